@@ -1,0 +1,1 @@
+//! Internal to Duologue: tests of real nodes.

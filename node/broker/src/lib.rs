@@ -1,0 +1,1 @@
+//! Internal to Duologue: dialogs, routes, locks and the actors.

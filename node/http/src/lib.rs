@@ -1,0 +1,1 @@
+//! Internal to Duologue: the HTTP interface.

@@ -1,0 +1,1 @@
+//! Internal to Duologue: the commit log and its checkpoints.

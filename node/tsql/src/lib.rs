@@ -1,0 +1,1 @@
+//! Internal to Duologue: T-SQL text to syntax trees.

@@ -1,0 +1,1 @@
+//! Internal to Duologue: T-SQL's types, values, functions and error numbers.

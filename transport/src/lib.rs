@@ -1,0 +1,1 @@
+//! Internal to Duologue: QUIC links, certificates and frames.
