@@ -1,0 +1,124 @@
+//! Errors as a client sees them: a number, a severity, a state, a message and a place.
+
+mod kinds;
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+pub use kinds::ErrorKind;
+
+pub type Result<T, E = SqlError> = std::result::Result<T, E>;
+
+/// What an error ends when no TRY catches it and `XACT_ABORT` is off, mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Undoes the statement; the batch goes on.
+    Statement,
+    /// Ends the procedure or batch that holds the statement. Only a caller's TRY catches it.
+    Scope,
+    /// Ends the batch; the transaction stays open.
+    Batch,
+    /// Ends the batch and rolls back. Inside TRY it dooms the transaction.
+    Transaction,
+}
+
+/// An error, one pointer wide. It dereferences to its [`ErrorDetails`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SqlError(Box<ErrorDetails>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ErrorDetails {
+    pub number: i32,
+    pub severity: u8,
+    pub state: u8,
+    pub message: String,
+    /// Counted from 1 in the batch or procedure; 0 until it is known.
+    pub line: u32,
+    pub procedure: Option<String>,
+    pub effect: Effect,
+}
+
+impl ErrorKind {
+    #[cold]
+    pub fn with(self, message: impl Into<String>) -> SqlError {
+        SqlError::new(self.number(), self.severity(), 1, message.into(), self.effect())
+    }
+}
+
+impl SqlError {
+    fn new(number: i32, severity: u8, state: u8, message: String, effect: Effect) -> Self {
+        Self(Box::new(ErrorDetails { number, severity, state, message, line: 0, procedure: None, effect }))
+    }
+
+    /// What RAISERROR raises.
+    pub fn raised(number: i32, severity: u8, state: u8, message: impl Into<String>) -> Self {
+        Self::new(number, severity, state, message.into(), Effect::Statement)
+    }
+
+    /// What THROW raises.
+    pub fn thrown(number: i32, state: u8, message: impl Into<String>) -> Self {
+        Self::new(number, 16, state, message.into(), Effect::Batch)
+    }
+
+    /// The error for valid T-SQL that Duologue does not run. `what` completes "Duologue does not support ...".
+    pub fn unsupported(what: impl fmt::Display) -> Self {
+        ErrorKind::Unsupported.with(format!("Duologue does not support {what}."))
+    }
+
+    pub fn is(&self, kind: ErrorKind) -> bool {
+        self.number == kind.number()
+    }
+
+    /// Sets the line, unless an inner statement already has.
+    pub fn at_line(mut self, line: u32) -> Self {
+        if self.line == 0 {
+            self.line = line;
+        }
+        self
+    }
+
+    /// Sets the procedure, unless an inner call already has.
+    pub fn in_procedure(mut self, name: &str) -> Self {
+        self.procedure.get_or_insert_with(|| name.to_owned());
+        self
+    }
+
+    pub fn with_state(mut self, state: u8) -> Self {
+        self.state = state;
+        self
+    }
+
+    pub fn with_effect(mut self, effect: Effect) -> Self {
+        self.effect = effect;
+        self
+    }
+}
+
+impl Deref for SqlError {
+    type Target = ErrorDetails;
+
+    fn deref(&self) -> &ErrorDetails {
+        &self.0
+    }
+}
+
+impl DerefMut for SqlError {
+    fn deref_mut(&mut self) -> &mut ErrorDetails {
+        &mut self.0
+    }
+}
+
+impl fmt::Display for SqlError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error {}", self.number)?;
+        if let Some(procedure) = &self.procedure {
+            write!(f, " in {procedure}")?;
+        }
+        if self.line != 0 {
+            write!(f, " at line {}", self.line)?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl std::error::Error for SqlError {}
