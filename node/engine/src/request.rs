@@ -1,0 +1,64 @@
+//! What a client passes to a [`Session`](crate::Session), and what it gets back beside the [`Output`](crate::Output).
+
+use duologue_tsql::ast::IsolationLevel;
+use duologue_values::{SqlType, Value};
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    /// At least one error was reported.
+    Failed,
+    /// A [`Canceller`](crate::Canceller) stopped it, or the client is gone.
+    Cancelled,
+}
+
+/// An argument of [`Session::call`](crate::Session::call).
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// With its `@`. `None` passes it by position.
+    pub name: Option<String>,
+    pub ty: SqlType,
+    /// NULL or of type `ty`. `None` asks for the parameter's default.
+    pub value: Option<Value>,
+    /// Whether the caller wants the parameter's last value back.
+    pub output: bool,
+}
+
+impl Argument {
+    /// An input that is passed by position.
+    pub fn new(ty: SqlType, value: Value) -> Self {
+        Self { name: None, ty, value: Some(value), output: false }
+    }
+}
+
+/// The result of [`Session::call`](crate::Session::call).
+#[derive(Clone, Debug)]
+pub struct Returned {
+    pub outcome: Outcome,
+    /// `None` if an error or a cancel cut the procedure short. There are then no `outputs` either.
+    pub status: Option<i32>,
+    pub outputs: Vec<OutputValue>,
+}
+
+/// The last value of an OUTPUT parameter.
+#[derive(Clone, Debug)]
+pub struct OutputValue {
+    /// The argument's place in the call, from 0.
+    pub position: usize,
+    /// The name that the argument was passed under.
+    pub name: Option<String>,
+    /// The argument's type, to which the value has been converted.
+    pub ty: SqlType,
+    pub value: Value,
+}
+
+/// What a driver's transaction manager asks for. Each acts as the statement of that name does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransactionRequest<'a> {
+    Begin { name: Option<&'a str>, isolation: Option<IsolationLevel> },
+    Commit,
+    /// To a savepoint, or all of it.
+    Rollback { name: Option<&'a str> },
+    Save { name: &'a str },
+}
