@@ -1,0 +1,78 @@
+//! INSERT, UPDATE and DELETE.
+
+use super::{
+    Assignment, BinaryOp, ColumnName, Condition, Execute, Expr, Query, SelectItem, TableHint, TableName, TableSource,
+    Top, With,
+};
+
+/// What a statement writes to. In UPDATE and DELETE the name may be an alias from the FROM clause.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Target {
+    pub name: TableName,
+    pub hints: Vec<TableHint>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Insert {
+    pub with: With,
+    pub top: Option<Top>,
+    pub target: Target,
+    pub columns: Vec<String>,
+    pub output: Vec<Output>,
+    pub source: InsertSource,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum InsertSource {
+    Values(Vec<Vec<Expr>>),
+    Query(Box<Query>),
+    Execute(Box<Execute>),
+    DefaultValues,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Update {
+    pub with: With,
+    pub top: Option<Top>,
+    pub target: Target,
+    pub set: Vec<UpdateItem>,
+    pub output: Vec<Output>,
+    pub from: Vec<TableSource>,
+    pub filter: Option<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum UpdateItem {
+    /// `column = value`, `column += value`, or `@variable = column = value`, which also keeps the new value.
+    Column {
+        column: ColumnName,
+        op: Option<BinaryOp>,
+        value: Expr,
+        variable: Option<String>,
+    },
+    Variable(Assignment),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Delete {
+    pub with: With,
+    pub top: Option<Top>,
+    pub target: Target,
+    pub output: Vec<Output>,
+    pub from: Vec<TableSource>,
+    pub filter: Option<Condition>,
+}
+
+/// An OUTPUT clause. A statement can have two: one with INTO, then one without.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Output {
+    /// Never assignments.
+    pub items: Vec<SelectItem>,
+    pub into: Option<OutputInto>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OutputInto {
+    pub table: TableName,
+    pub columns: Vec<String>,
+}

@@ -1,0 +1,223 @@
+//! Queries. `OPTION (...)` only steers SQL Server's optimiser, so all of it but `MAXRECURSION` is read and dropped.
+
+use super::{BinaryOp, Condition, Expr, ObjectName};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Query {
+    pub with: With,
+    pub body: QueryBody,
+    pub order_by: Vec<OrderItem>,
+    pub offset: Option<Offset>,
+    pub for_xml: Option<ForXml>,
+}
+
+/// The `WITH` before a statement; empty if there is none.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct With {
+    pub namespaces: Vec<XmlNamespace>,
+    pub tables: Vec<CommonTable>,
+    /// The statement's `OPTION (MAXRECURSION n)`.
+    pub max_recursion: Option<u16>,
+}
+
+/// An item of `WITH XMLNAMESPACES`; the `DEFAULT` one has no prefix.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct XmlNamespace {
+    pub prefix: Option<String>,
+    pub uri: String,
+}
+
+/// A common table expression.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CommonTable {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub query: Query,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum QueryBody {
+    Select(Box<Select>),
+    /// Set operations of one precedence, applied from left to right. `rest` is not empty.
+    Chain {
+        first: Box<QueryBody>,
+        rest: Vec<(SetOp, QueryBody)>,
+    },
+    /// An operand in parentheses that has an ORDER BY or FOR XML of its own.
+    Nested(Box<Query>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SetOp {
+    Union,
+    UnionAll,
+    Except,
+    Intersect,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Select {
+    pub distinct: bool,
+    pub top: Option<Top>,
+    /// Either all of them are assignments or none is. Only a statement's own SELECT can assign.
+    pub items: Vec<SelectItem>,
+    /// `INTO table`. Only the first SELECT of a statement can have it.
+    pub into: Option<ObjectName>,
+    /// The items between commas.
+    pub from: Vec<TableSource>,
+    pub filter: Option<Condition>,
+    pub group_by: Vec<Expr>,
+    pub having: Option<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Top {
+    pub count: Expr,
+    pub percent: bool,
+    pub with_ties: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SelectItem {
+    /// `*` or `table.*`
+    Wildcard(Option<ObjectName>),
+    /// `value [[AS] alias]` or `alias = value`
+    Value {
+        value: Expr,
+        alias: Option<String>,
+    },
+    Assign(Assignment),
+}
+
+/// `@variable = value`, or with `op`, `@variable += value` and its kin.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assignment {
+    pub variable: String,
+    pub op: Option<BinaryOp>,
+    pub value: Expr,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct OrderItem {
+    pub value: Expr,
+    pub descending: bool,
+}
+
+/// `OFFSET skip ROWS [FETCH NEXT fetch ROWS ONLY]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Offset {
+    pub skip: Expr,
+    pub fetch: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ForXml {
+    pub mode: ForXmlMode,
+    /// The name in `PATH('name')` or `RAW('name')`, which may be empty.
+    pub row_name: Option<String>,
+    /// The name of the root element; a bare `ROOT` gives `root`.
+    pub root: Option<String>,
+    /// `TYPE`
+    pub typed: bool,
+    /// `ELEMENTS`
+    pub elements: bool,
+    /// `ELEMENTS XSINIL`
+    pub xsi_nil: bool,
+    /// `BINARY BASE64`
+    pub binary_base64: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ForXmlMode {
+    Path,
+    Raw,
+    Auto,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum TableSource {
+    /// A table, view, queue, common table expression or table variable.
+    Table {
+        name: TableName,
+        alias: Option<String>,
+        hints: Vec<TableHint>,
+    },
+    /// A table-valued function, such as `STRING_SPLIT`.
+    Function {
+        name: ObjectName,
+        arguments: Vec<Expr>,
+        alias: Option<TableAlias>,
+    },
+    Derived {
+        query: Box<Query>,
+        alias: TableAlias,
+    },
+    /// `(VALUES (...), ...) alias (columns)`
+    Values {
+        rows: Vec<Vec<Expr>>,
+        alias: TableAlias,
+    },
+    /// `target.nodes('xquery') alias (column)`
+    XmlNodes {
+        target: Box<Expr>,
+        xquery: String,
+        alias: TableAlias,
+    },
+    /// Joins, applied from left to right. `joins` is not empty.
+    Joined {
+        first: Box<TableSource>,
+        joins: Vec<Join>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TableName {
+    Object(ObjectName),
+    Variable(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TableAlias {
+    pub name: String,
+    pub columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub source: TableSource,
+    /// Present for inner and outer joins, and only for them.
+    pub on: Option<Condition>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Cross,
+    CrossApply,
+    OuterApply,
+}
+
+/// A hint about locking. Hints about the plan, such as `INDEX` and `FORCESEEK`, are read and dropped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TableHint {
+    /// `NOLOCK` or `READUNCOMMITTED`
+    NoLock,
+    ReadCommitted,
+    ReadCommittedLock,
+    RepeatableRead,
+    /// `HOLDLOCK` or `SERIALIZABLE`
+    HoldLock,
+    Snapshot,
+    ReadPast,
+    NoWait,
+    UpdLock,
+    XLock,
+    RowLock,
+    PagLock,
+    TabLock,
+    TabLockX,
+}

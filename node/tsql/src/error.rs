@@ -1,0 +1,124 @@
+//! Why a text does not parse.
+
+use thiserror::Error;
+
+use crate::{MAX_DEPTH, MAX_NAME_LENGTH};
+
+/// The first fault in a text. It displays as its kind, without the place.
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+#[error("{kind}")]
+pub struct ParseError {
+    pub kind: ParseErrorKind,
+    /// From 1.
+    pub line: u32,
+    /// In characters, from 1.
+    pub column: u32,
+}
+
+/// Each kind's comment begins with SQL Server's number for it. The severity is 15 unless the comment gives another.
+/// Text quoted from the input is cut to a length that suits a message.
+#[derive(Debug, Clone, PartialEq, Eq, Error)]
+pub enum ParseErrorKind {
+    /// 102.
+    #[error("Syntax error near '{near}': expected {expected}.")]
+    Syntax { near: String, expected: String },
+    /// 156.
+    #[error("Syntax error near the keyword '{keyword}': expected {expected}.")]
+    SyntaxAtKeyword { keyword: String, expected: String },
+    /// 105.
+    #[error("The quoted text that begins with '{0}' is never closed.")]
+    UnclosedString(String),
+    /// 113.
+    #[error("A comment is never closed with '*/'.")]
+    UnclosedComment,
+    /// 103.
+    #[error("The name that begins with '{0}' is longer than {MAX_NAME_LENGTH} characters.")]
+    NameTooLong(String),
+    /// 1038.
+    #[error("A name cannot be empty.")]
+    EmptyName,
+    /// 117.
+    #[error("The name '{0}' has too many parts.")]
+    TooManyNameParts(String),
+    /// 111.
+    #[error("{0} must be the first statement of its batch.")]
+    NotFirstInBatch(&'static str),
+    /// 191.
+    #[error("The statement is nested more than {MAX_DEPTH} levels deep.")]
+    NestedTooDeeply,
+    /// No number: SQL Server accepts the text.
+    #[error("Duologue does not support {0}.")]
+    Unsupported(String),
+    /// 4145.
+    #[error("A condition is needed near '{0}', but this is a value.")]
+    ConditionExpected(String),
+    /// 1007.
+    #[error("The number '{0}' has more than 38 digits.")]
+    NumberTooLong(String),
+    /// 168.
+    #[error("The number '{0}' is outside the range of float.")]
+    FloatOutOfRange(String),
+    /// 187.
+    #[error("{option} must be between 0 and {max}.")]
+    OptionOutOfRange { option: &'static str, max: u32 },
+    /// 155.
+    #[error("'{name}' is not a known {what}.")]
+    UnknownOption { name: String, what: &'static str },
+    /// 195.
+    #[error("'{0}' is not a known SET option.")]
+    UnknownSetOption(String),
+    /// 321.
+    #[error("'{0}' is not a known table hint.")]
+    UnknownTableHint(String),
+    /// 1039.
+    #[error("The option {0} is given more than once.")]
+    RepeatedOption(String),
+    /// 1098.
+    #[error("A queue has no event '{0}'.")]
+    UnknownQueueEvent(String),
+    /// 132.
+    #[error("The label '{0}' is declared more than once.")]
+    DuplicateLabel(String),
+    /// 133.
+    #[error("GOTO names the label '{0}', which is not declared.")]
+    UnknownLabel(String),
+    /// 1026.
+    #[error("GOTO cannot jump into a TRY or CATCH block.")]
+    GotoIntoTryCatch,
+    /// 135.
+    #[error("BREAK is allowed only inside WHILE.")]
+    BreakOutsideLoop,
+    /// 136.
+    #[error("CONTINUE is allowed only inside WHILE.")]
+    ContinueOutsideLoop,
+    /// 10704.
+    #[error("THROW without arguments is allowed only inside a CATCH block.")]
+    RethrowOutsideCatch,
+    /// 178.
+    #[error("RETURN cannot have a value here.")]
+    ReturnValueNotAllowed,
+    /// 154.
+    #[error("USE is not allowed in a procedure, function or trigger.")]
+    UseInModule,
+    /// 119.
+    #[error("Argument {0} must be written as '@name = value', since an earlier one is.")]
+    PositionalAfterNamed(usize),
+    /// 179.
+    #[error("Only a variable can be passed as OUTPUT.")]
+    OutputOfConstant,
+    /// 141.
+    #[error("A SELECT cannot both assign to variables and return columns.")]
+    SelectMixesAssignment,
+    /// 8447, severity 16.
+    #[error("A RECEIVE cannot both assign to variables and return columns.")]
+    ReceiveMixesAssignment,
+    /// 8450, severity 16.
+    #[error("A RECEIVE cannot both assign to variables and have INTO.")]
+    ReceiveAssignsWithInto,
+    /// 1033.
+    #[error("ORDER BY in a view, subquery or common table expression needs TOP, OFFSET or FOR XML.")]
+    OrderByInSubquery,
+    /// 8172, severity 16.
+    #[error("Argument {position} of the xml method '{method}' must be a string literal.")]
+    XmlArgumentNotLiteral { method: &'static str, position: u8 },
+}
