@@ -1,1 +1,50 @@
-//! Internal to Duologue: QUIC links, certificates and frames.
+//! Requests and responses between nodes, over QUIC with mutual TLS. Internal to Duologue.
+//!
+//! Payloads are opaque here: this crate knows no dialog, and never sends a request twice. A request that failed may
+//! or may not have arrived, so retries and duplicate removal are the caller's.
+//!
+//! Read [`Network`], [`Handler`] and [`Gate`] first, then [`Transport`], which joins them to sockets. [`frame`] is the
+//! wire format, and `link::state` holds the rules for batching, flow control and reconnecting.
+
+mod accept;
+mod address;
+pub mod certs;
+mod dial;
+mod error;
+pub mod frame;
+mod io_thread;
+mod link;
+mod quic;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use bytes::Bytes;
+pub use futures_util::future::BoxFuture;
+
+pub use address::{AddressError, PeerAddress};
+pub use certs::{CertError, Identity};
+pub use error::{BindError, LinkError};
+pub use frame::MAX_PAYLOAD;
+pub use transport::Transport;
+
+/// The way to other nodes.
+pub trait Network: Send + Sync {
+    /// Queues a request at once, whether or not the future is polled. Requests to one peer leave in call order, and
+    /// many are in flight together. The queue is not bounded: the caller limits what it has outstanding.
+    fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>>;
+}
+
+/// Answers the requests of other nodes.
+pub trait Handler: Send + Sync {
+    /// Called in arrival order for each connection. Responses go back as they complete, in any order.
+    /// The future runs to its end even if the connection is lost.
+    fn handle(&self, payload: Bytes) -> BoxFuture<'static, Bytes>;
+}
+
+/// Holds back what is about to leave the node until the state that it speaks of is durable.
+pub trait Gate: Send + Sync {
+    /// Called after a batch of requests or responses has been collected. The batch is written once this resolves.
+    fn open(&self) -> BoxFuture<'static, ()>;
+}

@@ -1,0 +1,87 @@
+//! The answering side: takes connections, hands their requests to the handler, and returns its responses.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{Endpoint, Incoming};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::frame::{Frame, Header};
+use crate::link::{WINDOW, cost};
+use crate::stream::{FrameReader, FrameWriter, greet};
+use crate::{Gate, Handler, LinkError};
+
+const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_CONNECTIONS: usize = 4096;
+/// Above this many connections a caller must first prove its address, so that forged ones cannot take up the rest.
+const VALIDATE_ABOVE: usize = 256;
+
+/// A response, with the share of the connection's window that its request holds until it is written.
+type Answer = (Frame, OwnedSemaphorePermit);
+
+pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Gate>) {
+    while let Some(incoming) = endpoint.accept().await {
+        let open = endpoint.open_connections();
+        if open >= MAX_CONNECTIONS {
+            incoming.refuse();
+        } else if open >= VALIDATE_ABOVE && !incoming.remote_address_validated() {
+            let _ = incoming.retry();
+        } else {
+            let (from, handler, gate) = (incoming.remote_address(), handler.clone(), gate.clone());
+            actix_rt::spawn(async move {
+                let Err(reason) = answer(incoming, &*handler, &*gate).await;
+                tracing::debug!(%from, %reason, "a connection from a peer ended");
+            });
+        }
+    }
+}
+
+async fn answer(incoming: Incoming, handler: &dyn Handler, gate: &dyn Gate) -> Result<Infallible, LinkError> {
+    let opening = async {
+        let connection = incoming.await?;
+        let halves = greet(connection.accept_bi().await?).await?;
+        Ok::<_, LinkError>((connection, halves))
+    };
+    let (connection, (writer, reader)) = timeout(HELLO_TIMEOUT, opening).await.map_err(|_| LinkError::NoAnswer)??;
+    let (answered, answers) = unbounded_channel();
+    tokio::select! {
+        failed = read_requests(reader, handler, answered) => failed,
+        failed = write_responses(writer, gate, answers) => failed,
+        reason = connection.closed() => Err(reason.into()),
+    }
+}
+
+/// Stops reading while a window's worth is unanswered, which bounds the memory of a peer that ignores the window.
+async fn read_requests(
+    mut reader: FrameReader,
+    handler: &dyn Handler,
+    answered: UnboundedSender<Answer>,
+) -> Result<Infallible, LinkError> {
+    let window = Arc::new(Semaphore::new(WINDOW));
+    loop {
+        let Frame { header: Header::Request(id), payload } = reader.next().await? else {
+            return Err(LinkError::Protocol);
+        };
+        let share = window.clone().acquire_many_owned(cost(&payload) as u32).await.map_err(|_| LinkError::Closed)?;
+        let (response, answered) = (handler.handle(payload), answered.clone());
+        actix_rt::spawn(async move {
+            let _ = answered.send((Frame { header: Header::Response(id), payload: response.await }, share));
+        });
+    }
+}
+
+async fn write_responses(
+    mut writer: FrameWriter,
+    gate: &dyn Gate,
+    mut answers: UnboundedReceiver<Answer>,
+) -> Result<Infallible, LinkError> {
+    let mut ready = Vec::new();
+    while answers.recv_many(&mut ready, usize::MAX).await > 0 {
+        let (batch, _shares): (Vec<_>, Vec<_>) = ready.drain(..).unzip();
+        writer.write(batch, gate).await?;
+    }
+    Err(LinkError::Closed)
+}

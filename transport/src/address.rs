@@ -1,0 +1,109 @@
+//! Where a peer listens, as a route names it.
+
+use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+use std::sync::Arc;
+
+const DEFAULT_PORT: u16 = 4022;
+const MAX_HOST_LEN: usize = 253;
+
+/// A host and a UDP port. The host is kept in one canonical spelling, and is looked up anew at each connect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PeerAddress {
+    host: Arc<str>,
+    port: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AddressError {
+    #[error("the host must be a name, an IPv4 address, or an IPv6 address in brackets")]
+    Host,
+    #[error("the port must be a number from 1 to 65535")]
+    Port,
+}
+
+impl PeerAddress {
+    /// The host in lower case, with no brackets.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+}
+
+impl From<SocketAddr> for PeerAddress {
+    fn from(address: SocketAddr) -> Self {
+        Self { host: address.ip().to_string().into(), port: address.port() }
+    }
+}
+
+impl FromStr for PeerAddress {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        let (host, rest) = match text.strip_prefix('[') {
+            Some(bracketed) => {
+                let (ip, rest) = bracketed.split_once(']').ok_or(AddressError::Host)?;
+                (ip.parse::<Ipv6Addr>().map_err(|_| AddressError::Host)?.to_string(), rest)
+            }
+            None => {
+                let (name, rest) = text.split_at(text.rfind(':').unwrap_or(text.len()));
+                let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+                if !plain || name.is_empty() || name.len() > MAX_HOST_LEN {
+                    return Err(AddressError::Host);
+                }
+                (name.to_ascii_lowercase(), rest)
+            }
+        };
+        let port = match rest {
+            "" => DEFAULT_PORT,
+            _ => rest
+                .strip_prefix(':')
+                .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+                .and_then(|digits| digits.parse().ok())
+                .filter(|&port| port != 0)
+                .ok_or(AddressError::Port)?,
+        };
+        Ok(Self { host: host.into(), port })
+    }
+}
+
+impl fmt::Display for PeerAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_address_are_equal() {
+        for (text, canonical) in [
+            ("Billing.Example:5000", "billing.example:5000"),
+            ("billing", "billing:4022"),
+            ("10.0.0.1:1", "10.0.0.1:1"),
+            ("[0:0::1]:9", "[::1]:9"),
+            ("[FE80::1]", "[fe80::1]:4022"),
+        ] {
+            let address: PeerAddress = text.parse().unwrap();
+            assert_eq!(address.to_string(), canonical);
+            assert_eq!(Ok(address), canonical.parse());
+        }
+    }
+
+    #[test]
+    fn errors_name_the_faulty_part() {
+        for text in ["", ":1", "a b:1", "::1", "[::1", "[name]:1", "a/b", "é:1"] {
+            assert_eq!(text.parse::<PeerAddress>(), Err(AddressError::Host), "{text}");
+        }
+        for text in ["a:", "a:0", "a:65536", "a:+1", "[::1]9"] {
+            assert_eq!(text.parse::<PeerAddress>(), Err(AddressError::Port), "{text}");
+        }
+    }
+}

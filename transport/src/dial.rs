@@ -1,0 +1,84 @@
+//! One attempt to reach a peer.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use quinn::{ClientConfig, Connection, Endpoint, EndpointConfig};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::io_thread::IoThread;
+use crate::stream::{FrameReader, FrameWriter, greet};
+use crate::{LinkError, PeerAddress};
+
+/// Long enough for a resolver to give up on its first server and ask the second.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
+/// QUIC doubles its wait after each unanswered packet. Starting fresh handshakes beside the first keeps the gaps short,
+/// so a peer that comes up during an attempt is found quickly.
+const HANDSHAKE_STARTS_MS: [u64; 3] = [0, 1200, 2400];
+const MAX_ADDRESSES: usize = 8;
+
+#[derive(Clone)]
+pub struct Dialer {
+    pub config: ClientConfig,
+    pub thread: Arc<IoThread>,
+}
+
+impl Dialer {
+    /// Tries all the peer's addresses at once, and takes the first that says hello.
+    pub async fn dial(&self, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
+        let Ok(Ok(found)) = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((peer.host(), peer.port()))).await else {
+            return Err(LinkError::NameNotFound);
+        };
+        let mut failure = LinkError::NameNotFound;
+        let mut handshakes = FuturesUnordered::new();
+        for address in found.take(MAX_ADDRESSES) {
+            match self.endpoint_towards(address) {
+                Ok(endpoint) => handshakes.extend(HANDSHAKE_STARTS_MS.map(|delay| {
+                    let endpoint = endpoint.clone();
+                    async move {
+                        if delay > 0 {
+                            sleep(Duration::from_millis(delay)).await;
+                        }
+                        greet(self.connect(&endpoint, address).await?.open_bi().await?).await
+                    }
+                })),
+                Err(error) => failure = LinkError::Socket(error.kind()),
+            }
+        }
+        let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
+        let several_addresses = handshakes.len() > HANDSHAKE_STARTS_MS.len();
+        let mut refusal = None;
+        loop {
+            match timeout_at(deadline, handshakes.next()).await {
+                Ok(Some(Ok(halves))) => return Ok(halves),
+                Ok(Some(Err(LinkError::NoAnswer))) => failure = LinkError::NoAnswer,
+                // A stranger at one address must not hide the peer at another.
+                Ok(Some(Err(error))) if several_addresses => refusal = refusal.or(Some(error)),
+                Ok(Some(Err(error))) => return Err(error),
+                Ok(None) => return Err(refusal.unwrap_or(failure)),
+                Err(_) => return Err(refusal.unwrap_or(LinkError::NoAnswer)),
+            }
+        }
+    }
+
+    async fn connect(&self, endpoint: &Endpoint, address: SocketAddr) -> Result<Connection, LinkError> {
+        // The name is only a formality: certificates are not checked against it.
+        let connecting = endpoint.connect_with(self.config.clone(), address, "duologue");
+        Ok(connecting.map_err(|_| LinkError::Socket(std::io::ErrorKind::AddrNotAvailable))?.await?)
+    }
+
+    /// Each connection has a socket of its own, so what a node can reach does not depend on where it listens.
+    fn endpoint_towards(&self, address: SocketAddr) -> std::io::Result<Endpoint> {
+        let local: IpAddr = match address.ip() {
+            IpAddr::V4(ip) if ip.is_loopback() => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(ip) if ip.is_loopback() => Ipv6Addr::LOCALHOST.into(),
+            IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        Endpoint::new(EndpointConfig::default(), None, UdpSocket::bind((local, 0))?, self.thread.clone())
+    }
+}

@@ -1,0 +1,87 @@
+//! Why a request failed, or a listener could not start.
+
+use std::io;
+use std::net::SocketAddr;
+
+use quinn::{ConnectionError, ReadError, TransportErrorCode, WriteError};
+
+use crate::frame::{FrameError, MAX_PAYLOAD, Versions};
+
+/// Why a request got no response. One cause always has the same text, which leaves the address to the caller.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub enum LinkError {
+    #[error("the peer does not answer: check that it is running and that its UDP port can be reached")]
+    NoAnswer,
+    #[error("the peer's host name was not found")]
+    NameNotFound,
+    #[error("this node cannot open a UDP socket towards the peer: {0}")]
+    Socket(io::ErrorKind),
+    #[error("this node refused the peer's certificate: both need a certificate in date from the same cluster CA")]
+    PeerCertificateRefused,
+    #[error("the peer refused this node's certificate: both need a certificate in date from the same cluster CA")]
+    OwnCertificateRefused,
+    #[error("the peer speaks protocol version {theirs} and this node {ours}: upgrade the older one")]
+    VersionMismatch { ours: Versions, theirs: Versions },
+    #[error("the peer does not follow Duologue's node protocol: check the address")]
+    Protocol,
+    #[error("the connection to the peer was lost")]
+    ConnectionLost,
+    #[error("the request is larger than the limit of {} MiB", MAX_PAYLOAD >> 20)]
+    TooLarge,
+    #[error("this node's transport is closed")]
+    Closed,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    #[error("cannot listen for other nodes on UDP {address}: {cause}")]
+    Socket { address: SocketAddr, cause: io::Error },
+    #[error("cannot use the node's certificate: {0}")]
+    Tls(rustls::Error),
+    #[error("cannot start the network thread: {0}")]
+    Thread(io::Error),
+}
+
+/// QUIC carries a TLS alert as 0x100 plus its number. These are the alerts about certificates and their signatures.
+fn is_certificate_alert(code: TransportErrorCode) -> bool {
+    matches!(u64::from(code).checked_sub(0x100), Some(42..=46 | 48 | 49 | 51 | 116))
+}
+
+impl From<ConnectionError> for LinkError {
+    fn from(error: ConnectionError) -> Self {
+        use ConnectionError::*;
+        match error {
+            TransportError(ours) if is_certificate_alert(ours.code) => Self::PeerCertificateRefused,
+            ConnectionClosed(theirs) if is_certificate_alert(theirs.error_code) => Self::OwnCertificateRefused,
+            ConnectionClosed(theirs) if theirs.error_code == TransportErrorCode::CONNECTION_REFUSED => Self::NoAnswer,
+            ConnectionClosed(theirs) if u64::from(theirs.error_code) >= 0x100 => Self::Protocol,
+            TransportError(_) | VersionMismatch => Self::Protocol,
+            TimedOut => Self::NoAnswer,
+            ConnectionClosed(_) | ApplicationClosed(_) | Reset | LocallyClosed | CidsExhausted => Self::ConnectionLost,
+        }
+    }
+}
+
+impl From<ReadError> for LinkError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::ConnectionLost(cause) => cause.into(),
+            _ => Self::ConnectionLost,
+        }
+    }
+}
+
+impl From<WriteError> for LinkError {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::ConnectionLost(cause) => cause.into(),
+            _ => Self::ConnectionLost,
+        }
+    }
+}
+
+impl From<FrameError> for LinkError {
+    fn from(_: FrameError) -> Self {
+        Self::Protocol
+    }
+}

@@ -1,0 +1,137 @@
+//! How QUIC and TLS are set up between nodes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{ClientConfig, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use quinn_proto::HashedConnectionIdGenerator;
+use ring::hmac;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::version::TLS13;
+use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+
+use crate::Identity;
+
+const ALPN: &[u8] = b"duologue";
+const KEEP_ALIVE: Duration = Duration::from_millis(500);
+const IDLE_TIMEOUT_MS: u32 = 3000;
+/// Sets the first retransmission of a handshake, which would otherwise come after a second.
+const INITIAL_RTT: Duration = Duration::from_millis(100);
+/// Bytes in flight on a connection: 160 MB/s at a round trip of 50 ms.
+const WINDOW: u32 = 8 << 20;
+/// Handshakes that wait to be accepted. Anyone can start one, so what they may buffer is small.
+const MAX_INCOMING: usize = 1024;
+const INCOMING_BUFFER: u64 = 16 << 10;
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn transport_config(streams_from_peer: u32) -> Arc<TransportConfig> {
+    let mut config = TransportConfig::default();
+    config
+        .max_concurrent_bidi_streams(streams_from_peer.into())
+        .max_concurrent_uni_streams(0u32.into())
+        .datagram_receive_buffer_size(None)
+        .stream_receive_window(WINDOW.into())
+        .send_window(WINDOW.into())
+        .initial_rtt(INITIAL_RTT)
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()));
+    Arc::new(config)
+}
+
+pub fn client_config(identity: &Identity) -> Result<ClientConfig, Error> {
+    let provider = provider();
+    let verifier =
+        ClusterMember { roots: identity.roots.clone(), algorithms: provider.signature_verification_algorithms };
+    let mut tls = rustls::ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&TLS13])?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_client_auth_cert(identity.chain.clone(), identity.key.clone_key())?;
+    tls.alpn_protocols = vec![ALPN.to_vec()];
+    // A resumed session would skip the check of the certificates.
+    tls.resumption = Resumption::disabled();
+    let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(general)?));
+    config.transport_config(transport_config(0));
+    Ok(config)
+}
+
+pub fn server_config(identity: &Identity) -> Result<ServerConfig, Error> {
+    let verifier = WebPkiClientVerifier::builder_with_provider(identity.roots.clone(), provider()).build();
+    let mut tls = rustls::ServerConfig::builder_with_provider(provider())
+        .with_protocol_versions(&[&TLS13])?
+        .with_client_cert_verifier(verifier.map_err(general)?)
+        .with_single_cert(identity.chain.clone(), identity.key.clone_key())?;
+    tls.alpn_protocols = vec![ALPN.to_vec()];
+    tls.send_tls13_tickets = 0;
+    let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(general)?));
+    config.transport_config(transport_config(1)).max_incoming(MAX_INCOMING).incoming_buffer_size(INCOMING_BUFFER);
+    Ok(config)
+}
+
+/// The listener's secrets derive from the node's key, so they outlive the process. A restarted node thus recognises a
+/// packet of its former life and answers with a stateless reset, and the peer need not wait for the idle timeout.
+pub fn listener_config(identity: &Identity, port: u16) -> EndpointConfig {
+    let node_key = hmac::Key::new(hmac::HMAC_SHA256, identity.key.secret_der());
+    let derive = |purpose: &str| hmac::sign(&node_key, format!("duologue {purpose} {port}").as_bytes());
+    let id_key = derive("connection ids").as_ref().iter().fold(0, |key: u64, &byte| key << 8 | u64::from(byte));
+    let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, derive("resets").as_ref())));
+    config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
+    config
+}
+
+fn general(error: impl ToString) -> Error {
+    Error::General(error.to_string())
+}
+
+/// Trusts any certificate under the cluster CA, whatever name it bears: routes reach one node by many addresses.
+#[derive(Debug)]
+struct ClusterMember {
+    roots: Arc<RootCertStore>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for ClusterMember {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
