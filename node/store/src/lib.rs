@@ -1,1 +1,39 @@
-//! Internal to Duologue: the commit log and its checkpoints.
+//! Internal to Duologue: an ordered key-value map, made of a commit log and its checkpoints.
+//!
+//! [`Store::commit`] appends a [`Batch`] to the log's buffer and makes it visible at once; [`Store::durable`] waits
+//! for the group fsync that covers it. Changes collect in memory and move to an [`Engine`] in the background, so a key
+//! that is deleted soon after its insert is written only to the log.
+//!
+//! The store knows keys and values only: locks, transactions and the meaning of keys belong to its callers.
+//!
+//! Read `store.rs` first, then `layers.rs` for the memory side and `log/mod.rs` for the disk side.
+//! `docs/storage.md` has the formats and the recovery rules.
+
+mod batch;
+mod clock;
+mod directory;
+mod disk;
+mod engine;
+mod error;
+mod fjall_engine;
+mod health;
+mod key;
+mod layers;
+pub mod log;
+mod maintenance;
+mod options;
+pub mod sim;
+mod snapshot;
+mod store;
+mod syncer;
+
+pub use batch::{Batch, MAX_BATCH_BYTES};
+pub use clock::{Clock, SystemClock};
+pub use disk::{Disk, DiskFile, RealDisk};
+pub use engine::{Change, Engine, EngineScan, EngineView};
+pub use error::{CommitError, StoreError};
+pub use fjall_engine::FjallEngine;
+pub use key::{Direction, Key, KeyRange, MAX_KEY_BYTES, Position, prefix_end};
+pub use options::Options;
+pub use snapshot::{Scan, Snapshot};
+pub use store::Store;

@@ -1,0 +1,100 @@
+//! The changes of one commit.
+
+use bytes::Bytes;
+
+use crate::key::{DROPPED_PREFIXES, is_user_key};
+use crate::{Key, StoreError};
+
+/// The most that one commit may log: a transaction's 1 GiB of writes, with room for their keys.
+pub const MAX_BATCH_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Put { key: Key, value: Bytes },
+    Insert { key: Key, value: Bytes },
+    Delete { key: Key },
+    Transfer { from: Key, to: Key, skip: usize, header: Bytes },
+}
+
+/// Changes that take effect together and in order, if all the preconditions hold.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) preconditions: Vec<(Key, Option<Bytes>)>,
+    pub(crate) drops_a_prefix: bool,
+    /// The length of the first key that was not allowed.
+    invalid_key: Option<usize>,
+    bytes: usize,
+}
+
+impl Batch {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether it has neither changes nor preconditions.
+    pub fn is_empty(&self) -> bool {
+        self.operations.is_empty() && self.preconditions.is_empty()
+    }
+
+    /// Sets `key`, whether or not it exists.
+    pub fn put(&mut self, key: Key, value: Bytes) {
+        self.admit(&key, value.len());
+        self.operations.push(Operation::Put { key, value });
+    }
+
+    /// Sets a key that the caller knows not to exist. Deleted before the next checkpoint, it never reaches the engine.
+    ///
+    /// If the key did exist, its old value could return after the delete. Debug builds check the promise.
+    pub fn insert(&mut self, key: Key, value: Bytes) {
+        self.admit(&key, value.len());
+        self.operations.push(Operation::Insert { key, value });
+    }
+
+    /// Removes `key`, if it exists.
+    pub fn delete(&mut self, key: Key) {
+        self.admit(&key, 0);
+        self.operations.push(Operation::Delete { key });
+    }
+
+    /// Deletes `from` and [inserts](Self::insert) `to`, with `header` in place of the value's first `skip` bytes.
+    ///
+    /// The rest of the value is not logged again. If `from` does not exist, the commit is a conflict.
+    pub fn transfer(&mut self, from: Key, to: Key, skip: usize, header: Bytes) {
+        self.admit(&from, 0);
+        self.admit(&to, header.len());
+        self.operations.push(Operation::Transfer { from, to, skip, header });
+    }
+
+    /// Has every key that starts with `prefix` deleted in the background, also after a restart.
+    ///
+    /// The keys go in steps, so the caller must never read or write under the prefix again.
+    pub fn drop_prefix(&mut self, prefix: Key) {
+        self.admit(&prefix, 0);
+        let mut key = Key::from_slice(DROPPED_PREFIXES);
+        key.extend_from_slice(&prefix);
+        self.operations.push(Operation::Put { key, value: Bytes::new() });
+        self.drops_a_prefix = true;
+    }
+
+    /// Makes the commit a conflict unless `key` has this value, or is absent for `None`, just before it.
+    pub fn require(&mut self, key: Key, value: Option<Bytes>) {
+        self.admit(&key, 0);
+        self.preconditions.push((key, value));
+    }
+
+    fn admit(&mut self, key: &[u8], value_bytes: usize) {
+        if !is_user_key(key) {
+            self.invalid_key.get_or_insert(key.len());
+        }
+        self.bytes = self.bytes.saturating_add(key.len()).saturating_add(value_bytes);
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), StoreError> {
+        match self.invalid_key {
+            Some(length) => Err(StoreError::InvalidKey { length }),
+            None if self.bytes > MAX_BATCH_BYTES => Err(StoreError::BatchTooLarge { bytes: self.bytes }),
+            None => Ok(()),
+        }
+    }
+}

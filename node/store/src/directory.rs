@@ -1,0 +1,133 @@
+//! The data directory: its lock, its format version, and its first creation.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::{Disk, RealDisk, StoreError, log};
+
+const FORMAT_VERSION: u32 = 1;
+const FORMAT_LABEL: &str = "duologue data format ";
+const FORMAT: &str = "FORMAT";
+/// Written first and renamed to `FORMAT` last, so that an interrupted creation differs from a damaged store.
+const UNFINISHED_FORMAT: &str = "FORMAT.new";
+const LOCK: &str = "LOCK";
+const LOG: &str = "log";
+const CHECKPOINT: &str = "checkpoint";
+/// What a folder may hold and still count as empty.
+const TOLERATED: [&str; 3] = [LOCK, "certs", "lost+found"];
+const OWNER_ONLY: u32 = 0o700;
+
+/// A data directory, locked until this is dropped.
+pub(crate) struct Directory {
+    root: RealDisk,
+    is_new: bool,
+    _lock: File,
+}
+
+impl Directory {
+    /// Locks the directory, and checks it or begins to create it.
+    pub fn acquire(path: &Path) -> Result<Self, StoreError> {
+        create_folder(path)?;
+        let root = RealDisk::new(path);
+        // Before the lock, so that someone else's folder is left as it was.
+        refuse_foreign(&root)?;
+        let lock = lock(path)?;
+        let is_new = !root.list()?.iter().any(|name| name == FORMAT);
+        let directory = Self { root, is_new, _lock: lock };
+        if is_new {
+            directory.begin_creation()?;
+        } else {
+            directory.check()?;
+        }
+        Ok(directory)
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.root.path().join(LOG)
+    }
+
+    pub fn checkpoint_path(&self) -> PathBuf {
+        self.root.path().join(CHECKPOINT)
+    }
+
+    /// Marks the directory as whole. Call it once the log and the engine exist, and before any commit.
+    pub fn finish_creation(&self) -> Result<(), StoreError> {
+        if self.is_new {
+            self.root.sync_directory()?;
+            self.root.rename(UNFINISHED_FORMAT, FORMAT)?;
+        }
+        // Also for an old directory: its creator may have been killed just after the rename.
+        self.root.sync_directory()
+    }
+
+    fn begin_creation(&self) -> Result<(), StoreError> {
+        let path = self.root.path();
+        fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))
+            .map_err(|error| StoreError::io("restrict access to", path, error))?;
+        let format = self.root.create(UNFINISHED_FORMAT)?;
+        format.write_at(0, format!("{FORMAT_LABEL}{FORMAT_VERSION}\n").as_bytes())?;
+        format.sync()?;
+        self.root.sync_directory()?;
+        sync_parent(path)?;
+        for leftover in [self.log_path(), self.checkpoint_path()] {
+            match fs::remove_dir_all(&leftover) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(StoreError::io("remove", leftover, error));
+                }
+                _ => {}
+            }
+        }
+        create_folder(&self.log_path())
+    }
+
+    fn check(&self) -> Result<(), StoreError> {
+        let path = self.root.path().join(FORMAT);
+        let text = fs::read(&path).map_err(|error| StoreError::io("read", &path, error))?;
+        let version = str::from_utf8(&text).ok().and_then(|text| text.strip_prefix(FORMAT_LABEL)?.trim().parse().ok());
+        match version {
+            Some(FORMAT_VERSION) => {}
+            Some(found) => return Err(StoreError::UnsupportedFormat { path, found, supported: FORMAT_VERSION }),
+            None => return Err(StoreError::damaged(path, "it names no format version")),
+        }
+        let mut required = [self.log_path().join(log::MANIFEST), self.checkpoint_path()].into_iter();
+        required.find(|path| !path.exists()).map_or(Ok(()), |path| Err(StoreError::Missing { path }))
+    }
+}
+
+fn create_folder(path: &Path) -> Result<(), StoreError> {
+    let created = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path);
+    created.map_err(|error| StoreError::io("create", path, error))
+}
+
+/// Makes the directory's own name durable.
+fn sync_parent(path: &Path) -> Result<(), StoreError> {
+    match RealDisk::new(path.join("..")).sync_directory() {
+        // A parent that this process may not read is one in which someone else made the directory.
+        Err(StoreError::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => Ok(()),
+        other => other,
+    }
+}
+
+fn refuse_foreign(root: &RealDisk) -> Result<(), StoreError> {
+    let names = root.list()?;
+    if names.iter().any(|name| name == FORMAT || name == UNFINISHED_FORMAT) {
+        return Ok(());
+    }
+    match names.into_iter().filter(|name| !TOLERATED.contains(&name.as_str())).min() {
+        Some(entry) => Err(StoreError::NotADataDirectory { path: root.path().into(), entry }),
+        None => Ok(()),
+    }
+}
+
+fn lock(directory: &Path) -> Result<File, StoreError> {
+    let path = directory.join(LOCK);
+    let file = File::options().write(true).create(true).truncate(false).open(&path);
+    let file = file.map_err(|error| StoreError::io("open", &path, error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Locked { path: directory.into() }),
+        Err(TryLockError::Error(error)) => Err(StoreError::io("lock", path, error)),
+    }
+}

@@ -1,0 +1,171 @@
+//! The current state, in three layers: recent changes, changes on their way to the engine, and the engine.
+//!
+//! The maps are persistent. A clone costs a reference count, and a write copies only the nodes that a clone shares.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::batch::Operation;
+use crate::health::Health;
+use crate::{CommitError, EngineView, Key, StoreError};
+
+pub(crate) type Changes = imbl::OrdMap<Key, Entry>;
+
+/// What the map spends on an entry, in nodes that are about half full.
+const ENTRY_OVERHEAD: u64 = 2 * size_of::<(Key, Entry)>() as u64;
+
+#[derive(Clone)]
+pub(crate) enum Entry {
+    /// The layers below have no value for this key, so a delete can simply forget it.
+    Fresh(Bytes),
+    /// Hides whatever the layers below have.
+    Written(Bytes),
+    Deleted,
+}
+
+impl Entry {
+    pub fn value(&self) -> Option<&Bytes> {
+        match self {
+            Self::Fresh(value) | Self::Written(value) => Some(value),
+            Self::Deleted => None,
+        }
+    }
+
+    fn cost(&self, key_bytes: usize) -> u64 {
+        ENTRY_OVERHEAD + (key_bytes + self.value().map_or(0, Bytes::len)) as u64
+    }
+}
+
+/// The two layers that change only at a checkpoint.
+pub(crate) struct Lower {
+    pub frozen: Changes,
+    pub engine: Arc<dyn EngineView>,
+    pub health: Arc<Health>,
+}
+
+impl Lower {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
+        match self.frozen.get(key) {
+            Some(entry) => Ok(entry.value().cloned()),
+            None => self.health.watch(self.engine.get(key)),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Layers {
+    pub recent: Changes,
+    /// An estimate of the memory that `recent` takes.
+    pub recent_bytes: u64,
+    pub lower: Arc<Lower>,
+}
+
+impl Layers {
+    pub fn new(engine: Arc<dyn EngineView>, health: Arc<Health>) -> Self {
+        let lower = Arc::new(Lower { frozen: Changes::new(), engine, health });
+        Self { recent: Changes::new(), recent_bytes: 0, lower }
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
+        match self.recent.get(key) {
+            Some(entry) => Ok(entry.value().cloned()),
+            None => self.lower.get(key),
+        }
+    }
+
+    /// Applies all of the operations, or none.
+    pub fn apply(&mut self, operations: Vec<Operation>) -> Result<(), CommitError> {
+        // Only a transfer can fail, so only what comes before the last one may have to be undone.
+        let last_transfer = operations.iter().rposition(|operation| matches!(operation, Operation::Transfer { .. }));
+        let mut undo = Vec::new();
+        for (index, operation) in operations.into_iter().enumerate() {
+            let undo_log = last_transfer.is_some_and(|last| index < last).then_some(&mut undo);
+            if let Err(error) = self.apply_one(operation, undo_log) {
+                for (key, entry) in undo.into_iter().rev() {
+                    self.replace(key, entry, None);
+                }
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_one(&mut self, operation: Operation, mut undo: Option<&mut Undo>) -> Result<(), CommitError> {
+        match operation {
+            Operation::Put { key, value } => self.put(key, value, undo),
+            Operation::Insert { key, value } => self.insert(key, value, undo),
+            Operation::Delete { key } => self.delete(key, undo),
+            Operation::Transfer { from, to, skip, header } => {
+                let old = self.get(&from)?.ok_or(CommitError::Conflict)?;
+                let body = old.get(skip..).ok_or(StoreError::InvalidTransfer { skip, length: old.len() })?;
+                let value = if header.is_empty() { old.slice(skip..) } else { [&header[..], body].concat().into() };
+                self.delete(from, undo.as_deref_mut());
+                self.insert(to, value, undo);
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
+        let Some(entry) = self.recent.get_mut(&key[..]) else {
+            return self.replace(key, Some(Entry::Written(value)), undo);
+        };
+        let new = if matches!(entry, Entry::Fresh(_)) { Entry::Fresh(value) } else { Entry::Written(value) };
+        self.recent_bytes += new.cost(key.len());
+        let old = std::mem::replace(entry, new);
+        self.recent_bytes -= old.cost(key.len());
+        if let Some(undo) = undo {
+            undo.push((key, Some(old)));
+        }
+    }
+
+    fn insert(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
+        debug_assert!(!matches!(self.get(&key), Ok(Some(_))), "insert of the existing key {key:02x?}");
+        // A deletion marker here may be hiding a value below, which a later delete must go on hiding.
+        if self.recent.contains_key(&key[..]) {
+            self.put(key, value, undo);
+        } else {
+            self.replace(key, Some(Entry::Fresh(value)), undo);
+        }
+    }
+
+    fn delete(&mut self, key: Key, undo: Option<&mut Undo>) {
+        let is_fresh = matches!(self.recent.get(&key[..]), Some(Entry::Fresh(_)));
+        self.replace(key, (!is_fresh).then_some(Entry::Deleted), undo);
+    }
+
+    fn replace(&mut self, key: Key, entry: Option<Entry>, undo: Option<&mut Undo>) {
+        let key_bytes = key.len();
+        let undo = undo.map(|undo| (undo, Key::from_slice(&key)));
+        let old = match entry {
+            Some(entry) => {
+                self.recent_bytes += entry.cost(key_bytes);
+                self.recent.insert(key, entry)
+            }
+            None => self.recent.remove(&key[..]),
+        };
+        self.recent_bytes -= old.as_ref().map_or(0, |old| old.cost(key_bytes));
+        if let Some((undo, key)) = undo {
+            undo.push((key, old));
+        }
+    }
+
+    /// Begins a checkpoint: the recent changes become the frozen layer, and are returned.
+    pub fn freeze(&mut self) -> Changes {
+        debug_assert!(self.lower.frozen.is_empty(), "checkpoints run one at a time");
+        let frozen = std::mem::take(&mut self.recent);
+        self.recent_bytes = 0;
+        self.replace_lower(frozen.clone(), self.lower.engine.clone());
+        frozen
+    }
+
+    /// Returns the old lower layers, so that the caller can free them outside its lock.
+    pub fn replace_lower(&mut self, frozen: Changes, engine: Arc<dyn EngineView>) -> Arc<Lower> {
+        let lower = Lower { frozen, engine, health: self.lower.health.clone() };
+        std::mem::replace(&mut self.lower, Arc::new(lower))
+    }
+}
+
+/// The entries that a batch has replaced so far.
+type Undo = Vec<(Key, Option<Entry>)>;

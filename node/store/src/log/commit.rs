@@ -1,0 +1,90 @@
+//! The encoding of commits inside a record: tagged operations, each commit closed by an end tag.
+
+use bytes::Bytes;
+
+use crate::Key;
+use crate::batch::Operation;
+
+const END: u8 = 0;
+const PUT: u8 = 1;
+const INSERT: u8 = 2;
+const DELETE: u8 = 3;
+const TRANSFER: u8 = 4;
+
+pub(crate) fn encode_commit(operations: &[Operation], out: &mut Vec<u8>) {
+    for operation in operations {
+        match operation {
+            Operation::Put { key, value } => write_fields(out, PUT, &[key, value]),
+            Operation::Insert { key, value } => write_fields(out, INSERT, &[key, value]),
+            Operation::Delete { key } => write_fields(out, DELETE, &[key]),
+            Operation::Transfer { from, to, skip, header } => {
+                write_fields(out, TRANSFER, &[from, to, header]);
+                write_number(out, *skip);
+            }
+        }
+    }
+    out.push(END);
+}
+
+/// Takes one commit off the front of `input`, or returns `None` if it is malformed.
+pub(super) fn decode_commit(input: &mut &[u8]) -> Option<Vec<Operation>> {
+    let mut operations = Vec::new();
+    loop {
+        operations.push(match *input.split_off_first()? {
+            END => return Some(operations),
+            PUT => Operation::Put { key: read_key(input)?, value: read_value(input)? },
+            INSERT => Operation::Insert { key: read_key(input)?, value: read_value(input)? },
+            DELETE => Operation::Delete { key: read_key(input)? },
+            TRANSFER => Operation::Transfer {
+                from: read_key(input)?,
+                to: read_key(input)?,
+                header: read_value(input)?,
+                skip: read_number(input)?,
+            },
+            _ => return None,
+        });
+    }
+}
+
+fn write_fields(out: &mut Vec<u8>, tag: u8, fields: &[&[u8]]) {
+    out.push(tag);
+    for field in fields {
+        write_number(out, field.len());
+        out.extend_from_slice(field);
+    }
+}
+
+/// Seven bits to a byte, the lowest first.
+fn write_number(out: &mut Vec<u8>, mut number: usize) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+fn read_number(input: &mut &[u8]) -> Option<usize> {
+    let mut number = 0;
+    for shift in (0..usize::BITS).step_by(7) {
+        let byte = *input.split_off_first()?;
+        number |= usize::from(byte & 0x7F) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+fn read_field<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = read_number(input)?;
+    input.split_off(..length)
+}
+
+fn read_key(input: &mut &[u8]) -> Option<Key> {
+    read_field(input).map(Key::from_slice)
+}
+
+/// Copies, so that a small value does not keep a whole segment in memory.
+fn read_value(input: &mut &[u8]) -> Option<Bytes> {
+    read_field(input).map(Bytes::copy_from_slice)
+}

@@ -1,0 +1,85 @@
+//! The list of segments, without which a missing one could pass for the end of the log.
+
+use std::collections::VecDeque;
+
+use bytes::{Buf, BufMut};
+
+use crate::{Disk, Position, StoreError};
+
+pub(crate) const MANIFEST: &str = "MANIFEST";
+const NEXT_MANIFEST: &str = "MANIFEST.new";
+const SEGMENT_SUFFIX: &str = ".log";
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Manifest {
+    /// Random, and never shown to a client: no value can be made to look like a header.
+    pub secret: u64,
+    /// The position just before the first segment's first commit.
+    pub start: Position,
+    /// A position that the log is known to have reached.
+    pub durable: Position,
+    pub first_segment: u64,
+    /// The prepared length of each segment, from the first on. The last few may be unused.
+    pub lengths: VecDeque<u64>,
+}
+
+impl Manifest {
+    pub fn new(secret: u64) -> Self {
+        Self { secret, start: Position(0), durable: Position(0), first_segment: 1, lengths: VecDeque::new() }
+    }
+
+    pub fn next_segment(&self) -> u64 {
+        self.first_segment + self.lengths.len() as u64
+    }
+
+    /// Differs for each segment number, so a reused file's old records mean nothing.
+    pub fn salt(&self, segment: u64) -> u64 {
+        self.secret.wrapping_add(segment)
+    }
+
+    pub fn load(disk: &dyn Disk) -> Result<Self, StoreError> {
+        Self::decode(&disk.open(MANIFEST)?.read_all()?)
+            .ok_or_else(|| StoreError::damaged(disk.path().join(MANIFEST), "its checksum does not match"))
+    }
+
+    /// Replaces the manifest, atomically and durably.
+    pub fn save(&self, disk: &dyn Disk) -> Result<(), StoreError> {
+        let file = disk.create(NEXT_MANIFEST)?;
+        file.write_at(0, &self.encode())?;
+        file.sync()?;
+        disk.rename(NEXT_MANIFEST, MANIFEST)?;
+        disk.sync_directory()
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for field in [self.secret, self.start.0, self.durable.0, self.first_segment].iter().chain(&self.lengths) {
+            bytes.put_u64_le(*field);
+        }
+        bytes.put_u32_le(crc32fast::hash(&bytes));
+        bytes
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let (mut input, checksum) = bytes.split_last_chunk()?;
+        if crc32fast::hash(input) != u32::from_le_bytes(*checksum) {
+            return None;
+        }
+        let mut fields = std::iter::from_fn(|| input.try_get_u64_le().ok());
+        Some(Self {
+            secret: fields.next()?,
+            start: Position(fields.next()?),
+            durable: Position(fields.next()?),
+            first_segment: fields.next()?,
+            lengths: fields.collect(),
+        })
+    }
+}
+
+pub(super) fn segment_name(number: u64) -> String {
+    format!("{number:012}{SEGMENT_SUFFIX}")
+}
+
+pub(super) fn segment_number(name: &str) -> Option<u64> {
+    name.strip_suffix(SEGMENT_SUFFIX)?.parse().ok()
+}

@@ -1,0 +1,73 @@
+//! The engine on the fake disk.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::machine::Process;
+use crate::{Change, Direction, Engine, EngineScan, EngineView, Key, KeyRange, Position, StoreError};
+
+#[derive(Clone, Default)]
+pub(super) struct Checkpoint {
+    entries: imbl::OrdMap<Key, Bytes>,
+    position: Position,
+    pub bytes: u64,
+}
+
+pub(super) struct MemoryEngine(pub Process);
+
+impl Engine for MemoryEngine {
+    fn path(&self) -> &Path {
+        Path::new("checkpoint")
+    }
+
+    fn position(&self) -> Result<Position, StoreError> {
+        Ok(self.0.read(self.path())?.checkpoint.position)
+    }
+
+    fn view(&self) -> Arc<dyn EngineView> {
+        Arc::new(self.0.machine().checkpoint.clone())
+    }
+
+    fn checkpoint(
+        &mut self,
+        changes: &mut dyn Iterator<Item = Change<'_>>,
+        position: Position,
+    ) -> Result<(), StoreError> {
+        let mut machine = self.0.step("write a checkpoint to", self.path())?;
+        let mut next = Checkpoint { position, ..machine.checkpoint.clone() };
+        for (key, value) in changes {
+            let size = |value: &Bytes| (key.len() + value.len()) as u64;
+            let old = match value {
+                Some(value) => next.entries.insert(key.into(), value.clone()),
+                None => next.entries.remove(key),
+            };
+            next.bytes = next.bytes + value.map_or(0, size) - old.as_ref().map_or(0, size);
+        }
+        machine.check_space(next.bytes.saturating_sub(machine.checkpoint.bytes), self.path())?;
+        machine.checkpoint = next;
+        drop(machine);
+        // A second step, so that a crash can also fall after the checkpoint is durable and before the store knows.
+        self.0.step("finish a checkpoint in", self.path()).map(drop)
+    }
+}
+
+impl EngineView for Checkpoint {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
+        Ok(self.entries.get(key).cloned())
+    }
+
+    fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan {
+        let (entries, mut range) = (self.entries.clone(), range.clone());
+        Box::new(std::iter::from_fn(move || {
+            let mut rest = entries.range::<_, [u8]>(range.bounds());
+            let (key, value) = match direction {
+                Direction::Forward => rest.next(),
+                Direction::Backward => rest.next_back(),
+            }?;
+            range.advance_past(key.clone(), direction);
+            Some(Ok((key.clone(), value.clone())))
+        }))
+    }
+}

@@ -1,0 +1,205 @@
+//! The group fsync.
+//!
+//! On a quick disk, waking a thread and being woken by it costs about as much as the sync. So the syncer is a task on
+//! the event loop: it lets the other tasks add their commits, then syncs in place. It hands the work to a thread when
+//! the record is large or the disk has been slow, since the loop would stall for too long.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::log::{HEADER_BYTES, Writer};
+use crate::store::Shared;
+use crate::{Position, Store, StoreError};
+
+/// How long a commit that nobody waits for may stay unsynced.
+const LINGER: Duration = Duration::from_millis(10);
+/// A group closes after this many turns of the event loop without a commit. One is too few: in the turn that reads a
+/// request from its socket, the syncer can run before the actors that will commit it.
+const QUIET_TURNS: u32 = 2;
+const MOST_TURNS: u32 = 16;
+const MOST_INLINE_BYTES: usize = 256 * 1024;
+/// A buffer that grew beyond this is freed, not used again.
+const MOST_KEPT_BYTES: usize = 4 << 20;
+/// How often a busy store has its free space measured.
+const SPACE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Syncer {
+    output: Mutex<Output>,
+    durable: AtomicU64,
+    /// The highest position that someone waits for.
+    wanted: AtomicU64,
+    /// A moving average over small records.
+    sync_nanos: AtomicU64,
+    stopped: AtomicBool,
+    requested: Notify,
+    dirtied: Notify,
+}
+
+struct Output {
+    writer: Writer,
+    /// Swapped with the buffer that commits append to.
+    buffer: Vec<u8>,
+    space_checked_at: Duration,
+}
+
+impl Syncer {
+    pub fn new(writer: Writer, durable: Position) -> Self {
+        Self {
+            output: Mutex::new(Output { writer, buffer: Vec::new(), space_checked_at: Duration::ZERO }),
+            durable: AtomicU64::new(durable.0),
+            wanted: AtomicU64::new(0),
+            sync_nanos: AtomicU64::new(0),
+            stopped: AtomicBool::new(false),
+            requested: Notify::new(),
+            dirtied: Notify::new(),
+        }
+    }
+
+    fn durable(&self) -> Position {
+        Position(self.durable.load(Ordering::Acquire))
+    }
+
+    pub fn request(&self, position: Position) {
+        self.wanted.fetch_max(position.0, Ordering::AcqRel);
+        self.requested.notify_one();
+    }
+
+    pub fn note_first_unsynced(&self) {
+        self.dirtied.notify_one();
+    }
+
+    pub fn stop(&self) {
+        self.stopped.store(true, Ordering::Release);
+        self.requested.notify_one();
+    }
+
+    fn record_sync_time(&self, elapsed: Duration) {
+        let sample = u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX);
+        let average = self.sync_nanos.load(Ordering::Relaxed);
+        self.sync_nanos.store(average - average / 8 + sample / 8, Ordering::Relaxed);
+    }
+}
+
+impl Store {
+    /// The position up to which commits survive a power cut.
+    pub fn durable_position(&self) -> Position {
+        self.shared.syncer.durable()
+    }
+
+    /// Waits until the commits up to `position` survive a power cut. If the store fails first, it never resolves.
+    ///
+    /// Someone must be running [`Store::run_syncer`] or calling [`Store::sync`].
+    pub async fn durable(&self, position: Position) {
+        while self.durable_position() < position {
+            let progress = self.shared.health.progress.notified();
+            if self.durable_position() >= position {
+                return;
+            }
+            self.shared.syncer.request(position);
+            progress.await;
+        }
+    }
+
+    /// Waits until everything committed so far is durable.
+    pub async fn settled(&self) {
+        self.durable(self.tail()).await;
+    }
+
+    /// Makes everything committed so far durable. It blocks.
+    pub fn sync(&self) -> Result<(), StoreError> {
+        self.shared.sync()
+    }
+
+    /// Syncs the log until the store closes or fails. Spawn it once, on the runtime that makes most of the commits.
+    pub async fn run_syncer(self) {
+        let syncer = &self.shared.syncer;
+        // Requests do not cancel this timer, so a busy store sets one for each `LINGER` and not one for each commit.
+        let linger = || async {
+            syncer.dirtied.notified().await;
+            tokio::time::sleep(LINGER).await;
+        };
+        let mut lingered = pin!(linger());
+        while !syncer.stopped.load(Ordering::Acquire) && self.shared.health.check().is_ok() {
+            let due = tokio::select! {
+                biased;
+                () = syncer.requested.notified() => Position(syncer.wanted.load(Ordering::Acquire)),
+                () = &mut lingered => {
+                    lingered.set(linger());
+                    self.tail()
+                }
+            };
+            if due > syncer.durable() {
+                self.gather().await;
+                self.sync_group().await;
+            }
+        }
+    }
+
+    /// Lets the event loop turn while its tasks keep adding commits.
+    async fn gather(&self) {
+        let mut quiet_turns = 0;
+        for _ in 0..MOST_TURNS {
+            let before = self.tail();
+            tokio::task::yield_now().await;
+            quiet_turns = if self.tail() == before { quiet_turns + 1 } else { 0 };
+            if quiet_turns == QUIET_TURNS {
+                break;
+            }
+        }
+    }
+
+    /// A failure needs no handling here: it has poisoned the store, which ends the syncer.
+    async fn sync_group(&self) {
+        let shared = &self.shared;
+        let usual_time = Duration::from_nanos(shared.syncer.sync_nanos.load(Ordering::Relaxed));
+        if usual_time < shared.options.inline_sync_limit && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES {
+            shared.sync().ok();
+        } else {
+            let shared = shared.clone();
+            tokio::task::spawn_blocking(move || shared.sync()).await.ok();
+        }
+    }
+}
+
+impl Shared {
+    pub fn sync(&self) -> Result<(), StoreError> {
+        let mut output = self.syncer.output.lock();
+        let Output { writer, buffer, space_checked_at } = &mut *output;
+        self.health.check()?;
+        let Some(last) = self.take_unsynced(buffer) else { return Ok(()) };
+
+        let started = self.clock.monotonic();
+        self.health.watch(writer.append(buffer, last))?;
+        let now = self.clock.monotonic();
+        self.syncer.durable.store(last.0, Ordering::Release);
+        self.health.progress.notify_waiters();
+
+        if buffer.len() <= MOST_INLINE_BYTES {
+            self.syncer.record_sync_time(now.saturating_sub(started));
+        }
+        if buffer.capacity() > MOST_KEPT_BYTES {
+            *buffer = Vec::new();
+        }
+        if writer.request_spare() || now.saturating_sub(*space_checked_at) >= SPACE_CHECK_INTERVAL {
+            *space_checked_at = now;
+            self.alarm.ring();
+        }
+        Ok(())
+    }
+
+    /// Moves the unsynced commits into `buffer`, and returns the position of the last.
+    fn take_unsynced(&self, buffer: &mut Vec<u8>) -> Option<Position> {
+        buffer.resize(HEADER_BYTES, 0);
+        let mut state = self.state.lock();
+        if state.unsynced.len() == HEADER_BYTES {
+            return None;
+        }
+        std::mem::swap(&mut state.unsynced, buffer);
+        self.measure_crowding(&state);
+        Some(state.tail)
+    }
+}
