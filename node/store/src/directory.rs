@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::{Disk, RealDisk, StoreError, log};
+use crate::{Disk, FjallEngine, RealDisk, StoreError, log};
 
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_LABEL: &str = "duologue data format ";
@@ -23,7 +23,7 @@ const OWNER_ONLY: u32 = 0o700;
 pub(crate) struct Directory {
     root: RealDisk,
     is_new: bool,
-    _lock: File,
+    lock: File,
 }
 
 impl Directory {
@@ -35,7 +35,7 @@ impl Directory {
         refuse_foreign(&root)?;
         let lock = lock(path)?;
         let is_new = !root.list()?.iter().any(|name| name == FORMAT);
-        let directory = Self { root, is_new, _lock: lock };
+        let directory = Self { root, is_new, lock };
         if is_new {
             directory.begin_creation()?;
         } else {
@@ -91,8 +91,16 @@ impl Directory {
             Some(found) => return Err(StoreError::UnsupportedFormat { path, found, supported: FORMAT_VERSION }),
             None => return Err(StoreError::damaged(path, "it names no format version")),
         }
-        let mut required = [self.log_path().join(log::MANIFEST), self.checkpoint_path()].into_iter();
-        required.find(|path| !path.exists()).map_or(Ok(()), |path| Err(StoreError::Missing { path }))
+        // An emptied log folder would otherwise pass for a new one.
+        RealDisk::new(self.log_path()).open(log::MANIFEST)?;
+        FjallEngine::check_folder(&self.checkpoint_path())
+    }
+}
+
+impl Drop for Directory {
+    /// Closing the file is not enough: a child process that is being spawned shares the lock until it execs.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
     }
 }
 

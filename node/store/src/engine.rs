@@ -27,6 +27,10 @@ pub trait Engine: Send {
         changes: &mut dyn Iterator<Item = Change<'_>>,
         position: Position,
     ) -> Result<(), StoreError>;
+    /// Whether most of a large engine is deleted entries, counting the deletions that the next checkpoint will bring.
+    fn is_worth_compacting(&self, pending_deletions: &dyn Fn() -> u64) -> bool;
+    /// Rewrites the data without what is deleted. It may keep what the last two checkpoints' views can see.
+    fn compact(&mut self) -> Result<(), StoreError>;
 }
 
 /// One checkpoint's contents.

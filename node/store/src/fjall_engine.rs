@@ -3,14 +3,18 @@
 //! A checkpoint is ingested as sorted tables, which bypasses fjall's journal and memtable. fjall syncs the tables, then
 //! publishes them all by replacing one version file, so a checkpoint is atomic and a reopen has nothing to replay.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use fjall::{Database, Guard, Keyspace, KeyspaceCreateOptions, LsmError, Readable};
+use bytes::{Buf, Bytes};
+use fjall::{AbstractTree, Database, Guard, Keyspace, KeyspaceCreateOptions, LsmError, PersistMode, Readable};
 
 use crate::key::CHECKPOINT_POSITION;
 use crate::{Change, Direction, Engine, EngineScan, EngineView, Key, KeyRange, Position, StoreError};
+
+/// A smaller engine is left to fjall's own compactions.
+const LEAST_BYTES_TO_COMPACT: u64 = 16 << 20;
 
 /// The engine of a real data directory.
 pub struct FjallEngine {
@@ -32,7 +36,30 @@ impl FjallEngine {
         Ok(Self { keyspace, database, path: path.into() })
     }
 
+    /// Checks what fjall takes on trust in an existing folder. It treats a tree without its `current` file as half
+    /// made, and tables that the version file does not list as leftovers, and deletes them.
+    pub(crate) fn check_folder(path: &Path) -> Result<(), StoreError> {
+        read_required(&path.join("version"))?;
+        // The first tree is fjall's own list of keyspaces.
+        for tree in [path.join("keyspaces/0"), path.join("keyspaces/1")] {
+            let pointer_path = tree.join("current");
+            let pointer = read_required(&pointer_path)?;
+            let mut fields = &pointer[..];
+            let (Ok(number), Ok(checksum)) = (fields.try_get_u64_le(), fields.try_get_u128_le()) else {
+                return Err(StoreError::damaged(pointer_path, "it is too short"));
+            };
+            let version_path = tree.join(format!("v{number}"));
+            if xxhash_rust::xxh3::xxh3_128(&read_required(&version_path)?) != checksum {
+                let detail = format!("it does not match the checksum in {}", pointer_path.display());
+                return Err(StoreError::damaged(version_path, detail));
+            }
+        }
+        Ok(())
+    }
+
     fn ingest(&self, changes: &mut dyn Iterator<Item = Change<'_>>, position: Position) -> fjall::Result<()> {
+        // The journal is empty. This is for the error that a failed compaction leaves, which ingestion ignores.
+        self.database.persist(PersistMode::Buffer)?;
         let mut ingestion = self.keyspace.start_ingestion()?;
         for (key, value) in changes {
             match value {
@@ -68,6 +95,19 @@ impl Engine for FjallEngine {
     ) -> Result<(), StoreError> {
         self.ingest(changes, position).map_err(|error| translate("write a checkpoint to", &self.path, error))
     }
+
+    fn is_worth_compacting(&self, pending_deletions: &dyn Fn() -> u64) -> bool {
+        if self.keyspace.disk_space() < LEAST_BYTES_TO_COMPACT {
+            return false;
+        }
+        let tombstones = self.keyspace.tree.tombstone_count();
+        let values = (self.keyspace.approximate_len() as u64).saturating_sub(tombstones);
+        (tombstones + pending_deletions()) * 3 > values * 2
+    }
+
+    fn compact(&mut self) -> Result<(), StoreError> {
+        self.keyspace.major_compact().map_err(|error| translate("compact", &self.path, error))
+    }
 }
 
 struct FjallView {
@@ -96,6 +136,13 @@ impl EngineView for FjallView {
             Direction::Backward => Box::new(entries.rev().map(load)),
         }
     }
+}
+
+fn read_required(path: &Path) -> Result<Vec<u8>, StoreError> {
+    std::fs::read(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => StoreError::Missing { path: path.into() },
+        _ => StoreError::io("read", path, error),
+    })
 }
 
 fn translate(action: &'static str, path: &Path, error: fjall::Error) -> StoreError {

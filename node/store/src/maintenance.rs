@@ -1,4 +1,4 @@
-//! Background work: checkpoints, log segments, dropped prefixes and the free space.
+//! Background work: checkpoints, log segments, dropped prefixes, compaction and the free space.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -11,25 +11,31 @@ use crate::key::DROPPED_PREFIXES;
 use crate::layers::Changes;
 use crate::log::Segments;
 use crate::store::Shared;
-use crate::{Batch, CommitError, Direction, Engine, Key, KeyRange, Store, StoreError};
+use crate::{Batch, CommitError, Direction, Engine, Key, KeyRange, Position, Store, StoreError};
 
 /// The keys of a dropped prefix that one commit deletes. Other commits wait for it, so it is small.
 const KEYS_PER_STEP: usize = 512;
 /// How often a nearly full disk is measured, to notice that space was freed.
 const FULL_DISK_INTERVAL: Duration = Duration::from_secs(1);
+/// A compaction holds up checkpoints, so it waits until none was needed for this long.
+const LULL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Maintenance {
     engine: Box<dyn Engine>,
     pub segments: Segments,
     /// The marker of the prefix being deleted, and the part of it that is left.
     dropping: Option<(Key, KeyRange)>,
+    /// When the next lull begins, unless a checkpoint comes first.
+    lull_at: Duration,
+    /// The tail when compaction was last considered.
+    considered: Position,
     /// Last, so that the lock outlives the engine.
     pub directory: Option<Directory>,
 }
 
 impl Maintenance {
-    pub fn new(engine: Box<dyn Engine>, segments: Segments) -> Self {
-        Self { engine, segments, dropping: None, directory: None }
+    pub fn new(engine: Box<dyn Engine>, segments: Segments, now: Duration) -> Self {
+        Self { engine, segments, dropping: None, lull_at: now + LULL, considered: Position(0), directory: None }
     }
 }
 
@@ -49,8 +55,13 @@ impl Shared {
     /// The body of the maintenance thread.
     pub fn run_maintenance(&self) {
         while let Ok(more) = self.maintain() {
-            let nearly_full = self.nearly_full.load(Ordering::Relaxed);
-            let patience = if more { Some(Duration::ZERO) } else { nearly_full.then_some(FULL_DISK_INTERVAL) };
+            let patience = if more {
+                Some(Duration::ZERO)
+            } else if self.nearly_full.load(Ordering::Relaxed) {
+                Some(FULL_DISK_INTERVAL)
+            } else {
+                self.maintenance.lock().as_ref().filter(|work| work.considered != self.tail()).map(|_| LULL)
+            };
             if !self.alarm.wait(patience) {
                 break;
             }
@@ -74,6 +85,9 @@ impl Shared {
                 self.checkpoint(maintenance)?;
             }
             let deleted = self.delete_dropped_keys(maintenance)?;
+            if !deleted {
+                self.compact_in_a_lull(maintenance)?;
+            }
             let nearly_full = maintenance.segments.free_space()? < self.options.reserve_bytes;
             if !self.nearly_full.swap(nearly_full, Ordering::Relaxed) && nearly_full {
                 tracing::warn!(reserve_bytes = self.options.reserve_bytes, "the data directory's disk is nearly full");
@@ -98,7 +112,30 @@ impl Shared {
         let view = maintenance.engine.view();
         let replaced = self.state.lock().layers.replace_lower(Changes::new(), view);
         drop(replaced);
+        maintenance.lull_at = self.clock.monotonic() + LULL;
         maintenance.segments.reclaim(position)
+    }
+
+    /// Gives back the space of a drained backlog, which the engine would keep until enough new writes came along.
+    fn compact_in_a_lull(&self, maintenance: &mut Maintenance) -> Result<(), StoreError> {
+        let now = self.clock.monotonic();
+        if now < maintenance.lull_at || maintenance.considered == self.tail() {
+            return Ok(());
+        }
+        maintenance.lull_at = now + LULL;
+        maintenance.considered = self.tail();
+        let pending_deletions =
+            || self.snapshot().layers.recent.values().filter(|entry| entry.value().is_none()).count() as u64;
+        if !maintenance.engine.is_worth_compacting(&pending_deletions) {
+            return Ok(());
+        }
+        // The engine keeps what recent views can see, and checkpoints retire those views. So the first pass drops the
+        // deleted entries, and the second, over what little is left, drops the files that held them.
+        for _ in 0..2 {
+            (0..3).try_for_each(|_| self.checkpoint(maintenance))?;
+            maintenance.engine.compact()?;
+        }
+        Ok(())
     }
 
     /// Deletes some keys of a dropped prefix, and its marker with the last of them. Returns whether there was one.

@@ -88,7 +88,7 @@ impl Store {
             nearly_full: AtomicBool::new(disk.free_space()? < options.reserve_bytes),
             state: Mutex::new(state),
             syncer: Syncer::new(writer, tail),
-            maintenance: Mutex::new(Some(Maintenance::new(engine, segments))),
+            maintenance: Mutex::new(Some(Maintenance::new(engine, segments, clock.monotonic()))),
             alarm: Alarm::default(),
             tail: AtomicU64::new(tail.0),
             crowded: AtomicBool::new(false),

@@ -88,3 +88,32 @@ fn read_key(input: &mut &[u8]) -> Option<Key> {
 fn read_value(input: &mut &[u8]) -> Option<Bytes> {
     read_field(input).map(Bytes::copy_from_slice)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_decodes_whole_or_not_at_all() {
+        let key = |length| Key::from_elem(7, length);
+        let operations = vec![
+            Operation::Put { key: key(1), value: Bytes::new() },
+            Operation::Insert { key: key(127), value: vec![0; 128].into() },
+            Operation::Delete { key: key(300) },
+            Operation::Transfer { from: key(2), to: key(3), skip: usize::MAX, header: vec![1].into() },
+        ];
+        let mut bytes = Vec::new();
+        encode_commit(&operations, &mut bytes);
+        assert_eq!(decode_commit(&mut &bytes[..]), Some(operations));
+        assert!((0..bytes.len()).all(|length| decode_commit(&mut &bytes[..length]).is_none()));
+    }
+
+    #[test]
+    fn absurd_lengths_and_unknown_tags_are_malformed() {
+        let mut huge = vec![DELETE];
+        write_number(&mut huge, usize::MAX);
+        for bytes in [&huge[..], &[[DELETE].as_slice(), &[0xFF; 20]].concat(), &[9, END]] {
+            assert_eq!(decode_commit(&mut &bytes[..]), None);
+        }
+    }
+}

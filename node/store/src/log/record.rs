@@ -121,3 +121,45 @@ fn checked_payload(rest: &[u8], header: Header) -> Option<&[u8]> {
     let payload = rest.get(..usize::try_from(header.length).ok()?)?;
     (!payload.is_empty() && crc32fast::hash(payload) == header.payload_checksum).then_some(payload)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SALT: u64 = 0x0123_4567_89AB_CDEF;
+
+    /// A segment of records that each hold one empty commit, and the offset of each.
+    fn segment(records: u64) -> (Vec<u8>, Vec<usize>) {
+        let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
+        for durable in 0..records {
+            let mut record = vec![0; HEADER_BYTES + 1];
+            seal(&mut record, SALT, Position(durable), Position(durable + 1));
+            bytes.truncate(bytes.len().saturating_sub(HEADER_BYTES));
+            offsets.push(bytes.len());
+            bytes.extend(record);
+        }
+        (bytes, offsets)
+    }
+
+    #[test]
+    fn the_layout_on_disk_is_fixed() {
+        let (bytes, _) = segment(1);
+        assert_eq!(bytes[..32], [SALT, 0, 1, 1].map(u64::to_le_bytes).concat());
+        assert_eq!(bytes[32..36], 0xD202_EF8D_u32.to_le_bytes());
+        assert_eq!(bytes[48..80], [SALT, 0, 1, 0].map(u64::to_le_bytes).concat());
+        assert_eq!(bytes.len(), sealed_length(HEADER_BYTES + 1));
+    }
+
+    #[test]
+    fn later_headers_prove_all_but_the_last_record_durable() {
+        let (whole, offsets) = segment(3);
+        assert_eq!(read_segment(&whole, SALT).ending, Ending::Marked);
+        for (index, offset) in offsets.into_iter().enumerate() {
+            let mut bytes = whole.clone();
+            bytes[offset..][..HEADER_BYTES].fill(0);
+            let contents = read_segment(&bytes, SALT);
+            assert_eq!((contents.records.len(), contents.end), (index, offset));
+            assert_eq!(contents.ending, Ending::Broken { proven_durable: Position(2) });
+        }
+    }
+}

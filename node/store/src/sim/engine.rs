@@ -51,6 +51,15 @@ impl Engine for MemoryEngine {
         // A second step, so that a crash can also fall after the checkpoint is durable and before the store knows.
         self.0.step("finish a checkpoint in", self.path()).map(drop)
     }
+
+    /// A delete frees its space at once.
+    fn is_worth_compacting(&self, _: &dyn Fn() -> u64) -> bool {
+        false
+    }
+
+    fn compact(&mut self) -> Result<(), StoreError> {
+        self.0.step("compact", self.path()).map(drop)
+    }
 }
 
 impl EngineView for Checkpoint {

@@ -4,10 +4,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
 
-use duologue_store::{Options, Store, StoreError};
+use duologue_store::sim::ManualClock;
+use duologue_store::{FjallEngine, Options, RealDisk, Store, StoreError};
 
-use crate::support::{Map, contents, entries, key, put, tiny, value};
+use crate::support::{Map, batch, contents, key, put, tiny, value};
 
 #[test]
 fn commits_survive_a_reopen_without_a_close() {
@@ -101,25 +104,73 @@ fn fill(path: &Path) -> Map {
     expected
 }
 
-#[test]
-fn the_loss_of_any_one_file_is_an_error_or_harmless() {
+/// Harms each file of a data directory in turn. The store must show the right data, or fail and say where.
+fn check_each_file(harm: impl Fn(&Path)) {
     let sample = tempfile::tempdir().unwrap();
-    fill(sample.path());
+    let expected = fill(sample.path());
+    let files: Vec<_> =
+        files_under(sample.path()).iter().map(|file| file.strip_prefix(sample.path()).unwrap().to_owned()).collect();
     let mut errors = 0;
-    for file in files_under(sample.path()) {
-        let file = file.strip_prefix(sample.path()).unwrap();
+    for victim in &files {
         let dir = tempfile::tempdir().unwrap();
-        let expected = fill(dir.path());
-        // Compaction runs on its own schedule, so a table of the sample may not exist here.
-        fs::remove_file(dir.path().join(file)).ok();
-        match Store::open(dir.path(), tiny()) {
-            Ok(store) => assert_eq!(Map::from_iter(entries(store.snapshot().prefix(b""))), expected, "{file:?}"),
+        for file in &files {
+            fs::create_dir_all(dir.path().join(file).parent().unwrap()).unwrap();
+            // fjall's journal is a long run of zeros, slow to copy and the same as an empty one.
+            let is_journal = file.extension().is_some_and(|extension| extension == "jnl");
+            let bytes = if is_journal { Vec::new() } else { fs::read(sample.path().join(file)).unwrap() };
+            fs::write(dir.path().join(file), bytes).unwrap();
+        }
+        harm(&dir.path().join(victim));
+        match Store::open(dir.path(), tiny()).and_then(|store| store.snapshot().prefix(b"").collect::<Result<Map, _>>())
+        {
+            Ok(found) => assert_eq!(found, expected, "{victim:?}"),
             Err(error) => {
-                let top = file.iter().next().unwrap().to_str().unwrap();
-                assert!(error.to_string().contains(top), "{file:?}: {error}");
+                let top = victim.iter().next().unwrap().to_str().unwrap();
+                assert!(error.to_string().contains(top), "{victim:?}: {error}");
                 errors += 1;
             }
         }
+        let tables = files.iter().filter(|file| *file != victim && file.starts_with("checkpoint/keyspaces/1/tables"));
+        assert!(tables.filter(|file| dir.path().join(file).exists()).count() > 0, "{victim:?} took the tables with it");
     }
-    assert!(errors > 4);
+    assert!((4..files.len()).contains(&errors), "{errors} errors in {} files", files.len());
+}
+
+#[test]
+fn the_loss_of_any_one_file_is_an_error_or_harmless() {
+    check_each_file(|file| fs::remove_file(file).unwrap());
+}
+
+#[test]
+fn a_flipped_bit_in_any_file_is_an_error_or_harmless() {
+    for eighth in 0..8 {
+        check_each_file(|file| {
+            let mut bytes = fs::read(file).unwrap();
+            let offset = bytes.len() * eighth / 8;
+            bytes.iter_mut().skip(offset).take(1).for_each(|byte| *byte ^= 1);
+            fs::write(file, bytes).unwrap();
+        });
+    }
+}
+
+#[test]
+fn the_space_of_a_drained_backlog_comes_back() {
+    let dir = tempfile::tempdir().unwrap();
+    let (engine_path, clock) = (dir.path().join("checkpoint"), Arc::new(ManualClock::default()));
+    let engine = Box::new(FjallEngine::open(engine_path.clone(), 1 << 20).unwrap());
+    let store = Store::open_with(Arc::new(RealDisk::new(dir.path())), engine, clock.clone(), tiny()).unwrap();
+    let table_bytes = || -> u64 {
+        files_under(&engine_path.join("keyspaces")).iter().map(|file| file.metadata().unwrap().len()).sum()
+    };
+    for number in 0..20 {
+        put(&store, &number.to_string(), &"x".repeat(1 << 20));
+    }
+    store.checkpoint().unwrap();
+    assert!(table_bytes() > 20 << 20);
+
+    store.commit(batch(|batch| (1..20).for_each(|number| batch.delete(key(&number.to_string()))))).unwrap();
+    clock.advance(Duration::from_secs(60));
+    store.maintain().unwrap();
+    assert!(table_bytes() < 3 << 20, "{} bytes are left", table_bytes());
+    assert_eq!(contents(&store).len(), 1);
 }

@@ -101,6 +101,14 @@ impl Engine for PausingEngine {
         self.resume.recv().unwrap();
         self.inner.checkpoint(changes, at)
     }
+
+    fn is_worth_compacting(&self, pending_deletions: &dyn Fn() -> u64) -> bool {
+        self.inner.is_worth_compacting(pending_deletions)
+    }
+
+    fn compact(&mut self) -> Result<(), StoreError> {
+        self.inner.compact()
+    }
 }
 
 #[test]
