@@ -1,17 +1,40 @@
 //! T-SQL's type system: types, values, conversions, operators, pure functions and the table of error numbers.
 //!
-//! It knows no catalog, session, clock or syntax tree. Read [`SqlType`] and [`Value`] first.
+//! It knows no catalog, session, clock or syntax tree, and leaves the lazy forms (CASE, COALESCE and their kin), XQuery
+//! and FOR XML to the engine.
+//!
+//! Read [`SqlType`] and [`Value`] first. A value does not carry its type, so work happens in two steps: the engine's
+//! binder settles the types once ([`check_implicit`], [`BinaryOp::bind`]), and its executor then passes values
+//! ([`convert()`], [`BinaryOperation::apply`]).
 //!
 //! This crate is internal to Duologue.
 
+mod collation;
+mod convert;
 mod decimal;
 mod error;
+mod like;
+pub mod literal;
+mod operators;
+mod order;
+mod row;
+mod temporal;
 mod text;
 mod types;
 mod value;
+pub mod xml;
 
+pub use collation::Collation;
+pub use convert::{
+    Convertibility, check_explicit, check_implicit, common_type, comparison_type, convert, convert_for_column,
+    convert_with_style, convertibility, display, parse_guid, try_convert,
+};
 pub use decimal::Decimal;
 pub use error::{Effect, ErrorDetails, ErrorKind, Result, SqlError};
+pub use like::LikePattern;
+pub use operators::{BinaryOp, BinaryOperation, UnaryOp};
+pub use order::{Direction, compare, encode_key};
+pub use row::{decode_row, encode_row};
 pub use text::Text;
 pub use types::{Length, SqlType, TypeArgument, TypeContext};
-pub use value::{MAX_VALUE_BYTES, Value};
+pub use value::{MAX_VALUE_BYTES, Value, check_size};

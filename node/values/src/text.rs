@@ -103,6 +103,10 @@ fn stand_in(surrogate: u16) -> char {
     char::from_u32(u32::from(surrogate) - FIRST_SURROGATE + FIRST_STAND_IN).unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 
+pub(crate) fn is_stand_in(c: char) -> bool {
+    u32::from(c) >= FIRST_STAND_IN
+}
+
 fn char_units(c: char) -> impl DoubleEndedIterator<Item = u16> + Clone {
     let mut units = [0; 2];
     let count = match u32::from(c).checked_sub(FIRST_STAND_IN) {
@@ -121,6 +125,14 @@ pub(crate) fn units(text: &str) -> impl DoubleEndedIterator<Item = u16> + Clone 
 
 pub(crate) fn unit_count(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { units(text).count() }
+}
+
+/// The start of a user's text, quoted, for an error message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("'{}...'", &text[..end]),
+        None => format!("'{text}'"),
+    }
 }
 
 impl Deref for Text {

@@ -317,6 +317,29 @@ impl SqlType {
         }
     }
 
+    /// The declared length of a string or binary type that is not `(max)`.
+    pub fn limit(self) -> Option<usize> {
+        match self.length()? {
+            Length::Limit(limit) => Some(limit.into()),
+            Length::Max => None,
+        }
+    }
+
+    /// The same string or binary type without padding.
+    pub const fn varying(self) -> Self {
+        match self {
+            Self::Char(n) => Self::varchar(n),
+            Self::NChar(n) => Self::nvarchar(n),
+            Self::Binary(n) => Self::varbinary(n),
+            _ => self,
+        }
+    }
+
+    /// The bytes that one unit of a string or binary type takes.
+    pub(crate) const fn unit_bytes(self) -> usize {
+        if self.is_unicode() { 2 } else { 1 }
+    }
+
     /// `tinyint` to `bigint`; not `bit`.
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt)

@@ -4,14 +4,24 @@ use bytes::Bytes;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 use uuid::Uuid;
 
-use crate::{Decimal, Text};
+use crate::{Decimal, ErrorKind, Result, Text};
 
 /// The most bytes that one value may hold.
 pub const MAX_VALUE_BYTES: usize = 256 << 20;
 
+/// Refuses a value that would be too large. Call it before allocating.
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_VALUE_BYTES {
+        return Err(
+            ErrorKind::ValueTooLarge.with(format!("A value cannot be larger than {} MiB.", MAX_VALUE_BYTES >> 20))
+        );
+    }
+    Ok(())
+}
+
 /// A value, cheap to clone. It does not carry its [`SqlType`](crate::SqlType): whoever needs that is told it.
 ///
-/// `==` asks whether two values are the same in every detail. It is not T-SQL's `=`.
+/// `==` asks whether two values are the same in every detail. T-SQL's `=` is [`compare`](crate::compare).
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
     #[default]
@@ -48,6 +58,23 @@ impl Value {
             Self::Int(number) => Some(*number),
             Self::Bit(bit) => Some(i64::from(*bit)),
             _ => None,
+        }
+    }
+
+    /// Any number but a float.
+    pub fn as_decimal(&self) -> Option<Decimal> {
+        match self {
+            Self::Decimal(number) => Some(*number),
+            Self::Money(amount) => Some(Decimal::from_money(*amount)),
+            _ => self.as_int().map(Decimal::from_int),
+        }
+    }
+
+    /// Any number.
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Float(number) => Some(*number),
+            _ => self.as_decimal().map(Decimal::to_float),
         }
     }
 
