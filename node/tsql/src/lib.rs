@@ -2,6 +2,7 @@
 
 pub mod ast;
 mod error;
+pub mod script;
 
 pub use error::{ParseError, ParseErrorKind};
 
