@@ -15,6 +15,19 @@ pub struct ParseError {
     pub column: u32,
 }
 
+impl ParseError {
+    pub(crate) fn at(source: &str, offset: usize, line: u32, kind: ParseErrorKind) -> Self {
+        let before = source.get(..offset).unwrap_or_default();
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
+        Self { kind, line, column }
+    }
+}
+
+/// As much of `text` as a message should quote.
+pub(crate) fn excerpt(text: &str) -> String {
+    text.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(60).collect()
+}
+
 /// Each kind's comment begins with SQL Server's number for it. The severity is 15 unless the comment gives another.
 /// Text quoted from the input is cut to a length that suits a message.
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
@@ -58,7 +71,7 @@ pub enum ParseErrorKind {
     /// 168.
     #[error("The number '{0}' is outside the range of float.")]
     FloatOutOfRange(String),
-    /// 187.
+    /// 187; for MAXRECURSION, 310.
     #[error("{option} must be between 0 and {max}.")]
     OptionOutOfRange { option: &'static str, max: u32 },
     /// 155.

@@ -1,0 +1,237 @@
+//! CREATE, ALTER and DROP of the broker's objects.
+
+use super::{Parser, Result};
+use crate::ParseErrorKind;
+use crate::ast::{
+    Activation, ActivationOptions, BrokerDdl, ContractChange, ContractMessage, Criterion, EventNotification,
+    ObjectName, PriorityLevel, PriorityOptions, QueueEvent, QueueOptions, RouteOptions, SentBy, Validation,
+};
+
+impl Parser<'_> {
+    /// After CREATE.
+    pub(super) fn create_broker_object(&mut self) -> Result<BrokerDdl> {
+        if self.eat("MESSAGE TYPE") {
+            let (name, owner) = (self.name()?, self.owner()?);
+            let validation = self.after("VALIDATION", Self::validation)?.unwrap_or(Validation::None);
+            Ok(BrokerDdl::CreateMessageType { name, owner, validation })
+        } else if self.eat("XML SCHEMA COLLECTION") {
+            let name = self.local_name()?;
+            self.expect("AS")?;
+            Ok(BrokerDdl::CreateXmlSchemaCollection { name, schemas: self.expr()? })
+        } else if self.eat("CONTRACT") {
+            let (name, owner) = (self.name()?, self.owner()?);
+            Ok(BrokerDdl::CreateContract { name, owner, messages: self.parenthesized_list(Self::contract_message)? })
+        } else if self.eat("QUEUE") {
+            let name = self.object_name()?;
+            let options = if self.eat_with_options() { self.queue_options(true)? } else { QueueOptions::default() };
+            self.filegroup("ON")?;
+            Ok(BrokerDdl::CreateQueue { name, options })
+        } else if self.eat("SERVICE") {
+            let (name, owner) = (self.name()?, self.owner()?);
+            self.expect("ON QUEUE")?;
+            Ok(BrokerDdl::CreateService { name, owner, queue: self.object_name()?, contracts: self.optional_names()? })
+        } else if self.eat("BROKER PRIORITY") {
+            let name = self.name()?;
+            self.expect("FOR CONVERSATION")?;
+            // SET without a parenthesis begins the next statement.
+            let options = if self.at("SET (") { self.priority_options()? } else { PriorityOptions::default() };
+            Ok(BrokerDdl::CreatePriority { name, options })
+        } else if self.eat("ROUTE") {
+            let (name, owner, options) = (self.name()?, self.owner()?, self.route_options()?);
+            if options.address.is_none() {
+                return Err(self.syntax_error("ADDRESS among the route's options"));
+            }
+            Ok(BrokerDdl::CreateRoute { name, owner, options })
+        } else if self.eat("EVENT NOTIFICATION") {
+            self.event_notification().map(BrokerDdl::CreateEventNotification)
+        } else {
+            Err(self.expected("a kind of object to create"))
+        }
+    }
+
+    /// After ALTER.
+    pub(super) fn alter_broker_object(&mut self) -> Result<BrokerDdl> {
+        if self.eat("MESSAGE TYPE") {
+            let name = self.name()?;
+            self.expect("VALIDATION")?;
+            Ok(BrokerDdl::AlterMessageType { name, validation: self.validation()? })
+        } else if self.eat("QUEUE") {
+            Ok(BrokerDdl::AlterQueue { name: self.object_name()?, options: self.queue_changes()? })
+        } else if self.eat("SERVICE") {
+            let name = self.name()?;
+            let queue = self.after("ON QUEUE", Self::object_name)?;
+            let changes = if self.at("(") { self.parenthesized_list(Self::contract_change)? } else { Vec::new() };
+            Ok(BrokerDdl::AlterService { name, queue, changes })
+        } else if self.eat("BROKER PRIORITY") {
+            let name = self.name()?;
+            self.expect("FOR CONVERSATION")?;
+            Ok(BrokerDdl::AlterPriority { name, options: self.priority_options()? })
+        } else if self.eat("ROUTE") {
+            Ok(BrokerDdl::AlterRoute { name: self.name()?, options: self.route_options()? })
+        } else {
+            Err(self.expected("a kind of object that can be altered"))
+        }
+    }
+
+    /// After DROP.
+    pub(super) fn drop_broker_object(&mut self) -> Result<BrokerDdl> {
+        if self.eat("MESSAGE TYPE") {
+            self.name().map(BrokerDdl::DropMessageType)
+        } else if self.eat("XML SCHEMA COLLECTION") {
+            self.local_name().map(BrokerDdl::DropXmlSchemaCollection)
+        } else if self.eat("CONTRACT") {
+            self.name().map(BrokerDdl::DropContract)
+        } else if self.eat("QUEUE") {
+            self.object_name().map(BrokerDdl::DropQueue)
+        } else if self.eat("SERVICE") {
+            self.name().map(BrokerDdl::DropService)
+        } else if self.eat("BROKER PRIORITY") {
+            self.name().map(BrokerDdl::DropPriority)
+        } else if self.eat("ROUTE") {
+            self.name().map(BrokerDdl::DropRoute)
+        } else if self.eat("EVENT NOTIFICATION") {
+            Ok(BrokerDdl::DropEventNotifications { names: self.list(Self::name)?, queue: self.notifying_queue()? })
+        } else {
+            Err(self.expected("a kind of object to drop"))
+        }
+    }
+
+    /// After VALIDATION.
+    fn validation(&mut self) -> Result<Validation> {
+        self.expect("=")?;
+        if self.eat("NONE") {
+            Ok(Validation::None)
+        } else if self.eat("EMPTY") {
+            Ok(Validation::Empty)
+        } else if self.eat("WELL_FORMED_XML") {
+            Ok(Validation::WellFormedXml)
+        } else if self.eat("VALID_XML") {
+            self.expect("WITH SCHEMA COLLECTION")?;
+            self.local_name().map(Validation::ValidXml)
+        } else {
+            Err(self.expected("NONE, EMPTY, WELL_FORMED_XML or VALID_XML"))
+        }
+    }
+
+    fn contract_message(&mut self) -> Result<ContractMessage> {
+        let message_type = self.name()?;
+        self.expect("SENT BY")?;
+        let sides = [("INITIATOR", SentBy::Initiator), ("TARGET", SentBy::Target), ("ANY", SentBy::Any)];
+        Ok(ContractMessage { message_type, sent_by: self.expect_one(&sides)? })
+    }
+
+    fn contract_change(&mut self) -> Result<ContractChange> {
+        let add = self.expect_one(&[("ADD CONTRACT", true), ("DROP CONTRACT", false)])?;
+        self.name().map(if add { ContractChange::Add } else { ContractChange::Drop })
+    }
+
+    /// After the name in ALTER QUEUE.
+    fn queue_changes(&mut self) -> Result<QueueOptions> {
+        if self.eat_any(&["REBUILD", "REORGANIZE"]) {
+            self.index_options()?;
+        } else if self.at("MOVE TO") {
+            self.filegroup("MOVE TO")?;
+        } else {
+            self.expect("WITH")?;
+            return self.queue_options(false);
+        }
+        Ok(QueueOptions::default())
+    }
+
+    /// After WITH.
+    fn queue_options(&mut self, creating: bool) -> Result<QueueOptions> {
+        let mut options = QueueOptions::default();
+        self.named_options(&["STATUS", "RETENTION", "ACTIVATION", "POISON_MESSAGE_HANDLING"], |p, name| match name {
+            "STATUS" => p.option(&mut options.status, Self::on_or_off),
+            "RETENTION" => p.option(&mut options.retention, Self::on_or_off),
+            "ACTIVATION" => p.option_without_sign(&mut options.activation, |p| p.activation(creating)),
+            _ => p.option_without_sign(&mut options.poison_message_handling, |p| {
+                p.parenthesized(|p| p.expect("STATUS =").and_then(|()| p.on_or_off()))
+            }),
+        })?;
+        Ok(options)
+    }
+
+    /// After ACTIVATION.
+    fn activation(&mut self, creating: bool) -> Result<Activation> {
+        if !creating && self.eat("( DROP )") {
+            return Ok(Activation::Drop);
+        }
+        let mut options = ActivationOptions::default();
+        self.expect("(")?;
+        self.named_options(
+            &["STATUS", "PROCEDURE_NAME", "MAX_QUEUE_READERS", "EXECUTE", "EXEC"],
+            |p, name| match name {
+                "STATUS" => p.option(&mut options.status, Self::on_or_off),
+                "PROCEDURE_NAME" => p.option(&mut options.procedure, Self::object_name),
+                "MAX_QUEUE_READERS" => p.option(&mut options.max_readers, |p| p.small_count("MAX_QUEUE_READERS")),
+                _ => p.option_without_sign(&mut options.execute_as, |p| p.execute_as(false)),
+            },
+        )?;
+        if creating && (options.procedure.is_none() || options.max_readers.is_none() || options.execute_as.is_none()) {
+            return Err(self.syntax_error("all of PROCEDURE_NAME, MAX_QUEUE_READERS and EXECUTE AS"));
+        }
+        self.expect(")").map(|()| Activation::Set(options))
+    }
+
+    fn priority_options(&mut self) -> Result<PriorityOptions> {
+        let criterion = |name: fn(&mut Self) -> Result<String>| {
+            move |p: &mut Self| if p.eat("ANY") { Ok(Criterion::Any) } else { name(p).map(Criterion::Named) }
+        };
+        let mut options = PriorityOptions::default();
+        self.expect("SET (")?;
+        if !self.at(")") {
+            let names = ["CONTRACT_NAME", "LOCAL_SERVICE_NAME", "REMOTE_SERVICE_NAME", "PRIORITY_LEVEL"];
+            self.named_options(&names, |p, name| match name {
+                "CONTRACT_NAME" => p.option(&mut options.contract, criterion(Self::name)),
+                "LOCAL_SERVICE_NAME" => p.option(&mut options.local_service, criterion(Self::name)),
+                "REMOTE_SERVICE_NAME" => p.option(&mut options.remote_service, criterion(Self::string)),
+                _ => p.option(&mut options.level, |p| {
+                    if p.eat("DEFAULT") { Ok(PriorityLevel::Default) } else { p.integer().map(PriorityLevel::Level) }
+                }),
+            })?;
+        }
+        self.expect(")").map(|()| options)
+    }
+
+    fn route_options(&mut self) -> Result<RouteOptions> {
+        let mut options = RouteOptions::default();
+        self.expect("WITH")?;
+        let names = ["SERVICE_NAME", "BROKER_INSTANCE", "LIFETIME", "ADDRESS", "MIRROR_ADDRESS"];
+        self.named_options(&names, |p, name| match name {
+            "SERVICE_NAME" => p.option(&mut options.service_name, Self::string),
+            "BROKER_INSTANCE" => p.option(&mut options.broker_instance, Self::string),
+            "LIFETIME" => p.option(&mut options.lifetime, Self::integer),
+            "ADDRESS" => p.option(&mut options.address, Self::string),
+            _ => p.option(&mut options.mirror_address, Self::string),
+        })?;
+        Ok(options)
+    }
+
+    /// After CREATE EVENT NOTIFICATION.
+    fn event_notification(&mut self) -> Result<EventNotification> {
+        let (name, queue, fan_in) = (self.name()?, self.notifying_queue()?, self.eat("WITH FAN_IN"));
+        self.expect("FOR")?;
+        let events = self.list(Self::queue_event)?;
+        self.expect("TO SERVICE")?;
+        let service = self.string()?;
+        self.expect(",")?;
+        Ok(EventNotification { name, queue, fan_in, events, service, broker_instance: self.string()? })
+    }
+
+    fn notifying_queue(&mut self) -> Result<ObjectName> {
+        self.refuse("event notifications ", &["ON DATABASE", "ON SERVER"])?;
+        self.expect("ON QUEUE")?;
+        self.object_name()
+    }
+
+    fn queue_event(&mut self) -> Result<QueueEvent> {
+        let start = self.position;
+        let name = self.name()?;
+        match name.to_ascii_uppercase().as_str() {
+            "QUEUE_ACTIVATION" => Ok(QueueEvent::Activation),
+            "BROKER_QUEUE_DISABLED" => Ok(QueueEvent::Disabled),
+            _ => Err(self.error_at(start, ParseErrorKind::UnknownQueueEvent(name))),
+        }
+    }
+}

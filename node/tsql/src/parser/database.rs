@@ -1,0 +1,86 @@
+//! CREATE DATABASE and ALTER DATABASE.
+
+use super::{Parser, Result};
+use crate::ast::{
+    AlterDatabase, AlterDatabaseAction, CreateDatabase, DatabaseOption, OptionValue, StatementKind, Termination,
+};
+use crate::lexer::Kind;
+
+impl Parser<'_> {
+    /// After CREATE DATABASE.
+    pub(super) fn create_database(&mut self) -> Result<StatementKind> {
+        let name = self.name()?;
+        self.refuse("", &["CONTAINMENT = PARTIAL"])?;
+        self.eat("CONTAINMENT = NONE");
+        self.after("ON", |p| p.list(Self::database_file))?;
+        self.after("LOG ON", |p| p.list(Self::skip_parentheses))?;
+        self.refuse("CREATE DATABASE ", &["FOR ATTACH", "FOR ATTACH_REBUILD_LOG", "AS SNAPSHOT", "AS COPY"])?;
+        let collation = self.after("COLLATE", Self::name)?;
+        let options = if self.eat_with_options() { self.list(Self::database_option)? } else { Vec::new() };
+        Ok(StatementKind::CreateDatabase(Box::new(CreateDatabase { name, collation, options })))
+    }
+
+    fn database_file(&mut self) -> Result<()> {
+        self.eat("PRIMARY");
+        if self.eat("FILEGROUP") {
+            self.name()?;
+            self.eat_any(&["CONTAINS FILESTREAM", "CONTAINS MEMORY_OPTIMIZED_DATA"]);
+            self.eat("DEFAULT");
+        }
+        self.skip_parentheses()
+    }
+
+    /// After ALTER DATABASE.
+    pub(super) fn alter_database(&mut self) -> Result<StatementKind> {
+        let name = if self.eat("CURRENT") { None } else { Some(self.name()?) };
+        let action = if self.eat("MODIFY NAME =") {
+            AlterDatabaseAction::Rename(self.name()?)
+        } else if self.eat("COLLATE") {
+            AlterDatabaseAction::Collate(self.name()?)
+        } else {
+            self.refuse("ALTER DATABASE ", &["ADD", "REMOVE", "MODIFY", "SET PARTNER", "SET WITNESS", "SET HADR"])?;
+            self.expect("SET")?;
+            let options = self.list(Self::database_option)?;
+            let termination = self.eat_with_options().then(|| self.termination()).transpose()?;
+            AlterDatabaseAction::Set { options, termination }
+        };
+        Ok(StatementKind::AlterDatabase(Box::new(AlterDatabase { name, action })))
+    }
+
+    fn database_option(&mut self) -> Result<DatabaseOption> {
+        if self.kind() != Kind::Word {
+            return Err(self.expected("a database option"));
+        }
+        let name = self.option_name()?;
+        let needs_value = self.eat("=");
+        let value = if let Some(on) = self.eat_one(&[("ON", true), ("OFF", false)]) {
+            Some(if on { OptionValue::On } else { OptionValue::Off })
+        } else if self.kind() == Kind::Integer || self.at("-") {
+            let number = self.integer()?;
+            self.eat_any(&["SECONDS", "MINUTES"]);
+            Some(OptionValue::Number(number))
+        } else if self.at_string() {
+            Some(OptionValue::Text(self.string()?))
+        } else if self.at("FULL") {
+            Some(OptionValue::Word(self.option_name()?))
+        } else if needs_value || self.at_optional_name() {
+            Some(OptionValue::Word(self.name()?.to_ascii_uppercase()))
+        } else {
+            None
+        };
+        if self.at("(") && !self.at_subquery() {
+            self.skip_parentheses()?;
+        }
+        Ok(DatabaseOption { name, value })
+    }
+
+    /// After WITH.
+    fn termination(&mut self) -> Result<Termination> {
+        if self.eat("ROLLBACK AFTER") {
+            let seconds = self.integer()?;
+            self.eat("SECONDS");
+            return Ok(Termination::RollbackAfter { seconds });
+        }
+        self.expect_one(&[("ROLLBACK IMMEDIATE", Termination::RollbackImmediate), ("NO_WAIT", Termination::NoWait)])
+    }
+}

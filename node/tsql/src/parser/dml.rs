@@ -1,0 +1,107 @@
+//! INSERT, UPDATE and DELETE.
+
+use super::query::Role;
+use super::{Parser, Result};
+use crate::ast::{Delete, Insert, InsertSource, Output, OutputInto, StatementKind, Target, Update, UpdateItem, With};
+use crate::lexer::Kind;
+
+impl Parser<'_> {
+    /// A statement that may begin with WITH.
+    pub(super) fn data_statement(&mut self) -> Result<StatementKind> {
+        let with = self.with()?;
+        self.refuse("", &["MERGE", "INSERT BULK", "UPDATE STATISTICS"])?;
+        if self.eat("INSERT") {
+            self.insert(with)
+        } else if self.eat("UPDATE") {
+            self.update(with)
+        } else if self.eat("DELETE") {
+            self.delete(with)
+        } else {
+            self.query_under(with, Role::Statement).map(StatementKind::Select)
+        }
+    }
+
+    fn insert(&mut self, with: With) -> Result<StatementKind> {
+        let top = self.top()?;
+        self.eat("INTO");
+        let (target, columns, output) = (self.target()?, self.optional_names()?, self.output()?);
+        let source = if self.eat("VALUES") {
+            InsertSource::Values(self.list(|p| p.parenthesized_list(Self::expr_or_default))?)
+        } else if self.eat("DEFAULT VALUES") {
+            InsertSource::DefaultValues
+        } else if self.eat_any(&["EXEC", "EXECUTE"]) {
+            InsertSource::Execute(self.execute()?)
+        } else if self.at_any(&["SELECT", "("]) {
+            InsertSource::Query(self.query(Role::Rows)?)
+        } else {
+            return Err(self.expected("VALUES, SELECT or EXEC"));
+        };
+        let with = self.query_hints(with)?;
+        Ok(StatementKind::Insert(Box::new(Insert { with, top, target, columns, output, source })))
+    }
+
+    fn update(&mut self, with: With) -> Result<StatementKind> {
+        let (top, target) = (self.top()?, self.target()?);
+        self.expect("SET")?;
+        let set = self.list(Self::update_item)?;
+        let (output, from, filter) = (self.output()?, self.sources()?, self.filter()?);
+        let with = self.query_hints(with)?;
+        Ok(StatementKind::Update(Box::new(Update { with, top, target, set, output, from, filter })))
+    }
+
+    fn update_item(&mut self) -> Result<UpdateItem> {
+        let mut variable = None;
+        if self.kind() == Kind::Variable {
+            if !self.at_variable_and_column() {
+                return self.assignment().map(UpdateItem::Variable);
+            }
+            variable = Some(self.variable()?);
+            self.expect("=")?;
+        }
+        let path = self.path(true)?;
+        if self.eat(".") {
+            return Err(self.unknown_method());
+        }
+        if self.at("(") {
+            return Err(self.unsupported("methods that change a column, such as .WRITE()"));
+        }
+        let column = self.path_to_column(path)?;
+        Ok(UpdateItem::Column { column, op: self.assignment_operator()?, value: self.expr_or_default()?, variable })
+    }
+
+    /// Whether `@variable = column =` is next.
+    fn at_variable_and_column(&self) -> bool {
+        let mut index = self.position + 2;
+        while self.is_name_at(index) && self.is_at(index + 1, ".") {
+            index += 2;
+        }
+        self.next_is("=") && self.is_name_at(index) && self.is_assignment_at(index + 1)
+    }
+
+    fn delete(&mut self, with: With) -> Result<StatementKind> {
+        let top = self.top()?;
+        self.eat("FROM");
+        let (target, output, from, filter) = (self.target()?, self.output()?, self.sources()?, self.filter()?);
+        let with = self.query_hints(with)?;
+        Ok(StatementKind::Delete(Box::new(Delete { with, top, target, output, from, filter })))
+    }
+
+    fn target(&mut self) -> Result<Target> {
+        self.refuse("", &["OPENQUERY", "OPENROWSET", "OPENDATASOURCE"])?;
+        Ok(Target { name: self.table_name()?, hints: self.hints_after_with()? })
+    }
+
+    fn output(&mut self) -> Result<Vec<Output>> {
+        let mut clauses: Vec<Output> = Vec::new();
+        while matches!(clauses[..], [] | [Output { into: Some(_), .. }]) && self.eat("OUTPUT") {
+            let items = self.list(|p| p.select_item(false))?;
+            let into = if clauses.is_empty() && self.eat("INTO") {
+                Some(OutputInto { table: self.table_name()?, columns: self.optional_names()? })
+            } else {
+                None
+            };
+            clauses.push(Output { items, into });
+        }
+        Ok(clauses)
+    }
+}

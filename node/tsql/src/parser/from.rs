@@ -1,0 +1,230 @@
+//! The FROM clause: table sources, joins and hints.
+
+use super::{Parser, Result};
+use crate::ParseErrorKind;
+use crate::ast::{Join, JoinKind, TableAlias, TableHint, TableName, TableSource};
+use crate::lexer::Kind;
+
+const JOINS: &[(&str, JoinKind)] = &[
+    ("INNER", JoinKind::Inner),
+    ("LEFT", JoinKind::Left),
+    ("RIGHT", JoinKind::Right),
+    ("FULL", JoinKind::Full),
+    ("CROSS JOIN", JoinKind::Cross),
+    ("CROSS APPLY", JoinKind::CrossApply),
+    ("OUTER APPLY", JoinKind::OuterApply),
+];
+
+const LOCK_HINTS: &[(&str, TableHint)] = &[
+    ("NOLOCK", TableHint::NoLock),
+    ("READUNCOMMITTED", TableHint::NoLock),
+    ("READCOMMITTED", TableHint::ReadCommitted),
+    ("READCOMMITTEDLOCK", TableHint::ReadCommittedLock),
+    ("REPEATABLEREAD", TableHint::RepeatableRead),
+    ("HOLDLOCK", TableHint::HoldLock),
+    ("SERIALIZABLE", TableHint::HoldLock),
+    ("SNAPSHOT", TableHint::Snapshot),
+    ("READPAST", TableHint::ReadPast),
+    ("NOWAIT", TableHint::NoWait),
+    ("UPDLOCK", TableHint::UpdLock),
+    ("XLOCK", TableHint::XLock),
+    ("ROWLOCK", TableHint::RowLock),
+    ("PAGLOCK", TableHint::PagLock),
+    ("TABLOCK", TableHint::TabLock),
+    ("TABLOCKX", TableHint::TabLockX),
+];
+
+const PLAN_HINTS: &[&str] = &["INDEX", "FORCESEEK", "FORCESCAN", "NOEXPAND", "FASTFIRSTROW"];
+
+const UNSUPPORTED_SOURCES: &[&str] = &[
+    "OPENXML",
+    "OPENJSON (",
+    "OPENROWSET",
+    "OPENQUERY",
+    "OPENDATASOURCE",
+    "CONTAINSTABLE",
+    "FREETEXTTABLE",
+    "CHANGETABLE (",
+    "SEMANTICKEYPHRASETABLE",
+    "SEMANTICSIMILARITYTABLE",
+    "SEMANTICSIMILARITYDETAILSTABLE",
+];
+
+impl Parser<'_> {
+    /// `[FROM source, ...]`
+    pub(super) fn sources(&mut self) -> Result<Vec<TableSource>> {
+        if !self.eat("FROM") {
+            return Ok(Vec::new());
+        }
+        self.list(|p| p.joined().map(|source| *source))
+    }
+
+    /// Sources are boxed while they are parsed, to keep the frames of the recursion small.
+    fn joined(&mut self) -> Result<Box<TableSource>> {
+        let siblings = self.open_node();
+        let first = self.table_source()?;
+        let mut joins = Vec::new();
+        while let Some(kind) = self.join_kind()? {
+            self.join(kind, &mut joins)?;
+        }
+        self.close_node(siblings, !joins.is_empty())?;
+        Ok(if joins.is_empty() { first } else { Box::new(TableSource::Joined { first, joins }) })
+    }
+
+    fn join_kind(&mut self) -> Result<Option<JoinKind>> {
+        self.refuse("", &["PIVOT", "UNPIVOT", "TABLESAMPLE"])?;
+        if self.eat("JOIN") {
+            return Ok(Some(JoinKind::Inner));
+        }
+        let kind = self.eat_one(JOINS);
+        if let Some(JoinKind::Left | JoinKind::Right | JoinKind::Full) = kind {
+            self.eat("OUTER");
+        }
+        if let Some(JoinKind::Inner | JoinKind::Left | JoinKind::Right | JoinKind::Full) = kind {
+            self.eat_any(&["LOOP", "HASH", "MERGE", "REMOTE"]);
+            self.expect("JOIN")?;
+        }
+        Ok(kind)
+    }
+
+    /// After the words that give `kind`.
+    fn join(&mut self, kind: JoinKind, joins: &mut Vec<Join>) -> Result<()> {
+        let (source, on) = if matches!(kind, JoinKind::Cross | JoinKind::CrossApply | JoinKind::OuterApply) {
+            (self.table_source()?, None)
+        } else {
+            // In `a JOIN b JOIN c ON x ON y`, the right side is itself a join.
+            let source = self.descend(Self::joined)?;
+            self.expect("ON")?;
+            (source, Some(self.condition()?))
+        };
+        joins.push(Join { kind, source: *source, on });
+        Ok(())
+    }
+
+    fn table_source(&mut self) -> Result<Box<TableSource>> {
+        if self.at_subquery() {
+            self.nested(Self::derived_table)
+        } else if self.at("( VALUES") {
+            self.nested(Self::values_table)
+        } else if self.at_any(&["( INSERT", "( UPDATE", "( DELETE", "( MERGE"]) {
+            Err(self.unsupported("a data change as a table source"))
+        } else if self.at("(") {
+            self.descend(|p| p.parenthesized(Self::joined))
+        } else {
+            self.nested(Self::named_source)
+        }
+    }
+
+    fn derived_table(&mut self) -> Result<Box<TableSource>> {
+        Ok(Box::new(TableSource::Derived { query: self.subquery()?, alias: self.table_alias()? }))
+    }
+
+    fn values_table(&mut self) -> Result<Box<TableSource>> {
+        self.expect("( VALUES")?;
+        let rows = self.list(|p| p.parenthesized_list(Self::expr))?;
+        self.expect(")")?;
+        Ok(Box::new(TableSource::Values { rows, alias: self.table_alias()? }))
+    }
+
+    fn named_source(&mut self) -> Result<Box<TableSource>> {
+        self.refuse("", UNSUPPORTED_SOURCES)?;
+        if self.at_xml_source() {
+            return self.xml_nodes();
+        }
+        let name = self.table_name()?;
+        self.refuse("", &["FOR SYSTEM_TIME"])?;
+        Ok(Box::new(match name {
+            TableName::Object(name) if self.at("(") && !self.at_bare_hints() => {
+                let arguments =
+                    if self.eat("( )") { Vec::new() } else { self.parenthesized_list(Self::expr_or_default)? };
+                let alias = self.at_table_alias().then(|| self.table_alias()).transpose()?;
+                TableSource::Function { name, arguments, alias }
+            }
+            name => {
+                let mut hints = self.table_hints()?;
+                let alias = self.at_table_alias().then(|| self.alias_name()).transpose()?;
+                hints.extend(self.table_hints()?);
+                TableSource::Table { name, alias, hints }
+            }
+        }))
+    }
+
+    /// Whether a variable or column is next that has an xml method.
+    fn at_xml_source(&self) -> bool {
+        let mut index = self.position;
+        while self.is_at(index + 1, ".") {
+            index += 2;
+        }
+        index > self.position && matches!(self.text_at(index), "nodes" | "query") && self.is_at(index + 1, "(")
+    }
+
+    fn xml_nodes(&mut self) -> Result<Box<TableSource>> {
+        let target = self.boxed_expr()?;
+        self.expect(". NODES")?;
+        let xquery = self.parenthesized(|p| p.xml_argument("nodes", 1))?;
+        Ok(Box::new(TableSource::XmlNodes { target, xquery, alias: self.table_alias()? }))
+    }
+
+    pub(super) fn table_name(&mut self) -> Result<TableName> {
+        match self.kind() {
+            Kind::Variable => self.variable().map(TableName::Variable),
+            _ => self.object_name().map(TableName::Object),
+        }
+    }
+
+    fn at_table_alias(&self) -> bool {
+        self.at("AS") || (self.at_optional_name() && !self.at_window_clause())
+    }
+
+    fn alias_name(&mut self) -> Result<String> {
+        if !self.at_table_alias() {
+            return Err(self.expected("an alias"));
+        }
+        self.eat("AS");
+        self.name()
+    }
+
+    fn table_alias(&mut self) -> Result<TableAlias> {
+        Ok(TableAlias { name: self.alias_name()?, columns: self.optional_names()? })
+    }
+
+    /// The old form of a hint, without WITH.
+    fn at_bare_hints(&self) -> bool {
+        self.at("(") && LOCK_HINTS.iter().any(|(word, _)| self.next_is(word))
+    }
+
+    fn table_hints(&mut self) -> Result<Vec<TableHint>> {
+        if self.at_bare_hints() { self.hint_list() } else { self.hints_after_with() }
+    }
+
+    /// `[WITH (hint, ...)]`
+    pub(super) fn hints_after_with(&mut self) -> Result<Vec<TableHint>> {
+        if self.next_is("(") && self.eat("WITH") { self.hint_list() } else { Ok(Vec::new()) }
+    }
+
+    fn hint_list(&mut self) -> Result<Vec<TableHint>> {
+        let mut hints = Vec::new();
+        self.expect("(")?;
+        loop {
+            self.refuse("the hint ", &["KEEPIDENTITY", "KEEPDEFAULTS", "IGNORE_CONSTRAINTS", "IGNORE_TRIGGERS"])?;
+            if let Some(hint) = self.eat_one(LOCK_HINTS) {
+                hints.push(hint);
+            } else if self.eat_any(PLAN_HINTS) {
+                let has_value = self.eat("=");
+                if self.at("(") {
+                    self.skip_parentheses()?;
+                } else if has_value {
+                    self.simple_value_or_word()?;
+                }
+            } else if self.kind() == Kind::Word {
+                return Err(self.error(ParseErrorKind::UnknownTableHint(self.near())));
+            } else {
+                return Err(self.expected("a table hint"));
+            }
+            if self.eat(")") {
+                return Ok(hints);
+            }
+            self.eat(",");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Recursive descent over the tokens, without backtracking. This file has the state and the bounds on nesting.
+//!
+//! A method named after a construct starts at the construct's first token, unless its comment says "after".
+
+mod broker_ddl;
+mod call;
+mod condition;
+mod control;
+mod conversation;
+mod cursor;
+mod database;
+mod ddl;
+mod dml;
+mod execute;
+mod expr;
+mod from;
+mod index;
+mod module;
+mod name;
+mod query;
+mod session;
+mod statement;
+mod table;
+mod tokens;
+
+use std::mem;
+
+use crate::lexer::{Kind, Token, tokenize};
+use crate::{DoubleQuotes, MAX_DEPTH, ParseError, ParseErrorKind};
+
+/// The error is boxed to keep the frames of the recursion small.
+type Result<T> = std::result::Result<T, Box<ParseError>>;
+
+pub(crate) struct Parser<'a> {
+    source: &'a str,
+    /// Ends with [`Kind::End`].
+    tokens: Vec<Token>,
+    position: usize,
+    double_quotes: DoubleQuotes,
+    /// How deep the parser's own recursion is.
+    depth: usize,
+    /// The height of the tallest finished child of the node being parsed. `depth` alone would not bound the tree,
+    /// since an operator puts a node above an operand that is already parsed.
+    height: usize,
+    flow: control::Flow,
+}
+
+/// The height of a node's earlier siblings, set aside while the node is parsed.
+#[must_use]
+struct Siblings(usize);
+
+impl<'a> Parser<'a> {
+    /// Applies `rule` to the whole of `source`.
+    pub(crate) fn run<T>(
+        source: &'a str,
+        double_quotes: DoubleQuotes,
+        rule: fn(&mut Self) -> Result<T>,
+    ) -> std::result::Result<T, ParseError> {
+        let tokens = tokenize(source)?;
+        let flow = control::Flow::default();
+        let mut parser = Self { source, tokens, position: 0, double_quotes, depth: 0, height: 0, flow };
+        let tree = rule(&mut parser).map_err(|error| *error)?;
+        if parser.kind() == Kind::End { Ok(tree) } else { Err(*parser.expected("nothing more")) }
+    }
+
+    /// Recurses for something that leaves no node, such as parentheses.
+    fn descend<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= MAX_DEPTH {
+            return Err(self.error(ParseErrorKind::NestedTooDeeply));
+        }
+        self.depth += 1;
+        let tree = rule(self);
+        self.depth -= 1;
+        tree
+    }
+
+    /// Recurses for something that becomes a node.
+    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let siblings = self.open_node();
+        let tree = self.descend(rule);
+        if tree.is_ok() {
+            self.close_node(siblings, true)?;
+        }
+        tree
+    }
+
+    fn open_node(&mut self) -> Siblings {
+        Siblings(mem::take(&mut self.height))
+    }
+
+    /// `wrapped` tells whether a node was put above what has been parsed since [`Self::open_node`].
+    fn close_node(&mut self, siblings: Siblings, wrapped: bool) -> Result<()> {
+        if wrapped {
+            self.add_level()?;
+        }
+        self.height = self.height.max(siblings.0);
+        Ok(())
+    }
+
+    fn add_level(&mut self) -> Result<()> {
+        self.height += 1;
+        if self.height > MAX_DEPTH { Err(self.error(ParseErrorKind::NestedTooDeeply)) } else { Ok(()) }
+    }
+}

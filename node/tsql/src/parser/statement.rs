@@ -1,0 +1,134 @@
+//! Batches, and telling one statement from the next.
+
+use super::{Parser, Result};
+use crate::ast::{Statement, StatementKind};
+use crate::lexer::Kind;
+
+const UNSUPPORTED_STATEMENTS: &[&str] = &[
+    "ADD COUNTER SIGNATURE",
+    "ADD SENSITIVITY CLASSIFICATION",
+    "ADD SIGNATURE",
+    "BACKUP",
+    "BULK INSERT",
+    "CHECKPOINT",
+    "DBCC",
+    "DENY",
+    "GRANT",
+    "KILL",
+    "LINENO",
+    "READTEXT",
+    "RECONFIGURE",
+    "RESTORE",
+    "REVERT",
+    "REVOKE",
+    "SETUSER",
+    "SHUTDOWN",
+    "UPDATETEXT",
+    "WRITETEXT",
+];
+
+/// Parses a statement from its first token.
+type Rule<'a> = fn(&mut Parser<'a>) -> Result<StatementKind>;
+
+impl<'a> Parser<'a> {
+    pub(crate) fn batch(&mut self) -> Result<Vec<Statement>> {
+        self.skip_semicolons();
+        self.flow.first_statement = self.position;
+        let statements = self.statements()?;
+        if self.kind() != Kind::End {
+            return Err(self.expected("a statement"));
+        }
+        self.check_gotos()?;
+        Ok(statements)
+    }
+
+    /// Statements up to the end of the text or the END of a block. There may be none.
+    pub(super) fn statements(&mut self) -> Result<Vec<Statement>> {
+        let mut statements = Vec::new();
+        loop {
+            self.skip_semicolons();
+            if self.kind() == Kind::End || (self.at("END") && !self.next_is("CONVERSATION")) {
+                return Ok(statements);
+            }
+            statements.push(self.statement()?);
+        }
+    }
+
+    pub(super) fn one_or_more_statements(&mut self) -> Result<Vec<Statement>> {
+        let statements = self.statements()?;
+        if statements.is_empty() { Err(self.expected("a statement")) } else { Ok(statements) }
+    }
+
+    pub(super) fn statement(&mut self) -> Result<Statement> {
+        self.skip_semicolons();
+        let (start, line) = (self.position, self.line());
+        let kind = self.nested(self.statement_rule())?;
+        Ok(Statement { kind, line, span: self.span_from(start) })
+    }
+
+    /// Choosing the rule apart from applying it keeps this long `match` off the stack of nested statements.
+    fn statement_rule(&self) -> Rule<'a> {
+        if self.kind() == Kind::Word && self.next_is(":") {
+            return Self::label;
+        }
+        match self.upper().as_str() {
+            "SELECT" | "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "WITH" | "(" => Self::data_statement,
+            "TRUNCATE" => Self::truncate,
+            "BEGIN" if self.next_is("DIALOG") || self.next_is("CONVERSATION TIMER") => Self::conversation,
+            "BEGIN" if self.next_is("TRAN") || self.next_is("TRANSACTION") => Self::begin_transaction,
+            "BEGIN" if self.next_is("TRY") => Self::try_catch,
+            "BEGIN" => Self::block,
+            "SEND" | "RECEIVE" => Self::conversation,
+            "END" | "GET" | "MOVE" if self.next_is("CONVERSATION") => Self::conversation,
+            "WAITFOR" => Self::wait_for,
+            "DECLARE" => Self::declare,
+            "SET" => Self::set,
+            "USE" => Self::use_database,
+            "IF" => Self::if_else,
+            "WHILE" => Self::while_loop,
+            "BREAK" | "CONTINUE" => Self::break_or_continue,
+            "GOTO" => Self::goto,
+            "RETURN" => Self::return_statement,
+            "THROW" => Self::throw,
+            "RAISERROR" => Self::raise_error,
+            "PRINT" => Self::print,
+            "EXEC" | "EXECUTE" => Self::execute_statement,
+            "COMMIT" => Self::commit,
+            "ROLLBACK" => Self::rollback,
+            "SAVE" => Self::save_transaction,
+            "OPEN" | "FETCH" | "CLOSE" | "DEALLOCATE" => Self::cursor_statement,
+            "CREATE" => Self::create,
+            "ALTER" => Self::alter,
+            "DROP" => Self::drop_object,
+            "ENABLE" | "DISABLE" if self.next_is("TRIGGER") => Self::enable_triggers,
+            _ => Self::other_statement,
+        }
+    }
+
+    fn other_statement(&mut self) -> Result<StatementKind> {
+        self.refuse("", UNSUPPORTED_STATEMENTS)?;
+        if self.at("{") {
+            return Err(self.unsupported("ODBC escapes in braces"));
+        }
+        if self.position == self.flow.first_statement && self.is_name_at(self.position) {
+            return self.execute().map(StatementKind::Execute);
+        }
+        Err(self.expected("a statement"))
+    }
+
+    /// Whether a statement starts here with a word that is not reserved, and so could be taken for an alias or
+    /// another optional name. A bare THROW is truly ambiguous, and is a name, as in SQL Server.
+    pub(super) fn at_unreserved_statement(&self) -> bool {
+        let next = self.position + 1;
+        self.kind() == Kind::Word
+            && match self.upper().as_str() {
+                _ if self.next_is(":") => true,
+                "SEND" => self.next_is("ON CONVERSATION"),
+                "RECEIVE" => self.next_is("TOP") || self.next_is("*") || (self.is_expr_at(next) && !self.next_is("(")),
+                "THROW" => matches!(self.kind_at(next), Kind::Integer | Kind::Variable),
+                "GET" | "MOVE" => self.next_is("CONVERSATION"),
+                "ENABLE" | "DISABLE" => self.next_is("TRIGGER"),
+                _ => false,
+            }
+    }
+}
