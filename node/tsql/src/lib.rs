@@ -12,6 +12,8 @@ mod keyword;
 mod lexer;
 mod parser;
 pub mod script;
+#[cfg(test)]
+mod tests;
 
 use ast::{Condition, Expr, ObjectName, Parameter, Statement, TypeName};
 pub use error::{ParseError, ParseErrorKind};

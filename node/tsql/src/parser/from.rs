@@ -128,6 +128,7 @@ impl Parser<'_> {
 
     fn named_source(&mut self) -> Result<Box<TableSource>> {
         self.refuse("", UNSUPPORTED_SOURCES)?;
+        self.refuse("the prefix ", &["::"])?;
         if self.at_xml_source() {
             return self.xml_nodes();
         }
