@@ -152,6 +152,7 @@ error_kinds! {
     DoomedTransaction = 3930, 16, Statement;
     DoomedSavepoint = 3931, 16, Statement;
     DoomedAtEndOfBatch = 3998, 16, Transaction;
+    MalformedRequest = 4002, 16, Batch;
     CannotOpenDatabase = 4060, 11, Batch;
     UnboundIdentifier = 4104, 16, Scope;
     ConditionExpected = 4145, 15, Scope;
@@ -162,6 +163,9 @@ error_kinds! {
     XmlHasDtd = 6359, 16, Transaction;
     UnknownSavepoint = 6401, 16, Statement;
     ValueTooLarge = 7119, 16, Statement;
+    TooManyWireParameters = 8003, 16, Batch;
+    UnknownWireType = 8009, 16, Batch;
+    BadWireValue = 8023, 16, Batch;
     NumberConversionFailed = 8114, 16, Transaction;
     ArithmeticOverflow = 8115, 16, Statement;
     BadArgumentType = 8116, 16, Scope;
@@ -258,7 +262,11 @@ error_kinds! {
     CursorExists = 16915, 16, Statement;
     UnknownCursor = 16916, 16, Statement;
     CursorNotOpen = 16917, 16, Statement;
+    UnsupportedTdsVersion = 17802, 20, Transaction;
     TooManyConnections = 17809, 20, Transaction;
+    LoginTimedOut = 17830, 20, Transaction;
+    MalformedLogin = 17832, 20, Transaction;
+    EncryptionMismatch = 17835, 20, Transaction;
     LoginFailed = 18456, 14, Batch;
     BadPriorityLevel = 33302, 16, Statement;
     PriorityExists = 33303, 16, Statement;

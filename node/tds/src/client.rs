@@ -1,0 +1,233 @@
+//! A small client for Duologue's own commands: it logs in without TLS, and runs batches.
+
+use std::io;
+
+use bytes::{Buf, BytesMut};
+use duologue_engine::Column;
+use duologue_values::{SqlError, Value};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, ToSocketAddrs};
+
+use crate::codec::{
+    DecodeError, DoneStatus, Encryption, Header, Login, PacketError, PacketKind, Packetizer, Prelogin, Status,
+    TdsVersion, Token, TokenReader, Writer, encode_batch,
+};
+
+const PACKET_SIZE: u32 = 32767;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the server closed the connection")]
+    Closed,
+    #[error("the server does not speak TDS: {0}")]
+    Packet(#[from] PacketError),
+    #[error("cannot read the server's answer: {0}")]
+    Decode(#[from] DecodeError),
+    #[error("the server demands encryption, which this client does not offer")]
+    EncryptionDemanded,
+    #[error("a user name, password or database name can have at most {} characters", Login::MAX_FIELD_UNITS)]
+    FieldTooLong,
+    /// The login was refused, or a statement of [`Client::query`] failed.
+    #[error(transparent)]
+    Server(SqlError),
+}
+
+/// What a running batch reports.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// Opens a result set, which lasts until the next `Done`.
+    Columns(Vec<Column>),
+    Row(Vec<Value>),
+    /// A statement, a call or the batch has ended, with its count of rows if it has one.
+    Done {
+        rows: Option<u64>,
+    },
+    /// PRINT, or another report of severity 10 or less.
+    Message(SqlError),
+    Error(SqlError),
+    DatabaseChanged(String),
+}
+
+/// One session. Dropping it rolls back its open transaction. It sets no time limits of its own.
+pub struct Client {
+    socket: TcpStream,
+    packetizer: Packetizer,
+    received: BytesMut,
+    tokens: TokenReader,
+    /// Whether the response has packets still to come.
+    responding: bool,
+    database: String,
+    transaction: u64,
+}
+
+impl Client {
+    pub async fn connect(
+        address: impl ToSocketAddrs,
+        user: &str,
+        password: &str,
+        database: Option<&str>,
+    ) -> Result<Self, ClientError> {
+        let database = database.unwrap_or_default();
+        if [user, password, database].iter().any(|field| field.encode_utf16().count() > Login::MAX_FIELD_UNITS) {
+            return Err(ClientError::FieldTooLong);
+        }
+        let socket = TcpStream::connect(address).await?;
+        socket.set_nodelay(true)?;
+        let mut client = Self {
+            socket,
+            packetizer: Packetizer::default(),
+            received: BytesMut::new(),
+            tokens: TokenReader::default(),
+            responding: false,
+            database: String::new(),
+            transaction: 0,
+        };
+        client.prelogin().await?;
+        let login = Login {
+            version: TdsVersion::V7_4,
+            packet_size: PACKET_SIZE,
+            user: user.to_owned(),
+            password: password.to_owned(),
+            database: database.to_owned(),
+            integrated_security: false,
+            changes_password: false,
+        };
+        client.log_in(&login).await?;
+        Ok(client)
+    }
+
+    /// The session's current database.
+    pub fn database(&self) -> &str {
+        &self.database
+    }
+
+    /// Sends one batch. If the last was not read to its end, it is cancelled first.
+    pub async fn run(&mut self, sql: &str) -> Result<Events<'_>, ClientError> {
+        self.cancel().await?;
+        let mut body = Writer::default();
+        encode_batch(sql, self.transaction, &mut body);
+        self.send(PacketKind::Batch, body).await?;
+        Ok(Events(self))
+    }
+
+    /// Runs a batch to its end, and gives the rows of all its result sets, or its first error.
+    pub async fn query(&mut self, sql: &str) -> Result<Vec<Vec<Value>>, ClientError> {
+        let mut events = self.run(sql).await?;
+        let (mut rows, mut failure) = (Vec::new(), None);
+        while let Some(event) = events.next().await? {
+            match event {
+                Event::Row(row) => rows.push(row),
+                Event::Error(error) => failure = failure.or(Some(error)),
+                _ => {}
+            }
+        }
+        failure.map_or(Ok(rows), |error| Err(ClientError::Server(error)))
+    }
+
+    /// Stops the batch that is running, if any, and discards what is left of its events.
+    pub async fn cancel(&mut self) -> Result<(), ClientError> {
+        let mut awaiting_ack = self.responding;
+        if awaiting_ack {
+            self.send(PacketKind::Attention, Writer::default()).await?;
+        }
+        loop {
+            match self.next_token().await? {
+                Some(Token::Done { status, .. }) if status.has(DoneStatus::ATTENTION) => awaiting_ack = false,
+                Some(_) => {}
+                // The batch ended by itself, so the acknowledgement is a message of its own.
+                None if awaiting_ack => self.responding = true,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    async fn prelogin(&mut self) -> Result<(), ClientError> {
+        let mut body = Writer::default();
+        Prelogin { encryption: Encryption::NotSupported }.encode(&mut body);
+        self.send(PacketKind::Prelogin, body).await?;
+        let answer = Prelogin::decode(&self.next_packet().await?)?;
+        if answer.encryption.is_demanded() { Err(ClientError::EncryptionDemanded) } else { Ok(()) }
+    }
+
+    async fn log_in(&mut self, login: &Login) -> Result<(), ClientError> {
+        self.send(PacketKind::Login, login.encode()).await?;
+        let mut outcome = Err(ClientError::Closed);
+        while let Some(token) = self.next_token().await? {
+            match token {
+                Token::LoginAck => outcome = Ok(()),
+                Token::Error(error) => return Err(ClientError::Server(error)),
+                _ => {}
+            }
+        }
+        outcome
+    }
+
+    async fn send(&mut self, kind: PacketKind, mut body: Writer) -> io::Result<()> {
+        self.responding = true;
+        let mut packets = Vec::new();
+        while packets.is_empty() || !body.is_empty() {
+            packets.clear();
+            self.packetizer.pack(kind, &mut body, true, &mut packets);
+            self.socket.write_all(&packets).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` at the end of the response.
+    async fn next_token(&mut self) -> Result<Option<Token>, ClientError> {
+        loop {
+            let token = self.tokens.pop()?;
+            match &token {
+                None if self.responding => {
+                    let payload = self.next_packet().await?;
+                    self.tokens.push(&payload);
+                    continue;
+                }
+                Some(Token::Database(name)) => self.database.clone_from(name),
+                Some(Token::Transaction(descriptor)) => self.transaction = *descriptor,
+                Some(Token::PacketSize(size)) => self.packetizer = Packetizer::new(*size, 0),
+                _ => {}
+            }
+            return Ok(token);
+        }
+    }
+
+    async fn next_packet(&mut self) -> Result<BytesMut, ClientError> {
+        loop {
+            if let Some(header) = self.received.first_chunk().map(Header::decode).transpose()?
+                && self.received.len() >= Header::LEN + header.payload_len
+            {
+                self.responding = !header.status.has(Status::END_OF_MESSAGE);
+                self.received.advance(Header::LEN);
+                return Ok(self.received.split_to(header.payload_len));
+            }
+            self.received.reserve(PACKET_SIZE as usize);
+            if self.socket.read_buf(&mut self.received).await? == 0 {
+                return Err(ClientError::Closed);
+            }
+        }
+    }
+}
+
+/// The events of a running batch.
+pub struct Events<'a>(&'a mut Client);
+
+impl Events<'_> {
+    /// `None` once the batch has ended. Dropping the future loses no event.
+    pub async fn next(&mut self) -> Result<Option<Event>, ClientError> {
+        while let Some(token) = self.0.next_token().await? {
+            return Ok(Some(match token {
+                Token::Columns(columns) => Event::Columns(columns),
+                Token::Row(values) => Event::Row(values),
+                Token::Done { rows, .. } => Event::Done { rows },
+                Token::Info(message) => Event::Message(message),
+                Token::Error(error) => Event::Error(error),
+                Token::Database(name) => Event::DatabaseChanged(name),
+                _ => continue,
+            }));
+        }
+        Ok(None)
+    }
+}

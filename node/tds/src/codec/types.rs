@@ -1,0 +1,198 @@
+//! TYPE_INFO: the description that comes before a parameter or a column.
+
+use bytes::BufMut;
+use duologue_values::{Decimal, Length, SqlType};
+
+use super::reader::Reader;
+use super::{DecodeError, Result, Writer};
+
+/// SQL_Latin1_General_CP1_CI_AS, whose code page is 1252.
+pub(super) const COLLATION: [u8; 5] = [0x09, 0x04, 0xD0, 0x00, 0x34];
+/// The declared length that stands for `(max)`.
+const UNLIMITED: u16 = 0xFFFF;
+const MAX_DECLARED_BYTES: u16 = 8000;
+
+mod id {
+    pub const NULL: u8 = 0x1F;
+    pub const IMAGE: u8 = 0x22;
+    pub const TEXT: u8 = 0x23;
+    pub const GUID: u8 = 0x24;
+    pub const INT_N: u8 = 0x26;
+    pub const DATE: u8 = 0x28;
+    pub const TIME: u8 = 0x29;
+    pub const DATETIME2: u8 = 0x2A;
+    pub const DATETIMEOFFSET: u8 = 0x2B;
+    pub const VARIANT: u8 = 0x62;
+    pub const NTEXT: u8 = 0x63;
+    pub const BIT_N: u8 = 0x68;
+    pub const DECIMAL_N: u8 = 0x6A;
+    pub const NUMERIC_N: u8 = 0x6C;
+    pub const FLOAT_N: u8 = 0x6D;
+    pub const MONEY_N: u8 = 0x6E;
+    pub const DATETIME_N: u8 = 0x6F;
+    pub const VARBINARY: u8 = 0xA5;
+    pub const VARCHAR: u8 = 0xA7;
+    pub const BINARY: u8 = 0xAD;
+    pub const CHAR: u8 = 0xAF;
+    pub const NVARCHAR: u8 = 0xE7;
+    pub const NCHAR: u8 = 0xEF;
+    pub const UDT: u8 = 0xF0;
+    pub const XML: u8 = 0xF1;
+    pub const TABLE: u8 = 0xF3;
+    pub const JSON: u8 = 0xF4;
+    pub const VECTOR: u8 = 0xF5;
+}
+
+/// The types of a fixed size, each with the id of its nullable form, in which the size tells them apart. The form that
+/// cannot be NULL has the type's `system_type_id`.
+const FIXED_SIZE: [(SqlType, u8); 12] = [
+    (SqlType::Int, id::INT_N),
+    (SqlType::BigInt, id::INT_N),
+    (SqlType::UniqueIdentifier, id::GUID),
+    (SqlType::SmallInt, id::INT_N),
+    (SqlType::TinyInt, id::INT_N),
+    (SqlType::Bit, id::BIT_N),
+    (SqlType::Real, id::FLOAT_N),
+    (SqlType::Float, id::FLOAT_N),
+    (SqlType::SmallMoney, id::MONEY_N),
+    (SqlType::Money, id::MONEY_N),
+    (SqlType::SmallDateTime, id::DATETIME_N),
+    (SqlType::DateTime, id::DATETIME_N),
+];
+
+/// How the length of a value is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    Fixed(u8),
+    Byte,
+    Short,
+    /// `text`, `ntext` and `image` as parameters.
+    Long,
+    /// PLP: in chunks.
+    Chunked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WireType {
+    pub ty: SqlType,
+    pub framing: Framing,
+}
+
+impl WireType {
+    /// The form in which a type is sent: always one that can be NULL.
+    pub fn of(ty: SqlType) -> Self {
+        let framing = match ty.length() {
+            Some(Length::Limit(_)) => Framing::Short,
+            Some(Length::Max) => Framing::Chunked,
+            None if ty == SqlType::Xml => Framing::Chunked,
+            None => Framing::Byte,
+        };
+        Self { ty: if ty == SqlType::Null { SqlType::Int } else { ty }, framing }
+    }
+}
+
+impl Reader<'_> {
+    pub fn type_info(&mut self) -> Result<WireType> {
+        let id = self.u8()?;
+        let ty = match id {
+            id::VARBINARY | id::NVARCHAR | id::VARCHAR | id::BINARY | id::CHAR | id::NCHAR => self.string_type(id)?,
+            id::GUID | id::INT_N | id::BIT_N | id::FLOAT_N | id::MONEY_N | id::DATETIME_N => {
+                let size = i16::from(self.u8()?);
+                let found = FIXED_SIZE.iter().find(|(ty, nullable)| *nullable == id && ty.max_length() == size);
+                found.ok_or(DecodeError::Malformed("the size of a type"))?.0
+            }
+            id::DECIMAL_N | id::NUMERIC_N => match self.array()? {
+                [_size, precision @ 1..=Decimal::MAX_DIGITS, scale] if scale <= precision => {
+                    SqlType::decimal(precision, scale)
+                }
+                _ => return Err(DecodeError::Malformed("the precision or scale of a decimal")),
+            },
+            id::DATE => SqlType::Date,
+            id::TIME => SqlType::Time(self.second_digits()?),
+            id::DATETIME2 => SqlType::DateTime2(self.second_digits()?),
+            id::DATETIMEOFFSET => SqlType::DateTimeOffset(self.second_digits()?),
+            id::XML => self.xml_type()?,
+            id::IMAGE => return self.legacy_large_type(SqlType::VARBINARY_MAX),
+            id::TEXT => return self.legacy_large_type(SqlType::VARCHAR_MAX),
+            id::NTEXT => return self.legacy_large_type(SqlType::NVARCHAR_MAX),
+            id::NULL => return Ok(WireType { ty: SqlType::Null, framing: Framing::Fixed(0) }),
+            id::VARIANT => return Err(DecodeError::Unsupported("the type sql_variant")),
+            id::UDT => return Err(DecodeError::Unsupported("CLR types")),
+            id::TABLE => return Err(DecodeError::Unsupported("table-valued parameters")),
+            id::JSON => return Err(DecodeError::Unsupported("the type json")),
+            id::VECTOR => return Err(DecodeError::Unsupported("the type vector")),
+            _ => {
+                let found = FIXED_SIZE.iter().find(|(ty, _)| ty.system_type_id() == id);
+                let ty = found.ok_or(DecodeError::UnknownType(id))?.0;
+                return Ok(WireType { ty, framing: Framing::Fixed(ty.max_length() as u8) });
+            }
+        };
+        Ok(WireType::of(ty))
+    }
+
+    fn string_type(&mut self, id: u8) -> Result<SqlType> {
+        let family = match id {
+            id::VARBINARY => SqlType::VARBINARY_MAX,
+            id::NVARCHAR => SqlType::NVARCHAR_MAX,
+            id::VARCHAR => SqlType::VARCHAR_MAX,
+            id::BINARY => SqlType::Binary(1),
+            id::CHAR => SqlType::Char(1),
+            _ => SqlType::NChar(1),
+        };
+        let length = match self.u16()? {
+            UNLIMITED => Length::Max,
+            bytes @ ..=MAX_DECLARED_BYTES => Length::Limit(if family.is_unicode() { bytes / 2 } else { bytes }),
+            _ => return Err(DecodeError::Malformed("a declared length of more than 8000 bytes")),
+        };
+        // Clients encode for the collation that the login announced.
+        if family.is_text() {
+            self.take(COLLATION.len())?;
+        }
+        Ok(family.with_length(length))
+    }
+
+    fn legacy_large_type(&mut self, ty: SqlType) -> Result<WireType> {
+        let _greatest_length = self.u32()?;
+        if ty.is_text() {
+            self.take(COLLATION.len())?;
+        }
+        Ok(WireType { ty, framing: Framing::Long })
+    }
+
+    fn xml_type(&mut self) -> Result<SqlType> {
+        match self.u8()? {
+            0 => Ok(SqlType::Xml),
+            _ => Err(DecodeError::Unsupported("xml that names a schema collection")),
+        }
+    }
+
+    fn second_digits(&mut self) -> Result<u8> {
+        Some(self.u8()?).filter(|&digits| digits <= 7).ok_or(DecodeError::Malformed("the scale of a time"))
+    }
+}
+
+impl Writer {
+    pub(super) fn type_info(&mut self, ty: SqlType) {
+        let ty = WireType::of(ty).ty;
+        let (id, size) = (ty.system_type_id(), ty.max_length());
+        match ty {
+            SqlType::Decimal { precision, scale } => self.raw(&[id::DECIMAL_N, size as u8, precision, scale]),
+            SqlType::Date => self.raw(&[id::DATE]),
+            SqlType::Time(digits) | SqlType::DateTime2(digits) | SqlType::DateTimeOffset(digits) => {
+                self.raw(&[id, digits]);
+            }
+            SqlType::Xml => self.raw(&[id::XML, 0]),
+            _ => match FIXED_SIZE.iter().find(|(fixed, _)| *fixed == ty) {
+                Some(&(_, nullable)) => self.raw(&[nullable, size as u8]),
+                None => {
+                    // The size of `(max)` is -1, which is `UNLIMITED`.
+                    self.tail.put_u8(id);
+                    self.tail.put_i16_le(size);
+                    if ty.is_text() {
+                        self.raw(&COLLATION);
+                    }
+                }
+            },
+        }
+    }
+}
