@@ -1,1 +1,46 @@
-//! Internal to Duologue: dialogs, routes, locks and the actors.
+//! Service Broker's model: dialogs, contracts, routes, locks, transactions, and the actors that run them.
+//!
+//! This crate is internal to Duologue. It knows no SQL, and reaches the disk and the network only through the traits of
+//! the store and the transport. Start with [`Broker`] and [`Transaction`], then `dialog::endpoint`, then `actors`.
+//!
+//! # The life of one SEND
+//! 1. [`Transaction::send`] asks the dialog's ConversationGroup for its lock, and puts the message and the next sequence
+//!    number in its write set.
+//! 2. [`Transaction::commit`] appends the write set to the log as one record, and tells the TransmissionQueue.
+//! 3. That reads a run of the dialog's messages and hands it to the Router, which finds a Service here or a peer. A peer's
+//!    own Router takes it from there.
+//! 4. The Service checks contract, types and bodies, and passes what it admits to the receiving ConversationGroup.
+//! 5. The group drops duplicates, refuses gaps, and enqueues the rest in one batch with its counter. It offers itself to
+//!    its Queue, which picks a waiting reader.
+//! 6. A receipt goes back. The TransmissionQueue deletes what it acknowledges, and holds the rest with the reason.
+
+mod actors;
+mod broker;
+pub mod catalog;
+mod counters;
+mod dialog;
+mod error;
+mod ids;
+mod inspect;
+mod keys;
+pub mod limits;
+mod locks;
+mod node;
+mod record;
+mod sweep;
+mod time;
+mod transaction;
+
+pub use broker::{BodyValidator, Broker, DurabilityGate};
+pub use catalog::Catalog;
+pub use dialog::{Endpoint, Fault, HoldCause, Identity, MessageStatus, QueuedMessage, State};
+pub use error::{Action, Error, Kind, Result, RouteError};
+pub use ids::*;
+pub use inspect::{Inspector, OutgoingMessage};
+pub use keys::foreign_prefix;
+pub use locks::{LockMode, LockTarget};
+pub use time::Timestamp;
+pub use transaction::{
+    ContractChange, DatabaseChange, Filter, NewDialog, Patience, Peeked, PriorityChange, Related, Savepoint, Scan,
+    Transaction, View,
+};

@@ -1,0 +1,149 @@
+//! The actors' addresses. An actor starts when it is first asked for, and stops when its last address is dropped.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use actix::{Actor, Addr, Arbiter, ArbiterHandle, Context};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::group::{self, ConversationGroup};
+use super::queue::{self, Queue};
+use super::router::Router;
+use super::service::Service;
+use super::timers::Timers;
+use super::transmission::{self, TransmissionQueue};
+use crate::node::Node;
+use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
+
+pub(crate) type GroupKey = (DatabaseId, GroupId);
+pub(crate) type QueueKey = (DatabaseId, ObjectId);
+
+/// Idle groups are stopped once there are this many, or twice as many as were in use at the last count.
+const IDLE_GROUPS_KEPT: usize = 4096;
+
+pub(crate) struct Directory {
+    arbiter: ArbiterHandle,
+    router: Addresses<(), Router>,
+    services: Addresses<(DatabaseId, ServiceId), Service>,
+    queues: Addresses<QueueKey, Queue>,
+    transmission_queues: Addresses<DatabaseId, TransmissionQueue>,
+    timers: Addresses<DatabaseId, Timers>,
+    groups: Mutex<Groups>,
+}
+
+type Addresses<K, A> = Mutex<HashMap<K, Addr<A>>>;
+
+#[derive(Default)]
+struct Groups {
+    by_key: HashMap<GroupKey, GroupRef>,
+    in_use_at_last_count: usize,
+}
+
+/// Keeps a group's actor running. Every lock, waiter and message for the group holds one, so an actor that only the
+/// directory refers to is idle, and two actors never serve one group.
+#[derive(Clone)]
+pub(crate) struct GroupRef(Arc<Addr<ConversationGroup>>);
+
+impl GroupRef {
+    pub fn tell(&self, request: group::Request) {
+        self.0.do_send(group::Letter { request, this: self.clone() });
+    }
+}
+
+impl Directory {
+    pub fn on_current_arbiter() -> Self {
+        Self {
+            arbiter: Arbiter::current(),
+            router: Mutex::default(),
+            services: Mutex::default(),
+            queues: Mutex::default(),
+            transmission_queues: Mutex::default(),
+            timers: Mutex::default(),
+            groups: Mutex::default(),
+        }
+    }
+
+    pub fn clear(&self) {
+        self.router.lock().clear();
+        self.services.lock().clear();
+        self.queues.lock().clear();
+        self.transmission_queues.lock().clear();
+        self.timers.lock().clear();
+        self.groups.lock().by_key.clear();
+    }
+}
+
+impl Node {
+    pub fn router(self: &Arc<Self>) -> Addr<Router> {
+        self.address(&self.directory.router, (), |node, ()| Router::new(node))
+    }
+
+    pub fn service(self: &Arc<Self>, database: DatabaseId, service: ServiceId) -> Addr<Service> {
+        self.address(&self.directory.services, (database, service), Service::new)
+    }
+
+    pub fn queue(self: &Arc<Self>, key: QueueKey) -> Addr<Queue> {
+        self.address(&self.directory.queues, key, Queue::new)
+    }
+
+    pub fn transmission_queue(self: &Arc<Self>, database: DatabaseId) -> Addr<TransmissionQueue> {
+        self.address(&self.directory.transmission_queues, database, TransmissionQueue::new)
+    }
+
+    pub fn timers(self: &Arc<Self>, database: DatabaseId) -> Addr<Timers> {
+        self.address(&self.directory.timers, database, Timers::new)
+    }
+
+    pub fn group(self: &Arc<Self>, key: GroupKey) -> GroupRef {
+        let mut groups = self.directory.groups.lock();
+        if let Some(group) = groups.by_key.get(&key) {
+            return group.clone();
+        }
+        if groups.by_key.len() >= IDLE_GROUPS_KEPT.max(2 * groups.in_use_at_last_count) {
+            groups.by_key.retain(|_, group| Arc::strong_count(&group.0) > 1);
+            groups.in_use_at_last_count = groups.by_key.len();
+        }
+        let group = GroupRef(Arc::new(self.start(key, ConversationGroup::new)));
+        if !self.is_closed() {
+            groups.by_key.insert(key, group.clone());
+        }
+        group
+    }
+
+    /// Tells the actors whose decisions depend on the catalog, and lets those of dropped objects stop.
+    pub fn announce_catalog(&self) {
+        let catalog = self.catalog();
+        self.directory.queues.lock().retain(|&(database, id), actor| {
+            actor.do_send(queue::Request::CatalogChanged);
+            catalog.database(database).is_ok_and(|database| database.queue(id).is_ok())
+        });
+        self.directory.services.lock().retain(|&(database, id), _| {
+            catalog.database(database).is_ok_and(|database| database.services.get(id).is_some())
+        });
+        for actor in self.directory.transmission_queues.lock().values() {
+            actor.do_send(transmission::Request::CatalogChanged);
+        }
+    }
+
+    fn address<K, A>(self: &Arc<Self>, addresses: &Addresses<K, A>, key: K, new: fn(Arc<Self>, K) -> A) -> Addr<A>
+    where
+        K: Copy + Eq + Hash + Send + 'static,
+        A: Actor<Context = Context<A>>,
+    {
+        let mut addresses = addresses.lock();
+        if self.is_closed() {
+            return self.start(key, new);
+        }
+        addresses.entry(key).or_insert_with(|| self.start(key, new)).clone()
+    }
+
+    fn start<K: Send + 'static, A: Actor<Context = Context<A>>>(
+        self: &Arc<Self>,
+        key: K,
+        new: fn(Arc<Self>, K) -> A,
+    ) -> Addr<A> {
+        let node = self.clone();
+        A::start_in_arbiter(&self.directory.arbiter, move |_| new(node, key))
+    }
+}

@@ -1,0 +1,246 @@
+//! One atomic change to an endpoint by its group's actor: the batch that carries out what the endpoint's rules decide.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_store::{Batch, Key};
+
+use crate::catalog::ValidationClass;
+use crate::dialog::{
+    Admitted, Alarm, Attention, Endpoint, Far, Fate, Fault, Inbound, InboxHeader, Lane, OutboxHeader, Rank,
+};
+use crate::node::Node;
+use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, Timestamp, keys, record};
+
+/// An ended endpoint with more unread messages than this has them deleted in the background.
+const MAX_DELETED_AT_ONCE: u64 = 256;
+
+pub(super) struct Edit<'a> {
+    node: &'a Arc<Node>,
+    database: DatabaseId,
+    now: Timestamp,
+    pub endpoint: Endpoint,
+    /// The halves as they were read. `None` for an endpoint that this edit opens.
+    stored: Option<(Bytes, Inbound)>,
+    batch: Batch,
+    first_enqueued: Option<u64>,
+    next_due: Option<Timestamp>,
+}
+
+/// An edit that has been committed.
+pub(super) struct Edited {
+    /// `None` if it has been removed.
+    pub endpoint: Option<Endpoint>,
+    pub serial: Serial,
+    /// Its entries in the transmission queue may have to be frozen or discarded.
+    pub affects_outbox: bool,
+}
+
+impl<'a> Edit<'a> {
+    pub fn of(node: &'a Arc<Node>, database: DatabaseId, handle: Handle) -> Result<Option<Self>> {
+        let Some(outbound) = node.store.get(&keys::outbound(database, handle))? else { return Ok(None) };
+        let endpoint = node.identities.complete(&node.store, database, record::decode(&outbound)?)?;
+        Ok(endpoint.map(|endpoint| {
+            let stored = Some((outbound, endpoint.inbound.clone()));
+            Self { stored, ..Self::opening(node, database, endpoint) }
+        }))
+    }
+
+    pub fn opening(node: &'a Arc<Node>, database: DatabaseId, endpoint: Endpoint) -> Self {
+        let (now, batch) = (node.now(), Batch::new());
+        Self { node, database, now, endpoint, stored: None, batch, first_enqueued: None, next_due: None }
+    }
+
+    /// Enqueues the messages that the endpoint has accepted. Those from a transmission queue of this node are moved,
+    /// so that they leave it in the same batch and their bodies are not written again. Gives the range that was.
+    pub fn enqueue(
+        &mut self,
+        admitted: &Admitted,
+        accepted: std::ops::Range<u64>,
+        outbox: Option<(DatabaseId, Serial)>,
+    ) -> Result<std::ops::Range<u64>> {
+        let mut moved = accepted.start..accepted.start;
+        let first_order = self.take_orders(accepted.end - accepted.start)?;
+        for (sequence, order) in accepted.zip(first_order..) {
+            let message = admitted.message(sequence);
+            let (lane, number) = if message.message_type == MessageTypeId::ERROR {
+                (Lane::Error, 0)
+            } else {
+                (Lane::Sequenced, sequence)
+            };
+            let key = self.endpoint.inbox_key(self.database, lane, number);
+            let header = self.header(message.message_type, message.validation, lane.sequence(number), order);
+            match outbox {
+                // A farewell stays with its sender until the batch that closes the sender's endpoint.
+                Some((database, serial)) if !message.message_type.is_system() => {
+                    self.batch.transfer(
+                        keys::outbox(database, serial, sequence),
+                        key,
+                        OutboxHeader::BYTES,
+                        header.with_body(&[]),
+                    );
+                    moved.end = sequence + 1;
+                }
+                _ => self.batch.insert(key, header.with_body(&message.body)),
+            }
+        }
+        Ok(moved)
+    }
+
+    pub fn enqueue_error(&mut self, fault: &Fault) -> Result<()> {
+        self.enqueue_own(Lane::Error, MessageTypeId::ERROR, ValidationClass::Xml, &fault.to_body())
+    }
+
+    pub fn fail(&mut self, far: Far, fault: &Fault) -> Result<()> {
+        if self.endpoint.fail(far) { self.enqueue_error(fault) } else { Ok(()) }
+    }
+
+    /// Does nothing if the entry has left the index since it was read, because the timer was set again.
+    pub fn ring(&mut self, alarm: Alarm, due: Timestamp) -> Result<()> {
+        let key = keys::due(self.database, due, self.endpoint.identity.handle, alarm);
+        if self.node.store.get(&key)?.is_none() {
+            return Ok(());
+        }
+        self.batch.delete(key);
+        self.now = self.now.max(due);
+        match alarm {
+            Alarm::Timer if self.endpoint.outbound.timer == Some(due) && !self.endpoint.is_ended() => {
+                self.endpoint.inbound.fired_timer = Some(due);
+                self.enqueue_own(Lane::Timer, MessageTypeId::DIALOG_TIMER, ValidationClass::Empty, &[])
+            }
+            Alarm::Lifetime if self.endpoint.expire() => self.enqueue_error(&Fault::lifetime_expired()),
+            // Reaping is part of every commit.
+            _ => Ok(()),
+        }
+    }
+
+    pub fn delete_farewell(&mut self) {
+        if let Some(sequence) = self.endpoint.end_sequence() {
+            self.batch.delete(keys::outbox(self.database, self.endpoint.identity.serial, sequence));
+        }
+    }
+
+    /// `None` if a transaction changed the endpoint meanwhile, or DDL the catalog that an opening was planned from.
+    pub fn commit(mut self, catalog_version: Option<u64>) -> Result<Option<Edited>> {
+        let was_purged = self.endpoint.begin_purge();
+        if was_purged {
+            self.purge();
+        }
+        let fate = self.endpoint.fate(self.now);
+        self.write_endpoint(fate);
+        self.write_attention()?;
+
+        let (handle, serial) = (self.endpoint.identity.handle, self.endpoint.identity.serial);
+        let (old_outbound, old_inbound) = self.stored.unzip();
+        if !self.batch.is_empty() {
+            self.batch.require(keys::outbound(self.database, handle), old_outbound);
+            let is_committed = match catalog_version {
+                Some(version) => self.node.commit_under(version, self.batch)?,
+                None => self.node.commit(self.batch)?,
+            };
+            if !is_committed {
+                return Ok(None);
+            }
+        }
+        if let Some(due) = self.next_due {
+            self.node.timers(self.database).do_send(crate::actors::timers::Scheduled(due));
+        }
+        let has_far_changed = old_inbound.is_some_and(|old| old.far != self.endpoint.inbound.far);
+        let affects_outbox =
+            self.endpoint.outbound.next_send > 0 && (was_purged || has_far_changed || fate != Fate::Stays);
+        Ok(Some(Edited { endpoint: (fate != Fate::Removed).then_some(self.endpoint), serial, affects_outbox }))
+    }
+
+    fn enqueue_own(
+        &mut self,
+        lane: Lane,
+        message_type: MessageTypeId,
+        validation: ValidationClass,
+        body: &[u8],
+    ) -> Result<()> {
+        let (number, order) = (self.endpoint.inbound.arrived[lane], self.take_orders(1)?);
+        self.endpoint.inbound.arrived[lane] += 1;
+        let header = self.header(message_type, validation, lane.sequence(number), order);
+        self.batch.insert(self.endpoint.inbox_key(self.database, lane, number), header.with_body(body));
+        Ok(())
+    }
+
+    fn take_orders(&mut self, count: u64) -> Result<u64> {
+        let first = self.node.serials.take(&self.node.store, count)?;
+        if count > 0 {
+            self.first_enqueued.get_or_insert(first);
+        }
+        Ok(first)
+    }
+
+    fn header(
+        &self,
+        message_type: MessageTypeId,
+        validation: ValidationClass,
+        sequence: i64,
+        order: u64,
+    ) -> InboxHeader {
+        InboxHeader { message_type, validation, sequence, order, enqueued: self.now }
+    }
+
+    /// Deletes what an END CONVERSATION has left, messages that arrived before its commit included.
+    fn purge(&mut self) {
+        let (endpoint, database) = (&self.endpoint, self.database);
+        let unread =
+            Lane::READABLE.into_iter().flat_map(|lane| endpoint.unread(lane).map(move |number| (lane, number)));
+        if endpoint.outbound.has_retained || unread.clone().nth(MAX_DELETED_AT_ONCE as usize).is_some() {
+            self.batch.drop_prefix(keys::endpoint_inbox(database, endpoint.identity.service, endpoint.identity.serial));
+        } else {
+            unread.for_each(|(lane, number)| self.batch.delete(endpoint.inbox_key(database, lane, number)));
+        }
+        self.delete_if_some(endpoint.timer_key(database));
+    }
+
+    fn write_endpoint(&mut self, fate: Fate) {
+        let (database, handle) = (self.database, self.endpoint.identity.handle);
+        match &self.stored {
+            None => {
+                self.endpoint.records(database).into_iter().for_each(|(key, value)| self.batch.insert(key, value));
+                if let Some(key) = self.endpoint.lifetime_key(database) {
+                    self.schedule(key, self.endpoint.identity.expires);
+                }
+            }
+            Some(_) if fate == Fate::Removed => {
+                self.endpoint.record_keys(database).into_iter().for_each(|key| self.batch.delete(key));
+            }
+            Some((_, old)) if *old != self.endpoint.inbound => {
+                self.batch.put(keys::inbound(database, handle), record::encode(&self.endpoint.inbound));
+            }
+            Some(_) => {}
+        }
+        if fate != Fate::Stays {
+            self.delete_if_some(self.endpoint.lifetime_key(database));
+        }
+        if let Fate::ReapedAt(due) = fate {
+            self.schedule(keys::due(database, due, handle, Alarm::Reap), due);
+        }
+    }
+
+    fn write_attention(&mut self) -> Result<()> {
+        let key = self.endpoint.attention_key(self.database);
+        match (self.endpoint.next_unread(), self.node.store.get(&key)?.is_some()) {
+            (Some(_), false) => {
+                let order = self.first_enqueued.ok_or(Error::Damaged("queue"))?;
+                let rank = Some(Rank::new(self.endpoint.identity.priority, order));
+                self.batch.insert(key, record::encode(&Attention { service: self.endpoint.identity.service, rank }));
+            }
+            (None, true) => self.batch.delete(key),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn schedule(&mut self, key: Key, due: Timestamp) {
+        self.batch.put(key, Bytes::new());
+        self.next_due = Some(due);
+    }
+
+    fn delete_if_some(&mut self, key: Option<Key>) {
+        key.into_iter().for_each(|key| self.batch.delete(key));
+    }
+}

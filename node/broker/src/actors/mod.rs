@@ -1,0 +1,44 @@
+//! The actors. Each is a thin shell, which does the I/O, around a plain struct, which decides.
+//!
+//! They never wait for each other. A message carries where its answer is to go, and moves on from mailbox to mailbox.
+//! Mailboxes are unbounded, but what is put in them is not: a transaction has one request out at a time, a transmission
+//! queue has a budget for each destination, and the transport has one for each peer.
+
+mod directory;
+pub(crate) mod group;
+pub(crate) mod queue;
+pub(crate) mod router;
+pub(crate) mod service;
+pub(crate) mod timers;
+pub(crate) mod transmission;
+
+use std::ops::Range;
+
+use actix::Addr;
+use tokio::sync::oneshot;
+
+pub(crate) use directory::{Directory, GroupKey, GroupRef, QueueKey};
+use transmission::{Flight, TransmissionQueue};
+
+use crate::dialog::Receipt;
+
+/// Where a run comes from, and so where its receipt goes.
+pub(crate) enum Origin {
+    Here { sender: Addr<TransmissionQueue>, flight: Flight },
+    Peer(oneshot::Sender<Receipt>),
+}
+
+impl Origin {
+    pub fn answer(self, receipt: Receipt) {
+        self.answer_having_moved(receipt, 0..0);
+    }
+
+    /// The entries in `moved` have left the sender's transmission queue in the batch that enqueued them.
+    pub fn answer_having_moved(self, receipt: Receipt, moved: Range<u64>) {
+        match self {
+            Self::Here { sender, flight } => sender.do_send(transmission::Request::Answered { flight, receipt, moved }),
+            // A peer that has gone will send the run again.
+            Self::Peer(reply) => drop(reply.send(receipt)),
+        }
+    }
+}

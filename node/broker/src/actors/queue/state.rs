@@ -1,0 +1,220 @@
+//! Which group is next, which waiting reader gets it, and when rollbacks mean a poison message.
+//!
+//! At rest, no waiting reader may read any of the groups on offer.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use uuid::Uuid;
+
+use crate::actors::group::{News, Offer};
+use crate::dialog::Rank;
+use crate::{GroupId, Handle, ServiceId, TransactionId};
+
+/// This many rollbacks in a row stop a queue.
+const POISON_ROLLBACKS: u8 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Any,
+    Group(GroupId),
+    Conversation(GroupId, Handle),
+}
+
+impl Wanted {
+    pub fn group(self) -> Option<GroupId> {
+        match self {
+            Self::Any => None,
+            Self::Group(group) | Self::Conversation(group, _) => Some(group),
+        }
+    }
+
+    pub fn conversation(self) -> Option<Handle> {
+        match self {
+            Self::Conversation(_, handle) => Some(handle),
+            _ => None,
+        }
+    }
+}
+
+/// `R` is whatever the shell needs to answer it.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Reader<R> {
+    pub transaction: TransactionId,
+    pub wanted: Wanted,
+    pub waits: bool,
+    pub reply: R,
+    /// Rises with arrival. A reader that a group sends back keeps its place.
+    arrival: u64,
+    /// Its group is on offer, but has nothing for its conversation.
+    found_nothing: bool,
+}
+
+impl<R> Reader<R> {
+    pub fn new(transaction: TransactionId, wanted: Wanted, waits: bool, reply: R) -> Self {
+        Self { transaction, wanted, waits, reply, arrival: 0, found_nothing: false }
+    }
+
+    fn place(&self) -> Place {
+        (self.wanted.group(), self.arrival, self.transaction)
+    }
+}
+
+type Place = (Option<GroupId>, u64, TransactionId);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Decision<R> {
+    /// The group is off offer until it says otherwise.
+    Send(Reader<R>, GroupId),
+    Nothing(Reader<R>),
+}
+
+pub(super) struct Line<R> {
+    offers: HashMap<GroupId, (Offer, ServiceId)>,
+    /// The free groups first, then each holder's; in each part the best first.
+    ranking: BTreeSet<(Option<TransactionId>, Rank, GroupId)>,
+    readers: HashMap<TransactionId, Reader<R>>,
+    /// Those who want any group first, then each group's own; in each part the oldest first.
+    places: BTreeSet<Place>,
+    arrivals: u64,
+    rollbacks: u8,
+}
+
+impl<R> Default for Line<R> {
+    fn default() -> Self {
+        Self {
+            offers: HashMap::default(),
+            ranking: BTreeSet::new(),
+            readers: HashMap::default(),
+            places: BTreeSet::new(),
+            arrivals: 0,
+            rollbacks: 0,
+        }
+    }
+}
+
+impl<R> Line<R> {
+    /// `None` if the reader is left waiting.
+    pub fn arrive(&mut self, mut reader: Reader<R>) -> Option<Decision<R>> {
+        self.arrivals += 1;
+        reader.arrival = self.arrivals;
+        self.serve(reader)
+    }
+
+    /// For a reader whose group would not take it.
+    pub fn come_back(&mut self, mut reader: Reader<R>, found_nothing: bool) -> Option<Decision<R>> {
+        reader.found_nothing = found_nothing;
+        self.serve(reader)
+    }
+
+    pub fn leave(&mut self, transaction: TransactionId) -> Option<Reader<R>> {
+        let reader = self.readers.remove(&transaction)?;
+        self.places.remove(&reader.place());
+        Some(reader)
+    }
+
+    /// Sends away the readers that named `group`, or all of them.
+    pub fn dismiss(&mut self, group: Option<GroupId>) -> Vec<Reader<R>> {
+        let dismissed: Vec<_> = match group {
+            Some(_) => self.newest_first(group).collect(),
+            None => self.readers.keys().copied().collect(),
+        };
+        dismissed.into_iter().filter_map(|transaction| self.leave(transaction)).collect()
+    }
+
+    /// Gives a group on offer to the newest of the readers that may read it.
+    pub fn hear(&mut self, group: GroupId, service: ServiceId, news: News) -> Option<Decision<R>> {
+        self.withdraw(group);
+        let offer = news.offer?;
+        if news.has_grown {
+            for transaction in self.newest_first(Some(group)).collect::<Vec<_>>() {
+                self.readers.entry(transaction).and_modify(|reader| reader.found_nothing = false);
+            }
+        }
+        if let Some(reader) = self.reader_for(group, offer).and_then(|transaction| self.leave(transaction)) {
+            return Some(Decision::Send(reader, group));
+        }
+        self.offers.insert(group, (offer, service));
+        self.ranking.insert((offer.holder, offer.rank, group));
+        None
+    }
+
+    /// At the start, a group is listed once for each of its conversations, and the best counts.
+    pub fn seed(&mut self, group: GroupId, service: ServiceId, rank: Rank) {
+        if self.offers.get(&group).is_none_or(|(known, _)| rank < known.rank) {
+            self.hear(group, service, News { offer: Some(Offer { rank, holder: None }), has_grown: false });
+        }
+    }
+
+    /// Takes off offer, and gives, the groups of a service that has left the queue.
+    pub fn withdraw_service(&mut self, service: ServiceId) -> Vec<GroupId> {
+        let groups: Vec<_> = self.offers.iter().filter(|(_, (_, of))| *of == service).map(|(id, _)| *id).collect();
+        groups.iter().for_each(|group| self.withdraw(*group));
+        groups
+    }
+
+    /// Counts the end of a transaction that received messages. True if the queue is to be stopped.
+    pub fn count_outcome(&mut self, is_committed: bool) -> bool {
+        self.rollbacks = if is_committed { 0 } else { (self.rollbacks + 1) % POISON_ROLLBACKS };
+        !is_committed && self.rollbacks == 0
+    }
+
+    pub fn forgive_rollbacks(&mut self) {
+        self.rollbacks = 0;
+    }
+
+    fn serve(&mut self, reader: Reader<R>) -> Option<Decision<R>> {
+        if let Some(group) = self.group_for(&reader) {
+            self.withdraw(group);
+            return Some(Decision::Send(reader, group));
+        }
+        if !reader.waits {
+            return Some(Decision::Nothing(reader));
+        }
+        self.leave(reader.transaction);
+        self.places.insert(reader.place());
+        self.readers.insert(reader.transaction, reader);
+        None
+    }
+
+    fn group_for(&self, reader: &Reader<R>) -> Option<GroupId> {
+        if let Some(group) = reader.wanted.group() {
+            let (offer, _) = self.offers.get(&group).filter(|_| !reader.found_nothing)?;
+            return offer.holder.is_none_or(|holder| holder == reader.transaction).then_some(group);
+        }
+        let best_held_by = |holder| {
+            let &(found, rank, group) = self.ranking.range((holder, Rank::FIRST, GroupId(Uuid::nil()))..).next()?;
+            (found == holder).then_some((rank, group))
+        };
+        [None, Some(reader.transaction)].into_iter().filter_map(best_held_by).min().map(|(_, group)| group)
+    }
+
+    fn reader_for(&self, group: GroupId, offer: Offer) -> Option<TransactionId> {
+        let wants_it = |transaction: &TransactionId| {
+            let reader = self.readers.get(transaction);
+            reader
+                .is_some_and(|reader| reader.wanted.group().is_none_or(|named| named == group) && !reader.found_nothing)
+        };
+        match offer.holder {
+            Some(holder) => Some(holder).filter(wants_it),
+            None => [None, Some(group)]
+                .into_iter()
+                .filter_map(|named| self.newest_first(named).find(wants_it))
+                .max_by_key(|transaction| self.readers[transaction].arrival),
+        }
+    }
+
+    fn newest_first(&self, named: Option<GroupId>) -> impl Iterator<Item = TransactionId> {
+        let places = (named, 0, TransactionId(0))..(named, u64::MAX, TransactionId(0));
+        self.places.range(places).rev().map(|(_, _, transaction)| *transaction)
+    }
+
+    fn withdraw(&mut self, group: GroupId) {
+        if let Some((offer, _)) = self.offers.remove(&group) {
+            self.ranking.remove(&(offer.holder, offer.rank, group));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

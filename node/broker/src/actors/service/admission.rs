@@ -1,0 +1,171 @@
+//! Whether a service takes a run: its contract, each message's type and body, and the endpoint that it opens.
+
+use std::sync::Arc;
+
+use crate::catalog::{Contract, Database, MessageType, Service, Validation, ValidationClass};
+use crate::dialog::{Admitted, AdmittedMessage, Endpoint, Envelope, Far, Fault, HoldCause, Identity, Message};
+use crate::dialog::{MessageKind, Refusal, Run};
+use crate::{BodyValidator, MessageTypeId, Role, Serial, ServiceId, Timestamp};
+
+pub(super) struct Admission<'a> {
+    pub database: &'a Database,
+    pub service: ServiceId,
+    pub validator: &'a dyn BodyValidator,
+    pub has_disk_space: bool,
+    pub now: Timestamp,
+}
+
+impl Admission<'_> {
+    /// Lets through as many of the run's messages as it can. Whether they are the next in order is for their group.
+    pub fn admit(&self, run: &Run, endpoint: Option<&Endpoint>) -> Admitted {
+        let first = run.first.max(endpoint.map_or(0, Endpoint::receive_sequence)).min(run.end());
+        let farewell = run.messages.last().and_then(|last| last.kind.farewell());
+        let mut admitted = Admitted { first, messages: Vec::new(), refusal: None, run_end: run.end(), farewell };
+
+        // What could never be enqueued is not worth holding: the group acknowledges or fails it.
+        let is_wanted = match endpoint {
+            Some(endpoint) => !endpoint.is_ended() && endpoint.inbound.far == Far::Open,
+            None => run.envelope.sender == Role::Initiator && run.first == 0,
+        };
+        if is_wanted && first < run.end() {
+            let fresh = &run.messages[(first - run.first) as usize..];
+            admitted.refusal = self.admit_each(&run.envelope, endpoint, fresh, &mut admitted.messages).err();
+        }
+        admitted
+    }
+
+    /// The target endpoint for a run that [`Admitted::opens_dialog`].
+    pub fn open(&self, envelope: &Envelope, serial: Serial) -> Option<Endpoint> {
+        let service = self.database.services.get(self.service)?;
+        let contract = self.database.contracts.named(&envelope.contract)?;
+        let (conversation, broker) = (envelope.conversation, self.database.options.broker);
+        let identity = Identity {
+            serial,
+            handle: conversation.handle(Role::Target, broker),
+            conversation,
+            role: Role::Target,
+            service: service.id,
+            service_name: service.name.clone(),
+            contract: contract.id,
+            contract_name: contract.name.clone(),
+            far_service: envelope.from_service.clone(),
+            priority: self.database.priority_level(contract.id, service.id, &envelope.from_service),
+            expires: envelope.expires,
+            has_lifetime: envelope.has_lifetime,
+        };
+        Some(Endpoint::new(identity, conversation.first_group(Role::Target, broker), Some(envelope.from_broker)))
+    }
+
+    fn admit_each(
+        &self,
+        envelope: &Envelope,
+        endpoint: Option<&Endpoint>,
+        messages: &[Message],
+        admitted: &mut Vec<AdmittedMessage>,
+    ) -> Result<(), Refusal> {
+        if endpoint.is_none() && self.now >= envelope.expires {
+            return Err(Refusal::Fail { sender: Fault::lifetime_expired(), receiver: Fault::lifetime_expired() });
+        }
+        let (service, contract) = self.terms(envelope, endpoint).map_err(Refusal::Hold)?;
+        let room = self.room(service);
+        admitted.reserve(messages.len());
+        for Message { kind, body } in messages {
+            let (message_type, validation) = match kind {
+                MessageKind::EndDialog => (MessageTypeId::END_DIALOG, ValidationClass::Empty),
+                MessageKind::Error => (MessageTypeId::ERROR, ValidationClass::Xml),
+                MessageKind::Application { message_type, validation } => {
+                    let own = self
+                        .message_type(message_type, *validation, contract, envelope.sender)
+                        .map_err(Refusal::Hold)?;
+                    self.validate(own, body)?;
+                    (own.id, *validation)
+                }
+            };
+            room.clone().map_err(Refusal::Hold)?;
+            admitted.push(AdmittedMessage { message_type, validation, body: body.clone() });
+        }
+        Ok(())
+    }
+
+    /// A running dialog keeps its contract, even if the service has stopped listing it.
+    fn terms(&self, envelope: &Envelope, endpoint: Option<&Endpoint>) -> Result<(&Service, &Contract), HoldCause> {
+        let Database { services, contracts, name, options, .. } = self.database;
+        let service = services.get(self.service).ok_or_else(|| HoldCause::ServiceMissing {
+            service: envelope.to_service.clone(),
+            broker: Some(options.broker),
+            is_far: false,
+            similar: None,
+        })?;
+        let contract = match endpoint {
+            Some(endpoint) => contracts.get(endpoint.identity.contract),
+            None => contracts.named(&envelope.contract),
+        };
+        let contract = contract.ok_or_else(|| HoldCause::ContractMissing {
+            contract: envelope.contract.clone(),
+            database: name.clone(),
+            similar: contracts.similar_to(&envelope.contract).filter(|_| endpoint.is_none()),
+        })?;
+        if endpoint.is_none() && !service.contracts.contains(&contract.id) {
+            return Err(HoldCause::ContractNotAccepted {
+                contract: contract.name.clone(),
+                service: service.name.clone(),
+            });
+        }
+        Ok((service, contract))
+    }
+
+    fn message_type(
+        &self,
+        name: &Arc<str>,
+        sent: ValidationClass,
+        contract: &Contract,
+        sender: Role,
+    ) -> Result<&MessageType, HoldCause> {
+        let types = &self.database.message_types;
+        let Some(own) = types.named(name) else {
+            let (database, similar) = (self.database.name.clone(), types.similar_to(name));
+            return Err(HoldCause::TypeMissing { message_type: name.clone(), database, similar });
+        };
+        let expected = own.validation.class();
+        match contract.sent_by(own.id) {
+            None => Err(HoldCause::TypeNotInContract { message_type: name.clone(), contract: contract.name.clone() }),
+            Some(sent_by) if !sent_by.allows(sender) => {
+                Err(HoldCause::WrongSender { message_type: name.clone(), contract: contract.name.clone(), sender })
+            }
+            Some(_) if sent != expected => {
+                Err(HoldCause::ValidationDiffers { message_type: name.clone(), sent, expected })
+            }
+            Some(_) => Ok(own),
+        }
+    }
+
+    fn room(&self, service: &Service) -> Result<(), HoldCause> {
+        match self.database.queue(service.queue) {
+            Ok((queue, options)) if !options.is_enabled => {
+                Err(HoldCause::QueueDisabled { queue: queue.name.name.clone() })
+            }
+            _ if !self.has_disk_space => Err(HoldCause::DiskFull),
+            _ => Ok(()),
+        }
+    }
+
+    fn validate(&self, message_type: &MessageType, body: &[u8]) -> Result<(), Refusal> {
+        let schemas = match message_type.validation {
+            _ if body.is_empty() => return Ok(()),
+            Validation::None => return Ok(()),
+            Validation::Empty => {
+                let (sender, receiver) = Fault::body_not_empty(&message_type.name);
+                return Err(Refusal::Fail { sender, receiver });
+            }
+            Validation::WellFormedXml => None,
+            Validation::ValidXml(collection) => self.database.object(collection),
+        };
+        self.validator.check_xml(body, schemas.map(|schemas| &**schemas)).map_err(|problem| {
+            let fault = Fault::invalid_body(&message_type.name, &problem);
+            Refusal::Fail { sender: fault.clone(), receiver: fault }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,104 @@
+//! The Service actor: one for each service. Every run passes through it, whether it comes from this node or another.
+//! [`admission`] has the rules.
+
+mod admission;
+
+use std::sync::Arc;
+
+use actix::{Actor, AsyncContext, Context, Handler, WrapFuture};
+
+use admission::Admission;
+
+use super::{Origin, group};
+use crate::catalog::ValidationClass;
+use crate::dialog::{Fault, MessageKind, Receipt, Run, Verdict};
+use crate::node::Node;
+use crate::{DatabaseId, Result, ServiceId};
+
+/// More XML than this is validated off the arbiter.
+const MAX_XML_BYTES_INLINE: usize = 64 << 10;
+
+pub(crate) struct Admit {
+    pub run: Run,
+    pub origin: Origin,
+}
+
+impl actix::Message for Admit {
+    type Result = ();
+}
+
+#[derive(Clone)]
+pub(crate) struct Service {
+    node: Arc<Node>,
+    database: DatabaseId,
+    id: ServiceId,
+}
+
+impl Actor for Service {
+    type Context = Context<Self>;
+}
+
+impl Handler<Admit> for Service {
+    type Result = ();
+
+    fn handle(&mut self, admit: Admit, context: &mut Context<Self>) {
+        let is_xml =
+            |kind: &MessageKind| matches!(kind, MessageKind::Application { validation: ValidationClass::Xml, .. });
+        let xml_bytes: usize =
+            admit.run.messages.iter().filter(|each| is_xml(&each.kind)).map(|each| each.body.len()).sum();
+        if xml_bytes <= MAX_XML_BYTES_INLINE {
+            return self.node.stop_on_error(self.admit(admit));
+        }
+        let service = self.clone();
+        let validating = actix_rt::task::spawn_blocking(move || service.node.stop_on_error(service.admit(admit)));
+        // The mailbox waits, so that a dialog's runs keep their order.
+        context.wait(async { validating.await.unwrap_or(()) }.into_actor(self));
+    }
+}
+
+impl Service {
+    pub fn new(node: Arc<Node>, (database, id): (DatabaseId, ServiceId)) -> Self {
+        Self { node, database, id }
+    }
+
+    fn admit(&self, Admit { run, origin }: Admit) -> Result<()> {
+        let (node, catalog) = (&self.node, self.node.catalog());
+        let Ok(database) = catalog.database(self.database) else {
+            origin.answer(Receipt::refusing(Verdict::Resend));
+            return Ok(());
+        };
+        let (conversation, role, broker) =
+            (run.envelope.conversation, run.envelope.sender.other(), database.options.broker);
+        let handle = conversation.handle(role, broker);
+        let endpoint = node.identities.endpoint(&node.store, self.database, handle)?;
+        if endpoint
+            .as_ref()
+            .is_some_and(|found| (found.identity.conversation, found.identity.role) != (conversation, role))
+        {
+            origin.answer(Receipt::refusing(Verdict::Failed(Fault::far_endpoint_gone())));
+            return Ok(());
+        }
+
+        let mut admission = Admission {
+            database,
+            service: self.id,
+            validator: &*node.validator,
+            // A message from this node is only moved, and its reader may be what frees the disk.
+            has_disk_space: matches!(origin, Origin::Here { .. }) || !node.store.is_nearly_full(),
+            now: node.now(),
+        };
+        if let Some(endpoint) = &endpoint {
+            admission.service = endpoint.identity.service;
+        }
+        let admitted = admission.admit(&run, endpoint.as_ref());
+        let mut opening = None;
+        if endpoint.is_none() && admitted.opens_dialog() {
+            opening = admission.open(&run.envelope, node.next_serial()?).map(|endpoint| (endpoint, catalog.version()));
+        }
+
+        let group = endpoint.map_or(conversation.first_group(role, broker), |endpoint| endpoint.group());
+        let delivery = group::Delivery { handle, broker, envelope: run.envelope, admitted, opening, origin };
+        node.group((self.database, group)).tell(group::Request::Arrive(Box::new(delivery)));
+        Ok(())
+    }
+}

@@ -1,0 +1,325 @@
+//! The TransmissionQueue actor: one for each database. It reads committed messages from the store in runs, hands them
+//! to the router, and deletes them when they are acknowledged. [`state`] has the rules.
+
+mod state;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+use duologue_store::{Batch, Scan};
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use state::{Destination, Sent, Transmissions, Turn};
+
+use super::group::{self, Event};
+use super::{Origin, router};
+use crate::catalog::{Database, Mismatch};
+use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
+use crate::dialog::{Receipt, Run, Verdict};
+use crate::keys::{self, Fields};
+use crate::node::{Node, Pending};
+use crate::record::Source;
+use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial};
+
+/// A run ends with the message that takes it past this size.
+const RUN_BYTES: usize = 256 << 10;
+/// How many entries are loaded or discarded before other tasks get a turn.
+const ENTRIES_PER_STEP: u64 = 4096;
+
+pub(crate) type Statuses = HashMap<Serial, Arc<HoldCause>>;
+
+/// Goes with a run, and comes back with its receipt.
+pub(crate) struct Flight {
+    pub database: DatabaseId,
+    pub serial: Serial,
+    handle: Handle,
+    run: Sent,
+    knows_far_broker: bool,
+    /// The sequence number of the endpoint's EndDialog or Error.
+    farewell: Option<u64>,
+}
+
+pub(crate) enum Request {
+    /// What the store held when the node started.
+    Load(Box<Scan>),
+    Committed {
+        endpoint: Box<Endpoint>,
+        entries: Range<u64>,
+        pending: Pending,
+    },
+    Review {
+        serial: Serial,
+        pending: Pending,
+    },
+    Departed(Serial),
+    Answered {
+        flight: Flight,
+        receipt: Receipt,
+        moved: Range<u64>,
+    },
+    CatalogChanged,
+    Status(Serial, oneshot::Sender<Option<Arc<HoldCause>>>),
+    Statuses(oneshot::Sender<Statuses>),
+}
+
+impl actix::Message for Request {
+    type Result = ();
+}
+
+pub(crate) struct TransmissionQueue {
+    node: Arc<Node>,
+    database: DatabaseId,
+    transmissions: Transmissions<Pending>,
+    alarm: Option<(Instant, SpawnHandle)>,
+}
+
+impl Actor for TransmissionQueue {
+    type Context = Context<Self>;
+}
+
+impl Handler<Request> for TransmissionQueue {
+    type Result = ();
+
+    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        let mut outcome = Ok(());
+        match request {
+            Request::Load(entries) => return self.load(*entries, context),
+            Request::Committed { endpoint, entries, pending } => {
+                self.transmissions.committed(endpoint.identity.serial, destination(&endpoint), entries, Some(pending));
+            }
+            Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
+            Request::Departed(serial) => self.transmissions.departed(serial),
+            Request::Answered { flight, receipt, moved } => outcome = self.answered(&flight, receipt, &moved),
+            Request::CatalogChanged => {
+                self.transmissions.hasten(Instant::now());
+                self.transmissions.retry(Instant::now());
+            }
+            Request::Status(serial, reply) => drop(reply.send(self.transmissions.status(serial))),
+            Request::Statuses(reply) => drop(reply.send(self.transmissions.statuses())),
+        }
+        self.node.stop_on_error(outcome);
+        self.pump(context);
+    }
+}
+
+fn destination(endpoint: &Endpoint) -> Destination {
+    Destination { service: endpoint.identity.far_service.clone(), broker: endpoint.far_broker() }
+}
+
+impl TransmissionQueue {
+    pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
+        Self { node, database, transmissions: Transmissions::default(), alarm: None }
+    }
+
+    /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
+    fn load(&mut self, mut entries: Scan, context: &mut Context<Self>) {
+        match self.load_some(&mut entries) {
+            Ok(true) => context
+                .wait(tokio::task::yield_now().into_actor(self).map(|(), this, context| this.load(entries, context))),
+            Ok(false) => self.pump(context),
+            Err(error) => self.node.stop_on_error(Err(error)),
+        }
+    }
+
+    /// True if there may be more.
+    fn load_some(&mut self, entries: &mut Scan) -> Result<bool> {
+        let mut found: Vec<(Serial, Range<u64>)> = Vec::new();
+        for entry in entries.take(ENTRIES_PER_STEP as usize) {
+            let (key, _) = entry?;
+            let mut fields = Fields::of(&key);
+            let (serial, sequence) = (Serial(fields.number()?), fields.number()?);
+            match found.last_mut() {
+                Some((last, range)) if *last == serial => range.end = sequence + 1,
+                _ => found.push((serial, sequence..sequence + 1)),
+            }
+        }
+        for (serial, range) in &found {
+            let unknown = || Destination { service: "".into(), broker: None };
+            let destination = self.endpoint(*serial)?.as_ref().map_or_else(unknown, destination);
+            self.transmissions.committed(*serial, destination, range.clone(), None);
+        }
+        Ok(!found.is_empty())
+    }
+
+    fn pump(&mut self, context: &mut Context<Self>) {
+        if self.node.is_closed() {
+            return context.stop();
+        }
+        let mut discarded = 0;
+        while discarded < ENTRIES_PER_STEP
+            && let Some(turn) = self.transmissions.next_turn()
+        {
+            match self.take_turn(turn, context.address()) {
+                Ok(count) => discarded += count,
+                Err(error) => return self.node.stop_on_error(Err(error)),
+            }
+        }
+        let due = if discarded < ENTRIES_PER_STEP { self.transmissions.next_retry() } else { Some(Instant::now()) };
+        if let Some(due) = due.filter(|due| self.alarm.is_none_or(|(set_for, _)| *due < set_for)) {
+            let handle = context.run_later(due.saturating_duration_since(Instant::now()), |this, context| {
+                this.alarm = None;
+                this.transmissions.retry(Instant::now());
+                this.pump(context);
+            });
+            self.alarm.replace((due, handle)).map(|(_, old)| context.cancel_future(old));
+        }
+    }
+
+    /// Gives the number of entries that it discarded.
+    fn take_turn(&mut self, turn: Turn, address: Addr<Self>) -> Result<u64> {
+        let catalog = self.node.catalog();
+        let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.database(self.database).ok());
+        let dispatch = endpoint.as_ref().map(|endpoint| endpoint.dispatch(turn.acknowledged, turn.was_held));
+        match (dispatch, endpoint, database) {
+            (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
+                let sequences = turn.unsent.start..turn.unsent.end.min(limit);
+                self.send(database, &endpoint, &turn, sequences, address)?;
+            }
+            _ if turn.has_runs_in_flight => {}
+            (Some(Dispatch::Freeze), ..) => self.transmissions.freeze(turn.serial),
+            (dispatch, ..) => {
+                let limit = if let Some(Dispatch::DiscardBelow(limit)) = dispatch { limit } else { u64::MAX };
+                let void = turn.acknowledged..limit.min(turn.unsent.end).min(turn.acknowledged + ENTRIES_PER_STEP);
+                self.delete(turn.serial, void.clone())?;
+                self.transmissions.discarded(turn.serial, void.end);
+                return Ok(void.end - void.start);
+            }
+        }
+        Ok(0)
+    }
+
+    fn send(
+        &mut self,
+        database: &Database,
+        endpoint: &Endpoint,
+        turn: &Turn,
+        sequences: Range<u64>,
+        sender: Addr<Self>,
+    ) -> Result<()> {
+        let (identity, first) = (&endpoint.identity, sequences.start);
+        let (mut messages, mut bytes) = (Vec::new(), 0);
+        for sequence in sequences.take(Run::MAX_MESSAGES) {
+            let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
+            let (header, body) = OutboxHeader::split(stored.ok_or(Error::Damaged("transmission queue"))?)?;
+            let kind = match (header.message_type, database.message_types.get(header.message_type)) {
+                (MessageTypeId::END_DIALOG, _) => MessageKind::EndDialog,
+                (MessageTypeId::ERROR, _) => MessageKind::Error,
+                (_, Some(own)) => {
+                    MessageKind::Application { message_type: own.name.clone(), validation: own.validation.class() }
+                }
+                // Its contract has been dropped too, and the dialog is about to be failed for that.
+                (_, None) if messages.is_empty() && !turn.has_runs_in_flight => {
+                    self.transmissions.freeze(turn.serial);
+                    return Ok(());
+                }
+                (_, None) => break,
+            };
+            bytes += body.len();
+            messages.push(Message { kind, body });
+            if bytes >= RUN_BYTES {
+                break;
+            }
+        }
+        if messages.is_empty() {
+            return Ok(());
+        }
+
+        let envelope = Envelope {
+            conversation: identity.conversation,
+            sender: identity.role,
+            from_service: identity.service_name.clone(),
+            from_broker: database.options.broker,
+            to_service: identity.far_service.clone(),
+            to_broker: endpoint.far_broker(),
+            contract: identity.contract_name.clone(),
+            expires: identity.expires,
+            has_lifetime: identity.has_lifetime,
+            acknowledged: turn.acknowledged,
+        };
+        let (run, sent) = (Run { envelope, first, messages }, Sent { serial: turn.serial, first, bytes });
+        self.transmissions.sent(sent, run.end());
+        let flight = Flight {
+            database: self.database,
+            serial: turn.serial,
+            handle: identity.handle,
+            run: sent,
+            knows_far_broker: endpoint.far_broker().is_some(),
+            farewell: endpoint.end_sequence(),
+        };
+        self.node.router().do_send(router::Route { run, origin: Origin::Here { sender, flight } });
+        Ok(())
+    }
+
+    fn answered(&mut self, flight: &Flight, receipt: Receipt, moved: &Range<u64>) -> Result<()> {
+        let Receipt { mut acknowledged, mut verdict } = receipt;
+        if acknowledged
+            .take_if(|acknowledged| Some(acknowledged.next) > self.transmissions.end(flight.serial))
+            .is_some()
+        {
+            verdict = Verdict::Failed(Fault::out_of_step());
+        }
+        if let Verdict::Held(cause) = &verdict
+            && self.node.catalog().database(self.database).is_ok_and(|own| own.options.on_mismatch == Mismatch::Error)
+            && let Some(fault) = cause.as_mismatch()
+        {
+            verdict = Verdict::Failed(fault);
+        }
+
+        // The endpoint's group is told first, and whoever waits for the dialog waits for that too.
+        let next = acknowledged.map_or(0, |acknowledged| acknowledged.next);
+        let covers_farewell = flight.farewell.is_some_and(|farewell| farewell < next);
+        if let Some(acknowledged) = acknowledged.filter(|_| covers_farewell || !flight.knows_far_broker) {
+            self.tell_group(flight, Event::Acknowledged { by: acknowledged.by, covers_farewell })?;
+        }
+        match &verdict {
+            Verdict::Failed(fault) => self.tell_group(flight, Event::Failed(Far::Failed, fault.clone()))?,
+            // An Error voids the messages before it once they are held.
+            Verdict::Held(_) if flight.farewell > Some(flight.run.first) && self.voids_if_held(flight, next)? => {
+                self.transmissions.review(flight.serial, None);
+            }
+            _ => {}
+        }
+
+        let done = self.transmissions.answered(flight.run, next, verdict, !moved.is_empty(), Instant::now());
+        // The group deletes the farewell, in the batch that closes the endpoint.
+        let is_left = |sequence: &u64| !moved.contains(sequence) && Some(*sequence) != flight.farewell;
+        self.delete(flight.serial, done.filter(is_left))
+    }
+
+    fn voids_if_held(&self, flight: &Flight, next: u64) -> Result<bool> {
+        let first = flight.run.first.max(next);
+        Ok(self
+            .endpoint(flight.serial)?
+            .is_some_and(|each| matches!(each.dispatch(first, true), Dispatch::DiscardBelow(_))))
+    }
+
+    fn tell_group(&self, flight: &Flight, event: Event) -> Result<()> {
+        let outbound =
+            self.node.store.record::<crate::dialog::Outbound>(&keys::outbound(self.database, flight.handle))?;
+        if let Some(outbound) = outbound.filter(|outbound| outbound.serial == flight.serial) {
+            let pending = self.transmissions.watchers(flight.serial).cloned().collect();
+            self.node.group((self.database, outbound.group)).tell(group::Request::Update {
+                handle: flight.handle,
+                event,
+                pending,
+            });
+        }
+        Ok(())
+    }
+
+    fn delete(&self, serial: Serial, sequences: impl Iterator<Item = u64>) -> Result<()> {
+        let mut batch = Batch::new();
+        sequences.for_each(|sequence| batch.delete(keys::outbox(self.database, serial, sequence)));
+        if !batch.is_empty() {
+            self.node.commit(batch)?;
+        }
+        Ok(())
+    }
+
+    fn endpoint(&self, serial: Serial) -> Result<Option<Endpoint>> {
+        self.node.identities.endpoint_of_serial(&self.node.store, self.database, serial)
+    }
+}

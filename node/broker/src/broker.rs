@@ -1,0 +1,128 @@
+//! Starting a node's broker from its store.
+
+use std::sync::Arc;
+
+use duologue_store::{Key, Snapshot, Store};
+use duologue_transport::{Gate, Handler, Network};
+use foldhash::HashMap;
+use futures_util::future::BoxFuture;
+
+use crate::actors::router::Reception;
+use crate::actors::{group, queue, timers, transmission};
+use crate::catalog::{Database, Object};
+use crate::dialog::Attention;
+use crate::keys::{self, Fields, Space};
+use crate::node::{Node, Pending};
+use crate::{Catalog, DatabaseId, Error, GroupId, Result, Timestamp, Transaction, counters, record, sweep};
+
+/// Checks message bodies, for which the layer above has the means.
+pub trait BodyValidator: Send + Sync {
+    /// Says what is wrong with a body that is not well-formed XML, or does not fit the schema collection.
+    fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String>;
+}
+
+/// A handle on one node's broker. It can be used from any arbiter.
+#[derive(Clone)]
+pub struct Broker(Arc<Node>);
+
+impl Broker {
+    /// The actors run on the current arbiter. Messages that were waiting start to flow at once.
+    pub async fn open(store: Store, network: Arc<dyn Network>, validator: Arc<dyn BodyValidator>) -> Result<Self> {
+        let broker = Self(Arc::new(Node::new(store, network, validator)?));
+        if broker.catalog().database(DatabaseId::MASTER).is_err() {
+            let mut transaction = broker.begin();
+            transaction.create_system_databases().await?;
+            transaction.commit().await?;
+        }
+        let (catalog, snapshot) = (broker.catalog(), broker.0.store.snapshot());
+        // Every queue is seeded before anything can arrive in it.
+        let mut unfinished = Vec::new();
+        for database in catalog.databases() {
+            unfinished.extend(broker.seed_queues(database, &snapshot)?.into_iter().map(|group| (database.id, group)));
+        }
+        for database in catalog.databases() {
+            broker.resume(database.id, &snapshot)?;
+        }
+        unfinished.into_iter().for_each(|key| broker.0.group(key).tell(group::Request::Publish));
+        Ok(broker)
+    }
+
+    pub fn begin(&self) -> Transaction {
+        Transaction::new(self.0.clone())
+    }
+
+    /// The latest committed catalog.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.0.catalog()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    /// A number that is greater than any before it on this node, over restarts too.
+    pub fn next_serial(&self) -> Result<u64> {
+        self.0.next_serial().map(u64::from)
+    }
+
+    /// 0, then 1, and so on for each key, whatever becomes of the transactions that use the numbers.
+    pub fn take_number(&self, key: &Key) -> Result<u64> {
+        counters::take(&self.0.store, key, 1).map(|taken| taken.start)
+    }
+
+    /// For the transport to pass other nodes' requests to.
+    pub fn reception(&self) -> Arc<dyn Handler> {
+        Arc::new(Reception(self.0.clone()))
+    }
+
+    /// Resolves if an actor finds the store damaged or failed. The process must then stop.
+    pub async fn failed(&self) -> Arc<Error> {
+        self.0.failure().await
+    }
+
+    /// Nothing is committed from now on, and the actors stop.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
+    /// Gives the groups that had an END or a MOVE to finish.
+    fn seed_queues(&self, database: &Database, snapshot: &Snapshot) -> Result<Vec<GroupId>> {
+        let (mut waiting, mut unfinished) = (HashMap::<_, Vec<_>>::default(), Vec::new());
+        for row in snapshot.prefix(&keys::space(database.id, Space::Attention)) {
+            let (key, value) = row?;
+            let (group, Attention { service, rank }) = (GroupId(Fields::of(&key).guid()?), record::decode(&value)?);
+            match (database.services.get(service), rank) {
+                (Some(its), Some(rank)) => waiting.entry(its.queue).or_default().push((group, service, rank)),
+                _ => unfinished.push(group),
+            }
+        }
+        for (queue, groups) in waiting {
+            self.0.queue((database.id, queue)).do_send(queue::Request::Seed(groups));
+        }
+        Ok(unfinished)
+    }
+
+    fn resume(&self, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
+        let outbox = snapshot.prefix(&keys::space(database, Space::Outbox));
+        self.0.transmission_queue(database).do_send(transmission::Request::Load(Box::new(outbox)));
+        self.0.timers(database).do_send(timers::Scheduled(Timestamp::default()));
+        if snapshot.get(&keys::space(database, Space::Sweep))?.is_some() {
+            sweep::start(&self.0, database, Pending::default());
+        }
+        Ok(())
+    }
+}
+
+/// Lets no frame leave the node before the log is durable up to its tail.
+pub struct DurabilityGate(pub Store);
+
+impl Gate for DurabilityGate {
+    fn open(&self) -> BoxFuture<'static, ()> {
+        let store = self.0.clone();
+        Box::pin(async move { store.settled().await })
+    }
+}

@@ -1,0 +1,228 @@
+//! What DDL has defined, as an immutable value.
+//!
+//! The store holds one record for each entry, and the catalog is a function of those records. A commit makes the next
+//! catalog from the last; a transaction that has run DDL sees the committed one under its own changes.
+
+mod builtin;
+mod entries;
+mod object;
+mod registry;
+mod route;
+#[cfg(test)]
+pub(crate) mod testing;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use duologue_store::Snapshot;
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+pub use builtin::FIRST_USER_ID;
+pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
+pub use object::{Definition, Document, Namespace, Object, ObjectName, QueueOptions};
+pub(crate) use registry::fold;
+pub use registry::{Entry, Registry};
+pub(crate) use route::Address;
+pub use route::{Route, RouteOptions};
+
+use crate::keys::{self, Fields, Space};
+use crate::{BrokerGuid, ContractId, DatabaseId, Error, Kind, ObjectId, Result, SchemaId, Serial, ServiceId};
+use crate::{Timestamp, record};
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    version: u64,
+    databases: OrdMap<DatabaseId, Arc<Database>>,
+}
+
+impl Catalog {
+    /// Two catalogs with the same version are the same, so a plan made from one serves for the other.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn database(&self, id: DatabaseId) -> Result<&Arc<Database>> {
+        self.databases.get(&id).ok_or(Error::Dropped(Kind::Database))
+    }
+
+    pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
+        let name = fold(name);
+        self.databases().find(|database| fold(&database.name) == name)
+    }
+
+    /// In the order of their ids.
+    pub fn databases(&self) -> impl Iterator<Item = &Arc<Database>> {
+        self.databases.values()
+    }
+
+    pub(crate) fn load(snapshot: &Snapshot) -> Result<Self> {
+        let mut catalog = Self::default();
+        catalog.load_records(snapshot, DatabaseId::NODE)?;
+        for id in catalog.databases.keys().copied().collect::<Vec<_>>() {
+            catalog.load_records(snapshot, id)?;
+        }
+        Ok(catalog)
+    }
+
+    fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> Result<()> {
+        snapshot.prefix(&keys::space(owner, Space::Catalog)).try_for_each(|row| {
+            let (key, value) = row?;
+            self.apply(&key, Some(&value))
+        })
+    }
+
+    /// Takes in one written or deleted record. A database's own record sorts, and so comes, before its entries.
+    pub(crate) fn apply(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        static LAST_VERSION: AtomicU64 = AtomicU64::new(0);
+        self.version = LAST_VERSION.fetch_add(1, Ordering::Relaxed) + 1;
+
+        let (owner, kind, id) = Self::parse_key(key)?;
+        if kind == Kind::Database {
+            self.set_database(DatabaseId(id), value.map(record::decode).transpose()?);
+        } else if let Some(database) = self.databases.get_mut(&owner) {
+            Arc::make_mut(database).apply(kind, id, value)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn parse_key(key: &[u8]) -> Result<(DatabaseId, Kind, i32)> {
+        use Kind::{Contract, Database, MessageType, Object, Priority, Route, Service};
+        let mut fields = Fields::of(key);
+        let code = fields.byte()?;
+        let kinds = [Database, MessageType, Contract, Service, Route, Priority, Object];
+        let kind = kinds.into_iter().find(|kind| *kind as u8 == code).ok_or(Error::Damaged("catalog"))?;
+        Ok((Fields::database(key)?, kind, fields.int()?))
+    }
+
+    fn set_database(&mut self, id: DatabaseId, record: Option<DatabaseRecord>) {
+        let old = self.databases.remove(&id);
+        if let Some(DatabaseRecord { name, created, options }) = record {
+            let database = match old {
+                Some(old) => Database { name, options, ..Arc::unwrap_or_clone(old) },
+                None => Database::new(id, name, created, options),
+            };
+            self.databases.insert(id, Arc::new(database));
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DatabaseRecord {
+    pub name: Arc<str>,
+    pub created: Timestamp,
+    pub options: DatabaseOptions,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DatabaseOptions {
+    pub broker: BrokerGuid,
+    pub is_broker_enabled: bool,
+    pub honors_priority: bool,
+    pub on_mismatch: Mismatch,
+    /// Endpoints with a lower serial were there at the last NEW_BROKER, and vanish.
+    pub(crate) cleaned_below: Serial,
+    /// Endpoints with a lower serial were there at the last ERROR_BROKER_CONVERSATIONS, and fail.
+    pub(crate) failed_below: Serial,
+    /// The options that only the layer above understands.
+    pub foreign: Option<Document>,
+}
+
+impl DatabaseOptions {
+    pub(crate) fn with_new_broker() -> Self {
+        Self {
+            broker: BrokerGuid::random(),
+            is_broker_enabled: true,
+            honors_priority: false,
+            on_mismatch: Mismatch::Hold,
+            cleaned_below: Serial(0),
+            failed_below: Serial(0),
+            foreign: None,
+        }
+    }
+}
+
+/// What becomes of a message that the far side's service, contract or message type does not match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mismatch {
+    /// It waits, and flows once the far side is mended.
+    Hold,
+    /// Its dialog fails, as in SQL Server.
+    Error,
+}
+
+#[derive(Clone)]
+pub struct Database {
+    pub id: DatabaseId,
+    pub name: Arc<str>,
+    pub created: Timestamp,
+    pub options: DatabaseOptions,
+    pub message_types: Registry<MessageType>,
+    pub contracts: Registry<Contract>,
+    pub services: Registry<Service>,
+    pub routes: Registry<Route>,
+    pub priorities: Registry<Priority>,
+    objects: Registry<Object>,
+}
+
+impl Database {
+    fn new(id: DatabaseId, name: Arc<str>, created: Timestamp, options: DatabaseOptions) -> Self {
+        let mut database = Self {
+            id,
+            name,
+            created,
+            options,
+            message_types: Registry::default(),
+            contracts: Registry::default(),
+            services: Registry::default(),
+            routes: Registry::default(),
+            priorities: Registry::default(),
+            objects: Registry::default(),
+        };
+        builtin::add_to(&mut database);
+        database
+    }
+
+    pub fn object(&self, id: ObjectId) -> Option<&Arc<Object>> {
+        self.objects.get(id)
+    }
+
+    pub fn object_named(&self, namespace: Namespace, schema: SchemaId, name: &str) -> Option<&Arc<Object>> {
+        self.objects.looked_up(&ObjectName::lookup(namespace, schema, name))
+    }
+
+    /// Of every namespace, in the order of their ids.
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.iter()
+    }
+
+    pub fn queue(&self, id: ObjectId) -> Result<(&Object, &QueueOptions)> {
+        let object = self.object(id).ok_or(Error::Dropped(Kind::Queue))?;
+        Ok((object, object.as_queue().ok_or(Error::Dropped(Kind::Queue))?))
+    }
+
+    /// The level that a new endpoint gets.
+    pub(crate) fn priority_level(&self, contract: ContractId, local_service: ServiceId, remote_service: &str) -> u8 {
+        self.priorities
+            .iter()
+            .filter(|rule| rule.criteria.matches(contract, local_service, remote_service))
+            .max_by_key(|rule| rule.criteria.exactness())
+            .map_or(Priority::DEFAULT_LEVEL, |rule| rule.level)
+    }
+
+    fn apply(&mut self, kind: Kind, id: i32, value: Option<&[u8]>) -> Result<()> {
+        fn set<T: Entry>(registry: &mut Registry<T>, id: i32, value: Option<&[u8]>) -> Result<()> {
+            registry.set(id.into(), value.map(record::decode).transpose()?);
+            Ok(())
+        }
+        match kind {
+            Kind::MessageType => set(&mut self.message_types, id, value),
+            Kind::Contract => set(&mut self.contracts, id, value),
+            Kind::Service => set(&mut self.services, id, value),
+            Kind::Route => set(&mut self.routes, id, value),
+            Kind::Priority => set(&mut self.priorities, id, value),
+            Kind::Object => set(&mut self.objects, id, value),
+            Kind::Database | Kind::Queue => Err(Error::Damaged("catalog")),
+        }
+    }
+}

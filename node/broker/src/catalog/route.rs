@@ -1,0 +1,74 @@
+//! Routes and their addresses.
+
+use std::sync::Arc;
+
+use duologue_transport::PeerAddress;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::MAX_REMOTE_NAME_CHARS;
+use crate::{BrokerGuid, RouteError, RouteId, Timestamp};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub id: RouteId,
+    pub name: Arc<str>,
+    pub options: RouteOptions,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RouteOptions {
+    pub service: Option<String>,
+    pub broker: Option<BrokerGuid>,
+    /// From then on the route is still listed, but ignored.
+    pub expires: Option<Timestamp>,
+    /// As it was written.
+    pub address: String,
+}
+
+impl RouteOptions {
+    pub(crate) fn check(&self) -> Result<(), RouteError> {
+        for (option, text) in [("SERVICE_NAME", self.service.as_deref()), ("ADDRESS", Some(&self.address))] {
+            match text.map(|text| text.chars().count()) {
+                Some(0) => return Err(RouteError::Empty(option)),
+                Some(length) if length > MAX_REMOTE_NAME_CHARS => return Err(RouteError::TooLong(option)),
+                _ => {}
+            }
+        }
+        if self.broker.is_some() && self.service.is_none() {
+            return Err(RouteError::BrokerWithoutService);
+        }
+        match Address::parse(&self.address) {
+            None => Err(RouteError::BadAddress(self.address.clone())),
+            Some(Address::Transport) if self.service.is_some() => Err(RouteError::TransportWithService),
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Address {
+    Local,
+    Peer(PeerAddress),
+    /// The service's name starts with its address.
+    Transport,
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Option<Self> {
+        if text.eq_ignore_ascii_case("LOCAL") {
+            Some(Self::Local)
+        } else if text.eq_ignore_ascii_case("TRANSPORT") {
+            Some(Self::Transport)
+        } else {
+            Self::leading_peer(text).filter(|(_, path)| path.is_empty()).map(|(peer, _)| Self::Peer(peer))
+        }
+    }
+
+    /// Splits `QUIC://host:port/path`. `TCP://` names the same node, so that SQL Server's routes work unchanged.
+    pub fn leading_peer(text: &str) -> Option<(PeerAddress, &str)> {
+        let (scheme, rest) = text.split_once("://")?;
+        let (peer, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let is_known = scheme.eq_ignore_ascii_case("QUIC") || scheme.eq_ignore_ascii_case("TCP");
+        Some((peer.parse().ok().filter(|_| is_known)?, path))
+    }
+}

@@ -1,0 +1,45 @@
+//! Numbers that are handed out once, whatever becomes of the transaction that took them.
+//!
+//! Taking one appends to the log without waiting. Whatever uses the number is later in the log, so a crash that loses
+//! the taking loses every use too.
+
+use std::ops::Range;
+
+use duologue_store::{Batch, Key, Store};
+use parking_lot::Mutex;
+
+use crate::keys::{self, Space};
+use crate::node::try_commit;
+use crate::{DatabaseId, Result, record};
+
+/// Takes the next `count` numbers of the counter at `key`, which starts at 0.
+pub(crate) fn take(store: &Store, key: &Key, count: u64) -> Result<Range<u64>> {
+    loop {
+        let stored = store.get(key)?;
+        let first: u64 = stored.as_deref().map(record::decode).transpose()?.unwrap_or(0);
+        let mut batch = Batch::new();
+        batch.require(key.clone(), stored);
+        batch.put(key.clone(), record::encode(&(first + count)));
+        if try_commit(store, batch)? {
+            return Ok(first..first + count);
+        }
+    }
+}
+
+/// The node's rising numbers, for endpoint serials and queuing order. A restart skips the rest of a block.
+#[derive(Default)]
+pub(crate) struct Serials(Mutex<Range<u64>>);
+
+impl Serials {
+    const BLOCK: u64 = 1 << 16;
+
+    /// The first of `count` consecutive numbers.
+    pub fn take(&self, store: &Store, count: u64) -> Result<u64> {
+        let mut block = self.0.lock();
+        if block.end - block.start < count {
+            *block = take(store, &keys::space(DatabaseId::NODE, Space::Counter), count.max(Self::BLOCK))?;
+        }
+        block.start += count;
+        Ok(block.start - count)
+    }
+}

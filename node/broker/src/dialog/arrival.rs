@@ -1,0 +1,136 @@
+//! Sequence numbers at the receiving end: the rule that makes each message arrive once and in order.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{Endpoint, Envelope, Far, Fault, HoldCause, Lane, Receipt, Verdict};
+use crate::catalog::ValidationClass;
+use crate::{MessageTypeId, Role};
+
+/// The part of a run that its service has let through.
+#[derive(Debug)]
+pub(crate) struct Admitted {
+    /// The sequence number of `messages[0]`. Known duplicates before it have been left out.
+    pub first: u64,
+    pub messages: Vec<AdmittedMessage>,
+    /// Why the message after the last of `messages` was not let through.
+    pub refusal: Option<Refusal>,
+    /// The sequence number after the whole run.
+    pub run_end: u64,
+    /// What the run's last message says of its sender, if it is an EndDialog or an Error.
+    pub farewell: Option<Far>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct AdmittedMessage {
+    pub message_type: MessageTypeId,
+    pub validation: ValidationClass,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Hold(HoldCause),
+    /// The dialog is over. The receiver hears of it only if it has an endpoint.
+    Fail {
+        sender: Fault,
+        receiver: Fault,
+    },
+}
+
+/// What an endpoint makes of a run.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Arrival {
+    /// The sequence numbers to enqueue.
+    pub accepted: Range<u64>,
+    /// For an Error message to this endpoint's own application.
+    pub fault: Option<Fault>,
+    pub next: u64,
+    pub verdict: Verdict,
+}
+
+impl Admitted {
+    pub fn message(&self, sequence: u64) -> &AdmittedMessage {
+        &self.messages[(sequence - self.first) as usize]
+    }
+
+    fn end(&self) -> u64 {
+        self.first + self.messages.len() as u64
+    }
+
+    /// Whether the run can open a target endpoint.
+    pub fn opens_dialog(&self) -> bool {
+        self.first == 0 && self.messages.first().is_some_and(|first| !first.message_type.is_system())
+    }
+
+    /// The answer when there is no endpoint, and the run opens none.
+    pub fn receipt_without_endpoint(&self, envelope: &Envelope) -> Receipt {
+        let may_still_open = envelope.sender == Role::Initiator && envelope.acknowledged == 0;
+        let verdict = match &self.refusal {
+            Some(Refusal::Hold(cause)) if may_still_open => Verdict::Held(cause.clone()),
+            Some(Refusal::Fail { sender, .. }) if may_still_open && self.first == 0 => Verdict::Failed(sender.clone()),
+            _ if may_still_open && self.first > 0 => Verdict::Resend,
+            _ => Verdict::Failed(Fault::far_endpoint_gone()),
+        };
+        Receipt::refusing(verdict)
+    }
+}
+
+impl Endpoint {
+    pub(crate) fn arrive(&mut self, envelope: &Envelope, admitted: &Admitted) -> Arrival {
+        let expected = self.inbound.arrived[Lane::Sequenced];
+        let nothing = |next, verdict| Arrival { accepted: 0..0, fault: None, next, verdict };
+
+        if *self.inbound.far_broker.get_or_insert(envelope.from_broker) != envelope.from_broker {
+            return nothing(0, Verdict::Failed(Fault::another_broker_answered()));
+        }
+        self.inbound.is_replay_impossible |= envelope.acknowledged > 0;
+        match self.inbound.far {
+            Far::Ended | Far::Failed => return nothing(admitted.run_end, Verdict::Accepted),
+            Far::Abandoned => return nothing(expected, Verdict::Failed(Fault::far_endpoint_failed())),
+            Far::Open if self.is_ended() => {
+                self.inbound.far = admitted.farewell.unwrap_or(Far::Open);
+                return nothing(admitted.run_end, Verdict::Accepted);
+            }
+            Far::Open => {}
+        }
+
+        // An Error has voided whatever is missing before it.
+        let is_lone_error = admitted.farewell == Some(Far::Failed) && admitted.first + 1 == admitted.run_end;
+        if admitted.first > expected && !is_lone_error {
+            if envelope.acknowledged <= expected {
+                return nothing(expected, Verdict::Resend);
+            }
+            self.fail(Far::Abandoned);
+            return Arrival { fault: Some(Fault::out_of_step()), ..nothing(0, Verdict::Failed(Fault::out_of_step())) };
+        }
+
+        let accepted = admitted.first.max(expected)..admitted.end().max(expected);
+        let farewell = admitted.farewell.filter(|_| !accepted.is_empty() && accepted.end == admitted.run_end);
+        self.inbound.far = farewell.unwrap_or(Far::Open);
+        if !accepted.is_empty() {
+            let is_error = farewell == Some(Far::Failed);
+            self.inbound.arrived[Lane::Error] += u64::from(is_error);
+            if !(is_error && is_lone_error) {
+                self.inbound.arrived[Lane::Sequenced] = accepted.end - u64::from(is_error);
+            }
+        }
+
+        let next = if accepted.is_empty() { expected } else { accepted.end };
+        let (verdict, fault) = match &admitted.refusal {
+            None => (Verdict::Accepted, None),
+            // An earlier copy of the refused message was let through.
+            Some(_) if admitted.end() != next => (Verdict::Resend, None),
+            Some(Refusal::Hold(cause)) => (Verdict::Held(cause.clone()), None),
+            Some(Refusal::Fail { receiver, .. }) => {
+                self.fail(Far::Abandoned);
+                (Verdict::Failed(Fault::far_endpoint_failed()), Some(receiver.clone()))
+            }
+        };
+        Arrival { accepted, fault, next, verdict }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,384 @@
+//! One end of a dialog, and the rules of its life.
+//!
+//! It is stored in three parts, so that messages can arrive while a transaction holds its group's lock. The identity
+//! never changes. The outbound half is written only by the lock's holder, in its write set. The inbound half is written
+//! only by the group's actor. So a transaction never conflicts with an arrival, and its commit cannot fail.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lane, Marks};
+use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, GroupId, Handle, Result, Role, Serial};
+use crate::{ServiceId, Timestamp};
+
+/// How long a closed target stays in view.
+const CLOSED_TARGET_KEPT: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub(crate) serial: Serial,
+    pub handle: Handle,
+    pub conversation: ConversationId,
+    pub role: Role,
+    pub service: ServiceId,
+    /// The names are kept so that the far side can still be told when the service or contract has been dropped.
+    pub service_name: Arc<str>,
+    pub contract: ContractId,
+    pub contract_name: Arc<str>,
+    pub far_service: Arc<str>,
+    pub priority: u8,
+    pub expires: Timestamp,
+    pub(crate) has_lifetime: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Outbound {
+    pub serial: Serial,
+    pub group: GroupId,
+    pub next_send: u64,
+    pub read: Marks,
+    pub has_retained: bool,
+    pub timer: Option<Timestamp>,
+    pub ending: Option<Ending>,
+    pub farewell: Option<Farewell>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ending {
+    Ended,
+    Cleaned,
+}
+
+/// The EndDialog or Error that is an endpoint's last message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Farewell {
+    EndDialog,
+    /// It voids the undelivered messages before it, except those from `spares_from` on, which were sent in its own
+    /// transaction. They get one try, since SQL Server would have delivered them within a node already.
+    Error {
+        spares_from: u64,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Inbound {
+    pub arrived: Marks,
+    pub far: Far,
+    /// From BEGIN DIALOG, or else from the first database to answer. No other may take part from then on.
+    pub far_broker: Option<BrokerGuid>,
+    pub fired_timer: Option<Timestamp>,
+    pub is_farewell_done: bool,
+    /// The initiator will never send its first message again, so a target can be forgotten without being reopened.
+    pub is_replay_impossible: bool,
+    pub phase: Phase,
+}
+
+/// What is known of the far side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Far {
+    #[default]
+    Open,
+    Ended,
+    /// It sent an Error, or refused the dialog for good.
+    Failed,
+    /// This broker failed the dialog, and the far side may not know yet.
+    Abandoned,
+}
+
+/// How far the group's actor has got with an endpoint that has been ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Phase {
+    #[default]
+    Open,
+    Purged,
+    Closed {
+        until: Timestamp,
+    },
+    /// Out of view, and kept only so that a resent first message cannot reopen the dialog.
+    Tombstone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    StartedOutbound,
+    Conversing,
+    DisconnectedInbound,
+    DisconnectedOutbound,
+    Error,
+    Closed,
+}
+
+impl State {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::StartedOutbound => "SO",
+            Self::Conversing => "CO",
+            Self::DisconnectedInbound => "DI",
+            Self::DisconnectedOutbound => "DO",
+            Self::Error => "ER",
+            Self::Closed => "CD",
+        }
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::StartedOutbound => "STARTED_OUTBOUND",
+            Self::Conversing => "CONVERSING",
+            Self::DisconnectedInbound => "DISCONNECTED_INBOUND",
+            Self::DisconnectedOutbound => "DISCONNECTED_OUTBOUND",
+            Self::Error => "ERROR",
+            Self::Closed => "CLOSED",
+        }
+    }
+}
+
+/// What can fall due for an endpoint. The numbers are stored in keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Alarm {
+    Timer,
+    Lifetime,
+    Reap,
+}
+
+impl Alarm {
+    pub fn from_code(code: u8) -> Result<Self> {
+        [Self::Timer, Self::Lifetime, Self::Reap].get(usize::from(code)).copied().ok_or(Error::Damaged("timer"))
+    }
+}
+
+/// What becomes of an endpoint's records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Stays,
+    ReapedAt(Timestamp),
+    Removed,
+}
+
+/// What to do with an endpoint's entries in the transmission queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dispatch {
+    SendBelow(u64),
+    DiscardBelow(u64),
+    /// They stay, never to be sent, until the conversation is ended.
+    Freeze,
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub identity: Arc<Identity>,
+    pub(crate) outbound: Outbound,
+    pub(crate) inbound: Inbound,
+}
+
+/// What `sys.conversation_endpoints` shows.
+impl Endpoint {
+    pub fn state(&self) -> State {
+        match (self.outbound.ending, self.inbound.far) {
+            (Some(_), _) if self.is_closed() => State::Closed,
+            (Some(_), _) => State::DisconnectedOutbound,
+            (None, Far::Ended) => State::DisconnectedInbound,
+            (None, Far::Failed | Far::Abandoned) => State::Error,
+            (None, Far::Open) if self.identity.role == Role::Initiator && self.outbound.next_send == 0 => {
+                State::StartedOutbound
+            }
+            (None, Far::Open) => State::Conversing,
+        }
+    }
+
+    pub fn group(&self) -> GroupId {
+        self.outbound.group
+    }
+
+    pub fn far_broker(&self) -> Option<BrokerGuid> {
+        self.inbound.far_broker
+    }
+
+    pub fn send_sequence(&self) -> u64 {
+        self.outbound.next_send
+    }
+
+    pub fn receive_sequence(&self) -> u64 {
+        self.inbound.arrived[Lane::Sequenced]
+    }
+
+    /// The sequence number of the EndDialog or Error that this end has sent.
+    pub fn end_sequence(&self) -> Option<u64> {
+        self.outbound.farewell.map(|_| self.outbound.next_send - 1)
+    }
+
+    pub fn timer(&self) -> Option<Timestamp> {
+        self.outbound.timer.filter(|due| self.inbound.fired_timer != Some(*due) && !self.is_ended())
+    }
+
+    pub fn closed_until(&self) -> Option<Timestamp> {
+        match self.inbound.phase {
+            Phase::Closed { until } => Some(until),
+            _ => None,
+        }
+    }
+
+    /// False from the statement that removes it, though its records last until its group's actor has done so.
+    pub(crate) fn is_visible(&self) -> bool {
+        let is_removed = self.outbound.ending == Some(Ending::Cleaned) || self.identity.role == Role::Initiator;
+        !(self.is_closed() && is_removed) && self.inbound.phase != Phase::Tombstone
+    }
+
+    pub(crate) fn is_ended(&self) -> bool {
+        self.outbound.ending.is_some()
+    }
+
+    fn is_closed(&self) -> bool {
+        match self.outbound.ending {
+            None => false,
+            Some(Ending::Cleaned) => true,
+            Some(Ending::Ended) => !self.owes_farewell(),
+        }
+    }
+
+    fn owes_farewell(&self) -> bool {
+        self.outbound.farewell.is_some()
+            && !self.inbound.is_farewell_done
+            && matches!(self.inbound.far, Far::Open | Far::Abandoned)
+    }
+
+    /// The numbers of the lane's messages that wait to be received.
+    pub(crate) fn unread(&self, lane: Lane) -> Range<u64> {
+        self.outbound.read[lane]..self.inbound.arrived[lane]
+    }
+
+    pub(crate) fn next_unread(&self) -> Option<(Lane, u64)> {
+        let first = Lane::READABLE.into_iter().find_map(|lane| Some((lane, self.unread(lane).next()?)));
+        first.filter(|_| !self.is_ended())
+    }
+}
+
+/// What the holder of the group's lock can do.
+impl Endpoint {
+    pub(crate) fn new(identity: Identity, group: GroupId, far_broker: Option<BrokerGuid>) -> Self {
+        let outbound = Outbound {
+            serial: identity.serial,
+            group,
+            next_send: 0,
+            read: Marks::default(),
+            has_retained: false,
+            timer: None,
+            ending: None,
+            farewell: None,
+        };
+        Self { identity: Arc::new(identity), outbound, inbound: Inbound { far_broker, ..Inbound::default() } }
+    }
+
+    pub(crate) fn allows(&self, action: Action) -> Result<()> {
+        match (action, self.state()) {
+            (_, State::Closed) => Err(Error::UnknownHandle(self.identity.handle)),
+            (Action::Send, _) if self.outbound.farewell.is_some() && !self.is_ended() => {
+                Err(Error::WrongState { action, state: State::Error })
+            }
+            (_, State::StartedOutbound | State::Conversing)
+            | (Action::End | Action::Move, State::DisconnectedInbound | State::Error) => Ok(()),
+            (_, state) => Err(Error::WrongState { action, state }),
+        }
+    }
+
+    pub(crate) fn take_sequence(&mut self) -> u64 {
+        self.outbound.next_send += 1;
+        self.outbound.next_send - 1
+    }
+
+    /// The sequence number for a last message, unless the far side has no use for one.
+    pub(crate) fn bid_farewell(&mut self, farewell: Farewell) -> Option<u64> {
+        (self.state() == State::Conversing && self.outbound.farewell.is_none()).then(|| {
+            self.outbound.farewell = Some(farewell);
+            self.take_sequence()
+        })
+    }
+}
+
+/// What the group's actor does, besides [`Endpoint::arrive`].
+impl Endpoint {
+    /// Whether the application is to get an Error message. An endpoint fails once, and not after an EndDialog.
+    pub(crate) fn fail(&mut self, far: Far) -> bool {
+        let was_open = self.inbound.far == Far::Open;
+        if was_open || (self.inbound.far == Far::Abandoned && far == Far::Failed) {
+            self.inbound.far = far;
+        }
+        was_open && !self.is_ended()
+    }
+
+    /// The far side runs the same clock, so a farewell that is still owed is given up.
+    pub(crate) fn expire(&mut self) -> bool {
+        self.inbound.is_farewell_done |= self.outbound.farewell.is_some();
+        self.fail(Far::Abandoned)
+    }
+
+    pub(crate) fn acknowledged(&mut self, by: BrokerGuid, covers_farewell: bool) {
+        self.inbound.far_broker.get_or_insert(by);
+        self.inbound.is_farewell_done |= covers_farewell;
+        // An endpoint that has taken in a farewell drops all that it has not sent.
+        self.inbound.is_replay_impossible |= covers_farewell;
+    }
+
+    /// True once for an endpoint that has been ended: its queued messages are to be deleted.
+    pub(crate) fn begin_purge(&mut self) -> bool {
+        let is_due = self.is_ended() && self.inbound.phase == Phase::Open;
+        if is_due {
+            self.inbound.phase = Phase::Purged;
+        }
+        is_due
+    }
+
+    pub(crate) fn fate(&mut self, now: Timestamp) -> Fate {
+        let can_forget = self.inbound.is_replay_impossible || self.inbound.far == Far::Failed;
+        match self.inbound.phase {
+            _ if !self.is_closed() => Fate::Stays,
+            _ if self.outbound.ending == Some(Ending::Cleaned) || self.identity.role == Role::Initiator => {
+                Fate::Removed
+            }
+            Phase::Open | Phase::Purged => {
+                let until = now.plus(CLOSED_TARGET_KEPT);
+                self.inbound.phase = Phase::Closed { until };
+                Fate::ReapedAt(until)
+            }
+            Phase::Closed { until } if now < until => Fate::Stays,
+            // Past its lifetime a first message is refused anyway.
+            _ if can_forget || now >= self.identity.expires => Fate::Removed,
+            Phase::Closed { .. } => {
+                self.inbound.phase = Phase::Tombstone;
+                Fate::ReapedAt(self.identity.expires)
+            }
+            Phase::Tombstone => Fate::Stays,
+        }
+    }
+}
+
+/// What the transmission queue does.
+impl Endpoint {
+    /// `first` is the lowest sequence number that is not acknowledged.
+    pub(crate) fn dispatch(&self, first: u64, was_held: bool) -> Dispatch {
+        let last = self.outbound.next_send.saturating_sub(1);
+        if self.is_closed() || self.inbound.far == Far::Ended {
+            return Dispatch::DiscardBelow(u64::MAX);
+        }
+        match self.outbound.farewell.filter(|_| self.owes_farewell()) {
+            None if self.inbound.far != Far::Open => Dispatch::Freeze,
+            Some(Farewell::Error { spares_from }) if first < last && (first < spares_from || was_held) => {
+                Dispatch::DiscardBelow(last)
+            }
+            // An initiator's farewell waits until its first message is known to be stored. Its arrival then proves to
+            // the target that the first message will not come again, with no further exchange.
+            Some(_) if self.identity.role == Role::Initiator && first == 0 => Dispatch::SendBelow(last),
+            _ => Dispatch::SendBelow(u64::MAX),
+        }
+    }
+
+    /// Whether a stored entry of the transmission queue only awaits its deletion.
+    pub(crate) fn has_voided(&self, sequence: u64) -> bool {
+        matches!(self.dispatch(sequence, false), Dispatch::DiscardBelow(_))
+    }
+}
+
+#[cfg(test)]
+mod tests;

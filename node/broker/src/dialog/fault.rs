@@ -1,0 +1,86 @@
+//! The content of Error messages. The broker's own codes are SQL Server's error numbers, negated.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub code: i32,
+    pub description: String,
+}
+
+impl Fault {
+    fn of_broker(number: i32, description: impl Into<String>) -> Self {
+        Self { code: -number, description: description.into() }
+    }
+
+    pub(crate) fn lifetime_expired() -> Self {
+        Self::of_broker(8489, "The dialog has outlived its LIFETIME.")
+    }
+
+    pub(crate) fn far_endpoint_gone() -> Self {
+        Self::of_broker(8462, "The far side no longer has this conversation.")
+    }
+
+    pub(crate) fn far_endpoint_failed() -> Self {
+        Self::of_broker(8462, "The far side has failed this conversation, and takes no more of its messages.")
+    }
+
+    pub(crate) fn out_of_step() -> Self {
+        let description = "The two sides disagree on which messages have been delivered. One has lost committed data.";
+        Self::of_broker(8462, description)
+    }
+
+    pub(crate) fn another_broker_answered() -> Self {
+        Self::of_broker(8495, "Another database has already answered this conversation.")
+    }
+
+    pub(crate) fn service_dropped(service: &str) -> Self {
+        Self::of_broker(8470, format!("The far service '{service}' has been dropped."))
+    }
+
+    pub(crate) fn contract_dropped(contract: &str) -> Self {
+        Self::of_broker(8487, format!("The conversation's contract '{contract}' has been dropped."))
+    }
+
+    pub(crate) fn conversations_errored() -> Self {
+        Self::of_broker(9719, "This database was set to ERROR_BROKER_CONVERSATIONS.")
+    }
+
+    pub(crate) fn far_conversations_errored() -> Self {
+        Self::of_broker(9720, "The far database was set to ERROR_BROKER_CONVERSATIONS.")
+    }
+
+    pub(crate) fn invalid_body(message_type: &str, problem: &str) -> Self {
+        Self::of_broker(9615, format!("A message of the type '{message_type}' failed its validation: {problem}"))
+    }
+
+    /// As the sender hears of it, and as the receiver does.
+    pub(crate) fn body_not_empty(message_type: &str) -> (Self, Self) {
+        let description = format!("A message of the type '{message_type}' must be empty, but has a body.");
+        (Self::of_broker(8430, description.clone()), Self::of_broker(8499, description))
+    }
+
+    /// XML in UTF-16LE, after a byte order mark.
+    pub(crate) fn to_body(&self) -> Bytes {
+        let mut description = String::with_capacity(self.description.len());
+        for character in self.description.chars() {
+            match character {
+                '&' => description.push_str("&amp;"),
+                '<' => description.push_str("&lt;"),
+                '>' => description.push_str("&gt;"),
+                // XML has no way to write these, and the receiver must be able to cast the body.
+                '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}' => {
+                    description.push('?')
+                }
+                _ => description.push(character),
+            }
+        }
+        let xml = format!(
+            "\u{feff}<?xml version=\"1.0\"?><Error xmlns=\"http://schemas.microsoft.com/SQL/ServiceBroker/Error\">\
+             <Code>{}</Code><Description>{description}</Description></Error>",
+            self.code
+        );
+        xml.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }
+}

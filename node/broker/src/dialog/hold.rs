@@ -1,0 +1,177 @@
+//! Why a message waits in the transmission queue. The text is its `transmission_status`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Fault;
+use crate::catalog::ValidationClass;
+use crate::{BrokerGuid, Role};
+
+type Name = Arc<str>;
+
+/// `similar` is a name that exists and differs only in letter case.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum HoldCause {
+    SenderDisabled {
+        database: Name,
+    },
+    NoRoute {
+        service: Name,
+        database: Name,
+        similar: Option<String>,
+    },
+    Unreachable {
+        address: String,
+        reason: String,
+    },
+    /// The node that it reached would have to pass it on.
+    NotForwarded {
+        service: Name,
+    },
+    /// `is_far` tells another node's answer from this one's.
+    ServiceMissing {
+        service: Name,
+        broker: Option<BrokerGuid>,
+        is_far: bool,
+        similar: Option<String>,
+    },
+    BrokerMissing {
+        service: Name,
+        broker: BrokerGuid,
+        is_far: bool,
+    },
+    TargetDisabled {
+        database: Name,
+    },
+    ContractMissing {
+        contract: Name,
+        database: Name,
+        similar: Option<String>,
+    },
+    ContractNotAccepted {
+        contract: Name,
+        service: Name,
+    },
+    TypeMissing {
+        message_type: Name,
+        database: Name,
+        similar: Option<String>,
+    },
+    TypeNotInContract {
+        message_type: Name,
+        contract: Name,
+    },
+    WrongSender {
+        message_type: Name,
+        contract: Name,
+        sender: Role,
+    },
+    ValidationDiffers {
+        message_type: Name,
+        sent: ValidationClass,
+        expected: ValidationClass,
+    },
+    QueueDisabled {
+        queue: Name,
+    },
+    DiskFull,
+    DialogFailed,
+}
+
+impl HoldCause {
+    /// The Error that SQL Server gives in place of holding, for databases that ask for its behaviour.
+    pub(crate) fn as_mismatch(&self) -> Option<Fault> {
+        let number = match self {
+            Self::ServiceMissing { broker: Some(_), .. } => 8490,
+            Self::ContractMissing { .. } => 8425,
+            Self::ContractNotAccepted { .. } => 8408,
+            Self::TypeMissing { .. } => 8428,
+            Self::TypeNotInContract { .. } => 8498,
+            Self::WrongSender { sender: Role::Initiator, .. } => 8457,
+            Self::WrongSender { sender: Role::Target, .. } => 8437,
+            Self::ValidationDiffers { .. } => 8430,
+            _ => return None,
+        };
+        Some(Fault { code: -number, description: self.to_string() })
+    }
+}
+
+impl fmt::Display for HoldCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = |is_far: &bool| if *is_far { "the far node" } else { "this node" };
+        match self {
+            Self::SenderDisabled { database } => {
+                write!(f, "The broker of the sending database '{database}' is disabled.")
+            }
+            Self::NoRoute { service, database, .. } => {
+                write!(f, "No route in the database '{database}' leads to the service '{service}'.")
+            }
+            Self::Unreachable { address, reason } => write!(f, "The node at {address} cannot be reached: {reason}."),
+            Self::NotForwarded { service } => {
+                write!(
+                    f,
+                    "The far node's msdb routes the service '{service}' to another node, and it does not forward."
+                )
+            }
+            Self::ServiceMissing { service, broker: Some(broker), .. } => {
+                write!(f, "The database with the broker GUID {broker} has no service '{service}'.")
+            }
+            Self::ServiceMissing { service, is_far, .. } => {
+                write!(f, "No database on {} has the service '{service}'.", place(is_far))
+            }
+            Self::BrokerMissing { service, broker, is_far } => {
+                write!(
+                    f,
+                    "No database on {} has the broker GUID {broker}, given for the service '{service}'.",
+                    place(is_far)
+                )
+            }
+            Self::TargetDisabled { database } => {
+                write!(f, "The broker of the receiving database '{database}' is disabled.")
+            }
+            Self::ContractMissing { contract, database, .. } => {
+                write!(f, "The receiving database '{database}' has no contract '{contract}'.")
+            }
+            Self::ContractNotAccepted { contract, service } => {
+                write!(f, "The target service '{service}' does not list the contract '{contract}'.")
+            }
+            Self::TypeMissing { message_type, database, .. } => {
+                write!(f, "The receiving database '{database}' has no message type '{message_type}'.")
+            }
+            Self::TypeNotInContract { message_type, contract } => {
+                write!(f, "The receiver's contract '{contract}' does not include the message type '{message_type}'.")
+            }
+            Self::WrongSender { message_type, contract, sender } => {
+                write!(
+                    f,
+                    "The receiver's contract '{contract}' does not let the {sender} send the message type '{message_type}'."
+                )
+            }
+            Self::ValidationDiffers { message_type, sent, expected } => {
+                let (sent, expected) = (sent.name(), expected.name());
+                write!(
+                    f,
+                    "The message type '{message_type}' has the validation {sent} here, but {expected} at the receiver."
+                )
+            }
+            Self::QueueDisabled { queue } => write!(f, "The receiving queue '{queue}' is switched off."),
+            Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),
+            Self::DialogFailed => f.write_str("The conversation has failed. END CONVERSATION deletes its messages."),
+        }?;
+        if let Self::NoRoute { similar: Some(name), .. }
+        | Self::ServiceMissing { similar: Some(name), .. }
+        | Self::ContractMissing { similar: Some(name), .. }
+        | Self::TypeMissing { similar: Some(name), .. } = self
+        {
+            write!(f, " The name '{name}' is there, but names must match byte for byte.")?;
+        }
+        if let Self::ServiceMissing { broker: None, is_far: false, .. } | Self::BrokerMissing { is_far: false, .. } =
+            self
+        {
+            f.write_str(" If it is on another node, a route to it is missing.")?;
+        }
+        Ok(())
+    }
+}

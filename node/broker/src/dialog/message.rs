@@ -1,0 +1,174 @@
+//! Messages as they are stored: a header of fixed size, then the body. Delivery swaps the header and keeps the body.
+
+use std::cmp::Reverse;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use bytes::{BufMut, Bytes};
+use serde::{Deserialize, Serialize};
+
+use super::Identity;
+use crate::catalog::ValidationClass;
+use crate::keys::Fields;
+use crate::{Error, GroupId, MessageTypeId, Result, Timestamp};
+
+/// An endpoint's messages lie in lanes, each numbered from 0. A reader empties one before it looks at the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Timer,
+    Error,
+    Sequenced,
+    /// The retained lanes are never read, and are numbered by queuing order.
+    Received,
+    Sent,
+}
+
+impl Lane {
+    pub const READABLE: [Self; 3] = [Self::Timer, Self::Error, Self::Sequenced];
+
+    pub fn status(code: u8) -> MessageStatus {
+        match code {
+            _ if code == Self::Received as u8 => MessageStatus::RetainedReceived,
+            _ if code == Self::Sent as u8 => MessageStatus::RetainedSent,
+            _ => MessageStatus::Ready,
+        }
+    }
+
+    /// What `message_sequence_number` shows for the lane's message with this number.
+    pub fn sequence(self, number: u64) -> i64 {
+        match self {
+            Self::Timer => -2,
+            Self::Error => -1,
+            _ => number.cast_signed(),
+        }
+    }
+}
+
+/// A count for each readable lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Marks([u64; 3]);
+
+impl Index<Lane> for Marks {
+    type Output = u64;
+
+    fn index(&self, lane: Lane) -> &u64 {
+        &self.0[lane as usize]
+    }
+}
+
+impl IndexMut<Lane> for Marks {
+    fn index_mut(&mut self, lane: Lane) -> &mut u64 {
+        &mut self.0[lane as usize]
+    }
+}
+
+/// The place of a conversation or group in its queue's line. The least is served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Rank {
+    priority: Reverse<u8>,
+    oldest: u64,
+}
+
+impl Rank {
+    pub const FIRST: Self = Self::new(u8::MAX, 0);
+
+    pub const fn new(priority: u8, queuing_order: u64) -> Self {
+        Self { priority: Reverse(priority), oldest: queuing_order }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct OutboxHeader {
+    pub message_type: MessageTypeId,
+    pub enqueued: Timestamp,
+}
+
+impl OutboxHeader {
+    pub const BYTES: usize = 12;
+
+    pub fn with_body(self, body: &[u8]) -> Bytes {
+        let mut bytes = Vec::with_capacity(Self::BYTES + body.len());
+        bytes.put_i32(self.message_type.0);
+        bytes.put_u64(self.enqueued.0);
+        bytes.put_slice(body);
+        bytes.into()
+    }
+
+    pub fn split(stored: Bytes) -> Result<(Self, Bytes)> {
+        let mut fields = Fields(&stored);
+        let header = Self { message_type: MessageTypeId(fields.int()?), enqueued: Timestamp(fields.number()?) };
+        Ok((header, stored.slice(Self::BYTES..)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct InboxHeader {
+    pub message_type: MessageTypeId,
+    pub validation: ValidationClass,
+    pub sequence: i64,
+    pub order: u64,
+    pub enqueued: Timestamp,
+}
+
+impl InboxHeader {
+    pub const BYTES: usize = 29;
+
+    pub fn with_body(self, body: &[u8]) -> Bytes {
+        let mut bytes = Vec::with_capacity(Self::BYTES + body.len());
+        bytes.put_i32(self.message_type.0);
+        bytes.put_u8(self.validation as u8);
+        bytes.put_i64(self.sequence);
+        bytes.put_u64(self.order);
+        bytes.put_u64(self.enqueued.0);
+        bytes.put_slice(body);
+        bytes.into()
+    }
+
+    pub fn of(stored: &[u8]) -> Result<Self> {
+        const CLASSES: [ValidationClass; 3] = [ValidationClass::None, ValidationClass::Empty, ValidationClass::Xml];
+        let mut fields = Fields(stored);
+        Ok(Self {
+            message_type: MessageTypeId(fields.int()?),
+            validation: *CLASSES.get(usize::from(fields.byte()?)).ok_or(Error::Damaged("message"))?,
+            sequence: fields.number()?.cast_signed(),
+            order: fields.number()?,
+            enqueued: Timestamp(fields.number()?),
+        })
+    }
+}
+
+/// The numbers are those of a queue's `status` column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MessageStatus {
+    RetainedReceived = 0,
+    Ready = 1,
+    RetainedSent = 3,
+}
+
+/// A row of a queue.
+#[derive(Clone, Debug)]
+pub struct QueuedMessage {
+    pub status: MessageStatus,
+    pub endpoint: Arc<Identity>,
+    pub group: GroupId,
+    pub queuing_order: u64,
+    pub sequence: i64,
+    pub message_type: MessageTypeId,
+    pub validation: ValidationClass,
+    pub enqueued: Timestamp,
+    /// Empty if there is none.
+    pub body: Bytes,
+}
+
+impl QueuedMessage {
+    pub(crate) fn read(
+        status: MessageStatus,
+        endpoint: &Arc<Identity>,
+        group: GroupId,
+        stored: &Bytes,
+    ) -> Result<Self> {
+        let InboxHeader { message_type, validation, sequence, order, enqueued } = InboxHeader::of(stored)?;
+        let (endpoint, body) = (endpoint.clone(), stored.slice(InboxHeader::BYTES..));
+        Ok(Self { status, endpoint, group, queuing_order: order, sequence, message_type, validation, enqueued, body })
+    }
+}

@@ -1,0 +1,29 @@
+//! Dialogs: their endpoints, their messages, and what the two ends tell each other. No actor and no I/O is here but
+//! reads of single records.
+
+mod arrival;
+mod endpoint;
+mod fault;
+mod hold;
+mod message;
+mod protocol;
+mod stored;
+#[cfg(test)]
+pub(crate) mod testing;
+
+pub(crate) use arrival::{Admitted, AdmittedMessage, Refusal};
+pub(crate) use endpoint::{Alarm, Dispatch, Ending, Far, Farewell, Fate, Inbound, Outbound};
+pub use endpoint::{Endpoint, Identity, State};
+pub use fault::Fault;
+pub use hold::HoldCause;
+pub(crate) use message::{InboxHeader, Lane, Marks, OutboxHeader, Rank};
+pub use message::{MessageStatus, QueuedMessage};
+pub(crate) use protocol::{Envelope, Message, MessageKind, Receipt, Run, Verdict};
+pub(crate) use stored::{Attention, IdentityCache};
+
+use crate::limits::MAX_REMOTE_NAME_CHARS;
+use crate::{Error, Result};
+
+pub(crate) fn check_remote_name(name: &str) -> Result<()> {
+    if (1..=MAX_REMOTE_NAME_CHARS).contains(&name.chars().count()) { Ok(()) } else { Err(Error::RemoteNameLength) }
+}

@@ -1,0 +1,112 @@
+//! Reading endpoints from the store, and the records that come and go with one.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_store::Key;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Alarm, Endpoint, Identity, Lane, Outbound, Rank};
+use crate::record::{self, Source};
+use crate::{DatabaseId, Handle, Result, Serial, ServiceId, keys};
+
+/// Tells a node that has just started which groups have work, so that it need not read their messages. It may outlast
+/// its reason, but never the other way round.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Attention {
+    pub service: ServiceId,
+    /// `None` if an END or a MOVE has yet to be finished.
+    pub rank: Option<Rank>,
+}
+
+/// The identities in recent use, one in each slot. They never change, so none goes stale.
+pub(crate) struct IdentityCache(Box<[Mutex<Option<Arc<Identity>>>]>);
+
+impl Default for IdentityCache {
+    fn default() -> Self {
+        Self((0..4093).map(|_| Mutex::new(None)).collect())
+    }
+}
+
+impl IdentityCache {
+    pub fn identity(
+        &self,
+        source: &impl Source,
+        database: DatabaseId,
+        serial: Serial,
+    ) -> Result<Option<Arc<Identity>>> {
+        let slot = &self.0[(serial.0 % self.0.len() as u64) as usize];
+        if let Some(identity) = slot.lock().as_ref().filter(|identity| identity.serial == serial) {
+            return Ok(Some(identity.clone()));
+        }
+        let identity = source.record(&keys::identity(database, serial))?;
+        slot.lock().clone_from(&identity);
+        Ok(identity)
+    }
+
+    pub fn endpoint(&self, source: &impl Source, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
+        match source.record(&keys::outbound(database, handle))? {
+            Some(outbound) => self.complete(source, database, outbound),
+            None => Ok(None),
+        }
+    }
+
+    pub fn endpoint_of_serial(
+        &self,
+        source: &impl Source,
+        database: DatabaseId,
+        serial: Serial,
+    ) -> Result<Option<Endpoint>> {
+        let Some(identity) = self.identity(source, database, serial)? else { return Ok(None) };
+        Ok(self.endpoint(source, database, identity.handle)?.filter(|endpoint| endpoint.outbound.serial == serial))
+    }
+
+    /// The inbound half is read last, so that it is never behind what the outbound half has received.
+    pub fn complete(&self, source: &impl Source, database: DatabaseId, outbound: Outbound) -> Result<Option<Endpoint>> {
+        let Some(identity) = self.identity(source, database, outbound.serial)? else { return Ok(None) };
+        let inbound = source.record(&keys::inbound(database, identity.handle))?;
+        Ok(inbound.map(|inbound| Endpoint { identity, outbound, inbound }))
+    }
+}
+
+impl Endpoint {
+    /// The records of a new endpoint.
+    pub(crate) fn records(&self, database: DatabaseId) -> [(Key, Bytes); 4] {
+        let [identity, outbound, inbound, member] = self.record_keys(database);
+        [
+            (identity, record::encode(&self.identity)),
+            (outbound, record::encode(&self.outbound)),
+            (inbound, record::encode(&self.inbound)),
+            (member, record::encode(&self.identity.service)),
+        ]
+    }
+
+    pub(crate) fn record_keys(&self, database: DatabaseId) -> [Key; 4] {
+        let handle = self.identity.handle;
+        [
+            keys::identity(database, self.identity.serial),
+            keys::outbound(database, handle),
+            keys::inbound(database, handle),
+            keys::member(database, self.outbound.group, handle),
+        ]
+    }
+
+    pub(crate) fn inbox_key(&self, database: DatabaseId, lane: Lane, number: u64) -> Key {
+        keys::inbox(database, self.identity.service, self.identity.serial, lane, number)
+    }
+
+    pub(crate) fn attention_key(&self, database: DatabaseId) -> Key {
+        keys::attention(database, self.outbound.group, self.identity.handle)
+    }
+
+    /// `None` for the default lifetime, which is too long to be worth an entry in the index of what falls due.
+    pub(crate) fn lifetime_key(&self, database: DatabaseId) -> Option<Key> {
+        let Identity { expires, handle, has_lifetime, .. } = *self.identity;
+        has_lifetime.then(|| keys::due(database, expires, handle, Alarm::Lifetime))
+    }
+
+    pub(crate) fn timer_key(&self, database: DatabaseId) -> Option<Key> {
+        Some(keys::due(database, self.outbound.timer?, self.identity.handle, Alarm::Timer))
+    }
+}

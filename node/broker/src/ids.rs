@@ -1,0 +1,132 @@
+//! Identifiers. None is ever reused, so a stale one finds nothing.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+macro_rules! number_ids {
+    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+
+        impl From<$inner> for $name {
+            fn from(number: $inner) -> Self {
+                Self(number)
+            }
+        }
+
+        impl From<$name> for $inner {
+            fn from(id: $name) -> Self {
+                id.0
+            }
+        }
+    )*};
+}
+
+macro_rules! guid_ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub Uuid);
+
+        impl $name {
+            pub fn random() -> Self {
+                Self(Uuid::new_v4())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:X}", self.0.hyphenated())
+            }
+        }
+    )*};
+}
+
+number_ids! {
+    DatabaseId(i32);
+    SchemaId(i32);
+    /// A queue, or an object of the layer above, such as a table.
+    ObjectId(i32);
+    MessageTypeId(i32);
+    ContractId(i32);
+    ServiceId(i32);
+    RouteId(i32);
+    PriorityId(i32);
+    /// One life of an endpoint. A handle can come back after WITH CLEANUP; its serial cannot.
+    Serial(u64);
+    /// Unique within one run of the process.
+    TransactionId(u64);
+}
+
+guid_ids! {
+    /// A database's `service_broker_guid`.
+    BrokerGuid;
+    /// Names a dialog, and is the same at both of its ends.
+    ConversationId;
+    /// Names one end of a dialog.
+    Handle;
+    GroupId;
+}
+
+impl DatabaseId {
+    /// Owns the keys that belong to the node as a whole.
+    pub(crate) const NODE: Self = Self(0);
+    pub const MASTER: Self = Self(1);
+    pub const TEMPDB: Self = Self(2);
+    /// Its routes classify the messages that come from other nodes.
+    pub const MSDB: Self = Self(4);
+
+    pub fn is_system(self) -> bool {
+        self <= Self::MSDB
+    }
+}
+
+impl SchemaId {
+    /// For objects that live outside any schema.
+    pub const NONE: Self = Self(0);
+    pub const DBO: Self = Self(1);
+}
+
+/// Which end of a dialog an endpoint is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Role {
+    Initiator,
+    Target,
+}
+
+impl Role {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Initiator => Self::Target,
+            Self::Target => Self::Initiator,
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Initiator => "initiator",
+            Self::Target => "target",
+        })
+    }
+}
+
+// Handles and first groups are computed from the conversation, not drawn at random. So an arriving message finds its
+// endpoint with no index, and two copies of a first message meet at one group actor, which opens one endpoint.
+impl ConversationId {
+    pub(crate) fn handle(self, role: Role, broker: BrokerGuid) -> Handle {
+        Handle(self.mixed_with(broker, 8 + role as u32 * 16))
+    }
+
+    pub(crate) fn first_group(self, role: Role, broker: BrokerGuid) -> GroupId {
+        GroupId(self.mixed_with(broker, 40 + role as u32 * 16))
+    }
+
+    fn mixed_with(self, broker: BrokerGuid, rotation: u32) -> Uuid {
+        Uuid::from_u128(self.0.as_u128() ^ broker.0.as_u128().rotate_left(rotation))
+    }
+}

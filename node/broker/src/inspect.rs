@@ -1,0 +1,159 @@
+//! What the views show: endpoints, groups, and the messages in queues and transmission queues. Nothing here takes or
+//! waits for a lock, and every list is read lazily from one snapshot.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use crate::actors::transmission::Request;
+use crate::dialog::{Endpoint, HoldCause, Lane, OutboxHeader, QueuedMessage};
+use crate::keys::{self, Fields, Space};
+use crate::node::Node;
+use crate::{
+    DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Scan, Serial, ServiceId, Timestamp, View, record,
+};
+
+/// A row of the transmission queue.
+pub struct OutgoingMessage {
+    pub endpoint: Endpoint,
+    pub sequence: u64,
+    pub message_type: MessageTypeId,
+    pub enqueued: Timestamp,
+    pub body: Bytes,
+    pub status: Option<Arc<HoldCause>>,
+}
+
+/// One database, as one statement of a transaction sees it.
+#[derive(Clone)]
+pub struct Inspector {
+    pub(crate) node: Arc<Node>,
+    pub(crate) view: View,
+    pub(crate) database: DatabaseId,
+}
+
+impl Inspector {
+    pub fn endpoint(&self, handle: Handle) -> Result<Option<Endpoint>> {
+        Ok(self.node.identities.endpoint(&self.view, self.database, handle)?.filter(Endpoint::is_visible))
+    }
+
+    /// The oldest first.
+    pub fn endpoints(self) -> impl Iterator<Item = Result<Endpoint>> + Send {
+        self.view.prefix(&keys::space(self.database, Space::Identity)).filter_map(move |row| {
+            let endpoint = row.and_then(|(key, _)| self.endpoint_of_serial(Serial(Fields::of(&key).number()?)));
+            endpoint.map(|endpoint| endpoint.filter(Endpoint::is_visible)).transpose()
+        })
+    }
+
+    pub fn groups(self) -> impl Iterator<Item = Result<(GroupId, ServiceId)>> + Send {
+        let mut last = None;
+        let members = self.view.prefix(&keys::space(self.database, Space::Member));
+        let mut first_visible = move |key: &[u8], service: &[u8]| {
+            let mut fields = Fields::of(key);
+            let (group, handle) = (GroupId(fields.guid()?), Handle(fields.guid()?));
+            if last == Some(group) || self.endpoint(handle)?.is_none() {
+                return Ok(None);
+            }
+            last = Some(group);
+            Ok(Some((group, record::decode(service)?)))
+        };
+        members.filter_map(move |row| row.and_then(|(key, service)| first_visible(&key, &service)).transpose())
+    }
+
+    /// The messages of the queue that these services use, or of one conversation in it. Conversations come oldest
+    /// first, and each one's messages in the order in which they would be received.
+    pub fn queued(
+        self,
+        services: Vec<ServiceId>,
+        only: Option<Handle>,
+    ) -> Result<impl Iterator<Item = Result<QueuedMessage>> + Send> {
+        let prefixes: Vec<_> = match only {
+            None => services.iter().map(|service| keys::service_inbox(self.database, *service)).collect(),
+            Some(handle) => {
+                let identity = self.endpoint(handle)?.map(|endpoint| endpoint.identity);
+                let identity = identity.filter(|identity| services.contains(&identity.service));
+                identity.map(|its| keys::endpoint_inbox(self.database, its.service, its.serial)).into_iter().collect()
+            }
+        };
+        let view = self.view.clone();
+        let mut owners = Owners { inspector: self, last: None };
+        let mut message = move |key: &[u8], record: &Bytes| {
+            let mut fields = Fields::of(key);
+            let (_, serial, lane) = (fields.int()?, Serial(fields.number()?), fields.byte()?);
+            let endpoint = owners.of(serial)?.filter(|endpoint| !endpoint.is_ended());
+            endpoint.map(|its| QueuedMessage::read(Lane::status(lane), &its.identity, its.group(), record)).transpose()
+        };
+        let rows = prefixes.into_iter().flat_map(move |prefix| view.prefix(&prefix));
+        Ok(rows.filter_map(move |row| row.and_then(|(key, record)| message(&key, &record)).transpose()))
+    }
+
+    /// The transmission queue, or one conversation's part of it.
+    pub async fn outgoing(self, only: Option<Handle>) -> Result<impl Iterator<Item = Result<OutgoingMessage>> + Send> {
+        let (entries, statuses): (Option<Scan>, _) = match only.map(|handle| self.endpoint(handle)).transpose()? {
+            None => {
+                (Some(self.view.prefix(&keys::space(self.database, Space::Outbox))), self.ask(Request::Statuses).await?)
+            }
+            Some(None) => (None, Default::default()),
+            Some(Some(endpoint)) => {
+                let serial = endpoint.identity.serial;
+                let status = self.ask(|reply| Request::Status(serial, reply)).await?;
+                let entries = self.view.prefix(&keys::endpoint_outbox(self.database, serial));
+                (Some(entries), status.map(|status| (serial, status)).into_iter().collect())
+            }
+        };
+        let mut owners = Owners { inspector: self, last: None };
+        let mut message = move |key: &[u8], record: Bytes| {
+            let mut fields = Fields::of(key);
+            let (serial, sequence) = (Serial(fields.number()?), fields.number()?);
+            let Some(endpoint) = owners.of(serial)?.filter(|endpoint| !endpoint.has_voided(sequence)).cloned() else {
+                return Ok(None);
+            };
+            let (OutboxHeader { message_type, enqueued }, body) = OutboxHeader::split(record)?;
+            Ok(Some(OutgoingMessage {
+                endpoint,
+                sequence,
+                message_type,
+                enqueued,
+                body,
+                status: statuses.get(&serial).cloned(),
+            }))
+        };
+        Ok(entries
+            .into_iter()
+            .flatten()
+            .filter_map(move |row| row.and_then(|(key, record)| message(&key, record)).transpose()))
+    }
+
+    /// Why the conversation's messages wait, if they do.
+    pub async fn transmission_status(&self, handle: Handle) -> Result<Option<Arc<HoldCause>>> {
+        match self.endpoint(handle)? {
+            Some(endpoint) => self.ask(|reply| Request::Status(endpoint.identity.serial, reply)).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.node.transmission_queue(self.database).do_send(request(reply));
+        answer.await.map_err(|_| Error::Stopped)
+    }
+
+    fn endpoint_of_serial(&self, serial: Serial) -> Result<Option<Endpoint>> {
+        self.node.identities.endpoint_of_serial(&self.view, self.database, serial)
+    }
+}
+
+/// Finds the endpoints of messages, which lie together by endpoint.
+struct Owners {
+    inspector: Inspector,
+    last: Option<(Serial, Option<Endpoint>)>,
+}
+
+impl Owners {
+    fn of(&mut self, serial: Serial) -> Result<Option<&Endpoint>> {
+        if self.last.as_ref().is_none_or(|(last, _)| *last != serial) {
+            self.last = Some((serial, self.inspector.endpoint_of_serial(serial)?));
+        }
+        Ok(self.last.as_ref().and_then(|(_, endpoint)| endpoint.as_ref()))
+    }
+}

@@ -1,0 +1,163 @@
+//! Where each record lives in the store. Every key is a database id, a space, and big-endian fields.
+
+use duologue_store::Key;
+use uuid::Uuid;
+
+use crate::dialog::{Alarm, Lane};
+use crate::{DatabaseId, GroupId, Handle, Kind, Serial, ServiceId, Timestamp};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Space {
+    /// kind, id: one catalog entry.
+    Catalog = 1,
+    /// kind: how many ids have been taken.
+    Counter,
+    /// serial: what never changes in an endpoint.
+    Identity,
+    /// handle: the half of an endpoint that its lock holder writes.
+    Outbound,
+    /// handle: the half that its group's actor writes.
+    Inbound,
+    /// group, handle: the endpoint's service.
+    Member,
+    /// group, handle: the endpoint has unread messages, or its group has yet to finish an END or a MOVE.
+    Attention,
+    /// service, serial, lane, number: a message in a queue. The service stands for its queue, which can change.
+    Inbox,
+    /// serial, sequence number: a message in the transmission queue.
+    Outbox,
+    /// time, handle, alarm: something falls due.
+    Due,
+    /// The catalog has changed in a way that ends dialogs, and they have not all been told.
+    Sweep,
+    /// kind, name: locked, never stored.
+    Name,
+    Foreign = 0x80,
+}
+
+/// The bytes before a key's first field.
+const HEAD: usize = 5;
+
+fn key<const N: usize>(database: DatabaseId, space: Space, fields: [&[u8]; N]) -> Key {
+    let mut key = whole(database);
+    key.push(space as u8);
+    fields.into_iter().for_each(|field| key.extend_from_slice(field));
+    key
+}
+
+/// The prefix under which the layer above keeps a database's rows and counters. It is dropped with the database.
+pub fn foreign_prefix(database: DatabaseId) -> Key {
+    space(database, Space::Foreign)
+}
+
+pub(crate) fn whole(database: DatabaseId) -> Key {
+    Key::from(&database.0.to_be_bytes()[..])
+}
+
+pub(crate) fn space(database: DatabaseId, space: Space) -> Key {
+    key(database, space, [])
+}
+
+pub(crate) fn catalog(database: DatabaseId, kind: Kind, id: i32) -> Key {
+    key(database, Space::Catalog, [&[kind as u8], &id.to_be_bytes()])
+}
+
+pub(crate) fn counter(database: DatabaseId, kind: Kind) -> Key {
+    key(database, Space::Counter, [&[kind as u8]])
+}
+
+pub(crate) fn name(database: DatabaseId, kind: Kind, name: &str) -> Key {
+    key(database, Space::Name, [&[kind as u8], name.as_bytes()])
+}
+
+pub(crate) fn identity(database: DatabaseId, serial: Serial) -> Key {
+    key(database, Space::Identity, [&serial.0.to_be_bytes()])
+}
+
+pub(crate) fn outbound(database: DatabaseId, handle: Handle) -> Key {
+    key(database, Space::Outbound, [handle.0.as_bytes()])
+}
+
+pub(crate) fn inbound(database: DatabaseId, handle: Handle) -> Key {
+    key(database, Space::Inbound, [handle.0.as_bytes()])
+}
+
+pub(crate) fn members(database: DatabaseId, group: GroupId) -> Key {
+    key(database, Space::Member, [group.0.as_bytes()])
+}
+
+pub(crate) fn member(database: DatabaseId, group: GroupId, handle: Handle) -> Key {
+    key(database, Space::Member, [group.0.as_bytes(), handle.0.as_bytes()])
+}
+
+pub(crate) fn group_attention(database: DatabaseId, group: GroupId) -> Key {
+    key(database, Space::Attention, [group.0.as_bytes()])
+}
+
+pub(crate) fn attention(database: DatabaseId, group: GroupId, handle: Handle) -> Key {
+    key(database, Space::Attention, [group.0.as_bytes(), handle.0.as_bytes()])
+}
+
+pub(crate) fn service_inbox(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Inbox, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn endpoint_inbox(database: DatabaseId, service: ServiceId, serial: Serial) -> Key {
+    key(database, Space::Inbox, [&service.0.to_be_bytes(), &serial.0.to_be_bytes()])
+}
+
+pub(crate) fn inbox(database: DatabaseId, service: ServiceId, serial: Serial, lane: Lane, number: u64) -> Key {
+    let (service, serial) = (service.0.to_be_bytes(), serial.0.to_be_bytes());
+    key(database, Space::Inbox, [&service, &serial, &[lane as u8], &number.to_be_bytes()])
+}
+
+pub(crate) fn endpoint_outbox(database: DatabaseId, serial: Serial) -> Key {
+    key(database, Space::Outbox, [&serial.0.to_be_bytes()])
+}
+
+pub(crate) fn outbox(database: DatabaseId, serial: Serial, sequence: u64) -> Key {
+    key(database, Space::Outbox, [&serial.0.to_be_bytes(), &sequence.to_be_bytes()])
+}
+
+pub(crate) fn due_from(database: DatabaseId, time: Timestamp) -> Key {
+    key(database, Space::Due, [&time.0.to_be_bytes()])
+}
+
+pub(crate) fn due(database: DatabaseId, time: Timestamp, handle: Handle, alarm: Alarm) -> Key {
+    key(database, Space::Due, [&time.0.to_be_bytes(), handle.0.as_bytes(), &[alarm as u8]])
+}
+
+/// Reads big-endian fields back, in order.
+pub(crate) struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    pub fn of(key: &'a [u8]) -> Self {
+        Self(key.get(HEAD..).unwrap_or_default())
+    }
+
+    pub fn database(key: &[u8]) -> crate::Result<DatabaseId> {
+        Fields(key).int().map(DatabaseId)
+    }
+
+    pub fn byte(&mut self) -> crate::Result<u8> {
+        self.take().map(u8::from_be_bytes)
+    }
+
+    pub fn int(&mut self) -> crate::Result<i32> {
+        self.take().map(i32::from_be_bytes)
+    }
+
+    pub fn number(&mut self) -> crate::Result<u64> {
+        self.take().map(u64::from_be_bytes)
+    }
+
+    pub fn guid(&mut self) -> crate::Result<Uuid> {
+        self.take().map(Uuid::from_bytes)
+    }
+
+    fn take<const N: usize>(&mut self) -> crate::Result<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk().ok_or(crate::Error::Damaged("message or key"))?;
+        self.0 = rest;
+        Ok(*field)
+    }
+}

@@ -1,0 +1,112 @@
+//! Who waits for whom, over every kind of lock on the node.
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::TransactionId;
+
+pub(crate) type Blockers = SmallVec<[TransactionId; 2]>;
+
+/// The wait would close a cycle, so its transaction is the victim.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Deadlock;
+
+/// Names one wait of one transaction. Once the wait is over, late news of it is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ticket {
+    pub transaction: TransactionId,
+    number: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct WaitGraph(Mutex<Waits>);
+
+#[derive(Default)]
+struct Waits {
+    last_number: u64,
+    by_transaction: HashMap<TransactionId, (u64, Blockers)>,
+}
+
+impl WaitGraph {
+    pub fn begin(&self, transaction: TransactionId) -> Wait<'_> {
+        let mut waits = self.0.lock();
+        waits.last_number += 1;
+        let number = waits.last_number;
+        waits.by_transaction.insert(transaction, (number, Blockers::new()));
+        Wait { graph: self, ticket: Ticket { transaction, number } }
+    }
+
+    /// Records whom the wait is now behind. A victim is recorded as behind nobody, so a cycle has only one.
+    pub fn block(&self, ticket: Ticket, blockers: Blockers) -> Result<(), Deadlock> {
+        let mut waits = self.0.lock();
+        match waits.by_transaction.get(&ticket.transaction) {
+            Some((number, known)) if *number == ticket.number && *known != blockers => {}
+            _ => return Ok(()),
+        }
+        let is_cycle = waits.leads_to(&blockers, ticket.transaction);
+        let edges = if is_cycle { Blockers::new() } else { blockers };
+        waits.by_transaction.insert(ticket.transaction, (ticket.number, edges));
+        if is_cycle { Err(Deadlock) } else { Ok(()) }
+    }
+
+    /// Called by whoever grants the lock, since the waiter may not run until others have looked at the graph.
+    pub fn unblock(&self, ticket: Ticket) {
+        self.block(ticket, Blockers::new()).expect("waiting for nobody closes no cycle");
+    }
+}
+
+impl Waits {
+    fn leads_to(&self, from: &Blockers, goal: TransactionId) -> bool {
+        let (mut unvisited, mut seen) = (from.clone(), HashSet::default());
+        while let Some(transaction) = unvisited.pop() {
+            if transaction == goal {
+                return true;
+            }
+            if let Some((_, blockers)) = self.by_transaction.get(&transaction)
+                && seen.insert(transaction)
+            {
+                unvisited.extend_from_slice(blockers);
+            }
+        }
+        false
+    }
+}
+
+/// Leaves the graph when dropped, however the wait ended.
+pub(crate) struct Wait<'a> {
+    graph: &'a WaitGraph,
+    pub ticket: Ticket,
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.graph.0.lock().by_transaction.remove(&self.ticket.transaction);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use smallvec::smallvec;
+
+    use super::*;
+
+    #[test]
+    fn the_wait_that_closes_a_cycle_is_the_only_victim() {
+        let graph = WaitGraph::default();
+        let [a, b, c] = [1, 2, 3].map(|id| graph.begin(TransactionId(id)));
+        assert_eq!(graph.block(a.ticket, smallvec![TransactionId(2)]), Ok(()));
+        assert_eq!(graph.block(b.ticket, smallvec![TransactionId(9), TransactionId(3)]), Ok(()));
+        assert_eq!(graph.block(c.ticket, smallvec![TransactionId(1)]), Err(Deadlock));
+        assert_eq!(graph.block(a.ticket, smallvec![TransactionId(3)]), Ok(()));
+    }
+
+    #[test]
+    fn news_of_an_abandoned_wait_makes_no_edge() {
+        let graph = WaitGraph::default();
+        let abandoned = graph.begin(TransactionId(1)).ticket;
+        let [_next, other] = [1, 2].map(|id| graph.begin(TransactionId(id)));
+        assert_eq!(graph.block(abandoned, smallvec![TransactionId(2)]), Ok(()));
+        assert_eq!(graph.block(other.ticket, smallvec![TransactionId(1)]), Ok(()));
+    }
+}

@@ -1,0 +1,9 @@
+//! Locks on keys and key ranges, and deadlock detection. Group locks belong to the groups' actors, which report their
+//! waits to the same graph.
+
+mod graph;
+mod table;
+
+pub(crate) use graph::{Blockers, Deadlock, Ticket, WaitGraph};
+pub(crate) use table::LockTable;
+pub use table::{LockMode, LockTarget};

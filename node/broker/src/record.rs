@@ -1,0 +1,42 @@
+//! Stored values, in bincode. The order of a stored type's fields and variants is part of the data format.
+
+use bytes::Bytes;
+use duologue_store::Store;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+pub(crate) fn encode<T: Serialize>(value: &T) -> Bytes {
+    const USUAL_BYTES: usize = 48;
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
+    append(value, &mut bytes);
+    bytes.into()
+}
+
+pub(crate) fn append<T: Serialize>(value: &T, bytes: &mut Vec<u8>) {
+    bincode::serde::encode_into_std_write(value, bytes, bincode::config::standard())
+        .expect("plain data always encodes into memory");
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    match bincode::serde::borrow_decode_from_slice(bytes, bincode::config::standard()) {
+        Ok((value, _)) => Ok(value),
+        Err(_) => Err(Error::Damaged(std::any::type_name::<T>())),
+    }
+}
+
+/// Somewhere to read from: the latest committed state, or that under a transaction's own writes.
+pub(crate) trait Source {
+    fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>>;
+
+    fn record<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
+        self.fetch(key)?.map(|bytes| decode(&bytes)).transpose()
+    }
+}
+
+impl Source for Store {
+    fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.get(key)?)
+    }
+}

@@ -1,0 +1,86 @@
+//! CREATE and ALTER DATABASE.
+
+use super::Transaction;
+use crate::LockMode::Exclusive;
+use crate::catalog::{DatabaseOptions, DatabaseRecord, Document, Mismatch, RouteOptions, fold};
+use crate::{BrokerGuid, DatabaseId, Error, Kind, Result, keys, record};
+
+pub enum DatabaseChange {
+    EnableBroker,
+    DisableBroker,
+    /// A new GUID. Every dialog vanishes, and nobody is told.
+    NewBroker,
+    /// Every dialog fails, at both ends.
+    ErrorConversations,
+    HonorPriority(bool),
+    OnMismatch(Mismatch),
+    Foreign(Document),
+}
+
+impl Transaction {
+    pub(crate) async fn create_system_databases(&mut self) -> Result<()> {
+        for (id, name) in [(DatabaseId::MASTER, "master"), (DatabaseId::TEMPDB, "tempdb"), (DatabaseId::MSDB, "msdb")] {
+            self.add_database(id, name).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn create_database(&mut self, name: &str) -> Result<DatabaseId> {
+        self.lock(keys::name(DatabaseId::NODE, Kind::Database, &fold(name)), Exclusive).await?;
+        if self.catalog().database_named(name).is_some() {
+            return Err(Error::Exists { kind: Kind::Database, name: name.to_owned() });
+        }
+        let id = DatabaseId(self.new_id(DatabaseId::NODE, Kind::Database, DatabaseId::MSDB.0 + 1)?);
+        self.add_database(id, name).await?;
+        Ok(id)
+    }
+
+    async fn add_database(&mut self, id: DatabaseId, name: &str) -> Result<()> {
+        let options = DatabaseOptions::with_new_broker();
+        self.save_database(id, &DatabaseRecord { name: name.into(), created: self.node.now(), options })?;
+        if id != DatabaseId::MASTER {
+            let local = RouteOptions { address: "LOCAL".to_owned(), ..RouteOptions::default() };
+            self.create_route(id, "AutoCreatedLocal", local).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes the right to alter a database. Those who use it are not waited for.
+    pub async fn lock_database_options(&mut self, id: DatabaseId) -> Result<()> {
+        self.lock_database(id).await?;
+        self.lock(record_key(id), Exclusive).await
+    }
+
+    pub async fn alter_database(&mut self, id: DatabaseId, change: DatabaseChange) -> Result<()> {
+        self.lock_database_options(id).await?;
+        let database = self.database(id)?;
+        let mut options = database.options.clone();
+        match change {
+            DatabaseChange::EnableBroker => options.is_broker_enabled = true,
+            DatabaseChange::DisableBroker => options.is_broker_enabled = false,
+            DatabaseChange::NewBroker => {
+                options.is_broker_enabled = true;
+                options.broker = BrokerGuid::random();
+                options.cleaned_below = self.node.next_serial()?;
+                self.order_sweep(id)?;
+            }
+            DatabaseChange::ErrorConversations => {
+                options.is_broker_enabled = true;
+                options.failed_below = self.node.next_serial()?;
+                self.order_sweep(id)?;
+            }
+            DatabaseChange::HonorPriority(honors) => options.honors_priority = honors,
+            DatabaseChange::OnMismatch(outcome) => options.on_mismatch = outcome,
+            DatabaseChange::Foreign(document) => options.foreign = Some(document),
+        }
+        self.save_database(id, &DatabaseRecord { name: database.name.clone(), created: database.created, options })
+    }
+
+    fn save_database(&mut self, id: DatabaseId, record: &DatabaseRecord) -> Result<()> {
+        self.write_catalog(record_key(id), Some(record::encode(record)))
+    }
+}
+
+fn record_key(id: DatabaseId) -> duologue_store::Key {
+    keys::catalog(DatabaseId::NODE, Kind::Database, id.0)
+}

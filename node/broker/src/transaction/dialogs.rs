@@ -1,0 +1,268 @@
+//! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION and the timer.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::Transaction;
+use crate::LockMode::Shared;
+use crate::catalog::{Contract, Database, MessageType, Service};
+use crate::dialog::{
+    Attention, Ending, Endpoint, Farewell, Fault, Identity, InboxHeader, Lane, OutboxHeader, check_remote_name,
+};
+use crate::limits::MAX_BODY_BYTES;
+use crate::{Action, BrokerGuid, ConversationId, DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Role};
+use crate::{ServiceId, State, keys, record};
+
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
+/// More than the keys and small records that any one statement writes for an endpoint.
+const ENDPOINT_BYTES: usize = 2048;
+
+pub struct NewDialog<'a> {
+    pub from_service: &'a str,
+    pub to_service: &'a str,
+    pub to_broker: Option<BrokerGuid>,
+    pub contract: &'a str,
+    pub related: Option<Related>,
+    pub lifetime: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Related {
+    Conversation(Handle),
+    /// The group is made if it does not exist.
+    Group(GroupId),
+}
+
+impl Transaction {
+    pub async fn begin_dialog(&mut self, database: DatabaseId, dialog: NewDialog<'_>) -> Result<Handle> {
+        check_remote_name(dialog.to_service)?;
+        // Dropping either ends its dialogs, and must not miss one that has yet to commit.
+        let service = self.lock_named::<Service>(database, dialog.from_service, Shared).await?;
+        let contract = self.lock_named::<Contract>(database, dialog.contract, Shared).await?;
+        let catalog = self.database(database)?;
+        let (conversation, broker) = (ConversationId::random(), catalog.options.broker);
+
+        let group = match dialog.related {
+            None => conversation.first_group(Role::Initiator, broker),
+            Some(Related::Group(group)) => group,
+            Some(Related::Conversation(handle)) => self.lock_endpoint(database, handle).await?.group(),
+        };
+        self.lock_group((database, group), 0).await?;
+        if dialog.related.is_some() && self.group_service(database, group)?.is_some_and(|other| other != service.id) {
+            return Err(Error::RelatedToOtherService(group));
+        }
+        self.check_disk()?;
+        self.check_room(1, ENDPOINT_BYTES)?;
+
+        let identity = Identity {
+            serial: self.node.next_serial()?,
+            handle: conversation.handle(Role::Initiator, broker),
+            conversation,
+            role: Role::Initiator,
+            service: service.id,
+            service_name: service.name.clone(),
+            contract: contract.id,
+            contract_name: contract.name.clone(),
+            far_service: dialog.to_service.into(),
+            priority: catalog.priority_level(contract.id, service.id, dialog.to_service),
+            expires: self.node.now().plus(dialog.lifetime.unwrap_or(DEFAULT_LIFETIME)),
+            has_lifetime: dialog.lifetime.is_some(),
+        };
+        let endpoint = Endpoint::new(identity, group, dialog.to_broker);
+        endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
+        if let Some(key) = endpoint.lifetime_key(database) {
+            self.work.writes.insert(key, Bytes::new());
+            self.note_due(database, endpoint.identity.expires);
+        }
+        Ok(endpoint.identity.handle)
+    }
+
+    /// Sends a copy on each dialog, or none on any.
+    pub async fn send(
+        &mut self,
+        database: DatabaseId,
+        handles: &[Handle],
+        message_type: &str,
+        body: &[u8],
+    ) -> Result<()> {
+        if body.len() > MAX_BODY_BYTES {
+            return Err(Error::BodyTooLarge);
+        }
+        let mut endpoints = SmallVec::<[Endpoint; 1]>::new();
+        for (index, &handle) in handles.iter().enumerate() {
+            if handles[..index].contains(&handle) {
+                return Err(Error::HandleRepeated(handle));
+            }
+            endpoints.push(self.lock_endpoint(database, handle).await?);
+        }
+        let catalog = self.catalog();
+        let database = catalog.database(database)?;
+        let message_type = database.message_types.find(message_type)?;
+        let retains: SmallVec<[bool; 1]> =
+            endpoints.iter().map(|endpoint| check_send(database, endpoint, message_type)).collect::<Result<_>>()?;
+        let retained = retains.iter().filter(|retains| **retains).count();
+        self.check_disk()?;
+        self.check_room(endpoints.len(), (endpoints.len() + retained) * (body.len() + ENDPOINT_BYTES))?;
+        let mut orders = if retained > 0 { self.node.serials.take(&self.node.store, retained as u64)? } else { 0 };
+
+        for (mut endpoint, retains) in endpoints.into_iter().zip(retains) {
+            let sequence = endpoint.take_sequence();
+            self.write_outgoing(database.id, &endpoint, sequence, message_type.id, body);
+            if retains {
+                let header = InboxHeader {
+                    message_type: message_type.id,
+                    validation: message_type.validation.class(),
+                    sequence: sequence.cast_signed(),
+                    order: orders,
+                    enqueued: self.node.now(),
+                };
+                self.work.writes.insert(endpoint.inbox_key(database.id, Lane::Sent, orders), header.with_body(body));
+                endpoint.outbound.has_retained = true;
+                orders += 1;
+            }
+            self.write_outbound(database.id, &endpoint);
+        }
+        Ok(())
+    }
+
+    /// Ends this side. The far side, if it is still conversing, gets an EndDialog, or an Error with the fault.
+    pub async fn end_conversation(
+        &mut self,
+        database: DatabaseId,
+        handle: Handle,
+        fault: Option<&Fault>,
+    ) -> Result<()> {
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        endpoint.allows(Action::End)?;
+        self.write_farewell(database, &mut endpoint, fault)?;
+        self.write_ending(database, endpoint, Ending::Ended)
+    }
+
+    /// END CONVERSATION WITH CLEANUP: the endpoint vanishes, and the far side is not told.
+    pub async fn clean_up_conversation(&mut self, database: DatabaseId, handle: Handle) -> Result<()> {
+        let endpoint = self.lock_endpoint(database, handle).await?;
+        self.write_ending(database, endpoint, Ending::Cleaned)
+    }
+
+    /// Sends the far side an Error, and leaves this side for its application to end.
+    pub(crate) async fn fail_far_side(&mut self, database: DatabaseId, handle: Handle, fault: &Fault) -> Result<()> {
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        self.write_farewell(database, &mut endpoint, Some(fault))?;
+        self.write_outbound(database, &endpoint);
+        Ok(())
+    }
+
+    pub async fn move_conversation(&mut self, database: DatabaseId, handle: Handle, to: GroupId) -> Result<()> {
+        self.lock_endpoint(database, handle).await?.allows(Action::Move)?;
+        self.lock_group((database, to), 0).await?;
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        let (from, service) = (endpoint.group(), endpoint.identity.service);
+        if self.group_service(database, to)?.ok_or(Error::UnknownGroup(to))? != service {
+            return Err(Error::MoveToOtherService(to));
+        }
+        self.check_room(1, ENDPOINT_BYTES)?;
+
+        self.work.writes.delete(keys::member(database, from, handle));
+        self.work.writes.delete(keys::attention(database, from, handle));
+        self.work.writes.put(keys::member(database, to, handle), record::encode(&service));
+        self.note_change(database, from, handle);
+        endpoint.outbound.group = to;
+        self.hand_to_group(database, &endpoint);
+        Ok(())
+    }
+
+    /// Replaces the endpoint's timer, if it has one.
+    pub async fn set_timer(&mut self, database: DatabaseId, handle: Handle, timeout: Duration) -> Result<()> {
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        endpoint.allows(Action::SetTimer)?;
+        let due = self.node.now().plus(timeout);
+        if due > endpoint.identity.expires && endpoint.identity.has_lifetime {
+            return Err(Error::TimerBeyondLifetime);
+        }
+        self.check_room(1, ENDPOINT_BYTES)?;
+
+        endpoint.timer_key(database).into_iter().for_each(|old| self.work.writes.delete(old));
+        endpoint.outbound.timer = Some(due);
+        endpoint.timer_key(database).into_iter().for_each(|new| self.work.writes.put(new, Bytes::new()));
+        self.write_outbound(database, &endpoint);
+        self.note_due(database, due);
+        Ok(())
+    }
+
+    /// `None` if the group has no endpoint.
+    pub(super) fn group_service(&self, database: DatabaseId, group: GroupId) -> Result<Option<ServiceId>> {
+        let first_member = self.view().prefix(&keys::members(database, group)).next().transpose()?;
+        first_member.map(|(_, service)| record::decode(&service)).transpose()
+    }
+
+    fn write_farewell(&mut self, database: DatabaseId, endpoint: &mut Endpoint, fault: Option<&Fault>) -> Result<()> {
+        let first_sent = self.holdings.first_sent.get(&(database, endpoint.identity.handle));
+        let spares_from = first_sent.copied().unwrap_or(endpoint.outbound.next_send);
+        let (farewell, message_type, body) = match fault {
+            Some(fault) => (Farewell::Error { spares_from }, MessageTypeId::ERROR, fault.to_body()),
+            None => (Farewell::EndDialog, MessageTypeId::END_DIALOG, Bytes::new()),
+        };
+        self.check_room(2, body.len() + 2 * ENDPOINT_BYTES)?;
+        if let Some(sequence) = endpoint.bid_farewell(farewell) {
+            self.write_outgoing(database, endpoint, sequence, message_type, &body);
+        }
+        Ok(())
+    }
+
+    fn write_outgoing(
+        &mut self,
+        database: DatabaseId,
+        endpoint: &Endpoint,
+        sequence: u64,
+        message_type: MessageTypeId,
+        body: &[u8],
+    ) {
+        let entry = OutboxHeader { message_type, enqueued: self.node.now() }.with_body(body);
+        self.work.writes.insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
+        self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
+    }
+
+    fn write_ending(&mut self, database: DatabaseId, mut endpoint: Endpoint, ending: Ending) -> Result<()> {
+        self.check_room(1, ENDPOINT_BYTES)?;
+        endpoint.outbound.ending = Some(ending);
+        self.hand_to_group(database, &endpoint);
+        Ok(())
+    }
+
+    /// Messages can arrive until the commit, so what an END or a MOVE does to them is left to the group's actor. The
+    /// attention record sees to it that this happens even if the node dies first.
+    fn hand_to_group(&mut self, database: DatabaseId, endpoint: &Endpoint) {
+        let attention = Attention { service: endpoint.identity.service, rank: None };
+        self.work.writes.put(endpoint.attention_key(database), record::encode(&attention));
+        self.write_outbound(database, endpoint);
+        self.note_change(database, endpoint.group(), endpoint.identity.handle);
+    }
+}
+
+/// Whether the sender's queue retains what is sent.
+fn check_send(database: &Database, endpoint: &Endpoint, message_type: &MessageType) -> Result<bool> {
+    endpoint.allows(Action::Send)?;
+    let Identity { service, contract, role, .. } = *endpoint.identity;
+    let (Some(service), Some(contract)) = (database.services.get(service), database.contracts.get(contract)) else {
+        return Err(Error::WrongState { action: Action::Send, state: State::Error });
+    };
+    let names = || (message_type.name.to_string(), contract.name.to_string());
+    match contract.sent_by(message_type.id) {
+        None => {
+            let (message_type, contract) = names();
+            return Err(Error::TypeNotInContract { message_type, contract });
+        }
+        Some(sent_by) if !sent_by.allows(role) => {
+            let (message_type, contract) = names();
+            return Err(Error::WrongSender { message_type, contract, sender: role });
+        }
+        Some(_) => {}
+    }
+    let (queue, options) = database.queue(service.queue)?;
+    if options.retains && !options.is_enabled {
+        return Err(Error::RetentionQueueDisabled(queue.name.name.to_string()));
+    }
+    Ok(options.retains)
+}

@@ -1,0 +1,169 @@
+//! Creating, changing and dropping catalog entries of any kind.
+//!
+//! Whoever creates, changes or drops an entry locks its name exclusively. Whoever makes something refer to it locks
+//! the name shared, and looks it up afterwards. Each also holds a shared lock on the database.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_store::Key;
+
+use super::Transaction;
+use crate::catalog::{Database, Definition, Entry, FIRST_USER_ID, Object, ObjectName};
+use crate::{DatabaseId, Error, Kind, LockMode, ObjectId, Result, counters, keys, record};
+
+impl Transaction {
+    pub async fn create_object(
+        &mut self,
+        database: DatabaseId,
+        name: ObjectName,
+        definition: Definition,
+    ) -> Result<ObjectId> {
+        let id = self.claim_name::<Object>(database, &name.lookup_name(), &name.name).await?;
+        let now = self.node.now();
+        self.save(database, &Object { id, name, created: now, modified: now, definition })?;
+        Ok(id)
+    }
+
+    /// Keeps an object from being altered or dropped (shared), or takes the right to do so (exclusive), and gives it as
+    /// it is once the lock is held.
+    pub async fn lock_object(&mut self, database: DatabaseId, id: ObjectId, mode: LockMode) -> Result<Arc<Object>> {
+        self.lock_entry(database, id, mode).await
+    }
+
+    /// Lock the object exclusively before reading the definition that this one is made from.
+    pub async fn alter_object(&mut self, database: DatabaseId, id: ObjectId, definition: Definition) -> Result<()> {
+        let old = self.lock_object(database, id, LockMode::Exclusive).await?;
+        self.save(database, &Object { modified: self.node.now(), definition, ..(*old).clone() })
+    }
+
+    pub async fn rename_object(&mut self, database: DatabaseId, id: ObjectId, name: ObjectName) -> Result<()> {
+        let old = self.lock_object(database, id, LockMode::Exclusive).await?;
+        if name.lookup_name() != old.lookup_name() {
+            self.lock_unused_name::<Object>(database, &name.lookup_name(), &name.name).await?;
+        }
+        self.save(database, &Object { modified: self.node.now(), name, ..(*old).clone() })
+    }
+
+    pub async fn drop_object(&mut self, database: DatabaseId, id: ObjectId) -> Result<()> {
+        let object = self.lock_object(database, id, LockMode::Exclusive).await?;
+        let catalog = self.database(database)?;
+        if object.as_queue().is_some() {
+            refuse_if_used(Kind::Queue, object.name(), catalog.services.iter().find(|service| service.queue == id))?;
+        }
+        self.erase(database, &*object)
+    }
+
+    /// Keeps the database from being dropped.
+    pub async fn lock_database(&mut self, database: DatabaseId) -> Result<()> {
+        self.lock(keys::whole(database), LockMode::Shared).await?;
+        self.database(database).map(drop)
+    }
+
+    pub(super) fn database(&self, id: DatabaseId) -> Result<Arc<Database>> {
+        self.catalog().database(id).cloned()
+    }
+
+    /// The database as it is once the name is locked.
+    async fn lock_name<T: Entry>(
+        &mut self,
+        database: DatabaseId,
+        lookup_name: &str,
+        mode: LockMode,
+    ) -> Result<Arc<Database>> {
+        self.lock_database(database).await?;
+        self.lock(keys::name(database, T::KIND, lookup_name), mode).await?;
+        self.database(database)
+    }
+
+    pub(super) async fn lock_named<T: Entry>(
+        &mut self,
+        database: DatabaseId,
+        name: &str,
+        mode: LockMode,
+    ) -> Result<Arc<T>> {
+        let database = self.lock_name::<T>(database, &T::comparable(name), mode).await?;
+        T::registry(&database).find(name).cloned()
+    }
+
+    /// For ALTER and DROP.
+    pub(super) async fn lock_to_change<T: Entry>(&mut self, database: DatabaseId, name: &str) -> Result<Arc<T>> {
+        let entry = self.lock_named::<T>(database, name, LockMode::Exclusive).await?;
+        if matches!(T::KIND, Kind::MessageType | Kind::Contract) && entry.id().into() < FIRST_USER_ID {
+            return Err(Error::BuiltIn { kind: T::KIND, name: name.to_owned() });
+        }
+        Ok(entry)
+    }
+
+    async fn lock_entry<T: Entry>(&mut self, database: DatabaseId, id: T::Id, mode: LockMode) -> Result<Arc<T>> {
+        let current = |database: &Database| T::registry(database).get(id).cloned().ok_or(Error::Dropped(T::KIND));
+        loop {
+            let before = current(&*self.database(database)?)?;
+            let name = before.lookup_name();
+            let after = current(&*self.lock_name::<T>(database, &name, mode).await?)?;
+            if Arc::ptr_eq(&before, &after) || after.lookup_name() == name {
+                return Ok(after);
+            }
+        }
+    }
+
+    async fn lock_unused_name<T: Entry>(&mut self, database: DatabaseId, lookup_name: &str, name: &str) -> Result<()> {
+        let exists = || Err(Error::Exists { kind: T::KIND, name: name.to_owned() });
+        let is_taken = |database: &Database| T::registry(database).looked_up(lookup_name).is_some();
+        // Its users hold shared locks, and the answer should not wait for them. One who drops it holds an exclusive one.
+        if is_taken(&*self.database(database)?)
+            && is_taken(&*self.lock_name::<T>(database, lookup_name, LockMode::Shared).await?)
+        {
+            return exists();
+        }
+        if is_taken(&*self.lock_name::<T>(database, lookup_name, LockMode::Exclusive).await?) {
+            return exists();
+        }
+        Ok(())
+    }
+
+    /// Locks a name that is not in use, and gives an id for its entry.
+    pub(super) async fn claim_name<T: Entry>(
+        &mut self,
+        database: DatabaseId,
+        lookup_name: &str,
+        name: &str,
+    ) -> Result<T::Id> {
+        self.lock_unused_name::<T>(database, lookup_name, name).await?;
+        self.new_id(database, T::KIND, FIRST_USER_ID).map(Into::into)
+    }
+
+    pub(super) fn new_id(&self, owner: DatabaseId, kind: Kind, first: i32) -> Result<i32> {
+        let taken = counters::take(&self.node.store, &keys::counter(owner, kind), 1)?.start;
+        i32::try_from(taken).ok().and_then(|taken| taken.checked_add(first)).ok_or(Error::OutOfIds(kind))
+    }
+
+    pub(super) fn save<T: Entry>(&mut self, database: DatabaseId, entry: &T) -> Result<()> {
+        self.write_catalog(keys::catalog(database, T::KIND, entry.id().into()), Some(record::encode(entry)))
+    }
+
+    pub(super) fn erase<T: Entry>(&mut self, database: DatabaseId, entry: &T) -> Result<()> {
+        self.write_catalog(keys::catalog(database, T::KIND, entry.id().into()), None)
+    }
+
+    pub(super) fn write_catalog(&mut self, key: Key, value: Option<Bytes>) -> Result<()> {
+        match value {
+            Some(value) => self.put(key.clone(), value)?,
+            None => self.delete(key.clone())?,
+        }
+        if let Some((_, catalog)) = self.own_catalog.get_mut() {
+            self.work.apply(&key, Arc::make_mut(catalog));
+        }
+        self.work.catalog_keys.insert(key);
+        Ok(())
+    }
+}
+
+pub(super) fn refuse_if_used<U: Entry>(kind: Kind, name: &str, user: Option<&Arc<U>>) -> Result<()> {
+    match user {
+        Some(user) => {
+            Err(Error::InUse { kind, name: name.to_owned(), user_kind: U::KIND, user: user.name().to_owned() })
+        }
+        None => Ok(()),
+    }
+}

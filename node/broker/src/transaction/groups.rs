@@ -1,0 +1,148 @@
+//! The conversation groups that a transaction holds, and its view of their endpoints.
+
+use duologue_store::Position;
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+
+use super::Transaction;
+use super::locking::within;
+use crate::actors::GroupKey;
+use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
+use crate::dialog::{Endpoint, Outbound};
+use crate::node::Pending;
+use crate::record::{self, Source};
+use crate::{DatabaseId, Error, GroupId, Handle, Result, Timestamp, keys};
+
+/// None of it is undone by a rollback to a savepoint. What it says was done is checked against the write set.
+#[derive(Default)]
+pub(super) struct Holdings {
+    pub groups: HashMap<GroupKey, HeldGroup>,
+    /// For each dialog sent on, the sequence number of the transaction's first message.
+    pub first_sent: HashMap<(DatabaseId, Handle), u64>,
+    pub earliest_due: HashMap<DatabaseId, Timestamp>,
+    /// The changed endpoints whose groups have not been told.
+    unreported: Vec<(GroupKey, Handle)>,
+    /// The endpoint last used, which is good for as long as nothing is committed.
+    last: Option<(Position, DatabaseId, Endpoint)>,
+}
+
+pub(super) struct HeldGroup {
+    pub lock: GroupLock,
+    /// The endpoints that have been received from, ended or moved.
+    pub changed: Handles,
+}
+
+impl Holdings {
+    pub fn rewound(&mut self) {
+        self.last = None;
+        let changed = self.groups.iter().flat_map(|(key, held)| held.changed.iter().map(|handle| (*key, *handle)));
+        self.unreported = changed.collect();
+    }
+}
+
+impl Transaction {
+    /// Waits for the group's lock. Gives up to `conversations` of those with unread messages, in reading order.
+    pub(super) async fn lock_group(&mut self, key: GroupKey, conversations: usize) -> Result<Handles> {
+        if conversations == 0 && self.holds_group(key) {
+            return Ok(Handles::new());
+        }
+        let grant = {
+            let (wait, (reply, granted)) = (self.node.waits.begin(self.id), oneshot::channel());
+            let timeout = self.lock_timeout.filter(|timeout| !timeout.is_zero());
+            let waits = timeout == self.lock_timeout;
+            self.node.group(key).tell(Request::Lock(LockRequest { ticket: wait.ticket, conversations, waits, reply }));
+            within(timeout, granted).await?.map_err(|_| Error::Stopped)??
+        };
+        Ok(self.keep(key.0, grant))
+    }
+
+    pub(super) fn keep(&mut self, database: DatabaseId, Grant { id, lock, conversations }: Grant) -> Handles {
+        self.holdings.groups.entry((database, id)).or_insert(HeldGroup { lock, changed: Handles::new() });
+        conversations
+    }
+
+    pub(super) fn holds_group(&self, key: GroupKey) -> bool {
+        self.holdings.groups.contains_key(&key)
+    }
+
+    /// For a group that the transaction has done nothing with.
+    pub(super) fn unlock_group(&mut self, key: GroupKey) {
+        self.holdings.groups.remove(&key);
+        self.holdings.last = None;
+    }
+
+    /// Locks the endpoint's group, and gives the endpoint as it then is.
+    pub(super) async fn lock_endpoint(&mut self, database: DatabaseId, handle: Handle) -> Result<Endpoint> {
+        if let Some((position, of, endpoint)) = &self.holdings.last
+            && (*position, *of, endpoint.identity.handle) == (self.node.store.tail(), database, handle)
+        {
+            return Ok(endpoint.clone());
+        }
+        let mut taken = None;
+        loop {
+            let position = self.node.store.tail();
+            let outbound: Outbound =
+                self.record(&keys::outbound(database, handle))?.ok_or(Error::UnknownHandle(handle))?;
+            let key = (database, outbound.group);
+            if self.holds_group(key) {
+                let endpoint = self.node.identities.complete(self, database, outbound)?;
+                let endpoint = endpoint.filter(Endpoint::is_visible).ok_or(Error::UnknownHandle(handle))?;
+                self.holdings.last = Some((position, database, endpoint.clone()));
+                return Ok(endpoint);
+            }
+            // It was moved while this transaction waited.
+            if let Some(left) = taken.replace(key) {
+                self.unlock_group(left);
+            }
+            self.lock_group(key, 0).await?;
+        }
+    }
+
+    pub(super) fn endpoint(&self, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
+        Ok(self.node.identities.endpoint(self, database, handle)?.filter(Endpoint::is_visible))
+    }
+
+    pub(super) fn write_outbound(&mut self, database: DatabaseId, endpoint: &Endpoint) {
+        self.work.writes.put(keys::outbound(database, endpoint.identity.handle), record::encode(&endpoint.outbound));
+        if let Some((_, of, last)) = &mut self.holdings.last
+            && (*of, last.identity.handle) == (database, endpoint.identity.handle)
+        {
+            last.outbound.clone_from(&endpoint.outbound);
+            self.holdings.last.take_if(|(_, _, last)| last.is_ended());
+        }
+    }
+
+    /// Notes a change that bears on what a held group has to offer.
+    pub(super) fn note_change(&mut self, database: DatabaseId, group: GroupId, handle: Handle) {
+        let key = (database, group);
+        if let Some(held) = self.holdings.groups.get_mut(&key).filter(|held| held.changed.last() != Some(&handle)) {
+            held.changed.push(handle);
+        }
+        if self.holdings.unreported.last() != Some(&(key, handle)) {
+            self.holdings.unreported.push((key, handle));
+        }
+    }
+
+    pub(super) fn note_due(&mut self, database: DatabaseId, due: Timestamp) {
+        let earliest = self.holdings.earliest_due.entry(database).or_insert(due);
+        *earliest = due.min(*earliest);
+    }
+
+    /// Tells the groups what this transaction has taken, before it asks for more. Most never ask twice.
+    pub(super) async fn report_progress(&mut self) -> Result<()> {
+        if self.holdings.unreported.is_empty() {
+            return Ok(());
+        }
+        let (pending, reported) = Pending::awaited();
+        for (key, handle) in std::mem::take(&mut self.holdings.unreported) {
+            let written = self.work.writes.get(&keys::outbound(key.0, handle)).flatten();
+            let outbound = written.map(|bytes| record::decode(bytes)).transpose()?;
+            if let Some(held) = self.holdings.groups.get(&key) {
+                held.lock.group.tell(Request::Progress { handle, outbound, pending: pending.clone() });
+            }
+        }
+        drop(pending);
+        reported.await;
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! A transaction's locks on keys and ranges. They last until it ends.
+
+use std::time::Duration;
+
+use duologue_store::Key;
+use tokio::sync::oneshot;
+
+use super::Transaction;
+use crate::locks::Deadlock;
+use crate::node::Node;
+use crate::{Error, LockMode, LockTarget, Result};
+
+impl Transaction {
+    /// How long to wait for any lock, a group's too. `None` is for ever.
+    pub fn set_lock_timeout(&mut self, timeout: Option<Duration>) {
+        self.lock_timeout = timeout;
+    }
+
+    /// After [`Error::Deadlock`] the caller must roll back, or the others in the cycle go on waiting.
+    pub async fn lock(&mut self, target: impl Into<LockTarget>, mode: LockMode) -> Result<()> {
+        let target = target.into();
+        if self.try_lock(&target, mode) {
+            return Ok(());
+        }
+        if self.lock_timeout == Some(Duration::ZERO) {
+            return Err(Error::LockTimeout);
+        }
+        let wait = self.node.waits.begin(self.id);
+        let granted = self.node.locks.lock().enqueue(&self.node.waits, wait.ticket, target, mode);
+        let mut place = PlaceInLine { node: &self.node, granted: Some(granted) };
+        within(self.lock_timeout, place.reached()).await?
+    }
+
+    /// Takes the lock only if that needs no wait.
+    pub fn try_lock(&mut self, target: &LockTarget, mode: LockMode) -> bool {
+        self.has_key_locks = true;
+        self.node.locks.lock().try_acquire(self.id, target, mode)
+    }
+
+    pub fn held_mode(&self, key: &Key) -> Option<LockMode> {
+        self.node.locks.lock().holds(self.id, key)
+    }
+
+    /// Gives up a lock early, for a key that the transaction has turned out not to need.
+    pub fn unlock(&mut self, key: &Key) {
+        self.node.locks.lock().release(&self.node.waits, self.id, key);
+    }
+
+    pub(super) fn unlock_all_keys(&mut self) {
+        if std::mem::take(&mut self.has_key_locks) {
+            self.node.locks.lock().release_all(&self.node.waits, self.id);
+        }
+    }
+}
+
+pub(super) async fn within<T>(lock_timeout: Option<Duration>, wait: impl Future<Output = T>) -> Result<T> {
+    match lock_timeout {
+        Some(timeout) => tokio::time::timeout(timeout, wait).await.map_err(|_| Error::LockTimeout),
+        None => Ok(wait.await),
+    }
+}
+
+/// Lets those behind it move up if it is dropped before its turn.
+struct PlaceInLine<'a> {
+    node: &'a Node,
+    granted: Option<oneshot::Receiver<Result<(), Deadlock>>>,
+}
+
+impl PlaceInLine<'_> {
+    async fn reached(&mut self) -> Result<()> {
+        let answer = self.granted.as_mut().ok_or(Error::Stopped)?.await;
+        self.granted = None;
+        answer.map_err(|_| Error::Stopped)?.map_err(|Deadlock| Error::Deadlock)
+    }
+}
+
+impl Drop for PlaceInLine<'_> {
+    fn drop(&mut self) {
+        if self.granted.take().is_some() {
+            self.node.locks.lock().review(&self.node.waits);
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! RECEIVE and GET CONVERSATION GROUP.
+//!
+//! A RECEIVE has two steps, so that an expression that fails takes no message: `peek` locks a group and reads, and
+//! `take` removes what was read.
+
+use std::time::Duration;
+
+use actix::Addr;
+use bytes::Bytes;
+use smallvec::{SmallVec, smallvec};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::Transaction;
+use crate::actors::QueueKey;
+use crate::actors::group::Handles;
+use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
+use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
+use crate::limits::MAX_RECEIVE_BYTES;
+use crate::{DatabaseId, Error, GroupId, Handle, ObjectId, Result, TransactionId};
+
+const MESSAGES_PER_YIELD: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Filter {
+    Any,
+    Group(GroupId),
+    Conversation(Handle),
+}
+
+/// How long to wait for a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    None,
+    For(Duration),
+    ForEver,
+}
+
+/// Messages of one group that the transaction has locked.
+pub struct Peeked {
+    queue: QueueKey,
+    pub messages: Vec<QueuedMessage>,
+    /// The endpoints as they were, each with the number of its messages that were read.
+    sources: SmallVec<[(Endpoint, usize); 1]>,
+    /// Each message's record, if the queue retains them.
+    retained: Option<Vec<Bytes>>,
+}
+
+impl Transaction {
+    /// Reads up to `top` messages of one group, and locks it. Running out of patience gives none.
+    pub async fn peek(
+        &mut self,
+        database: DatabaseId,
+        queue: ObjectId,
+        filter: Filter,
+        top: usize,
+        patience: Patience,
+    ) -> Result<Peeked> {
+        let queue = (database, queue);
+        let retained = self.check_queue(queue)?.then(Vec::new);
+        let mut peeked = Peeked { queue, messages: Vec::new(), sources: SmallVec::new(), retained };
+        if top > 0
+            && let Some((_, conversations)) = self.find_group(queue, filter, top, patience).await?
+        {
+            self.read(&mut peeked, &conversations, top).await?;
+        }
+        Ok(peeked)
+    }
+
+    /// Nothing may have been done in the transaction since the peek.
+    pub fn take(&mut self, peeked: Peeked) -> Result<()> {
+        let Peeked { queue, messages, sources, retained } = peeked;
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let database = queue.0;
+        self.check_room(2 * messages.len() + 1, retained.iter().flatten().map(Bytes::len).sum())?;
+        let mut kept = retained.into_iter().flatten().zip(&messages);
+        for (mut endpoint, count) in sources {
+            for _ in 0..count {
+                let (lane, number) = endpoint.next_unread().ok_or(Error::Damaged("queue"))?;
+                endpoint.outbound.read[lane] += 1;
+                self.work.writes.delete(endpoint.inbox_key(database, lane, number));
+                if let Some((record, message)) = kept.next() {
+                    endpoint.outbound.has_retained = true;
+                    self.work
+                        .writes
+                        .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
+                }
+            }
+            self.write_outbound(database, &endpoint);
+            self.note_change(database, endpoint.group(), endpoint.identity.handle);
+        }
+        if !self.work.received_from.contains(&queue) {
+            self.work.received_from.push(queue);
+        }
+        Ok(())
+    }
+
+    /// Locks the next group that has messages, and takes none of them.
+    pub async fn get_conversation_group(
+        &mut self,
+        database: DatabaseId,
+        queue: ObjectId,
+        patience: Patience,
+    ) -> Result<Option<GroupId>> {
+        let found = self.find_group((database, queue), Filter::Any, 0, patience).await?;
+        Ok(found.map(|(group, _)| group))
+    }
+
+    /// Whether the queue retains messages.
+    fn check_queue(&self, (database, queue): QueueKey) -> Result<bool> {
+        let catalog = self.catalog();
+        match catalog.database(database)?.queue(queue)? {
+            (_, options) if options.is_enabled => Ok(options.retains),
+            (queue, _) => Err(Error::QueueDisabled(queue.name.name.to_string())),
+        }
+    }
+
+    /// Locks a group with something to read, and gives the first of the conversations to read in it.
+    async fn find_group(
+        &mut self,
+        queue: QueueKey,
+        filter: Filter,
+        conversations: usize,
+        patience: Patience,
+    ) -> Result<Option<(GroupId, Handles)>> {
+        let patience = if patience == Patience::For(Duration::ZERO) { Patience::None } else { patience };
+        let deadline = match patience {
+            Patience::For(timeout) => Instant::now().checked_add(timeout),
+            _ => None,
+        };
+        self.report_progress().await?;
+        loop {
+            let catalog_version = self.node.catalog().version();
+            self.check_queue(queue)?;
+            let wanted = match filter {
+                Filter::Any => Wanted::Any,
+                Filter::Group(group) => Wanted::Group(group),
+                Filter::Conversation(handle) => {
+                    let endpoint = self.endpoint(queue.0, handle)?.filter(|endpoint| !endpoint.is_ended());
+                    Wanted::Conversation(endpoint.ok_or(Error::UnknownHandle(handle))?.group(), handle)
+                }
+            };
+            if let Some(group) = wanted.group() {
+                match until(deadline, self.try_named(queue, group, wanted.conversation(), conversations))
+                    .await
+                    .transpose()?
+                {
+                    Some(Named::Found(conversations)) => return Ok(Some((group, conversations))),
+                    Some(Named::Moved) => continue,
+                    Some(Named::Empty) if patience != Patience::None => {}
+                    _ => return Ok(None),
+                }
+            }
+
+            let (sender, answer) = oneshot::channel();
+            let reader = Reader::new(self.id, wanted, patience != Patience::None, Reply { conversations, sender });
+            let mut in_line = InLine { queue: self.node.queue(queue), transaction: Some(self.id) };
+            in_line.queue.do_send(Request::Take { reader, catalog_version });
+            let Some(answer) = until(deadline, answer).await else { return Ok(None) };
+            in_line.transaction = None;
+            match answer.map_err(|_| Error::Stopped)? {
+                Answer::Granted(grant) => {
+                    let (group, listed) = (grant.id, self.keep(queue.0, grant));
+                    return Ok(Some((group, wanted.conversation().map_or(listed, |handle| smallvec![handle]))));
+                }
+                Answer::Nothing => return Ok(None),
+                Answer::Retry => {}
+                Answer::Stopped => {
+                    return Err(Error::QueueDisabled(self.database(queue.0)?.queue(queue.1)?.0.name.name.to_string()));
+                }
+            }
+        }
+    }
+
+    /// A reader that names a group waits for its lock, but does not keep it while there is nothing to read: that would
+    /// stop others from sending on the very dialog whose reply it waits for.
+    async fn try_named(
+        &mut self,
+        (database, queue): QueueKey,
+        group: GroupId,
+        conversation: Option<Handle>,
+        limit: usize,
+    ) -> Result<Named> {
+        let was_held = self.holds_group((database, group));
+        let listed = self.lock_group((database, group), if conversation.is_some() { 0 } else { limit }).await?;
+        let conversations = conversation.map_or(listed, |handle| smallvec![handle]);
+        let first = conversations.first().map(|handle| self.endpoint(database, *handle)).transpose()?.flatten();
+        let catalog = self.database(database)?;
+        let is_in_queue =
+            |endpoint: &Endpoint| catalog.services.get(endpoint.identity.service).is_some_and(|its| its.queue == queue);
+        let named = match first {
+            Some(first) if first.group() != group => Named::Moved,
+            Some(first) if first.next_unread().is_some() && is_in_queue(&first) => {
+                return Ok(Named::Found(conversations));
+            }
+            _ => Named::Empty,
+        };
+        if !was_held {
+            self.unlock_group((database, group));
+        }
+        Ok(named)
+    }
+
+    async fn read(&mut self, peeked: &mut Peeked, conversations: &[Handle], top: usize) -> Result<()> {
+        let (database, mut bytes) = (peeked.queue.0, 0);
+        for &handle in conversations {
+            let Some(endpoint) = self.endpoint(database, handle)?.filter(|endpoint| !endpoint.is_ended()) else {
+                continue;
+            };
+            let before = peeked.messages.len();
+            for lane in Lane::READABLE {
+                for number in endpoint.unread(lane) {
+                    if peeked.messages.len() == top || bytes >= MAX_RECEIVE_BYTES {
+                        break;
+                    }
+                    let record =
+                        self.get(&endpoint.inbox_key(database, lane, number))?.ok_or(Error::Damaged("queue"))?;
+                    bytes += record.len() + size_of::<QueuedMessage>();
+                    peeked.messages.push(QueuedMessage::read(
+                        MessageStatus::Ready,
+                        &endpoint.identity,
+                        endpoint.group(),
+                        &record,
+                    )?);
+                    if let Some(retained) = &mut peeked.retained {
+                        retained.push(record);
+                    }
+                    if peeked.messages.len().is_multiple_of(MESSAGES_PER_YIELD) {
+                        tokio::task::yield_now().await;
+                    }
+                }
+            }
+            if peeked.messages.len() == before {
+                break;
+            }
+            peeked.sources.push((endpoint, peeked.messages.len() - before));
+        }
+        Ok(())
+    }
+}
+
+enum Named {
+    Found(Handles),
+    Empty,
+    Moved,
+}
+
+async fn until<T>(deadline: Option<Instant>, wait: impl Future<Output = T>) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, wait).await.ok(),
+        None => Some(wait.await),
+    }
+}
+
+/// Takes a reader that stops waiting out of the queue's line.
+struct InLine {
+    queue: Addr<Queue>,
+    transaction: Option<TransactionId>,
+}
+
+impl Drop for InLine {
+    fn drop(&mut self) {
+        if let Some(transaction) = self.transaction {
+            self.queue.do_send(Request::Leave(transaction));
+        }
+    }
+}
