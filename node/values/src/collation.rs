@@ -127,7 +127,7 @@ fn push_weight(weight: u32, key: &mut Vec<u8>) {
 }
 
 /// Folds only blocks whose case pairs are settled, so that a newer Unicode does not change stored keys.
-fn lower(unit: u16) -> u16 {
+pub(crate) fn lower(unit: u16) -> u16 {
     match unit {
         0..0x80 => (unit as u8).to_ascii_lowercase().into(),
         0x80..=0x556 | 0x1E00..=0x1FFF | 0xFF21..=0xFF3A => {
@@ -139,6 +139,12 @@ fn lower(unit: u16) -> u16 {
         }
         _ => unit,
     }
+}
+
+/// Leaves a letter alone unless [`lower`] would give it back.
+pub(crate) fn upper(unit: u16) -> u16 {
+    let capital = char::from_u32(unit.into()).and_then(|c| u16::try_from(c.to_uppercase().next()?).ok());
+    capital.filter(|&capital| lower(capital) == unit).unwrap_or(unit)
 }
 
 fn base_letter(unit: u16) -> Option<u8> {

@@ -4,15 +4,17 @@
 //! and FOR XML to the engine.
 //!
 //! Read [`SqlType`] and [`Value`] first. A value does not carry its type, so work happens in two steps: the engine's
-//! binder settles the types once ([`check_implicit`], [`BinaryOp::bind`]), and its executor then passes values
-//! ([`convert()`], [`BinaryOperation::apply`]).
+//! binder settles the types once ([`check_implicit`], [`BinaryOp::bind`], [`Function::bind`]), and its executor then
+//! passes values ([`convert()`], [`BinaryOperation::apply`], [`BoundFunction::call`]).
 //!
 //! This crate is internal to Duologue.
 
+mod aggregate;
 mod collation;
 mod convert;
 mod decimal;
 mod error;
+mod functions;
 mod like;
 pub mod literal;
 mod operators;
@@ -24,6 +26,7 @@ mod types;
 mod value;
 pub mod xml;
 
+pub use aggregate::{Accumulator, Aggregate};
 pub use collation::Collation;
 pub use convert::{
     Convertibility, check_explicit, check_implicit, common_type, comparison_type, convert, convert_for_column,
@@ -31,6 +34,7 @@ pub use convert::{
 };
 pub use decimal::Decimal;
 pub use error::{Effect, ErrorDetails, ErrorKind, Result, SqlError};
+pub use functions::{BoundFunction, CallOptions, DatePart, Function, format_message};
 pub use like::LikePattern;
 pub use operators::{BinaryOp, BinaryOperation, UnaryOp};
 pub use order::{Direction, compare, encode_key};

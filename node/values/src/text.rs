@@ -99,7 +99,7 @@ impl Text {
     }
 }
 
-fn stand_in(surrogate: u16) -> char {
+pub(crate) fn stand_in(surrogate: u16) -> char {
     char::from_u32(u32::from(surrogate) - FIRST_SURROGATE + FIRST_STAND_IN).unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 

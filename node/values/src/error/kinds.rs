@@ -119,6 +119,7 @@ error_kinds! {
     BadTypeScale = 1002, 15, Scope;
     NumberLiteralOutOfRange = 1007, 15, Scope;
     BadTopValue = 1014, 15, Statement;
+    BadDatePartArgument = 1023, 15, Scope;
     UndeclaredTableVariable = 1087, 15, Scope;
     EventNotValidForQueue = 1098, 15, Scope;
     DiskFull = 1105, 17, Statement;
@@ -254,9 +255,11 @@ error_kinds! {
     StyleNotSupported = 9809, 16, Statement;
     DatePartNotSupported = 9810, 16, Statement;
     BadTimeZoneOffset = 9812, 16, Statement;
+    OffsetOutOfRange = 9813, 16, Statement;
     TranslateLengthMismatch = 9828, 16, Statement;
     StringAggTooLong = 9829, 16, Statement;
     RethrowOutsideCatch = 10704, 15, Scope;
+    BadScaleArgument = 10760, 16, Scope;
     NotFound = 15151, 16, Statement;
     MasterKeyNeeded = 15581, 16, Statement;
     CursorExists = 16915, 16, Statement;

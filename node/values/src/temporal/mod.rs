@@ -8,8 +8,8 @@ use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDel
 use crate::decimal::{divide_rounding, power_of_ten};
 use crate::{SqlType, Value};
 
-pub(crate) use format::format;
-pub(crate) use parse::parse;
+pub(crate) use format::{format, offset_text};
+pub(crate) use parse::{parse, parse_offset};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub(crate) const NANOS_PER_MINUTE: i128 = 60 * NANOS_PER_SECOND;

@@ -26,6 +26,12 @@ pub(crate) fn parse(text: &str, to: SqlType, style: Option<i32>) -> Result<Value
     moment.to_value(to).ok_or_else(out_of_range)
 }
 
+/// Reads `Z` or `+hh:mm` as minutes east of UTC.
+pub(crate) fn parse_offset(text: &str) -> Option<i32> {
+    let mut scanner = Scanner { rest: text.trim() };
+    scanner.offset().filter(|_| scanner.rest.is_empty())
+}
+
 #[derive(Clone, Copy)]
 struct Number {
     value: u32,
