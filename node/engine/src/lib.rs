@@ -1,8 +1,38 @@
-//! Internal to Duologue: sessions that run T-SQL over tables and the broker.
+//! Sessions that run T-SQL over tables and the broker. It knows no wire protocol: results go to an [`Output`].
+//!
+//! Read [`Engine`] and [`Session`] first. The life of a batch:
+//!
+//! 1. `program` compiles its text, once for the whole node, to a flat list of instructions.
+//! 2. `run` steps through them. It makes each statement all or nothing, and decides what an error ends.
+//! 3. `statement` binds a statement to a plan when it first runs, and again when the catalog has changed. `binder` holds
+//!    the names in sight; `expr`, `query` and `table` each bind and run their part.
+//!
+//! A session's futures are not `Send`: they run on the arbiter that polls them, and yield to it often.
+//!
+//! This crate is internal to Duologue.
 
+mod binder;
+mod cancel;
+mod engine;
+mod expr;
+mod messaging;
+mod names;
+mod objects;
 mod output;
+mod program;
+mod query;
 mod request;
+mod run;
+mod security;
+mod session;
+mod statement;
+mod table;
+mod views;
 
+pub use cancel::Canceller;
 pub use duologue_tsql::ast::IsolationLevel;
+pub use engine::{Engine, VERSION};
+pub use messaging::XmlValidator;
 pub use output::{ClientGone, Column, Done, DoneKind, Output, TransactionChange};
 pub use request::{Argument, Outcome, OutputValue, Returned, TransactionRequest};
+pub use session::Session;

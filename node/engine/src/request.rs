@@ -56,9 +56,16 @@ pub struct OutputValue {
 /// What a driver's transaction manager asks for. Each acts as the statement of that name does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransactionRequest<'a> {
-    Begin { name: Option<&'a str>, isolation: Option<IsolationLevel> },
+    Begin {
+        name: Option<&'a str>,
+        isolation: Option<IsolationLevel>,
+    },
     Commit,
     /// To a savepoint, or all of it.
-    Rollback { name: Option<&'a str> },
-    Save { name: &'a str },
+    Rollback {
+        name: Option<&'a str>,
+    },
+    Save {
+        name: &'a str,
+    },
 }

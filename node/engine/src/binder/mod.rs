@@ -1,0 +1,87 @@
+//! The state in which one statement is bound: the catalog, the variables and the columns in sight.
+//!
+//! The methods that bind each kind of syntax are beside what they make, in `expr`, `query`, `table` and `statement`.
+
+mod scope;
+
+use std::sync::Arc;
+
+use duologue_broker::catalog::Object;
+use duologue_broker::{Catalog, DatabaseId};
+use duologue_tsql::ast::ObjectName;
+use duologue_values::{ErrorKind, Result};
+
+use scope::Level;
+pub(crate) use scope::{Field, Qualifier, Scope};
+
+use crate::messaging::Numbered;
+use crate::names;
+use crate::program::Variables;
+
+/// The most columns that a select list may have.
+pub(crate) const MAX_COLUMNS: usize = 4096;
+
+/// The most items that a statement's FROM clauses may have together. It bounds the depth of a plan.
+const MAX_SOURCES: usize = 256;
+
+pub(crate) struct Binder<'a> {
+    pub variables: &'a Variables,
+    catalog: &'a Catalog,
+    database: DatabaseId,
+    uses_catalog: bool,
+    /// The statement or subquery at hand, and those around it, outermost first.
+    level: Level,
+    outer_levels: Vec<Level>,
+    sources: usize,
+    subqueries: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(variables: &'a Variables, catalog: &'a Catalog, database: DatabaseId) -> Self {
+        let (level, outer_levels) = Default::default();
+        Self { variables, catalog, database, uses_catalog: false, level, outer_levels, sources: 0, subqueries: 0 }
+    }
+
+    /// The catalog and the current database. A plan that asks for them is bound again when either changes, and opens
+    /// an implicit transaction.
+    pub fn catalog(&mut self) -> (&'a Catalog, DatabaseId) {
+        self.uses_catalog = true;
+        (self.catalog, self.database)
+    }
+
+    pub fn uses_catalog(&self) -> bool {
+        self.uses_catalog
+    }
+
+    pub fn find_object(&mut self, name: &ObjectName) -> Option<(DatabaseId, Arc<Object>)> {
+        let (catalog, current) = self.catalog();
+        names::find_object(catalog, current, name)
+    }
+
+    /// The database that the object of this name would be in.
+    pub fn database_of(&mut self, name: &ObjectName) -> Result<DatabaseId> {
+        let (catalog, current) = self.catalog();
+        names::database_of(catalog, current, name).map(|found| found.id).ok_or_else(|| names::unknown_object(name))
+    }
+
+    /// The full name of a table, by any end of which its columns can be qualified.
+    pub fn qualify(&mut self, name: &ObjectName) -> Result<Qualifier> {
+        let database = self.catalog.database(self.database_of(name)?).numbered()?;
+        let schema = name.schema.clone().unwrap_or_else(|| "dbo".to_owned());
+        Ok(Qualifier { name: name.name.clone(), owners: Some((database.name.to_string(), schema)) })
+    }
+
+    pub fn count_source(&mut self) -> Result<()> {
+        self.sources += 1;
+        if self.sources > MAX_SOURCES {
+            return Err(ErrorKind::TooManyTables.with(format!("A statement can read at most {MAX_SOURCES} tables.")));
+        }
+        Ok(())
+    }
+
+    /// Numbers the statement's subqueries from 0.
+    pub fn next_subquery(&mut self) -> usize {
+        self.subqueries += 1;
+        self.subqueries - 1
+    }
+}

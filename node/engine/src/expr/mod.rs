@@ -1,0 +1,84 @@
+//! Bound expressions: every name is resolved, every type known and every conversion spelled out.
+//!
+//! Evaluation is synchronous. An expression that needs a subquery stops with [`Halt::Needs`]; `subquery` then works out
+//! the answer, which may wait, and evaluates the expression again.
+
+mod bind;
+mod call;
+mod eval;
+mod key;
+mod predicate;
+mod session_functions;
+mod subquery;
+mod typed;
+
+use std::sync::Arc;
+
+use duologue_values::{BinaryOperation, SqlType, UnaryOp, Value};
+
+pub(crate) use bind::{constant, resolve_type};
+use call::PureCall;
+pub(crate) use call::check_arity;
+pub(crate) use eval::{Evaluate, Halt};
+pub(crate) use key::Key;
+pub(crate) use predicate::Predicate;
+use predicate::Test;
+use session_functions::SessionFunction;
+pub(crate) use subquery::Subqueries;
+use subquery::Subquery;
+pub(crate) use typed::{Collating, Shape, Typed, assign, unify};
+
+use crate::program::Slot;
+
+/// No form evaluates an operand twice, so nesting them cannot multiply the work.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Expr {
+    Constant(Value),
+    Variable(Slot),
+    /// Of the row at hand.
+    Column(usize),
+    /// An argument of the subquery at hand: a column of a row around it.
+    Outer(usize),
+    Convert(Box<Convert>),
+    Unary(UnaryOp, SqlType, Box<Expr>),
+    /// Applied from left to right. A list, since it can be far longer than a tree may be deep.
+    Chain(Box<Expr>, Vec<(BinaryOperation, Expr)>),
+    Function(Arc<PureCall>),
+    SessionFunction(&'static SessionFunction, Vec<Expr>),
+    /// `CASE WHEN ...`, and its ELSE.
+    Case(Vec<(Predicate, Expr)>, Box<Expr>),
+    /// `CASE operand WHEN ...`
+    Switch(Box<Switch>),
+    /// The first that is not NULL.
+    Coalesce(Vec<Expr>),
+    NullIf(Box<(Expr, Test)>),
+    Subquery(Arc<Subquery>),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Convert {
+    operand: Expr,
+    from: SqlType,
+    to: SqlType,
+    /// An `int`.
+    style: Option<Expr>,
+    null_on_failure: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Switch {
+    operand: Expr,
+    branches: Vec<(Test, Expr)>,
+    otherwise: Expr,
+}
+
+impl Expr {
+    /// Whether it has one value for a whole run of the query that holds it, and is cheap to evaluate.
+    pub fn is_fixed(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Variable(_) | Self::Outer(_) => true,
+            Self::Convert(convert) => convert.style.is_none() && convert.operand.is_fixed(),
+            _ => false,
+        }
+    }
+}

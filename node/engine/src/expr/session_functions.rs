@@ -1,0 +1,124 @@
+//! The functions and `@@` variables whose value comes from the session, the clock or the catalog.
+
+use chrono::{DateTime, Local, NaiveDateTime, Utc};
+use duologue_broker::catalog::Namespace;
+use duologue_broker::{DatabaseId, ObjectId};
+use duologue_values::{Result, SqlType, Value, convert};
+
+use crate::run::Context;
+use crate::{VERSION, names, objects};
+
+type Body = fn(&Context<'_>, &[Value]) -> Result<Value>;
+
+pub(crate) struct SessionFunction {
+    pub name: &'static str,
+    /// Arguments are converted to these.
+    pub parameters: &'static [SqlType],
+    /// How many of the parameters must be given.
+    pub required: usize,
+    pub result: SqlType,
+    pub call: Body,
+}
+
+impl PartialEq for SessionFunction {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl SessionFunction {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FUNCTIONS.iter().find(|function| function.name.eq_ignore_ascii_case(name))
+    }
+
+    const fn new(name: &'static str, result: SqlType, call: Body) -> Self {
+        Self { name, parameters: &[], required: 0, result, call }
+    }
+
+    const fn taking(self, required: usize, parameters: &'static [SqlType]) -> Self {
+        Self { parameters, required, ..self }
+    }
+}
+
+const LONG_NAME: SqlType = SqlType::nvarchar(776);
+
+static FUNCTIONS: &[SessionFunction] = {
+    use SessionFunction as F;
+    use SqlType::{BigInt, DateTime, DateTime2, DateTimeOffset, Int, SmallInt, TinyInt};
+    const SYSNAME: SqlType = SqlType::SYSNAME;
+    &[
+        F::new("@@DATEFIRST", TinyInt, |_, _| Ok(7.into())),
+        F::new("@@ERROR", Int, |cx, _| Ok(cx.session.last_error.into())),
+        F::new("@@LANGUAGE", SYSNAME, |_, _| Ok("us_english".into())),
+        F::new("@@LOCK_TIMEOUT", Int, |cx, _| Ok(cx.session.options.lock_timeout.into())),
+        F::new("@@MAX_PRECISION", TinyInt, |_, _| Ok(38.into())),
+        F::new("@@NESTLEVEL", Int, |cx, _| Ok(cx.session.depth.into())),
+        F::new("@@ROWCOUNT", Int, |cx, _| convert(row_count(cx), BigInt, Int)),
+        F::new("@@SPID", SmallInt, |cx, _| Ok(cx.session.id.number().into())),
+        F::new("@@TEXTSIZE", Int, |cx, _| Ok(cx.session.options.text_size.into())),
+        F::new("@@TRANCOUNT", Int, |cx, _| Ok(cx.session.transaction_count().into())),
+        F::new("@@VERSION", SqlType::nvarchar(300), |_, _| Ok(VERSION.into())),
+        F::new("CURRENT_TIMESTAMP", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
+        F::new("DB_ID", Int, database_id).taking(0, &[SYSNAME]),
+        F::new("DB_NAME", SYSNAME, database_name).taking(0, &[Int]),
+        F::new("GETDATE", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
+        F::new("GETUTCDATE", DateTime, |cx, _| as_datetime(local(cx).naive_utc())),
+        F::new("OBJECT_ID", Int, object_id).taking(1, &[LONG_NAME, SYSNAME]),
+        F::new("OBJECT_NAME", SYSNAME, object_name).taking(1, &[Int, Int]),
+        F::new("ROWCOUNT_BIG", BigInt, |cx, _| Ok(row_count(cx))),
+        F::new("SYSDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_local().into())),
+        F::new("SYSDATETIMEOFFSET", DateTimeOffset(7), |cx, _| Ok(local(cx).fixed_offset().into())),
+        F::new("SYSUTCDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_utc().into())),
+        F::new("XACT_STATE", SmallInt, |cx, _| Ok(cx.session.transaction_count().min(1).into())),
+    ]
+};
+
+fn row_count(cx: &Context<'_>) -> Value {
+    Value::Int(i64::try_from(cx.session.row_count).unwrap_or(i64::MAX))
+}
+
+/// To the microsecond, which `datetime2(7)` can hold.
+fn local(cx: &Context<'_>) -> DateTime<Local> {
+    chrono::SubsecRound::trunc_subsecs(DateTime::<Utc>::from(cx.now()), 6).into()
+}
+
+fn as_datetime(time: NaiveDateTime) -> Result<Value> {
+    convert(time.into(), SqlType::DateTime2(7), SqlType::DateTime)
+}
+
+fn database_id(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    let Some(name) = arguments.first() else { return Ok(cx.session.database.id.0.into()) };
+    let catalog = cx.session.catalog();
+    Ok(name.as_str().and_then(|name| catalog.database_named(name)).map(|database| database.id.0).into())
+}
+
+fn database_name(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    let catalog = cx.session.catalog();
+    let database = database_or_current(cx, arguments.first()).and_then(|id| catalog.database(id).ok());
+    Ok(database.map(|database| &*database.name).into())
+}
+
+fn database_or_current(cx: &Context<'_>, id: Option<&Value>) -> Option<DatabaseId> {
+    id.map_or(Some(cx.session.database.id), |id| as_id(id).map(DatabaseId))
+}
+
+fn as_id(value: &Value) -> Option<i32> {
+    value.as_int()?.try_into().ok()
+}
+
+fn object_id(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    let name = arguments.first().and_then(Value::as_str).and_then(names::parse);
+    let found = name.and_then(|name| names::find_object(&cx.session.catalog(), cx.session.database.id, &name));
+    let Some((_, object)) = found else { return Ok(Value::Null) };
+    let code = objects::type_code(&object)?;
+    let fits =
+        arguments.get(1).is_none_or(|wanted| wanted.as_str().is_some_and(|wanted| names::same_name(wanted, code)));
+    Ok(fits.then_some(object.id.0).into())
+}
+
+fn object_name(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    let catalog = cx.session.catalog();
+    let database = database_or_current(cx, arguments.get(1)).and_then(|id| catalog.database(id).ok());
+    let object = arguments.first().and_then(as_id).and_then(|id| database?.object(ObjectId(id)));
+    Ok(object.filter(|object| object.name.namespace == Namespace::OBJECTS).map(|object| &*object.name.name).into())
+}

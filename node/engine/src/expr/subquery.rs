@@ -1,0 +1,187 @@
+//! Subqueries: the one part of an expression that may have to wait.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use duologue_tsql::ast::{self, CompareOp};
+use duologue_values::{ErrorKind, Result, Value, comparison_type};
+
+use super::eval::all;
+use super::predicate::holds;
+use super::{Evaluate, Expr, Halt, Key, Predicate, Shape, Typed};
+use crate::binder::Binder;
+use crate::query::{Query, Relation};
+use crate::run::{Allowance, Context};
+
+pub(crate) struct Subquery {
+    /// Unique in its statement.
+    id: usize,
+    relation: Box<dyn Relation>,
+    /// What it reads of the row around it. Without any, it runs once for the whole statement.
+    arguments: Vec<Expr>,
+    purpose: Purpose,
+}
+
+impl PartialEq for Subquery {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+enum Purpose {
+    Value,
+    /// Its value is NULL if there is no row, and something else if there is.
+    Exists,
+    /// For IN, ANY and ALL.
+    Set(Key),
+}
+
+enum Answer {
+    Value(Value),
+    Set { keys: BTreeSet<Vec<u8>>, has_null: bool, _memory: Allowance },
+}
+
+/// A running statement's subqueries.
+#[derive(Default)]
+pub(crate) struct Subqueries {
+    /// By id.
+    answers: Vec<Option<Answer>>,
+    /// Of the innermost that is running.
+    arguments: Vec<Value>,
+}
+
+impl Subqueries {
+    pub(super) fn argument(&self, place: usize) -> &Value {
+        &self.arguments[place]
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Typed> {
+        let (query, arguments) = self.nested(|binder| binder.query(query))?;
+        let shape = Shape { nullable: true, ..only_column(&query)? };
+        Ok(Typed { expr: Expr::Subquery(self.subquery(query, arguments, Purpose::Value)), shape })
+    }
+
+    pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Predicate> {
+        let (query, arguments) = self.nested(|binder| binder.query(query))?;
+        Ok(Predicate::Exists(self.subquery(query, arguments, Purpose::Exists)))
+    }
+
+    pub(super) fn any(&mut self, operand: &ast::Expr, op: CompareOp, query: &ast::Query) -> Result<Predicate> {
+        let operand = self.expr(operand)?;
+        let (query, arguments) = self.nested(|binder| binder.query(query))?;
+        let column = only_column(&query)?;
+        let ty = comparison_type(operand.shape.ty, column.ty)?;
+        let collation = operand.shape.collating.meet(column.collating).collation();
+        let key = Key::ascending(column.at(0).comparable(ty), collation);
+        Ok(Predicate::Any(operand.comparable(ty), op, self.subquery(query, arguments, Purpose::Set(key))))
+    }
+
+    fn subquery(&mut self, query: Query, arguments: Vec<Expr>, purpose: Purpose) -> Arc<Subquery> {
+        Arc::new(Subquery { id: self.next_subquery(), relation: query.relation, arguments, purpose })
+    }
+}
+
+fn only_column(query: &Query) -> Result<Shape> {
+    match query.fields.as_slice() {
+        [field] => Ok(field.shape),
+        _ => Err(ErrorKind::SubqueryHasManyColumns.with("Only after EXISTS can a subquery have more than one column.")),
+    }
+}
+
+impl Subquery {
+    fn answer<'c>(&self, cx: &'c Context<'_>, row: &[Value]) -> Result<&'c Answer, Halt<'_>> {
+        match cx.subqueries.answers.get(self.id) {
+            Some(Some(answer)) => Ok(answer),
+            _ => Err(Halt::Needs(self, all(&self.arguments, cx, row)?.into_vec())),
+        }
+    }
+
+    pub(super) fn value(&self, cx: &Context<'_>, row: &[Value]) -> Result<Value, Halt<'_>> {
+        match self.answer(cx, row)? {
+            Answer::Value(value) => Ok(value.clone()),
+            Answer::Set { .. } => unreachable!("a subquery is answered according to its purpose"),
+        }
+    }
+
+    /// Whether `operand op value` holds for any of its values.
+    pub(super) fn any(
+        &self,
+        operand: &Value,
+        op: CompareOp,
+        cx: &Context<'_>,
+        row: &[Value],
+    ) -> Result<Option<bool>, Halt<'_>> {
+        let (Purpose::Set(key), Answer::Set { keys, has_null, .. }) = (&self.purpose, self.answer(cx, row)?) else {
+            unreachable!("a subquery is answered according to its purpose");
+        };
+        if operand.is_null() {
+            return Ok((keys.is_empty() && !has_null).then_some(false));
+        }
+        let mut own = Vec::new();
+        key.encode(operand, &mut own);
+        // Any comparison but `=` holds for some value only if it holds for the least or the greatest.
+        let found = match op {
+            CompareOp::Equal => keys.contains(&own),
+            _ => keys.first().into_iter().chain(keys.last()).any(|extreme| holds(op, own.cmp(extreme))),
+        };
+        Ok((found || !has_null).then_some(found))
+    }
+
+    async fn run(&self, cx: &mut Context<'_>) -> Result<Answer> {
+        let mut rows = self.relation.open(cx)?;
+        match &self.purpose {
+            Purpose::Exists => Ok(Answer::Value(rows.next(cx).await?.map(|_| true).into())),
+            Purpose::Value => {
+                let Some(mut row) = rows.next(cx).await? else { return Ok(Answer::Value(Value::Null)) };
+                if rows.next(cx).await?.is_some() {
+                    let message = "A subquery that stands for one value has returned more than one row.";
+                    return Err(ErrorKind::SubqueryReturnedManyRows.with(message));
+                }
+                Ok(Answer::Value(row.swap_remove(0)))
+            }
+            Purpose::Set(key) => {
+                let (mut keys, mut has_null, mut memory) = (BTreeSet::new(), false, cx.allowance());
+                while let Some(row) = rows.next(cx).await? {
+                    match cx.key_unless_null(std::slice::from_ref(key), &row).await? {
+                        Some(key) if keys.contains(&key) => {}
+                        Some(key) => {
+                            memory.take(&key, &[])?;
+                            keys.insert(key);
+                        }
+                        None => has_null = true,
+                    }
+                }
+                Ok(Answer::Set { keys, has_null, _memory: memory })
+            }
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Evaluates again and again, each time with one more answer, until none is missing.
+    pub(super) async fn eval_with_subqueries<E: Evaluate>(&mut self, expr: &E, row: &[Value]) -> Result<E::Output> {
+        let mut for_this_row = Vec::new();
+        loop {
+            let (subquery, arguments) = match expr.evaluate(self, row) {
+                Ok(output) => {
+                    for_this_row.into_iter().for_each(|id: usize| self.subqueries.answers[id] = None);
+                    return Ok(output);
+                }
+                Err(Halt::Error(error)) => return Err(error),
+                Err(Halt::Needs(subquery, arguments)) => (subquery, arguments),
+            };
+            let around = mem::replace(&mut self.subqueries.arguments, arguments);
+            let answer = subquery.run(self).await?;
+            let Subqueries { answers, arguments } = &mut self.subqueries;
+            *arguments = around;
+            if answers.len() <= subquery.id {
+                answers.resize_with(subquery.id + 1, || None);
+            }
+            answers[subquery.id] = Some(answer);
+            for_this_row.extend((!subquery.arguments.is_empty()).then_some(subquery.id));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The variables of a program. They belong to all of it, not to the block that declares them.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use duologue_values::{ErrorKind, Result, SqlType};
+use foldhash::HashMap;
+
+use crate::names::fold;
+use crate::table::Table;
+
+/// Where a frame keeps a scalar variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot(pub usize);
+
+/// Where a frame keeps the rows of a table variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TableSlot(pub usize);
+
+#[derive(Default)]
+pub(crate) struct Variables {
+    by_name: HashMap<String, Variable>,
+    types: Vec<SqlType>,
+    table_count: usize,
+}
+
+enum Variable {
+    Scalar(Slot),
+    Table(TableSlot, Arc<Table>),
+}
+
+impl Variables {
+    pub fn declare(&mut self, name: &str, ty: SqlType) -> Result<Slot> {
+        let slot = Slot(self.types.len());
+        self.add(name, Variable::Scalar(slot))?;
+        self.types.push(ty);
+        Ok(slot)
+    }
+
+    pub fn declare_table(&mut self, name: &str, table: Table) -> Result<()> {
+        self.add(name, Variable::Table(TableSlot(self.table_count), Arc::new(table)))?;
+        self.table_count += 1;
+        Ok(())
+    }
+
+    fn add(&mut self, name: &str, variable: Variable) -> Result<()> {
+        let Entry::Vacant(entry) = self.by_name.entry(fold(name)) else {
+            return Err(ErrorKind::VariableDeclaredTwice.with(format!("The variable {name} is declared twice.")));
+        };
+        entry.insert(variable);
+        Ok(())
+    }
+
+    pub fn scalar(&self, name: &str) -> Result<(Slot, SqlType)> {
+        match self.by_name.get(&fold(name)) {
+            Some(Variable::Scalar(slot)) => Ok((*slot, self.type_of(*slot))),
+            _ => Err(ErrorKind::UndeclaredVariable.with(format!("The scalar variable {name} is not declared."))),
+        }
+    }
+
+    pub fn table(&self, name: &str) -> Result<(TableSlot, &Arc<Table>)> {
+        match self.by_name.get(&fold(name)) {
+            Some(Variable::Table(slot, table)) => Ok((*slot, table)),
+            _ => Err(ErrorKind::UndeclaredTableVariable.with(format!("The table variable {name} is not declared."))),
+        }
+    }
+
+    pub fn type_of(&self, slot: Slot) -> SqlType {
+        self.types[slot.0]
+    }
+
+    pub fn scalar_count(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn table_count(&self) -> usize {
+        self.table_count
+    }
+}

@@ -1,0 +1,223 @@
+//! GROUP BY and aggregates.
+//!
+//! A group comes out as its first row with the aggregates' results after it. So the clauses above are bound to the same
+//! columns as those below, and the binder only has to check that they read no column outside a key or an aggregate.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use duologue_tsql::ast::{self, Call, Literal};
+use duologue_values::{Accumulator, Aggregate as Function, ErrorKind, Result, SqlError, Value};
+use foldhash::HashSet;
+
+use super::{Cursor, Next, Relation, Row, Rows};
+use crate::binder::{Binder, Scope};
+use crate::expr::{Expr, Key, Shape, Typed, check_arity};
+use crate::run::{Allowance, Context, ENTRY_OVERHEAD};
+
+/// What the binder learns from the select list, HAVING and ORDER BY of a query that may turn out to be grouped.
+#[derive(Default)]
+pub(crate) struct Grouping {
+    keys: Vec<Expr>,
+    /// The columns read outside aggregates, which a group must keep from its first row.
+    carried: Vec<usize>,
+    /// Those of them that are, so far, not part of a key.
+    ungrouped: Vec<usize>,
+    calls: Vec<AggregateCall>,
+}
+
+struct AggregateCall {
+    function: Function,
+    argument: Expr,
+    /// For DISTINCT.
+    key: Option<Key>,
+    empty: Accumulator,
+}
+
+impl Grouping {
+    pub fn note_column(&mut self, place: usize, column: &Expr) {
+        if !self.carried.contains(&place) {
+            self.carried.push(place);
+        }
+        if !self.keys.contains(column) {
+            self.ungrouped.push(place);
+        }
+    }
+
+    /// The call's place among the results. The same call is computed once.
+    fn add(&mut self, call: AggregateCall) -> usize {
+        let same = |known: &AggregateCall| {
+            (known.function, &known.argument, &known.key) == (call.function, &call.argument, &call.key)
+        };
+        self.calls.iter().position(same).unwrap_or_else(|| {
+            self.calls.push(call);
+            self.calls.len() - 1
+        })
+    }
+}
+
+impl Scope {
+    pub(super) fn has_aggregates(&self) -> bool {
+        self.grouping.as_ref().is_some_and(|grouping| !grouping.calls.is_empty())
+    }
+}
+
+impl Binder<'_> {
+    /// Binds GROUP BY, which may be empty. From here on the scope takes aggregates.
+    pub(super) fn group_by(&mut self, keys: &[ast::Expr]) -> Result<Vec<Key>> {
+        let keys = keys.iter().map(|key| Key::new(self.expr(key)?, false)).collect::<Result<Vec<_>>>()?;
+        if keys.iter().any(|key| key.value.is_fixed()) {
+            return Err(ErrorKind::GroupByConstant.with("Each item of GROUP BY must read a column of the query's own."));
+        }
+        let grouping = Grouping { keys: keys.iter().map(|key| key.value.clone()).collect(), ..Grouping::default() };
+        self.scope().grouping = Some(grouping);
+        Ok(keys)
+    }
+
+    /// Taken before an expression is bound, for [`Binder::accept_if_grouped`].
+    pub fn grouping_mark(&mut self) -> usize {
+        self.scope().grouping.as_ref().map_or(0, |grouping| grouping.ungrouped.len())
+    }
+
+    /// If the expression bound since `mark` is a key, the columns in it are grouped.
+    pub fn accept_if_grouped(&mut self, mark: usize, expr: &Expr) {
+        if let Some(grouping) = self.scope().grouping.as_mut().filter(|grouping| grouping.keys.contains(expr)) {
+            grouping.ungrouped.truncate(mark);
+        }
+    }
+
+    pub fn aggregate(&mut self, function: Function, call: &Call) -> Result<Typed> {
+        let name = function.name();
+        if function == Function::StringAgg || !call.within_group.is_empty() {
+            return Err(SqlError::unsupported("STRING_AGG and WITHIN GROUP"));
+        }
+        let counts = matches!(function, Function::Count | Function::CountBig);
+        let any_constant = [ast::Expr::Literal(Literal::Int(1))];
+        let arguments = if call.star && counts { &any_constant } else { call.arguments.as_slice() };
+        check_arity(name, arguments, 1..=1)?;
+        let mut grouping = self.scope().grouping.take().ok_or_else(|| {
+            ErrorKind::AggregateInWhere.with(format!("{name} is allowed only in a select list, HAVING and ORDER BY."))
+        })?;
+        let (argument, is_outer) = self.reads_only_outer(|binder| binder.expr(&arguments[0])).map_err(|error| {
+            let nested = error.is(ErrorKind::AggregateInWhere);
+            if nested {
+                ErrorKind::NestedAggregate.with(format!("{name} cannot hold another aggregate."))
+            } else {
+                error
+            }
+        })?;
+        if is_outer {
+            return Err(SqlError::unsupported("an aggregate in a subquery over the columns of an outer query"));
+        }
+        let empty = function.bind(argument.shape.ty, argument.shape.collating.collation())?;
+        let shape = Shape::computed(empty.result_type(), [argument.shape]);
+        let key = call.distinct.then(|| Key::new(argument.clone(), false)).transpose()?;
+        let place = grouping.add(AggregateCall { function, argument: argument.expr, key, empty });
+        self.scope().grouping = Some(grouping);
+        Ok(shape.at(self.scope().fields.len() + place))
+    }
+}
+
+pub(super) struct Aggregate {
+    input: Box<dyn Relation>,
+    width: usize,
+    keys: Vec<Key>,
+    carried: Vec<usize>,
+    calls: Vec<AggregateCall>,
+}
+
+impl Aggregate {
+    pub fn new(input: Box<dyn Relation>, keys: Vec<Key>, scope: Scope) -> Result<Self> {
+        let Grouping { carried, ungrouped, calls, .. } = scope.grouping.unwrap_or_default();
+        if let Some(place) = ungrouped.first() {
+            let name = &scope.fields[*place].name;
+            return Err(ErrorKind::NotInGroupBy
+                .with(format!("The column '{name}' is neither in GROUP BY nor in an aggregate.")));
+        }
+        Ok(Self { input, width: scope.fields.len(), keys, carried, calls })
+    }
+
+    fn new_group(&self, first_row: &[Value]) -> Group {
+        let carried = self.carried.iter().map(|place| first_row[*place].clone()).collect();
+        Group { carried, accumulators: self.calls.iter().map(|call| call.empty.clone()).collect() }
+    }
+
+    fn result(&self, group: Group) -> Result<Row> {
+        let mut row = vec![Value::Null; self.width];
+        self.carried.iter().zip(group.carried).for_each(|(place, value)| row[*place] = value);
+        for accumulator in group.accumulators {
+            row.push(accumulator.finish()?);
+        }
+        Ok(row)
+    }
+}
+
+impl Relation for Aggregate {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        let input = Some(self.input.open(cx)?);
+        Ok(Box::new(Aggregating { plan: self, input, groups: BTreeMap::new(), memory: cx.allowance() }))
+    }
+}
+
+struct Group {
+    carried: Row,
+    accumulators: Vec<Accumulator>,
+}
+
+struct Aggregating<'p> {
+    plan: &'p Aggregate,
+    /// `None` once it has been read.
+    input: Option<Rows<'p>>,
+    groups: BTreeMap<Vec<u8>, Group>,
+    memory: Allowance,
+}
+
+impl Aggregating<'_> {
+    async fn read(&mut self, mut input: Rows<'_>, cx: &mut Context<'_>) -> Result<()> {
+        let plan = self.plan;
+        if plan.keys.is_empty() {
+            // Without GROUP BY there is one group, even of no rows.
+            self.groups.insert(Vec::new(), plan.new_group(&[]));
+        }
+        // For DISTINCT: the call's place, and the keys of the group and the value.
+        let mut seen = HashSet::default();
+        while let Some(row) = input.next(cx).await? {
+            let key = cx.key(&plan.keys, &row).await?;
+            let mut entry = match self.groups.entry(key) {
+                Entry::Occupied(entry) => entry,
+                Entry::Vacant(entry) => {
+                    let group = plan.new_group(&row);
+                    self.memory.take(entry.key(), &group.carried)?;
+                    self.memory.take_bytes(size_of_val(group.accumulators.as_slice()))?;
+                    entry.insert_entry(group)
+                }
+            };
+            for (place, call) in plan.calls.iter().enumerate() {
+                let value = cx.eval(&call.argument, &row).await?;
+                if let Some(distinct) = &call.key {
+                    let mut both = entry.key().clone();
+                    distinct.encode(&value, &mut both);
+                    let bytes = both.len();
+                    if !seen.insert((place, both)) {
+                        continue;
+                    }
+                    self.memory.take_bytes(ENTRY_OVERHEAD + bytes)?;
+                }
+                entry.get_mut().accumulators[place].add(&value)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Cursor for Aggregating<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            if let Some(input) = self.input.take() {
+                self.read(input, cx).await?;
+            }
+            cx.pause().await?;
+            self.groups.pop_first().map(|(_, group)| self.plan.result(group)).transpose()
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! What becomes of a statement's rows: they go to the client, or into variables. SELECT and RECEIVE share this.
+
+use duologue_tsql::ast::{self, SelectItem};
+use duologue_values::{Result, SqlType, Value};
+use smallvec::SmallVec;
+
+use super::select::Item;
+use crate::Column;
+use crate::binder::{Binder, Field, Scope};
+use crate::expr::{Expr, Typed};
+use crate::program::Slot;
+use crate::run::Context;
+
+/// A select list, and where its values go. Call [`Delivery::begin`], then [`Delivery::row`] for each row.
+pub(crate) enum Delivery {
+    Client { columns: Vec<Column>, items: Vec<Expr> },
+    Variables(Vec<Assignment>),
+}
+
+/// `@variable = value`, with the value converted to the variable's type.
+pub(crate) struct Assignment {
+    slot: Slot,
+    value: Expr,
+}
+
+impl Binder<'_> {
+    /// Binds a select list over rows that have the given columns.
+    #[expect(dead_code, reason = "for RECEIVE")]
+    pub fn delivery(&mut self, list: &[SelectItem], fields: Vec<Field>) -> Result<Delivery> {
+        let items = self.in_scope(Scope::new(fields), |binder| binder.items(list))?.0;
+        self.deliver_items(list, items)
+    }
+
+    /// Binds a select list over rows that have the given columns, for a caller that takes the values itself.
+    #[expect(dead_code, reason = "for RECEIVE ... INTO")]
+    pub fn select_list(&mut self, list: &[SelectItem], fields: Vec<Field>) -> Result<Vec<Typed>> {
+        let items = self.in_scope(Scope::new(fields), |binder| binder.items(list))?.0;
+        Ok(items.into_iter().map(|item| item.value).collect())
+    }
+
+    /// `items` is what `list` was bound to.
+    pub(super) fn deliver_items(&mut self, list: &[SelectItem], items: Vec<Item>) -> Result<Delivery> {
+        let targets = list.iter().filter_map(|item| match item {
+            SelectItem::Assign(assignment) => Some(&assignment.variable),
+            _ => None,
+        });
+        if targets.clone().next().is_some() {
+            let assignments = targets.zip(items).map(|(variable, item)| self.assign_to(variable, item.value));
+            return assignments.collect::<Result<_>>().map(Delivery::Variables);
+        }
+        let (columns, items) = items
+            .into_iter()
+            .map(|Item { name, value: Typed { expr, shape } }| {
+                let ty = if shape.ty == SqlType::Null { SqlType::Int } else { shape.ty };
+                (Column { name, ty, nullable: shape.nullable }, expr)
+            })
+            .unzip();
+        Ok(Delivery::Client { columns, items })
+    }
+
+    pub fn assignment(&mut self, assignment: &ast::Assignment) -> Result<Assignment> {
+        let value = self.assigned_value(assignment)?;
+        self.assign_to(&assignment.variable, value)
+    }
+
+    /// The right side of an assignment; for `@v += x`, that is `@v + x`.
+    pub(super) fn assigned_value(&mut self, assignment: &ast::Assignment) -> Result<Typed> {
+        let value = self.expr(&assignment.value)?;
+        match assignment.op {
+            Some(op) => self.variable(&assignment.variable)?.apply(op, value),
+            None => Ok(value),
+        }
+    }
+
+    fn assign_to(&self, variable: &str, value: Typed) -> Result<Assignment> {
+        let (slot, ty) = self.variables.scalar(variable)?;
+        Ok(Assignment { slot, value: value.implicitly(ty)? })
+    }
+}
+
+impl Assignment {
+    pub async fn execute(&self, cx: &mut Context<'_>, row: &[Value]) -> Result<()> {
+        let value = cx.eval(&self.value, row).await?;
+        cx.set_variable(self.slot, value);
+        Ok(())
+    }
+}
+
+impl Delivery {
+    /// Opens the result set, if there is to be one.
+    pub fn begin(&self, cx: &mut Context<'_>) {
+        if let Self::Client { columns, .. } = self {
+            cx.out.columns(columns);
+        }
+    }
+
+    pub async fn row(&self, cx: &mut Context<'_>, row: &[Value]) -> Result<()> {
+        match self {
+            Self::Client { columns, items } => {
+                let mut values = SmallVec::<[Value; 4]>::with_capacity(items.len());
+                for (item, column) in items.iter().zip(columns) {
+                    let mut value = cx.eval(item, row).await?;
+                    cx.session.options.fit_text_size(&mut value, column.ty);
+                    values.push(value);
+                }
+                cx.out.row(&values);
+                cx.pause().await
+            }
+            Self::Variables(assignments) => {
+                for assignment in assignments {
+                    assignment.execute(cx, row).await?;
+                }
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Queries, as trees of operators that pull rows from one another.
+//!
+//! A [`Relation`] is an operator as it is planned, shared by all sessions; opening it gives a [`Cursor`] for one run.
+//! `select` puts the tree together, and each other file holds one operator or clause.
+
+mod aggregate;
+mod delivery;
+mod from;
+mod join;
+mod order;
+mod select;
+mod simple;
+
+use duologue_values::{Result, Value};
+use futures_util::future::LocalBoxFuture;
+
+pub(crate) use aggregate::Grouping;
+pub(crate) use delivery::{Assignment, Delivery};
+pub(crate) use from::check_hint;
+pub(crate) use select::Query;
+
+use crate::expr::Expr;
+use crate::run::Context;
+
+pub(crate) type Row = Vec<Value>;
+
+/// An open operator. It borrows from its plan.
+pub(crate) type Rows<'p> = Box<dyn Cursor + 'p>;
+
+/// The next row of a cursor, or `None` at its end.
+pub(crate) type Next<'a> = LocalBoxFuture<'a, Result<Option<Row>>>;
+
+pub(crate) trait Relation: Send + Sync {
+    /// Starts a run. Work that takes long, or may wait, belongs in the cursor.
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>>;
+
+    /// Says that only rows in which `column` equals `value` are wanted. The relation is free to ignore it, since a
+    /// filter above checks again. `value` reads no column of the row and never suspends.
+    fn narrow(&mut self, _column: usize, _value: &Expr) {}
+
+    /// Whether it is always one row of no columns, and so need not be opened.
+    fn is_unit(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) trait Cursor {
+    /// Not called again once it has given `None` or an error. Whatever produces rows, as against passing them on,
+    /// calls [`Context::pause`] for each, so that the query yields and can be cancelled.
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a>;
+}
+
+/// The cursor of a source that never waits.
+pub(crate) fn iterate<'p>(rows: impl Iterator<Item = Result<Row>> + 'p) -> Rows<'p> {
+    Box::new(Iterating(rows))
+}
+
+struct Iterating<I>(I);
+
+impl<I: Iterator<Item = Result<Row>>> Cursor for Iterating<I> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            cx.pause().await?;
+            self.0.next().transpose()
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! ORDER BY and DISTINCT. Both compare rows by their encoded keys.
+
+use std::collections::BTreeMap;
+
+use duologue_values::Result;
+use foldhash::HashSet;
+
+use super::{Cursor, Next, Relation, Row, Rows};
+use crate::expr::{Expr, Key};
+use crate::run::{Allowance, Context};
+
+pub(super) struct Sort {
+    pub input: Box<dyn Relation>,
+    pub keys: Vec<Key>,
+    /// The count of a TOP: no other rows are kept.
+    pub limit: Option<Expr>,
+}
+
+impl Relation for Sort {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        let input = Some(self.input.open(cx)?);
+        Ok(Box::new(Sorting { plan: self, input, sorted: BTreeMap::new(), memory: cx.allowance() }))
+    }
+}
+
+struct Sorting<'p> {
+    plan: &'p Sort,
+    /// `None` once it has been read.
+    input: Option<Rows<'p>>,
+    /// A tree, because it spreads the work over the rows, where one call to sort them all could not yield.
+    sorted: BTreeMap<Vec<u8>, Row>,
+    memory: Allowance,
+}
+
+impl Sorting<'_> {
+    async fn read(&mut self, mut input: Rows<'_>, cx: &mut Context<'_>) -> Result<()> {
+        let limit = match &self.plan.limit {
+            Some(count) => cx.row_limit(count).await?,
+            None => u64::MAX,
+        };
+        let mut arrival = 0u64;
+        while let Some(row) = input.next(cx).await? {
+            let mut key = cx.key(&self.plan.keys, &row).await?;
+            // Ties stay apart, and in the order in which they came.
+            key.extend(arrival.to_be_bytes());
+            arrival += 1;
+            self.memory.take(&key, &row)?;
+            self.sorted.insert(key, row);
+            if arrival > limit
+                && let Some((key, row)) = self.sorted.pop_last()
+            {
+                self.memory.give_back(&key, &row);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Cursor for Sorting<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            if let Some(input) = self.input.take() {
+                self.read(input, cx).await?;
+            }
+            cx.pause().await?;
+            Ok(self.sorted.pop_first().map(|(_, row)| row))
+        })
+    }
+}
+
+pub(super) struct Distinct {
+    pub input: Box<dyn Relation>,
+    pub keys: Vec<Key>,
+}
+
+impl Relation for Distinct {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        let input = self.input.open(cx)?;
+        Ok(Box::new(Deduplicating { input, keys: &self.keys, seen: HashSet::default(), memory: cx.allowance() }))
+    }
+}
+
+struct Deduplicating<'p> {
+    input: Rows<'p>,
+    keys: &'p [Key],
+    seen: HashSet<Vec<u8>>,
+    memory: Allowance,
+}
+
+impl Cursor for Deduplicating<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            while let Some(row) = self.input.next(cx).await? {
+                let key = cx.key(self.keys, &row).await?;
+                if !self.seen.contains(&key) {
+                    self.memory.take(&key, &[])?;
+                    self.seen.insert(key);
+                    return Ok(Some(row));
+                }
+            }
+            Ok(None)
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! What a running statement can reach.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use duologue_broker::{Transaction, View};
+use duologue_values::{ErrorKind, Result, Value};
+
+use super::{Allowance, Frame};
+use crate::Output;
+use crate::expr::Subqueries;
+use crate::program::Slot;
+use crate::session::State;
+use crate::statement::Bound;
+
+/// Lasts for one run of one statement. A cancel drops it at any `await`; the interpreter then undoes the writes.
+pub(crate) struct Context<'a> {
+    pub session: &'a mut State,
+    pub frame: &'a mut Frame,
+    pub out: &'a mut dyn Output,
+    pub subqueries: Subqueries,
+    bound: &'a Bound,
+    view: Option<Box<View>>,
+    buffered: Option<Rc<Cell<usize>>>,
+    now: OnceCell<SystemTime>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(session: &'a mut State, frame: &'a mut Frame, out: &'a mut dyn Output, bound: &'a Bound) -> Self {
+        let (subqueries, view, buffered, now) = Default::default();
+        Self { session, frame, out, subqueries, bound, view, buffered, now }
+    }
+
+    /// The transaction to write in: the open one, or one that commits when the statement ends. If the statement
+    /// fails, what it wrote is undone.
+    pub fn transaction(&mut self) -> &mut Transaction {
+        self.session.mark_statement_start();
+        self.session.transaction()
+    }
+
+    /// The snapshot that all of the statement reads, taken when it first reads.
+    pub fn view(&mut self) -> &View {
+        self.view.get_or_insert_with(|| Box::new(self.session.transaction().view()))
+    }
+
+    /// Whether the plan still fits the catalog. Ask after waiting for a lock on an object, and if it does not, end
+    /// with [`Completion::Rebind`](crate::statement::Completion::Rebind) before writing anything.
+    pub fn plan_is_current(&self) -> bool {
+        self.bound.is_current(self.session)
+    }
+
+    /// The time, which stands still during a statement.
+    pub fn now(&self) -> SystemTime {
+        *self.now.get_or_init(|| self.session.engine.broker().store().clock().now())
+    }
+
+    /// `value` must have the variable's type.
+    pub fn set_variable(&mut self, slot: Slot, value: Value) {
+        self.frame.variables[slot.0] = value;
+    }
+
+    pub fn allowance(&mut self) -> Allowance {
+        Allowance::new(Rc::clone(self.buffered.get_or_insert_default()))
+    }
+
+    /// Called for each statement and each row. Now and then it lets other sessions run, or waits for a slow client.
+    #[inline]
+    pub async fn pause(&mut self) -> Result<()> {
+        if self.out.is_full() && self.out.flush().await.is_err() {
+            self.session.canceller.cancel();
+            return Err(ErrorKind::ClientGone.with("The client has gone."));
+        }
+        if self.session.pace.is_due() {
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+}

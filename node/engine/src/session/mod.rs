@@ -1,0 +1,199 @@
+//! A client's session: the requests that it takes, and the state that lasts between them.
+
+mod options;
+mod transaction;
+
+use std::sync::Arc;
+
+use duologue_broker::{Catalog, DatabaseId};
+use duologue_tsql::ast::ObjectName;
+use duologue_values::{ErrorKind, Result, SqlError};
+
+pub(crate) use options::{Options, check_isolation};
+pub(crate) use transaction::Command;
+use transaction::Transactions;
+
+use crate::engine::SessionId;
+use crate::program::Program;
+use crate::run::{self, Frame, Pace};
+use crate::{Argument, Canceller, Done, DoneKind, Engine, Outcome, Output, Returned, TransactionRequest, names};
+
+/// Runs one request at a time. Dropping it rolls back its open transaction.
+///
+/// To stop a request and keep the session, use its [`Canceller`] and go on polling. Once a request's future has been
+/// dropped half way, the session can only be dropped too.
+pub struct Session {
+    state: State,
+    /// The database that the login asked for.
+    home: CurrentDatabase,
+}
+
+/// What statements see of their session.
+pub(crate) struct State {
+    pub engine: Engine,
+    pub id: SessionId,
+    pub database: CurrentDatabase,
+    pub options: Options,
+    /// `@@ROWCOUNT`
+    pub row_count: u64,
+    /// `@@ERROR`
+    pub last_error: i32,
+    /// `@@NESTLEVEL`
+    pub depth: u8,
+    pub canceller: Canceller,
+    pub pace: Pace,
+    transactions: Transactions,
+}
+
+#[derive(Clone)]
+pub(crate) struct CurrentDatabase {
+    pub id: DatabaseId,
+    /// As it was named when the session entered it.
+    pub name: Arc<str>,
+}
+
+impl Session {
+    pub(crate) fn new(engine: Engine, id: SessionId, home: CurrentDatabase) -> Self {
+        let state = State {
+            engine,
+            id,
+            database: home.clone(),
+            options: Options::default(),
+            row_count: 0,
+            last_error: 0,
+            depth: 0,
+            canceller: Canceller::default(),
+            pace: Pace::default(),
+            transactions: Transactions::default(),
+        };
+        Self { state, home }
+    }
+
+    /// `@@SPID`
+    pub fn id(&self) -> u16 {
+        self.state.id.number()
+    }
+
+    /// The name of the current database.
+    pub fn database(&self) -> &str {
+        &self.state.database.name
+    }
+
+    /// The number that [`TransactionChange::Began`](crate::TransactionChange::Began) gave the open transaction.
+    pub fn transaction_id(&self) -> Option<u64> {
+        self.state.transaction_id()
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        self.state.canceller.clone()
+    }
+
+    /// Runs the statements of one batch.
+    pub async fn run_batch(&mut self, text: &str, out: &mut dyn Output) -> Outcome {
+        self.begin_request();
+        match self.state.program(text, "") {
+            Ok(program) => run::run(&mut self.state, Frame::new(program), out).await.outcome,
+            Err(error) => self.refuse(&error, false, out),
+        }
+    }
+
+    /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
+    pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
+        self.begin_request();
+        match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, &name, arguments)) {
+            Ok(frame) => run::run(&mut self.state, frame, out).await,
+            Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
+        }
+    }
+
+    /// Begins, commits, rolls back or marks a transaction for a driver's transaction manager.
+    pub async fn transact(&mut self, request: TransactionRequest<'_>, out: &mut dyn Output) -> Outcome {
+        let command = match request {
+            TransactionRequest::Begin { name, isolation } => {
+                isolation.map_or(Ok(()), check_isolation).map(|()| Command::Begin(name.map(Into::into)))
+            }
+            TransactionRequest::Commit => Ok(Command::Commit),
+            TransactionRequest::Rollback { name } => Ok(Command::Rollback(name.map(Into::into))),
+            TransactionRequest::Save { name } => Ok(Command::Save(name.into())),
+        };
+        let result = match command {
+            Ok(command) => self.state.transact(command, out).await,
+            Err(error) => Err(error),
+        };
+        result.map_or_else(|error| self.refuse(&error, false, out), |()| Outcome::Succeeded)
+    }
+
+    /// Makes the session as it was at login, for a connection pool: no transaction, default options, the first database.
+    pub async fn reset(&mut self, out: &mut dyn Output) -> Outcome {
+        self.state.roll_back(out).await;
+        self.state.options = Options::default();
+        (self.state.row_count, self.state.last_error) = (0, 0);
+        match self.state.find_database(&self.home.name) {
+            Ok(home) if home.id == self.state.database.id => Outcome::Succeeded,
+            Ok(home) => {
+                self.state.enter_database(home, out);
+                Outcome::Succeeded
+            }
+            Err(error) => self.refuse(&ErrorKind::CannotOpenDatabase.with(error.message.clone()), false, out),
+        }
+    }
+
+    fn begin_request(&mut self) {
+        self.state.canceller.clear();
+        self.state.pace = Pace::default();
+    }
+
+    /// Reports an error that came before any statement.
+    fn refuse(&mut self, error: &SqlError, in_procedure: bool, out: &mut dyn Output) -> Outcome {
+        self.state.report(error, out);
+        out.done(Done { kind: DoneKind::Other, rows: None, failed: true, in_procedure });
+        Outcome::Failed
+    }
+}
+
+/// Reads the name of a procedure that is given as text.
+pub(crate) fn procedure_name(text: &str) -> Result<ObjectName> {
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return Ok(ObjectName::bare(text));
+    }
+    names::parse(text)
+        .ok_or_else(|| ErrorKind::UnknownProcedure.with(format!("'{text:.128}' is not a procedure's name.")))
+}
+
+impl State {
+    /// The latest catalog, under the session's own DDL.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        match self.transactions.started() {
+            Some(transaction) => transaction.catalog(),
+            None => self.engine.broker().catalog(),
+        }
+    }
+
+    pub fn program(&self, text: &str, declarations: &str) -> Result<Arc<Program>> {
+        self.engine.programs().get(self.database.id, text, declarations)
+    }
+
+    pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
+        CurrentDatabase::named(&self.catalog(), name)
+    }
+
+    /// The client is not told of a USE inside a call, which ends with the call.
+    pub fn enter_database(&mut self, database: CurrentDatabase, out: &mut dyn Output) {
+        if self.depth == 0 {
+            out.database_changed(&self.database.name, &database.name);
+        }
+        self.database = database;
+    }
+
+    /// Tells the client of an error.
+    pub fn report(&mut self, error: &SqlError, out: &mut dyn Output) {
+        (self.row_count, self.last_error) = (0, error.number);
+        out.error(error);
+    }
+}
+
+impl CurrentDatabase {
+    pub fn named(catalog: &Catalog, name: &str) -> Result<Self> {
+        names::database_named(catalog, name).map(|database| Self { id: database.id, name: database.name.clone() })
+    }
+}

@@ -1,0 +1,109 @@
+//! The options that SET changes. A value that Duologue would not honour is refused.
+
+use std::time::Duration;
+
+use duologue_tsql::ast::IsolationLevel;
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
+
+use crate::expr::assign;
+use crate::names::same_name;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub no_count: bool,
+    pub xact_abort: bool,
+    pub implicit_transactions: bool,
+    /// In milliseconds; -1 is for ever.
+    pub lock_timeout: i32,
+    /// The most bytes of a `(max)` value that a client is sent; -1 is all.
+    pub text_size: i32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { no_count: false, xact_abort: false, implicit_transactions: false, lock_timeout: -1, text_size: -1 }
+    }
+}
+
+/// The switches whose behaviour is always that of ON. All others that have no field are always OFF.
+const ALWAYS_ON: [&str; 6] = [
+    "ANSI_NULLS",
+    "ANSI_NULL_DFLT_ON",
+    "ANSI_PADDING",
+    "ANSI_WARNINGS",
+    "CONCAT_NULL_YIELDS_NULL",
+    "QUOTED_IDENTIFIER",
+];
+
+/// The switches that make no difference: ANSI_WARNINGS overrules the first two, and the others concern cursors and
+/// remote servers.
+const WITHOUT_EFFECT: [&str; 4] = ["ARITHABORT", "ARITHIGNORE", "CURSOR_CLOSE_ON_COMMIT", "REMOTE_PROC_TRANSACTIONS"];
+
+/// What `SET TEXTSIZE 0` stands for.
+const DEFAULT_TEXT_SIZE: i32 = 4096;
+
+impl Options {
+    pub fn lock_timeout(&self) -> Option<Duration> {
+        u64::try_from(self.lock_timeout).ok().map(Duration::from_millis)
+    }
+
+    pub fn switch(&mut self, name: &str, on: bool) -> Result<()> {
+        match name {
+            "NOCOUNT" => self.no_count = on,
+            "XACT_ABORT" => self.xact_abort = on,
+            "IMPLICIT_TRANSACTIONS" => self.implicit_transactions = on,
+            "ANSI_DEFAULTS" if on => self.implicit_transactions = true,
+            _ if WITHOUT_EFFECT.contains(&name) => {}
+            _ if name != "ANSI_DEFAULTS" && on == ALWAYS_ON.contains(&name) => {}
+            _ => return Err(SqlError::unsupported(format_args!("SET {name} {}", if on { "ON" } else { "OFF" }))),
+        }
+        Ok(())
+    }
+
+    pub fn set(&mut self, name: &str, value: Value, ty: SqlType) -> Result<()> {
+        let text = assign(value, ty, SqlType::SYSNAME)?;
+        let text = text.as_str().unwrap_or("NULL");
+        let is_any = |accepted: &[&str]| accepted.iter().any(|accepted| same_name(accepted, text));
+        let at_least_minus_one = || {
+            let number = text.parse().ok().filter(|number| *number >= -1);
+            number.ok_or_else(|| {
+                ErrorKind::NumberOutOfRange.with(format!("{name} must be an int from -1 up, not {text}."))
+            })
+        };
+        match name {
+            "LOCK_TIMEOUT" => self.lock_timeout = at_least_minus_one()?,
+            "TEXTSIZE" => {
+                self.text_size = Some(at_least_minus_one()?).filter(|size| *size != 0).unwrap_or(DEFAULT_TEXT_SIZE)
+            }
+            "ROWCOUNT" | "QUERY_GOVERNOR_COST_LIMIT" if is_any(&["0"]) => {}
+            "DEADLOCK_PRIORITY" if is_any(&["0", "NORMAL"]) => {}
+            "DATEFIRST" if is_any(&["7"]) => {}
+            "DATEFORMAT" if is_any(&["mdy"]) => {}
+            "LANGUAGE" if is_any(&["us_english", "English"]) => {}
+            _ => return Err(SqlError::unsupported(format_args!("SET {name} {text}"))),
+        }
+        Ok(())
+    }
+
+    /// Cuts a value of a `(max)` type to TEXTSIZE.
+    pub fn fit_text_size(&self, value: &mut Value, ty: SqlType) {
+        let Ok(bytes) = usize::try_from(self.text_size) else { return };
+        match (ty, &mut *value) {
+            (SqlType::VARBINARY_MAX, Value::Binary(binary)) => binary.truncate(bytes),
+            (SqlType::VARCHAR_MAX, Value::Text(text)) => *text = text.slice(0..bytes),
+            (SqlType::NVARCHAR_MAX, Value::Text(text)) => *text = text.slice(0..bytes / 2),
+            _ => {}
+        }
+    }
+}
+
+/// Each statement reads what was committed when it began. That is also a valid way to give READ UNCOMMITTED.
+pub(crate) fn check_isolation(level: IsolationLevel) -> Result<()> {
+    let name = match level {
+        IsolationLevel::ReadUncommitted | IsolationLevel::ReadCommitted => return Ok(()),
+        IsolationLevel::RepeatableRead => "REPEATABLE READ",
+        IsolationLevel::Snapshot => "SNAPSHOT",
+        IsolationLevel::Serializable => "SERIALIZABLE",
+    };
+    Err(SqlError::unsupported(format_args!("the isolation level {name}")))
+}

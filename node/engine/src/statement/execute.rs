@@ -1,0 +1,96 @@
+//! EXEC: works out the arguments, and hands the interpreter a frame to run.
+
+use duologue_tsql::ast::{self, ObjectName, ProcedureName};
+use duologue_values::{Result, SqlType, check_size};
+
+use crate::Argument;
+use crate::binder::Binder;
+use crate::expr::{Expr, Typed};
+use crate::program::Slot;
+use crate::run::{self, Context, Frame, Receivers};
+use crate::session::procedure_name;
+
+pub(crate) enum Execute {
+    Procedure {
+        name: Name,
+        arguments: Vec<BoundArgument>,
+        status: Option<Slot>,
+    },
+    /// The strings to join.
+    Text(Vec<Expr>),
+}
+
+pub(crate) enum Name {
+    Written(ObjectName),
+    Computed(Expr),
+}
+
+pub(crate) struct BoundArgument {
+    name: Option<String>,
+    /// `None` for DEFAULT.
+    value: Option<Typed>,
+    /// The variable, if it is passed as OUTPUT.
+    output: Option<Slot>,
+}
+
+impl Binder<'_> {
+    pub(super) fn execute(&mut self, execute: &ast::Execute) -> Result<Execute> {
+        let call = match execute {
+            ast::Execute::Text(parts) => {
+                let parts = parts.iter().map(|part| self.expr_as(part, SqlType::NVARCHAR_MAX));
+                return parts.collect::<Result<_>>().map(Execute::Text);
+            }
+            ast::Execute::Procedure(call) => call,
+        };
+        let name = match &call.procedure {
+            ProcedureName::Object(name) => Name::Written(name.clone()),
+            ProcedureName::Variable(name) => Name::Computed(self.variable(name)?.implicitly(SqlType::NVARCHAR_MAX)?),
+        };
+        let arguments = call.arguments.iter().map(|argument| self.argument(argument)).collect::<Result<_>>()?;
+        let status = call.status_variable.as_deref().map(|name| self.variables.scalar(name)).transpose()?;
+        Ok(Execute::Procedure { name, arguments, status: status.map(|(slot, _)| slot) })
+    }
+
+    fn argument(&mut self, argument: &ast::Argument) -> Result<BoundArgument> {
+        let value = (argument.value != ast::Expr::Default).then(|| self.standalone(&argument.value)).transpose()?;
+        let output = match value {
+            Some(Typed { expr: Expr::Variable(slot), .. }) if argument.output => Some(slot),
+            _ => None,
+        };
+        Ok(BoundArgument { name: argument.name.clone(), value, output })
+    }
+}
+
+impl Execute {
+    pub(super) async fn prepare(&self, cx: &mut Context<'_>) -> Result<Frame> {
+        let (name, bound, status) = match self {
+            Self::Procedure { name, arguments, status } => (name, arguments, *status),
+            Self::Text(parts) => {
+                let mut text = String::new();
+                for part in parts {
+                    text.push_str(cx.eval(part, &[]).await?.as_str().unwrap_or_default());
+                    check_size(text.len())?;
+                }
+                return run::dynamic_sql(cx.session, &text);
+            }
+        };
+        let name = match name {
+            Name::Written(name) => name,
+            Name::Computed(name) => &procedure_name(cx.eval(name, &[]).await?.as_str().unwrap_or_default())?,
+        };
+        let mut arguments = Vec::with_capacity(bound.len());
+        for BoundArgument { name, value, output } in bound {
+            let (ty, value) = match value {
+                Some(value) => (value.shape.ty, Some(cx.eval(&value.expr, &[]).await?)),
+                None => (SqlType::Null, None),
+            };
+            arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some() });
+        }
+        let mut frame = run::procedure(cx.session, name, arguments)?;
+        if let Some(call) = &mut frame.call {
+            call.receivers =
+                Receivers { status, outputs: bound.iter().filter_map(|argument| argument.output).collect() };
+        }
+        Ok(frame)
+    }
+}

@@ -1,0 +1,218 @@
+//! The dispatch of statements: from syntax to a [`Plan`], and from a plan to what it does.
+
+mod execute;
+mod session;
+mod wait;
+
+use std::sync::Arc;
+
+use duologue_broker::DatabaseId;
+use duologue_tsql::ast::{ModuleKind, ObjectKind, StatementKind};
+use duologue_values::{Result, SqlError, SqlType};
+
+use execute::Execute;
+use session::{Print, SetOption, Transact};
+use wait::Wait;
+
+use crate::binder::Binder;
+use crate::expr::{Expr, Predicate};
+use crate::program::{Action, Program, Step};
+use crate::query::{Assignment, Delivery, Relation};
+use crate::run::{Context, Frame};
+use crate::session::{Command, State};
+use crate::table::{CreateTable, DropTables, Insert};
+use crate::{DoneKind, security};
+
+pub(crate) enum Plan {
+    /// The condition of an IF or WHILE.
+    Test(Predicate),
+    Assign(Assignment),
+    /// Without a relation it delivers one row of no columns.
+    Select(Option<Box<dyn Relation>>, Delivery),
+    Insert(Insert),
+    Execute(Execute),
+    Return(Option<Expr>),
+    Transact(Transact),
+    Print(Print),
+    Wait(Wait),
+    SetOption(SetOption),
+    Use(String),
+    CreateTable(CreateTable),
+    DropTables(DropTables),
+    CreateMasterKey,
+    DropMasterKey,
+}
+
+/// How a statement ended well, and what is left for the interpreter to do.
+pub(crate) enum Completion {
+    /// `@@ROWCOUNT` becomes 0.
+    Quiet,
+    /// `@@ROWCOUNT` becomes 1.
+    Assigned,
+    /// It returned or changed so many rows, which the client is told.
+    Rows(DoneKind, u64),
+    Tested(bool),
+    Transact(Command),
+    Call(Box<Frame>),
+    Return(i32),
+    /// It has done nothing, and is to be bound and run again.
+    Rebind,
+}
+
+impl Binder<'_> {
+    fn statement(&mut self, statement: &StatementKind) -> Result<Plan> {
+        Ok(match statement {
+            StatementKind::Assign(assignment) => Plan::Assign(self.assignment(assignment)?),
+            StatementKind::Select(query) => {
+                let (relation, delivery) = self.select_statement(query)?;
+                Plan::Select(relation, delivery)
+            }
+            StatementKind::Insert(insert) => Plan::Insert(self.insert(insert)?),
+            StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),
+            StatementKind::Return(status) => {
+                Plan::Return(status.as_ref().map(|status| self.expr_as(status, SqlType::Int)).transpose()?)
+            }
+            StatementKind::BeginTransaction(name) => Plan::Transact(Transact::Begin(self.optional_name(name)?)),
+            StatementKind::Commit => Plan::Transact(Transact::Commit),
+            StatementKind::Rollback(name) => Plan::Transact(Transact::Rollback(self.optional_name(name)?)),
+            StatementKind::SaveTransaction(name) => Plan::Transact(Transact::Save(self.name(name)?)),
+            StatementKind::Print(text) => Plan::Print(self.print(text)?),
+            StatementKind::WaitForDelay(time) => Plan::Wait(Wait::Delay(self.wait_time(time)?)),
+            StatementKind::WaitForTime(time) => Plan::Wait(Wait::Until(self.wait_time(time)?)),
+            StatementKind::SetOption(option) => Plan::SetOption(self.set_option(option)?),
+            StatementKind::Use(database) => Plan::Use(database.clone()),
+            StatementKind::CreateTable(create) => self.definition(Plan::CreateTable(CreateTable::new(create)?)),
+            StatementKind::Drop { kind: ObjectKind::Table, if_exists, names } => {
+                self.definition(Plan::DropTables(DropTables { names: names.clone(), if_exists: *if_exists }))
+            }
+            StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
+            StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
+            other => return Err(SqlError::unsupported(name_of(other))),
+        })
+    }
+
+    /// DDL looks up its names as it runs, yet opens an implicit transaction like any plan that uses the catalog.
+    fn definition(&mut self, plan: Plan) -> Plan {
+        self.catalog();
+        plan
+    }
+}
+
+impl Plan {
+    /// The futures of rare statements are boxed, so that those of common ones stay small.
+    pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        let quiet = |()| Completion::Quiet;
+        match self {
+            Self::Test(condition) => Ok(Completion::Tested(cx.eval(condition, &[]).await? == Some(true))),
+            Self::Assign(assignment) => assignment.execute(cx, &[]).await.map(|()| Completion::Assigned),
+            Self::Select(relation, delivery) => select(cx, relation.as_deref(), delivery).await,
+            Self::Insert(insert) => Box::pin(insert.execute(cx)).await,
+            Self::Execute(execute) => {
+                Box::pin(execute.prepare(cx)).await.map(|frame| Completion::Call(Box::new(frame)))
+            }
+            Self::Return(None) => Ok(Completion::Return(0)),
+            Self::Return(Some(status)) => {
+                let status = cx.eval(status, &[]).await?.as_int().and_then(|status| status.try_into().ok());
+                Ok(Completion::Return(status.unwrap_or(0)))
+            }
+            Self::Transact(transact) => transact.command(cx).await.map(Completion::Transact),
+            Self::Print(print) => print.execute(cx).await.map(quiet),
+            Self::Wait(wait) => Box::pin(wait.execute(cx)).await.map(quiet),
+            Self::SetOption(option) => option.execute(cx).await.map(quiet),
+            Self::Use(name) => {
+                let database = cx.session.find_database(name)?;
+                cx.session.enter_database(database, cx.out);
+                Ok(Completion::Quiet)
+            }
+            Self::CreateTable(create) => Box::pin(create.execute(cx)).await.map(quiet),
+            Self::DropTables(drop) => Box::pin(drop.execute(cx)).await.map(quiet),
+            Self::CreateMasterKey => Box::pin(security::create_master_key(cx)).await.map(quiet),
+            Self::DropMasterKey => Box::pin(security::drop_master_key(cx)).await.map(quiet),
+        }
+    }
+}
+
+async fn select(cx: &mut Context<'_>, relation: Option<&dyn Relation>, delivery: &Delivery) -> Result<Completion> {
+    delivery.begin(cx);
+    let Some(relation) = relation else {
+        return delivery.row(cx, &[]).await.map(|()| Completion::Rows(DoneKind::Select, 1));
+    };
+    let (mut rows, mut count) = (relation.open(cx)?, 0);
+    while let Some(row) = rows.next(cx).await? {
+        delivery.row(cx, &row).await?;
+        count += 1;
+    }
+    Ok(Completion::Rows(DoneKind::Select, count))
+}
+
+/// A plan, and what it was made from.
+pub(crate) struct Bound {
+    pub plan: Plan,
+    /// The current database and the catalog's version, if the plan depends on them.
+    basis: Option<(DatabaseId, u64)>,
+}
+
+impl Bound {
+    /// The step's last plan if that still holds, and otherwise a new one.
+    pub fn of(step: &Step, program: &Program, session: &State) -> Result<Arc<Self>> {
+        let last = step.bound.lock().clone();
+        if let Some(bound) = last.filter(|bound| bound.is_current(session)) {
+            return Ok(bound);
+        }
+        let (catalog, database) = (session.catalog(), session.database.id);
+        let mut binder = Binder::new(&program.variables, &catalog, database);
+        let plan = match &step.action {
+            Action::Statement(statement) => binder.statement(statement)?,
+            Action::Test { condition, .. } => Plan::Test(binder.predicate(condition)?),
+        };
+        let bound = Arc::new(Self { plan, basis: binder.uses_catalog().then(|| (database, catalog.version())) });
+        *step.bound.lock() = Some(Arc::clone(&bound));
+        Ok(bound)
+    }
+
+    pub fn is_current(&self, session: &State) -> bool {
+        self.basis.is_none_or(|basis| basis == (session.database.id, session.catalog().version()))
+    }
+
+    /// Whether it opens a transaction under `SET IMPLICIT_TRANSACTIONS ON`. BEGIN does, and then counts one more.
+    pub fn opens_implicit_transaction(&self) -> bool {
+        match self.plan {
+            Plan::Transact(Transact::Begin(_)) => true,
+            Plan::Test(_) => false,
+            _ => self.basis.is_some(),
+        }
+    }
+}
+
+/// What to call a statement that has no plan.
+fn name_of(statement: &StatementKind) -> &'static str {
+    match statement {
+        StatementKind::Update(_) => "UPDATE",
+        StatementKind::Delete(_) => "DELETE",
+        StatementKind::Truncate(_) => "TRUNCATE TABLE",
+        StatementKind::Conversation(_) => "conversations",
+        StatementKind::BrokerDdl(_) => "broker objects",
+        StatementKind::Throw(_) => "THROW",
+        StatementKind::RaiseError(_) => "RAISERROR",
+        StatementKind::Cursor(_) => "cursors",
+        StatementKind::AlterTable(_) => "ALTER TABLE",
+        StatementKind::CreateIndex(_) | StatementKind::DropIndex(_) => "indexes",
+        StatementKind::CreateType(_) | StatementKind::Drop { kind: ObjectKind::Type, .. } => "user-defined types",
+        StatementKind::DefineModule(module) => match module.kind {
+            ModuleKind::Procedure(_) => "procedures",
+            ModuleKind::Function(_) => "user-defined functions",
+            ModuleKind::Trigger(_) => "triggers",
+            ModuleKind::View(_) => "views",
+        },
+        StatementKind::Drop { kind: ObjectKind::Procedure, .. } => "procedures",
+        StatementKind::Drop { kind: ObjectKind::Function, .. } => "user-defined functions",
+        StatementKind::Drop { kind: ObjectKind::Trigger, .. } | StatementKind::EnableTriggers(_) => "triggers",
+        StatementKind::Drop { kind: ObjectKind::View, .. } => "views",
+        StatementKind::CreateSchema(_) => "CREATE SCHEMA",
+        StatementKind::DropSchema { .. } => "DROP SCHEMA",
+        StatementKind::CreateDatabase(_) => "CREATE DATABASE",
+        StatementKind::AlterDatabase(_) => "ALTER DATABASE",
+        StatementKind::DropDatabase { .. } => "DROP DATABASE",
+        _ => "this statement",
+    }
+}

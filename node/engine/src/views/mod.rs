@@ -1,0 +1,98 @@
+//! System views. Each is a static description, and a function that makes its rows as they are read.
+
+mod tables;
+
+use duologue_broker::DatabaseId;
+use duologue_tsql::ast::ObjectName;
+use duologue_values::{Collation, Result, SqlType, Value};
+
+use crate::binder::Field;
+use crate::expr::{Collating, Evaluate, Expr, Shape};
+use crate::names::same_name;
+use crate::query::{Query, Relation, Row, Rows, iterate};
+use crate::run::Context;
+
+/// Every module's list of views.
+static VIEWS: &[&[SystemView]] = &[tables::VIEWS];
+
+/// A view's rows, each with one value of the right type for each column.
+pub(crate) type ViewRows = Box<dyn Iterator<Item = Result<Row>>>;
+
+pub(crate) struct SystemView {
+    pub schema: &'static str,
+    pub name: &'static str,
+    pub columns: &'static [ViewColumn],
+    pub rows: fn(&mut Context<'_>, &ViewRequest) -> Result<ViewRows>,
+}
+
+pub(crate) struct ViewColumn {
+    name: &'static str,
+    shape: Shape,
+}
+
+impl ViewColumn {
+    /// Never NULL, and of the default collation.
+    pub const fn new(name: &'static str, ty: SqlType) -> Self {
+        Self { name, shape: Shape { nullable: false, ..Shape::new(ty) } }
+    }
+
+    pub const fn nullable(self) -> Self {
+        Self { shape: Shape { nullable: true, ..self.shape }, ..self }
+    }
+
+    /// Compared byte for byte.
+    pub const fn binary(self) -> Self {
+        Self { shape: Shape { collating: Collating::of_column(Collation::Binary), ..self.shape }, ..self }
+    }
+
+    pub fn field(&self) -> Field {
+        Field::new(self.name, self.shape)
+    }
+}
+
+/// What one reading of a view asks for.
+pub(crate) struct ViewRequest {
+    /// The one that the view's name gave, or the current one.
+    pub database: DatabaseId,
+    wanted: Vec<(&'static str, Value)>,
+}
+
+impl ViewRequest {
+    /// The value that the query's WHERE holds a column to, if any. Rows that have another may be left out.
+    ///
+    /// It is equal as `=` sees it: an `int` column may be held to a decimal, and a string may differ in case.
+    pub fn wanted(&self, column: &str) -> Option<&Value> {
+        self.wanted.iter().find(|(name, _)| *name == column).map(|(_, value)| value)
+    }
+}
+
+pub(crate) fn find(name: &ObjectName) -> Option<&'static SystemView> {
+    let schema = name.schema.as_deref()?;
+    VIEWS.iter().copied().flatten().find(|view| same_name(view.name, &name.name) && same_name(view.schema, schema))
+}
+
+impl SystemView {
+    pub fn scan(&'static self, database: DatabaseId) -> Query {
+        let fields = self.columns.iter().map(ViewColumn::field).collect();
+        Query { relation: Box::new(ViewScan { view: self, database, pinned: Vec::new() }), fields }
+    }
+}
+
+struct ViewScan {
+    view: &'static SystemView,
+    database: DatabaseId,
+    pinned: Vec<(&'static str, Expr)>,
+}
+
+impl Relation for ViewScan {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        // A value that fails to convert is left for the filter to report.
+        let wanted = self.pinned.iter().filter_map(|(column, value)| Some((*column, value.evaluate(cx, &[]).ok()?)));
+        let request = ViewRequest { database: self.database, wanted: wanted.collect() };
+        Ok(iterate((self.view.rows)(cx, &request)?))
+    }
+
+    fn narrow(&mut self, column: usize, value: &Expr) {
+        self.pinned.push((self.view.columns[column].name, value.clone()));
+    }
+}

@@ -1,0 +1,161 @@
+//! What scripts cannot reach: logins, calls, transaction requests, resets and slow clients.
+
+use duologue_engine::{
+    Argument, ClientGone, Column, Done, Engine, IsolationLevel, Outcome, Output, Session, TransactionRequest,
+};
+use duologue_values::{SqlError, SqlType, Value};
+use futures_util::future::LocalBoxFuture;
+use libtest_mimic::Trial;
+
+use crate::node::Machine;
+use crate::transcript::Transcript;
+
+macro_rules! trials {
+    ($($test:ident),* $(,)?) => {
+        [$(Trial::test(concat!("api/", stringify!($test)), || {
+            Machine::new().run($test);
+            Ok(())
+        })),*]
+    };
+}
+
+pub fn trials() -> impl IntoIterator<Item = Trial> {
+    trials![
+        only_the_current_password_logs_in,
+        a_call_returns_its_output_values,
+        transaction_requests_act_like_statements,
+        a_reset_forgets_all_since_the_login,
+        a_query_stops_when_its_client_is_gone,
+        long_and_deep_expressions_do_not_overflow_the_stack,
+    ]
+}
+
+async fn lines(session: &mut Session, sql: &str) -> Vec<String> {
+    let mut out = Transcript::default();
+    session.run_batch(sql, &mut out).await;
+    out.lines
+}
+
+fn text(text: &str) -> Argument {
+    Argument::new(SqlType::NVARCHAR_MAX, text.into())
+}
+
+async fn only_the_current_password_logs_in(engine: Engine) {
+    let refusal = async |user, password, database| engine.login(user, password, database).await.err().map(|e| e.number);
+    assert!(!engine.has_sa_password());
+    assert_eq!(refusal("sa", "", None).await, Some(18456));
+    engine.set_sa_password("first").await.unwrap();
+    assert!(engine.has_sa_password());
+    assert_eq!(refusal("SA", "first", None).await, None);
+    assert_eq!(refusal("sa", "First", None).await, Some(18456));
+    assert_eq!(refusal("other", "first", None).await, Some(18456));
+    assert_eq!(refusal("sa", "first", Some("nowhere")).await, Some(4060));
+    engine.set_sa_password("second").await.unwrap();
+    assert_eq!(refusal("sa", "first", None).await, Some(18456));
+    assert_eq!(engine.login("sa", "second", Some("MSDB")).await.unwrap().database(), "msdb");
+}
+
+async fn a_call_returns_its_output_values(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    let sum = Argument { name: Some("@sum".into()), ty: SqlType::varchar(9), value: Some(Value::Null), output: true };
+    let arguments = vec![text("SET @sum = @n + 1"), text("@n int, @sum int OUTPUT"), text("41"), sum];
+    let returned = session.call("[sys].sp_executesql", arguments, &mut Transcript::default()).await;
+    assert_eq!((returned.outcome, returned.status), (Outcome::Succeeded, Some(0)));
+    let outputs: Vec<_> = returned.outputs.into_iter().map(|output| (output.position, output.value)).collect();
+    assert_eq!(outputs, [(3, "42".into())]);
+
+    let mut out = Transcript::default();
+    let returned = session.call("missing", Vec::new(), &mut out).await;
+    assert_eq!((returned.outcome, returned.status), (Outcome::Failed, None));
+    assert!(out.lines[0].starts_with("error 2812"));
+}
+
+async fn transaction_requests_act_like_statements(engine: Engine) {
+    use TransactionRequest::{Begin, Commit, Rollback, Save};
+    let mut session = engine.trusted_session().unwrap();
+    let mut out = Transcript::showing(&["session".to_owned()]);
+    let serializable = Begin { name: None, isolation: Some(IsolationLevel::Serializable) };
+    assert_eq!(session.transact(serializable, &mut Transcript::default()).await, Outcome::Failed);
+    session.transact(Begin { name: None, isolation: None }, &mut out).await;
+    assert!(session.transaction_id().is_some());
+    lines(&mut session, "CREATE TABLE t (n int); INSERT t VALUES (1)").await;
+    session.transact(Save { name: "point" }, &mut out).await;
+    lines(&mut session, "INSERT t VALUES (2)").await;
+    session.transact(Rollback { name: Some("point") }, &mut out).await;
+    session.transact(Commit, &mut out).await;
+    assert_eq!(out.lines, ["began", "committed"]);
+    assert_eq!(lines(&mut engine.trusted_session().unwrap(), "SELECT n FROM t").await, ["1"]);
+    assert_eq!(session.transact(Commit, &mut out).await, Outcome::Failed);
+}
+
+async fn a_reset_forgets_all_since_the_login(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    lines(&mut session, "SET LOCK_TIMEOUT 5; BEGIN TRAN; CREATE TABLE t (n int); USE msdb").await;
+    let mut out = Transcript::showing(&["session".to_owned()]);
+    assert_eq!(session.reset(&mut out).await, Outcome::Succeeded);
+    assert_eq!(out.lines, ["rolled back", "database master"]);
+    assert_eq!(lines(&mut session, "SELECT @@LOCK_TIMEOUT, @@TRANCOUNT, OBJECT_ID('t')").await, ["-1 | 0 | NULL"]);
+}
+
+/// Takes ten rows, one at a time.
+#[derive(Default)]
+struct LeavingClient {
+    buffered: usize,
+    taken: usize,
+}
+
+impl Output for LeavingClient {
+    fn columns(&mut self, _: &[Column]) {}
+    fn done(&mut self, _: Done) {}
+    fn message(&mut self, _: &SqlError) {}
+
+    fn row(&mut self, _: &[Value]) {
+        self.buffered += 1;
+    }
+
+    fn error(&mut self, error: &SqlError) {
+        panic!("{error}");
+    }
+
+    fn is_full(&self) -> bool {
+        self.buffered > 0
+    }
+
+    fn flush(&mut self) -> LocalBoxFuture<'_, Result<(), ClientGone>> {
+        assert_eq!(std::mem::take(&mut self.buffered), 1);
+        self.taken += 1;
+        Box::pin(async { if self.taken < 10 { Ok(()) } else { Err(ClientGone) } })
+    }
+}
+
+async fn a_query_stops_when_its_client_is_gone(engine: Engine) {
+    let mut client = LeavingClient::default();
+    let outcome = engine.trusted_session().unwrap().run_batch("WHILE 1 = 1 SELECT 1", &mut client).await;
+    assert_eq!((outcome, client.taken), (Outcome::Cancelled, 10));
+}
+
+async fn long_and_deep_expressions_do_not_overflow_the_stack(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    assert_eq!(lines(&mut session, &format!("SELECT 0{}", " + 1".repeat(100_000))).await, ["100000"]);
+    let nestings = [
+        ("(SELECT ", ")"),
+        ("NULLIF(", ", 0)"),
+        ("CASE ", " WHEN 1 THEN 1 WHEN 2 THEN 2 END"),
+        ("(SELECT n FROM (SELECT ", " n) t)"),
+    ];
+    for (open, close) in nestings {
+        let mut answered = 0;
+        for depth in [20, 40, 60, 120, 200] {
+            let output = lines(&mut session, &format!("SELECT {}1{}", open.repeat(depth), close.repeat(depth))).await;
+            assert!(output == ["1"] || output[0].starts_with("error 191 "), "{output:?}");
+            answered += usize::from(output == ["1"]);
+        }
+        assert!(answered > 0);
+    }
+    let joins = |count| (0..count).map(|n| format!(", (VALUES (1)) t{n} (n)")).collect::<String>();
+    assert_eq!(lines(&mut session, &format!("SELECT COUNT(*) FROM (VALUES (1)) t (n){}", joins(255))).await, ["1"]);
+    assert!(
+        lines(&mut session, &format!("SELECT 1 FROM (VALUES (1)) t (n){}", joins(256))).await[0]
+            .starts_with("error 106 ")
+    );
+}

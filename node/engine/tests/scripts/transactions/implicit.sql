@@ -1,0 +1,23 @@
+CREATE TABLE t (n int);
+SET IMPLICIT_TRANSACTIONS ON;
+SELECT @@TRANCOUNT;
+INSERT t VALUES (1);
+INSERT t VALUES (2);
+SELECT @@TRANCOUNT;
+ROLLBACK;
+SELECT COUNT(*), @@TRANCOUNT FROM t;
+COMMIT;
+BEGIN TRAN;
+SELECT @@TRANCOUNT;
+ROLLBACK;
+--> 0
+--> 1
+--> 0 | 1
+--> 2
+
+-- A call that opens one is not unbalanced.
+EXEC sp_executesql N'INSERT t VALUES (3)';
+IF @@TRANCOUNT > 0 COMMIT TRAN;
+--: on other
+SELECT n FROM t;
+--> 3
