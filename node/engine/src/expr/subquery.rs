@@ -1,10 +1,11 @@
 //! Subqueries: the one part of an expression that may have to wait.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use duologue_tsql::ast::{self, CompareOp};
+use duologue_tsql::ast::{self, CompareOp, Literal, QueryBody, SelectItem};
 use duologue_values::{ErrorKind, Result, Value, comparison_type};
 
 use super::eval::all;
@@ -65,7 +66,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Predicate> {
-        let (query, arguments) = self.nested(|binder| binder.query(query))?;
+        let query = without_grouped_wildcard(query);
+        let (query, arguments) = self.nested(|binder| binder.query(&query))?;
         Ok(Predicate::Exists(self.subquery(query, arguments, Purpose::Exists)))
     }
 
@@ -81,6 +83,21 @@ impl Binder<'_> {
 
     fn subquery(&mut self, query: Query, arguments: Vec<Expr>, purpose: Purpose) -> Arc<Subquery> {
         Arc::new(Subquery { id: self.next_subquery(), relation: query.relation, arguments, purpose })
+    }
+}
+
+/// The `*` of `EXISTS (SELECT * ...)` stands for no column, so it is allowed with GROUP BY and HAVING.
+fn without_grouped_wildcard(query: &ast::Query) -> Cow<'_, ast::Query> {
+    match &query.body {
+        QueryBody::Select(select)
+            if select.items == [SelectItem::Wildcard(None)]
+                && (select.having.is_some() || !select.group_by.is_empty()) =>
+        {
+            let items = vec![SelectItem::Value { value: ast::Expr::Literal(Literal::Int(1)), alias: None }];
+            let body = QueryBody::Select(Box::new(ast::Select { items, ..(**select).clone() }));
+            Cow::Owned(ast::Query { body, ..query.clone() })
+        }
+        _ => Cow::Borrowed(query),
     }
 }
 

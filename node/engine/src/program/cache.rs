@@ -76,3 +76,23 @@ impl Entries {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn programs_are_shared_until_newer_ones_push_them_out() {
+        let cache = ProgramCache::new();
+        let get = |text: &str, declarations| cache.get(DatabaseId::MASTER, text, declarations).unwrap();
+        let first = get("SELECT @a", "@a int");
+        assert!(Arc::ptr_eq(&first, &get("SELECT @a", "@a int")));
+        assert!(!Arc::ptr_eq(&first, &get("SELECT @a", "@a bigint")));
+
+        for number in 0..20 {
+            get(&format!("SELECT {number} --{}", "x".repeat(100_000)), "");
+            assert!(cache.entries.lock().bytes <= CAPACITY);
+        }
+        assert!(!Arc::ptr_eq(&first, &get("SELECT @a", "@a int")));
+    }
+}

@@ -1,15 +1,21 @@
 //! Flattens a syntax tree into a program.
 
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, Statement, StatementKind};
-use duologue_values::{Result, SqlError, TypeContext};
+use duologue_values::{ErrorKind, Result, SqlError, TypeContext};
 
 use super::{Action, Instruction, Parameter, Program, Step, syntax, usage};
 use crate::expr::resolve_type;
 use crate::table::Table;
 
+const MAX_BATCH_BYTES: usize = 64 << 20;
+
 impl Program {
     /// Compiles a batch. `declarations` lists its parameters, as `sp_executesql` takes them.
     pub fn compile(text: &str, declarations: &str) -> Result<Self> {
+        if text.len() + declarations.len() > MAX_BATCH_BYTES {
+            let message = format!("A batch cannot be larger than {} MiB.", MAX_BATCH_BYTES >> 20);
+            return Err(ErrorKind::ValueTooLarge.with(message));
+        }
         let mut compiler = Compiler::default();
         if !declarations.trim().is_empty() {
             for parameter in duologue_tsql::parse_parameters(declarations).map_err(syntax::error)? {

@@ -25,6 +25,7 @@ pub fn trials() -> impl IntoIterator<Item = Trial> {
         a_call_returns_its_output_values,
         transaction_requests_act_like_statements,
         a_reset_forgets_all_since_the_login,
+        a_batch_over_the_limit_is_refused,
         a_query_stops_when_its_client_is_gone,
         long_and_deep_expressions_do_not_overflow_the_stack,
     ]
@@ -95,6 +96,11 @@ async fn a_reset_forgets_all_since_the_login(engine: Engine) {
     assert_eq!(session.reset(&mut out).await, Outcome::Succeeded);
     assert_eq!(out.lines, ["rolled back", "database master"]);
     assert_eq!(lines(&mut session, "SELECT @@LOCK_TIMEOUT, @@TRANCOUNT, OBJECT_ID('t')").await, ["-1 | 0 | NULL"]);
+}
+
+async fn a_batch_over_the_limit_is_refused(engine: Engine) {
+    let output = lines(&mut engine.trusted_session().unwrap(), &" ".repeat((64 << 20) + 1)).await;
+    assert!(output[0].starts_with("error 7119 "), "{output:?}");
 }
 
 /// Takes ten rows, one at a time.

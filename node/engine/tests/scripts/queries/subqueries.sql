@@ -21,6 +21,9 @@ SELECT 'empty' WHERE NULL NOT IN (SELECT v FROM n WHERE v > 9);
 --> 2
 --> empty
 
+IF EXISTS (SELECT * FROM n GROUP BY v % 2 HAVING COUNT(*) > 1) PRINT 'repeated';
+--> print repeated
+
 SELECT v % 2, (SELECT COUNT(*) FROM n i WHERE i.v = o.v) FROM n o GROUP BY v % 2;
 --> error 8120
 
