@@ -9,3 +9,6 @@
 
 pub mod client;
 pub mod codec;
+mod server;
+
+pub use server::{Limits, serve};

@@ -177,6 +177,7 @@ error_kinds! {
     ClientGone = 3980, 16, Batch;
     DoomedAtEndOfBatch = 3998, 16, Transaction;
     MalformedRequest = 4002, 16, Batch;
+    BrokenStream = 4014, 20, Transaction;
     CannotOpenDatabase = 4060, 11, Batch;
     UnboundIdentifier = 4104, 16, Scope;
     CoalesceOfOnlyNulls = 4127, 16, Scope;

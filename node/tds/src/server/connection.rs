@@ -1,0 +1,206 @@
+//! One client's connection.
+//!
+//! A request is read whole, decoded, and run by the session, which reports into the [`Response`]. While it waits, the
+//! socket is still read: an attention cancels the request, and a closed socket drops the session, which rolls back.
+
+use std::cell::Cell;
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use duologue_engine::{Canceller, Engine, Outcome, Output, Session, TransactionRequest};
+use duologue_values::{ErrorKind, SqlError};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::procedures::Procedures;
+use super::response::Response;
+use super::socket::{Inbound, Outbound};
+use super::{Hangup, Limits, handshake, too_large};
+use crate::codec::{
+    Begin, Calls, DoneStatus, Message, MessageLimits, PacketError, PacketKind, Status, TransactionManagerRequest,
+    decode_batch,
+};
+
+/// How long a client gets to read the error that ends its connection.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+/// A TLS record with the fatal alert `handshake_failure`, for a client that expects TLS from the first byte.
+const TLS_REFUSAL: [u8; 7] = [0x15, 0x03, 0x03, 0x00, 0x02, 0x02, 0x28];
+
+pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, admitted: bool) -> Hangup {
+    let (read, write) = stream.into_split();
+    let mut inbound = Inbound::new(read, MessageLimits::BeforeLogin(handshake::MAX_MESSAGE));
+    let mut response = Response::new(Outbound::new(write, engine.clone()));
+
+    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, admitted);
+    let login = timeout(limits.login_timeout, login).await.unwrap_or_else(|_| {
+        let message = format!("The login took longer than the limit of {:?}.", limits.login_timeout);
+        Err(ErrorKind::LoginTimedOut.with(message).into())
+    });
+    let Err(hangup) = match login {
+        Ok(session) => {
+            inbound.limits = MessageLimits::Session { rpc: limits.call_bytes, other: limits.batch_bytes };
+            let procedures = Procedures::new(limits.batch_bytes);
+            Connection { session, procedures, response: &mut response, limits: &limits }.serve(&mut inbound).await
+        }
+        Err(hangup) => Err(hangup),
+    };
+    // The session is gone by now, so a client that is slow to leave holds no locks.
+    let _ = timeout(FAREWELL_TIMEOUT, farewell(&hangup, &mut inbound, &mut response)).await;
+    hangup
+}
+
+async fn farewell(hangup: &Hangup, inbound: &mut Inbound, response: &mut Response) -> std::io::Result<()> {
+    match hangup {
+        Hangup::Closed | Hangup::Io(_) => return Ok(()),
+        Hangup::Packet(PacketError::Tls) => response.outbound.send_raw(&TLS_REFUSAL).await?,
+        Hangup::Packet(error) => {
+            let kind = match inbound.limits {
+                MessageLimits::BeforeLogin(_) => ErrorKind::MalformedLogin,
+                MessageLimits::Session { .. } => ErrorKind::BrokenStream,
+            };
+            response.error(&kind.with(format!("The connection is closed: {error}.")));
+            response.finish(DoneStatus::default()).await?;
+        }
+        Hangup::Refused(error) => {
+            response.error(error);
+            response.finish(DoneStatus::default()).await?;
+        }
+        Hangup::TooOld(error) => {
+            response.tokens().refuse_old_client(error);
+            response.outbound.send(true).await?;
+        }
+    }
+    response.outbound.shut_down().await?;
+    inbound.drain().await
+}
+
+struct Connection<'a> {
+    session: Session,
+    procedures: Procedures,
+    response: &'a mut Response,
+    limits: &'a Limits,
+}
+
+impl Connection<'_> {
+    async fn serve(&mut self, inbound: &mut Inbound) -> Result<Infallible, Hangup> {
+        let canceller = self.session.canceller();
+        loop {
+            let message = inbound.next().await?;
+            let attention = Cell::new(false);
+            let status = match message.kind {
+                // It crossed the end of its request on the way.
+                PacketKind::Attention => DoneStatus::ATTENTION,
+                _ if message.status.has(Status::IGNORE) => DoneStatus::ERROR,
+                _ => {
+                    let started = watch(pin!(self.request(message, &attention)), inbound, &canceller, &attention).await?;
+                    if let Err(error) = started {
+                        self.response.error(&error);
+                    }
+                    DoneStatus::ATTENTION.when(attention.get())
+                }
+            };
+            self.response.finish(status).await?;
+        }
+    }
+
+    /// Fails if the request cannot be given to the session, which reports its own errors.
+    async fn request(&mut self, message: Message, attention: &Cell<bool>) -> Result<(), SqlError> {
+        let keeping_transaction = message.status.has(Status::RESET_KEEPING_TRANSACTION);
+        if keeping_transaction && self.session.transaction_id().is_some() {
+            return Err(SqlError::unsupported("resetting a connection while keeping its transaction"));
+        }
+        if keeping_transaction || message.status.has(Status::RESET) {
+            let outcome = self.procedures.reset(&mut self.session, self.response).await;
+            if outcome != Outcome::Succeeded || attention.get() {
+                return Ok(());
+            }
+        }
+        match (message.kind, message.body) {
+            (PacketKind::Batch, Some(body)) => {
+                let text = decode_batch(&body)?;
+                drop(body);
+                self.session.run_batch(&text, self.response).await;
+            }
+            (PacketKind::Rpc, Some(body)) => self.calls(body, attention).await,
+            (PacketKind::TransactionManager, Some(body)) => {
+                self.transact(TransactionManagerRequest::decode(&body)?).await;
+            }
+            (PacketKind::BulkLoad, _) => return Err(SqlError::unsupported("bulk load")),
+            (PacketKind::Rpc, None) => return Err(too_large("remote call", self.limits.call_bytes)),
+            (_, None) => return Err(too_large("batch", self.limits.batch_bytes)),
+            (kind, _) => return Err(ErrorKind::MalformedRequest.with(format!("A {kind:?} packet is not a request."))),
+        }
+        Ok(())
+    }
+
+    async fn calls(&mut self, body: Bytes, attention: &Cell<bool>) {
+        let mut calls = Calls::new(&body);
+        while !attention.get()
+            && let Some(call) = calls.next()
+        {
+            let returned = self.procedures.call(call, &mut self.session, self.response).await;
+            self.response.end_call(&returned, calls.has_more());
+            if calls.has_more() {
+                if self.response.is_full() && self.response.flush().await.is_err() {
+                    return;
+                }
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+    }
+
+    async fn transact(&mut self, request: TransactionManagerRequest) {
+        use TransactionManagerRequest as Request;
+        let step = match &request {
+            Request::Begin(first) => begin(first),
+            Request::Commit { .. } => TransactionRequest::Commit,
+            Request::Rollback { name, .. } => TransactionRequest::Rollback { name: name.as_deref() },
+            Request::Save { name } => TransactionRequest::Save { name },
+        };
+        if self.session.transact(step, self.response).await != Outcome::Succeeded {
+            return;
+        }
+        let next = match &request {
+            Request::Commit { then: Some(next) } => next,
+            // A rollback to a savepoint has ended nothing.
+            Request::Rollback { then: Some(next), .. } if self.session.transaction_id().is_none() => next,
+            _ => return,
+        };
+        self.session.transact(begin(next), self.response).await;
+    }
+}
+
+fn begin(begin: &Begin) -> TransactionRequest<'_> {
+    TransactionRequest::Begin { name: begin.name.as_deref(), isolation: begin.isolation }
+}
+
+/// Runs a request, and reads the socket whenever it waits. A request that never waits pays nothing for this.
+async fn watch<T>(
+    mut request: Pin<&mut impl Future<Output = T>>,
+    inbound: &mut Inbound,
+    canceller: &Canceller,
+    attention: &Cell<bool>,
+) -> Result<T, Hangup> {
+    poll_fn(|task| {
+        loop {
+            if let Poll::Ready(result) = request.as_mut().poll(task) {
+                return Poll::Ready(Ok(result));
+            }
+            // What follows an attention is the next request, and can wait for this one to stop.
+            if attention.get() {
+                return Poll::Pending;
+            }
+            if ready!(inbound.poll_next(task))?.kind != PacketKind::Attention {
+                let message = "The connection is closed: a request arrived while another was running.";
+                return Poll::Ready(Err(ErrorKind::BrokenStream.with(message).into()));
+            }
+            attention.set(true);
+            canceller.cancel();
+        }
+    })
+    .await
+}

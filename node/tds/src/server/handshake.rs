@@ -1,0 +1,96 @@
+//! From the accept to a session: PRELOGIN, then LOGIN7.
+
+use bytes::Bytes;
+use duologue_engine::{Engine, Session};
+use duologue_values::{ErrorKind, SqlError};
+
+use super::response::Response;
+use super::socket::Inbound;
+use super::{Hangup, Limits};
+use crate::codec::{DecodeError, DoneStatus, Encryption, EnvChange, Login, PacketKind, Packetizer, Prelogin, TdsVersion};
+
+/// The largest message before login. A login by name and password needs a fraction of it.
+pub const MAX_MESSAGE: usize = 8 << 10;
+
+/// A connection that was not `admitted` goes as far as LOGIN7, which is where drivers can be given an error.
+pub async fn log_in(
+    inbound: &mut Inbound,
+    response: &mut Response,
+    engine: &Engine,
+    limits: &Limits,
+    admitted: bool,
+) -> Result<Session, Hangup> {
+    let (login, encryption) = read_login(inbound, response).await?;
+    check(&login, encryption)?;
+    if !admitted {
+        let message = format!("The node has its limit of {} connections.", limits.connections);
+        return Err(ErrorKind::TooManyConnections.with(message).into());
+    }
+    let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
+    let session = engine.login(&login.user, &login.password, database).await?;
+
+    let packetizer = Packetizer::new(login.packet_size, session.id());
+    let tokens = response.tokens();
+    tokens.env_change(EnvChange::Database { old: "master", new: session.database() });
+    tokens.env_change(EnvChange::Collation);
+    tokens.env_change(EnvChange::Language("us_english"));
+    tokens.login_ack(login.version.min(TdsVersion::V7_4));
+    tokens.env_change(EnvChange::PacketSize(packetizer.size()));
+    response.outbound.packetizer = packetizer;
+    response.finish(DoneStatus::default()).await?;
+    Ok(session)
+}
+
+/// Also gives what the client said of encryption. Old clients skip PRELOGIN.
+async fn read_login(inbound: &mut Inbound, response: &mut Response) -> Result<(Login, Encryption), Hangup> {
+    let mut encryption = Encryption::NotSupported;
+    let mut message = next(inbound).await?;
+    if let (PacketKind::Prelogin, body) = &message {
+        encryption = Prelogin::decode(body).map_err(malformed)?.encryption;
+        Prelogin { encryption: Encryption::NotSupported }.encode(response.tokens());
+        response.outbound.send(true).await?;
+        message = next(inbound).await?;
+    }
+    match message {
+        (PacketKind::Login, body) => Ok((Login::decode(&body).map_err(malformed)?, encryption)),
+        (PacketKind::OldLogin, _) => Err(too_old()),
+        // This is how a client starts TLS, though it was declined.
+        (PacketKind::Prelogin, _) => Err(no_encryption().into()),
+        _ => Err(ErrorKind::MalformedLogin.with("A connection must log in before it sends a request.").into()),
+    }
+}
+
+async fn next(inbound: &mut Inbound) -> Result<(PacketKind, Bytes), Hangup> {
+    let message = inbound.next().await?;
+    Ok((message.kind, message.body.unwrap_or_default()))
+}
+
+fn check(login: &Login, encryption: Encryption) -> Result<(), Hangup> {
+    let refused = |message: &str| Err(ErrorKind::LoginFailed.with(message).into());
+    if login.version < TdsVersion::V7_2 {
+        Err(too_old())
+    } else if encryption.is_demanded() {
+        Err(no_encryption().into())
+    } else if login.integrated_security {
+        refused("Duologue does not support integrated security: log in with a name and a password.")
+    } else if login.changes_password {
+        refused("Duologue does not support changing a password while logging in.")
+    } else {
+        Ok(())
+    }
+}
+
+fn malformed(error: DecodeError) -> SqlError {
+    ErrorKind::MalformedLogin.with(format!("Cannot read the login: {error}."))
+}
+
+fn no_encryption() -> SqlError {
+    ErrorKind::EncryptionMismatch.with("Duologue does not encrypt SQL connections: turn encryption off in the client.")
+}
+
+fn too_old() -> Hangup {
+    Hangup::TooOld(
+        ErrorKind::UnsupportedTdsVersion
+            .with("The client speaks a version of TDS before 7.2. Use a newer driver, or set its TDS version to 7.4."),
+    )
+}

@@ -1,0 +1,108 @@
+//! The listener, and the limits on what its clients may use.
+
+mod connection;
+mod handshake;
+mod procedures;
+mod response;
+mod socket;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use duologue_engine::Engine;
+use duologue_values::{ErrorKind, MAX_VALUE_BYTES, SqlError};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+
+/// Connections beyond the limit that are kept just long enough to be told so. Any more are closed without a word.
+const MAX_REFUSALS: usize = 256;
+/// Gives the process time to close a file, when it has run out of them.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// With Linux's nine probes, a client that vanished is given up, and its transaction rolled back, within a minute.
+const KEEP_ALIVE_AFTER: Duration = Duration::from_secs(30);
+const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub connections: usize,
+    /// From the accept to the end of the login.
+    pub login_timeout: Duration,
+    /// The SQL of a batch or a parameterised call, at two bytes for each character.
+    pub batch_bytes: usize,
+    /// A remote call with all its parameters.
+    pub call_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let batch_bytes = 64 << 20;
+        Self {
+            connections: 10_000,
+            login_timeout: Duration::from_secs(10),
+            batch_bytes,
+            call_bytes: batch_bytes + MAX_VALUE_BYTES,
+        }
+    }
+}
+
+/// Accepts connections until it is dropped. Each runs as a task on the current arbiter, and outlives this future.
+pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits) {
+    let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
+    let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
+    let mut failing = false;
+    loop {
+        let (stream, client) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                if !std::mem::replace(&mut failing, true) {
+                    tracing::warn!(%error, "cannot accept SQL connections");
+                }
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            }
+        };
+        failing = false;
+        let place = places.clone().try_acquire_owned();
+        let admitted = place.is_ok();
+        let Ok(permit) = place.or_else(|_| refusals.clone().try_acquire_owned()) else { continue };
+        if let Err(error) = tune(&stream) {
+            tracing::debug!(%client, %error, "a SQL connection broke at once");
+            continue;
+        }
+        let engine = engine.clone();
+        actix_rt::spawn(async move {
+            let reason = connection::run(stream, engine, limits, admitted).await;
+            // Quoted, since it can hold a name that the client chose.
+            tracing::debug!(%client, reason = ?reason.to_string(), "a SQL connection ended");
+            drop(permit);
+        });
+    }
+}
+
+fn tune(stream: &TcpStream) -> std::io::Result<()> {
+    stream.set_nodelay(true)?;
+    SockRef::from(stream)
+        .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE_AFTER).with_interval(KEEP_ALIVE_EVERY))
+}
+
+fn too_large(what: &str, limit: usize) -> SqlError {
+    ErrorKind::ValueTooLarge.with(format!("The {what} is larger than the limit of {limit} bytes."))
+}
+
+/// Why a connection is over.
+#[derive(Debug, thiserror::Error)]
+enum Hangup {
+    #[error("the client closed it")]
+    Closed,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Packet(#[from] crate::codec::PacketError),
+    /// The client is still there, and is told this.
+    #[error(transparent)]
+    Refused(#[from] SqlError),
+    /// The same, for a client that reads errors in the layout before TDS 7.2.
+    #[error(transparent)]
+    TooOld(SqlError),
+}

@@ -1,0 +1,202 @@
+//! Remote calls. Those that belong to the protocol are answered here: prepared statements and the reset of a pooled
+//! connection. The session runs all others.
+
+use std::collections::HashMap;
+
+use duologue_engine::{Argument, Outcome, Output, OutputValue, Returned, Session};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, Text, Value, convert};
+
+use super::response::Response;
+use super::too_large;
+use crate::codec::{Call, EnvChange};
+
+const EXECUTE_SQL: &str = "sp_executesql";
+/// What a prepared statement costs beside its text.
+const PREPARED_OVERHEAD: usize = 128;
+
+#[derive(Clone, Copy)]
+enum Builtin {
+    ExecuteSql,
+    Prepare,
+    Execute,
+    PrepareAndExecute,
+    Unprepare,
+    ResetConnection,
+    Unsupported,
+}
+
+impl Builtin {
+    fn named(procedure: &str) -> Option<Self> {
+        const NAMES: [(&str, Builtin); 7] = [
+            (EXECUTE_SQL, Builtin::ExecuteSql),
+            ("sp_execute", Builtin::Execute),
+            ("sp_prepexec", Builtin::PrepareAndExecute),
+            ("sp_prepare", Builtin::Prepare),
+            ("sp_unprepare", Builtin::Unprepare),
+            ("sp_reset_connection", Builtin::ResetConnection),
+            ("sp_prepexecrpc", Builtin::Unsupported),
+        ];
+        let name = procedure.rsplit('.').next()?.trim_matches(['[', ']']);
+        NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, builtin)| builtin)
+    }
+}
+
+/// The engine caches plans by text, so a prepared statement is no more than this.
+#[derive(Clone)]
+struct Prepared {
+    text: Text,
+    declarations: Text,
+}
+
+impl Prepared {
+    fn cost(&self) -> usize {
+        self.text.len() + self.declarations.len() + PREPARED_OVERHEAD
+    }
+}
+
+pub struct Procedures {
+    /// Bounds one statement, and also all the prepared ones together.
+    batch_bytes: usize,
+    prepared: HashMap<i32, Prepared>,
+    prepared_bytes: usize,
+    last_handle: i32,
+}
+
+impl Procedures {
+    pub fn new(batch_bytes: usize) -> Self {
+        Self { batch_bytes, prepared: HashMap::new(), prepared_bytes: 0, last_handle: 0 }
+    }
+
+    pub async fn reset(&mut self, session: &mut Session, out: &mut Response) -> Outcome {
+        (self.prepared, self.prepared_bytes) = Default::default();
+        let outcome = session.reset(out).await;
+        out.tokens().env_change(EnvChange::Reset);
+        outcome
+    }
+
+    /// Runs a call, or reports why it could not be read.
+    pub async fn call(&mut self, call: Result<Call>, session: &mut Session, out: &mut Response) -> Returned {
+        self.try_call(call, session, out).await.unwrap_or_else(|error| {
+            out.error(&error);
+            returned(Outcome::Failed)
+        })
+    }
+
+    async fn try_call(&mut self, call: Result<Call>, session: &mut Session, out: &mut Response) -> Result<Returned> {
+        let Call { procedure, mut arguments } = call?;
+        arguments.iter_mut().try_for_each(check_xml)?;
+        let mut procedure = &*procedure;
+        // A prepared statement runs as a call of `sp_executesql`, whose arguments stand in other places.
+        let (mut handle, mut shift) = (None, 0);
+        match Builtin::named(procedure) {
+            None => {}
+            Some(Builtin::ExecuteSql) => self.check_size(arguments.first().and_then(text).map_or("", Text::as_str))?,
+            Some(Builtin::Execute) => {
+                let statement = self.find(handle_in(&arguments)?)?.clone();
+                (procedure, shift) = (EXECUTE_SQL, replace_leading(&mut arguments, 1, statement));
+            }
+            Some(Builtin::PrepareAndExecute) => {
+                // Drivers pass the handle that this one replaces, and do not release it otherwise.
+                if let Ok(old) = handle_in(&arguments) {
+                    self.release(old);
+                }
+                let (statement, output) = self.prepare(&arguments)?;
+                (procedure, shift) = (EXECUTE_SQL, replace_leading(&mut arguments, 3, statement));
+                handle = Some(output);
+            }
+            Some(Builtin::Prepare) => {
+                return Ok(Returned { outputs: vec![self.prepare(&arguments)?.1], ..returned(Outcome::Succeeded) });
+            }
+            Some(Builtin::Unprepare) => {
+                let handle = handle_in(&arguments)?;
+                self.find(handle)?;
+                self.release(handle);
+                return Ok(returned(Outcome::Succeeded));
+            }
+            Some(Builtin::ResetConnection) => return Ok(returned(self.reset(session, out).await)),
+            Some(Builtin::Unsupported) => return Err(SqlError::unsupported(procedure)),
+        }
+        let mut returned = session.call(procedure, arguments, out).await;
+        returned.outputs.iter_mut().for_each(|output| output.position = output.position.saturating_add_signed(shift));
+        returned.outputs.splice(..0, handle);
+        Ok(returned)
+    }
+
+    /// The arguments begin with the handle, the declarations and the statement.
+    fn prepare(&mut self, arguments: &[Argument]) -> Result<(Prepared, OutputValue)> {
+        let [handle, declarations, statement, ..] = arguments else {
+            return Err(ErrorKind::MissingArgument.with("Preparing takes a handle, declarations and a statement."));
+        };
+        let not_text = || ErrorKind::WrongParameterType.with("A statement and its declarations must be text.");
+        let declarations = match &declarations.value {
+            None | Some(Value::Null) => Text::default(),
+            Some(_) => text(declarations).ok_or_else(not_text)?.clone(),
+        };
+        let prepared = Prepared { text: text(statement).ok_or_else(not_text)?.clone(), declarations };
+        self.check_size(&prepared.text)?;
+        if self.prepared_bytes + prepared.cost() > self.batch_bytes {
+            return Err(too_large("total of the connection's prepared statements", self.batch_bytes));
+        }
+        let number = loop {
+            self.last_handle = self.last_handle % i32::MAX + 1;
+            if !self.prepared.contains_key(&self.last_handle) {
+                break self.last_handle;
+            }
+        };
+        self.prepared_bytes += prepared.cost();
+        self.prepared.insert(number, prepared.clone());
+        Ok((prepared, OutputValue { position: 0, name: handle.name.clone(), ty: SqlType::Int, value: number.into() }))
+    }
+
+    fn find(&self, handle: i32) -> Result<&Prepared> {
+        let unknown = || format!("This connection has no prepared statement with the handle {handle}.");
+        self.prepared.get(&handle).ok_or_else(|| ErrorKind::UnknownPreparedStatement.with(unknown()))
+    }
+
+    fn release(&mut self, handle: i32) {
+        self.prepared_bytes -= self.prepared.remove(&handle).map_or(0, |prepared| prepared.cost());
+    }
+
+    fn check_size(&self, sql: &str) -> Result<()> {
+        // Text has no more UTF-16 units than UTF-8 bytes, so they seldom need counting.
+        let limit = self.batch_bytes / 2;
+        if sql.len() > limit && sql.encode_utf16().count() > limit {
+            return Err(too_large("statement", self.batch_bytes));
+        }
+        Ok(())
+    }
+}
+
+fn returned(outcome: Outcome) -> Returned {
+    Returned { outcome, status: (outcome == Outcome::Succeeded).then_some(0), outputs: Vec::new() }
+}
+
+fn text(argument: &Argument) -> Option<&Text> {
+    argument.value.as_ref()?.as_text()
+}
+
+/// Some drivers send a handle as a string.
+fn handle_in(arguments: &[Argument]) -> Result<i32> {
+    let number = match arguments.first().and_then(|argument| argument.value.as_ref()) {
+        Some(Value::Text(text)) => text.trim().parse().ok(),
+        other => other.and_then(Value::as_int).and_then(|number| number.try_into().ok()),
+    };
+    number.ok_or_else(|| ErrorKind::WrongParameterType.with("The handle of a prepared statement must be an int."))
+}
+
+/// Puts a statement and its declarations in place of the first `count` arguments. Returns what must be added to the
+/// position of a later argument to give its old one.
+fn replace_leading(arguments: &mut Vec<Argument>, count: usize, statement: Prepared) -> isize {
+    let leading = [statement.text, statement.declarations].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
+    let shift = count as isize - leading.len() as isize;
+    arguments.splice(..count, leading);
+    shift
+}
+
+/// The engine takes an `xml` value to be well formed and normalised.
+fn check_xml(argument: &mut Argument) -> Result<()> {
+    if let Some(Value::Xml(written)) = &argument.value {
+        argument.value = Some(convert(written.clone().into(), SqlType::NVARCHAR_MAX, SqlType::Xml)?);
+    }
+    Ok(())
+}
