@@ -96,7 +96,8 @@ impl Connection<'_> {
                 PacketKind::Attention => DoneStatus::ATTENTION,
                 _ if message.status.has(Status::IGNORE) => DoneStatus::ERROR,
                 _ => {
-                    let started = watch(pin!(self.request(message, &attention)), inbound, &canceller, &attention).await?;
+                    let started =
+                        watch(pin!(self.request(message, &attention)), inbound, &canceller, &attention).await?;
                     if let Err(error) = started {
                         self.response.error(&error);
                     }

@@ -7,7 +7,9 @@ use duologue_values::{ErrorKind, SqlError};
 use super::response::Response;
 use super::socket::Inbound;
 use super::{Hangup, Limits};
-use crate::codec::{DecodeError, DoneStatus, Encryption, EnvChange, Login, PacketKind, Packetizer, Prelogin, TdsVersion};
+use crate::codec::{
+    DecodeError, DoneStatus, Encryption, EnvChange, Login, PacketKind, Packetizer, Prelogin, TdsVersion,
+};
 
 /// The largest message before login. A login by name and password needs a fraction of it.
 pub const MAX_MESSAGE: usize = 8 << 10;

@@ -187,7 +187,8 @@ fn handle_in(arguments: &[Argument]) -> Result<i32> {
 /// Puts a statement and its declarations in place of the first `count` arguments. Returns what must be added to the
 /// position of a later argument to give its old one.
 fn replace_leading(arguments: &mut Vec<Argument>, count: usize, statement: Prepared) -> isize {
-    let leading = [statement.text, statement.declarations].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
+    let leading =
+        [statement.text, statement.declarations].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
     let shift = count as isize - leading.len() as isize;
     arguments.splice(..count, leading);
     shift

@@ -49,7 +49,8 @@ impl Response {
 
     /// Ends the response and sends it. A `status` that is not empty gets a DONE of its own.
     pub async fn finish(&mut self, status: DoneStatus) -> io::Result<()> {
-        let last = self.held.take_if(|done| status == DoneStatus::default() && done.ended != Ended::StatementInProcedure);
+        let last =
+            self.held.take_if(|done| status == DoneStatus::default() && done.ended != Ended::StatementInProcedure);
         let failed = DoneStatus::ERROR.when(std::mem::take(&mut self.failed));
         self.tokens().done(last.unwrap_or(DoneToken::bare(status | failed)));
         self.outbound.send(true).await

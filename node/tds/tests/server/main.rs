@@ -1,0 +1,67 @@
+//! The server over a real engine, driven by a stock driver, by our own client, and packet by packet.
+
+mod driver;
+mod own_client;
+mod packets;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_broker::catalog::Object;
+use duologue_broker::{BodyValidator, Broker};
+use duologue_engine::Engine;
+use duologue_store::sim::SimDisk;
+use duologue_store::{Options, Store, SystemClock};
+use duologue_tds::Limits;
+use duologue_tds::client::Client;
+use duologue_transport::{BoxFuture, LinkError, Network, PeerAddress};
+use tokio::net::TcpListener;
+
+const PASSWORD: &str = "pässword";
+const CREATE_TABLE: &str = "CREATE TABLE t (id int NOT NULL)";
+const WAIT_FOREVER: &str = "WAITFOR DELAY '10:00:00'";
+
+/// No test here has a peer or validates a message.
+struct Alone;
+
+impl Network for Alone {
+    fn request(&self, _: &PeerAddress, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        Box::pin(async { Err(LinkError::NoAnswer) })
+    }
+}
+
+impl BodyValidator for Alone {
+    fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+struct Server {
+    address: SocketAddr,
+    disk: SimDisk,
+    store: Store,
+}
+
+impl Server {
+    async fn start() -> Self {
+        Self::with_limits(Limits::default()).await
+    }
+
+    async fn with_limits(limits: Limits) -> Self {
+        let disk = SimDisk::new(0);
+        let options = Options { segment_bytes: 256 << 10, ..Options::default() };
+        let store = disk.open_store(Arc::new(SystemClock), options).unwrap();
+        actix_rt::spawn(store.clone().run_syncer());
+        let engine = Engine::open(Broker::open(store.clone(), Arc::new(Alone), Arc::new(Alone)).await.unwrap());
+        engine.set_sa_password(PASSWORD).await.unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        actix_rt::spawn(duologue_tds::serve(listener, engine, limits));
+        Self { address, disk, store }
+    }
+
+    async fn client(&self) -> Client {
+        Client::connect(self.address, "sa", PASSWORD, None).await.unwrap()
+    }
+}
