@@ -30,6 +30,8 @@ pub enum LinkError {
     TooLarge,
     #[error("this node's transport is closed")]
     Closed,
+    #[error("this node is embedded in a command and has no network: start it with `duologue serve`")]
+    Offline,
 }
 
 #[derive(Debug, thiserror::Error)]

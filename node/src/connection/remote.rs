@@ -1,0 +1,37 @@
+//! A session on a server, over TDS.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use duologue_tds::client::{Client, ClientError};
+
+use super::{Connection, Listener};
+use crate::password::USER;
+
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Remote(Client);
+
+impl Remote {
+    pub async fn connect(server: &str, password: &str, database: Option<&str>) -> Result<Self> {
+        match tokio::time::timeout(LOGIN_TIMEOUT, Client::connect(server, USER, password, database)).await {
+            Ok(Ok(client)) => Ok(Self(client)),
+            Ok(Err(error)) => Err(anyhow!("cannot log in to {server}: {error}")),
+            Err(_) => Err(anyhow!("cannot log in to {server}: no answer in {} s", LOGIN_TIMEOUT.as_secs())),
+        }
+    }
+}
+
+impl Connection for Remote {
+    async fn execute(&mut self, batch: &str, listener: Listener<'_>) -> Result<()> {
+        let mut events = self.0.run(batch).await.map_err(lost)?;
+        while let Some(event) = events.next().await.map_err(lost)? {
+            listener(event)?;
+        }
+        Ok(())
+    }
+}
+
+fn lost(error: ClientError) -> anyhow::Error {
+    anyhow!("the connection was lost, and the running batch may or may not have committed: {error}")
+}

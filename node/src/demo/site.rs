@@ -1,0 +1,140 @@
+//! One of the demo's nodes: a child process of this same binary, with one database.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use duologue_tds::client::Client;
+use duologue_transport::certs;
+use duologue_values::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::password::{USER, VARIABLE};
+use crate::serve::READY;
+
+/// The pause between two looks at a node's state.
+pub const GLANCE: Duration = Duration::from_millis(50);
+
+pub struct Site {
+    /// Of the node and of its database.
+    pub name: &'static str,
+    /// SQL is on this TCP port, and QUIC on the UDP port of the same number.
+    pub address: SocketAddr,
+    folder: PathBuf,
+    password: String,
+    process: Option<Child>,
+}
+
+impl Site {
+    pub fn prepare(name: &'static str, folder: &Path, password: &str) -> Result<Self> {
+        certs::issue(folder.join("certs"), [name])?;
+        Ok(Self { name, address: free_address()?, folder: folder.into(), password: password.into(), process: None })
+    }
+
+    pub async fn start(&mut self) -> Result<()> {
+        let address = self.address.to_string();
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(["serve", "--sql", &address, "--quic", &address, "--http", "127.0.0.1:0", "--stop-with-stdin"])
+            .arg("--data")
+            .arg(self.folder.join(self.name))
+            .arg("--certs")
+            .arg(self.folder.join("certs").join(self.name))
+            .env(VARIABLE, &self.password)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::options().create(true).append(true).open(self.log())?)
+            // Ctrl-C is for the demo alone, which then ends its nodes.
+            .process_group(0);
+        let process = self.process.insert(command.spawn().context("cannot start a node")?);
+        let mut lines = BufReader::new(process.stdout.take().context("the node has no stdout")?).lines();
+        while let Some(line) = lines.next_line().await? {
+            if line.starts_with(READY) {
+                return Ok(());
+            }
+        }
+        bail!("the node {} did not start", self.name)
+    }
+
+    /// Sends SIGKILL.
+    pub fn kill(&mut self) -> io::Result<()> {
+        self.process.as_mut().map_or(Ok(()), Child::start_kill)
+    }
+
+    /// Kills the process, and waits until it is gone.
+    pub async fn stop(&mut self) -> io::Result<()> {
+        match self.process.take() {
+            Some(mut process) => process.kill().await,
+            None => Ok(()),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let id = self.process.as_ref().and_then(Child::id).unwrap_or_default();
+        format!("process {id} on {}", self.address)
+    }
+
+    pub fn show_log(&self) {
+        for line in fs::read_to_string(self.log()).unwrap_or_default().lines() {
+            writeln!(io::stderr(), "{}: {line}", self.name).ok();
+        }
+    }
+
+    pub async fn create_database(&self) -> Result<()> {
+        self.session("master").await?.run(&format!("CREATE DATABASE {}", self.name)).await
+    }
+
+    pub async fn connect(&self) -> Result<Session> {
+        self.session(self.name).await
+    }
+
+    async fn session(&self, database: &str) -> Result<Session> {
+        let client = Client::connect(self.address, USER, &self.password, Some(database)).await;
+        Ok(Session(client.with_context(|| format!("cannot log in to {}", self.name))?))
+    }
+
+    fn log(&self) -> PathBuf {
+        self.folder.join(self.name).with_extension("log")
+    }
+}
+
+/// Below the ports that the system hands to outgoing sockets, so that none takes it while its node is down.
+fn free_address() -> Result<SocketAddr> {
+    let candidates = (0..100).map(|_| SocketAddr::from((Ipv4Addr::LOCALHOST, rand::random_range(10_000..20_000))));
+    let mut free = candidates.filter(|address| TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok());
+    free.next().context("cannot find a free port on loopback")
+}
+
+pub struct Session(Client);
+
+impl Session {
+    pub async fn run(&mut self, sql: &str) -> Result<()> {
+        self.column(sql).await.map(drop)
+    }
+
+    /// The first cell of each row.
+    pub async fn column(&mut self, sql: &str) -> Result<Vec<Value>> {
+        let rows = self.0.query(sql).await?;
+        Ok(rows.into_iter().filter_map(|row| row.into_iter().next()).collect())
+    }
+
+    /// Repeats a query until it gives a text.
+    pub async fn text(&mut self, sql: &str) -> Result<String> {
+        loop {
+            if let Some(Value::Text(text)) = self.column(sql).await?.first() {
+                return Ok(text.to_string());
+            }
+            tokio::time::sleep(GLANCE).await;
+        }
+    }
+
+    pub async fn count(&mut self, source: &str) -> Result<i64> {
+        let count = self.column(&format!("SELECT COUNT(*) FROM {source}")).await?;
+        count.first().and_then(Value::as_int).context("a count gave no number")
+    }
+}

@@ -1,0 +1,77 @@
+//! One node's store, broker and engine, joined on the current arbiter.
+
+use std::future::ready;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use duologue_broker::{Broker, DurabilityGate};
+use duologue_engine::{Engine, XmlValidator};
+use duologue_store::{Options, Store};
+use duologue_transport::{BoxFuture, Identity, LinkError, Network, PeerAddress, Transport};
+
+/// The folder, inside the data directory, of the certificate that a node makes for itself.
+const OWN_CERTS: &str = "certs";
+
+pub struct Node {
+    pub engine: Engine,
+}
+
+impl Node {
+    /// Opens a node that exchanges messages with others on `address`.
+    pub async fn open(data: &Path, certs: Option<&Path>, address: SocketAddr) -> Result<(Self, Transport)> {
+        let store = open_store(data)?;
+        let identity = certs.map_or_else(|| Identity::load_or_create(data.join(OWN_CERTS)), Identity::load)?;
+        let transport = Transport::bind(address, &identity, Arc::new(DurabilityGate(store.clone())))?;
+        let node = Self::start(store, Arc::new(transport.clone())).await?;
+        transport.serve(node.broker().reception());
+        Ok((node, transport))
+    }
+
+    /// Opens a node without any socket. What it has for other nodes waits in its transmission queues.
+    pub async fn open_offline(data: &Path) -> Result<Self> {
+        Self::start(open_store(data)?, Arc::new(Offline)).await
+    }
+
+    async fn start(store: Store, network: Arc<dyn Network>) -> Result<Self> {
+        let broker = Broker::open(store, network, Arc::new(XmlValidator)).await.map_err(|error| anyhow!("{error}"))?;
+        Ok(Self { engine: Engine::open(broker) })
+    }
+
+    /// Runs `work` unless the node fails first. Whatever waits for a failed log waits for ever, so all work goes
+    /// through here, and the process must end after a failure.
+    pub async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            error = self.broker().store().failed() => Err(anyhow!("the node has stopped: {error}")),
+            error = self.broker().failed() => Err(anyhow!("the node has stopped: {error}")),
+            result = work => result,
+        }
+    }
+
+    /// Syncs what is committed and releases the data directory. Open transactions leave no trace.
+    pub fn close(&self) -> Result<()> {
+        self.broker().close();
+        Ok(self.broker().store().close()?)
+    }
+
+    fn broker(&self) -> &Broker {
+        self.engine.broker()
+    }
+}
+
+fn open_store(data: &Path) -> Result<Store> {
+    let store = Store::open(data, Options::default())?;
+    actix_rt::spawn(store.clone().run_syncer());
+    Ok(store)
+}
+
+struct Offline;
+
+impl Network for Offline {
+    fn request(&self, _to: &PeerAddress, _payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        Box::pin(ready(Err(LinkError::Offline)))
+    }
+}

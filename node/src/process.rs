@@ -1,0 +1,84 @@
+//! What every command shares: the runtime, logs, signals and exit codes.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::print::text::one_line;
+
+/// How a command ended. The codes above 128 are those that a shell gives for the signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    /// The command ran, and a statement or a check failed.
+    Failed = 1,
+    /// The command could not do its job.
+    Trouble = 2,
+    Interrupted = 130,
+    OutputClosed = 141,
+    Terminated = 143,
+}
+
+/// Runs a command on an actix system, and reports its error in one line.
+pub fn run(command: impl Future<Output = Result<Exit>>) -> ExitCode {
+    abort_on_panic();
+    log_to_stderr();
+    let system = actix_rt::System::new();
+    let exit = system.block_on(command).unwrap_or_else(report);
+    // Dropping it would wait for name lookups and hashes that nobody wants any more.
+    std::mem::forget(system);
+    ExitCode::from(exit as u8)
+}
+
+/// actix would drop a panicking actor and carry on. A broken invariant must stop the node, which recovers from its log.
+fn abort_on_panic() {
+    let describe = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        describe(panic);
+        std::process::abort();
+    }));
+}
+
+fn log_to_stderr() {
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        // The fallback would panic if stderr is closed.
+        .log_internal_errors(false);
+    let levels = Targets::new().with_default(Level::ERROR).with_target("duologue", Level::INFO);
+    tracing_subscriber::registry().with(lines).with(levels).init();
+}
+
+fn report(error: anyhow::Error) -> Exit {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::OutputClosed;
+    }
+    writeln!(io::stderr(), "error: {}", one_line(&format!("{error:#}"))).ok();
+    Exit::Trouble
+}
+
+/// While this exists, Ctrl-C and SIGTERM wait to be noticed and do not end the process.
+pub struct StopSignals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl StopSignals {
+    pub fn catch() -> Result<Self> {
+        let catch = |kind| signal(kind).context("cannot catch signals");
+        Ok(Self { interrupt: catch(SignalKind::interrupt())?, terminate: catch(SignalKind::terminate())? })
+    }
+
+    pub async fn received(&mut self) -> Exit {
+        tokio::select! {
+            _ = self.interrupt.recv() => Exit::Interrupted,
+            _ = self.terminate.recv() => Exit::Terminated,
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! From the files on the command line to batches.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use duologue_tsql::script::{Batch, Splitter, decode, load_from_disk};
+
+/// Every file is read and split before any runs, so that a wrong name cannot leave the work half done.
+pub fn load(files: &[PathBuf], variables: &[(String, String)]) -> Result<Vec<Batch>> {
+    let mut splitter = Splitter::new(load_from_disk);
+    for (name, value) in variables {
+        splitter.set_variable(name, value);
+    }
+    let mut batches = Vec::new();
+    for file in files {
+        let (name, bytes) =
+            if file == Path::new("-") { (Path::new("<stdin>"), read_stdin()) } else { (&**file, fs::read(file)) };
+        let unreadable = || format!("cannot read {}", name.display());
+        let text = decode(&bytes.with_context(unreadable)?).with_context(unreadable)?;
+        batches.extend(splitter.split(name, &text)?);
+    }
+    Ok(batches)
+}
+
+fn read_stdin() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn parse_variable(text: &str) -> Result<(String, String)> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.to_owned())),
+        _ => bail!("it should read NAME=VALUE"),
+    }
+}

@@ -1,0 +1,133 @@
+//! `duologue serve`
+
+mod credentials;
+mod listen;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use directories::ProjectDirs;
+use duologue_engine::{Engine, VERSION};
+use duologue_tds::Limits;
+use tokio::sync::oneshot;
+
+use crate::node::Node;
+use crate::password::USER;
+use crate::process::{Exit, StopSignals};
+use listen::{Port, reachable, resolve};
+
+/// How the line begins that says that the node serves. Nothing is written to stdout after it.
+pub const READY: &str = "Ready.";
+
+/// Run a node
+///
+/// The first start takes the password of the login `sa` from DUOLOGUE_SA_PASSWORD, or generates one and shows it once.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The data directory [default: `duologue` in the user's data folder, such as ~/.local/share]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+
+    /// This node's folder from `duologue certs` [default: a certificate of its own, which no other node trusts]
+    #[arg(long, value_name = "DIR")]
+    certs: Option<PathBuf>,
+
+    /// Where SQL Server drivers connect (TCP)
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:1433", value_parser = resolve)]
+    sql: SocketAddr,
+
+    /// Where other nodes connect (UDP)
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4022", value_parser = resolve)]
+    quic: SocketAddr,
+
+    /// Where GET /healthz is answered (TCP)
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4080", value_parser = resolve)]
+    http: SocketAddr,
+
+    /// Replace the password of `sa`, as on a first start
+    #[arg(long)]
+    reset_password: bool,
+
+    /// Stop when standard input closes, so that the node cannot outlive the program that started it
+    #[arg(long)]
+    stop_with_stdin: bool,
+}
+
+pub async fn serve(args: Args) -> Result<Exit> {
+    let mut signals = StopSignals::catch()?;
+    let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
+    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic).await?;
+    node.supervise(async {
+        tokio::select! {
+            failed = serve_clients(&args, &node.engine, &data, transport.local_addr()) => failed,
+            _ = signals.received() => Ok(()),
+            () = stdin_closed(), if args.stop_with_stdin => Ok(()),
+        }
+    })
+    .await?;
+    transport.close();
+    node.close()?;
+    tracing::info!("stopped");
+    Ok(Exit::Success)
+}
+
+fn default_data_directory() -> Result<PathBuf> {
+    let folders = ProjectDirs::from("", "", "duologue").context("this user has no home folder: give --data")?;
+    Ok(folders.data_local_dir().to_owned())
+}
+
+/// Ends only with an error.
+async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: SocketAddr) -> Result<()> {
+    // A taken port ends the start before a password is generated, and no client gets in before there is one.
+    let (sql, http) = (Port::claim("--sql", args.sql)?, Port::claim("--http", args.http)?);
+    credentials::establish(engine, args.reset_password).await?;
+    let (http, sql) = (http.listen()?, sql.listen()?);
+    let addresses = Addresses { sql: sql.local_addr()?, quic, http: http.local_addr()? };
+    let http = duologue_http::serve(http.into_std()?, engine.clone())?;
+    if !addresses.sql.ip().is_loopback() {
+        tracing::warn!(address = %addresses.sql, "SQL connections are not encrypted: keep this port on a trusted network");
+    }
+    // A node serves whether or not anyone reads this.
+    io::stdout().write_all(banner(data, &addresses).as_bytes()).ok();
+    tokio::select! {
+        _ = duologue_tds::serve(sql, engine.clone(), Limits::default()) => {}
+        ended = http => ended.context("the HTTP listener has failed")?,
+    }
+    bail!("a listener has stopped")
+}
+
+struct Addresses {
+    sql: SocketAddr,
+    quic: SocketAddr,
+    http: SocketAddr,
+}
+
+fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses) -> String {
+    let (data, server) = (data.display(), reachable(*sql));
+    let (host, port) = (server.ip(), server.port());
+    format!(
+        "\
+{VERSION}
+  Data   {data}
+  SQL    {sql}
+  QUIC   {quic}
+  HTTP   {http}
+
+Run a script:       duologue run --server {server} FILE
+Connection string:  Server={host},{port};User Id={USER};Password=...;Encrypt=False
+
+{READY} Ctrl-C stops the node.
+"
+    )
+}
+
+async fn stdin_closed() {
+    let (open, closed) = oneshot::channel::<()>();
+    std::thread::spawn(move || {
+        io::copy(&mut io::stdin(), &mut io::sink()).ok();
+        drop(open);
+    });
+    closed.await.ok();
+}
