@@ -1,1 +1,126 @@
+use super::*;
 
+const SERVICE: ServiceId = ServiceId(1);
+
+fn group(number: u128) -> GroupId {
+    GroupId(Uuid::from_u128(number))
+}
+
+fn reader(transaction: u64, wanted: Wanted, waits: bool) -> Reader<()> {
+    Reader::new(TransactionId(transaction), wanted, waits, ())
+}
+
+fn news(priority: u8, order: u64, holder: Option<u64>) -> News {
+    News { offer: Some(Offer { rank: Rank::new(priority, order), holder: holder.map(TransactionId) }), has_grown: true }
+}
+
+fn sent(decision: Option<Decision<()>>) -> Reader<()> {
+    let Some(Decision::Send(reader, _)) = decision else { panic!("no reader was sent: {decision:?}") };
+    reader
+}
+
+impl Line<()> {
+    /// The group that a reader who does not wait gets.
+    fn take(&mut self, transaction: u64, wanted: Wanted) -> Option<u128> {
+        match self.arrive(reader(transaction, wanted, false)).expect("it does not wait") {
+            Decision::Send(_, group) => Some(group.0.as_u128()),
+            Decision::Nothing(_) => None,
+        }
+    }
+
+    fn wait(&mut self, transaction: u64, wanted: Wanted) {
+        assert_eq!(self.arrive(reader(transaction, wanted, true)), None);
+    }
+
+    /// The reader that is woken.
+    fn offer(&mut self, number: u128, news: News) -> Option<u64> {
+        self.hear(group(number), SERVICE, news).map(|decision| sent(Some(decision)).transaction.0)
+    }
+}
+
+#[test]
+fn the_highest_priority_goes_first_and_then_the_oldest_message() {
+    let mut line = Line::default();
+    for (number, priority, order) in [(1, 5, 7), (2, 5, 3), (3, 9, 8), (4, 1, 0)] {
+        line.offer(number, news(priority, order, None));
+    }
+    assert_eq!([1, 2, 3, 4, 5].map(|id| line.take(id, Wanted::Any)), [Some(3), Some(2), Some(1), Some(4), None]);
+}
+
+#[test]
+fn a_held_group_is_skipped_by_all_but_its_holder() {
+    let mut line = Line::default();
+    line.offer(1, news(9, 0, Some(7)));
+    line.offer(2, news(5, 1, None));
+    line.offer(3, news(5, 2, None));
+    assert_eq!(line.take(8, Wanted::Group(group(1))), None);
+    assert_eq!([8, 7, 7].map(|id| line.take(id, Wanted::Any)), [Some(2), Some(1), Some(3)]);
+}
+
+#[test]
+fn the_newest_waiter_that_may_read_a_group_gets_it() {
+    let mut line = Line::default();
+    line.wait(1, Wanted::Any);
+    line.wait(2, Wanted::Group(group(1)));
+    line.wait(3, Wanted::Any);
+    line.wait(4, Wanted::Group(group(2)));
+    assert_eq!([(); 4].map(|()| line.offer(1, news(5, 0, None))), [Some(3), Some(2), Some(1), None]);
+}
+
+#[test]
+fn a_message_for_a_held_group_wakes_only_its_holder() {
+    let mut line = Line::default();
+    [1, 2].into_iter().for_each(|id| line.wait(id, Wanted::Any));
+    assert_eq!([Some(1), Some(1), None].map(|holder| line.offer(1, news(5, 0, holder))), [Some(1), None, Some(2)]);
+}
+
+#[test]
+fn a_reader_that_is_sent_back_keeps_its_place() {
+    let mut line = Line::default();
+    [1, 2].into_iter().for_each(|id| line.wait(id, Wanted::Any));
+    let declined = sent(line.hear(group(1), SERVICE, news(5, 0, None)));
+    line.wait(3, Wanted::Any);
+    assert_eq!(line.come_back(declined, false), None);
+    assert_eq!([1, 2, 3].map(|number| line.offer(number, news(5, 0, None))), [Some(3), Some(2), Some(1)]);
+}
+
+#[test]
+fn a_reader_of_an_empty_conversation_sleeps_until_its_group_grows() {
+    let (mut line, unchanged) = (Line::default(), || News { has_grown: false, ..news(5, 0, None) });
+    line.wait(1, Wanted::Conversation(group(1), Handle(Uuid::nil())));
+    let declined = sent(line.hear(group(1), SERVICE, news(5, 0, None)));
+    line.offer(1, unchanged());
+    assert_eq!(line.come_back(declined, true), None);
+    assert_eq!([line.offer(1, unchanged()), line.offer(1, news(5, 0, None))], [None, Some(1)]);
+}
+
+#[test]
+fn readers_that_leave_or_are_dismissed_get_nothing() {
+    let mut line = Line::default();
+    [1, 2].into_iter().for_each(|id| line.wait(id, Wanted::Any));
+    line.wait(3, Wanted::Group(group(1)));
+    line.leave(TransactionId(2));
+    for (named, expected) in [(Some(group(1)), 3), (None, 1)] {
+        assert_eq!(line.dismiss(named).iter().map(|reader| reader.transaction.0).collect::<Vec<_>>(), [expected]);
+    }
+    assert_eq!(line.offer(1, news(5, 0, None)), None);
+}
+
+#[test]
+fn a_seeded_group_ranks_by_its_best_conversation_and_leaves_with_its_service() {
+    let mut line = Line::default();
+    for (number, service, priority) in [(1, 1, 3), (1, 1, 8), (1, 1, 2), (2, 1, 5), (3, 2, 9)] {
+        line.seed(group(number), ServiceId(service), Rank::new(priority, 0));
+    }
+    assert_eq!(line.withdraw_service(ServiceId(2)), [group(3)]);
+    assert_eq!([1, 2, 3].map(|id| line.take(id, Wanted::Any)), [Some(1), Some(2), None]);
+}
+
+#[test]
+fn the_fifth_rollback_in_a_row_stops_the_queue() {
+    let mut line = Line::<()>::default();
+    let stops = |line: &mut Line<()>, rollbacks| (1..=rollbacks).find(|_| line.count_outcome(false));
+    assert_eq!((stops(&mut line, 4), line.count_outcome(true), stops(&mut line, 4)), (None, false, None));
+    line.forgive_rollbacks();
+    assert_eq!([stops(&mut line, 9), stops(&mut line, 9)], [Some(5), Some(5)]);
+}
