@@ -45,6 +45,10 @@ impl Binder<'_> {
             ("COALESCE", ..) => self.coalesce(&call.arguments),
             ("ISNULL", ..) => self.is_null(&call.arguments),
             ("NULLIF", ..) => self.null_if(&call.arguments),
+            ("GET_TRANSMISSION_STATUS", ..) => {
+                check_arity(&name, &call.arguments, 1..=1)?;
+                self.transmission_status(&call.arguments[0])
+            }
             (_, Some(function), _) => self.session_call(function, &call.arguments),
             (_, _, Some(function)) => self.pure_call(function, &call.arguments),
             _ => Err(ErrorKind::UnknownFunction.with(format!("Duologue has no built-in function named {name}."))),

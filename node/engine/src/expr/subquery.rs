@@ -81,6 +81,11 @@ impl Binder<'_> {
         Ok(Predicate::Any(operand.comparable(ty), op, self.subquery(query, arguments, Purpose::Set(key))))
     }
 
+    /// A value that may have to be waited for. The relation reads `arguments` as `Expr::Outer`, and gives at most one row.
+    pub fn awaited(&mut self, relation: Box<dyn Relation>, arguments: Vec<Expr>) -> Expr {
+        Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation, arguments, purpose: Purpose::Value }))
+    }
+
     fn subquery(&mut self, query: Query, arguments: Vec<Expr>, purpose: Purpose) -> Arc<Subquery> {
         Arc::new(Subquery { id: self.next_subquery(), relation: query.relation, arguments, purpose })
     }

@@ -1,7 +1,17 @@
-//! Service Broker's statements, objects and views.
+//! Service Broker's statements, objects and views. The rules are the broker's: here T-SQL's values are turned into its
+//! requests, and its answers into rows and error numbers.
 
+mod conversation;
+mod database;
+mod ddl;
 mod errors;
+mod queue;
+mod receive;
 mod validation;
+pub(crate) mod views;
 
+pub(crate) use conversation::Conversation;
+pub(crate) use database::{alter_database, create_database};
+pub(crate) use ddl::define;
 pub(crate) use errors::Numbered;
 pub use validation::XmlValidator;

@@ -25,14 +25,12 @@ pub(crate) struct Assignment {
 
 impl Binder<'_> {
     /// Binds a select list over rows that have the given columns.
-    #[expect(dead_code, reason = "for RECEIVE")]
     pub fn delivery(&mut self, list: &[SelectItem], fields: Vec<Field>) -> Result<Delivery> {
         let items = self.in_scope(Scope::new(fields), |binder| binder.items(list))?.0;
         self.deliver_items(list, items)
     }
 
     /// Binds a select list over rows that have the given columns, for a caller that takes the values itself.
-    #[expect(dead_code, reason = "for RECEIVE ... INTO")]
     pub fn select_list(&mut self, list: &[SelectItem], fields: Vec<Field>) -> Result<Vec<Typed>> {
         let items = self.in_scope(Scope::new(fields), |binder| binder.items(list))?.0;
         Ok(items.into_iter().map(|item| item.value).collect())

@@ -51,6 +51,9 @@ impl Binder<'_> {
         if let Some(view) = views::find(name) {
             return Ok(view.scan(database));
         }
+        if let Some(queue) = self.find_queue(name) {
+            return Ok(queue.scan());
+        }
         match self.find_table(name)? {
             Some(table) => Ok(table.scan()),
             None => Err(crate::names::unknown_object(name)),

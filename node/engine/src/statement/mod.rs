@@ -7,7 +7,7 @@ mod wait;
 use std::sync::Arc;
 
 use duologue_broker::DatabaseId;
-use duologue_tsql::ast::{ModuleKind, ObjectKind, StatementKind};
+use duologue_tsql::ast::{self, ModuleKind, ObjectKind, StatementKind};
 use duologue_values::{Result, SqlError, SqlType};
 
 use execute::Execute;
@@ -16,6 +16,7 @@ use wait::Wait;
 
 use crate::binder::Binder;
 use crate::expr::{Expr, Predicate};
+use crate::messaging::{self, Conversation};
 use crate::program::{Action, Program, Step};
 use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
@@ -30,6 +31,7 @@ pub(crate) enum Plan {
     /// Without a relation it delivers one row of no columns.
     Select(Option<Box<dyn Relation>>, Delivery),
     Insert(Insert),
+    Conversation(Conversation),
     Execute(Execute),
     Return(Option<Expr>),
     Transact(Transact),
@@ -39,6 +41,9 @@ pub(crate) enum Plan {
     Use(String),
     CreateTable(CreateTable),
     DropTables(DropTables),
+    BrokerDdl(Box<ast::BrokerDdl>),
+    CreateDatabase(ast::CreateDatabase),
+    AlterDatabase(ast::AlterDatabase),
     CreateMasterKey,
     DropMasterKey,
 }
@@ -68,6 +73,7 @@ impl Binder<'_> {
                 Plan::Select(relation, delivery)
             }
             StatementKind::Insert(insert) => Plan::Insert(self.insert(insert)?),
+            StatementKind::Conversation(statement) => Plan::Conversation(self.conversation(statement)?),
             StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),
             StatementKind::Return(status) => {
                 Plan::Return(status.as_ref().map(|status| self.expr_as(status, SqlType::Int)).transpose()?)
@@ -85,6 +91,11 @@ impl Binder<'_> {
             StatementKind::Drop { kind: ObjectKind::Table, if_exists, names } => {
                 self.definition(Plan::DropTables(DropTables { names: names.clone(), if_exists: *if_exists }))
             }
+            StatementKind::BrokerDdl(statement) => {
+                self.definition(Plan::BrokerDdl(Box::new(ast::BrokerDdl::clone(statement))))
+            }
+            StatementKind::CreateDatabase(create) => Plan::CreateDatabase(ast::CreateDatabase::clone(create)),
+            StatementKind::AlterDatabase(alter) => Plan::AlterDatabase(ast::AlterDatabase::clone(alter)),
             StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
             StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
             other => return Err(SqlError::unsupported(name_of(other))),
@@ -107,6 +118,7 @@ impl Plan {
             Self::Assign(assignment) => assignment.execute(cx, &[]).await.map(|()| Completion::Assigned),
             Self::Select(relation, delivery) => select(cx, relation.as_deref(), delivery).await,
             Self::Insert(insert) => Box::pin(insert.execute(cx)).await,
+            Self::Conversation(statement) => statement.execute(cx).await,
             Self::Execute(execute) => {
                 Box::pin(execute.prepare(cx)).await.map(|frame| Completion::Call(Box::new(frame)))
             }
@@ -126,6 +138,9 @@ impl Plan {
             }
             Self::CreateTable(create) => Box::pin(create.execute(cx)).await.map(quiet),
             Self::DropTables(drop) => Box::pin(drop.execute(cx)).await.map(quiet),
+            Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
+            Self::CreateDatabase(create) => Box::pin(messaging::create_database(cx, create)).await.map(quiet),
+            Self::AlterDatabase(alter) => Box::pin(messaging::alter_database(cx, alter)).await.map(quiet),
             Self::CreateMasterKey => Box::pin(security::create_master_key(cx)).await.map(quiet),
             Self::DropMasterKey => Box::pin(security::drop_master_key(cx)).await.map(quiet),
         }
@@ -190,8 +205,6 @@ fn name_of(statement: &StatementKind) -> &'static str {
         StatementKind::Update(_) => "UPDATE",
         StatementKind::Delete(_) => "DELETE",
         StatementKind::Truncate(_) => "TRUNCATE TABLE",
-        StatementKind::Conversation(_) => "conversations",
-        StatementKind::BrokerDdl(_) => "broker objects",
         StatementKind::Throw(_) => "THROW",
         StatementKind::RaiseError(_) => "RAISERROR",
         StatementKind::Cursor(_) => "cursors",
@@ -210,8 +223,6 @@ fn name_of(statement: &StatementKind) -> &'static str {
         StatementKind::Drop { kind: ObjectKind::View, .. } => "views",
         StatementKind::CreateSchema(_) => "CREATE SCHEMA",
         StatementKind::DropSchema { .. } => "DROP SCHEMA",
-        StatementKind::CreateDatabase(_) => "CREATE DATABASE",
-        StatementKind::AlterDatabase(_) => "ALTER DATABASE",
         StatementKind::DropDatabase { .. } => "DROP DATABASE",
         _ => "this statement",
     }

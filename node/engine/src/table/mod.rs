@@ -14,5 +14,5 @@ mod storage;
 
 pub(crate) use ddl::{CreateTable, DropTables};
 pub(crate) use definition::Table;
-pub(crate) use insert::Insert;
+pub(crate) use insert::{Insert, InsertTarget};
 pub(crate) use storage::{TableRef, VariableRows};

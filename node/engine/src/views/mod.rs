@@ -5,15 +5,17 @@ mod tables;
 use duologue_broker::DatabaseId;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Collation, Result, SqlType, Value};
+use futures_util::future::LocalBoxFuture;
 
 use crate::binder::Field;
 use crate::expr::{Collating, Evaluate, Expr, Shape};
+use crate::messaging;
 use crate::names::same_name;
-use crate::query::{Query, Relation, Row, Rows, iterate};
+use crate::query::{Cursor, Next, Query, Relation, Row, Rows, iterate};
 use crate::run::Context;
 
 /// Every module's list of views.
-static VIEWS: &[&[SystemView]] = &[tables::VIEWS];
+static VIEWS: &[&[SystemView]] = &[tables::VIEWS, messaging::views::CATALOG, messaging::views::CONVERSATIONS];
 
 /// A view's rows, each with one value of the right type for each column.
 pub(crate) type ViewRows = Box<dyn Iterator<Item = Result<Row>>>;
@@ -22,7 +24,13 @@ pub(crate) struct SystemView {
     pub schema: &'static str,
     pub name: &'static str,
     pub columns: &'static [ViewColumn],
-    pub rows: fn(&mut Context<'_>, &ViewRequest) -> Result<ViewRows>,
+    pub rows: ViewSource,
+}
+
+pub(crate) enum ViewSource {
+    Ready(fn(&mut Context<'_>, &ViewRequest) -> Result<ViewRows>),
+    /// For a view that has to ask an actor first.
+    Awaited(fn(&mut Context<'_>, &ViewRequest) -> LocalBoxFuture<'static, Result<ViewRows>>),
 }
 
 pub(crate) struct ViewColumn {
@@ -89,10 +97,31 @@ impl Relation for ViewScan {
         // A value that fails to convert is left for the filter to report.
         let wanted = self.pinned.iter().filter_map(|(column, value)| Some((*column, value.evaluate(cx, &[]).ok()?)));
         let request = ViewRequest { database: self.database, wanted: wanted.collect() };
-        Ok(iterate((self.view.rows)(cx, &request)?))
+        Ok(match self.view.rows {
+            ViewSource::Ready(rows) => iterate(rows(cx, &request)?),
+            ViewSource::Awaited(rows) => {
+                Box::new(Awaiting { asked: Some(rows(cx, &request)), rows: iterate(std::iter::empty()) })
+            }
+        })
     }
 
     fn narrow(&mut self, column: usize, value: &Expr) {
         self.pinned.push((self.view.columns[column].name, value.clone()));
+    }
+}
+
+struct Awaiting {
+    asked: Option<LocalBoxFuture<'static, Result<ViewRows>>>,
+    rows: Rows<'static>,
+}
+
+impl Cursor for Awaiting {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            if let Some(asked) = self.asked.take() {
+                self.rows = iterate(asked.await?);
+            }
+            self.rows.next(cx).await
+        })
     }
 }

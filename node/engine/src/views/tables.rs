@@ -6,7 +6,7 @@ use duologue_broker::ObjectId;
 use duologue_broker::catalog::{Namespace, Object};
 use duologue_values::{Result, SqlType, Value};
 
-use super::{SystemView, ViewColumn, ViewRequest, ViewRows};
+use super::{SystemView, ViewColumn, ViewRequest, ViewRows, ViewSource};
 use crate::messaging::Numbered;
 use crate::objects::SchemaObject;
 use crate::run::Context;
@@ -23,7 +23,7 @@ pub(super) const VIEWS: &[SystemView] = &[
             ViewColumn::new("type", SqlType::Char(2)).binary(),
             ViewColumn::new("type_desc", SqlType::nvarchar(60)).nullable(),
         ],
-        rows: table_rows,
+        rows: ViewSource::Ready(table_rows),
     },
     SystemView {
         schema: "sys",
@@ -38,7 +38,7 @@ pub(super) const VIEWS: &[SystemView] = &[
             ViewColumn::new("scale", SqlType::TinyInt),
             ViewColumn::new("is_nullable", SqlType::Bit).nullable(),
         ],
-        rows: column_rows,
+        rows: ViewSource::Ready(column_rows),
     },
 ];
 

@@ -1,0 +1,272 @@
+//! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION and BEGIN CONVERSATION TIMER.
+//!
+//! Each evaluates its operands, then makes one call to the broker, which does all of it or none.
+
+use std::time::Duration;
+
+use duologue_broker::limits::MAX_ERROR_DESCRIPTION_CHARS;
+use duologue_broker::{BrokerGuid, Fault, GroupId, Handle, NewDialog, Related};
+use duologue_tsql::ast::{self, NameOrVariable};
+use duologue_values::{Effect, ErrorKind, Result, SqlType, Value, check_explicit, check_implicit, parse_guid};
+use smallvec::SmallVec;
+
+use super::Numbered;
+use super::receive::{GetGroup, Receive};
+use crate::binder::Binder;
+use crate::expr::{Expr, assign};
+use crate::program::Slot;
+use crate::run::Context;
+use crate::statement::Completion;
+
+pub(crate) enum Conversation {
+    Begin(Box<BeginDialog>),
+    Send(SendMessage),
+    Receive(Box<Receive>),
+    GetGroup(GetGroup),
+    End { handle: Expr, error: Option<Box<[Expr; 2]>> },
+    CleanUp { handle: Expr },
+    Move { handle: Expr, group: Expr },
+    SetTimer { handle: Expr, seconds: Expr },
+}
+
+pub(crate) struct BeginDialog {
+    handle: GuidVariable,
+    from_service: Expr,
+    to_service: Expr,
+    to_broker: Option<Expr>,
+    contract: Expr,
+    related_conversation: Option<Expr>,
+    related_group: Option<Expr>,
+    lifetime: Option<Expr>,
+}
+
+pub(crate) struct SendMessage {
+    handles: Vec<Expr>,
+    message_type: Expr,
+    body: Option<Expr>,
+}
+
+/// A variable that a statement puts a handle or a group's id in.
+pub(super) struct GuidVariable(Slot, SqlType);
+
+impl GuidVariable {
+    pub fn set(&self, cx: &mut Context<'_>, guid: Option<uuid::Uuid>) -> Result<()> {
+        cx.set_variable(self.0, assign(guid.into(), SqlType::UniqueIdentifier, self.1)?);
+        Ok(())
+    }
+}
+
+impl Binder<'_> {
+    pub fn conversation(&mut self, statement: &ast::Conversation) -> Result<Conversation> {
+        // Names are looked up as the statement runs, but it opens an implicit transaction.
+        self.catalog();
+        Ok(match statement {
+            ast::Conversation::BeginDialog(begin) => Conversation::Begin(Box::new(self.begin_dialog(begin)?)),
+            ast::Conversation::Send(send) => Conversation::Send(self.send(send)?),
+            ast::Conversation::Receive(receive) => Conversation::Receive(Box::new(self.receive(receive)?)),
+            ast::Conversation::GetGroup(get) => Conversation::GetGroup(self.get_group(get)?),
+            ast::Conversation::End { handle, how } => {
+                let handle = self.guid(handle)?;
+                match how {
+                    ast::Ending::Plain => Conversation::End { handle, error: None },
+                    ast::Ending::Cleanup => Conversation::CleanUp { handle },
+                    ast::Ending::Error { code, description } => {
+                        let text = SqlType::nvarchar(MAX_ERROR_DESCRIPTION_CHARS as u16);
+                        let error = [self.expr_as(code, SqlType::Int)?, self.expr_as(description, text)?];
+                        Conversation::End { handle, error: Some(Box::new(error)) }
+                    }
+                }
+            }
+            ast::Conversation::Move { handle, group } => {
+                Conversation::Move { handle: self.guid(handle)?, group: self.guid(group)? }
+            }
+            ast::Conversation::BeginTimer { handle, seconds } => {
+                Conversation::SetTimer { handle: self.guid(handle)?, seconds: self.expr_as(seconds, SqlType::Int)? }
+            }
+        })
+    }
+
+    pub(super) fn guid(&mut self, guid: &ast::Expr) -> Result<Expr> {
+        self.expr_as(guid, SqlType::UniqueIdentifier)
+    }
+
+    pub(super) fn guid_variable(&self, name: &str) -> Result<GuidVariable> {
+        let (slot, ty) = self.variables.scalar(name)?;
+        check_implicit(SqlType::UniqueIdentifier, ty)?;
+        Ok(GuidVariable(slot, ty))
+    }
+
+    fn name_or_default(&mut self, name: &Option<NameOrVariable>) -> Result<Expr> {
+        Ok(self.optional_name(name)?.unwrap_or_else(|| Expr::Constant("DEFAULT".into())))
+    }
+
+    /// ENCRYPTION is not kept: every link between nodes is encrypted, whatever it says.
+    fn begin_dialog(&mut self, begin: &ast::BeginDialog) -> Result<BeginDialog> {
+        let (related_conversation, related_group) = match &begin.related {
+            Some(ast::Related::Conversation(handle)) => (Some(self.guid(handle)?), None),
+            Some(ast::Related::Group(group)) => (None, Some(self.guid(group)?)),
+            None => (None, None),
+        };
+        Ok(BeginDialog {
+            handle: self.guid_variable(&begin.handle_variable)?,
+            from_service: self.name(&begin.from_service)?,
+            to_service: self.expr_as(&begin.to_service, SqlType::NVARCHAR_MAX)?,
+            to_broker: begin.broker_instance.as_ref().map(|guid| self.expr_as(guid, SqlType::SYSNAME)).transpose()?,
+            contract: self.name_or_default(&begin.contract)?,
+            related_conversation,
+            related_group,
+            lifetime: begin.lifetime.as_ref().map(|seconds| self.expr_as(seconds, SqlType::Int)).transpose()?,
+        })
+    }
+
+    fn send(&mut self, send: &ast::SendMessage) -> Result<SendMessage> {
+        let body = send.body.as_ref().map(|body| self.standalone(body)).transpose()?;
+        body.iter().try_for_each(|body| check_explicit(body.shape.ty, SqlType::VARBINARY_MAX))?;
+        Ok(SendMessage {
+            handles: send.handles.iter().map(|handle| self.guid(handle)).collect::<Result<_>>()?,
+            message_type: self.name_or_default(&send.message_type)?,
+            body: body.map(|body| body.converted(SqlType::VARBINARY_MAX)),
+        })
+    }
+}
+
+impl Conversation {
+    pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        match self {
+            Self::Send(send) => send.execute(cx).await.map(|()| Completion::Quiet),
+            Self::Receive(receive) => Box::pin(receive.execute(cx)).await,
+            rare => Box::pin(rare.execute_rare(cx)).await,
+        }
+    }
+
+    async fn execute_rare(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        let database = cx.session.database.id;
+        match self {
+            Self::Send(_) | Self::Receive(_) => unreachable!("these are run without a box of their own"),
+            Self::GetGroup(get) => return get.execute(cx).await,
+            Self::Begin(begin) => begin.execute(cx).await?,
+            Self::End { handle, error } => {
+                let handle = cx.handle(handle).await?;
+                let fault = match error.as_deref() {
+                    Some([code, description]) => {
+                        Some(fault(cx.eval(code, &[]).await?, cx.eval(description, &[]).await?)?)
+                    }
+                    None => None,
+                };
+                cx.session.transaction().end_conversation(database, handle, fault.as_ref()).await.numbered()?;
+            }
+            Self::CleanUp { handle } => {
+                let handle = cx.handle(handle).await?;
+                cx.session.transaction().clean_up_conversation(database, handle).await.numbered()?;
+            }
+            Self::Move { handle, group } => {
+                let (handle, group) = (cx.handle(handle).await?, cx.group(group).await?);
+                cx.session.transaction().move_conversation(database, handle, group).await.numbered()?;
+            }
+            Self::SetTimer { handle, seconds } => {
+                let (handle, timeout) = (cx.handle(handle).await?, cx.seconds(seconds, "A timer's TIMEOUT", 0).await?);
+                cx.session.transaction().set_timer(database, handle, timeout).await.numbered()?;
+            }
+        }
+        Ok(Completion::Quiet)
+    }
+}
+
+impl BeginDialog {
+    async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
+        let (from_service, to_service) =
+            (cx.eval(&self.from_service, &[]).await?, cx.eval(&self.to_service, &[]).await?);
+        let contract = cx.eval(&self.contract, &[]).await?;
+        let mut dialog = NewDialog {
+            from_service: from_service
+                .as_str()
+                .ok_or_else(|| ErrorKind::UnknownService.with("FROM SERVICE is NULL."))?,
+            to_service: to_service.as_str().ok_or_else(|| ErrorKind::NullTargetService.with("TO SERVICE is NULL."))?,
+            to_broker: None,
+            contract: contract.as_str().ok_or_else(|| ErrorKind::UnknownContract.with("ON CONTRACT is NULL."))?,
+            related: None,
+            lifetime: None,
+        };
+        if let Some(to_broker) = &self.to_broker {
+            let written = cx.eval(to_broker, &[]).await?;
+            dialog.to_broker = written.as_str().map(|written| cx.broker_guid(written)).transpose()?;
+        }
+        if let Some(handle) = &self.related_conversation {
+            dialog.related = Some(Related::Conversation(cx.handle(handle).await?));
+        }
+        if let Some(group) = &self.related_group {
+            dialog.related = Some(Related::Group(cx.group(group).await?));
+        }
+        if let Some(seconds) = &self.lifetime {
+            dialog.lifetime = Some(cx.seconds(seconds, "LIFETIME", 1).await?);
+        }
+        let database = cx.session.database.id;
+        // The variable may be too short for a GUID, and then the dialog is undone.
+        let handle = cx.transaction().begin_dialog(database, dialog).await.numbered_for_use()?;
+        self.handle.set(cx, Some(handle.0))
+    }
+}
+
+impl SendMessage {
+    async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
+        let mut handles = SmallVec::<[Handle; 1]>::new();
+        for handle in &self.handles {
+            handles.push(cx.handle(handle).await?);
+        }
+        let message_type = cx.eval(&self.message_type, &[]).await?;
+        let message_type =
+            message_type.as_str().ok_or_else(|| ErrorKind::UnknownMessageType.with("MESSAGE TYPE is NULL."))?;
+        let body = match &self.body {
+            Some(body) => match cx.eval(body, &[]).await? {
+                Value::Binary(bytes) => bytes,
+                _ => return Err(ErrorKind::NullBody.with("A message body cannot be NULL. Leave it out to send none.")),
+            },
+            None => Default::default(),
+        };
+        let database = cx.session.database.id;
+        cx.session.transaction().send(database, &handles, message_type, &body).await.numbered_for_use()
+    }
+}
+
+fn fault(code: Value, description: Value) -> Result<Fault> {
+    let (Some(code), Some(description)) = (code.as_int(), description.as_str()) else {
+        return Err(ErrorKind::NullErrorCodeOrDescription.with("Neither ERROR nor DESCRIPTION can be NULL."));
+    };
+    match i32::try_from(code) {
+        Ok(code @ 1..) => Ok(Fault { code, description: description.to_owned() }),
+        _ => Err(ErrorKind::BadErrorCode.with(format!("An application's error code must be above 0, not {code}."))),
+    }
+}
+
+impl Context<'_> {
+    pub(super) async fn handle(&mut self, handle: &Expr) -> Result<Handle> {
+        let handle = self.eval(handle, &[]).await?.as_guid().map(Handle);
+        handle.ok_or_else(|| ErrorKind::NullHandle.with("The conversation handle is NULL."))
+    }
+
+    pub(super) async fn group(&mut self, group: &Expr) -> Result<GroupId> {
+        let group = self.eval(group, &[]).await?.as_guid().map(GroupId);
+        group.ok_or_else(|| ErrorKind::NullGroup.with("The conversation group is NULL."))
+    }
+
+    /// A GUID, or `CURRENT DATABASE`.
+    pub(super) fn broker_guid(&self, written: &str) -> Result<BrokerGuid> {
+        if written.eq_ignore_ascii_case("CURRENT DATABASE") {
+            return Ok(self.session.catalog().database(self.session.database.id).numbered()?.options.broker);
+        }
+        parse_broker_guid(written)
+    }
+
+    async fn seconds(&mut self, seconds: &Expr, what: &str, least: u64) -> Result<Duration> {
+        let Some(seconds) = self.eval(seconds, &[]).await?.as_int() else {
+            return Err(ErrorKind::NullLifetime.with(format!("{what} cannot be NULL.")));
+        };
+        let valid = u64::try_from(seconds).ok().filter(|seconds| *seconds >= least).map(Duration::from_secs);
+        valid.ok_or_else(|| ErrorKind::BadLifetime.with(format!("{what} must be at least {least}, not {seconds}.")))
+    }
+}
+
+pub(super) fn parse_broker_guid(written: &str) -> Result<BrokerGuid> {
+    let invalid = || ErrorKind::GuidConversionFailed.with(format!("'{written:.128}' is not a broker GUID."));
+    parse_guid(written).map(BrokerGuid).ok_or_else(|| invalid().with_effect(Effect::Statement))
+}

@@ -1,0 +1,193 @@
+//! CREATE, ALTER and DROP of the broker's objects. Names are looked up as the statement runs.
+
+use std::time::Duration;
+
+use duologue_broker::catalog::{Definition, QueueOptions, RouteOptions, SentBy, Validation};
+use duologue_broker::{ContractChange, DatabaseId, LockMode, ObjectId, PriorityChange, Timestamp};
+use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel};
+use duologue_values::{ErrorKind, Result, SqlError};
+
+use super::Numbered;
+use super::conversation::parse_broker_guid;
+use crate::names;
+use crate::run::Context;
+
+pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Result<()> {
+    let database = cx.session.database.id;
+    match statement {
+        BrokerDdl::CreateMessageType { name, owner, validation } => {
+            check_owner(owner)?;
+            cx.transaction().create_message_type(database, name, validation_of(validation)?).await
+        }
+        BrokerDdl::AlterMessageType { name, validation } => {
+            cx.transaction().alter_message_type(database, name, validation_of(validation)?).await
+        }
+        BrokerDdl::DropMessageType(name) => cx.transaction().drop_message_type(database, name).await,
+        BrokerDdl::CreateContract { name, owner, messages } => {
+            check_owner(owner)?;
+            let types: Vec<_> =
+                messages.iter().map(|each| (each.message_type.as_str(), sent_by(each.sent_by))).collect();
+            cx.transaction().create_contract(database, name, &types).await
+        }
+        BrokerDdl::DropContract(name) => cx.transaction().drop_contract(database, name).await,
+        BrokerDdl::CreateQueue { name, options } => return create_queue(cx, name, options).await,
+        BrokerDdl::AlterQueue { name, options } => return alter_queue(cx, name, options).await,
+        BrokerDdl::DropQueue(name) => {
+            let (database, queue) = find_queue(cx, name)?;
+            cx.transaction().drop_object(database, queue).await
+        }
+        BrokerDdl::CreateService { name, owner, queue, contracts } => {
+            check_owner(owner)?;
+            let (queue, contracts) = (own_queue(cx, queue)?, contracts.iter().map(String::as_str).collect::<Vec<_>>());
+            cx.transaction().create_service(database, name, queue, &contracts).await
+        }
+        BrokerDdl::AlterService { name, queue, changes } => {
+            let queue = queue.as_ref().map(|queue| own_queue(cx, queue)).transpose()?;
+            let changes: Vec<_> = changes.iter().map(contract_change).collect();
+            cx.transaction().alter_service(database, name, queue, &changes).await
+        }
+        BrokerDdl::DropService(name) => cx.transaction().drop_service(database, name).await,
+        BrokerDdl::CreatePriority { name, options } => {
+            cx.transaction().create_priority(database, name, &priority_change(options)).await
+        }
+        BrokerDdl::AlterPriority { name, options } => {
+            cx.transaction().alter_priority(database, name, &priority_change(options)).await
+        }
+        BrokerDdl::DropPriority(name) => cx.transaction().drop_priority(database, name).await,
+        BrokerDdl::CreateRoute { name, owner, options } => {
+            check_owner(owner)?;
+            let mut route = RouteOptions::default();
+            route_change(options, cx.now().into())?(&mut route);
+            cx.transaction().create_route(database, name, route).await
+        }
+        BrokerDdl::AlterRoute { name, options } => {
+            let change = route_change(options, cx.now().into())?;
+            cx.transaction().alter_route(database, name, change).await
+        }
+        BrokerDdl::DropRoute(name) => cx.transaction().drop_route(database, name).await,
+        BrokerDdl::CreateXmlSchemaCollection { .. } | BrokerDdl::DropXmlSchemaCollection(_) => {
+            return Err(SqlError::unsupported("XML schema collections"));
+        }
+        BrokerDdl::CreateEventNotification(_) | BrokerDdl::DropEventNotifications { .. } => {
+            return Err(SqlError::unsupported("event notifications"));
+        }
+    }
+    .numbered()
+}
+
+/// `dbo` is a database's only user.
+fn check_owner(owner: &Option<String>) -> Result<()> {
+    match owner {
+        Some(user) if !names::same_name(user, "dbo") => {
+            Err(ErrorKind::NotFound.with(format!("There is no user named '{user}'.")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn validation_of(validation: &ast::Validation) -> Result<Validation> {
+    match validation {
+        ast::Validation::None => Ok(Validation::None),
+        ast::Validation::Empty => Ok(Validation::Empty),
+        ast::Validation::WellFormedXml => Ok(Validation::WellFormedXml),
+        ast::Validation::ValidXml(_) => Err(SqlError::unsupported("VALIDATION = VALID_XML")),
+    }
+}
+
+fn sent_by(sent_by: ast::SentBy) -> SentBy {
+    match sent_by {
+        ast::SentBy::Initiator => SentBy::Initiator,
+        ast::SentBy::Target => SentBy::Target,
+        ast::SentBy::Any => SentBy::Any,
+    }
+}
+
+fn contract_change(change: &ast::ContractChange) -> ContractChange<'_> {
+    match change {
+        ast::ContractChange::Add(contract) => ContractChange::Add(contract),
+        ast::ContractChange::Drop(contract) => ContractChange::Drop(contract),
+    }
+}
+
+fn priority_change(options: &ast::PriorityOptions) -> PriorityChange<'_> {
+    fn name(criterion: &Criterion) -> Option<&str> {
+        match criterion {
+            Criterion::Any => None,
+            Criterion::Named(name) => Some(name),
+        }
+    }
+    PriorityChange {
+        contract: options.contract.as_ref().map(name),
+        local_service: options.local_service.as_ref().map(name),
+        remote_service: options.remote_service.as_ref().map(name),
+        level: options.level.map(|level| match level {
+            PriorityLevel::Default => duologue_broker::catalog::Priority::DEFAULT_LEVEL.into(),
+            PriorityLevel::Level(level) => level,
+        }),
+    }
+}
+
+/// Sets the options that are written, and leaves the others.
+fn route_change(written: &ast::RouteOptions, now: Timestamp) -> Result<impl FnOnce(&mut RouteOptions) + '_> {
+    if written.mirror_address.is_some() {
+        return Err(SqlError::unsupported("MIRROR_ADDRESS"));
+    }
+    let broker = written.broker_instance.as_deref().map(parse_broker_guid).transpose()?;
+    let expires = written.lifetime.map(|seconds| match i32::try_from(seconds) {
+        Ok(1..) => Ok(now.plus(Duration::from_secs(seconds.unsigned_abs()))),
+        _ => {
+            Err(ErrorKind::BadRouteLifetime.with(format!("A route's LIFETIME must be from 1 to {} seconds.", i32::MAX)))
+        }
+    });
+    let expires = expires.transpose()?;
+    Ok(move |route: &mut RouteOptions| {
+        route.service = written.service_name.clone().or(route.service.take());
+        route.broker = broker.or(route.broker);
+        route.expires = expires.or(route.expires);
+        written.address.iter().for_each(|address| route.address.clone_from(address));
+    })
+}
+
+fn find_queue(cx: &Context<'_>, name: &ObjectName) -> Result<(DatabaseId, ObjectId)> {
+    match names::find_object(&cx.session.catalog(), cx.session.database.id, name) {
+        Some((database, object)) if object.as_queue().is_some() => Ok((database, object.id)),
+        _ => Err(ErrorKind::NotFound.with(format!("There is no queue named '{name}'."))),
+    }
+}
+
+fn own_queue(cx: &Context<'_>, name: &ObjectName) -> Result<ObjectId> {
+    match find_queue(cx, name)? {
+        (database, queue) if database == cx.session.database.id => Ok(queue),
+        _ => {
+            Err(ErrorKind::NotFound
+                .with(format!("A service's queue must be in its own database, and '{name}' is not.")))
+        }
+    }
+}
+
+async fn create_queue(cx: &mut Context<'_>, name: &ObjectName, written: &ast::QueueOptions) -> Result<()> {
+    if name.name.starts_with('#') {
+        return Err(ErrorKind::Syntax.with(format!("A queue cannot be temporary, so it cannot be named '{name}'.")));
+    }
+    let (database, name) = names::place_object(&cx.session.catalog(), cx.session.database.id, name)?;
+    let options = queue_options(QueueOptions::default(), written)?;
+    cx.transaction().create_object(database, name, Definition::Queue(options)).await.map(drop).numbered()
+}
+
+async fn alter_queue(cx: &mut Context<'_>, name: &ObjectName, written: &ast::QueueOptions) -> Result<()> {
+    let (database, id) = find_queue(cx, name)?;
+    let queue = cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
+    let options = queue_options(queue.as_queue().cloned().unwrap_or_default(), written)?;
+    cx.transaction().alter_object(database, id, Definition::Queue(options)).await.numbered()
+}
+
+fn queue_options(old: QueueOptions, written: &ast::QueueOptions) -> Result<QueueOptions> {
+    if written.activation.is_some() {
+        return Err(SqlError::unsupported("queue activation"));
+    }
+    Ok(QueueOptions {
+        is_enabled: written.status.unwrap_or(old.is_enabled),
+        retains: written.retention.unwrap_or(old.retains),
+        stops_on_poison: written.poison_message_handling.unwrap_or(old.stops_on_poison),
+    })
+}

@@ -1,0 +1,148 @@
+//! RECEIVE and GET CONVERSATION GROUP, with or without WAITFOR.
+
+use std::time::Duration;
+
+use duologue_broker::{Filter, Patience, Peeked};
+use duologue_tsql::ast::{self, ReceiveFilter};
+use duologue_values::{ErrorKind, Result, SqlType};
+
+use super::Numbered;
+use super::conversation::GuidVariable;
+use super::queue::{QueueRef, QueueRows};
+use crate::DoneKind;
+use crate::binder::Binder;
+use crate::expr::Expr;
+use crate::query::Delivery;
+use crate::run::Context;
+use crate::statement::Completion;
+use crate::table::InsertTarget;
+
+pub(crate) struct Receive {
+    queue: QueueRef,
+    top: Option<Expr>,
+    conversation: Option<Expr>,
+    group: Option<Expr>,
+    wait: Wait,
+    destination: Destination,
+}
+
+enum Destination {
+    Delivery(Delivery),
+    Table(InsertTarget, Vec<Expr>),
+}
+
+pub(crate) struct GetGroup {
+    queue: QueueRef,
+    variable: GuidVariable,
+    wait: Wait,
+}
+
+enum Wait {
+    Fixed(Patience),
+    Milliseconds(Expr),
+}
+
+impl Binder<'_> {
+    pub(super) fn receive(&mut self, receive: &ast::Receive) -> Result<Receive> {
+        let queue = self.queue(&receive.queue)?;
+        let mut fields = QueueRef::fields();
+        self.qualify(&receive.queue)?.apply(&mut fields);
+        let destination = match &receive.into {
+            None => Destination::Delivery(self.delivery(&receive.items, fields)?),
+            Some(table) => {
+                let items = self.select_list(&receive.items, fields)?;
+                let types: Vec<_> = items.iter().map(|item| item.shape.ty).collect();
+                let target = InsertTarget::new(self.table_variable(table)?, &[], &types)?;
+                Destination::Table(target, items.into_iter().map(|item| item.expr).collect())
+            }
+        };
+        let (conversation, group) = match &receive.filter {
+            Some(ReceiveFilter::Conversation(handle)) => (Some(self.guid(handle)?), None),
+            Some(ReceiveFilter::Group(group)) => (None, Some(self.guid(group)?)),
+            None => (None, None),
+        };
+        let top = receive.top.as_ref().map(|top| self.row_limit(top)).transpose()?;
+        Ok(Receive { queue, top, conversation, group, wait: self.patience(&receive.wait)?, destination })
+    }
+
+    pub(super) fn get_group(&mut self, get: &ast::GetConversationGroup) -> Result<GetGroup> {
+        Ok(GetGroup {
+            queue: self.queue(&get.queue)?,
+            variable: self.guid_variable(&get.variable)?,
+            wait: self.patience(&get.wait)?,
+        })
+    }
+
+    fn patience(&mut self, wait: &ast::Wait) -> Result<Wait> {
+        Ok(match wait {
+            ast::Wait::No => Wait::Fixed(Patience::None),
+            ast::Wait::Forever => Wait::Fixed(Patience::ForEver),
+            ast::Wait::Timeout(milliseconds) => Wait::Milliseconds(self.expr_as(milliseconds, SqlType::Int)?),
+        })
+    }
+}
+
+impl Wait {
+    async fn patience(&self, cx: &mut Context<'_>) -> Result<Patience> {
+        let milliseconds = match self {
+            Self::Fixed(patience) => return Ok(*patience),
+            Self::Milliseconds(milliseconds) => cx.eval(milliseconds, &[]).await?.as_int(),
+        };
+        match milliseconds {
+            Some(-1) => Ok(Patience::ForEver),
+            Some(milliseconds @ 0..) => Ok(Patience::For(Duration::from_millis(milliseconds.unsigned_abs()))),
+            _ => Err(ErrorKind::BadWaitTime.with("TIMEOUT needs a number of milliseconds, or -1 to wait for ever.")),
+        }
+    }
+}
+
+impl Receive {
+    /// The messages are taken last, so that none is if an expression fails.
+    pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        let peeked = self.peek(cx).await?;
+        let (mut rows, count) = (QueueRows::new(cx, self.queue)?, peeked.messages.len() as u64);
+        match &self.destination {
+            Destination::Delivery(delivery) => {
+                delivery.begin(cx);
+                for message in &peeked.messages {
+                    delivery.row(cx, rows.row(message)).await?;
+                }
+                cx.session.transaction().take(peeked).numbered()?;
+            }
+            Destination::Table(target, items) => {
+                let Some(mut writer) = target.table.writer(cx).await? else { return Ok(Completion::Rebind) };
+                for message in &peeked.messages {
+                    let values = cx.eval_all(items, rows.row(message)).await?;
+                    writer.insert(cx, &target.row(values)?)?;
+                    cx.pause().await?;
+                }
+                cx.session.transaction().take(peeked).numbered()?;
+                writer.finish(cx);
+            }
+        }
+        Ok(Completion::Rows(DoneKind::Select, count))
+    }
+
+    async fn peek(&self, cx: &mut Context<'_>) -> Result<Peeked> {
+        let top = match &self.top {
+            Some(top) => usize::try_from(cx.row_limit(top).await?).unwrap_or(usize::MAX),
+            None => usize::MAX,
+        };
+        let filter = match (&self.conversation, &self.group) {
+            (Some(handle), _) => Filter::Conversation(cx.handle(handle).await?),
+            (_, Some(group)) => Filter::Group(cx.group(group).await?),
+            _ => Filter::Any,
+        };
+        let (patience, QueueRef { database, id }) = (self.wait.patience(cx).await?, self.queue);
+        cx.session.transaction().peek(database, id, filter, top, patience).await.numbered()
+    }
+}
+
+impl GetGroup {
+    pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        let (patience, QueueRef { database, id }) = (self.wait.patience(cx).await?, self.queue);
+        let group = cx.session.transaction().get_conversation_group(database, id, patience).await.numbered()?;
+        self.variable.set(cx, group.map(|group| group.0))?;
+        Ok(if group.is_some() { Completion::Assigned } else { Completion::Quiet })
+    }
+}

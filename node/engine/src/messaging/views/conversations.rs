@@ -1,0 +1,213 @@
+//! The views of running dialogs. None waits for a lock, and a lookup by handle does not scan.
+
+use std::sync::Arc;
+
+use duologue_broker::{Endpoint, Handle, HoldCause, MessageTypeId, Role};
+use duologue_tsql::ast;
+use duologue_values::SqlType::{BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
+use duologue_values::{Result, SqlType, Value};
+use futures_util::future::LocalBoxFuture;
+use uuid::Uuid;
+
+use super::{DBO, body_value, utc_datetime, utc_datetime_or_unset};
+use crate::binder::Binder;
+use crate::expr::{Expr, Shape, Typed};
+use crate::messaging::Numbered;
+use crate::query::{Cursor, Next, Relation, Row, Rows};
+use crate::run::Context;
+use crate::views::{SystemView, ViewColumn as Column, ViewRequest, ViewRows, ViewSource};
+
+const LONG_NAME: SqlType = SqlType::nvarchar(256);
+const STATUS: SqlType = SqlType::nvarchar(4000);
+
+pub(crate) const VIEWS: &[SystemView] = &[
+    SystemView {
+        schema: "sys",
+        name: "conversation_endpoints",
+        columns: &[
+            Column::new("conversation_handle", UniqueIdentifier),
+            Column::new("conversation_id", UniqueIdentifier),
+            Column::new("is_initiator", TinyInt),
+            Column::new("service_contract_id", Int),
+            Column::new("conversation_group_id", UniqueIdentifier),
+            Column::new("service_id", Int),
+            Column::new("lifetime", DateTime),
+            Column::new("state", Char(2)),
+            Column::new("state_desc", SqlType::nvarchar(60)).nullable(),
+            Column::new("far_service", LONG_NAME).binary(),
+            Column::new("far_broker_instance", SqlType::SYSNAME).nullable(),
+            Column::new("principal_id", Int),
+            Column::new("far_principal_id", Int),
+            Column::new("outbound_session_key_identifier", UniqueIdentifier),
+            Column::new("inbound_session_key_identifier", UniqueIdentifier),
+            Column::new("security_timestamp", DateTime),
+            Column::new("dialog_timer", DateTime),
+            Column::new("send_sequence", BigInt),
+            Column::new("last_send_tran_id", Binary(6)),
+            Column::new("end_dialog_sequence", BigInt),
+            Column::new("receive_sequence", BigInt),
+            Column::new("receive_sequence_frag", Int),
+            Column::new("system_sequence", BigInt),
+            Column::new("first_out_of_order_sequence", BigInt),
+            Column::new("last_out_of_order_sequence", BigInt),
+            Column::new("last_out_of_order_frag", Int),
+            Column::new("is_system", Bit),
+            Column::new("priority", TinyInt),
+        ],
+        rows: ViewSource::Ready(endpoints),
+    },
+    SystemView {
+        schema: "sys",
+        name: "conversation_groups",
+        columns: &[
+            Column::new("conversation_group_id", UniqueIdentifier),
+            Column::new("service_id", Int),
+            Column::new("is_system", Bit).nullable(),
+        ],
+        rows: ViewSource::Ready(groups),
+    },
+    SystemView {
+        schema: "sys",
+        name: "transmission_queue",
+        columns: &[
+            Column::new("conversation_handle", UniqueIdentifier),
+            Column::new("to_service_name", LONG_NAME).nullable().binary(),
+            Column::new("to_broker_instance", SqlType::SYSNAME).nullable(),
+            Column::new("from_service_name", LONG_NAME).nullable().binary(),
+            Column::new("service_contract_name", LONG_NAME).nullable().binary(),
+            Column::new("enqueue_time", DateTime),
+            Column::new("message_sequence_number", BigInt),
+            Column::new("message_type_name", LONG_NAME).nullable().binary(),
+            Column::new("is_conversation_error", Bit),
+            Column::new("is_end_of_dialog", Bit),
+            Column::new("message_body", SqlType::VARBINARY_MAX).nullable(),
+            Column::new("transmission_status", STATUS).nullable(),
+            Column::new("priority", TinyInt),
+        ],
+        rows: ViewSource::Awaited(transmission_queue),
+    },
+];
+
+fn wanted_handle(request: &ViewRequest) -> Option<Handle> {
+    request.wanted("conversation_handle")?.as_guid().map(Handle)
+}
+
+fn far_broker(endpoint: &Endpoint) -> Value {
+    endpoint.far_broker().map(|guid| guid.to_string()).into()
+}
+
+fn status_text(status: Option<Arc<HoldCause>>) -> Value {
+    let text = status.map(|cause| cause.to_string()).unwrap_or_default();
+    duologue_values::convert(text.into(), SqlType::NVARCHAR_MAX, STATUS).unwrap_or_default()
+}
+
+fn endpoints(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
+    let inspector = cx.inspect(request.database);
+    Ok(match wanted_handle(request) {
+        Some(handle) => {
+            Box::new(inspector.endpoint(handle).numbered()?.map(|found| Ok(endpoint_row(&found))).into_iter())
+        }
+        None => Box::new(inspector.endpoints().map(|endpoint| Ok(endpoint_row(&endpoint.numbered()?)))),
+    })
+}
+
+/// Messages are stored only whole and in order, so the columns about fragments and gaps are constant.
+fn endpoint_row(endpoint: &Endpoint) -> Row {
+    let (identity, state) = (&endpoint.identity, endpoint.state());
+    vec![
+        identity.handle.0.into(),
+        identity.conversation.0.into(),
+        u8::from(identity.role == Role::Initiator).into(),
+        identity.contract.0.into(),
+        endpoint.group().0.into(),
+        identity.service.0.into(),
+        utc_datetime(identity.expires),
+        state.code().into(),
+        state.description().into(),
+        (*identity.far_service).into(),
+        far_broker(endpoint),
+        DBO.into(),
+        (-1).into(),
+        Uuid::nil().into(),
+        Uuid::nil().into(),
+        utc_datetime_or_unset(endpoint.closed_until()),
+        utc_datetime_or_unset(endpoint.timer()),
+        endpoint.send_sequence().cast_signed().into(),
+        vec![0; 6].into(),
+        endpoint.end_sequence().map_or(-1, u64::cast_signed).into(),
+        endpoint.receive_sequence().cast_signed().into(),
+        0.into(),
+        0.into(),
+        (-1).into(),
+        0.into(),
+        0.into(),
+        false.into(),
+        identity.priority.into(),
+    ]
+}
+
+fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
+    let groups = cx.inspect(request.database).groups().map(Numbered::numbered);
+    Ok(Box::new(groups.map(|group| group.map(|(id, service)| vec![id.0.into(), service.0.into(), false.into()]))))
+}
+
+fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> LocalBoxFuture<'static, Result<ViewRows>> {
+    let database = cx.session.catalog().database(request.database).numbered().cloned();
+    let messages = cx.inspect(request.database).outgoing(wanted_handle(request));
+    Box::pin(async move {
+        let database = database?;
+        let rows = messages.await.numbered()?.map(move |message| {
+            let message = message.numbered()?;
+            let identity = &message.endpoint.identity;
+            Ok(vec![
+                identity.handle.0.into(),
+                (*identity.far_service).into(),
+                far_broker(&message.endpoint),
+                (*identity.service_name).into(),
+                (*identity.contract_name).into(),
+                utc_datetime(message.enqueued),
+                message.sequence.cast_signed().into(),
+                database.message_types.get(message.message_type).map(|its| &*its.name).into(),
+                (message.message_type == MessageTypeId::ERROR).into(),
+                (message.message_type == MessageTypeId::END_DIALOG).into(),
+                body_value(&message.body),
+                status_text(message.status),
+                identity.priority.into(),
+            ])
+        });
+        Ok(Box::new(rows) as ViewRows)
+    })
+}
+
+impl Binder<'_> {
+    /// GET_TRANSMISSION_STATUS asks an actor, so it waits as a subquery does.
+    pub fn transmission_status(&mut self, handle: &ast::Expr) -> Result<Typed> {
+        let handle = self.expr(handle)?.implicitly(UniqueIdentifier)?;
+        Ok(Typed { expr: self.awaited(Box::new(TransmissionStatus), vec![handle]), shape: Shape::new(STATUS) })
+    }
+}
+
+struct TransmissionStatus;
+
+impl Relation for TransmissionStatus {
+    fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(AskingStatus { has_answered: false }))
+    }
+}
+
+struct AskingStatus {
+    has_answered: bool,
+}
+
+impl Cursor for AskingStatus {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            let handle = cx.eval(&Expr::Outer(0), &[]).await?.as_guid();
+            let Some(handle) = handle.filter(|_| !std::mem::replace(&mut self.has_answered, true)) else {
+                return Ok(None);
+            };
+            let status = cx.inspect(cx.session.database.id).transmission_status(Handle(handle)).await.numbered()?;
+            Ok(Some(vec![status_text(status)]))
+        })
+    }
+}
