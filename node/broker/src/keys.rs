@@ -38,11 +38,17 @@ pub(crate) enum Space {
 /// The bytes before a key's first field.
 const HEAD: usize = 5;
 
+/// Inlined, the fields' lengths are constants and the key is a few stores. They must fit the key's inline space.
+#[inline(always)]
 fn key<const N: usize>(database: DatabaseId, space: Space, fields: [&[u8]; N]) -> Key {
-    let mut key = whole(database);
-    key.push(space as u8);
-    fields.into_iter().for_each(|field| key.extend_from_slice(field));
-    key
+    let (mut bytes, mut length) = ([0; 40], HEAD);
+    bytes[..4].copy_from_slice(&database.0.to_be_bytes());
+    bytes[4] = space as u8;
+    for field in fields {
+        bytes[length..length + field.len()].copy_from_slice(field);
+        length += field.len();
+    }
+    Key::from_buf_and_len(bytes, length)
 }
 
 /// The prefix under which the layer above keeps a database's rows and counters. It is dropped with the database.
@@ -67,7 +73,9 @@ pub(crate) fn counter(database: DatabaseId, kind: Kind) -> Key {
 }
 
 pub(crate) fn name(database: DatabaseId, kind: Kind, name: &str) -> Key {
-    key(database, Space::Name, [&[kind as u8], name.as_bytes()])
+    let mut key = key(database, Space::Name, [&[kind as u8]]);
+    key.extend_from_slice(name.as_bytes());
+    key
 }
 
 pub(crate) fn identity(database: DatabaseId, serial: Serial) -> Key {
