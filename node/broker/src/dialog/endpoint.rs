@@ -357,14 +357,14 @@ impl Endpoint {
 /// What the transmission queue does.
 impl Endpoint {
     /// `first` is the lowest sequence number that is not acknowledged.
-    pub(crate) fn dispatch(&self, first: u64, was_held: bool) -> Dispatch {
+    pub(crate) fn dispatch(&self, first: u64, is_stuck: bool) -> Dispatch {
         let last = self.outbound.next_send.saturating_sub(1);
         if self.is_closed() || self.inbound.far == Far::Ended {
             return Dispatch::DiscardBelow(u64::MAX);
         }
         match self.outbound.farewell.filter(|_| self.owes_farewell()) {
             None if self.inbound.far != Far::Open => Dispatch::Freeze,
-            Some(Farewell::Error { spares_from }) if first < last && (first < spares_from || was_held) => {
+            Some(Farewell::Error { spares_from }) if first < last && (first < spares_from || is_stuck) => {
                 Dispatch::DiscardBelow(last)
             }
             // An initiator's farewell waits until its first message is known to be stored. Its arrival then proves to

@@ -93,10 +93,7 @@ impl Handler<Request> for TransmissionQueue {
             Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
             Request::Departed(serial) => self.transmissions.departed(serial),
             Request::Answered { flight, receipt, moved } => outcome = self.answered(&flight, receipt, &moved),
-            Request::CatalogChanged => {
-                self.transmissions.hasten(Instant::now());
-                self.transmissions.retry(Instant::now());
-            }
+            Request::CatalogChanged => self.transmissions.hasten(Instant::now()),
             Request::Status(serial, reply) => drop(reply.send(self.transmissions.status(serial))),
             Request::Statuses(reply) => drop(reply.send(self.transmissions.statuses())),
         }
@@ -172,7 +169,7 @@ impl TransmissionQueue {
     fn take_turn(&mut self, turn: Turn, address: Addr<Self>) -> Result<u64> {
         let catalog = self.node.catalog();
         let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.database(self.database).ok());
-        let dispatch = endpoint.as_ref().map(|endpoint| endpoint.dispatch(turn.acknowledged, turn.was_held));
+        let dispatch = endpoint.as_ref().map(|endpoint| endpoint.dispatch(turn.acknowledged, turn.is_stuck));
         match (dispatch, endpoint, database) {
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
                 let sequences = turn.unsent.start..turn.unsent.end.min(limit);
@@ -239,8 +236,9 @@ impl TransmissionQueue {
             has_lifetime: identity.has_lifetime,
             acknowledged: turn.acknowledged,
         };
-        let (run, sent) = (Run { envelope, first, messages }, Sent { serial: turn.serial, first, bytes });
-        self.transmissions.sent(sent, run.end());
+        let run = Run { envelope, first, messages };
+        let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
+        self.transmissions.sent(sent);
         let flight = Flight {
             database: self.database,
             serial: turn.serial,

@@ -1,0 +1,111 @@
+//! The dialogs that wait for the same thing, of which one at a time, the probe, is tried for all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+use std::ops::Bound;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use crate::Serial;
+
+pub(super) const FIRST_RETRY: Duration = Duration::from_millis(100);
+pub(super) const SLOWEST_RETRY: Duration = Duration::from_secs(2);
+
+struct Hold {
+    /// Never empty. A probe that is out is among them.
+    dialogs: BTreeSet<Serial>,
+    last_probe: Serial,
+    pause: Duration,
+    retry: Retry,
+}
+
+enum Retry {
+    At(Slot),
+    /// The answer `is_stale` if something may have been mended since the probe left.
+    Probing {
+        is_stale: bool,
+    },
+}
+
+/// A time, and a number that keeps equal times apart.
+type Slot = (Instant, u64);
+
+/// `K` is what is waited for.
+pub(super) struct Holds<K> {
+    holds: HashMap<K, Hold>,
+    due: BTreeMap<Slot, K>,
+    slots: u64,
+}
+
+impl<K> Default for Holds<K> {
+    fn default() -> Self {
+        Self { holds: HashMap::default(), due: BTreeMap::new(), slots: 0 }
+    }
+}
+
+impl<K: Clone + Eq + Hash> Holds<K> {
+    /// For a dialog that has been refused, be it the probe or not. Gives the hold's own copy of the key, to share.
+    pub fn join(&mut self, key: K, serial: Serial, now: Instant) -> K {
+        let key = self.holds.get_key_value(&key).map(|(known, _)| known.clone()).unwrap_or(key);
+        let hold = self.holds.entry(key.clone()).or_insert_with(|| Hold {
+            dialogs: BTreeSet::new(),
+            last_probe: serial,
+            pause: FIRST_RETRY,
+            retry: Retry::Probing { is_stale: false },
+        });
+        hold.dialogs.insert(serial);
+        if let Retry::Probing { is_stale } = hold.retry
+            && hold.last_probe == serial
+        {
+            self.slots += 1;
+            let slot = (if is_stale { now } else { now + hold.pause }, self.slots);
+            (hold.retry, hold.pause) = (Retry::At(slot), SLOWEST_RETRY.min(hold.pause * 2));
+            self.due.insert(slot, key.clone());
+        }
+        key
+    }
+
+    /// A probe that leaves ends its hold, since the cause may be gone. Gives the dialogs that this sets free.
+    pub fn leave(&mut self, key: &K, serial: Serial) -> BTreeSet<Serial> {
+        let Some(hold) = self.holds.get_mut(key) else { return BTreeSet::new() };
+        hold.dialogs.remove(&serial);
+        match hold.retry {
+            Retry::Probing { .. } if hold.last_probe == serial => {}
+            Retry::At(slot) if hold.dialogs.is_empty() => drop(self.due.remove(&slot)),
+            _ => return BTreeSet::new(),
+        }
+        self.holds.remove(key).map(|hold| hold.dialogs).unwrap_or_default()
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.due.first_key_value().map(|((due, _), _)| *due)
+    }
+
+    /// The probe of a hold that is due. Its dialogs take turns, so that none can block the others for good.
+    pub fn next_probe(&mut self, now: Instant) -> Option<Serial> {
+        let key = self.due.first_entry().filter(|first| first.key().0 <= now)?.remove();
+        let hold = self.holds.get_mut(&key)?;
+        let later = hold.dialogs.range((Bound::Excluded(hold.last_probe), Bound::Unbounded)).next();
+        hold.last_probe = *later.or(hold.dialogs.first())?;
+        hold.retry = Retry::Probing { is_stale: false };
+        Some(hold.last_probe)
+    }
+
+    /// Makes every hold due now, or as soon as its probe is back.
+    pub fn hasten(&mut self, now: Instant) {
+        self.due = std::mem::take(&mut self.due).into_iter().map(|((_, slot), key)| ((now, slot), key)).collect();
+        for hold in self.holds.values_mut() {
+            match &mut hold.retry {
+                Retry::At((due, _)) => *due = now,
+                Retry::Probing { is_stale } => *is_stale = true,
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.holds.is_empty() && self.due.is_empty()
+    }
+}
