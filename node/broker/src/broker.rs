@@ -43,7 +43,10 @@ impl Broker {
         for database in catalog.databases() {
             broker.resume(database.id, &snapshot)?;
         }
-        unfinished.into_iter().for_each(|key| broker.0.group(key).tell(group::Request::Publish));
+        let (pending, published) = Pending::awaited();
+        unfinished.into_iter().for_each(|key| broker.0.group(key).tell(group::Request::Publish(pending.clone())));
+        drop(pending);
+        published.await;
         Ok(broker)
     }
 

@@ -27,6 +27,7 @@ pub(crate) struct Node {
     /// Held for writing across the append of any DDL, so that it changes together with the store.
     catalog: RwLock<Arc<Catalog>>,
     last_transaction: AtomicU64,
+    moves: AtomicU64,
     is_closed: AtomicBool,
     failure: watch::Sender<Option<Arc<Error>>>,
 }
@@ -44,6 +45,7 @@ impl Node {
             identities: IdentityCache::default(),
             serials: Serials::default(),
             last_transaction: AtomicU64::new(0),
+            moves: AtomicU64::new(0),
             is_closed: AtomicBool::new(false),
             failure: watch::Sender::new(None),
         })
@@ -59,6 +61,15 @@ impl Node {
 
     pub fn next_transaction_id(&self) -> TransactionId {
         TransactionId(self.last_transaction.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Rises before a queue is told that a conversation has left a group.
+    pub fn moves(&self) -> u64 {
+        self.moves.load(Ordering::Acquire)
+    }
+
+    pub fn count_move(&self) {
+        self.moves.fetch_add(1, Ordering::AcqRel);
     }
 
     pub fn next_serial(&self) -> Result<Serial> {

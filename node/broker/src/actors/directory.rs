@@ -13,7 +13,7 @@ use super::router::Router;
 use super::service::Service;
 use super::timers::Timers;
 use super::transmission::{self, TransmissionQueue};
-use crate::node::Node;
+use crate::node::{Node, Pending};
 use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
 
 pub(crate) type GroupKey = (DatabaseId, GroupId);
@@ -112,10 +112,10 @@ impl Node {
     }
 
     /// Tells the actors whose decisions depend on the catalog, and lets those of dropped objects stop.
-    pub fn announce_catalog(&self) {
+    pub fn announce_catalog(&self, pending: &Pending) {
         let catalog = self.catalog();
         self.directory.queues.lock().retain(|&(database, id), actor| {
-            actor.do_send(queue::Request::CatalogChanged);
+            actor.do_send(queue::Request::CatalogChanged(pending.clone()));
             catalog.database(database).is_ok_and(|database| database.queue(id).is_ok())
         });
         self.directory.services.lock().retain(|&(database, id), _| {

@@ -121,7 +121,7 @@ impl Endpoint {
         let (verdict, fault) = match &admitted.refusal {
             None => (Verdict::Accepted, None),
             // An earlier copy of the refused message was let through.
-            Some(_) if admitted.end() != next => (Verdict::Resend, None),
+            Some(_) if admitted.end() < next => (Verdict::Resend, None),
             Some(Refusal::Hold(cause)) => (Verdict::Held(cause.clone()), None),
             Some(Refusal::Fail { receiver, .. }) => {
                 self.fail(Far::Abandoned);

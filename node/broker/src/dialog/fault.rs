@@ -3,6 +3,8 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::MAX_ERROR_DESCRIPTION_CHARS;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub code: i32,
@@ -52,7 +54,8 @@ impl Fault {
     }
 
     pub(crate) fn invalid_body(message_type: &str, problem: &str) -> Self {
-        Self::of_broker(9615, format!("A message of the type '{message_type}' failed its validation: {problem}"))
+        let description = format!("A message of the type '{message_type}' failed its validation: {problem}");
+        Self::of_broker(9615, description.chars().take(MAX_ERROR_DESCRIPTION_CHARS).collect::<String>())
     }
 
     /// As the sender hears of it, and as the receiver does.

@@ -7,12 +7,14 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Far, Fault, HoldCause};
+use super::{Far, Fault, HoldCause, check_remote_name};
 use crate::catalog::ValidationClass;
 use crate::{BrokerGuid, ConversationId, Role, Timestamp, record};
 
 /// Bounds what decoding a peer's header can allocate. Bodies follow the header and are not copied.
 const MAX_HEADER_BYTES: usize = 1 << 20;
+/// The text of a receipt stays in memory while its dialog is held.
+const MAX_RECEIPT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Envelope {
@@ -88,7 +90,14 @@ impl Run {
     pub fn decode(mut payload: Bytes) -> Option<Self> {
         let (Request::Run { envelope, first, kinds_and_lengths }, header_bytes) = decode_header(&payload)?;
         let (_, before_last) = kinds_and_lengths.split_last()?;
-        let is_sound = before_last.len() < Self::MAX_MESSAGES
+        let types = kinds_and_lengths.iter().filter_map(|(kind, _)| match kind {
+            MessageKind::Application { message_type, .. } => Some(message_type),
+            _ => None,
+        });
+        let is_sound = types
+            .chain([&envelope.from_service, &envelope.to_service, &envelope.contract])
+            .all(|name| check_remote_name(name).is_ok())
+            && before_last.len() < Self::MAX_MESSAGES
             && before_last.iter().all(|(kind, _)| kind.farewell().is_none())
             && (envelope.acknowledged..1 << 62).contains(&first);
         let mut bodies = payload.split_off(header_bytes);
@@ -137,12 +146,17 @@ impl Receipt {
         Self::refusing(Verdict::Held(cause))
     }
 
+    pub fn asks_again_for(&self, sequence: u64) -> bool {
+        matches!(self.verdict, Verdict::Accepted | Verdict::Resend)
+            && self.acknowledged.is_none_or(|acknowledged| acknowledged.next <= sequence)
+    }
+
     pub fn encode(&self) -> Bytes {
         record::encode(self)
     }
 
     pub fn decode(payload: &[u8]) -> Option<Self> {
-        decode_header(payload).map(|(receipt, _)| receipt)
+        decode_header(payload).filter(|(_, bytes)| *bytes <= MAX_RECEIPT_BYTES).map(|(receipt, _)| receipt)
     }
 }
 
@@ -156,7 +170,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::dialog::testing::{end_dialog, message, run};
+    use crate::dialog::testing::{end_dialog, envelope, message, run};
 
     #[test]
     fn a_run_survives_encoding() {
@@ -174,9 +188,22 @@ mod tests {
             run(0, too_many),
             run(0, vec![end_dialog(), message("order", b"")]),
             run(u64::MAX, vec![end_dialog()]),
+            run(0, vec![message(&"x".repeat(257), b"")]),
+            Run {
+                envelope: Envelope { from_service: "x".repeat(257).into(), ..envelope() },
+                ..run(0, vec![end_dialog()])
+            },
         ] {
             assert!(Run::decode(unsound.encode()).is_none());
         }
+    }
+
+    #[test]
+    fn a_receipt_is_small_whatever_the_validator_says() {
+        let text = "\u{10000}".repeat(MAX_RECEIPT_BYTES);
+        let decoded = |fault| Receipt::decode(&Receipt::refusing(Verdict::Failed(fault)).encode());
+        assert!(decoded(Fault::invalid_body("order", &text)).is_some());
+        assert!(decoded(Fault { code: 1, description: text }).is_none());
     }
 
     #[test]

@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use super::{Transaction, Work};
 use crate::actors::{queue, timers, transmission};
+use crate::dialog::Endpoint;
 use crate::keys::{self, Space};
 use crate::node::Pending;
 use crate::{Catalog, DatabaseId, Kind, ObjectId, Result, sweep};
+
+/// Each endpoint that a transaction has sent on, with the sequence number of the first message.
+type Sends = Vec<(DatabaseId, u64, Endpoint)>;
 
 impl Transaction {
     /// Appends one record to the log, and returns once the actors have taken in the outcome and the messages for this
@@ -22,10 +26,11 @@ impl Transaction {
         }
         self.node.store.room().await;
         let (pending, settled) = Pending::awaited();
+        // Read first: once an END is in the store, its group may remove the endpoint at any moment.
+        let sends = self.sends()?;
         self.append(&pending)?;
         // Before the groups are unlocked, so that the transmission queue hears of a dialog's commits in order.
-        let outcome = self.announce_sends(&pending);
-        self.node.stop_on_error(outcome);
+        self.announce(sends, &pending);
         self.release(true, pending);
         settled.await;
         Ok(())
@@ -49,7 +54,7 @@ impl Transaction {
         let before = self.node.commit_ddl(batch, |catalog| self.work.applied_to(catalog))?;
         let affected = self.work.databases_with_broker_ddl(&before, &self.node.catalog());
         if !affected.is_empty() {
-            self.node.announce_catalog();
+            self.node.announce_catalog(pending);
         }
         for database in affected {
             if self.work.writes.get(&keys::space(database, Space::Sweep)).is_some() {
@@ -59,7 +64,7 @@ impl Transaction {
         Ok(())
     }
 
-    fn announce_sends(&mut self, pending: &Pending) -> Result<()> {
+    fn sends(&self) -> Result<Sends> {
         let mut sent = Vec::with_capacity(self.holdings.first_sent.len());
         for (&(database, handle), &first) in &self.holdings.first_sent {
             let endpoint = self.node.identities.endpoint(self, database, handle)?;
@@ -69,7 +74,11 @@ impl Transaction {
         }
         // Order is promised only within a dialog, but users expect that of their BEGIN DIALOGs, and not a hash map's.
         sent.sort_unstable_by_key(|(_, _, endpoint)| endpoint.identity.serial);
-        for (database, first, endpoint) in sent {
+        Ok(sent)
+    }
+
+    fn announce(&self, sends: Sends, pending: &Pending) {
+        for (database, first, endpoint) in sends {
             let (entries, endpoint, pending) = (first..endpoint.send_sequence(), Box::new(endpoint), pending.clone());
             self.node.transmission_queue(database).do_send(transmission::Request::Committed {
                 endpoint,
@@ -80,7 +89,6 @@ impl Transaction {
         for (&database, &due) in &self.holdings.earliest_due {
             self.node.timers(database).do_send(timers::Scheduled(due));
         }
-        Ok(())
     }
 
     fn release(&mut self, is_committed: bool, pending: Pending) {

@@ -57,11 +57,13 @@ impl Transaction {
         patience: Patience,
     ) -> Result<Peeked> {
         let queue = (database, queue);
-        let retained = self.check_queue(queue)?.then(Vec::new);
-        let mut peeked = Peeked { queue, messages: Vec::new(), sources: SmallVec::new(), retained };
+        self.check_queue(queue)?;
+        let mut peeked = Peeked { queue, messages: Vec::new(), sources: SmallVec::new(), retained: None };
         if top > 0
             && let Some((_, conversations)) = self.find_group(queue, filter, top, patience).await?
         {
+            // The queue may have been altered during the wait.
+            peeked.retained = self.check_queue(queue)?.then(Vec::new);
             self.read(&mut peeked, &conversations, top).await?;
         }
         Ok(peeked)
@@ -132,7 +134,7 @@ impl Transaction {
         };
         self.report_progress().await?;
         loop {
-            let catalog_version = self.node.catalog().version();
+            let (catalog_version, moves) = (self.node.catalog().version(), self.node.moves());
             self.check_queue(queue)?;
             let wanted = match filter {
                 Filter::Any => Wanted::Any,
@@ -155,7 +157,8 @@ impl Transaction {
             }
 
             let (sender, answer) = oneshot::channel();
-            let reader = Reader::new(self.id, wanted, patience != Patience::None, Reply { conversations, sender });
+            let reader =
+                Reader::new(self.id, wanted, patience != Patience::None, Reply { conversations, moves, sender });
             let mut in_line = InLine { queue: self.node.queue(queue), transaction: Some(self.id) };
             in_line.queue.do_send(Request::Take { reader, catalog_version });
             let Some(answer) = until(deadline, answer).await else { return Ok(None) };

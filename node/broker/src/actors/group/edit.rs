@@ -10,7 +10,7 @@ use crate::dialog::{
     Admitted, Alarm, Attention, Endpoint, Far, Fate, Fault, Inbound, InboxHeader, Lane, OutboxHeader, Rank,
 };
 use crate::node::Node;
-use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, Timestamp, keys, record};
+use crate::{DatabaseId, Handle, MessageTypeId, Result, Serial, Timestamp, keys, record};
 
 /// An ended endpoint with more unread messages than this has them deleted in the background.
 const MAX_DELETED_AT_ONCE: u64 = 256;
@@ -207,6 +207,7 @@ impl<'a> Edit<'a> {
             }
             Some(_) if fate == Fate::Removed => {
                 self.endpoint.record_keys(database).into_iter().for_each(|key| self.batch.delete(key));
+                self.delete_if_some(self.endpoint.reap_key(database));
             }
             Some((_, old)) if *old != self.endpoint.inbound => {
                 self.batch.put(keys::inbound(database, handle), record::encode(&self.endpoint.inbound));
@@ -215,6 +216,8 @@ impl<'a> Edit<'a> {
         }
         if fate != Fate::Stays {
             self.delete_if_some(self.endpoint.lifetime_key(database));
+            // The transmission queue leaves an acknowledged farewell to this actor, which may hear of that too late.
+            self.delete_farewell();
         }
         if let Fate::ReapedAt(due) = fate {
             self.schedule(keys::due(database, due, handle, Alarm::Reap), due);
@@ -225,7 +228,8 @@ impl<'a> Edit<'a> {
         let key = self.endpoint.attention_key(self.database);
         match (self.endpoint.next_unread(), self.node.store.get(&key)?.is_some()) {
             (Some(_), false) => {
-                let order = self.first_enqueued.ok_or(Error::Damaged("queue"))?;
+                // Nothing is new only if a MOVE has just taken the record away, and then the batch will not commit.
+                let order = self.first_enqueued.unwrap_or_default();
                 let rank = Some(Rank::new(self.endpoint.identity.priority, order));
                 self.batch.insert(key, record::encode(&Attention { service: self.endpoint.identity.service, rank }));
             }

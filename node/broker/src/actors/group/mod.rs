@@ -65,7 +65,7 @@ pub(crate) enum Request {
     /// A message has arrived for an endpoint that the holder is moving to this group.
     Rank(Handle),
     /// The group's queue is another, or has yet to hear of it.
-    Publish,
+    Publish(Pending),
 }
 
 pub(crate) struct LockRequest {
@@ -139,7 +139,10 @@ impl Handler<Letter> for ConversationGroup {
                 (outcome, awaited) = (self.update(handle, event, &pending), pending)
             }
             Request::Rank(handle) => outcome = self.rank_from_store(handle),
-            Request::Publish => self.group.forget_published(),
+            Request::Publish(pending) => {
+                self.group.forget_published();
+                awaited = pending;
+            }
         }
         self.node.stop_on_error(outcome);
         self.publish();
@@ -325,6 +328,7 @@ impl ConversationGroup {
         if moved_to.is_some() {
             // The holder may be moving it here.
             self.rank_from_store(handle)?;
+            self.node.count_move();
             if let Some((_, queue)) = self.queue() {
                 queue.do_send(queue::Request::Moved { group: self.id });
             }

@@ -24,6 +24,8 @@ pub(crate) type Reader = state::Reader<Reply>;
 pub(crate) struct Reply {
     /// How many of the conversations with unread messages to list in the grant.
     pub conversations: usize,
+    /// [`Node::moves`] before the reader looked up the group of its conversation.
+    pub moves: u64,
     pub sender: oneshot::Sender<Answer>,
 }
 
@@ -70,7 +72,7 @@ pub(crate) enum Request {
         is_committed: bool,
         pending: Pending,
     },
-    CatalogChanged,
+    CatalogChanged(Pending),
 }
 
 impl actix::Message for Request {
@@ -99,6 +101,10 @@ impl Handler<Request> for Queue {
             Request::Take { reader, .. } | Request::Declined { reader, .. } if self.is_stopping => {
                 return reader.reply.answer(Answer::Stopped);
             }
+            // It was not yet in the line to be told, if its conversation has moved.
+            Request::Take { reader, .. } | Request::Declined { reader, .. } if self.may_have_moved(&reader) => {
+                return reader.reply.answer(Answer::Retry);
+            }
             Request::Take { reader, catalog_version } if catalog_version != self.node.catalog().version() => {
                 return reader.reply.answer(Answer::Retry);
             }
@@ -109,11 +115,11 @@ impl Handler<Request> for Queue {
             Request::Declined { reader, found_nothing } => self.line.come_back(reader, found_nothing),
             Request::Leave(transaction) => return drop(self.line.leave(transaction)),
             Request::News { group, service, news } if self.serves(service) => self.line.hear(group, service, news),
-            Request::News { group, .. } => return self.send_elsewhere(group),
+            Request::News { group, .. } => return self.send_elsewhere(group, Pending::default()),
             Request::Moved { group } => return self.dismiss(Some(group), || Answer::Retry),
             Request::Seed(groups) => return self.seed(groups),
             Request::Outcome { is_committed, pending } => return self.count(is_committed, pending, context),
-            Request::CatalogChanged => return self.follow_catalog(),
+            Request::CatalogChanged(pending) => return self.follow_catalog(&pending),
         };
         match decision {
             Some(Decision::Send(reader, group)) => {
@@ -140,6 +146,10 @@ impl Queue {
         self.options().is_some_and(|options| options.is_enabled)
     }
 
+    fn may_have_moved(&self, reader: &Reader) -> bool {
+        reader.waits && reader.wanted.conversation().is_some() && reader.reply.moves != self.node.moves()
+    }
+
     fn has_service(&self, service: ServiceId) -> bool {
         let catalog = self.node.catalog();
         let service = catalog.database(self.database).ok().and_then(|database| database.services.get(service));
@@ -161,22 +171,24 @@ impl Queue {
         }
     }
 
-    fn send_elsewhere(&self, group: GroupId) {
-        self.node.group((self.database, group)).tell(group::Request::Publish);
+    fn send_elsewhere(&self, group: GroupId, pending: Pending) {
+        self.node.group((self.database, group)).tell(group::Request::Publish(pending));
     }
 
     fn dismiss(&mut self, group: Option<GroupId>, answer: fn() -> Answer) {
         self.line.dismiss(group).into_iter().for_each(|reader| reader.reply.answer(answer()));
     }
 
-    fn follow_catalog(&mut self) {
+    fn follow_catalog(&mut self, pending: &Pending) {
         if !self.is_enabled() {
             self.line.forgive_rollbacks();
             self.dismiss(None, || Answer::Retry);
         }
         for service in std::mem::take(&mut self.services) {
             if !self.serves(service) {
-                self.line.withdraw_service(service).into_iter().for_each(|group| self.send_elsewhere(group));
+                for group in self.line.withdraw_service(service) {
+                    self.send_elsewhere(group, pending.clone());
+                }
             }
         }
     }

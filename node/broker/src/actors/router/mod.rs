@@ -4,6 +4,7 @@
 mod routing;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::{Actor, Context, Handler};
 use bytes::Bytes;
@@ -19,6 +20,9 @@ use crate::DatabaseId;
 use crate::catalog::Database;
 use crate::dialog::{HoldCause, Receipt, Run, Verdict};
 use crate::node::Node;
+
+/// Keeps a peer that neither takes nor refuses a message from being sent it as fast as the network goes.
+const FRUITLESS_PAUSE: Duration = Duration::from_millis(20);
 
 pub(crate) struct Route {
     pub run: Run,
@@ -82,14 +86,19 @@ impl Router {
         if let Origin::Here { sender, flight } = &origin {
             sender.do_send(transmission::Request::Departed(flight.serial));
         }
+        let oldest = (run.first == run.envelope.acknowledged).then_some(run.first);
         let response = self.node.network.request(&peer, run.encode());
         actix_rt::spawn(async move {
             let unreachable = |reason| Receipt::holding(HoldCause::Unreachable { address: peer.to_string(), reason });
-            origin.answer(match response.await {
+            let receipt = match response.await {
                 Ok(payload) => Receipt::decode(&payload)
                     .unwrap_or_else(|| unreachable("it and this node do not understand each other".to_owned())),
                 Err(error) => unreachable(error.to_string()),
-            });
+            };
+            if oldest.is_some_and(|oldest| receipt.asks_again_for(oldest)) {
+                tokio::time::sleep(FRUITLESS_PAUSE).await;
+            }
+            origin.answer(receipt);
         });
     }
 }

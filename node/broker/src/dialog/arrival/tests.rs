@@ -69,6 +69,12 @@ fn an_error_is_accepted_despite_a_gap_and_goes_in_a_lane_of_its_own() {
 }
 
 #[test]
+fn an_error_after_a_gap_is_held_and_not_asked_for_again_at_once() {
+    let run = Admitted { farewell: Some(Far::Failed), ..refused_after(5..5, Refusal::Hold(HoldCause::DiskFull)) };
+    assert_eq!(arrive(&mut target_having(1), run), (vec![], 1, Verdict::Held(HoldCause::DiskFull)));
+}
+
+#[test]
 fn whatever_arrives_for_an_ended_endpoint_is_dropped_silently() {
     let mut target = target_having(1);
     target.outbound.ending = Some(Ending::Ended);

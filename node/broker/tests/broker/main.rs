@@ -1,0 +1,6 @@
+//! The broker through its public API, on a fake disk and a fake network.
+
+mod delivery;
+mod dialogs;
+mod locking;
+mod support;
