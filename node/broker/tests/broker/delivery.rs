@@ -160,6 +160,27 @@ fn a_held_message_names_its_cause_and_flows_once_that_is_mended() {
 }
 
 #[test]
+fn a_restart_takes_the_entries_before_a_gap_as_delivered() {
+    simulate(async {
+        const OUTBOX_SPACE: u8 = 9;
+        let mut node = Node::alone().await;
+        let handle = node.begin_dialog(NewDialog { to_service: "late", ..dialog() }).await;
+        for body in [b"duplicate", b"delivered", b"unsettled"] {
+            node.send(handle, body).await;
+        }
+        let mut moving = node.begin();
+        let outbox = [&DB.0.to_be_bytes()[..], &[OUTBOX_SPACE]].concat();
+        moving.delete(moving.view().prefix(&outbox).nth(1).unwrap().unwrap().0).unwrap();
+        moving.commit().await.unwrap();
+        node.sync();
+        node.crash().await;
+        sleep(MINUTE).await;
+        let left = node.begin().inspect(DB).outgoing(None).await.unwrap();
+        assert_eq!(left.map(|row| row.unwrap().sequence).collect::<Vec<_>>(), [2]);
+    });
+}
+
+#[test]
 fn an_error_voids_what_is_held_and_waits_for_a_queue_that_is_off() {
     simulate(async {
         let [client, server] = Node::pair(&Wires::new(0, 0.0)).await;

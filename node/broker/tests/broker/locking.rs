@@ -163,7 +163,8 @@ fn sessions_racing_on_several_arbiters_lose_and_repeat_nothing() {
             assert!(!messages.is_empty(), "a message is lost");
             count(&counts, &messages);
         }
-        assert_eq!((counts.lock().values().sum::<i64>(), node.read("server").await.len()), (sent, 0));
+        assert_eq!(counts.lock().values().sum::<i64>(), sent);
+        assert!(node.read("server").await.is_empty());
         for (initiator, target) in dialogs {
             node.end(target, Ending::Cleanup).await;
             node.end(initiator, Ending::Cleanup).await;

@@ -129,11 +129,16 @@ impl TransmissionQueue {
             let mut fields = Fields::of(&key);
             let (serial, sequence) = (Serial(fields.number()?), fields.number()?);
             match found.last_mut() {
-                Some((last, range)) if *last == serial => range.end = sequence + 1,
+                Some((last, range)) if (*last, range.end) == (serial, sequence) => range.end += 1,
                 _ => found.push((serial, sequence..sequence + 1)),
             }
         }
         for (serial, range) in &found {
+            // A crash can come between the move of a message and the deletion of the duplicates before it.
+            if self.transmissions.end(*serial).is_some_and(|end| end < range.start) {
+                let delivered = self.transmissions.discarded(*serial, range.start);
+                self.delete(*serial, delivered)?;
+            }
             let unknown = || Destination { service: "".into(), broker: None };
             let destination = self.endpoint(*serial)?.as_ref().map_or_else(unknown, destination);
             self.transmissions.committed(*serial, destination, range.clone(), None);
@@ -179,9 +184,9 @@ impl TransmissionQueue {
             (Some(Dispatch::Freeze), ..) => self.transmissions.freeze(turn.serial),
             (dispatch, ..) => {
                 let limit = if let Some(Dispatch::DiscardBelow(limit)) = dispatch { limit } else { u64::MAX };
-                let void = turn.acknowledged..limit.min(turn.unsent.end).min(turn.acknowledged + ENTRIES_PER_STEP);
+                let void = self.transmissions.discarded(turn.serial, limit.min(turn.acknowledged + ENTRIES_PER_STEP));
                 self.delete(turn.serial, void.clone())?;
-                self.transmissions.discarded(turn.serial, void.end);
+
                 return Ok(void.end - void.start);
             }
         }

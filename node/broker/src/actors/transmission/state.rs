@@ -213,11 +213,13 @@ impl<W> Transmissions<W> {
         self.advance(run.serial);
     }
 
-    pub fn discarded(&mut self, serial: Serial, below: u64) {
-        let Some(dialog) = self.dialogs.get_mut(&serial) else { return };
-        dialog.let_go_below(below);
+    /// Gives the sequence numbers that are to be deleted.
+    pub fn discarded(&mut self, serial: Serial, below: u64) -> Range<u64> {
+        let Some(dialog) = self.dialogs.get_mut(&serial) else { return 0..0 };
+        let void = dialog.let_go_below(below);
         dialog.has_discarded = true;
         self.advance(serial);
+        void
     }
 
     pub fn freeze(&mut self, serial: Serial) {
