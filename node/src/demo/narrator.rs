@@ -93,8 +93,10 @@ impl Narrator {
     }
 
     fn bar(&self, Progress { planned, sent, held, booked, .. }: &Progress) -> String {
+        // The counts are taken one after another, so Depot's may be ahead.
+        let sent = sent.max(booked);
         let cells = |count: i64| (count * BAR_WIDTH / planned).clamp(0, BAR_WIDTH) as usize;
-        let (done, on_its_way) = (cells(*booked), cells(*sent.max(booked)));
+        let (done, on_its_way) = (cells(*booked), cells(*sent));
         let parts = [(GOOD, "█", done), (QUOTED, "▒", on_its_way - done), (ASIDE, "·", cells(*planned) - on_its_way)];
         let bar: String =
             parts.into_iter().map(|(style, cell, count)| self.paint(style, &cell.repeat(count))).collect();

@@ -21,20 +21,20 @@ const BURST_INTERVAL: Duration = Duration::from_millis(20);
 
 const BOOK_ORDERS: &str = "
     SET NOCOUNT ON;
-    DECLARE @order int, @turns int = 0;
-    WHILE @turns < 50
+    DECLARE @order int, @turns int = 0, @booked int = (SELECT COUNT(*) FROM Booked);
+    WHILE @turns < 200
     BEGIN
-        SELECT @order = NULL, @turns += 1;
         BEGIN TRANSACTION;
-        WAITFOR (RECEIVE TOP (1) @order = CAST(message_body AS int) FROM Inbox), TIMEOUT 1000;
-        IF @order IS NOT NULL INSERT Booked (number) VALUES (@order);
+        WAITFOR (RECEIVE TOP (1) @order = CAST(message_body AS int) FROM Inbox);
+        SET @turns += 1;
+        INSERT Booked (arrival, number) VALUES (@booked + @turns, @order);
         COMMIT;
     END";
 
 pub async fn kill_under_traffic(narrator: &Narrator, shop: &Site, depot: &mut Site) -> Result<Tally> {
     let plot = format!("Shop sends {ORDERS} orders. Depot books each: RECEIVE and INSERT in one transaction.");
     narrator.scene("A crash under traffic", &plot).await?;
-    depot.connect().await?.run("CREATE TABLE Booked (arrival int IDENTITY PRIMARY KEY, number int NOT NULL)").await?;
+    depot.connect().await?.run("CREATE TABLE Booked (arrival int NOT NULL, number int NOT NULL)").await?;
 
     let sent = Cell::new(0);
     let mut watch = Watch { narrator, shop: shop.connect().await?, sent: &sent, progress: Progress::of(ORDERS) };

@@ -61,6 +61,7 @@ pub async fn serve(args: Args) -> Result<Exit> {
     let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic).await?;
     node.supervise(async {
         tokio::select! {
+            biased;
             failed = serve_clients(&args, &node.engine, &data, transport.local_addr()) => failed,
             _ = signals.received() => Ok(()),
             () = stdin_closed(), if args.stop_with_stdin => Ok(()),
