@@ -1,0 +1,39 @@
+//! Several nodes under one CA.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use tempfile::TempDir;
+
+use crate::{Node, Process, duologue};
+
+/// Dropping it kills the nodes and removes their data.
+pub struct Cluster<const N: usize> {
+    pub nodes: [Node; N],
+    folder: TempDir,
+}
+
+impl<const N: usize> Cluster<N> {
+    /// Returns once every node serves.
+    pub async fn start(names: [&str; N]) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("duologue-test-").tempdir()?;
+        let certs = certs_in(folder.path());
+        let issued = Process::run(duologue().arg("certs").arg("--dir").arg(&certs).args(names), "").await?;
+        ensure!(issued.code == Some(0), "cannot make certificates: {}", issued.stderr);
+
+        let nodes = names.iter().map(|name| Node::new(name, folder.path().join(name), certs.join(name)));
+        let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
+        try_join_all(nodes.iter_mut().map(Node::start)).await?;
+        Ok(Self { nodes: std::array::from_fn(|_| nodes.remove(0)), folder })
+    }
+
+    /// The CA's folder.
+    pub fn certs(&self) -> PathBuf {
+        certs_in(self.folder.path())
+    }
+}
+
+fn certs_in(folder: &Path) -> PathBuf {
+    folder.join("certs")
+}

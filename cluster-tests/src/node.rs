@@ -1,0 +1,75 @@
+//! One real node.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+
+use crate::{Finished, Ports, Process, Signal, Sql, duologue};
+
+pub const PASSWORD_VARIABLE: &str = "DUOLOGUE_SA_PASSWORD";
+pub const PASSWORD: &str = "a password for tests";
+
+/// Dropping it kills the process and prints its logs, which the test runner shows if the test failed.
+pub struct Node {
+    pub name: String,
+    pub data: PathBuf,
+    pub ports: Ports,
+    certs: PathBuf,
+    process: Option<Process>,
+    /// Of the processes that have ended.
+    earlier_logs: String,
+}
+
+impl Node {
+    pub(crate) fn new(name: &str, data: PathBuf, certs: PathBuf) -> Result<Self> {
+        let ports = Ports::reserve()?;
+        Ok(Self { name: name.to_owned(), data, ports, certs, process: None, earlier_logs: String::new() })
+    }
+
+    /// Returns once it serves, on the same data and ports as before.
+    pub async fn start(&mut self) -> Result<()> {
+        ensure!(self.process.is_none(), "node {} is running already", self.name);
+        let process = Process::spawn(&mut self.command())?;
+        let ready = self.process.insert(process).wait_for_output("Ready.").await;
+        ready.with_context(|| format!("node {} did not start", self.name))
+    }
+
+    pub async fn stop(&mut self, signal: Signal) -> Result<Finished> {
+        let mut process = self.process.take().with_context(|| format!("node {} is not running", self.name))?;
+        let finished = process.stop(signal).await;
+        self.earlier_logs += &format!("{}(stopped: {signal:?})\n", process.stderr());
+        finished
+    }
+
+    /// Fails if the node had ended by itself, which a kill must not hide.
+    pub async fn kill(&mut self) -> Result<()> {
+        let finished = self.stop(Signal::Kill).await?;
+        ensure!(finished.code.is_none() && !finished.stderr.contains("panicked"), "node {} had failed", self.name);
+        Ok(())
+    }
+
+    /// A new session as `sa`, in `master`.
+    pub async fn connect(&self) -> Result<Sql> {
+        Ok(Sql::connect(self.ports.sql, PASSWORD).await?)
+    }
+
+    /// The statement that routes `service` to this node.
+    pub fn route(&self, service: &str) -> String {
+        format!("CREATE ROUTE To{service} WITH SERVICE_NAME = '{service}', ADDRESS = 'QUIC://{}';", self.ports.quic)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = duologue();
+        command.args(["serve", "--stop-with-stdin"]).args(self.ports.flags()).env(PASSWORD_VARIABLE, PASSWORD);
+        command.arg("--data").arg(&self.data).arg("--certs").arg(&self.certs);
+        command
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        let log = self.process.as_ref().map(Process::stderr).unwrap_or_default();
+        eprintln!("--- the log of node {} ---\n{}{log}", self.name, self.earlier_logs);
+    }
+}

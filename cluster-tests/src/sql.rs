@@ -1,0 +1,60 @@
+//! A session through tiberius, a stock driver.
+
+use std::net::SocketAddr;
+
+use anyhow::{Result, ensure};
+pub use tiberius::error::Error as SqlError;
+use tiberius::{AuthMethod, Client, Config, EncryptionLevel, FromSqlOwned, Row};
+use tokio::net::TcpStream;
+use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
+
+use crate::{PATIENCE, wait_for};
+
+pub struct Sql(Client<Compat<TcpStream>>);
+
+impl Sql {
+    pub async fn connect(address: SocketAddr, password: &str) -> Result<Self, SqlError> {
+        let mut config = Config::new();
+        config.authentication(AuthMethod::sql_server("sa", password));
+        config.encryption(EncryptionLevel::NotSupported);
+        config.command_timeout(Some(PATIENCE));
+        let socket = TcpStream::connect(address).await?;
+        socket.set_nodelay(true)?;
+        Client::connect(config, socket.compat_write()).await.map(Self)
+    }
+
+    pub async fn run(&mut self, batch: &str) -> Result<(), SqlError> {
+        self.rows(batch).await.map(drop)
+    }
+
+    /// The first cell of each row, leaving out NULLs.
+    pub async fn column<T: FromSqlOwned>(&mut self, batch: &str) -> Result<Vec<T>, SqlError> {
+        let cells = self.rows(batch).await?.into_iter().filter_map(|row| row.into_iter().next());
+        cells.filter_map(|cell| T::from_sql_owned(cell).transpose()).collect()
+    }
+
+    /// The one cell of a batch that gives one row.
+    pub async fn value<T: FromSqlOwned>(&mut self, batch: &str) -> Result<T> {
+        let mut cells = self.column(batch).await?;
+        ensure!(cells.len() == 1, "{} values came from: {batch}", cells.len());
+        Ok(cells.remove(0))
+    }
+
+    /// `source` is what follows FROM.
+    pub async fn count(&mut self, source: &str) -> Result<i32> {
+        self.value(&format!("SELECT COUNT(*) FROM {source}")).await
+    }
+
+    pub async fn wait_for_count(&mut self, source: &str, expected: i32) -> Result<()> {
+        wait_for(&format!("{expected} rows in {source}"), async || {
+            let count = self.count(source).await?;
+            ensure!(count == expected, "there are {count}");
+            Ok(())
+        })
+        .await
+    }
+
+    async fn rows(&mut self, batch: &str) -> Result<Vec<Row>, SqlError> {
+        Ok(self.0.simple_query(batch).await?.into_results().await?.into_iter().flatten().collect())
+    }
+}

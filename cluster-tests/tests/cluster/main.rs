@@ -1,0 +1,9 @@
+//! Tests of the `duologue` binary, as its users meet it.
+
+mod delivery;
+mod demo;
+mod deploy;
+mod docs;
+mod kills;
+mod run;
+mod serve;
