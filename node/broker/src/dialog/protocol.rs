@@ -170,7 +170,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::dialog::testing::{end_dialog, envelope, message, run};
+    use crate::dialog::testing::{TARGET_BROKER, end_dialog, envelope, message, run};
 
     #[test]
     fn a_run_survives_encoding() {
@@ -204,6 +204,13 @@ mod tests {
         let decoded = |fault| Receipt::decode(&Receipt::refusing(Verdict::Failed(fault)).encode());
         assert!(decoded(Fault::invalid_body("order", &text)).is_some());
         assert!(decoded(Fault { code: 1, description: text }).is_none());
+    }
+
+    #[test]
+    fn a_receipt_asks_again_for_what_it_neither_takes_nor_refuses() {
+        let asks = |next, verdict| Receipt::new(TARGET_BROKER, next, verdict).asks_again_for(3);
+        assert!(asks(0, Verdict::Resend) && asks(3, Verdict::Accepted));
+        assert!(!asks(4, Verdict::Resend) && !asks(3, Verdict::Held(HoldCause::DiskFull)));
     }
 
     #[test]

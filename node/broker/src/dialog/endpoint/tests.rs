@@ -104,6 +104,8 @@ fn a_hidden_tombstone_stays_while_the_first_message_could_come_again() {
     let Fate::ReapedAt(until) = target.fate(NOW) else { panic!("it is closed") };
     assert_eq!((target.fate(until), target.is_visible()), (Fate::ReapedAt(EXPIRES), false));
     assert_eq!([target.fate(until), target.clone().fate(EXPIRES)], [Fate::Stays, Fate::Removed]);
+    let (database, handle) = (crate::DatabaseId(5), target.identity.handle);
+    assert_eq!(target.reap_key(database), Some(crate::keys::due(database, EXPIRES, handle, Alarm::Reap)));
     target.inbound.is_replay_impossible = true;
     assert_eq!(target.fate(until), Fate::Removed);
 }
