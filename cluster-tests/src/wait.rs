@@ -15,12 +15,14 @@ pub async fn wait_for<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T>
     let deadline = Instant::now() + PATIENCE;
     let mut last_error = anyhow!("the first attempt did not end");
     while Instant::now() < deadline {
+        let began = Instant::now();
         match timeout_at(deadline, attempt()).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => last_error = error,
             Err(_) => break,
         }
-        sleep(RETRY_INTERVAL).await;
+        // A costly attempt must leave the node time for the work that is waited for.
+        sleep(RETRY_INTERVAL + began.elapsed() * 2).await;
     }
     Err(last_error).context(format!("waited in vain for {what}"))
 }

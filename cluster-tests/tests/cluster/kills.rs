@@ -9,6 +9,7 @@
 use std::cell::{Cell, RefCell};
 use std::env;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use duologue_cluster_tests::{Cluster, Fate, Ledger, Node, PASSWORD, Sql, SqlError, wait_for};
@@ -21,6 +22,10 @@ const NAMES: [&str; 2] = ["East", "West"];
 const DIALOGS_FROM_EACH: usize = 3;
 const READERS_ON_EACH: usize = 2;
 const ROLL_BACK_EVERY: u64 = 7;
+
+/// Senders slow down while this many messages are unread, so that a long run does not end in a longer drain.
+const MAX_BACKLOG: usize = 300;
+const THROTTLE: Duration = Duration::from_millis(50);
 
 const OBJECTS: &str = "
     CREATE MESSAGE TYPE Note;
@@ -47,7 +52,8 @@ struct Dialog {
 struct Traffic {
     ledger: RefCell<Ledger>,
     /// How many receives have returned. A reader takes its turn under the group's lock, so turns give a dialog's order.
-    turns: Cell<u64>,
+    turns: Cell<usize>,
+    commits: Cell<usize>,
     is_over: Cell<bool>,
 }
 
@@ -117,7 +123,7 @@ async fn kill_at_random(nodes: &mut [Node; 2], traffic: &Traffic, seed: u64, kil
         }
         let first = if kill < 2 { kill as usize } else { rng.random_range(0..2) };
         nodes[first].kill().await?;
-        traffic.wait_for_commits(rng.random_range(0..100)).await?;
+        traffic.wait_for_commits(rng.random_range(0..30)).await?;
         if rng.random_ratio(1, 4) {
             nodes[1 - first].kill().await?;
             nodes[1 - first].start().await?;
@@ -129,10 +135,15 @@ async fn kill_at_random(nodes: &mut [Node; 2], traffic: &Traffic, seed: u64, kil
 }
 
 impl Traffic {
+    /// Each note is read twice: as itself, and as its echo.
+    fn backlog(&self) -> usize {
+        (2 * self.commits.get()).saturating_sub(self.turns.get())
+    }
+
     async fn wait_for_commits(&self, more: usize) -> Result<()> {
-        let commits = || self.ledger.borrow().count(Fate::Acknowledged);
-        let goal = commits() + more;
-        wait_for("the surviving node to commit", async || (commits() >= goal).then_some(()).context("too few")).await
+        let goal = self.commits.get() + more;
+        wait_for("the surviving node to commit", async || (self.commits.get() >= goal).then_some(()).context("too few"))
+            .await
     }
 }
 
@@ -170,8 +181,11 @@ async fn send(dialog: &Dialog, traffic: &Traffic) -> Result<()> {
             (true, false) => Fate::InDoubt,
         };
         traffic.ledger.borrow_mut().sent(&format!("Note {name}"), number, fate);
+        traffic.commits.update(|commits| commits + usize::from(fate == Fate::Acknowledged));
         if !answered {
             sql = reconnect(*node).await?;
+        } else if traffic.backlog() > MAX_BACKLOG {
+            tokio::time::sleep(THROTTLE).await;
         }
     }
     Ok(())

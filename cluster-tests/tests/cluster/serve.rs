@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use duologue_cluster_tests::{Cluster, Finished, PASSWORD, PASSWORD_VARIABLE, Ports, Process, Signal, Sql, duologue};
+use duologue_cluster_tests::{
+    Cluster, Finished, PASSWORD, PASSWORD_VARIABLE, Ports, Process, Signal, Sql, binary, duologue,
+};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::Command;
@@ -140,5 +142,34 @@ async fn http_answers_healthz_alone() -> Result<()> {
     assert!(healthy.starts_with("HTTP/1.1 200") && healthy.ends_with("\r\n\r\nok\n"), "{healthy}");
     assert!(ask("GET /").await?.starts_with("HTTP/1.1 404"));
     assert!(ask("DELETE /healthz").await?.starts_with("HTTP/1.1 405"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_write_that_fails_stops_the_node_and_is_not_acknowledged() -> Result<()> {
+    let (folder, ports) = (tempfile::tempdir()?, Ports::reserve()?);
+    let mut unlimited = serve(folder.path(), ports.flags());
+    ready(unlimited.env(PASSWORD_VARIABLE, PASSWORD)).await?.finish().await?;
+
+    // Writes past the first 256 blocks of any file fail, as on a full disk.
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", r#"trap '' XFSZ; ulimit -f 256; exec "$@""#, "sh"])
+        .arg(binary())
+        .args(unlimited.as_std().get_args());
+    let mut node = ready(limited.env("HOME", folder.path()).env_remove("XDG_DATA_HOME")).await?;
+    let mut sql = Sql::connect(ports.sql, PASSWORD).await?;
+    sql.run("CREATE TABLE T (body varchar(max))").await?;
+    let insert = format!("INSERT T VALUES ('{}')", "x".repeat(10_000));
+    let mut acknowledged = 0;
+    while acknowledged < 1000 && sql.run(&insert).await.is_ok() {
+        acknowledged += 1;
+    }
+    let stopped = node.finish().await?;
+    assert_eq!(stopped.code, Some(2), "{stopped:?}");
+    assert!(stopped.stderr.lines().last().unwrap().starts_with("error: the node has stopped: cannot"), "{stopped:?}");
+
+    let _node = ready(&mut unlimited).await?;
+    assert_eq!(Sql::connect(ports.sql, PASSWORD).await?.count("T").await?, acknowledged);
     Ok(())
 }
