@@ -40,6 +40,8 @@ pub enum CertError {
     Content { path: PathBuf, expected: &'static str },
     #[error("{} is missing: nodes can be added only in the folder that holds the CA's key", .0.display())]
     NoCaKey(PathBuf),
+    #[error("{} holds a cluster's CA: give the folder of one node inside it", .0.display())]
+    ClusterFolder(PathBuf),
     #[error("cannot make a certificate: {0}")]
     Generate(#[from] rcgen::Error),
 }
@@ -55,6 +57,9 @@ impl Identity {
     /// Reads a node's folder, as [`issue`] made it.
     pub fn load(dir: impl AsRef<Path>) -> Result<Self, CertError> {
         let [cert_path, key_path, ca_path] = [NODE_CERT, NODE_KEY, CA_CERT].map(|file| dir.as_ref().join(file));
+        if !cert_path.exists() && dir.as_ref().join(CA_KEY).exists() {
+            return Err(CertError::ClusterFolder(dir.as_ref().to_owned()));
+        }
         let chain = read_certificates(&cert_path)?;
         let key = PrivateKeyDer::from_pem_slice(read(&key_path)?.as_bytes());
         let key = key.map_err(|_| unusable(&key_path, "private key"))?;

@@ -106,7 +106,12 @@ impl Drop for Directory {
 
 fn create_folder(path: &Path) -> Result<(), StoreError> {
     let created = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path);
-    created.map_err(|error| StoreError::io("create", path, error))
+    // For a recursive create, this can only mean that a file is in the way.
+    let explained = created.map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => ErrorKind::NotADirectory.into(),
+        _ => error,
+    });
+    explained.map_err(|error| StoreError::io("create", path, error))
 }
 
 /// Makes the directory's own name durable.
