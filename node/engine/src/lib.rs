@@ -23,6 +23,7 @@ mod program;
 mod query;
 mod request;
 mod run;
+mod schemas;
 mod security;
 mod session;
 mod statement;

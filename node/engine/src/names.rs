@@ -7,6 +7,9 @@ use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError};
 
+use crate::messaging::Numbered;
+use crate::schemas;
+
 /// The engine's own kinds of catalog object. Stored names carry these numbers.
 pub(crate) mod namespace {
     use duologue_broker::catalog::Namespace;
@@ -14,6 +17,7 @@ pub(crate) mod namespace {
     /// In `master`.
     pub const LOGINS: Namespace = Namespace(1);
     pub const KEYS: Namespace = Namespace(2);
+    pub const SCHEMAS: Namespace = Namespace(8);
 }
 
 /// The form in which two names are equal if they differ only in letter case and trailing spaces.
@@ -44,8 +48,8 @@ pub(crate) fn database_of<'c>(
 }
 
 /// The schema that a name gives, or the default one. `None` if there is none such.
-pub(crate) fn schema_of(name: &ObjectName) -> Option<SchemaId> {
-    name.schema.as_deref().is_none_or(|schema| same_name(schema, "dbo")).then_some(SchemaId::DBO)
+pub(crate) fn schema_of(database: &Database, name: &ObjectName) -> Option<SchemaId> {
+    name.schema.as_deref().map_or(Some(SchemaId::DBO), |schema| schemas::id_of(database, schema))
 }
 
 /// The table, queue or other schema object that has a name, with its database.
@@ -54,8 +58,21 @@ pub(crate) fn find_object(
     current: DatabaseId,
     name: &ObjectName,
 ) -> Option<(DatabaseId, Arc<Object>)> {
+    find_from(catalog, current, SchemaId::DBO, Namespace::OBJECTS, name)
+}
+
+/// Looks a name up as a module of the schema `home` does: one that gives no schema is tried in `home`, then in `dbo`.
+pub(crate) fn find_from(
+    catalog: &Catalog,
+    current: DatabaseId,
+    home: SchemaId,
+    namespace: Namespace,
+    name: &ObjectName,
+) -> Option<(DatabaseId, Arc<Object>)> {
     let database = database_of(catalog, current, name)?;
-    let object = database.object_named(Namespace::OBJECTS, schema_of(name)?, &name.name)?;
+    let in_schema = |schema| database.object_named(namespace, schema, &name.name);
+    let tries_home = home != SchemaId::DBO && name.schema.is_none() && database.id == current;
+    let object = tries_home.then(|| in_schema(home)).flatten().or_else(|| in_schema(schema_of(database, name)?))?;
     Some((database.id, Arc::clone(object)))
 }
 
@@ -66,14 +83,18 @@ pub(crate) fn place_object(
     name: &ObjectName,
 ) -> Result<(DatabaseId, duologue_broker::catalog::ObjectName)> {
     let database = match &name.database {
-        Some(database) => database_named(catalog, database)?.id,
-        None => current,
+        Some(database) => database_named(catalog, database)?,
+        None => catalog.database(current).numbered()?,
     };
-    let schema = schema_of(name).ok_or_else(|| {
-        ErrorKind::UnknownSchema
-            .with(format!("There is no schema named '{}'.", name.schema.as_deref().unwrap_or_default()))
-    })?;
-    Ok((database, duologue_broker::catalog::ObjectName::new(Namespace::OBJECTS, schema, &name.name)))
+    let written = name.schema.as_deref().unwrap_or_default();
+    let schema = match schema_of(database, name) {
+        None => return Err(ErrorKind::UnknownSchema.with(format!("There is no schema named '{written}'."))),
+        Some(schemas::SYS | schemas::INFORMATION_SCHEMA) => {
+            return Err(ErrorKind::UnknownSchema.with(format!("Nothing can be created in the schema '{written}'.")));
+        }
+        Some(schema) => schema,
+    };
+    Ok((database.id, duologue_broker::catalog::ObjectName::new(Namespace::OBJECTS, schema, &name.name)))
 }
 
 pub(crate) fn unknown_object(name: &ObjectName) -> SqlError {

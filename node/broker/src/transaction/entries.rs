@@ -10,7 +10,7 @@ use duologue_store::Key;
 
 use super::Transaction;
 use crate::catalog::{Database, Definition, Entry, FIRST_USER_ID, Object, ObjectName};
-use crate::{DatabaseId, Error, Kind, LockMode, ObjectId, Result, counters, keys, record};
+use crate::{DatabaseId, Error, Kind, LockMode, ObjectId, Result, SchemaId, counters, keys, record};
 
 impl Transaction {
     pub async fn create_object(
@@ -19,6 +19,7 @@ impl Transaction {
         name: ObjectName,
         definition: Definition,
     ) -> Result<ObjectId> {
+        self.lock_schema(database, name.schema).await?;
         let id = self.claim_name::<Object>(database, &name.lookup_name(), &name.name).await?;
         let now = self.node.now();
         self.save(database, &Object { id, name, created: now, modified: now, definition })?;
@@ -40,6 +41,7 @@ impl Transaction {
     pub async fn rename_object(&mut self, database: DatabaseId, id: ObjectId, name: ObjectName) -> Result<()> {
         let old = self.lock_object(database, id, LockMode::Exclusive).await?;
         if name.lookup_name() != old.lookup_name() {
+            self.lock_schema(database, name.schema).await?;
             self.lock_unused_name::<Object>(database, &name.lookup_name(), &name.name).await?;
         }
         self.save(database, &Object { modified: self.node.now(), name, ..(*old).clone() })
@@ -52,6 +54,14 @@ impl Transaction {
             refuse_if_used(Kind::Queue, object.name(), catalog.services.iter().find(|service| service.queue == id))?;
         }
         self.erase(database, &*object)
+    }
+
+    /// Keeps a schema from being dropped. One that is not built in is the object of the same id.
+    async fn lock_schema(&mut self, database: DatabaseId, schema: SchemaId) -> Result<()> {
+        if schema.0 >= FIRST_USER_ID {
+            self.lock_object(database, ObjectId(schema.0), LockMode::Shared).await?;
+        }
+        Ok(())
     }
 
     /// Keeps the database from being dropped.

@@ -6,8 +6,8 @@ mod scope;
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Object;
-use duologue_broker::{Catalog, DatabaseId};
+use duologue_broker::catalog::{Namespace, Object};
+use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result};
 
@@ -15,8 +15,8 @@ use scope::Level;
 pub(crate) use scope::{Field, Qualifier, Scope};
 
 use crate::messaging::Numbered;
-use crate::names;
 use crate::program::Variables;
+use crate::{names, schemas};
 
 /// The most columns that a select list may have.
 pub(crate) const MAX_COLUMNS: usize = 4096;
@@ -28,6 +28,8 @@ pub(crate) struct Binder<'a> {
     pub variables: &'a Variables,
     catalog: &'a Catalog,
     database: DatabaseId,
+    /// That of the module being bound, where a name that gives no schema is tried before `dbo`.
+    pub home_schema: SchemaId,
     uses_catalog: bool,
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
@@ -39,7 +41,17 @@ pub(crate) struct Binder<'a> {
 impl<'a> Binder<'a> {
     pub fn new(variables: &'a Variables, catalog: &'a Catalog, database: DatabaseId) -> Self {
         let (level, outer_levels) = Default::default();
-        Self { variables, catalog, database, uses_catalog: false, level, outer_levels, sources: 0, subqueries: 0 }
+        Self {
+            variables,
+            catalog,
+            database,
+            home_schema: SchemaId::DBO,
+            uses_catalog: false,
+            level,
+            outer_levels,
+            sources: 0,
+            subqueries: 0,
+        }
     }
 
     /// The catalog and the current database. A plan that asks for them is bound again when either changes, and opens
@@ -55,7 +67,7 @@ impl<'a> Binder<'a> {
 
     pub fn find_object(&mut self, name: &ObjectName) -> Option<(DatabaseId, Arc<Object>)> {
         let (catalog, current) = self.catalog();
-        names::find_object(catalog, current, name)
+        names::find_from(catalog, current, self.home_schema, Namespace::OBJECTS, name)
     }
 
     /// The database that the object of this name would be in.
@@ -67,7 +79,10 @@ impl<'a> Binder<'a> {
     /// The full name of a table, by any end of which its columns can be qualified.
     pub fn qualify(&mut self, name: &ObjectName) -> Result<Qualifier> {
         let database = self.catalog.database(self.database_of(name)?).numbered()?;
-        let schema = name.schema.clone().unwrap_or_else(|| "dbo".to_owned());
+        let schema = name.schema.clone().unwrap_or_else(|| {
+            let found = self.find_object(name).and_then(|(_, object)| schemas::name_of(database, object.name.schema));
+            found.unwrap_or("dbo").to_owned()
+        });
         Ok(Qualifier { name: name.name.clone(), owners: Some((database.name.to_string(), schema)) })
     }
 

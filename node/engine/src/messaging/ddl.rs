@@ -76,7 +76,7 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
 }
 
 /// `dbo` is a database's only user.
-fn check_owner(owner: &Option<String>) -> Result<()> {
+pub(crate) fn check_owner(owner: &Option<String>) -> Result<()> {
     match owner {
         Some(user) if !names::same_name(user, "dbo") => {
             Err(ErrorKind::NotFound.with(format!("There is no user named '{user}'.")))

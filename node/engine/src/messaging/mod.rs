@@ -12,6 +12,6 @@ pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
 pub(crate) use database::{alter_database, create_database};
-pub(crate) use ddl::define;
+pub(crate) use ddl::{check_owner, define};
 pub(crate) use errors::Numbered;
 pub use validation::XmlValidator;

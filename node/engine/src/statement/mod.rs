@@ -1,6 +1,7 @@
 //! The dispatch of statements: from syntax to a [`Plan`], and from a plan to what it does.
 
 mod execute;
+mod schema;
 mod session;
 mod wait;
 
@@ -11,6 +12,7 @@ use duologue_tsql::ast::{self, ModuleKind, ObjectKind, StatementKind};
 use duologue_values::{Result, SqlError, SqlType};
 
 use execute::Execute;
+use schema::CreateSchema;
 use session::{Print, SetOption, Transact};
 use wait::Wait;
 
@@ -22,7 +24,7 @@ use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
 use crate::session::{Command, State};
 use crate::table::{CreateTable, DropTables, Insert};
-use crate::{DoneKind, security};
+use crate::{DoneKind, schemas, security};
 
 pub(crate) enum Plan {
     /// The condition of an IF or WHILE.
@@ -44,6 +46,11 @@ pub(crate) enum Plan {
     BrokerDdl(Box<ast::BrokerDdl>),
     CreateDatabase(ast::CreateDatabase),
     AlterDatabase(ast::AlterDatabase),
+    CreateSchema(CreateSchema),
+    DropSchema {
+        name: String,
+        if_exists: bool,
+    },
     CreateMasterKey,
     DropMasterKey,
 }
@@ -96,6 +103,10 @@ impl Binder<'_> {
             }
             StatementKind::CreateDatabase(create) => Plan::CreateDatabase(ast::CreateDatabase::clone(create)),
             StatementKind::AlterDatabase(alter) => Plan::AlterDatabase(ast::AlterDatabase::clone(alter)),
+            StatementKind::CreateSchema(create) => self.create_schema(create)?,
+            StatementKind::DropSchema { if_exists, name } => {
+                self.definition(Plan::DropSchema { name: name.clone(), if_exists: *if_exists })
+            }
             StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
             StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
             other => return Err(SqlError::unsupported(name_of(other))),
@@ -141,6 +152,8 @@ impl Plan {
             Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
             Self::CreateDatabase(create) => Box::pin(messaging::create_database(cx, create)).await.map(quiet),
             Self::AlterDatabase(alter) => Box::pin(messaging::alter_database(cx, alter)).await.map(quiet),
+            Self::CreateSchema(create) => Box::pin(create.execute(cx)).await.map(quiet),
+            Self::DropSchema { name, if_exists } => Box::pin(schemas::remove(cx, name, *if_exists)).await.map(quiet),
             Self::CreateMasterKey => Box::pin(security::create_master_key(cx)).await.map(quiet),
             Self::DropMasterKey => Box::pin(security::drop_master_key(cx)).await.map(quiet),
         }
@@ -221,8 +234,6 @@ fn name_of(statement: &StatementKind) -> &'static str {
         StatementKind::Drop { kind: ObjectKind::Function, .. } => "user-defined functions",
         StatementKind::Drop { kind: ObjectKind::Trigger, .. } | StatementKind::EnableTriggers(_) => "triggers",
         StatementKind::Drop { kind: ObjectKind::View, .. } => "views",
-        StatementKind::CreateSchema(_) => "CREATE SCHEMA",
-        StatementKind::DropSchema { .. } => "DROP SCHEMA",
         StatementKind::DropDatabase { .. } => "DROP DATABASE",
         _ => "this statement",
     }

@@ -170,6 +170,7 @@ error_kinds! {
     DatabaseInUse = 3702, 16, Statement;
     DropOfOtherKind = 3705, 16, Statement;
     ObjectInUse = 3716, 16, Statement;
+    ReferencedByObject = 3729, 16, Statement;
     CommitWithoutTransaction = 3902, 16, Statement;
     RollbackWithoutTransaction = 3903, 16, Statement;
     DoomedTransaction = 3930, 16, Statement;
@@ -294,6 +295,7 @@ error_kinds! {
     RowLengthMismatch = 10709, 16, Scope;
     BadScaleArgument = 10760, 16, Scope;
     BadPassword = 15118, 16, Statement;
+    BuiltInPrincipal = 15150, 16, Statement;
     NotFound = 15151, 16, Statement;
     MasterKeyExists = 15578, 16, Statement;
     MasterKeyNeeded = 15581, 16, Statement;

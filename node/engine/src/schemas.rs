@@ -1,0 +1,87 @@
+//! Schemas: those that every database has, and CREATE SCHEMA and DROP SCHEMA.
+//!
+//! A user's schema is a catalog object, and has that object's id. The broker locks it for whoever puts an object in it.
+
+use duologue_broker::catalog::{Database, Definition, Document, Namespace, ObjectName};
+use duologue_broker::{LockMode, ObjectId, SchemaId};
+use duologue_values::{ErrorKind, Result};
+
+use crate::messaging::Numbered;
+use crate::names::{namespace, same_name};
+use crate::run::Context;
+
+pub(crate) const INFORMATION_SCHEMA: SchemaId = SchemaId(3);
+pub(crate) const SYS: SchemaId = SchemaId(4);
+
+/// The names and ids are SQL Server's.
+const BUILT_IN: &[(SchemaId, &str)] = &[
+    (SchemaId::DBO, "dbo"),
+    (SchemaId(2), "guest"),
+    (INFORMATION_SCHEMA, "INFORMATION_SCHEMA"),
+    (SYS, "sys"),
+    (SchemaId(16384), "db_owner"),
+    (SchemaId(16385), "db_accessadmin"),
+    (SchemaId(16386), "db_securityadmin"),
+    (SchemaId(16387), "db_ddladmin"),
+    (SchemaId(16389), "db_backupoperator"),
+    (SchemaId(16390), "db_datareader"),
+    (SchemaId(16391), "db_datawriter"),
+    (SchemaId(16392), "db_denydatareader"),
+    (SchemaId(16393), "db_denydatawriter"),
+];
+
+fn built_in(name: &str) -> Option<SchemaId> {
+    BUILT_IN.iter().find(|(_, own)| same_name(own, name)).map(|(id, _)| *id)
+}
+
+pub(crate) fn id_of(database: &Database, name: &str) -> Option<SchemaId> {
+    built_in(name).or_else(|| Some(SchemaId(database.object_named(namespace::SCHEMAS, SchemaId::NONE, name)?.id.0)))
+}
+
+pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
+    match BUILT_IN.iter().find(|(own, _)| *own == id) {
+        Some((_, name)) => Some(name),
+        None => {
+            let object = database.object(ObjectId(id.0))?;
+            (object.name.namespace == namespace::SCHEMAS).then_some(&object.name.name)
+        }
+    }
+}
+
+pub(crate) async fn create(cx: &mut Context<'_>, name: &str) -> Result<()> {
+    if built_in(name).is_some() {
+        return Err(ErrorKind::ObjectExists.with(format!("Every database has a schema named '{name}'.")));
+    }
+    let (database, name) = (cx.session.database.id, ObjectName::new(namespace::SCHEMAS, SchemaId::NONE, name));
+    cx.transaction().create_object(database, name, Definition::Foreign(Document::new(&()))).await.map(drop).numbered()
+}
+
+pub(crate) async fn remove(cx: &mut Context<'_>, name: &str, if_exists: bool) -> Result<()> {
+    if built_in(name).is_some() {
+        return Err(
+            ErrorKind::BuiltInPrincipal.with(format!("The schema '{name}' is built in, and cannot be dropped."))
+        );
+    }
+    let database = cx.session.database.id;
+    while let Some(schema) = id_of(cx.session.catalog().database(database).numbered()?, name) {
+        match cx.transaction().lock_object(database, ObjectId(schema.0), LockMode::Exclusive).await {
+            // Another transaction was first, and may have put a new schema in its place.
+            Err(duologue_broker::Error::Dropped(_)) => continue,
+            locked => locked.numbered()?,
+        };
+        refuse_unless_empty(cx.session.catalog().database(database).numbered()?, schema, name)?;
+        return cx.transaction().drop_object(database, ObjectId(schema.0)).await.numbered();
+    }
+    if if_exists {
+        Ok(())
+    } else {
+        Err(ErrorKind::NotFound.with(format!("There is no schema named '{name}' to drop.")))
+    }
+}
+
+fn refuse_unless_empty(database: &Database, schema: SchemaId, name: &str) -> Result<()> {
+    let Some(member) = database.objects().find(|object| object.name.schema == schema) else { return Ok(()) };
+    let kind = if member.name.namespace == Namespace::OBJECTS { "object" } else { "type" };
+    let message = format!("The schema '{name}' cannot be dropped while it holds the {kind} '{}'.", member.name.name);
+    Err(ErrorKind::ReferencedByObject.with(message))
+}
