@@ -56,6 +56,11 @@ impl Subqueries {
     pub(super) fn argument(&self, place: usize) -> &Value {
         &self.arguments[place]
     }
+
+    /// Called before and after running a relation that reads these as `Expr::Outer`.
+    pub fn swap_arguments(&mut self, arguments: &mut Vec<Value>) {
+        mem::swap(&mut self.arguments, arguments);
+    }
 }
 
 impl Binder<'_> {

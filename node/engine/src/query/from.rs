@@ -4,6 +4,7 @@ use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, Tabl
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::Query;
+use super::apply::Apply;
 use super::join::{Join, Side};
 use super::simple::Values;
 use crate::binder::{Binder, Field, Qualifier, Scope};
@@ -82,7 +83,7 @@ impl Binder<'_> {
 
     fn join(&mut self, kind: JoinKind, left: Query, right: &TableSource, on: Option<&ast::Condition>) -> Result<Query> {
         if matches!(kind, JoinKind::CrossApply | JoinKind::OuterApply) {
-            return Err(SqlError::unsupported("APPLY"));
+            return self.apply(left, right, kind == JoinKind::OuterApply);
         }
         let right = self.source(right)?;
         check_names_differ(&left.fields, &right.fields)?;
@@ -97,6 +98,20 @@ impl Binder<'_> {
         }
         let join = Join::new(kind, Side { relation: left.relation, width: split }, right_side, on);
         Ok(Query { relation: Box::new(join), fields })
+    }
+
+    /// The right side is bound as a subquery, so its `standalone` expressions can read the left row.
+    fn apply(&mut self, left: Query, right: &TableSource, outer: bool) -> Result<Query> {
+        let ((mut right, arguments), Scope { mut fields, .. }) =
+            self.in_scope(Scope::new(left.fields), |binder| binder.nested(|binder| binder.source(right)))?;
+        check_names_differ(&fields, &right.fields)?;
+        let padding = outer.then_some(right.fields.len());
+        right.fields.iter_mut().for_each(|field| field.shape.nullable |= outer);
+        fields.extend(right.fields);
+        Ok(Query {
+            relation: Box::new(Apply { left: left.relation, right: right.relation, arguments, padding }),
+            fields,
+        })
     }
 }
 

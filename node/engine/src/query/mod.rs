@@ -3,7 +3,9 @@
 //! A [`Relation`] is an operator as it is planned, shared by all sessions; opening it gives a [`Cursor`] for one run.
 //! `select` puts the tree together, and each other file holds one operator or clause.
 
+mod access;
 mod aggregate;
+mod apply;
 mod delivery;
 mod from;
 mod join;
@@ -11,15 +13,17 @@ mod order;
 mod select;
 mod simple;
 
+use duologue_tsql::ast::CompareOp;
 use duologue_values::{Result, Value};
 use futures_util::future::LocalBoxFuture;
 
+pub(crate) use access::{Ordered, Reach, Restriction};
 pub(crate) use aggregate::Grouping;
 pub(crate) use delivery::{Assignment, Delivery};
 pub(crate) use from::check_hint;
 pub(crate) use select::Query;
 
-use crate::expr::Expr;
+use crate::expr::{Expr, Predicate};
 use crate::run::Context;
 
 pub(crate) type Row = Vec<Value>;
@@ -37,6 +41,34 @@ pub(crate) trait Relation: Send + Sync {
     /// Says that only rows in which `column` equals `value` are wanted. The relation is free to ignore it, since a
     /// filter above checks again. `value` reads no column of the row and never suspends.
     fn narrow(&mut self, _column: usize, _value: &Expr) {}
+
+    /// Like `narrow`, for ranges too.
+    fn restrict(&mut self, restriction: &Restriction) {
+        if restriction.op == CompareOp::Equal {
+            self.narrow(restriction.column, &restriction.value);
+        }
+    }
+
+    /// Offers a condition over its own columns, which may hold subqueries. A source that keeps it gives only rows that
+    /// pass; one that hands it back gets a filter above it.
+    fn filter(&mut self, condition: Predicate) -> Option<Predicate> {
+        Some(condition)
+    }
+
+    /// What it would read if each of these columns were held to one value.
+    fn reach(&self, _equal: &[usize]) -> Reach {
+        Reach::Everything
+    }
+
+    /// Asks for rows in this order, which spares a sort. True is a promise.
+    fn order(&mut self, _wanted: &[Ordered]) -> bool {
+        false
+    }
+
+    /// Whether it locks the rows that it gives, so that none should be read needlessly.
+    fn locks(&self) -> bool {
+        false
+    }
 
     /// Whether it is always one row of no columns, and so need not be opened.
     fn is_unit(&self) -> bool {
