@@ -37,10 +37,10 @@ impl Broker {
         let (catalog, snapshot) = (broker.catalog(), broker.0.store.snapshot());
         // Every queue is seeded before anything can arrive in it.
         let mut unfinished = Vec::new();
-        for database in catalog.databases() {
+        for database in catalog.brokers() {
             unfinished.extend(broker.seed_queues(database, &snapshot)?.into_iter().map(|group| (database.id, group)));
         }
-        for database in catalog.databases() {
+        for database in catalog.brokers() {
             broker.resume(database.id, &snapshot)?;
         }
         let (pending, published) = Pending::awaited();

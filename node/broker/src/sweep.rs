@@ -4,6 +4,7 @@
 //! endpoint gets a transaction of its own, so a million take no more memory than one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use duologue_store::Batch;
 
@@ -12,9 +13,12 @@ use crate::catalog::Database;
 use crate::dialog::{Endpoint, Far, Fault};
 use crate::keys::{self, Space};
 use crate::node::{Node, Pending};
-use crate::{DatabaseId, Error, Result, Transaction, record};
+use crate::{DatabaseId, Error, Result, Timestamp, Transaction, record};
 
 const ENDPOINTS_PER_YIELD: usize = 256;
+/// How long a dropped database goes on trying to reach the far sides of its dialogs.
+const FAREWELLS_TRIED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 enum Doom {
     Vanish,
@@ -29,17 +33,16 @@ enum Doom {
 pub(crate) fn start(node: &Arc<Node>, database: DatabaseId, pending: Pending) {
     let node = node.clone();
     actix_rt::spawn(async move {
-        node.stop_on_error(sweep(&node, database).await);
-        drop(pending);
+        node.stop_on_error(sweep(&node, database, pending).await);
     });
 }
 
-async fn sweep(node: &Arc<Node>, database: DatabaseId) -> Result<()> {
+async fn sweep(node: &Arc<Node>, database: DatabaseId, pending: Pending) -> Result<()> {
     let (order_key, snapshot) = (keys::space(database, Space::Sweep), node.store.snapshot());
     let order = snapshot.get(&order_key)?;
     for (count, row) in snapshot.prefix(&keys::space(database, Space::Outbound)).enumerate() {
         if let Some(endpoint) = node.identities.complete(&node.store, database, record::decode(&row?.1)?)?
-            && let Some(doom) = node.catalog().database(database).ok().and_then(|catalog| doom(catalog, &endpoint))
+            && let Some(doom) = node.catalog().broker_of(database).and_then(|catalog| doom(catalog, &endpoint))
         {
             match carry_out(node, database, &endpoint, doom).await {
                 // Its application got there first.
@@ -51,6 +54,9 @@ async fn sweep(node: &Arc<Node>, database: DatabaseId) -> Result<()> {
             tokio::task::yield_now().await;
         }
     }
+    if let Some(dropped) = node.catalog().broker_of(database).and_then(|remains| remains.options.dropped) {
+        return bury(node, database, dropped.plus(FAREWELLS_TRIED_FOR), pending).await;
+    }
     // If the order is a newer one by now, its own sweep deletes it.
     let mut done = Batch::new();
     done.require(order_key.clone(), order);
@@ -58,9 +64,26 @@ async fn sweep(node: &Arc<Node>, database: DatabaseId) -> Result<()> {
     node.commit(done).map(drop)
 }
 
+/// Removes a dropped database once it has nothing left to send. The order stays until then.
+async fn bury(node: &Arc<Node>, database: DatabaseId, deadline: Timestamp, mut pending: Pending) -> Result<()> {
+    let has_farewells = || node.store.snapshot().prefix(&keys::space(database, Space::Outbox)).next().is_some();
+    let mut pause = Duration::from_millis(50);
+    while has_farewells() && node.now() < deadline && !node.is_closed() {
+        drop(std::mem::take(&mut pending));
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+    let mut transaction = Transaction::new(node.clone());
+    transaction.bury_database(database)?;
+    transaction.commit().await
+}
+
 fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
     let identity = &endpoint.identity;
-    if identity.serial < database.options.cleaned_below {
+    // A dialog that no other database has answered must not reach one that takes over the name of its service.
+    let is_nobodys =
+        database.options.dropped.is_some() && endpoint.far_broker().is_none_or(|far| far == database.options.broker);
+    if is_nobodys || identity.serial < database.options.cleaned_below {
         Some(Doom::Vanish)
     } else if endpoint.is_ended() {
         None
@@ -80,7 +103,7 @@ fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
 
 async fn carry_out(node: &Arc<Node>, database: DatabaseId, endpoint: &Endpoint, doom: Doom) -> Result<()> {
     let (mut transaction, handle) = (Transaction::new(node.clone()), endpoint.identity.handle);
-    let is_far_here = endpoint.far_broker() == Some(node.catalog().database(database)?.options.broker);
+    let is_far_here = endpoint.far_broker() == node.catalog().broker_of(database).map(|own| own.options.broker);
     match &doom {
         Doom::Vanish => transaction.clean_up_conversation(database, handle).await?,
         Doom::EndWith(fault) => transaction.end_conversation(database, handle, Some(fault)).await?,

@@ -4,19 +4,14 @@ use std::sync::Arc;
 
 use duologue_broker::Broker;
 use duologue_values::{ErrorKind, Result};
-use parking_lot::Mutex;
 
+use crate::messaging::Numbered;
 use crate::program::ProgramCache;
 use crate::security::Logins;
-use crate::session::{CurrentDatabase, Session};
+use crate::session::{CurrentDatabase, Roster, Session};
 
 /// `@@VERSION`
 pub const VERSION: &str = concat!("Duologue ", env!("CARGO_PKG_VERSION"));
-
-const MAX_SESSIONS: u16 = 10_000;
-
-/// Tools take the numbers up to 50 for those of the server's own tasks.
-const FIRST_SESSION_ID: u16 = 51;
 
 /// Opens sessions. Clones are cheap and refer to the same engine.
 #[derive(Clone)]
@@ -26,17 +21,12 @@ struct Shared {
     broker: Broker,
     programs: ProgramCache,
     logins: Logins,
-    free_ids: Arc<Mutex<FreeIds>>,
+    roster: Arc<Roster>,
 }
 
 impl Engine {
     pub fn open(broker: Broker) -> Self {
-        Self(Arc::new(Shared {
-            broker,
-            programs: ProgramCache::new(),
-            logins: Logins::new(),
-            free_ids: Arc::default(),
-        }))
+        Self(Arc::new(Shared { broker, programs: ProgramCache::new(), logins: Logins::new(), roster: Arc::default() }))
     }
 
     pub fn broker(&self) -> &Broker {
@@ -79,51 +69,15 @@ impl Engine {
             ErrorKind::CannotOpenDatabase
                 .with(format!("The login asks for the database '{database}', which does not exist."))
         })?;
-        Ok(Session::new(self.clone(), SessionId::take(&self.0.free_ids)?, database))
+        crate::database::check_entry(self.broker().catalog().database(database.id).numbered()?, &self.0.roster, None)?;
+        Ok(Session::new(self.clone(), self.0.roster.join(database.id)?, database))
+    }
+
+    pub(crate) fn roster(&self) -> &Roster {
+        &self.0.roster
     }
 
     pub(crate) fn programs(&self) -> &ProgramCache {
         &self.0.programs
-    }
-}
-
-#[derive(Default)]
-struct FreeIds {
-    returned: Vec<u16>,
-    issued: u16,
-}
-
-/// A session's number, which is free again once this is dropped.
-pub(crate) struct SessionId {
-    number: u16,
-    free_ids: Arc<Mutex<FreeIds>>,
-}
-
-impl SessionId {
-    fn take(free_ids: &Arc<Mutex<FreeIds>>) -> Result<Self> {
-        let mut free = free_ids.lock();
-        let number = match free.returned.pop() {
-            Some(number) => number,
-            None if free.issued < MAX_SESSIONS => {
-                free.issued += 1;
-                FIRST_SESSION_ID + free.issued - 1
-            }
-            None => {
-                return Err(
-                    ErrorKind::TooManyConnections.with(format!("The node has its limit of {MAX_SESSIONS} sessions."))
-                );
-            }
-        };
-        Ok(Self { number, free_ids: Arc::clone(free_ids) })
-    }
-
-    pub fn number(&self) -> u16 {
-        self.number
-    }
-}
-
-impl Drop for SessionId {
-    fn drop(&mut self) {
-        self.free_ids.lock().returned.push(self.number);
     }
 }

@@ -13,6 +13,7 @@
 
 mod binder;
 mod cancel;
+mod database;
 mod engine;
 mod expr;
 mod messaging;

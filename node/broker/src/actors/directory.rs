@@ -121,9 +121,11 @@ impl Node {
         self.directory.services.lock().retain(|&(database, id), _| {
             catalog.database(database).is_ok_and(|database| database.services.get(id).is_some())
         });
-        for actor in self.directory.transmission_queues.lock().values() {
+        self.directory.transmission_queues.lock().retain(|&database, actor| {
             actor.do_send(transmission::Request::CatalogChanged);
-        }
+            catalog.broker_of(database).is_some()
+        });
+        self.directory.timers.lock().retain(|&database, _| catalog.broker_of(database).is_some());
     }
 
     fn address<K, A>(self: &Arc<Self>, addresses: &Addresses<K, A>, key: K, new: fn(Arc<Self>, K) -> A) -> Addr<A>

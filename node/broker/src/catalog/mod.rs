@@ -43,7 +43,17 @@ impl Catalog {
     }
 
     pub fn database(&self, id: DatabaseId) -> Result<&Arc<Database>> {
-        self.databases.get(&id).ok_or(Error::Dropped(Kind::Database))
+        self.broker_of(id).filter(|database| database.options.dropped.is_none()).ok_or(Error::Dropped(Kind::Database))
+    }
+
+    /// Like [`Self::database`], but it also finds what is left of a dropped one: a broker with routes and no services,
+    /// which stays until it has told the far sides of its dialogs.
+    pub(crate) fn broker_of(&self, id: DatabaseId) -> Option<&Arc<Database>> {
+        self.databases.get(&id)
+    }
+
+    pub(crate) fn brokers(&self) -> impl Iterator<Item = &Arc<Database>> {
+        self.databases.values()
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
@@ -53,7 +63,7 @@ impl Catalog {
 
     /// In the order of their ids.
     pub fn databases(&self) -> impl Iterator<Item = &Arc<Database>> {
-        self.databases.values()
+        self.brokers().filter(|database| database.options.dropped.is_none())
     }
 
     pub(crate) fn load(snapshot: &Snapshot) -> Result<Self> {
@@ -98,10 +108,13 @@ impl Catalog {
     fn set_database(&mut self, id: DatabaseId, record: Option<DatabaseRecord>) {
         let old = self.databases.remove(&id);
         if let Some(DatabaseRecord { name, created, options }) = record {
-            let database = match old {
+            let mut database = match old {
                 Some(old) => Database { name, options, ..Arc::unwrap_or_clone(old) },
                 None => Database::new(id, name, created, options),
             };
+            if database.options.dropped.is_some() {
+                (database.services, database.objects) = Default::default();
+            }
             self.databases.insert(id, Arc::new(database));
         }
     }
@@ -124,6 +137,7 @@ pub struct DatabaseOptions {
     pub(crate) cleaned_below: Serial,
     /// Endpoints with a lower serial were there at the last ERROR_BROKER_CONVERSATIONS, and fail.
     pub(crate) failed_below: Serial,
+    pub(crate) dropped: Option<Timestamp>,
     /// The options that only the layer above understands.
     pub foreign: Option<Document>,
 }
@@ -137,6 +151,7 @@ impl DatabaseOptions {
             on_mismatch: Mismatch::Hold,
             cleaned_below: Serial(0),
             failed_below: Serial(0),
+            dropped: None,
             foreign: None,
         }
     }
@@ -216,6 +231,7 @@ impl Database {
             Ok(())
         }
         match kind {
+            Kind::Service | Kind::Object if self.options.dropped.is_some() => Ok(()),
             Kind::MessageType => set(&mut self.message_types, id, value),
             Kind::Contract => set(&mut self.contracts, id, value),
             Kind::Service => set(&mut self.services, id, value),

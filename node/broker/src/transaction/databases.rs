@@ -1,4 +1,4 @@
-//! CREATE and ALTER DATABASE.
+//! CREATE, ALTER and DROP DATABASE.
 
 use super::Transaction;
 use crate::LockMode::Exclusive;
@@ -14,6 +14,7 @@ pub enum DatabaseChange {
     ErrorConversations,
     HonorPriority(bool),
     OnMismatch(Mismatch),
+    Rename(String),
     Foreign(Document),
 }
 
@@ -26,13 +27,18 @@ impl Transaction {
     }
 
     pub async fn create_database(&mut self, name: &str) -> Result<DatabaseId> {
-        self.lock(keys::name(DatabaseId::NODE, Kind::Database, &fold(name)), Exclusive).await?;
-        if self.catalog().database_named(name).is_some() {
-            return Err(Error::Exists { kind: Kind::Database, name: name.to_owned() });
-        }
+        self.claim_database_name(name, None).await?;
         let id = DatabaseId(self.new_id(DatabaseId::NODE, Kind::Database, DatabaseId::MSDB.0 + 1)?);
         self.add_database(id, name).await?;
         Ok(id)
+    }
+
+    async fn claim_database_name(&mut self, name: &str, own: Option<DatabaseId>) -> Result<()> {
+        self.lock(keys::name(DatabaseId::NODE, Kind::Database, &fold(name)), Exclusive).await?;
+        match self.catalog().database_named(name) {
+            Some(other) if Some(other.id) != own => Err(Error::Exists { kind: Kind::Database, name: name.to_owned() }),
+            _ => Ok(()),
+        }
     }
 
     async fn add_database(&mut self, id: DatabaseId, name: &str) -> Result<()> {
@@ -54,7 +60,7 @@ impl Transaction {
     pub async fn alter_database(&mut self, id: DatabaseId, change: DatabaseChange) -> Result<()> {
         self.lock_database_options(id).await?;
         let database = self.database(id)?;
-        let mut options = database.options.clone();
+        let (mut name, mut options) = (database.name.clone(), database.options.clone());
         match change {
             DatabaseChange::EnableBroker => options.is_broker_enabled = true,
             DatabaseChange::DisableBroker => options.is_broker_enabled = false,
@@ -71,9 +77,30 @@ impl Transaction {
             }
             DatabaseChange::HonorPriority(honors) => options.honors_priority = honors,
             DatabaseChange::OnMismatch(outcome) => options.on_mismatch = outcome,
+            DatabaseChange::Rename(new) => {
+                self.claim_database_name(&new, Some(id)).await?;
+                name = new.into();
+            }
             DatabaseChange::Foreign(document) => options.foreign = Some(document),
         }
+        self.save_database(id, &DatabaseRecord { name, created: database.created, options })
+    }
+
+    /// Waits for the transactions that have changed the database. Its name, its tables and its services go with the
+    /// commit. Its broker stays behind, out of sight, to give the far sides of its dialogs an Error.
+    pub async fn drop_database(&mut self, id: DatabaseId) -> Result<()> {
+        self.lock(keys::whole(id), Exclusive).await?;
+        let database = self.database(id)?;
+        let options = DatabaseOptions { dropped: Some(self.node.now()), ..database.options.clone() };
+        self.order_sweep(id)?;
+        self.drop_prefix(keys::foreign_prefix(id));
         self.save_database(id, &DatabaseRecord { name: database.name.clone(), created: database.created, options })
+    }
+
+    /// Removes what [`Self::drop_database`] has left.
+    pub(crate) fn bury_database(&mut self, id: DatabaseId) -> Result<()> {
+        self.drop_prefix(keys::whole(id));
+        self.write_catalog(record_key(id), None)
     }
 
     fn save_database(&mut self, id: DatabaseId, record: &DatabaseRecord) -> Result<()> {

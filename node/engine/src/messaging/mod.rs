@@ -2,7 +2,6 @@
 //! requests, and its answers into rows and error numbers.
 
 mod conversation;
-mod database;
 mod ddl;
 mod errors;
 mod queue;
@@ -11,7 +10,6 @@ mod validation;
 pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
-pub(crate) use database::{alter_database, create_database};
 pub(crate) use ddl::{check_owner, define};
 pub(crate) use errors::Numbered;
 pub use validation::XmlValidator;

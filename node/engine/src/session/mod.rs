@@ -1,6 +1,7 @@
 //! A client's session: the requests that it takes, and the state that lasts between them.
 
 mod options;
+mod roster;
 mod transaction;
 
 use std::sync::Arc;
@@ -10,10 +11,10 @@ use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 pub(crate) use options::{Options, check_isolation};
+pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
 
-use crate::engine::SessionId;
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
 use crate::{Argument, Canceller, Done, DoneKind, Engine, Outcome, Output, Returned, TransactionRequest, names};
@@ -88,22 +89,32 @@ impl Session {
         self.state.canceller.clone()
     }
 
+    /// Resolves when another session has ended this one. Its owner must then drop it, and close its connection.
+    pub fn killed(&self) -> impl Future<Output = ()> + use<> {
+        self.state.id.killed()
+    }
+
     /// Runs the statements of one batch.
     pub async fn run_batch(&mut self, text: &str, out: &mut dyn Output) -> Outcome {
         self.begin_request();
-        match self.state.program(text, "") {
+        let outcome = match self.state.program(text, "") {
             Ok(program) => run::run(&mut self.state, Frame::new(program), out).await.outcome,
             Err(error) => self.refuse(&error, false, out),
-        }
+        };
+        self.end_request();
+        outcome
     }
 
     /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
     pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
         self.begin_request();
-        match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, &name, arguments)) {
-            Ok(frame) => run::run(&mut self.state, frame, out).await,
-            Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
-        }
+        let returned =
+            match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, &name, arguments)) {
+                Ok(frame) => run::run(&mut self.state, frame, out).await,
+                Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
+            };
+        self.end_request();
+        returned
     }
 
     /// Begins, commits, rolls back or marks a transaction for a driver's transaction manager.
@@ -120,12 +131,14 @@ impl Session {
             Ok(command) => self.state.transact(command, out).await,
             Err(error) => Err(error),
         };
+        self.end_request();
         result.map_or_else(|error| self.refuse(&error, false, out), |()| Outcome::Succeeded)
     }
 
     /// Makes the session as it was at login, for a connection pool: no transaction, default options, the first database.
     pub async fn reset(&mut self, out: &mut dyn Output) -> Outcome {
         self.state.roll_back(out).await;
+        self.end_request();
         self.state.options = Options::default();
         (self.state.row_count, self.state.last_error) = (0, 0);
         match self.state.find_database(&self.home.name) {
@@ -141,6 +154,11 @@ impl Session {
     fn begin_request(&mut self) {
         self.state.canceller.clear();
         self.state.pace = Pace::default();
+        self.state.id.set_busy(true);
+    }
+
+    fn end_request(&self) {
+        self.state.id.set_busy(self.state.transaction_count() > 0);
     }
 
     /// Reports an error that came before any statement.
@@ -174,13 +192,16 @@ impl State {
     }
 
     pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
-        CurrentDatabase::named(&self.catalog(), name)
+        let catalog = self.catalog();
+        crate::database::check_entry(names::database_named(&catalog, name)?, self.engine.roster(), Some(&self.id))?;
+        CurrentDatabase::named(&catalog, name)
     }
 
     /// The client is not told of a USE inside a call, which ends with the call.
     pub fn enter_database(&mut self, database: CurrentDatabase, out: &mut dyn Output) {
         if self.depth == 0 {
             out.database_changed(&self.database.name, &database.name);
+            self.id.moved_to(database.id);
         }
         self.database = database;
     }

@@ -24,7 +24,7 @@ use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
 use crate::session::{Command, State};
 use crate::table::{CreateTable, DropTables, Insert};
-use crate::{DoneKind, schemas, security};
+use crate::{DoneKind, database, schemas, security};
 
 pub(crate) enum Plan {
     /// The condition of an IF or WHILE.
@@ -49,6 +49,10 @@ pub(crate) enum Plan {
     CreateSchema(CreateSchema),
     DropSchema {
         name: String,
+        if_exists: bool,
+    },
+    DropDatabases {
+        names: Vec<String>,
         if_exists: bool,
     },
     CreateMasterKey,
@@ -107,6 +111,9 @@ impl Binder<'_> {
             StatementKind::DropSchema { if_exists, name } => {
                 self.definition(Plan::DropSchema { name: name.clone(), if_exists: *if_exists })
             }
+            StatementKind::DropDatabase { names, if_exists } => {
+                Plan::DropDatabases { names: names.clone(), if_exists: *if_exists }
+            }
             StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
             StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
             other => return Err(SqlError::unsupported(name_of(other))),
@@ -150,10 +157,13 @@ impl Plan {
             Self::CreateTable(create) => Box::pin(create.execute(cx)).await.map(quiet),
             Self::DropTables(drop) => Box::pin(drop.execute(cx)).await.map(quiet),
             Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
-            Self::CreateDatabase(create) => Box::pin(messaging::create_database(cx, create)).await.map(quiet),
-            Self::AlterDatabase(alter) => Box::pin(messaging::alter_database(cx, alter)).await.map(quiet),
+            Self::CreateDatabase(create) => Box::pin(database::create(cx, create)).await.map(quiet),
+            Self::AlterDatabase(alter) => Box::pin(database::alter(cx, alter)).await.map(quiet),
             Self::CreateSchema(create) => Box::pin(create.execute(cx)).await.map(quiet),
             Self::DropSchema { name, if_exists } => Box::pin(schemas::remove(cx, name, *if_exists)).await.map(quiet),
+            Self::DropDatabases { names, if_exists } => {
+                Box::pin(database::drop(cx, names, *if_exists)).await.map(quiet)
+            }
             Self::CreateMasterKey => Box::pin(security::create_master_key(cx)).await.map(quiet),
             Self::DropMasterKey => Box::pin(security::drop_master_key(cx)).await.map(quiet),
         }
@@ -234,7 +244,6 @@ fn name_of(statement: &StatementKind) -> &'static str {
         StatementKind::Drop { kind: ObjectKind::Function, .. } => "user-defined functions",
         StatementKind::Drop { kind: ObjectKind::Trigger, .. } | StatementKind::EnableTriggers(_) => "triggers",
         StatementKind::Drop { kind: ObjectKind::View, .. } => "views",
-        StatementKind::DropDatabase { .. } => "DROP DATABASE",
         _ => "this statement",
     }
 }

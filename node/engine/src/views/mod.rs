@@ -15,7 +15,8 @@ use crate::query::{Cursor, Next, Query, Relation, Row, Rows, iterate};
 use crate::run::Context;
 
 /// Every module's list of views.
-static VIEWS: &[&[SystemView]] = &[tables::VIEWS, messaging::views::CATALOG, messaging::views::CONVERSATIONS];
+static VIEWS: &[&[SystemView]] =
+    &[tables::VIEWS, crate::database::VIEWS, messaging::views::CATALOG, messaging::views::CONVERSATIONS];
 
 /// A view's rows, each with one value of the right type for each column.
 pub(crate) type ViewRows = Box<dyn Iterator<Item = Result<Row>>>;

@@ -1,6 +1,8 @@
 //! Carries out a script's steps.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use duologue_engine::{Canceller, Engine, Outcome, Session};
@@ -19,7 +21,7 @@ pub fn run(steps: &[Step]) -> Result<(), Failure> {
     for life in steps.split_inclusive(|step| matches!(step.action, Action::Restart)) {
         machine.run(async |engine| {
             let mut runner =
-                Runner { engine, idle: HashMap::new(), busy: HashMap::new(), current: &mut current, shown: &mut shown };
+                Runner { engine, idle: Rc::default(), busy: HashMap::new(), current: &mut current, shown: &mut shown };
             for step in life {
                 let output = runner.step(&step.action).await;
                 output.and_then(|output| check(&step.expected, &output)).map_err(|problem| (step.line, problem))?;
@@ -33,7 +35,7 @@ pub fn run(steps: &[Step]) -> Result<(), Failure> {
 
 struct Runner<'a> {
     engine: Engine,
-    idle: HashMap<String, Session>,
+    idle: Rc<RefCell<HashMap<String, Session>>>,
     busy: HashMap<String, Running>,
     current: &'a mut String,
     shown: &'a mut Vec<String>,
@@ -71,7 +73,7 @@ impl Runner<'_> {
             }
             Action::Drop(name) => match self.busy.remove(name) {
                 Some(running) => running.task.abort(),
-                None => drop(self.idle.remove(name).ok_or(format!("there is no connection {name}"))?),
+                None => drop(self.idle.borrow_mut().remove(name).ok_or(format!("there is no connection {name}"))?),
             },
             Action::On(name) => name.clone_into(self.current),
             Action::Show(kinds) => kinds.clone_into(self.shown),
@@ -95,7 +97,8 @@ impl Runner<'_> {
         if self.busy.contains_key(&name) {
             return Err(format!("{name} is still running another batch"));
         }
-        let mut session = self.idle.remove(&name).unwrap_or_else(|| self.engine.trusted_session().unwrap());
+        let known = self.idle.borrow_mut().remove(&name);
+        let mut session = known.unwrap_or_else(|| self.connect(&name));
         let (sql, mut transcript, canceller) = (sql.to_owned(), Transcript::showing(self.shown), session.canceller());
         let task = actix_rt::spawn(async move {
             if session.run_batch(&sql, &mut transcript).await == Outcome::Cancelled {
@@ -107,6 +110,17 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// A connection that another one ends between its batches opens anew when it is next used.
+    fn connect(&self, name: &str) -> Session {
+        let session = self.engine.trusted_session().unwrap();
+        let (killed, idle, name) = (session.killed(), Rc::downgrade(&self.idle), name.to_owned());
+        actix_rt::spawn(async move {
+            killed.await;
+            idle.upgrade().map(|idle| idle.borrow_mut().remove(&name));
+        });
+        session
+    }
+
     fn running(&mut self, name: &str) -> Result<&mut Running, String> {
         self.busy.get_mut(name).ok_or(format!("{name} is running no batch"))
     }
@@ -115,7 +129,7 @@ impl Runner<'_> {
         let ended = tokio::time::timeout(PATIENCE, &mut self.running(name)?.task).await;
         let (session, output) = ended.map_err(|_| "the batch waits for ever")?.map_err(|panic| panic.to_string())?;
         self.busy.remove(name);
-        self.idle.insert(name.to_owned(), session);
+        self.idle.borrow_mut().insert(name.to_owned(), session);
         Ok(output)
     }
 

@@ -44,7 +44,13 @@ pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, admitted: bo
         Ok(session) => {
             inbound.limits = MessageLimits::Session { rpc: limits.call_bytes, other: limits.batch_bytes };
             let procedures = Procedures::new(limits.batch_bytes);
-            Connection { session, procedures, response: &mut response, limits: &limits }.serve(&mut inbound).await
+            let killed = session.killed();
+            let mut connection = Connection { session, procedures, response: &mut response, limits: &limits };
+            tokio::select! {
+                biased;
+                () = killed => Err(Hangup::Closed),
+                hangup = connection.serve(&mut inbound) => hangup,
+            }
         }
         Err(hangup) => Err(hangup),
     };

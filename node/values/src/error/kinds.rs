@@ -128,6 +128,7 @@ error_kinds! {
     InputOutput = 823, 24, Transaction;
     DamagedData = 824, 24, Transaction;
     UnknownDatabase = 911, 16, Scope;
+    DatabaseHasItsUser = 924, 14, Scope;
     BadTypeLength = 1001, 15, Scope;
     BadTypeScale = 1002, 15, Scope;
     NumberLiteralOutOfRange = 1007, 15, Scope;
@@ -169,6 +170,7 @@ error_kinds! {
     CannotDropMissing = 3701, 11, Statement;
     DatabaseInUse = 3702, 16, Statement;
     DropOfOtherKind = 3705, 16, Statement;
+    SystemDatabase = 3708, 16, Statement;
     ObjectInUse = 3716, 16, Statement;
     ReferencedByObject = 3729, 16, Statement;
     CommitWithoutTransaction = 3902, 16, Statement;
@@ -184,6 +186,8 @@ error_kinds! {
     CoalesceOfOnlyNulls = 4127, 16, Scope;
     ConditionExpected = 4145, 15, Scope;
     CannotTruncate = 4708, 16, Statement;
+    CannotAlterDatabase = 5011, 14, Statement;
+    OthersInDatabase = 5070, 16, Statement;
     XmlNestedTooDeeply = 6335, 16, Transaction;
     XmlDoesNotFit = 6354, 16, Statement;
     XmlNotInCodePage = 6355, 16, Statement;

@@ -72,7 +72,7 @@ impl Router {
         };
         let routing =
             Routing { catalog: &catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint };
-        let table = |id| catalog.database(id).map_err(|_| Verdict::Resend);
+        let table = |id| catalog.broker_of(id).ok_or(Verdict::Resend);
         let destination = match origin {
             Origin::Here { flight, .. } => routing.outgoing(table(flight.database)?),
             Origin::Peer(_) => routing

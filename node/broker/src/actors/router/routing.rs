@@ -39,7 +39,7 @@ impl Routing<'_> {
     /// For a run from another node.
     pub fn incoming(&self, msdb: &Database) -> Result<(DatabaseId, ServiceId), HoldCause> {
         let Envelope { sender, to_broker, to_service, .. } = self.envelope;
-        if *sender == Role::Target && self.catalog.databases().any(|each| Some(each.options.broker) == *to_broker) {
+        if *sender == Role::Target && self.catalog.brokers().any(|each| Some(each.options.broker) == *to_broker) {
             return self.local(msdb, *to_broker, true);
         }
         match self.by_routes(msdb, true)? {
@@ -123,7 +123,7 @@ impl Routing<'_> {
     ) -> Result<(DatabaseId, ServiceId), HoldCause> {
         let service = &self.envelope.to_service;
         let candidates = || {
-            let all = (!is_far).then_some(nearest).into_iter().chain(self.catalog.databases().map(Arc::as_ref));
+            let all = (!is_far).then_some(nearest).into_iter().chain(self.catalog.brokers().map(Arc::as_ref));
             all.filter(|database| broker.is_none_or(|broker| database.options.broker == broker))
         };
 

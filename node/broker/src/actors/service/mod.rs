@@ -63,7 +63,7 @@ impl Service {
 
     fn admit(&self, Admit { run, origin }: Admit) -> Result<()> {
         let (node, catalog) = (&self.node, self.node.catalog());
-        let Ok(database) = catalog.database(self.database) else {
+        let Some(database) = catalog.broker_of(self.database) else {
             origin.answer(Receipt::refusing(Verdict::Resend));
             return Ok(());
         };

@@ -173,7 +173,7 @@ impl TransmissionQueue {
     /// Gives the number of entries that it discarded.
     fn take_turn(&mut self, turn: Turn, address: Addr<Self>) -> Result<u64> {
         let catalog = self.node.catalog();
-        let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.database(self.database).ok());
+        let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.broker_of(self.database));
         let dispatch = endpoint.as_ref().map(|endpoint| endpoint.dispatch(turn.acknowledged, turn.is_stuck));
         match (dispatch, endpoint, database) {
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {

@@ -1,15 +1,12 @@
 //! The views of what DDL has defined.
 
-use std::sync::Arc;
-
 use duologue_broker::catalog::{Database, Validation};
 use duologue_broker::{MessageTypeId, Role};
-use duologue_values::SqlType::{Bit, Char, DateTime, Int, SmallInt, TinyInt, UniqueIdentifier};
+use duologue_values::SqlType::{Bit, Char, DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
 use super::{DBO, local_datetime, utc_datetime};
 use crate::messaging::Numbered;
-use crate::messaging::database::Settings;
 use crate::messaging::queue::validation_code;
 use crate::query::Row;
 use crate::run::Context;
@@ -33,20 +30,6 @@ macro_rules! view {
 }
 
 pub(crate) const VIEWS: &[SystemView] = &[
-    SystemView {
-        schema: "sys",
-        name: "databases",
-        columns: &[
-            NAME,
-            Column::new("database_id", Int),
-            Column::new("create_date", DateTime),
-            Column::new("is_trustworthy_on", Bit).nullable(),
-            Column::new("service_broker_guid", UniqueIdentifier),
-            Column::new("is_broker_enabled", Bit),
-            Column::new("is_honor_broker_priority_on", Bit).nullable(),
-        ],
-        rows: ViewSource::Ready(databases),
-    },
     view!(
         "service_message_types",
         [
@@ -137,21 +120,6 @@ pub(crate) const VIEWS: &[SystemView] = &[
 
 fn of_database(cx: &mut Context<'_>, request: &ViewRequest, rows: fn(&Database) -> Vec<Row>) -> Result<ViewRows> {
     Ok(Box::new(rows(cx.session.catalog().database(request.database).numbered()?).into_iter().map(Ok)))
-}
-
-fn databases(cx: &mut Context<'_>, _: &ViewRequest) -> Result<ViewRows> {
-    let databases: Vec<Arc<Database>> = cx.session.catalog().databases().cloned().collect();
-    Ok(Box::new(databases.into_iter().map(|database| {
-        Ok(vec![
-            (*database.name).into(),
-            database.id.0.into(),
-            local_datetime(database.created),
-            Settings::of(&database)?.is_trustworthy.into(),
-            database.options.broker.0.into(),
-            database.options.is_broker_enabled.into(),
-            database.options.honors_priority.into(),
-        ])
-    })))
 }
 
 fn message_types(database: &Database) -> Vec<Row> {

@@ -1,0 +1,156 @@
+//! CREATE, ALTER and DROP DATABASE, and who may be in one.
+
+mod options;
+mod view;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use duologue_broker::catalog::Database;
+use duologue_broker::{DatabaseChange, DatabaseId};
+use duologue_tsql::ast::{self, AlterDatabaseAction, DatabaseOption, Termination};
+use duologue_values::{Collation, ErrorKind, Result, SqlError};
+
+use options::{Change, Exclusion};
+pub(crate) use options::{Settings, UserAccess};
+pub(crate) use view::VIEWS;
+
+use crate::messaging::Numbered;
+use crate::run::Context;
+use crate::session::{Roster, SessionId};
+
+pub(crate) async fn create(cx: &mut Context<'_>, create: &ast::CreateDatabase) -> Result<()> {
+    refuse_in_transaction(cx, "CREATE DATABASE")?;
+    create.collation.as_deref().map(check_collation).transpose()?;
+    let database = cx.transaction().create_database(&create.name).await.numbered()?;
+    set_options(cx, database, &create.options, None).await
+}
+
+pub(crate) async fn alter(cx: &mut Context<'_>, alter: &ast::AlterDatabase) -> Result<()> {
+    refuse_in_transaction(cx, "ALTER DATABASE")?;
+    let database = match &alter.name {
+        Some(name) => cx.session.catalog().database_named(name).map(|database| database.id).ok_or_else(|| {
+            ErrorKind::CannotAlterDatabase.with(format!("There is no database named '{name}' to alter."))
+        })?,
+        None => cx.session.database.id,
+    };
+    match &alter.action {
+        AlterDatabaseAction::Set { options, termination } => set_options(cx, database, options, *termination).await,
+        AlterDatabaseAction::Collate(collation) => check_collation(collation),
+        AlterDatabaseAction::Rename(name) => {
+            refuse_system(cx.session.catalog().database(database).numbered()?, "renamed")?;
+            cx.transaction().alter_database(database, DatabaseChange::Rename(name.clone())).await.numbered()
+        }
+    }
+}
+
+/// Drops those that it can, and reports the first that it cannot.
+pub(crate) async fn drop(cx: &mut Context<'_>, names: &[String], if_exists: bool) -> Result<()> {
+    refuse_in_transaction(cx, "DROP DATABASE")?;
+    let mut outcome = Ok(());
+    for name in names {
+        outcome = outcome.and(drop_one(cx, name, if_exists).await);
+    }
+    outcome
+}
+
+async fn drop_one(cx: &mut Context<'_>, name: &str, if_exists: bool) -> Result<()> {
+    let database = match cx.session.catalog().database_named(name) {
+        Some(database) => Arc::clone(database),
+        None if if_exists => return Ok(()),
+        None => return Err(ErrorKind::CannotDropMissing.with(format!("There is no database named '{name}' to drop."))),
+    };
+    refuse_system(&database, "dropped")?;
+    if database.id == cx.session.database.id || !cx.session.engine.roster().others_in(database.id, None).is_empty() {
+        let advice = "ALTER DATABASE ... SET SINGLE_USER WITH ROLLBACK IMMEDIATE ends the other sessions";
+        return Err(
+            ErrorKind::DatabaseInUse.with(format!("The database '{name}' is in use. {advice}; USE master leaves it."))
+        );
+    }
+    let mut transaction = cx.session.engine.broker().begin();
+    transaction.drop_database(database.id).await.numbered()?;
+    transaction.commit().await.numbered()
+}
+
+/// Refuses a second session in a database that is set to SINGLE_USER.
+pub(crate) fn check_entry(database: &Database, roster: &Roster, entrant: Option<&SessionId>) -> Result<()> {
+    if Settings::of(database)?.user_access == UserAccess::Single && !roster.others_in(database.id, entrant).is_empty() {
+        let message = format!("The database '{}' is set to SINGLE_USER, and another session is in it.", database.name);
+        return Err(ErrorKind::DatabaseHasItsUser.with(message));
+    }
+    Ok(())
+}
+
+fn refuse_in_transaction(cx: &Context<'_>, statement: &str) -> Result<()> {
+    if cx.session.transaction_count() > 0 {
+        return Err(ErrorKind::NotAllowedInTransaction.with(format!("{statement} cannot run inside a transaction.")));
+    }
+    Ok(())
+}
+
+fn refuse_system(database: &Database, what: &str) -> Result<()> {
+    if database.id.is_system() {
+        return Err(
+            ErrorKind::SystemDatabase.with(format!("The system database '{}' cannot be {what}.", database.name))
+        );
+    }
+    Ok(())
+}
+
+fn check_collation(name: &str) -> Result<()> {
+    match Collation::resolve(name)? {
+        Collation::Default => Ok(()),
+        _ => Err(SqlError::unsupported(format_args!("{name} as the collation of a database"))),
+    }
+}
+
+async fn set_options(
+    cx: &mut Context<'_>,
+    id: DatabaseId,
+    options: &[DatabaseOption],
+    termination: Option<Termination>,
+) -> Result<()> {
+    cx.transaction().lock_database_options(id).await.numbered()?;
+    let mut exclusion = Exclusion::Nobody;
+    for option in options {
+        let database = Arc::clone(cx.session.catalog().database(id).numbered()?);
+        let Some(Change { change, excludes }) = options::change_for(option, &database)? else { continue };
+        if excludes == Exclusion::Everybody {
+            refuse_system(&database, "set to SINGLE_USER")?;
+        }
+        exclusion = exclusion.max(excludes);
+        cx.transaction().alter_database(id, change).await.numbered()?;
+    }
+    clear_out(cx, id, exclusion, termination).await
+}
+
+/// Nothing here waits for a session that may stay idle for ever.
+async fn clear_out(
+    cx: &Context<'_>,
+    database: DatabaseId,
+    exclusion: Exclusion,
+    termination: Option<Termination>,
+) -> Result<()> {
+    let roster = cx.session.engine.roster();
+    let in_the_way = || {
+        let mut others = roster.others_in(database, Some(&cx.session.id));
+        others
+            .retain(|other| exclusion == Exclusion::Everybody || (exclusion == Exclusion::TheBusy && other.is_busy()));
+        others
+    };
+    match termination {
+        Some(Termination::RollbackImmediate) => {}
+        Some(Termination::RollbackAfter { seconds }) => {
+            let leaving = roster.wait_until(|| in_the_way().is_empty());
+            tokio::time::timeout(Duration::from_secs(seconds.into()), leaving).await.ok();
+        }
+        _ if exclusion != Exclusion::Everybody || in_the_way().is_empty() => return Ok(()),
+        _ => {
+            let message = "Other sessions are in the database. WITH ROLLBACK IMMEDIATE ends them.";
+            return Err(ErrorKind::OthersInDatabase.with(message));
+        }
+    }
+    let all_gone = || in_the_way().iter().inspect(|other| other.kill()).count() == 0;
+    roster.wait_until(all_gone).await;
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! `sys.databases`.
+
+use std::sync::Arc;
+
+use duologue_broker::catalog::Database;
+use duologue_values::SqlType::{Bit, DateTime, Int, TinyInt, UniqueIdentifier};
+use duologue_values::{Result, SqlType, Value};
+
+use super::Settings;
+use crate::messaging::views::local_datetime;
+use crate::query::Row;
+use crate::run::Context;
+use crate::views::{SystemView, ViewColumn as Column, ViewRequest, ViewRows, ViewSource};
+
+const DESCRIPTION: SqlType = SqlType::nvarchar(60);
+
+pub(crate) const VIEWS: &[SystemView] = &[SystemView {
+    schema: "sys",
+    name: "databases",
+    columns: &[
+        Column::new("name", SqlType::SYSNAME),
+        Column::new("database_id", Int),
+        Column::new("source_database_id", Int).nullable(),
+        Column::new("owner_sid", SqlType::varbinary(85)).nullable(),
+        Column::new("create_date", DateTime),
+        Column::new("compatibility_level", TinyInt),
+        Column::new("collation_name", SqlType::SYSNAME).nullable(),
+        Column::new("user_access", TinyInt).nullable(),
+        Column::new("user_access_desc", DESCRIPTION).nullable(),
+        Column::new("is_read_only", Bit).nullable(),
+        Column::new("state", TinyInt).nullable(),
+        Column::new("state_desc", DESCRIPTION).nullable(),
+        Column::new("is_read_committed_snapshot_on", Bit).nullable(),
+        Column::new("recovery_model", TinyInt).nullable(),
+        Column::new("recovery_model_desc", DESCRIPTION).nullable(),
+        Column::new("is_trustworthy_on", Bit).nullable(),
+        Column::new("service_broker_guid", UniqueIdentifier),
+        Column::new("is_broker_enabled", Bit),
+        Column::new("is_encrypted", Bit).nullable(),
+        Column::new("is_honor_broker_priority_on", Bit).nullable(),
+    ],
+    rows: ViewSource::Ready(rows),
+}];
+
+fn rows(cx: &mut Context<'_>, _: &ViewRequest) -> Result<ViewRows> {
+    let databases: Vec<Arc<Database>> = cx.session.catalog().databases().cloned().collect();
+    Ok(Box::new(databases.into_iter().map(|database| row(&database))))
+}
+
+fn row(database: &Database) -> Result<Row> {
+    const SID_OF_SA: u8 = 1;
+    let settings = Settings::of(database)?;
+    Ok(vec![
+        (*database.name).into(),
+        database.id.0.into(),
+        Value::Null,
+        vec![SID_OF_SA].into(),
+        local_datetime(database.created),
+        160.into(),
+        "SQL_Latin1_General_CP1_CI_AS".into(),
+        (settings.user_access as u8).into(),
+        settings.user_access.description().into(),
+        false.into(),
+        0.into(),
+        "ONLINE".into(),
+        true.into(),
+        3.into(),
+        "SIMPLE".into(),
+        settings.is_trustworthy.into(),
+        database.options.broker.0.into(),
+        database.options.is_broker_enabled.into(),
+        false.into(),
+        database.options.honors_priority.into(),
+    ])
+}
