@@ -17,6 +17,7 @@ mod database;
 mod engine;
 mod expr;
 mod messaging;
+mod module;
 mod names;
 mod objects;
 mod output;
@@ -28,6 +29,7 @@ mod schemas;
 mod security;
 mod session;
 mod statement;
+mod system_procedures;
 mod table;
 mod views;
 

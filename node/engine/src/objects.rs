@@ -7,12 +7,14 @@ use duologue_values::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::messaging::Numbered;
+use crate::module::Module;
 use crate::table::Table;
 
 /// The document of every object in `Namespace::OBJECTS` but a queue. It is stored, so new variants go last.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum SchemaObject {
     Table(Arc<Table>),
+    Module(Arc<Module>),
 }
 
 impl SchemaObject {
@@ -31,5 +33,6 @@ pub(crate) fn type_code(object: &Object) -> Result<&'static str> {
     Ok(match SchemaObject::of(object)? {
         None => "SQ",
         Some(SchemaObject::Table(_)) => "U",
+        Some(SchemaObject::Module(module)) => module.kind.type_code(),
     })
 }

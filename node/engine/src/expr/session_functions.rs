@@ -3,7 +3,7 @@
 use chrono::{DateTime, Local, NaiveDateTime, Utc};
 use duologue_broker::catalog::Namespace;
 use duologue_broker::{DatabaseId, ObjectId};
-use duologue_values::{Result, SqlType, Value, convert};
+use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
 use crate::run::Context;
 use crate::{VERSION, names, objects};
@@ -53,6 +53,7 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("@@LOCK_TIMEOUT", Int, |cx, _| Ok(cx.session.options.lock_timeout.into())),
         F::new("@@MAX_PRECISION", TinyInt, |_, _| Ok(38.into())),
         F::new("@@NESTLEVEL", Int, |cx, _| Ok(cx.session.depth.into())),
+        F::new("@@PROCID", Int, |cx, _| Ok(cx.frame.module.as_ref().map_or(0, |module| module.object.id.0).into())),
         F::new("@@ROWCOUNT", Int, |cx, _| convert(row_count(cx), BigInt, Int)),
         F::new("@@SPID", SmallInt, |cx, _| Ok(cx.session.id.number().into())),
         F::new("@@TEXTSIZE", Int, |cx, _| Ok(cx.session.options.text_size.into())),
@@ -61,6 +62,14 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("CURRENT_TIMESTAMP", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
         F::new("DB_ID", Int, database_id).taking(0, &[SYSNAME]),
         F::new("DB_NAME", SYSNAME, database_name).taking(0, &[Int]),
+        F::new("ERROR_LINE", Int, |cx, _| caught(cx, |error| error.line.into())),
+        F::new("ERROR_MESSAGE", SqlType::nvarchar(4000), |cx, _| {
+            caught(cx, |error| Text::from(error.message.as_str()).slice(0..4000).into())
+        }),
+        F::new("ERROR_NUMBER", Int, |cx, _| caught(cx, |error| error.number.into())),
+        F::new("ERROR_PROCEDURE", SYSNAME, |cx, _| caught(cx, |error| error.procedure.as_deref().into())),
+        F::new("ERROR_SEVERITY", Int, |cx, _| caught(cx, |error| error.severity.into())),
+        F::new("ERROR_STATE", Int, |cx, _| caught(cx, |error| error.state.into())),
         F::new("GETDATE", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
         F::new("GETUTCDATE", DateTime, |cx, _| as_datetime(local(cx).naive_utc())),
         F::new("OBJECT_ID", Int, object_id).taking(1, &[LONG_NAME, SYSNAME]),
@@ -69,9 +78,18 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("SYSDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_local().into())),
         F::new("SYSDATETIMEOFFSET", DateTimeOffset(7), |cx, _| Ok(local(cx).fixed_offset().into())),
         F::new("SYSUTCDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_utc().into())),
-        F::new("XACT_STATE", SmallInt, |cx, _| Ok(cx.session.transaction_count().min(1).into())),
+        F::new("XACT_STATE", SmallInt, |cx, _| Ok(transaction_state(cx).into())),
     ]
 };
+
+fn transaction_state(cx: &Context<'_>) -> i32 {
+    if cx.session.is_doomed() { -1 } else { (cx.session.transaction_count() > 0).into() }
+}
+
+/// NULL outside a CATCH block.
+fn caught(cx: &Context<'_>, part: fn(&SqlError) -> Value) -> Result<Value> {
+    Ok(cx.frame.error_being_handled().map(part).unwrap_or_default())
+}
 
 fn row_count(cx: &Context<'_>) -> Value {
     Value::Int(i64::try_from(cx.session.row_count).unwrap_or(i64::MAX))

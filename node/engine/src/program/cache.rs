@@ -31,6 +31,7 @@ struct Entries {
 struct Entry {
     text: Box<str>,
     declarations: Box<str>,
+    quoted_identifier: bool,
     program: Arc<Program>,
     bytes: usize,
 }
@@ -42,18 +43,31 @@ impl ProgramCache {
     }
 
     /// The program for a text. Each database gets its own, so that two do not keep replacing each other's plans.
-    pub fn get(&self, database: DatabaseId, text: &str, declarations: &str) -> Result<Arc<Program>> {
-        let hash = self.hasher.hash_one((database, text, declarations));
+    pub fn get(
+        &self,
+        database: DatabaseId,
+        text: &str,
+        declarations: &str,
+        quoted_identifier: bool,
+    ) -> Result<Arc<Program>> {
+        let hash = self.hasher.hash_one((database, text, declarations, quoted_identifier));
         if let Some(entry) = self.entries.lock().by_hash.get(&hash)
             && *entry.text == *text
             && *entry.declarations == *declarations
+            && entry.quoted_identifier == quoted_identifier
         {
             return Ok(Arc::clone(&entry.program));
         }
-        let program = Arc::new(Program::compile(text, declarations)?);
+        let program = Arc::new(Program::compile(text, declarations, quoted_identifier)?);
         let bytes = estimate(text.len() + declarations.len(), &program);
         if bytes <= MAX_ENTRY {
-            let entry = Entry { text: text.into(), declarations: declarations.into(), program: program.clone(), bytes };
+            let entry = Entry {
+                text: text.into(),
+                declarations: declarations.into(),
+                quoted_identifier,
+                program: program.clone(),
+                bytes,
+            };
             self.entries.lock().insert(hash, entry);
         }
         Ok(program)
@@ -84,7 +98,7 @@ mod tests {
     #[test]
     fn programs_are_shared_until_newer_ones_push_them_out() {
         let cache = ProgramCache::new();
-        let get = |text: &str, declarations| cache.get(DatabaseId::MASTER, text, declarations).unwrap();
+        let get = |text: &str, declarations| cache.get(DatabaseId::MASTER, text, declarations, true).unwrap();
         let first = get("SELECT @a", "@a int");
         assert!(Arc::ptr_eq(&first, &get("SELECT @a", "@a int")));
         assert!(!Arc::ptr_eq(&first, &get("SELECT @a", "@a bigint")));

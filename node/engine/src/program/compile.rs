@@ -1,31 +1,54 @@
 //! Flattens a syntax tree into a program.
 
-use duologue_tsql::ast::{self, Assignment, Branch, Declaration, Statement, StatementKind};
+use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
 use duologue_values::{ErrorKind, Result, SqlError, TypeContext};
+use foldhash::HashMap;
 
-use super::{Action, Instruction, Parameter, Program, Step, syntax, usage};
+use super::{Action, Instruction, Parameter, Place, Program, Step, TryBlock, effects, syntax, usage};
 use crate::expr::resolve_type;
+use crate::names::fold;
+use crate::system_procedures::Body;
 use crate::table::Table;
 
 const MAX_BATCH_BYTES: usize = 64 << 20;
 
 impl Program {
     /// Compiles a batch. `declarations` lists its parameters, as `sp_executesql` takes them.
-    pub fn compile(text: &str, declarations: &str) -> Result<Self> {
+    pub fn compile(text: &str, declarations: &str, quoted_identifier: bool) -> Result<Self> {
         if text.len() + declarations.len() > MAX_BATCH_BYTES {
             let message = format!("A batch cannot be larger than {} MiB.", MAX_BATCH_BYTES >> 20);
             return Err(ErrorKind::ValueTooLarge.with(message));
         }
         let mut compiler = Compiler::default();
-        if !declarations.trim().is_empty() {
-            for parameter in duologue_tsql::parse_parameters(declarations).map_err(syntax::error)? {
-                compiler.parameter(parameter).map_err(|error| error.at_line(1))?;
+        compiler.declarations(declarations)?;
+        compiler.body(syntax::parse(text, quoted_identifier)?)?;
+        Ok(compiler.program)
+    }
+
+    pub fn compile_module(module: &ast::Module) -> Result<Self> {
+        let mut compiler = Compiler::default();
+        match module.kind.clone() {
+            ModuleKind::Procedure(procedure) => {
+                compiler.parameters(procedure.parameters)?;
+                compiler.body(procedure.body)?;
             }
+            ModuleKind::Function(function) => compiler.function(function)?,
+            ModuleKind::Trigger(trigger) => compiler.body(trigger.body)?,
+            ModuleKind::View(_) => {}
         }
-        compiler.statements(duologue_tsql::parse_batch(text).map_err(syntax::error)?)?;
+        Ok(compiler.program)
+    }
+
+    pub fn native(declarations: &str, body: Body) -> Result<Self> {
+        let mut compiler = Compiler::default();
+        compiler.declarations(declarations)?;
+        compiler.step(Action::Native(body), 1)?;
         Ok(compiler.program)
     }
 }
+
+/// The variable for a scalar function's value. No text can name it.
+const RESULT: &str = "";
 
 /// The target of a jump that is still to be patched.
 const PENDING: usize = usize::MAX;
@@ -35,6 +58,13 @@ struct Compiler {
     program: Program,
     /// The loops around the statement at hand, innermost last.
     loops: Vec<Loop>,
+    /// The TRY and CATCH blocks around it.
+    blocks: Place,
+    labels: HashMap<String, usize>,
+    /// Each GOTO's jump, with its label.
+    gotos: Vec<(usize, String)>,
+    /// In a function, the jumps of its RETURNs.
+    returns: Option<Vec<usize>>,
 }
 
 struct Loop {
@@ -43,6 +73,72 @@ struct Loop {
 }
 
 impl Compiler {
+    fn declarations(&mut self, declarations: &str) -> Result<()> {
+        if declarations.trim().is_empty() {
+            return Ok(());
+        }
+        self.parameters(duologue_tsql::parse_parameters(declarations).map_err(syntax::error)?)
+    }
+
+    fn parameters(&mut self, parameters: Vec<ast::Parameter>) -> Result<()> {
+        parameters.into_iter().try_for_each(|parameter| self.parameter(parameter)).map_err(|error| error.at_line(1))
+    }
+
+    fn function(&mut self, ast::Function { parameters, body }: ast::Function) -> Result<()> {
+        if parameters.iter().any(|parameter| parameter.output) {
+            return Err(ErrorKind::OutputInFunction.with("A function cannot have OUTPUT parameters."));
+        }
+        self.parameters(parameters)?;
+        match body {
+            FunctionBody::Inline(_) => Ok(()),
+            FunctionBody::Scalar { returns, body } => {
+                let ty = resolve_type(&returns, TypeContext::Declaration)?;
+                self.program.result = Some(self.program.variables.declare(RESULT, ty)?);
+                self.function_body(body)
+            }
+            FunctionBody::Table { variable, definition, body } => {
+                let select = syntax::parse(&format!("SELECT * FROM {variable}"), true)?;
+                self.kind(StatementKind::DeclareTable { variable, definition: Box::new(definition) }, 1)?;
+                self.function_body(body)?;
+                self.statements(select)
+            }
+        }
+    }
+
+    fn function_body(&mut self, body: Vec<Statement>) -> Result<()> {
+        let ends_well = ends_with_return(&body);
+        self.returns = Some(Vec::new());
+        self.body(body)?;
+        if !ends_well {
+            return Err(ErrorKind::FunctionMustEndWithReturn.with("The last statement of a function must be RETURN."));
+        }
+        let returns = self.returns.take().unwrap_or_default();
+        self.land(returns);
+        Ok(())
+    }
+
+    fn function_return(&mut self, value: Option<Box<ast::Expr>>, line: u32) -> Result<()> {
+        match value {
+            Some(value) => self.assign(RESULT.to_owned(), *value, line)?,
+            None if self.program.result.is_some() => {
+                return Err(ErrorKind::ReturnNeedsValue.with("RETURN in a scalar function needs a value."));
+            }
+            None => {}
+        }
+        let jump = self.jump(PENDING);
+        self.returns.get_or_insert_default().push(jump);
+        Ok(())
+    }
+
+    fn body(&mut self, statements: Vec<Statement>) -> Result<()> {
+        self.statements(statements)?;
+        for (jump, label) in self.gotos.drain(..) {
+            let unknown = || ErrorKind::UnknownLabel.with(format!("There is no label named '{label}'."));
+            self.program.instructions[jump] = Instruction::Jump(*self.labels.get(&fold(&label)).ok_or_else(unknown)?);
+        }
+        Ok(())
+    }
+
     fn parameter(&mut self, parameter: ast::Parameter) -> Result<()> {
         let ast::Parameter { name, data_type, default, output, read_only } = parameter;
         if read_only {
@@ -59,7 +155,14 @@ impl Compiler {
     }
 
     fn statement(&mut self, Statement { kind, line, .. }: Statement) -> Result<()> {
-        let compiled = match kind {
+        self.kind(kind, line).map_err(|error| error.at_line(line))
+    }
+
+    fn kind(&mut self, kind: StatementKind, line: u32) -> Result<()> {
+        if self.returns.is_some() {
+            effects::check_in_function(&kind)?;
+        }
+        match kind {
             StatementKind::Block(statements) => self.statements(statements),
             StatementKind::If { branches, otherwise } => self.conditional(branches, otherwise),
             StatementKind::While(branch) => self.repetition(*branch),
@@ -71,16 +174,44 @@ impl Compiler {
             StatementKind::DeclareTable { variable, definition } => {
                 Table::define(&definition).and_then(|table| self.program.variables.declare_table(&variable, table))
             }
-            StatementKind::Label(_) | StatementKind::Goto(_) => Err(SqlError::unsupported("GOTO and labels")),
-            StatementKind::TryCatch { .. } => Err(SqlError::unsupported("TRY ... CATCH")),
+            StatementKind::Label(label) => {
+                self.labels.insert(fold(&label), self.here());
+                Ok(())
+            }
+            StatementKind::Goto(label) => self.go_to(label, line),
+            StatementKind::TryCatch { body, handler } => self.try_catch(body, handler, line),
+            StatementKind::Return(value) if self.returns.is_some() => self.function_return(value, line),
             kind => self.step(Action::Statement(kind), line),
-        };
-        compiled.map_err(|error| error.at_line(line))
+        }
+    }
+
+    fn go_to(&mut self, label: String, line: u32) -> Result<()> {
+        self.step(Action::Pass, line)?;
+        let jump = self.jump(PENDING);
+        self.gotos.push((jump, label));
+        Ok(())
+    }
+
+    fn try_catch(&mut self, body: Vec<Statement>, handler: Vec<Statement>, line: u32) -> Result<()> {
+        let (block, around) = (TryBlock(self.program.handlers.len()), self.blocks);
+        self.program.handlers.push(PENDING);
+        self.blocks.in_try = Some(block);
+        self.statements(body)?;
+        let past_handler = self.jump(PENDING);
+        self.program.handlers[block.0] = self.here();
+        self.blocks = Place { in_catch: Some(block), ..around };
+        self.statements(handler)?;
+        self.blocks = around;
+        self.land([past_handler]);
+        self.step(Action::Pass, line)
     }
 
     fn declare(&mut self, Declaration { variable, data_type, value }: Declaration, line: u32) -> Result<()> {
         self.program.variables.declare(&variable, resolve_type(&data_type, TypeContext::Declaration)?)?;
-        let Some(value) = value else { return Ok(()) };
+        value.map_or(Ok(()), |value| self.assign(variable, value, line))
+    }
+
+    fn assign(&mut self, variable: String, value: ast::Expr, line: u32) -> Result<()> {
         self.step(Action::Statement(StatementKind::Assign(Box::new(Assignment { variable, op: None, value }))), line)
     }
 
@@ -131,7 +262,9 @@ impl Compiler {
 
     fn step(&mut self, action: Action, line: u32) -> Result<()> {
         usage::check(&action, &self.program.variables).map_err(|error| error.at_line(line))?;
-        self.program.instructions.push(Instruction::Step(Step { line, action, bound: None.into() }));
+        let writes = matches!(&action, Action::Statement(statement) if effects::writes(statement));
+        let place = Place { line, ..self.blocks };
+        self.program.instructions.push(Instruction::Step(Step { place, action, writes, bound: None.into() }));
         Ok(())
     }
 
@@ -165,5 +298,12 @@ impl Compiler {
                 *target = here;
             }
         }
+    }
+}
+
+fn ends_with_return(statements: &[Statement]) -> bool {
+    match statements.last().map(|last| &last.kind) {
+        Some(StatementKind::Block(inner)) => ends_with_return(inner),
+        last => matches!(last, Some(StatementKind::Return(_))),
     }
 }

@@ -5,6 +5,7 @@
 
 mod cache;
 mod compile;
+mod effects;
 mod syntax;
 mod usage;
 mod variables;
@@ -16,15 +17,21 @@ use duologue_values::SqlType;
 use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
+pub(crate) use syntax::parse;
 pub(crate) use variables::{Slot, TableSlot, Variables};
 
 use crate::statement::Bound;
+use crate::system_procedures::Body;
 
 #[derive(Default)]
 pub(crate) struct Program {
     pub instructions: Vec<Instruction>,
     pub variables: Variables,
     pub parameters: Vec<Parameter>,
+    /// Where the CATCH block of each TRY starts.
+    pub handlers: Vec<usize>,
+    /// Where a scalar function leaves its value.
+    pub result: Option<Slot>,
 }
 
 pub(crate) struct Parameter {
@@ -40,10 +47,25 @@ pub(crate) enum Instruction {
     Jump(usize),
 }
 
+/// Numbers a program's TRY ... CATCH statements.
+#[derive(Clone, Copy)]
+pub(crate) struct TryBlock(pub usize);
+
+/// Where a statement stands. Since the blocks around it are known here, no jump has to unwind anything.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Place {
+    pub line: u32,
+    /// The innermost TRY block around it, and the innermost CATCH block.
+    pub in_try: Option<TryBlock>,
+    pub in_catch: Option<TryBlock>,
+}
+
 /// An instruction that needs a plan.
 pub(crate) struct Step {
-    pub line: u32,
+    pub place: Place,
     pub action: Action,
+    /// Whether it writes in the transaction, which a doomed one refuses.
+    pub writes: bool,
     /// The plan that it was last bound to.
     pub bound: Mutex<Option<Arc<Bound>>>,
 }
@@ -53,4 +75,8 @@ pub(crate) enum Action {
     Statement(StatementKind),
     /// The condition of an IF or WHILE. Unless it is true the program goes on at `otherwise`; if it fails, at `end`.
     Test { condition: Box<Condition>, otherwise: usize, end: usize },
+    /// Nothing, where control flow counts as a statement: it clears `@@ERROR` and `@@ROWCOUNT`, and can be cancelled.
+    Pass,
+    /// The whole of a system procedure.
+    Native(Body),
 }

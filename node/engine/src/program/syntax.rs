@@ -1,7 +1,13 @@
-//! Gives the parser's errors their numbers.
+//! Calls the parser, and gives its errors their numbers.
 
-use duologue_tsql::{ParseError, ParseErrorKind as Fault};
-use duologue_values::{ErrorKind, SqlError};
+use duologue_tsql::ast::Statement;
+use duologue_tsql::{DoubleQuotes, ParseError, ParseErrorKind as Fault};
+use duologue_values::{ErrorKind, Result, SqlError};
+
+pub(crate) fn parse(text: &str, quoted_identifier: bool) -> Result<Vec<Statement>> {
+    let double_quotes = if quoted_identifier { DoubleQuotes::Name } else { DoubleQuotes::String };
+    duologue_tsql::parse_batch_with(text, double_quotes).map_err(error)
+}
 
 pub(super) fn error(error: ParseError) -> SqlError {
     let kind = match &error.kind {

@@ -13,6 +13,7 @@ pub(super) fn check(action: &Action, variables: &Variables) -> Result<()> {
     match action {
         Action::Statement(statement) => Usage(variables).statement(statement),
         Action::Test { condition, .. } => Usage(variables).condition(condition),
+        Action::Pass | Action::Native(_) => Ok(()),
     }
 }
 
@@ -34,6 +35,10 @@ impl Usage<'_> {
             | StatementKind::Print(value)
             | StatementKind::WaitForDelay(value)
             | StatementKind::WaitForTime(value) => self.expr(value),
+            StatementKind::Throw(Some(throw)) => self.exprs([&throw.number, &throw.message, &throw.state]),
+            StatementKind::RaiseError(raise) => {
+                self.exprs([&raise.message, &raise.severity, &raise.state].into_iter().chain(&raise.arguments))
+            }
             StatementKind::Execute(execute) => self.execute(execute),
             StatementKind::BeginTransaction(Some(name))
             | StatementKind::Rollback(Some(name))

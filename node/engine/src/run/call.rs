@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use duologue_broker::DatabaseId;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
 
 use super::Frame;
 use crate::expr::{assign, constant};
-use crate::names::same_name;
+use crate::messaging::Numbered;
+use crate::module::{Kind, ModuleRef};
+use crate::names::{self, same_name};
 use crate::program::{Parameter, Program, Slot};
 use crate::session::{CurrentDatabase, Options, State};
+use crate::system_procedures::{SystemProcedure, Work};
 use crate::{Argument, OutputValue};
 
 /// How many calls may be nested.
@@ -38,16 +42,52 @@ pub(crate) struct Receivers {
 pub(crate) fn procedure(session: &mut State, name: &ObjectName, arguments: Vec<Argument>) -> Result<Frame> {
     let in_system_schema =
         name.schema.as_deref().is_none_or(|schema| ["sys", "dbo"].iter().any(|s| same_name(s, schema)));
-    if !(in_system_schema && same_name(&name.name, "sp_executesql")) {
+    if let Some(procedure) = SystemProcedure::named(&name.name).filter(|_| in_system_schema) {
+        // `other.sys.sp_name` runs in that database.
+        let database = name.database.as_deref().map(|name| session.find_database(name)).transpose()?;
+        let frame = system_procedure(session, procedure, arguments)?;
+        if let Some(database) = database {
+            session.database = database;
+        }
+        return Ok(frame);
+    }
+    let catalog = session.catalog();
+    // A procedure of `master` whose name begins with `sp_` can be called from any database.
+    let in_master = || {
+        let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
+        names::find_object(&catalog, DatabaseId::MASTER, name).filter(|_| is_special)
+    };
+    let Some((database, object)) = names::find_object(&catalog, session.database.id, name).or_else(in_master) else {
         return Err(ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'.")));
+    };
+    match ModuleRef::of(database, &object)? {
+        Some(module) if module.definition.kind == Kind::Procedure => stored_procedure(session, &module, arguments),
+        Some(module) if module.definition.kind == Kind::ScalarFunction => {
+            Err(SqlError::unsupported("calling a function with EXEC"))
+        }
+        _ => Err(ErrorKind::NotAProcedure.with(format!("'{name}' is not a procedure."))),
     }
-    // `other.sys.sp_executesql` runs its text in that database.
-    let database = name.database.as_deref().map(|name| session.find_database(name)).transpose()?;
-    let frame = execute_sql(session, arguments)?;
-    if let Some(database) = database {
-        session.database = database;
+}
+
+/// Makes the frame for a call of a procedure that has been found.
+fn stored_procedure(session: &mut State, module: &ModuleRef, arguments: Vec<Argument>) -> Result<Frame> {
+    let frame = module.frame().map_err(ends_the_call)?;
+    enter_with(session, frame, arguments).map_err(|error| error.in_procedure(module.name()))
+}
+
+fn system_procedure(session: &mut State, procedure: &SystemProcedure, arguments: Vec<Argument>) -> Result<Frame> {
+    match procedure.work {
+        Work::ExecuteSql => execute_sql(session, arguments),
+        Work::Native { parameters, body } => {
+            let frame = Frame::new(procedure.program(parameters, body)?);
+            enter_with(session, frame, arguments).map_err(|error| error.in_procedure(procedure.name))
+        }
     }
-    Ok(frame)
+}
+
+fn enter_with(session: &mut State, mut frame: Frame, arguments: Vec<Argument>) -> Result<Frame> {
+    let outputs = pass(&mut frame, arguments.into_iter().enumerate(), ErrorKind::MissingArgument)?;
+    enter(session, frame, outputs)
 }
 
 /// Makes the frame for `EXEC (text)`.
@@ -65,7 +105,7 @@ fn execute_sql(session: &mut State, arguments: Vec<Argument>) -> Result<Frame> {
     let declarations = declarations.as_ref().map_or(Ok(""), |given| unicode_text(given, "list of parameters"))?;
     let program = compile(session, unicode_text(&text, "statement")?, declarations)?;
     let mut frame = Frame::new(program);
-    let outputs = pass(&mut frame, arguments)?;
+    let outputs = pass(&mut frame, arguments, ErrorKind::ParameterNotSupplied)?;
     enter(session, frame, outputs)
 }
 
@@ -82,8 +122,13 @@ fn compile(session: &State, text: &str, declarations: &str) -> Result<Arc<Progra
     session.program(text, declarations).map_err(ends_the_call)
 }
 
-/// Sets the frame's parameters, and lists those whose values the caller wants back.
-fn pass(frame: &mut Frame, arguments: impl Iterator<Item = (usize, Argument)>) -> Result<Vec<(Slot, OutputValue)>> {
+/// Sets the frame's parameters, and lists those whose values the caller wants back. `missing` is the error for
+/// a parameter that gets no value.
+fn pass(
+    frame: &mut Frame,
+    arguments: impl Iterator<Item = (usize, Argument)>,
+    missing: ErrorKind,
+) -> Result<Vec<(Slot, OutputValue)>> {
     let parameters = &frame.program.parameters;
     let mut given = vec![false; parameters.len()];
     let mut outputs = Vec::new();
@@ -98,14 +143,14 @@ fn pass(frame: &mut Frame, arguments: impl Iterator<Item = (usize, Argument)>) -
         }
         frame.variables[parameter.slot.0] = match value {
             Some(value) => assign(value, ty, parameter.ty).map_err(ends_the_call)?,
-            None => default_of(parameter)?,
+            None => default_of(parameter, missing)?,
         };
         if output {
             outputs.push((parameter.slot, OutputValue { position, name, ty, value: Value::Null }));
         }
     }
     for (parameter, _) in parameters.iter().zip(given).filter(|(_, given)| !given) {
-        frame.variables[parameter.slot.0] = default_of(parameter)?;
+        frame.variables[parameter.slot.0] = default_of(parameter, missing)?;
     }
     Ok(outputs)
 }
@@ -127,14 +172,15 @@ fn find_parameter(parameters: &[Parameter], usual_place: usize, name: Option<&st
     }
 }
 
-fn default_of(parameter: &Parameter) -> Result<Value> {
+fn default_of(parameter: &Parameter, missing: ErrorKind) -> Result<Value> {
     match &parameter.default {
         Some(default) => constant(default, parameter.ty).map_err(ends_the_call),
-        None => Err(ErrorKind::ParameterNotSupplied.with(format!("No value is passed for {}.", parameter.name))),
+        None => Err(missing.with(format!("No value is passed for {}.", parameter.name))),
     }
 }
 
-fn enter(session: &mut State, mut frame: Frame, outputs: Vec<(Slot, OutputValue)>) -> Result<Frame> {
+/// Begins a call. A module runs in its own database.
+pub(super) fn enter(session: &mut State, mut frame: Frame, outputs: Vec<(Slot, OutputValue)>) -> Result<Frame> {
     if session.depth >= MAX_DEPTH {
         return Err(ErrorKind::CallsNestedTooDeeply.with(format!("Calls can be nested at most {MAX_DEPTH} deep.")));
     }
@@ -146,6 +192,13 @@ fn enter(session: &mut State, mut frame: Frame, outputs: Vec<(Slot, OutputValue)
         depth: session.depth,
         transaction_count: session.transaction_count(),
     });
+    if let Some(module) = &frame.module {
+        if module.database != session.database.id {
+            let name = session.catalog().database(module.database).numbered()?.name.clone();
+            session.database = CurrentDatabase { id: module.database, name };
+        }
+        session.options.quoted_identifier = module.definition.quoted_identifier;
+    }
     session.depth += 1;
     Ok(frame)
 }
@@ -162,17 +215,24 @@ impl Frame {
         }
     }
 
+    pub(super) fn expect_transaction_count(&mut self, count: u32) {
+        if let Some(call) = &mut self.call {
+            call.transaction_count = count;
+        }
+    }
+
     /// Ends a call, which must leave `@@TRANCOUNT` as it found it.
     pub(super) fn leave(&self, session: &mut State) -> Result<()> {
         self.abandon(session);
         let Some(call) = &self.call else { return Ok(()) };
         let (before, after) = (call.transaction_count, session.transaction_count());
-        if before == after || session.options.implicit_transactions {
+        if before == after || session.enclosing_transaction_ended() || session.options.implicit_transactions {
             return Ok(());
         }
-        Err(ErrorKind::UnbalancedTransaction.with(format!(
+        let error = ErrorKind::UnbalancedTransaction.with(format!(
             "@@TRANCOUNT was {before} before the call and is {after} after it: BEGIN and COMMIT do not pair up."
-        )))
+        ));
+        Err(self.locate(error))
     }
 
     pub(super) fn outputs(&mut self) -> Result<Vec<OutputValue>> {

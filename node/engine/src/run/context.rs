@@ -8,11 +8,11 @@ use duologue_broker::{Transaction, View};
 use duologue_values::{ErrorKind, Result, Value};
 
 use super::{Allowance, Frame};
-use crate::Output;
 use crate::expr::Subqueries;
 use crate::program::Slot;
 use crate::session::State;
 use crate::statement::Bound;
+use crate::{Column, Done, DoneKind, Output};
 
 /// Lasts for one run of one statement. A cancel drops it at any `await`; the interpreter then undoes the writes.
 pub(crate) struct Context<'a> {
@@ -64,12 +64,33 @@ impl<'a> Context<'a> {
         Allowance::new(Rc::clone(self.buffered.get_or_insert_default()))
     }
 
+    /// Sends the client what is buffered for it.
+    pub async fn flush(&mut self) -> Result<()> {
+        self.session.owes_flush = false;
+        if self.out.flush().await.is_err() {
+            self.session.canceller.cancel();
+            return Err(ErrorKind::ClientGone.with("The client has gone."));
+        }
+        Ok(())
+    }
+
+    /// Sends one of a system procedure's result sets.
+    pub async fn result_set(&mut self, columns: &[Column], rows: &[Vec<Value>]) -> Result<()> {
+        self.out.columns(columns);
+        for row in rows {
+            self.out.row(row);
+            self.pause().await?;
+        }
+        let rows = (!self.session.options.no_count).then_some(rows.len() as u64);
+        self.out.done(Done { kind: DoneKind::Select, rows, failed: false, in_procedure: true });
+        Ok(())
+    }
+
     /// Called for each statement and each row. Now and then it lets other sessions run, or waits for a slow client.
     #[inline]
     pub async fn pause(&mut self) -> Result<()> {
-        if self.out.is_full() && self.out.flush().await.is_err() {
-            self.session.canceller.cancel();
-            return Err(ErrorKind::ClientGone.with("The client has gone."));
+        if self.session.owes_flush || self.out.is_full() {
+            self.flush().await?;
         }
         if self.session.pace.is_due() {
             tokio::task::yield_now().await;

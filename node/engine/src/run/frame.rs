@@ -2,30 +2,75 @@
 
 use std::sync::Arc;
 
-use duologue_values::Value;
+use duologue_values::{SqlError, Value};
 
 use super::call::Call;
-use crate::program::Program;
+use crate::module::ModuleRef;
+use crate::program::{Place, Program};
 use crate::table::VariableRows;
 
 pub(crate) struct Frame {
     pub program: Arc<Program>,
     /// The instruction to run next.
     pub next: usize,
+    /// Of the statement that is running, or that made the call which is.
+    pub place: Place,
     pub variables: Vec<Value>,
     pub tables: Vec<VariableRows>,
     /// `None` for the client's own batch.
     pub call: Option<Call>,
+    /// `None` for a batch, dynamic SQL or a system procedure.
+    pub module: Option<ModuleRef>,
+    /// What the CATCH block of each TRY was last entered with.
+    pub(super) caught: Vec<Option<SqlError>>,
+    /// Whether a caller is inside a TRY block.
+    pub(super) has_catching_caller: bool,
+    /// What the nearest caller that is inside a CATCH block has caught.
+    caught_by_caller: Option<SqlError>,
+    /// The highest of its own statements' errors, or 0.
+    pub(super) worst_severity: u8,
 }
 
 impl Frame {
     pub fn new(program: Arc<Program>) -> Self {
         Self {
             next: 0,
+            place: Place::default(),
             variables: vec![Value::Null; program.variables.scalar_count()],
             tables: vec![VariableRows::default(); program.variables.table_count()],
             call: None,
+            module: None,
+            caught: vec![None; program.handlers.len()],
+            has_catching_caller: false,
+            caught_by_caller: None,
+            worst_severity: 0,
             program,
         }
+    }
+
+    /// The error that `ERROR_NUMBER()` and its kin describe.
+    pub fn error_being_handled(&self) -> Option<&SqlError> {
+        match self.place.in_catch {
+            Some(block) => self.caught[block.0].as_ref(),
+            None => self.caught_by_caller.as_ref(),
+        }
+    }
+
+    pub(super) fn called_from(&mut self, caller: &Self) {
+        self.has_catching_caller = caller.has_catching_caller || caller.place.in_try.is_some();
+        self.caught_by_caller = caller.error_being_handled().cloned();
+    }
+
+    /// Gives an error this frame's line and module, unless it comes from further in.
+    pub fn locate(&self, error: SqlError) -> SqlError {
+        match &self.module {
+            Some(module) if error.line == 0 => error.in_procedure(module.name()).at_line(self.place.line),
+            _ => error.at_line(self.place.line),
+        }
+    }
+
+    /// The status of a procedure that names none: 0, or after an error -1 for severity 11, -2 for 12 and so on.
+    pub(super) fn default_status(&self) -> i32 {
+        if self.module.is_some() { (10 - i32::from(self.worst_severity)).min(0) } else { 0 }
     }
 }

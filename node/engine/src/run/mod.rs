@@ -1,17 +1,21 @@
 //! The interpreter: runs a program's instructions, makes each statement all or nothing, and decides what an error ends.
 //!
-//! Calls are frames on a stack of its own, so nesting costs no native stack.
+//! Calls are frames on a stack of its own, so nesting costs no native stack. `failure` has the rules for errors, and
+//! `nested` runs a frame from inside a statement.
 
 mod call;
+mod capture;
 mod context;
+mod failure;
 mod frame;
 mod memory;
+mod nested;
 mod pace;
 
 use std::mem;
 use std::sync::Arc;
 
-use duologue_values::{Effect, ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result, SqlError};
 
 pub(crate) use call::{Receivers, dynamic_sql, procedure};
 pub(crate) use context::Context;
@@ -19,89 +23,152 @@ pub(crate) use frame::Frame;
 pub(crate) use memory::{Allowance, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
 pub(crate) use pace::Pace;
 
-use crate::program::{Action, Instruction, Program, Step};
+use crate::program::{Action, Instruction, Place, Program, Step};
 use crate::session::State;
 use crate::statement::{Bound, Completion};
-use crate::{Canceller, Done, DoneKind, Outcome, Output, Returned};
+use crate::{Canceller, Done, DoneKind, Outcome, Output, OutputValue, Returned};
 
-/// Runs a frame, and all that it calls, to its end.
-pub(crate) async fn run(session: &mut State, frame: Frame, out: &mut dyn Output) -> Returned {
-    let canceller = session.canceller.clone();
-    Interpreter { session, out, canceller, frame, callers: Vec::new(), outcome: Outcome::Succeeded }.run().await
+/// Runs a request's frame, and all that it calls, to its end.
+pub(crate) async fn run(session: &mut State, mut frame: Frame, out: &mut dyn Output) -> Returned {
+    let End { status, outputs, cancelled, .. } = Interpreter::new(session, &mut frame, out, Role::Request).run().await;
+    if session.is_doomed() {
+        if !cancelled {
+            let message = "The batch has ended with a transaction that cannot commit, so that is rolled back.";
+            session.report(&ErrorKind::DoomedAtEndOfBatch.with(message).at_line(1), out);
+            out.done(Done { kind: DoneKind::Other, rows: None, failed: true, in_procedure: frame.call.is_some() });
+        }
+        session.roll_back(out).await;
+    }
+    let outcome = match (cancelled, session.has_failed) {
+        (true, _) => Outcome::Cancelled,
+        (_, true) => Outcome::Failed,
+        _ => Outcome::Succeeded,
+    };
+    Returned { outcome, status, outputs }
+}
+
+/// What an interpreter's first frame is run for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Request,
+    Trigger,
+    Function,
+    /// The EXEC of INSERT ... EXEC.
+    Source,
 }
 
 struct Interpreter<'a> {
     session: &'a mut State,
     out: &'a mut dyn Output,
     canceller: Canceller,
-    frame: Frame,
+    role: Role,
+    /// The frame at hand. In the end it is the first one again.
+    frame: &'a mut Frame,
     callers: Vec<Frame>,
-    outcome: Outcome,
+    has_left_first_frame: bool,
 }
 
 /// Why the interpreter leaves the frame at hand.
 enum Exit {
     Call(Box<Frame>),
     Return(i32),
-    /// An error ends this frame, and its caller goes on.
+    /// A reported error ends this frame, and its caller goes on.
     Scope,
-    /// An error or a cancel ends every frame.
-    Request,
+    /// An error is on its way to a caller's TRY.
+    Throw(SqlError),
+    /// An error ends every frame. It is here unless it has been reported.
+    Abort(Option<SqlError>),
+    Cancel,
 }
 
-impl Interpreter<'_> {
-    async fn run(mut self) -> Returned {
+/// How an interpreter's first frame ended.
+#[derive(Default)]
+struct End {
+    /// `None` if it was cut short.
+    status: Option<i32>,
+    outputs: Vec<OutputValue>,
+    /// An error that is left to the statement around the frame.
+    error: Option<SqlError>,
+    cancelled: bool,
+}
+
+/// Abandons the frames that an error or a cancel has cut short.
+impl Drop for Interpreter<'_> {
+    fn drop(&mut self) {
+        if !self.has_left_first_frame {
+            self.frame.abandon(self.session);
+        }
+        while self.return_to_caller().is_some() {
+            self.frame.abandon(self.session);
+        }
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    fn new(session: &'a mut State, frame: &'a mut Frame, out: &'a mut dyn Output, role: Role) -> Self {
+        let canceller = session.canceller.clone();
+        Self { session, out, canceller, role, frame, callers: Vec::new(), has_left_first_frame: false }
+    }
+
+    async fn run(&mut self) -> End {
+        let mut pending = None;
         loop {
-            let program = Arc::clone(&self.frame.program);
-            let mut status = match self.run_frame(&program).await {
-                Exit::Call(callee) => {
-                    self.callers.push(mem::replace(&mut self.frame, *callee));
+            let exit = match pending.take() {
+                Some(exit) => exit,
+                None => self.run_frame().await,
+            };
+            let status = match exit {
+                Exit::Call(mut callee) => {
+                    callee.called_from(self.frame);
+                    self.callers.push(mem::replace(self.frame, *callee));
                     continue;
                 }
+                Exit::Throw(error) if !self.callers.is_empty() => {
+                    self.frame.abandon(self.session);
+                    self.return_to_caller();
+                    pending = Box::pin(self.catch(error)).await;
+                    continue;
+                }
+                Exit::Throw(error) => return End { error: Some(error), ..End::default() },
+                Exit::Abort(error) => return End { error, ..End::default() },
+                Exit::Cancel => return End { cancelled: true, ..End::default() },
                 Exit::Return(status) => Some(status),
                 Exit::Scope => None,
-                Exit::Request => return self.unwind(),
             };
-            let mut outputs = Vec::new();
-            let mut fault = self.frame.leave(self.session).err();
-            if status.is_some() {
-                match self.frame.outputs() {
-                    Ok(values) => outputs = values,
-                    Err(error) => (status, fault) = (None, Some(error)),
+            let mut end = self.leave(status);
+            let Some(callee) = self.return_to_caller() else {
+                self.has_left_first_frame = true;
+                if self.role == Role::Request
+                    && let Some(error) = end.error.take()
+                {
+                    self.frame.place = Place::default();
+                    Box::pin(self.fail(error)).await;
                 }
+                return end;
+            };
+            if let Some(error) = callee.hand_back(end.status, end.outputs, self.frame).err().or(end.error) {
+                pending = Box::pin(self.fail(error)).await;
             }
-            if self.fail_call(fault).await {
-                return self.unwind();
-            }
-            let Some(caller) = self.callers.pop() else { return Returned { outcome: self.outcome, status, outputs } };
-            let callee = mem::replace(&mut self.frame, caller);
-            let fault = callee.hand_back(status, outputs, &mut self.frame).err();
-            if self.fail_call(fault).await {
-                return self.unwind();
-            }
-            self.done(DoneKind::Call(status), None, status.is_none());
+            self.done(DoneKind::Call(end.status), None, end.status.is_none());
         }
     }
 
-    /// Reports what went wrong on the way out of a call, if anything, and says whether that ends the request.
-    async fn fail_call(&mut self, fault: Option<SqlError>) -> bool {
-        match fault {
-            Some(error) => self.fail(error).await >= Effect::Batch,
-            None => false,
+    /// Ends the frame at hand, and takes its results.
+    fn leave(&mut self, status: Option<i32>) -> End {
+        let error = self.frame.leave(self.session).err();
+        match status.map(|_| self.frame.outputs()).transpose() {
+            Ok(outputs) => End { status, outputs: outputs.unwrap_or_default(), error, cancelled: false },
+            Err(error) => End { error: Some(error), ..End::default() },
         }
     }
 
-    /// Abandons every frame.
-    fn unwind(mut self) -> Returned {
-        loop {
-            self.frame.abandon(self.session);
-            let Some(caller) = self.callers.pop() else { break };
-            self.frame = caller;
-        }
-        Returned { outcome: self.outcome, status: None, outputs: Vec::new() }
+    /// Makes the caller the frame at hand, if there is one, and gives the frame that it had called.
+    fn return_to_caller(&mut self) -> Option<Frame> {
+        self.callers.pop().map(|caller| mem::replace(self.frame, caller))
     }
 
-    async fn run_frame(&mut self, program: &Program) -> Exit {
+    async fn run_frame(&mut self) -> Exit {
+        let program = Arc::clone(&self.frame.program);
         while let Some(instruction) = program.instructions.get(self.frame.next) {
             let step = match instruction {
                 Instruction::Step(step) => step,
@@ -110,20 +177,17 @@ impl Interpreter<'_> {
                     continue;
                 }
             };
-            let exit = match self.attempt(step, program).await {
+            self.frame.place = step.place;
+            let exit = match self.attempt(step, &program).await {
                 Some(Ok(completion)) => self.complete(step, completion),
-                Some(Err(error)) => self.step_failed(step, error).await,
-                None => {
-                    self.session.undo_statement().await;
-                    self.outcome = Outcome::Cancelled;
-                    Some(Exit::Request)
-                }
+                Some(Err(error)) => Box::pin(self.step_failed(step, error)).await,
+                None => Some(Box::pin(self.step_cancelled()).await),
             };
             if let Some(exit) = exit {
                 return exit;
             }
         }
-        Exit::Return(0)
+        Exit::Return(self.frame.default_status())
     }
 
     /// Runs a step, and commits it if no transaction is open. `None` means that it was cancelled.
@@ -135,9 +199,12 @@ impl Interpreter<'_> {
         if self.session.options.implicit_transactions && bound.opens_implicit_transaction() {
             self.session.begin_implicitly(self.out);
         }
-        let mut cx = Context::new(self.session, &mut self.frame, self.out, &bound);
+        let mut cx = Context::new(self.session, self.frame, self.out, &bound);
         let work = async {
             cx.pause().await?;
+            if step.writes {
+                cx.session.check_writable()?;
+            }
             bound.plan.execute(&mut cx).await
         };
         let result = self.canceller.guard(work).await?;
@@ -157,7 +224,7 @@ impl Interpreter<'_> {
 
     fn complete(&mut self, step: &Step, completion: Completion) -> Option<Exit> {
         let mut next = self.frame.next + 1;
-        let mut exit = None;
+        let (mut exit, mut last_error) = (None, 0);
         match completion {
             Completion::Rebind => return None,
             Completion::Quiet | Completion::Transact(_) | Completion::Tested(true) => self.session.row_count = 0,
@@ -167,6 +234,7 @@ impl Interpreter<'_> {
                     next = otherwise;
                 }
             }
+            Completion::Flagged(number) => (self.session.row_count, last_error) = (0, number),
             Completion::Assigned => self.session.row_count = 1,
             Completion::Rows(kind, count) => {
                 self.session.row_count = count;
@@ -175,10 +243,10 @@ impl Interpreter<'_> {
             Completion::Call(callee) => exit = Some(Exit::Call(callee)),
             Completion::Return(status) => {
                 self.session.row_count = 1;
-                exit = Some(Exit::Return(status));
+                exit = Some(Exit::Return(status.unwrap_or_else(|| self.frame.default_status())));
             }
         }
-        self.session.last_error = 0;
+        self.session.last_error = last_error;
         self.frame.next = next;
         exit
     }
@@ -187,26 +255,24 @@ impl Interpreter<'_> {
         self.session.undo_statement().await;
         self.frame.next = match step.action {
             Action::Test { end, .. } => end,
-            Action::Statement(_) => self.frame.next + 1,
+            _ => self.frame.next + 1,
         };
-        match self.fail(error.at_line(step.line)).await {
-            Effect::Statement => None,
-            Effect::Scope => Some(Exit::Scope),
-            Effect::Batch | Effect::Transaction => Some(Exit::Request),
+        // A statement that fails before it runs has not paused, and a loop may hold no other.
+        if self.session.pace.is_due() {
+            tokio::task::yield_now().await;
         }
+        if self.canceller.is_cancelled() {
+            return Some(self.step_cancelled().await);
+        }
+        self.fail(error).await
     }
 
-    /// Reports an error, rolls back if it calls for that, and says what it ends.
-    async fn fail(&mut self, error: SqlError) -> Effect {
-        let escalates = self.session.options.xact_abort && !error.is(ErrorKind::UnbalancedTransaction);
-        let effect = if escalates { Effect::Transaction } else { error.effect };
-        self.outcome = Outcome::Failed;
-        self.session.report(&error, self.out);
-        if effect == Effect::Transaction {
+    async fn step_cancelled(&mut self) -> Exit {
+        self.session.undo_statement().await;
+        if self.session.options.xact_abort && self.role == Role::Request {
             self.session.roll_back(self.out).await;
         }
-        self.done(DoneKind::Other, None, true);
-        effect
+        Exit::Cancel
     }
 
     fn done(&mut self, kind: DoneKind, rows: Option<u64>, failed: bool) {

@@ -41,6 +41,10 @@ pub(crate) struct State {
     pub last_error: i32,
     /// `@@NESTLEVEL`
     pub depth: u8,
+    /// Whether the request has reported an error.
+    pub has_failed: bool,
+    /// Whether the next statement first sends what is buffered, after a RAISERROR WITH NOWAIT.
+    pub owes_flush: bool,
     pub canceller: Canceller,
     pub pace: Pace,
     transactions: Transactions,
@@ -63,6 +67,8 @@ impl Session {
             row_count: 0,
             last_error: 0,
             depth: 0,
+            has_failed: false,
+            owes_flush: false,
             canceller: Canceller::default(),
             pace: Pace::default(),
             transactions: Transactions::default(),
@@ -153,6 +159,7 @@ impl Session {
 
     fn begin_request(&mut self) {
         self.state.canceller.clear();
+        (self.state.has_failed, self.state.owes_flush) = (false, false);
         self.state.pace = Pace::default();
         self.state.id.set_busy(true);
     }
@@ -188,7 +195,7 @@ impl State {
     }
 
     pub fn program(&self, text: &str, declarations: &str) -> Result<Arc<Program>> {
-        self.engine.programs().get(self.database.id, text, declarations)
+        self.engine.programs().get(self.database.id, text, declarations, self.options.quoted_identifier)
     }
 
     pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
@@ -208,7 +215,7 @@ impl State {
 
     /// Tells the client of an error.
     pub fn report(&mut self, error: &SqlError, out: &mut dyn Output) {
-        (self.row_count, self.last_error) = (0, error.number);
+        (self.row_count, self.last_error, self.has_failed) = (0, error.number, true);
         out.error(error);
     }
 }

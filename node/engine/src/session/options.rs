@@ -13,6 +13,7 @@ pub(crate) struct Options {
     pub no_count: bool,
     pub xact_abort: bool,
     pub implicit_transactions: bool,
+    pub quoted_identifier: bool,
     /// In milliseconds; -1 is for ever.
     pub lock_timeout: i32,
     /// The most bytes of a `(max)` value that a client is sent; -1 is all.
@@ -21,19 +22,20 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { no_count: false, xact_abort: false, implicit_transactions: false, lock_timeout: -1, text_size: -1 }
+        Self {
+            no_count: false,
+            xact_abort: false,
+            implicit_transactions: false,
+            quoted_identifier: true,
+            lock_timeout: -1,
+            text_size: -1,
+        }
     }
 }
 
 /// The switches whose behaviour is always that of ON. All others that have no field are always OFF.
-const ALWAYS_ON: [&str; 6] = [
-    "ANSI_NULLS",
-    "ANSI_NULL_DFLT_ON",
-    "ANSI_PADDING",
-    "ANSI_WARNINGS",
-    "CONCAT_NULL_YIELDS_NULL",
-    "QUOTED_IDENTIFIER",
-];
+const ALWAYS_ON: [&str; 5] =
+    ["ANSI_NULLS", "ANSI_NULL_DFLT_ON", "ANSI_PADDING", "ANSI_WARNINGS", "CONCAT_NULL_YIELDS_NULL"];
 
 /// The switches that make no difference: ANSI_WARNINGS overrules the first two, and the others concern cursors and
 /// remote servers.
@@ -52,7 +54,8 @@ impl Options {
             "NOCOUNT" => self.no_count = on,
             "XACT_ABORT" => self.xact_abort = on,
             "IMPLICIT_TRANSACTIONS" => self.implicit_transactions = on,
-            "ANSI_DEFAULTS" if on => self.implicit_transactions = true,
+            "QUOTED_IDENTIFIER" => self.quoted_identifier = on,
+            "ANSI_DEFAULTS" if on => (self.implicit_transactions, self.quoted_identifier) = (true, true),
             _ if WITHOUT_EFFECT.contains(&name) => {}
             _ if name != "ANSI_DEFAULTS" && on == ALWAYS_ON.contains(&name) => {}
             _ => return Err(SqlError::unsupported(format_args!("SET {name} {}", if on { "ON" } else { "OFF" }))),

@@ -5,6 +5,7 @@ use duologue_values::{Effect, ErrorKind, Result, SqlError, Text};
 
 use super::State;
 use crate::messaging::Numbered;
+use crate::run::Role;
 use crate::{Output, TransactionChange};
 
 /// Each savepoint keeps some of the transaction's earlier state in memory.
@@ -34,6 +35,23 @@ pub(super) struct Transactions {
     savepoints: Vec<(Text, Savepoint)>,
     /// Where to return to if the running statement fails inside an open transaction.
     statement_start: Option<Savepoint>,
+    /// Whether a caught error has left it able only to read and to roll back.
+    doomed: bool,
+    /// Whether it is a single statement's, and counts as open only for that statement's trigger or EXEC. The client is
+    /// not told of it.
+    lent: bool,
+    /// The statements that are each running a frame, outermost first.
+    suspended: Vec<Suspended>,
+}
+
+struct Suspended {
+    role: Role,
+    start: Option<Savepoint>,
+    /// `@@TRANCOUNT` and the number of savepoints, as the statement left them.
+    count: u32,
+    savepoints: usize,
+    /// Whether its transaction has since been committed or rolled back.
+    ended: bool,
 }
 
 impl Transactions {
@@ -43,8 +61,20 @@ impl Transactions {
 
     fn end(&mut self) -> Option<Box<Transaction>> {
         (self.count, self.name, self.statement_start) = (0, None, None);
+        (self.doomed, self.lent) = (false, false);
+        self.suspended.iter_mut().for_each(|statement| statement.ended = true);
+        self.give_up_work()
+    }
+
+    fn give_up_work(&mut self) -> Option<Box<Transaction>> {
         self.savepoints.clear();
+        self.suspended.iter_mut().for_each(|statement| statement.start = None);
         self.started.take()
+    }
+
+    /// Whether `started` ends with the running statement. In a function it ends with the one that called it.
+    fn is_statements_own(&self) -> bool {
+        self.count == 0 && self.suspended.last().is_none_or(|statement| statement.role != Role::Function)
     }
 }
 
@@ -54,7 +84,66 @@ impl State {
     }
 
     pub fn transaction_id(&self) -> Option<u64> {
-        (self.transactions.count > 0).then_some(self.transactions.id)
+        (self.transactions.count > 0 && !self.transactions.lent).then_some(self.transactions.id)
+    }
+
+    pub fn is_doomed(&self) -> bool {
+        self.transactions.doomed
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        if self.transactions.doomed {
+            let message = "After an error this transaction can neither write nor commit. Roll it back.";
+            return Err(ErrorKind::DoomedTransaction.with(message));
+        }
+        Ok(())
+    }
+
+    /// Leaves an open transaction able only to read and to roll back. A deadlock's victim also loses its work and its
+    /// locks at once, since others wait for them.
+    pub async fn doom(&mut self, is_victim: bool) {
+        self.transactions.doomed = self.transactions.count > 0;
+        if is_victim && let Some(transaction) = self.transactions.give_up_work() {
+            transaction.rollback().await;
+        }
+    }
+
+    /// Sets the running statement aside, so that those of a frame can run inside it.
+    pub fn suspend_statement(&mut self, role: Role) {
+        let may_write = role != Role::Function;
+        if may_write {
+            self.mark_statement_start();
+        }
+        let transactions = &mut self.transactions;
+        let (start, count) = (transactions.statement_start.take(), transactions.count);
+        let savepoints = transactions.savepoints.len();
+        transactions.suspended.push(Suspended { role, start, count, savepoints, ended: false });
+        if may_write && count == 0 {
+            (transactions.count, transactions.lent) = (1, true);
+        }
+    }
+
+    pub fn resume_statement(&mut self) {
+        let transactions = &mut self.transactions;
+        let Some(statement) = transactions.suspended.pop() else { return };
+        transactions.statement_start = statement.start;
+        if !statement.ended {
+            transactions.count = statement.count;
+            transactions.savepoints.truncate(statement.savepoints);
+            if statement.count == 0 {
+                (transactions.doomed, transactions.lent) = (false, false);
+            }
+        }
+    }
+
+    /// Whether the frame at hand has ended the transaction of the statement that runs it.
+    pub fn enclosing_transaction_ended(&self) -> bool {
+        self.transactions.suspended.last().is_some_and(|statement| statement.ended)
+    }
+
+    /// Whether a statement further out is running a frame in that role.
+    pub fn is_inside(&self, role: Role) -> bool {
+        self.transactions.suspended.iter().any(|statement| statement.role == role)
     }
 
     /// The transaction, with no savepoint for the running statement. That suits reading, and a statement whose last
@@ -74,7 +163,7 @@ impl State {
     /// Keeps what the statement wrote, and commits it unless a transaction is open.
     pub async fn finish_statement(&mut self) -> Result<()> {
         self.transactions.statement_start = None;
-        if self.transactions.count == 0
+        if self.transactions.is_statements_own()
             && let Some(transaction) = self.transactions.started.take()
         {
             transaction.commit().await.numbered()?;
@@ -83,10 +172,11 @@ impl State {
     }
 
     pub async fn undo_statement(&mut self) {
-        let Transactions { started, count, statement_start, .. } = &mut self.transactions;
+        let is_statements_own = self.transactions.is_statements_own();
+        let Transactions { started, statement_start, .. } = &mut self.transactions;
         if let Some((transaction, start)) = started.as_mut().zip(statement_start.take()) {
             transaction.rollback_to(&start);
-        } else if let Some(transaction) = started.take_if(|_| *count == 0) {
+        } else if let Some(transaction) = started.take_if(|_| is_statements_own) {
             transaction.rollback().await;
         }
     }
@@ -100,6 +190,7 @@ impl State {
 
     pub async fn transact(&mut self, command: Command, out: &mut dyn Output) -> Result<()> {
         let is_open = self.transactions.count > 0;
+        self.check_allowed(&command)?;
         match command {
             Command::Begin(name) => self.begin(name.map(significant), out),
             Command::Commit if is_open => self.commit(out).await?,
@@ -111,6 +202,18 @@ impl State {
             Command::Save(_) => return Err(none_open(ErrorKind::SaveWithoutTransaction, "SAVE TRANSACTION")),
         }
         Ok(())
+    }
+
+    fn check_allowed(&self, command: &Command) -> Result<()> {
+        let inserting = self.transactions.suspended.iter().find(|statement| statement.role == Role::Source);
+        match (command, inserting) {
+            (Command::Rollback(None), Some(_)) => Err(rollback_in_insert()),
+            (Command::Commit, Some(insert)) if self.transactions.count <= insert.count.max(1) => {
+                Err(ErrorKind::CommitInInsertExec.with("Inside INSERT ... EXEC, a COMMIT needs a BEGIN of its own."))
+            }
+            (Command::Commit | Command::Save(_), _) => self.check_writable(),
+            _ => Ok(()),
+        }
     }
 
     fn begin(&mut self, name: Option<Text>, out: &mut dyn Output) {
@@ -128,35 +231,43 @@ impl State {
             self.transactions.count -= 1;
             return Ok(());
         }
-        let id = self.transactions.id;
+        let id = self.transaction_id();
         if let Some(transaction) = self.transactions.end()
             && let Err(error) = transaction.commit().await.numbered()
         {
-            out.transaction_changed(TransactionChange::RolledBack(id));
+            announce(id.map(TransactionChange::RolledBack), out);
             return Err(error.with_effect(Effect::Transaction));
         }
-        out.transaction_changed(TransactionChange::Committed(id));
+        announce(id.map(TransactionChange::Committed), out);
         Ok(())
     }
 
     /// Rolls back every level, if any is open.
     pub async fn roll_back(&mut self, out: &mut dyn Output) {
-        let id = self.transaction_id();
+        announce(self.transaction_id().map(TransactionChange::RolledBack), out);
         if let Some(transaction) = self.transactions.end() {
             transaction.rollback().await;
-        }
-        if let Some(id) = id {
-            out.transaction_changed(TransactionChange::RolledBack(id));
         }
     }
 
     /// Returns to the latest savepoint of that name, which is used up, or rolls back the transaction of that name.
     async fn roll_back_to(&mut self, name: &Text, out: &mut dyn Output) -> Result<()> {
-        let savepoints = &mut self.transactions.savepoints;
+        let Transactions { savepoints, suspended, doomed, name: own_name, .. } = &mut self.transactions;
         let place = savepoints.iter().rposition(|(saved, _)| saved == name);
+        if *doomed && (place.is_some() || own_name.as_ref() != Some(name)) {
+            let message = "After an error this transaction cannot return to a savepoint. Roll back all of it.";
+            return Err(ErrorKind::DoomedSavepoint.with(message));
+        }
         if let Some((_, savepoint)) = place.and_then(|place| savepoints.drain(place..).next()) {
+            // A statement that began after the savepoint must not bring back what is undone here.
+            for statement in suspended.iter_mut().filter(|statement| statement.savepoints > savepoints.len()) {
+                (statement.start, statement.savepoints) = (Some(savepoint.clone()), savepoints.len());
+            }
             self.transaction().rollback_to(&savepoint);
-        } else if self.transactions.name.as_ref() == Some(name) {
+        } else if own_name.as_ref() == Some(name) {
+            if self.is_inside(Role::Source) {
+                return Err(rollback_in_insert());
+            }
             self.roll_back(out).await;
         } else {
             let message = format!("Neither a savepoint nor the outermost transaction is named '{name}'.");
@@ -178,6 +289,16 @@ impl State {
 /// These names match in letter case too, whatever the collation.
 fn significant(name: Text) -> Text {
     name.slice(0..NAME_LENGTH).trim_end_matches(' ').into()
+}
+
+fn announce(change: Option<TransactionChange>, out: &mut dyn Output) {
+    if let Some(change) = change {
+        out.transaction_changed(change);
+    }
+}
+
+fn rollback_in_insert() -> SqlError {
+    ErrorKind::RollbackInInsertExec.with("Inside INSERT ... EXEC, ROLLBACK is not allowed.")
 }
 
 fn none_open(kind: ErrorKind, statement: &str) -> SqlError {

@@ -1,6 +1,7 @@
 //! The dispatch of statements: from syntax to a [`Plan`], and from a plan to what it does.
 
 mod execute;
+mod raise;
 mod schema;
 mod session;
 mod wait;
@@ -8,10 +9,11 @@ mod wait;
 use std::sync::Arc;
 
 use duologue_broker::DatabaseId;
-use duologue_tsql::ast::{self, ModuleKind, ObjectKind, StatementKind};
+use duologue_tsql::ast::{self, ObjectKind, StatementKind};
 use duologue_values::{Result, SqlError, SqlType};
 
 use execute::Execute;
+use raise::Raise;
 use schema::CreateSchema;
 use session::{Print, SetOption, Transact};
 use wait::Wait;
@@ -19,10 +21,12 @@ use wait::Wait;
 use crate::binder::Binder;
 use crate::expr::{Expr, Predicate};
 use crate::messaging::{self, Conversation};
+use crate::module::ModuleDdl;
 use crate::program::{Action, Program, Step};
 use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
 use crate::session::{Command, State};
+use crate::system_procedures::Body;
 use crate::table::{CreateTable, DropTables, Insert};
 use crate::{DoneKind, database, schemas, security};
 
@@ -36,6 +40,10 @@ pub(crate) enum Plan {
     Conversation(Conversation),
     Execute(Execute),
     Return(Option<Expr>),
+    Pass,
+    Native(Body),
+    Raise(Box<Raise>),
+    ModuleDdl(ModuleDdl),
     Transact(Transact),
     Print(Print),
     Wait(Wait),
@@ -70,7 +78,10 @@ pub(crate) enum Completion {
     Tested(bool),
     Transact(Command),
     Call(Box<Frame>),
-    Return(i32),
+    /// With its status, if it names one.
+    Return(Option<i32>),
+    /// `@@ERROR` becomes this number, though nothing has failed.
+    Flagged(i32),
     /// It has done nothing, and is to be bound and run again.
     Rebind,
 }
@@ -93,6 +104,23 @@ impl Binder<'_> {
             StatementKind::Commit => Plan::Transact(Transact::Commit),
             StatementKind::Rollback(name) => Plan::Transact(Transact::Rollback(self.optional_name(name)?)),
             StatementKind::SaveTransaction(name) => Plan::Transact(Transact::Save(self.name(name)?)),
+            StatementKind::Throw(throw) => Plan::Raise(Box::new(self.throw(throw.as_deref())?)),
+            StatementKind::RaiseError(raise) => Plan::Raise(Box::new(self.raise_error(raise)?)),
+            StatementKind::DefineModule(module) => {
+                self.definition(Plan::ModuleDdl(ModuleDdl::Define(module.clone().into())))
+            }
+            StatementKind::EnableTriggers(enable) => {
+                self.definition(Plan::ModuleDdl(ModuleDdl::Enable((**enable).clone())))
+            }
+            StatementKind::Drop {
+                kind: kind @ (ObjectKind::Procedure | ObjectKind::Function | ObjectKind::Trigger | ObjectKind::View),
+                if_exists,
+                names,
+            } => self.definition(Plan::ModuleDdl(ModuleDdl::Drop {
+                kind: *kind,
+                if_exists: *if_exists,
+                names: names.clone(),
+            })),
             StatementKind::Print(text) => Plan::Print(self.print(text)?),
             StatementKind::WaitForDelay(time) => Plan::Wait(Wait::Delay(self.wait_time(time)?)),
             StatementKind::WaitForTime(time) => Plan::Wait(Wait::Until(self.wait_time(time)?)),
@@ -140,12 +168,19 @@ impl Plan {
             Self::Execute(execute) => {
                 Box::pin(execute.prepare(cx)).await.map(|frame| Completion::Call(Box::new(frame)))
             }
-            Self::Return(None) => Ok(Completion::Return(0)),
+            Self::Return(None) => Ok(Completion::Return(None)),
             Self::Return(Some(status)) => {
                 let status = cx.eval(status, &[]).await?.as_int().and_then(|status| status.try_into().ok());
-                Ok(Completion::Return(status.unwrap_or(0)))
+                Ok(Completion::Return(Some(status.unwrap_or(0))))
             }
             Self::Transact(transact) => transact.command(cx).await.map(Completion::Transact),
+            Self::Pass => Ok(Completion::Quiet),
+            Self::Native(body) => {
+                let arguments = cx.frame.variables.clone();
+                body(cx, arguments).await.map(|status| Completion::Return(Some(status)))
+            }
+            Self::Raise(raise) => Box::pin(raise.execute(cx)).await,
+            Self::ModuleDdl(statement) => Box::pin(statement.execute(cx)).await.map(quiet),
             Self::Print(print) => print.execute(cx).await.map(quiet),
             Self::Wait(wait) => Box::pin(wait.execute(cx)).await.map(quiet),
             Self::SetOption(option) => option.execute(cx).await.map(quiet),
@@ -202,6 +237,8 @@ impl Bound {
         let plan = match &step.action {
             Action::Statement(statement) => binder.statement(statement)?,
             Action::Test { condition, .. } => Plan::Test(binder.predicate(condition)?),
+            Action::Pass => Plan::Pass,
+            Action::Native(body) => Plan::Native(*body),
         };
         let bound = Arc::new(Self { plan, basis: binder.uses_catalog().then(|| (database, catalog.version())) });
         *step.bound.lock() = Some(Arc::clone(&bound));
@@ -228,22 +265,10 @@ fn name_of(statement: &StatementKind) -> &'static str {
         StatementKind::Update(_) => "UPDATE",
         StatementKind::Delete(_) => "DELETE",
         StatementKind::Truncate(_) => "TRUNCATE TABLE",
-        StatementKind::Throw(_) => "THROW",
-        StatementKind::RaiseError(_) => "RAISERROR",
         StatementKind::Cursor(_) => "cursors",
         StatementKind::AlterTable(_) => "ALTER TABLE",
         StatementKind::CreateIndex(_) | StatementKind::DropIndex(_) => "indexes",
         StatementKind::CreateType(_) | StatementKind::Drop { kind: ObjectKind::Type, .. } => "user-defined types",
-        StatementKind::DefineModule(module) => match module.kind {
-            ModuleKind::Procedure(_) => "procedures",
-            ModuleKind::Function(_) => "user-defined functions",
-            ModuleKind::Trigger(_) => "triggers",
-            ModuleKind::View(_) => "views",
-        },
-        StatementKind::Drop { kind: ObjectKind::Procedure, .. } => "procedures",
-        StatementKind::Drop { kind: ObjectKind::Function, .. } => "user-defined functions",
-        StatementKind::Drop { kind: ObjectKind::Trigger, .. } | StatementKind::EnableTriggers(_) => "triggers",
-        StatementKind::Drop { kind: ObjectKind::View, .. } => "views",
         _ => "this statement",
     }
 }

@@ -34,6 +34,7 @@ impl Wait {
             Self::Until(_) => DateTime::<Local>::from(cx.now()).time(),
         };
         let span = if time < start { time - start + TimeDelta::days(1) } else { time - start };
+        cx.flush().await?;
         tokio::time::sleep(span.to_std().unwrap_or_default()).await;
         Ok(())
     }

@@ -59,6 +59,7 @@ async fn drop_table(cx: &mut Context<'_>, name: &ObjectName) -> Result<bool> {
             Err(duologue_broker::Error::Dropped(_)) => continue,
             dropped => dropped.numbered()?,
         }
+        crate::module::drop_triggers(cx, database, object.id).await?;
         cx.transaction().drop_prefix(table_prefix(database, object.id));
         return Ok(true);
     }

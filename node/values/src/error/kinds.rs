@@ -71,6 +71,7 @@ error_kinds! {
     WrongArgumentCount = 174, 15, Scope;
     ReturnValueNotAllowed = 178, 15, Scope;
     OutputOfConstant = 179, 15, Scope;
+    OutputInFunction = 181, 15, Scope;
     NumberOutOfRange = 187, 16, Scope;
     ArgumentCountOutOfRange = 189, 15, Scope;
     NestedTooDeeply = 191, 15, Scope;
@@ -110,8 +111,10 @@ error_kinds! {
     OrderByConstant = 408, 16, Scope;
     QueueIsReadOnly = 416, 16, Scope;
     SideEffectInFunction = 443, 16, Scope;
+    SelectInFunction = 444, 16, Scope;
     CollateNeedsText = 447, 16, Scope;
     UnknownCollation = 448, 16, Scope;
+    FunctionMustEndWithReturn = 455, 16, Scope;
     BadLikeEscape = 506, 16, Statement;
     SubqueryReturnedManyRows = 512, 16, Statement;
     NullNotAllowed = 515, 16, Statement;
@@ -141,7 +144,9 @@ error_kinds! {
     RepeatedOption = 1039, 15, Scope;
     SelectListTooLong = 1056, 15, Scope;
     TopNotInteger = 1060, 15, Scope;
+    ReturnNeedsValue = 1075, 15, Scope;
     UndeclaredTableVariable = 1087, 15, Scope;
+    ObjectNotFound = 1088, 16, Statement;
     EventNotValidForQueue = 1098, 15, Scope;
     DiskFull = 1105, 17, Statement;
     Deadlock = 1205, 13, Transaction;
@@ -149,6 +154,11 @@ error_kinds! {
     TooManyColumns = 1702, 16, Statement;
     DatabaseExists = 1801, 16, Statement;
     IndexExists = 1913, 16, Statement;
+    AlterOfOtherKind = 2010, 16, Statement;
+    TriggerInOtherSchema = 2103, 15, Statement;
+    TriggerInOtherDatabase = 2108, 15, Statement;
+    TriggerOfOtherTable = 2110, 15, Statement;
+    InsteadOfTriggerExists = 2111, 16, Statement;
     XQueryNeedsSingleton = 2389, 16, Scope;
     DuplicateIndexKey = 2601, 14, Statement;
     DuplicateKey = 2627, 14, Statement;
@@ -157,15 +167,20 @@ error_kinds! {
     ObjectExists = 2714, 16, Statement;
     UnknownType = 2715, 16, Scope;
     TypeTakesNoLength = 2716, 16, Scope;
+    BadRaiseNumber = 2732, 16, Statement;
+    TooManySubstitutions = 2747, 16, Statement;
     BadSubstitutionType = 2748, 16, Statement;
     PrecisionTooLarge = 2750, 16, Scope;
     ScaleExceedsPrecision = 2751, 16, Scope;
     SeverityNeedsLog = 2754, 16, Statement;
+    BadState = 2756, 16, Statement;
     UnknownSchema = 2760, 16, Statement;
     SubstitutionTypeMismatch = 2786, 16, Statement;
     BadFormatSpecification = 2787, 16, Statement;
+    NotAProcedure = 2809, 16, Statement;
     UnknownProcedure = 2812, 16, Statement;
     TransactionEndedInTrigger = 3609, 16, Transaction;
+    DoomedInTrigger = 3616, 16, Transaction;
     InvalidFloatOperation = 3623, 16, Transaction;
     CannotDropMissing = 3701, 11, Statement;
     DatabaseInUse = 3702, 16, Statement;
@@ -175,6 +190,8 @@ error_kinds! {
     ReferencedByObject = 3729, 16, Statement;
     CommitWithoutTransaction = 3902, 16, Statement;
     RollbackWithoutTransaction = 3903, 16, Statement;
+    RollbackInInsertExec = 3915, 16, Transaction;
+    CommitInInsertExec = 3916, 16, Transaction;
     DoomedTransaction = 3930, 16, Statement;
     DoomedSavepoint = 3931, 16, Statement;
     ClientGone = 3980, 16, Batch;
@@ -219,6 +236,7 @@ error_kinds! {
     XmlArgumentNotLiteral = 8172, 16, Scope;
     ParameterNotSupplied = 8178, 16, Statement;
     UnknownPreparedStatement = 8179, 16, Statement;
+    TriggerTableMissing = 8197, 16, Statement;
     MessageTypeListedTwice = 8403, 16, Statement;
     ContractListedTwice = 8404, 16, Statement;
     NullLifetime = 8406, 16, Statement;
@@ -311,6 +329,7 @@ error_kinds! {
     LoginTimedOut = 17830, 20, Transaction;
     MalformedLogin = 17832, 20, Transaction;
     EncryptionMismatch = 17835, 20, Transaction;
+    UnknownMessage = 18054, 16, Statement;
     LoginFailed = 18456, 14, Batch;
     BadPriorityLevel = 33302, 16, Statement;
     PriorityExists = 33303, 16, Statement;

@@ -1,0 +1,232 @@
+//! CREATE, ALTER and DROP of modules, and switching triggers on and off.
+
+use std::sync::{Arc, OnceLock};
+
+use duologue_broker::catalog::{Definition, Object};
+use duologue_broker::{DatabaseId, LockMode, ObjectId};
+use duologue_tsql::ast::{self, DefineMode, FunctionBody, ModuleKind, ObjectKind, ObjectName};
+use duologue_values::{ErrorKind, Result, SqlError};
+
+use super::{ExecuteAs, Kind, Module, ModuleRef, Trigger, triggers_of};
+use crate::messaging::Numbered;
+use crate::names::{self, same_name};
+use crate::objects::SchemaObject;
+use crate::run::Context;
+
+/// Names are looked up when the statement runs.
+pub(crate) enum ModuleDdl {
+    Define(Arc<ast::Module>),
+    Drop { kind: ObjectKind, if_exists: bool, names: Vec<ObjectName> },
+    Enable(ast::EnableTriggers),
+}
+
+impl ModuleDdl {
+    pub async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
+        match self {
+            Self::Define(tree) => define(cx, tree).await.map_err(|error| error.in_procedure(&tree.name.name)),
+            Self::Enable(statement) => enable_triggers(cx, statement).await,
+            Self::Drop { kind, if_exists, names } => {
+                for name in names {
+                    if !drop_module(cx, *kind, name).await? && !if_exists {
+                        let message = format!("There is no {} named '{name}' to drop.", noun(*kind));
+                        return Err(ErrorKind::CannotDropMissing.with(message));
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Module {
+    fn new(tree: &Arc<ast::Module>, kind: Kind, quoted_identifier: bool) -> Self {
+        let options = &tree.options;
+        Self {
+            kind,
+            text: tree.text.as_str().into(),
+            quoted_identifier,
+            execute_as: match &options.execute_as {
+                None | Some(ast::ExecuteAs::Caller) => ExecuteAs::Caller,
+                Some(ast::ExecuteAs::Definer) => ExecuteAs::Definer,
+                Some(ast::ExecuteAs::Owner) => ExecuteAs::Owner,
+                Some(ast::ExecuteAs::User(name)) => ExecuteAs::User(name.clone()),
+            },
+            schema_bound: options.schema_binding,
+            encrypted: options.encryption,
+            null_on_null_input: options.null_on_null_input,
+            tree: Arc::clone(tree).into(),
+            program: OnceLock::new(),
+        }
+    }
+
+    fn stored(self) -> Definition {
+        SchemaObject::Module(Arc::new(self)).definition()
+    }
+}
+
+async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
+    if tree.name.name.starts_with('#') {
+        return Err(SqlError::unsupported("temporary procedures"));
+    }
+    let (database, mut name) = names::place_object(&cx.session.catalog(), cx.session.database.id, &tree.name)?;
+    let kind = match &tree.kind {
+        ModuleKind::Procedure(_) => Kind::Procedure,
+        ModuleKind::View(_) => Kind::View,
+        ModuleKind::Function(function) => match function.body {
+            FunctionBody::Scalar { .. } => Kind::ScalarFunction,
+            FunctionBody::Inline(_) => Kind::InlineFunction,
+            FunctionBody::Table { .. } => Kind::TableFunction,
+        },
+        ModuleKind::Trigger(ast::Trigger { table, instead_of, on_insert, on_update, on_delete, .. }) => {
+            let table = lock_trigger_table(cx, table, ErrorKind::TriggerTableMissing).await?;
+            if tree.name.schema.is_some() && name.schema != table.name.schema {
+                return Err(ErrorKind::TriggerInOtherSchema.with("A trigger must be in the schema of its table."));
+            }
+            name.schema = table.name.schema;
+            let [instead_of, on_insert, on_update, on_delete] = [*instead_of, *on_insert, *on_update, *on_delete];
+            Kind::Trigger(Trigger { table: table.id, instead_of, on_insert, on_update, on_delete, enabled: true })
+        }
+    };
+    let module = Module::new(tree, kind, cx.session.options.quoted_identifier);
+    module.program()?;
+    let old = match tree.mode {
+        DefineMode::Create => None,
+        DefineMode::Alter | DefineMode::CreateOrAlter => {
+            let find = |cx: &Context<'_>| {
+                let catalog = cx.session.catalog();
+                let object = catalog.database(database).ok()?.object_named(name.namespace, name.schema, &name.name)?;
+                Some((database, Arc::clone(object)))
+            };
+            lock_found(cx, find).await?.map(|(_, object)| object)
+        }
+    };
+    if let Kind::Trigger(trigger) = kind {
+        check_sole_instead_of(cx, trigger, old.as_ref().map(|old| old.id))?;
+    }
+    match old {
+        Some(old) => {
+            check_replaces(kind, database, &old)?;
+            cx.transaction().alter_object(database, old.id, module.stored()).await.numbered()
+        }
+        None if tree.mode == DefineMode::Alter => Err(names::unknown_object(&tree.name)),
+        None => cx.transaction().create_object(database, name, module.stored()).await.map(drop).numbered(),
+    }
+}
+
+fn check_replaces(new: Kind, database: DatabaseId, old: &Arc<Object>) -> Result<()> {
+    let name = &old.name.name;
+    match (ModuleRef::of(database, old)?.map(|old| old.definition.kind), new) {
+        (Some(Kind::Trigger(old)), Kind::Trigger(new)) if old.table != new.table => {
+            Err(ErrorKind::TriggerOfOtherTable.with(format!("The trigger '{name}' belongs to another table.")))
+        }
+        (Some(old), _) if old.type_code() == new.type_code() => Ok(()),
+        _ => Err(ErrorKind::AlterOfOtherKind.with(format!("'{name}' is another kind of object, which ALTER keeps."))),
+    }
+}
+
+fn check_sole_instead_of(cx: &Context<'_>, new: Trigger, replaced: Option<ObjectId>) -> Result<()> {
+    let catalog = cx.session.catalog();
+    for (module, old) in triggers_of(catalog.database(cx.session.database.id).numbered()?, new.table)? {
+        let overlaps =
+            (old.on_insert && new.on_insert) || (old.on_update && new.on_update) || (old.on_delete && new.on_delete);
+        if old.instead_of && new.instead_of && overlaps && Some(module.object.id) != replaced {
+            let message = format!("'{}' is already the table's INSTEAD OF trigger for that statement.", module.name());
+            return Err(ErrorKind::InsteadOfTriggerExists.with(message));
+        }
+    }
+    Ok(())
+}
+
+/// Locks exclusively what `find` gives. If another transaction drops that first, it looks again.
+async fn lock_found(
+    cx: &mut Context<'_>,
+    find: impl Fn(&Context<'_>) -> Option<(DatabaseId, Arc<Object>)>,
+) -> Result<Option<(DatabaseId, Arc<Object>)>> {
+    while let Some((database, object)) = find(cx) {
+        match cx.transaction().lock_object(database, object.id, LockMode::Exclusive).await {
+            Err(duologue_broker::Error::Dropped(_)) => {}
+            locked => return Ok(Some((database, locked.numbered()?))),
+        }
+    }
+    Ok(None)
+}
+
+fn find(cx: &Context<'_>, name: &ObjectName) -> Option<(DatabaseId, Arc<Object>)> {
+    names::find_object(&cx.session.catalog(), cx.session.database.id, name)
+}
+
+/// The lock keeps the table's writers out while its triggers change.
+async fn lock_trigger_table(cx: &mut Context<'_>, name: &ObjectName, missing: ErrorKind) -> Result<Arc<Object>> {
+    if let Some((database, object)) = lock_found(cx, |cx| find(cx, name)).await? {
+        match SchemaObject::of(&object)? {
+            _ if database != cx.session.database.id => {
+                return Err(ErrorKind::TriggerInOtherDatabase.with(format!("'{name}' is not in the current database.")));
+            }
+            Some(SchemaObject::Table(_)) => return Ok(object),
+            Some(SchemaObject::Module(module)) if module.kind == Kind::View => {
+                return Err(SqlError::unsupported("triggers on views"));
+            }
+            _ => {}
+        }
+    }
+    Err(missing.with(format!("There is no table named '{name}' that can have triggers.")))
+}
+
+/// Says whether there was such a module.
+async fn drop_module(cx: &mut Context<'_>, kind: ObjectKind, name: &ObjectName) -> Result<bool> {
+    while let Some((database, object)) = find(cx, name) {
+        let found = ModuleRef::of(database, &object)?.map(|module| module.definition.kind);
+        if found.map(Kind::family) != Some(kind) {
+            return Err(ErrorKind::DropOfOtherKind.with(format!("'{name}' is not a {}.", noun(kind))));
+        }
+        let dropped = async {
+            if let Some(Kind::Trigger(trigger)) = found {
+                cx.transaction().lock_object(database, trigger.table, LockMode::Exclusive).await?;
+            }
+            cx.transaction().drop_object(database, object.id).await
+        };
+        match dropped.await {
+            // Another transaction was first, and may have put a new module in its place.
+            Err(duologue_broker::Error::Dropped(_)) if find(cx, name).is_none_or(|now| now.1.id != object.id) => {}
+            dropped => return dropped.numbered().map(|()| true),
+        }
+    }
+    Ok(false)
+}
+
+/// For DROP TABLE, which holds the table's exclusive lock.
+pub(crate) async fn drop_triggers(cx: &mut Context<'_>, database: DatabaseId, table: ObjectId) -> Result<()> {
+    for (module, _) in triggers_of(cx.session.catalog().database(database).numbered()?, table)? {
+        cx.transaction().drop_object(database, module.object.id).await.numbered()?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn enable_triggers(cx: &mut Context<'_>, statement: &ast::EnableTriggers) -> Result<()> {
+    let ast::EnableTriggers { enable, names, table: table_name } = statement;
+    let table = lock_trigger_table(cx, table_name, ErrorKind::ObjectNotFound).await?;
+    let triggers = triggers_of(cx.session.catalog().database(cx.session.database.id).numbered()?, table.id)?;
+    let is_named = |module: &ModuleRef, name: &ObjectName| same_name(module.name(), &name.name);
+    if let Some(name) = names.iter().find(|name| !triggers.iter().any(|(module, _)| is_named(module, name))) {
+        return Err(ErrorKind::ObjectNotFound.with(format!("'{table_name}' has no trigger named '{name}'.")));
+    }
+    for (module, trigger) in triggers {
+        if names.is_empty() || names.iter().any(|name| is_named(&module, name)) {
+            let kind = Kind::Trigger(Trigger { enabled: *enable, ..trigger });
+            let changed = Module { kind, ..Module::clone(&module.definition) };
+            cx.transaction().alter_object(module.database, module.object.id, changed.stored()).await.numbered()?;
+        }
+    }
+    Ok(())
+}
+
+fn noun(kind: ObjectKind) -> &'static str {
+    match kind {
+        ObjectKind::Table => "table",
+        ObjectKind::View => "view",
+        ObjectKind::Procedure => "procedure",
+        ObjectKind::Function => "function",
+        ObjectKind::Trigger => "trigger",
+        ObjectKind::Type => "type",
+    }
+}

@@ -1,0 +1,164 @@
+//! Procedures, functions, triggers and views. The catalog stores each as its text.
+//!
+//! A module is parsed and compiled when first needed. The results live in its catalog entry, and so go with the DDL
+//! that replaces the entry. Whoever is running a module keeps the version that it started with.
+
+mod ddl;
+
+use std::sync::{Arc, OnceLock};
+
+use duologue_broker::catalog::{Database, Namespace, Object};
+use duologue_broker::{DatabaseId, ObjectId};
+use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
+use duologue_values::{ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use ddl::{ModuleDdl, drop_triggers};
+
+use crate::binder::Binder;
+use crate::objects::SchemaObject;
+use crate::program::{self, Program};
+use crate::run::Frame;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Module {
+    pub kind: Kind,
+    /// The batch that defined it.
+    pub text: Arc<str>,
+    /// The setting under which the text is read.
+    pub quoted_identifier: bool,
+    pub execute_as: ExecuteAs,
+    pub schema_bound: bool,
+    /// `WITH ENCRYPTION`, which hides the text from the catalog views.
+    pub encrypted: bool,
+    /// `RETURNS NULL ON NULL INPUT`
+    pub null_on_null_input: bool,
+    #[serde(skip)]
+    tree: OnceLock<Arc<ast::Module>>,
+    #[serde(skip)]
+    program: OnceLock<Arc<Program>>,
+}
+
+/// It is stored, so new variants go last.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Procedure,
+    ScalarFunction,
+    InlineFunction,
+    TableFunction,
+    View,
+    Trigger(Trigger),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Trigger {
+    pub table: ObjectId,
+    pub instead_of: bool,
+    pub on_insert: bool,
+    pub on_update: bool,
+    pub on_delete: bool,
+    pub enabled: bool,
+}
+
+/// It is stored, so new variants go last.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum ExecuteAs {
+    Caller,
+    Definer,
+    Owner,
+    User(String),
+}
+
+impl Kind {
+    /// The `type` in `sys.objects`.
+    pub fn type_code(self) -> &'static str {
+        match self {
+            Self::Procedure => "P",
+            Self::ScalarFunction => "FN",
+            Self::InlineFunction => "IF",
+            Self::TableFunction => "TF",
+            Self::View => "V",
+            Self::Trigger(_) => "TR",
+        }
+    }
+
+    /// What DROP calls it.
+    fn family(self) -> ObjectKind {
+        match self {
+            Self::Procedure => ObjectKind::Procedure,
+            Self::ScalarFunction | Self::InlineFunction | Self::TableFunction => ObjectKind::Function,
+            Self::View => ObjectKind::View,
+            Self::Trigger(_) => ObjectKind::Trigger,
+        }
+    }
+}
+
+impl Module {
+    /// The syntax tree. Its name is the one that the text gives, which a rename does not change.
+    pub fn tree(&self) -> Result<&Arc<ast::Module>> {
+        if let Some(tree) = self.tree.get() {
+            return Ok(tree);
+        }
+        match program::parse(&self.text, self.quoted_identifier)?.pop().map(|statement| statement.kind) {
+            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.get_or_init(|| tree.into())),
+            _ => Err(ErrorKind::DamagedData.with("The stored text of a module is not a definition.")),
+        }
+    }
+
+    /// The parameters and the body. A view or an inline function has no instructions.
+    pub fn program(&self) -> Result<&Arc<Program>> {
+        if let Some(program) = self.program.get() {
+            return Ok(program);
+        }
+        let program = Program::compile_module(self.tree()?)?;
+        Ok(self.program.get_or_init(|| Arc::new(program)))
+    }
+}
+
+/// A module, and where it is in the catalog.
+#[derive(Clone)]
+pub(crate) struct ModuleRef {
+    pub database: DatabaseId,
+    pub object: Arc<Object>,
+    pub definition: Arc<Module>,
+}
+
+impl ModuleRef {
+    /// `None` for an object of another kind.
+    pub fn of(database: DatabaseId, object: &Arc<Object>) -> Result<Option<Self>> {
+        let Some(SchemaObject::Module(definition)) = SchemaObject::of(object)? else { return Ok(None) };
+        Ok(Some(Self { database, object: Arc::clone(object), definition }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.object.name.name
+    }
+
+    /// A frame at the start of the body, with every parameter NULL.
+    pub fn frame(&self) -> Result<Frame> {
+        let mut frame = Frame::new(Arc::clone(self.definition.program()?));
+        frame.module = Some(self.clone());
+        Ok(frame)
+    }
+}
+
+/// A table's triggers, enabled or not, in the order of their creation.
+pub(crate) fn triggers_of(database: &Database, table: ObjectId) -> Result<Vec<(ModuleRef, Trigger)>> {
+    let mut triggers = Vec::new();
+    for object in database.objects().filter(|object| object.name.namespace == Namespace::OBJECTS) {
+        if let Some(module) = ModuleRef::of(database.id, object)?
+            && let Kind::Trigger(trigger) = module.definition.kind
+            && trigger.table == table
+        {
+            triggers.push((module, trigger));
+        }
+    }
+    Ok(triggers)
+}
+
+impl Binder<'_> {
+    /// `None` if no object has the name, or one that is not a module.
+    pub fn find_module(&mut self, name: &ObjectName) -> Result<Option<ModuleRef>> {
+        self.find_object(name).map_or(Ok(None), |(database, object)| ModuleRef::of(database, &object))
+    }
+}

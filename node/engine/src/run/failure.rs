@@ -1,0 +1,69 @@
+//! What becomes of an error: a TRY catches it, or it is reported and ends a statement, a call or the request.
+
+use duologue_values::{Effect, ErrorKind, SqlError};
+
+use super::{Exit, Interpreter, Role};
+use crate::DoneKind;
+
+/// No TRY catches an error of this severity or more.
+const FATAL: u8 = 20;
+
+impl Interpreter<'_> {
+    /// Deals with an error that has arisen in the frame at hand. `None` means that the frame goes on.
+    pub(super) async fn fail(&mut self, error: SqlError) -> Option<Exit> {
+        let mut error = self.frame.locate(error);
+        self.frame.worst_severity = self.frame.worst_severity.max(error.severity);
+        // The frame could not be compiled to its end, so its own TRY blocks do not count.
+        let ends_frame = error.effect == Effect::Scope;
+        let will_be_caught = self.frame.has_catching_caller || (self.frame.place.in_try.is_some() && !ends_frame);
+        let is_raiserror = error.is(ErrorKind::Raised) && error.effect == Effect::Statement;
+        let is_spared = error.is(ErrorKind::UnbalancedTransaction) || (is_raiserror && !will_be_caught);
+        if error.severity >= FATAL || (self.session.options.xact_abort && !is_spared) {
+            error.effect = Effect::Transaction;
+        }
+        if !will_be_caught || error.severity >= FATAL {
+            return self.report(error).await;
+        }
+        if ends_frame {
+            let effect = if error.effect == Effect::Scope { Effect::Statement } else { error.effect };
+            return Some(Exit::Throw(error.with_effect(effect)));
+        }
+        self.catch(error).await
+    }
+
+    /// Enters the CATCH block that covers the frame's place. If there is none, the error goes on to the caller.
+    pub(super) async fn catch(&mut self, error: SqlError) -> Option<Exit> {
+        let Some(block) = self.frame.place.in_try else { return Some(Exit::Throw(error)) };
+        if error.effect == Effect::Transaction {
+            self.session.doom(error.is(ErrorKind::Deadlock)).await;
+        }
+        (self.session.row_count, self.session.last_error) = (0, error.number);
+        self.frame.caught[block.0] = Some(error);
+        self.frame.next = self.frame.program.handlers[block.0];
+        // The statement may have opened a result set.
+        self.done(DoneKind::Other, None, false);
+        None
+    }
+
+    async fn report(&mut self, error: SqlError) -> Option<Exit> {
+        let ends_enclosing_statement = match self.role {
+            Role::Request => false,
+            Role::Function => true,
+            Role::Trigger => error.effect >= if self.callers.is_empty() { Effect::Scope } else { Effect::Batch },
+            Role::Source => error.effect >= Effect::Batch,
+        };
+        if ends_enclosing_statement {
+            return Some(Exit::Abort(Some(error)));
+        }
+        self.session.report(&error, self.out);
+        if error.effect == Effect::Transaction {
+            self.session.roll_back(self.out).await;
+        }
+        self.done(DoneKind::Other, None, true);
+        match error.effect {
+            Effect::Statement => None,
+            Effect::Scope => Some(Exit::Scope),
+            Effect::Batch | Effect::Transaction => Some(Exit::Abort(None)),
+        }
+    }
+}

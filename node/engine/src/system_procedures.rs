@@ -1,0 +1,49 @@
+//! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
+
+use std::sync::{Arc, OnceLock};
+
+use duologue_values::{Result, Value};
+use futures_util::future::LocalBoxFuture;
+
+use crate::names::same_name;
+use crate::program::Program;
+use crate::run::Context;
+
+/// Takes the parameters' values, in order, and gives the return status. It runs as one statement.
+///
+/// It sets its `n`th parameter, if that is an OUTPUT, with `cx.set_variable(Slot(n), ..)`, and returns rows with
+/// [`Context::result_set`]. One that writes calls `cx.session.check_writable()` first.
+pub(crate) type Body = for<'a> fn(&'a mut Context<'_>, Vec<Value>) -> LocalBoxFuture<'a, Result<i32>>;
+
+pub(crate) struct SystemProcedure {
+    pub name: &'static str,
+    pub work: Work,
+    program: OnceLock<Arc<Program>>,
+}
+
+pub(crate) enum Work {
+    /// Its first two arguments are a batch and that batch's parameters.
+    ExecuteSql,
+    /// `parameters` is written as in CREATE PROCEDURE: `@name sysname, @mode int = 1, @result int = NULL OUTPUT`.
+    Native { parameters: &'static str, body: Body },
+}
+
+static PROCEDURES: [SystemProcedure; 1] = [SystemProcedure::new("sp_executesql", Work::ExecuteSql)];
+
+impl SystemProcedure {
+    const fn new(name: &'static str, work: Work) -> Self {
+        Self { name, work, program: OnceLock::new() }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PROCEDURES.iter().find(|procedure| same_name(procedure.name, name))
+    }
+
+    pub fn program(&self, parameters: &str, body: Body) -> Result<Arc<Program>> {
+        if let Some(program) = self.program.get() {
+            return Ok(Arc::clone(program));
+        }
+        let program = Program::native(parameters, body)?;
+        Ok(Arc::clone(self.program.get_or_init(|| Arc::new(program))))
+    }
+}
