@@ -32,6 +32,7 @@ mod statement;
 mod system_procedures;
 mod table;
 mod views;
+mod xml;
 
 pub use cancel::Canceller;
 pub use duologue_tsql::ast::IsolationLevel;

@@ -1,7 +1,7 @@
 //! T-SQL's type system: types, values, conversions, operators, pure functions and the table of error numbers.
 //!
-//! It knows no catalog, session, clock or syntax tree, and leaves the lazy forms (CASE, COALESCE and their kin), XQuery
-//! and FOR XML to the engine.
+//! It knows no catalog, session, clock or syntax tree, and leaves the lazy forms (CASE, COALESCE and their kin) to the
+//! engine.
 //!
 //! Read [`SqlType`] and [`Value`] first. A value does not carry its type, so work happens in two steps: the engine's
 //! binder settles the types once ([`check_implicit`], [`BinaryOp::bind`], [`Function::bind`]), and its executor then

@@ -34,7 +34,7 @@ pub fn encode_row<'a>(values: impl IntoIterator<Item = &'a Value>, row: &mut Vec
         };
         let nanos = || Moment::of(value).map_or(0, Moment::nanos);
         match value {
-            Value::Null => put(NULL, &[], &[]),
+            Value::Null | Value::Node(_) => put(NULL, &[], &[]),
             Value::Bit(bit) => put(if *bit { TRUE } else { FALSE }, &[], &[]),
             Value::Int(number) => put(INT, &[(*number).into()], &[]),
             Value::Decimal(number) => put(DECIMAL, &[number.mantissa()], &[number.scale()]),

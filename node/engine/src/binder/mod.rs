@@ -9,6 +9,7 @@ use std::sync::Arc;
 use duologue_broker::catalog::{Namespace, Object};
 use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
+use duologue_values::xml::Namespaces;
 use duologue_values::{ErrorKind, Result};
 
 use scope::Level;
@@ -30,6 +31,8 @@ pub(crate) struct Binder<'a> {
     database: DatabaseId,
     /// That of the module being bound, where a name that gives no schema is tried before `dbo`.
     pub home_schema: SchemaId,
+    /// What WITH XMLNAMESPACES has declared.
+    pub namespaces: Namespaces,
     uses_catalog: bool,
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
@@ -46,6 +49,7 @@ impl<'a> Binder<'a> {
             catalog,
             database,
             home_schema: SchemaId::DBO,
+            namespaces: Namespaces::default(),
             uses_catalog: false,
             level,
             outer_levels,

@@ -10,6 +10,7 @@ use super::Binder;
 use crate::expr::{Expr, Shape, Typed};
 use crate::names::same_name;
 use crate::query::Grouping;
+use crate::xml::check_not_node;
 
 /// A column of a row source, as the binder sees it.
 #[derive(Clone)]
@@ -17,11 +18,19 @@ pub(crate) struct Field {
     pub name: Arc<str>,
     pub shape: Shape,
     table: Option<Arc<Qualifier>>,
+    /// For a column of a select list, the item of FROM that it is taken from. FOR XML AUTO nests by it.
+    pub origin: Option<Arc<Qualifier>>,
 }
 
 impl Field {
     pub fn new(name: impl Into<Arc<str>>, shape: Shape) -> Self {
-        Self { name: name.into(), shape, table: None }
+        Self { name: name.into(), shape, table: None, origin: None }
+    }
+
+    /// The column that a select list makes of `value`, over a row of the given `fields`.
+    pub fn selected(name: Arc<str>, value: &Typed, fields: &[Self]) -> Self {
+        let source = if let Expr::Column(place) = value.expr { fields.get(place) } else { None };
+        Self { origin: source.and_then(|source| source.table.clone()), ..Self::new(name, value.shape) }
     }
 
     fn belongs_to(&self, table: Option<&ObjectName>) -> bool {
@@ -191,7 +200,11 @@ impl Binder<'_> {
                 None => ErrorKind::WildcardWithoutTable.with("SELECT * needs a FROM clause."),
             });
         }
-        Ok(places.into_iter().map(|place| (scope.fields[place].name.clone(), scope.read(place))).collect())
+        let column = |place: usize| {
+            let name = scope.fields[place].name.clone();
+            check_not_node(scope.read(place), &name).map(|value| (name, value))
+        };
+        places.into_iter().map(column).collect()
     }
 }
 

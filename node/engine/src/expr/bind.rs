@@ -9,6 +9,7 @@ use duologue_values::{
 use super::{Collating, Convert, Expr, Shape, Switch, Test, Typed, assign, unify};
 use crate::binder::Binder;
 use crate::program::Variables;
+use crate::xml::check_not_node;
 
 impl Binder<'_> {
     /// Binds an expression over the row in scope.
@@ -18,7 +19,7 @@ impl Binder<'_> {
             ast::Expr::Literal(literal) => bind_literal(literal),
             ast::Expr::Variable(name) => self.variable(name),
             ast::Expr::SystemVariable(name) => self.system_variable(name),
-            ast::Expr::Column(column) => self.column(column),
+            ast::Expr::Column(column) => self.column(column).and_then(|bound| check_not_node(bound, &column.name)),
             ast::Expr::Unary(op, operand) => self.unary(*op, operand),
             ast::Expr::Chain { first, rest } => self.chain(first, rest),
             ast::Expr::Call(call) => self.call(call),
@@ -26,7 +27,7 @@ impl Binder<'_> {
             ast::Expr::Case(case) => self.case(case),
             ast::Expr::Subquery(query) => self.scalar_subquery(query),
             ast::Expr::Collate { operand, collation } => self.collate(operand, collation),
-            ast::Expr::Method(_) => Err(SqlError::unsupported("the methods of xml")),
+            ast::Expr::Method(call) => self.xml_method(call),
             ast::Expr::Default => Err(ErrorKind::SyntaxAtKeyword.with("DEFAULT is not allowed here.")),
         }?;
         self.accept_if_grouped(mark, &bound.expr);

@@ -63,6 +63,7 @@ impl Evaluate for Expr {
                 let value = pair.0.evaluate(cx, row)?;
                 if pair.1.passes(&value, cx, row)? == Some(true) { Value::Null } else { value }
             }
+            Self::Xml(call) => call.evaluate(cx, row)?,
             Self::Subquery(subquery) => subquery.value(cx, row)?,
         })
     }

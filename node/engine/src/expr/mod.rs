@@ -29,6 +29,7 @@ use subquery::Subquery;
 pub(crate) use typed::{Collating, Shape, Typed, assign, unify};
 
 use crate::program::Slot;
+use crate::xml::XmlCall;
 
 /// No form evaluates an operand twice, so nesting them cannot multiply the work.
 #[derive(Clone, PartialEq)]
@@ -53,6 +54,8 @@ pub(crate) enum Expr {
     Coalesce(Vec<Expr>),
     NullIf(Box<(Expr, Test)>),
     Subquery(Arc<Subquery>),
+    /// A method of `xml`.
+    Xml(Box<XmlCall>),
 }
 
 #[derive(Clone, PartialEq)]

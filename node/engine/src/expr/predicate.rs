@@ -66,7 +66,7 @@ impl Binder<'_> {
             Condition::InList { operand, list } => {
                 self.tests(operand, list.iter().map(|value| (CompareOp::Equal, value)), Predicate::PassesAny)
             }
-            Condition::IsNull(operand) => self.expr(operand).map(|operand| Predicate::IsNull(operand.expr)),
+            Condition::IsNull(operand) => self.expr_or_node(operand).map(|operand| Predicate::IsNull(operand.expr)),
             Condition::IsDistinctFrom { left, right } => self.is_distinct(left, right),
             Condition::Like { operand, pattern, escape } => self.like(operand, pattern, escape.as_deref()),
             Condition::Exists(query) => self.exists(query),

@@ -16,6 +16,8 @@ pub(crate) struct Shape {
     pub ty: SqlType,
     pub nullable: bool,
     pub collating: Collating,
+    /// The column of `nodes()`, whose values are [`Value::Node`].
+    pub is_node: bool,
 }
 
 /// A string's collation, by where it came from. Where two meet, the later variant wins.
@@ -50,7 +52,7 @@ impl Collating {
 impl Shape {
     /// Nullable, and of the default collation.
     pub const fn new(ty: SqlType) -> Self {
-        Self { ty, nullable: true, collating: Collating::Default }
+        Self { ty, nullable: true, collating: Collating::Default, is_node: false }
     }
 
     /// A column of this shape, at `place` in the row.

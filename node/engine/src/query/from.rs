@@ -43,7 +43,7 @@ impl Binder<'_> {
             TableSource::Function { name, .. } => {
                 Err(SqlError::unsupported(format_args!("table-valued functions such as {name}")))
             }
-            TableSource::XmlNodes { .. } => Err(SqlError::unsupported("the xml method nodes()")),
+            TableSource::XmlNodes { target, xquery, alias } => rename(self.xml_nodes(target, xquery)?, alias),
         }
     }
 

@@ -29,6 +29,7 @@ pub(super) struct Item {
 struct Selection {
     input: Box<dyn Relation>,
     items: Vec<Item>,
+    fields: Vec<Field>,
     order: Vec<Order>,
     top: Option<Expr>,
 }
@@ -43,8 +44,13 @@ struct Order {
 impl Binder<'_> {
     /// Binds a query whose rows are read by something other than a client.
     pub fn query(&mut self, query: &ast::Query) -> Result<Query> {
-        let select = only_select(query)?;
-        self.selection(select, &query.order_by)?.project(select.distinct)
+        self.with_namespaces(&query.with.namespaces, |binder| match &query.for_xml {
+            Some(clause) => binder.for_xml(query, clause),
+            None => {
+                let select = only_select(query)?;
+                binder.selection(select, &query.order_by)?.project(select.distinct)
+            }
+        })
     }
 
     /// Binds a SELECT statement to the rows that it reads and what becomes of them. Without FROM, WHERE and the like
@@ -76,6 +82,7 @@ impl Binder<'_> {
             let order = order_by.iter().map(|item| binder.order(item, &items)).collect::<Result<Vec<_>>>()?;
             Ok((filter, keys, having, items, order))
         })?;
+        let fields = items.iter().map(|item| Field::selected(item.name.clone(), &item.value, &scope.fields)).collect();
         if let Some(filter) = filter {
             input = Box::new(Filter::new(input, filter));
         }
@@ -85,7 +92,7 @@ impl Binder<'_> {
         if let Some(having) = having {
             input = Box::new(Filter::new(input, having));
         }
-        Ok(Selection { input, items, order, top })
+        Ok(Selection { input, items, fields, order, top })
     }
 
     fn top(&mut self, top: &ast::Top) -> Result<Expr> {
@@ -168,7 +175,7 @@ fn named_item(items: &[Item], name: &str) -> Result<Option<usize>> {
 
 impl Selection {
     fn project(self, distinct: bool) -> Result<Query> {
-        let fields: Vec<_> = self.items.iter().map(|item| Field::new(item.name.clone(), item.value.shape)).collect();
+        let fields = self.fields;
         let mut items: Vec<_> = self.items.into_iter().map(|item| item.value.expr).collect();
         let mut keys = Vec::with_capacity(self.order.len());
         for Order { value, item, descending } in self.order {
@@ -208,9 +215,7 @@ fn sort_and_limit(input: Box<dyn Relation>, keys: Vec<Key>, top: Option<Expr>) -
 fn only_select(query: &ast::Query) -> Result<&ast::Select> {
     let refused = match &query.body {
         _ if !query.with.tables.is_empty() => "common table expressions",
-        _ if !query.with.namespaces.is_empty() => "WITH XMLNAMESPACES",
         _ if query.offset.is_some() => "OFFSET",
-        _ if query.for_xml.is_some() => "FOR XML",
         QueryBody::Select(select) if select.into.is_some() => "SELECT ... INTO",
         QueryBody::Select(select) => return Ok(select),
         QueryBody::Nested(_) => "an ordered query in parentheses",

@@ -8,6 +8,7 @@ use super::call::Call;
 use crate::module::ModuleRef;
 use crate::program::{Place, Program};
 use crate::table::VariableRows;
+use crate::xml::Documents;
 
 pub(crate) struct Frame {
     pub program: Arc<Program>,
@@ -19,6 +20,7 @@ pub(crate) struct Frame {
     pub tables: Vec<VariableRows>,
     /// `None` for the client's own batch.
     pub call: Option<Call>,
+    pub documents: Documents,
     /// `None` for a batch, dynamic SQL or a system procedure.
     pub module: Option<ModuleRef>,
     /// What the CATCH block of each TRY was last entered with.
@@ -39,6 +41,7 @@ impl Frame {
             variables: vec![Value::Null; program.variables.scalar_count()],
             tables: vec![VariableRows::default(); program.variables.table_count()],
             call: None,
+            documents: Documents::default(),
             module: None,
             caught: vec![None; program.handlers.len()],
             has_catching_caller: false,

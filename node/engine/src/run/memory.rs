@@ -57,6 +57,7 @@ fn entry_bytes(key: &[u8], row: &[Value]) -> usize {
     let contents = row.iter().map(|value| match value {
         Value::Text(text) | Value::Xml(text) => text.len(),
         Value::Binary(bytes) => bytes.len(),
+        Value::Node(node) => node.size(),
         _ => 0,
     });
     ENTRY_OVERHEAD + key.len() + size_of_val(row) + contents.sum::<usize>()

@@ -91,10 +91,16 @@ impl Binder<'_> {
         Ok(match statement {
             StatementKind::Assign(assignment) => Plan::Assign(self.assignment(assignment)?),
             StatementKind::Select(query) => {
-                let (relation, delivery) = self.select_statement(query)?;
+                let (relation, delivery) =
+                    self.with_namespaces(&query.with.namespaces, |binder| match &query.for_xml {
+                        Some(clause) => binder.for_xml_statement(query, clause),
+                        None => binder.select_statement(query),
+                    })?;
                 Plan::Select(relation, delivery)
             }
-            StatementKind::Insert(insert) => Plan::Insert(self.insert(insert)?),
+            StatementKind::Insert(insert) => {
+                Plan::Insert(self.with_namespaces(&insert.with.namespaces, |binder| binder.insert(insert))?)
+            }
             StatementKind::Conversation(statement) => Plan::Conversation(self.conversation(statement)?),
             StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),
             StatementKind::Return(status) => {

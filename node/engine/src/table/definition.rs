@@ -60,9 +60,9 @@ impl Table {
 
     pub fn fields(&self) -> Vec<Field> {
         let shape = |column: &TableColumn| Shape {
-            ty: column.ty,
             nullable: column.nullable,
             collating: Collating::of_column(column.collation),
+            ..Shape::new(column.ty)
         };
         self.columns.iter().map(|column| Field::new(column.name.clone(), shape(column))).collect()
     }

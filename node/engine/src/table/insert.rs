@@ -90,7 +90,6 @@ fn refuse_clauses(insert: &ast::Insert) -> Result<()> {
     insert.target.hints.iter().try_for_each(|hint| check_hint(*hint))?;
     let clauses = [
         (!insert.with.tables.is_empty(), "common table expressions"),
-        (!insert.with.namespaces.is_empty(), "WITH XMLNAMESPACES"),
         (insert.top.is_some(), "INSERT TOP"),
         (!insert.output.is_empty(), "the OUTPUT clause"),
     ];

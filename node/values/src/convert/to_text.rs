@@ -98,6 +98,7 @@ fn float_text(number: f64, from: SqlType, style: Option<i32>) -> String {
 pub fn display(value: &Value, ty: SqlType) -> String {
     match value {
         Value::Null => "NULL".to_owned(),
+        Value::Node(node) => format!("{node:?}"),
         Value::Bit(bit) => u8::from(*bit).to_string(),
         Value::Int(number) => number.to_string(),
         Value::Decimal(number) => number.to_string(),

@@ -2,16 +2,27 @@
 //!
 //! A [`Source`] settles the encoding, the reader checks well-formedness and reports [`Event`]s, and a [`Writer`] or a
 //! [`Tree`] takes them. There are no DTDs, so nothing expands and nothing is fetched.
+//!
+//! [`XQuery`] serves the type's methods, and [`Layout`] serves FOR XML.
 
+mod namespaces;
+mod node;
+mod query;
 mod reader;
+mod rows;
 mod source;
 mod tree;
 mod writer;
 
 use crate::{ErrorKind, Result, Text};
 
+pub use namespaces::Namespaces;
+pub use node::Node;
+pub use query::{Method, Parameter, XQuery};
 use reader::Event;
 pub use reader::is_name;
+use rows::text_of;
+pub use rows::{Layout, Mode, Options, RowColumn, RowWriter};
 pub use source::Source;
 pub use tree::{Name, NodeId, NodeKind, Tree};
 pub use writer::Writer;

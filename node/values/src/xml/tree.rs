@@ -66,6 +66,7 @@ struct Node {
 #[derive(Debug)]
 pub struct Tree {
     nodes: Vec<Node>,
+    text_bytes: usize,
 }
 
 impl Tree {
@@ -78,7 +79,17 @@ impl Tree {
         builder.add(NodeKind::Document, None, "")?;
         reader::read(normalised, Whitespace::Keep, |event| builder.take(event))?;
         builder.close();
-        Ok(Self { nodes: builder.nodes })
+        Ok(Self { nodes: builder.nodes, text_bytes: normalised.len() })
+    }
+
+    /// The length of the text that it was read from.
+    pub(super) fn text_bytes(&self) -> usize {
+        self.text_bytes
+    }
+
+    /// How many nodes this one is made of, itself included.
+    pub(super) fn span(&self, id: NodeId) -> usize {
+        (self.node(id).end - id.0) as usize
     }
 
     pub fn kind(&self, id: NodeId) -> NodeKind {
@@ -124,6 +135,25 @@ impl Tree {
     /// Writes a node, declaring on an element the namespaces that it uses from its ancestors.
     pub fn write(&self, id: NodeId, writer: &mut Writer) -> Result<()> {
         self.write_declaring(id, &self.inherited_declarations(id), writer)
+    }
+
+    /// Writes a node into an element that has a default namespace, and keeps it out of that namespace.
+    pub(super) fn write_apart(&self, id: NodeId, writer: &mut Writer) -> Result<()> {
+        let name = match (self.kind(id), self.name(id)) {
+            (NodeKind::Document, _) => return self.children(id).try_for_each(|child| self.write_apart(child, writer)),
+            (NodeKind::Element, Some(name)) => name.qualified(),
+            _ => return self.write(id, writer),
+        };
+        let start_tag: Vec<_> = self.inherited_declarations(id).into_iter().chain(self.start_tag(id)).collect();
+        writer.start(name)?;
+        if !start_tag.iter().any(|&inner| self.name(inner).is_some_and(|name| name.qualified() == "xmlns")) {
+            writer.attribute("xmlns", "")?;
+        }
+        start_tag
+            .into_iter()
+            .chain(self.children(id))
+            .try_for_each(|inner| self.write_declaring(inner, &[], writer))?;
+        writer.end(name)
     }
 
     // The reader limits the depth, and with it this recursion.

@@ -54,6 +54,16 @@ impl Writer {
         if normalised.is_empty() { Ok(()) } else { self.content(&[normalised]) }
     }
 
+    /// Whether an element has been started and has no content yet.
+    pub fn takes_attributes(&self) -> bool {
+        self.in_start_tag
+    }
+
+    /// The bytes written so far.
+    pub fn size(&self) -> usize {
+        self.xml.len()
+    }
+
     pub fn finish(self) -> Text {
         self.xml.into()
     }

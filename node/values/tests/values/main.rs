@@ -8,6 +8,7 @@ mod functions;
 mod operators;
 mod properties;
 mod xml;
+mod xquery;
 
 use duologue_values::{Result, SqlType, TypeArgument, TypeContext, Value, convert, display, literal};
 
