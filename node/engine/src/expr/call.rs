@@ -32,7 +32,7 @@ impl Binder<'_> {
             return Err(SqlError::unsupported(format_args!("window functions such as {name} ... OVER")));
         }
         if call.name.schema.is_some() || call.name.database.is_some() {
-            return Err(SqlError::unsupported(format_args!("user-defined functions such as {}", call.name)));
+            return self.scalar_function(call);
         }
         if let Some(aggregate) = Aggregate::lookup(&name) {
             return self.aggregate(aggregate, call);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
+use duologue_broker::{DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, CompareOp, Literal, QueryBody, SelectItem};
 use duologue_values::{ErrorKind, Result, Value, comparison_type};
 
@@ -26,12 +27,17 @@ pub(crate) struct Subquery {
 
 impl PartialEq for Subquery {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        match (&self.purpose, &other.purpose) {
+            (Purpose::Function(own), Purpose::Function(others)) => own == others && self.arguments == other.arguments,
+            _ => self.id == other.id,
+        }
     }
 }
 
 enum Purpose {
     Value,
+    /// The value of a scalar function. Equal calls are one expression, as GROUP BY needs.
+    Function((DatabaseId, ObjectId)),
     /// Its value is NULL if there is no row, and something else if there is.
     Exists,
     /// For IN, ANY and ALL.
@@ -89,6 +95,17 @@ impl Binder<'_> {
     /// A value that may have to be waited for. The relation reads `arguments` as `Expr::Outer`, and gives at most one row.
     pub fn awaited(&mut self, relation: Box<dyn Relation>, arguments: Vec<Expr>) -> Expr {
         Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation, arguments, purpose: Purpose::Value }))
+    }
+
+    /// Like [`Binder::awaited`], for a call of a scalar function.
+    pub fn function_value(
+        &mut self,
+        function: (DatabaseId, ObjectId),
+        relation: Box<dyn Relation>,
+        arguments: Vec<Expr>,
+    ) -> Expr {
+        let purpose = Purpose::Function(function);
+        Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation, arguments, purpose }))
     }
 
     fn subquery(&mut self, query: Query, arguments: Vec<Expr>, purpose: Purpose) -> Arc<Subquery> {
@@ -161,7 +178,7 @@ impl Subquery {
         let mut rows = self.relation.open(cx)?;
         match &self.purpose {
             Purpose::Exists => Ok(Answer::Value(rows.next(cx).await?.map(|_| true).into())),
-            Purpose::Value => {
+            Purpose::Value | Purpose::Function(_) => {
                 let Some(mut row) = rows.next(cx).await? else { return Ok(Answer::Value(Value::Null)) };
                 if rows.next(cx).await?.is_some() {
                     let message = "A subquery that stands for one value has returned more than one row.";

@@ -134,6 +134,14 @@ impl Receive {
             _ => Filter::Any,
         };
         let (patience, QueueRef { database, id }) = (self.wait.patience(cx).await?, self.queue);
+        // A flush waits for the disk, which a reader that has work to do should not.
+        if cx.session.has_news && !matches!(patience, Patience::None) {
+            let peeked = cx.session.transaction().peek(database, id, filter, top, Patience::None).await.numbered()?;
+            if !peeked.messages.is_empty() {
+                return Ok(peeked);
+            }
+            cx.flush().await?;
+        }
         cx.session.transaction().peek(database, id, filter, top, patience).await.numbered()
     }
 }
@@ -141,6 +149,9 @@ impl Receive {
 impl GetGroup {
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let (patience, QueueRef { database, id }) = (self.wait.patience(cx).await?, self.queue);
+        if cx.session.has_news && !matches!(patience, Patience::None) {
+            cx.flush().await?;
+        }
         let group = cx.session.transaction().get_conversation_group(database, id, patience).await.numbered()?;
         self.variable.set(cx, group.map(|group| group.0))?;
         Ok(if group.is_some() { Completion::Assigned } else { Completion::Quiet })

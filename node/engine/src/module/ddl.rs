@@ -1,17 +1,20 @@
 //! CREATE, ALTER and DROP of modules, and switching triggers on and off.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use duologue_broker::catalog::{Definition, Object};
-use duologue_broker::{DatabaseId, LockMode, ObjectId};
+use duologue_broker::{DatabaseId, LockMode, ObjectId, SchemaId};
 use duologue_tsql::ast::{self, DefineMode, FunctionBody, ModuleKind, ObjectKind, ObjectName};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::{ExecuteAs, Kind, Module, ModuleRef, Trigger, triggers_of};
+use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
 use crate::run::Context;
+use crate::statement::check_program;
 
 /// Names are looked up when the statement runs.
 pub(crate) enum ModuleDdl {
@@ -88,7 +91,7 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
         }
     };
     let module = Module::new(tree, kind, cx.session.options.quoted_identifier);
-    module.program()?;
+    check(cx, &module, name.schema)?;
     let old = match tree.mode {
         DefineMode::Create => None,
         DefineMode::Alter | DefineMode::CreateOrAlter => {
@@ -111,6 +114,35 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
         None if tree.mode == DefineMode::Alter => Err(names::unknown_object(&tree.name)),
         None => cx.transaction().create_object(database, name, module.stored()).await.map(drop).numbered(),
     }
+}
+
+fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
+    let (tree, program) = (module.tree()?, module.program()?);
+    let (query, names) = match &tree.kind {
+        ModuleKind::View(view) => (&view.query, view.columns.as_slice()),
+        ModuleKind::Function(ast::Function { body: FunctionBody::Inline(query), .. }) => (query, [].as_slice()),
+        _ => return check_program(program, home, cx.session),
+    };
+    let catalog = cx.session.catalog();
+    let mut binder = Binder::new(&program.variables, &catalog, cx.session.database.id);
+    binder.home_schema = home;
+    let fields = binder.query(query)?.fields;
+    if !names.is_empty() && names.len() != fields.len() {
+        let more = fields.len() > names.len();
+        let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };
+        return Err(kind.with(format!("The query has {} columns, but {} are named.", fields.len(), names.len())));
+    }
+    let mut taken = HashSet::new();
+    for (place, field) in fields.iter().enumerate() {
+        let name = names.get(place).map_or(&*field.name, String::as_str);
+        if name.is_empty() {
+            return Err(ErrorKind::ViewColumnNeedsName.with(format!("Column {} of the query has no name.", place + 1)));
+        }
+        if !taken.insert(names::fold(name)) {
+            return Err(ErrorKind::ViewColumnNamedTwice.with(format!("More than one column is named '{name}'.")));
+        }
+    }
+    Ok(())
 }
 
 fn check_replaces(new: Kind, database: DatabaseId, old: &Arc<Object>) -> Result<()> {

@@ -4,6 +4,7 @@
 //! that replaces the entry. Whoever is running a module keeps the version that it started with.
 
 mod ddl;
+mod function;
 
 use std::sync::{Arc, OnceLock};
 

@@ -4,7 +4,7 @@ use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, Mo
 use duologue_values::{ErrorKind, Result, SqlError, TypeContext};
 use foldhash::HashMap;
 
-use super::{Action, Instruction, Parameter, Place, Program, Step, TryBlock, effects, syntax, usage};
+use super::{Action, Instruction, Parameter, Place, Program, ResultVariable, Step, TryBlock, effects, syntax, usage};
 use crate::expr::resolve_type;
 use crate::names::fold;
 use crate::system_procedures::Body;
@@ -93,11 +93,12 @@ impl Compiler {
             FunctionBody::Inline(_) => Ok(()),
             FunctionBody::Scalar { returns, body } => {
                 let ty = resolve_type(&returns, TypeContext::Declaration)?;
-                self.program.result = Some(self.program.variables.declare(RESULT, ty)?);
+                self.program.result = Some(ResultVariable::Scalar(self.program.variables.declare(RESULT, ty)?));
                 self.function_body(body)
             }
             FunctionBody::Table { variable, definition, body } => {
                 let select = syntax::parse(&format!("SELECT * FROM {variable}"), true)?;
+                self.program.result = Some(ResultVariable::Table(variable.clone()));
                 self.kind(StatementKind::DeclareTable { variable, definition: Box::new(definition) }, 1)?;
                 self.function_body(body)?;
                 self.statements(select)
@@ -120,7 +121,7 @@ impl Compiler {
     fn function_return(&mut self, value: Option<Box<ast::Expr>>, line: u32) -> Result<()> {
         match value {
             Some(value) => self.assign(RESULT.to_owned(), *value, line)?,
-            None if self.program.result.is_some() => {
+            None if matches!(self.program.result, Some(ResultVariable::Scalar(_))) => {
                 return Err(ErrorKind::ReturnNeedsValue.with("RETURN in a scalar function needs a value."));
             }
             None => {}

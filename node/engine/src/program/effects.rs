@@ -24,7 +24,7 @@ pub(super) fn writes(statement: &StatementKind) -> bool {
     }
 }
 
-fn selects_into(body: &QueryBody) -> bool {
+pub(crate) fn selects_into(body: &QueryBody) -> bool {
     match body {
         QueryBody::Select(select) => select.into.is_some(),
         QueryBody::Chain { first, .. } => selects_into(first),

@@ -11,12 +11,14 @@ mod usage;
 mod variables;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use duologue_tsql::ast::{Condition, StatementKind};
 use duologue_values::SqlType;
 use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
+pub(crate) use effects::selects_into;
 pub(crate) use syntax::parse;
 pub(crate) use variables::{Slot, TableSlot, Variables};
 
@@ -30,8 +32,16 @@ pub(crate) struct Program {
     pub parameters: Vec<Parameter>,
     /// Where the CATCH block of each TRY starts.
     pub handlers: Vec<usize>,
-    /// Where a scalar function leaves its value.
-    pub result: Option<Slot>,
+    pub result: Option<ResultVariable>,
+    /// Whether its statements have been checked against the catalog.
+    pub is_checked: AtomicBool,
+}
+
+/// Where a function leaves its result.
+pub(crate) enum ResultVariable {
+    Scalar(Slot),
+    /// The program's last statement selects all of it.
+    Table(String),
 }
 
 pub(crate) struct Parameter {

@@ -88,6 +88,7 @@ impl Delivery {
     /// Opens the result set, if there is to be one.
     pub fn begin(&self, cx: &mut Context<'_>) {
         if let Self::Client { columns, .. } = self {
+            cx.session.has_news = true;
             cx.out.columns(columns);
         }
     }

@@ -40,8 +40,10 @@ impl Binder<'_> {
                 let first = self.source(first)?;
                 joins.iter().try_fold(first, |left, join| self.join(join.kind, left, &join.source, join.on.as_ref()))
             }
-            TableSource::Function { name, .. } => {
-                Err(SqlError::unsupported(format_args!("table-valued functions such as {name}")))
+            TableSource::Function { name, arguments, alias } => {
+                let function = self.find_module(name)?.ok_or_else(|| crate::names::unknown_object(name))?;
+                let query = self.table_function(function, name, arguments)?;
+                rename(query, &alias.clone().unwrap_or(TableAlias { name: name.name.clone(), columns: Vec::new() }))
             }
             TableSource::XmlNodes { target, xquery, alias } => rename(self.xml_nodes(target, xquery)?, alias),
         }

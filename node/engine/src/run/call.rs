@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use duologue_broker::DatabaseId;
+use duologue_broker::catalog::Namespace;
+use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
 
@@ -38,8 +39,13 @@ pub(crate) struct Receivers {
     pub outputs: Vec<Slot>,
 }
 
-/// Makes the frame for a call of a procedure.
-pub(crate) fn procedure(session: &mut State, name: &ObjectName, arguments: Vec<Argument>) -> Result<Frame> {
+/// Makes the frame for a call of a procedure, by a caller whose own schema is `home`.
+pub(crate) fn procedure(
+    session: &mut State,
+    home: SchemaId,
+    name: &ObjectName,
+    arguments: Vec<Argument>,
+) -> Result<Frame> {
     let in_system_schema =
         name.schema.as_deref().is_none_or(|schema| ["sys", "dbo"].iter().any(|s| same_name(s, schema)));
     if let Some(procedure) = SystemProcedure::named(&name.name).filter(|_| in_system_schema) {
@@ -57,7 +63,8 @@ pub(crate) fn procedure(session: &mut State, name: &ObjectName, arguments: Vec<A
         let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
         names::find_object(&catalog, DatabaseId::MASTER, name).filter(|_| is_special)
     };
-    let Some((database, object)) = names::find_object(&catalog, session.database.id, name).or_else(in_master) else {
+    let found = names::find_from(&catalog, session.database.id, home, Namespace::OBJECTS, name);
+    let Some((database, object)) = found.or_else(in_master) else {
         return Err(ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'.")));
     };
     match ModuleRef::of(database, &object)? {

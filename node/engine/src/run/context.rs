@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use duologue_broker::{Transaction, View};
-use duologue_values::{ErrorKind, Result, Value};
+use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::{Allowance, Frame};
 use crate::expr::Subqueries;
@@ -66,12 +66,18 @@ impl<'a> Context<'a> {
 
     /// Sends the client what is buffered for it.
     pub async fn flush(&mut self) -> Result<()> {
-        self.session.owes_flush = false;
+        (self.session.owes_flush, self.session.has_news) = (false, false);
         if self.out.flush().await.is_err() {
             self.session.canceller.cancel();
             return Err(ErrorKind::ClientGone.with("The client has gone."));
         }
         Ok(())
+    }
+
+    /// Gives the client a report of severity 10 or less.
+    pub fn message(&mut self, message: SqlError) {
+        self.session.has_news = true;
+        self.out.message(&self.frame.locate(message));
     }
 
     /// Sends one of a system procedure's result sets.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use duologue_broker::SchemaId;
 use duologue_values::{SqlError, Value};
 
 use super::call::Call;
@@ -51,6 +52,11 @@ impl Frame {
         }
     }
 
+    /// Where a name that gives no schema is looked for before `dbo`.
+    pub fn home_schema(&self) -> SchemaId {
+        self.module.as_ref().map_or(SchemaId::DBO, |module| module.object.name.schema)
+    }
+
     /// The error that `ERROR_NUMBER()` and its kin describe.
     pub fn error_being_handled(&self) -> Option<&SqlError> {
         match self.place.in_catch {
@@ -65,7 +71,7 @@ impl Frame {
     }
 
     /// Gives an error this frame's line and module, unless it comes from further in.
-    pub fn locate(&self, error: SqlError) -> SqlError {
+    pub(super) fn locate(&self, error: SqlError) -> SqlError {
         match &self.module {
             Some(module) if error.line == 0 => error.in_procedure(module.name()).at_line(self.place.line),
             _ => error.at_line(self.place.line),

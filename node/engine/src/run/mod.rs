@@ -18,6 +18,7 @@ use std::sync::Arc;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 pub(crate) use call::{Receivers, dynamic_sql, procedure};
+pub(crate) use capture::ResultSet;
 pub(crate) use context::Context;
 pub(crate) use frame::Frame;
 pub(crate) use memory::{Allowance, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
@@ -192,7 +193,7 @@ impl<'a> Interpreter<'a> {
 
     /// Runs a step, and commits it if no transaction is open. `None` means that it was cancelled.
     async fn attempt(&mut self, step: &Step, program: &Program) -> Option<Result<Completion>> {
-        let bound = match Bound::of(step, program, self.session) {
+        let bound = match Bound::of(step, program, self.frame.home_schema(), self.session) {
             Ok(bound) => bound,
             Err(error) => return Some(Err(error)),
         };

@@ -6,7 +6,7 @@ mod transaction;
 
 use std::sync::Arc;
 
-use duologue_broker::{Catalog, DatabaseId};
+use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError};
 
@@ -17,6 +17,7 @@ use transaction::Transactions;
 
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
+use crate::statement::check_program;
 use crate::{Argument, Canceller, Done, DoneKind, Engine, Outcome, Output, Returned, TransactionRequest, names};
 
 /// Runs one request at a time. Dropping it rolls back its open transaction.
@@ -45,6 +46,8 @@ pub(crate) struct State {
     pub has_failed: bool,
     /// Whether the next statement first sends what is buffered, after a RAISERROR WITH NOWAIT.
     pub owes_flush: bool,
+    /// Whether rows or messages are buffered that the client should have before a long wait.
+    pub has_news: bool,
     pub canceller: Canceller,
     pub pace: Pace,
     transactions: Transactions,
@@ -69,6 +72,7 @@ impl Session {
             depth: 0,
             has_failed: false,
             owes_flush: false,
+            has_news: false,
             canceller: Canceller::default(),
             pace: Pace::default(),
             transactions: Transactions::default(),
@@ -114,11 +118,12 @@ impl Session {
     /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
     pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
         self.begin_request();
-        let returned =
-            match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, &name, arguments)) {
-                Ok(frame) => run::run(&mut self.state, frame, out).await,
-                Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
-            };
+        let returned = match procedure_name(procedure)
+            .and_then(|name| run::procedure(&mut self.state, SchemaId::DBO, &name, arguments))
+        {
+            Ok(frame) => run::run(&mut self.state, frame, out).await,
+            Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
+        };
         self.end_request();
         returned
     }
@@ -159,7 +164,7 @@ impl Session {
 
     fn begin_request(&mut self) {
         self.state.canceller.clear();
-        (self.state.has_failed, self.state.owes_flush) = (false, false);
+        (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
         self.state.pace = Pace::default();
         self.state.id.set_busy(true);
     }
@@ -195,7 +200,10 @@ impl State {
     }
 
     pub fn program(&self, text: &str, declarations: &str) -> Result<Arc<Program>> {
-        self.engine.programs().get(self.database.id, text, declarations, self.options.quoted_identifier)
+        let program =
+            self.engine.programs().get(self.database.id, text, declarations, self.options.quoted_identifier)?;
+        check_program(&program, SchemaId::DBO, self)?;
+        Ok(program)
     }
 
     pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
@@ -216,6 +224,7 @@ impl State {
     /// Tells the client of an error.
     pub fn report(&mut self, error: &SqlError, out: &mut dyn Output) {
         (self.row_count, self.last_error, self.has_failed) = (0, error.number, true);
+        self.has_news = true;
         out.error(error);
     }
 }

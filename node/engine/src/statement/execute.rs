@@ -1,13 +1,13 @@
 //! EXEC: works out the arguments, and hands the interpreter a frame to run.
 
 use duologue_tsql::ast::{self, ObjectName, ProcedureName};
-use duologue_values::{Result, SqlType, check_size};
+use duologue_values::{ErrorKind, Result, SqlType, check_size};
 
 use crate::Argument;
 use crate::binder::Binder;
 use crate::expr::{Expr, Typed};
 use crate::program::Slot;
-use crate::run::{self, Context, Frame, Receivers};
+use crate::run::{self, Context, Frame, Receivers, ResultSet, Role};
 use crate::session::procedure_name;
 
 pub(crate) enum Execute {
@@ -34,7 +34,7 @@ pub(crate) struct BoundArgument {
 }
 
 impl Binder<'_> {
-    pub(super) fn execute(&mut self, execute: &ast::Execute) -> Result<Execute> {
+    pub fn execute(&mut self, execute: &ast::Execute) -> Result<Execute> {
         let call = match execute {
             ast::Execute::Text(parts) => {
                 let parts = parts.iter().map(|part| self.expr_as(part, SqlType::NVARCHAR_MAX));
@@ -62,7 +62,19 @@ impl Binder<'_> {
 }
 
 impl Execute {
+    /// Runs the call for INSERT ... EXEC, and gives its result sets.
+    pub async fn capture(&self, cx: &mut Context<'_>) -> Result<Vec<ResultSet>> {
+        if cx.session.is_inside(Role::Source) {
+            return Err(ErrorKind::NestedInsertExec.with("An INSERT ... EXEC cannot run inside another."));
+        }
+        let frame = self.prepare(cx).await?;
+        cx.run_source(frame).await
+    }
+
     pub(super) async fn prepare(&self, cx: &mut Context<'_>) -> Result<Frame> {
+        if cx.session.is_inside(Role::Function) {
+            return Err(ErrorKind::ExecInFunction.with("A function cannot call a procedure."));
+        }
         let (name, bound, status) = match self {
             Self::Procedure { name, arguments, status } => (name, arguments, *status),
             Self::Text(parts) => {
@@ -86,7 +98,7 @@ impl Execute {
             };
             arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some() });
         }
-        let mut frame = run::procedure(cx.session, name, arguments)?;
+        let mut frame = run::procedure(cx.session, cx.frame.home_schema(), name, arguments)?;
         if let Some(call) = &mut frame.call {
             call.receivers =
                 Receivers { status, outputs: bound.iter().filter_map(|argument| argument.output).collect() };

@@ -1,5 +1,6 @@
 //! The dispatch of statements: from syntax to a [`Plan`], and from a plan to what it does.
 
+mod check;
 mod execute;
 mod raise;
 mod schema;
@@ -8,11 +9,12 @@ mod wait;
 
 use std::sync::Arc;
 
-use duologue_broker::DatabaseId;
+use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::{self, ObjectKind, StatementKind};
 use duologue_values::{Result, SqlError, SqlType};
 
-use execute::Execute;
+pub(crate) use check::check_program;
+pub(crate) use execute::Execute;
 use raise::Raise;
 use schema::CreateSchema;
 use session::{Print, SetOption, Transact};
@@ -233,13 +235,14 @@ pub(crate) struct Bound {
 
 impl Bound {
     /// The step's last plan if that still holds, and otherwise a new one.
-    pub fn of(step: &Step, program: &Program, session: &State) -> Result<Arc<Self>> {
+    pub fn of(step: &Step, program: &Program, home: SchemaId, session: &State) -> Result<Arc<Self>> {
         let last = step.bound.lock().clone();
         if let Some(bound) = last.filter(|bound| bound.is_current(session)) {
             return Ok(bound);
         }
         let (catalog, database) = (session.catalog(), session.database.id);
         let mut binder = Binder::new(&program.variables, &catalog, database);
+        binder.home_schema = home;
         let plan = match &step.action {
             Action::Statement(statement) => binder.statement(statement)?,
             Action::Test { condition, .. } => Plan::Test(binder.predicate(condition)?),

@@ -66,7 +66,7 @@ impl Print {
             Value::Binary(bytes) => format!("0x{}", hex::encode_upper(&bytes[..bytes.len().min(3999)])),
             value => value.as_str().unwrap_or_default().to_owned(),
         };
-        cx.out.message(&SqlError::raised(0, 0, 1, text));
+        cx.message(SqlError::raised(0, 0, 1, text));
         Ok(())
     }
 }

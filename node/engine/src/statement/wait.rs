@@ -34,7 +34,9 @@ impl Wait {
             Self::Until(_) => DateTime::<Local>::from(cx.now()).time(),
         };
         let span = if time < start { time - start + TimeDelta::days(1) } else { time - start };
-        cx.flush().await?;
+        if cx.session.has_news {
+            cx.flush().await?;
+        }
         tokio::time::sleep(span.to_std().unwrap_or_default()).await;
         Ok(())
     }

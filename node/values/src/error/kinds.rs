@@ -107,6 +107,7 @@ error_kinds! {
     SmallDateTimeConversionFailed = 295, 16, Transaction;
     XmlNotComparable = 305, 16, Scope;
     MaxRecursionOutOfRange = 310, 15, Scope;
+    TooFewArguments = 313, 16, Scope;
     UnknownTableHint = 321, 15, Scope;
     IncompatibleOperands = 402, 16, Scope;
     OrderByConstant = 408, 16, Scope;
@@ -128,6 +129,7 @@ error_kinds! {
     BadLength = 537, 16, Statement;
     IdentityInsertOff = 544, 16, Statement;
     ConstraintViolated = 547, 16, Statement;
+    ExecInFunction = 557, 16, Statement;
     SaveWithoutTransaction = 628, 16, Batch;
     OutOfMemory = 701, 17, Statement;
     InputOutput = 823, 24, Transaction;
@@ -213,8 +215,11 @@ error_kinds! {
     BrokenStream = 4014, 20, Transaction;
     CannotOpenDatabase = 4060, 11, Batch;
     UnboundIdentifier = 4104, 16, Scope;
+    UnknownUserFunction = 4121, 16, Scope;
     CoalesceOfOnlyNulls = 4127, 16, Scope;
     ConditionExpected = 4145, 15, Scope;
+    ViewColumnNamedTwice = 4506, 16, Scope;
+    ViewColumnNeedsName = 4511, 16, Scope;
     CannotTruncate = 4708, 16, Statement;
     CannotAlterDatabase = 5011, 14, Statement;
     OthersInDatabase = 5070, 16, Statement;
@@ -267,6 +272,7 @@ error_kinds! {
     MoreColumnsThanNames = 8158, 16, Scope;
     FewerColumnsThanNames = 8159, 16, Scope;
     NotAnOutputParameter = 8162, 16, Statement;
+    NestedInsertExec = 8164, 16, Statement;
     BadErrorCode = 8165, 16, Statement;
     GuidConversionFailed = 8169, 16, Transaction;
     GuidDoesNotFit = 8170, 16, Statement;

@@ -123,8 +123,7 @@ impl RaiseError {
             return Err(SqlError::raised(number, severity, state, text));
         }
         // Clients are given 10 as 0.
-        let message = SqlError::raised(number, severity % INFORMATIONAL, state, text);
-        cx.out.message(&cx.frame.locate(message));
+        cx.message(SqlError::raised(number, severity % INFORMATIONAL, state, text));
         if self.no_wait {
             cx.flush().await?;
         }

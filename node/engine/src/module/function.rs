@@ -1,0 +1,120 @@
+//! Calls of scalar functions and of table functions that have statements.
+
+use duologue_tsql::ast::{self, ObjectName};
+use duologue_values::{ErrorKind, Result, Value};
+
+use super::{Kind, ModuleRef};
+use crate::binder::Binder;
+use crate::expr::{Expr, Shape, Typed, constant};
+use crate::program::ResultVariable;
+use crate::query::{Cursor, Next, Query, Relation, Row, Rows};
+use crate::run::{Allowance, Context};
+
+/// Its rows are the function's table, or the one value of a scalar function.
+struct FunctionCall {
+    function: ModuleRef,
+    /// One for each parameter, of its type.
+    arguments: Vec<Expr>,
+}
+
+impl Binder<'_> {
+    /// Binds `schema.name(...)` in an expression.
+    pub fn scalar_function(&mut self, call: &ast::Call) -> Result<Typed> {
+        let name = &call.name;
+        let unknown = || ErrorKind::UnknownUserFunction.with(format!("There is no scalar function named '{name}'."));
+        let function = self.find_module(name)?.ok_or_else(unknown)?;
+        let program = function.definition.program()?;
+        let Some(ResultVariable::Scalar(slot)) = program.result else { return Err(unknown()) };
+        if call.star || call.distinct || !call.within_group.is_empty() || call.over.is_some() {
+            return Err(ErrorKind::Syntax.with(format!("'{name}' is not an aggregate or a window function.")));
+        }
+        let shape = Shape::new(program.variables.type_of(slot));
+        let given = self.function_arguments(&function, name, &call.arguments, Self::expr)?;
+        let callee = (function.database, function.object.id);
+        let call = FunctionCall { function, arguments: (0..given.len()).map(Expr::Outer).collect() };
+        Ok(Typed { expr: self.function_value(callee, Box::new(call), given), shape })
+    }
+
+    /// Binds a function of the kind [`Kind::TableFunction`] in FROM.
+    pub fn table_function(&mut self, function: ModuleRef, name: &ObjectName, given: &[ast::Expr]) -> Result<Query> {
+        let program = function.definition.program()?;
+        let Some(ResultVariable::Table(variable)) = &program.result else {
+            return Err(crate::names::unknown_object(name));
+        };
+        let fields = program.variables.table(variable)?.1.fields();
+        let arguments = self.function_arguments(&function, name, given, Self::standalone)?;
+        Ok(Query { relation: Box::new(FunctionCall { function, arguments }), fields })
+    }
+
+    /// Unlike a procedure, a function needs an argument for every parameter, if only DEFAULT.
+    fn function_arguments(
+        &mut self,
+        function: &ModuleRef,
+        name: &ObjectName,
+        given: &[ast::Expr],
+        bind: fn(&mut Self, &ast::Expr) -> Result<Typed>,
+    ) -> Result<Vec<Expr>> {
+        let parameters = &function.definition.program()?.parameters;
+        if given.len() != parameters.len() {
+            let kind =
+                if given.len() < parameters.len() { ErrorKind::TooFewArguments } else { ErrorKind::TooManyArguments };
+            return Err(kind.with(format!("'{name}' takes {} arguments, not {}.", parameters.len(), given.len())));
+        }
+        let arguments =
+            given.iter().zip(parameters).map(|(argument, parameter)| match (argument, &parameter.default) {
+                (ast::Expr::Default, Some(default)) => constant(default, parameter.ty).map(Expr::Constant),
+                (ast::Expr::Default, None) => Ok(Expr::Constant(Value::Null)),
+                _ => bind(self, argument)?.implicitly(parameter.ty),
+            });
+        arguments.collect()
+    }
+}
+
+impl FunctionCall {
+    async fn rows(&self, cx: &mut Context<'_>) -> Result<Vec<Row>> {
+        let definition = &self.function.definition;
+        let arguments = cx.eval_all(&self.arguments, &[]).await?;
+        if definition.kind == Kind::ScalarFunction
+            && definition.null_on_null_input
+            && arguments.iter().any(Value::is_null)
+        {
+            return Ok(vec![vec![Value::Null]]);
+        }
+        let (program, mut frame) = (definition.program()?, self.function.frame()?);
+        for (parameter, value) in program.parameters.iter().zip(arguments) {
+            frame.variables[parameter.slot.0] = value;
+        }
+        let (mut variables, mut selected) = cx.run_function(frame).await?;
+        Ok(match program.result {
+            Some(ResultVariable::Scalar(slot)) => vec![vec![variables.swap_remove(slot.0)]],
+            _ => selected.pop().map(|set| set.rows).unwrap_or_default(),
+        })
+    }
+}
+
+impl Relation for FunctionCall {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Calling { plan: self, rows: None, memory: cx.allowance() }))
+    }
+}
+
+struct Calling<'p> {
+    plan: &'p FunctionCall,
+    /// `None` until the function has run.
+    rows: Option<std::vec::IntoIter<Row>>,
+    memory: Allowance,
+}
+
+impl Cursor for Calling<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            if self.rows.is_none() {
+                let rows = Box::pin(self.plan.rows(cx)).await?;
+                rows.iter().try_for_each(|row| self.memory.take(&[], row))?;
+                self.rows = Some(rows.into_iter());
+            }
+            cx.pause().await?;
+            Ok(self.rows.as_mut().and_then(Iterator::next))
+        })
+    }
+}

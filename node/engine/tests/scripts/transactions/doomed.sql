@@ -1,0 +1,83 @@
+CREATE TABLE Note (n int);
+CREATE QUEUE Inbox;
+CREATE SERVICE Mirror ON QUEUE Inbox ([DEFAULT]);
+GO
+DECLARE @h uniqueidentifier, @n int;
+DECLARE @log TABLE (n int);
+BEGIN DIALOG @h FROM SERVICE Mirror TO SERVICE 'Mirror' WITH ENCRYPTION = OFF;
+BEGIN TRANSACTION;
+INSERT Note VALUES (1);
+SAVE TRANSACTION here;
+BEGIN TRY SET @n = 1 / 0; END TRY BEGIN CATCH SELECT XACT_STATE(); END CATCH;
+BEGIN TRY SET @n = 'x'; END TRY BEGIN CATCH SELECT XACT_STATE(), @@TRANCOUNT; END CATCH;
+SELECT n FROM Note;
+INSERT @log VALUES (1);
+INSERT Note VALUES (2);
+SEND ON CONVERSATION @h;
+RECEIVE * FROM Inbox;
+END CONVERSATION @h;
+COMMIT;
+ROLLBACK TRANSACTION here;
+ROLLBACK;
+SELECT XACT_STATE(), (SELECT COUNT(*) FROM Note), (SELECT COUNT(*) FROM @log);
+--> 1
+--> -1 | 1
+--> 1
+--> error 3930
+--> error 3930
+--> error 3930
+--> error 3930
+--> error 3930
+--> error 3931
+--> 0 | 0 | 1
+
+-- XACT_ABORT spares a RAISERROR unless it is caught.
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+RAISERROR ('spared', 16, 1);
+SELECT XACT_STATE();
+BEGIN TRY RAISERROR ('caught', 16, 1); END TRY BEGIN CATCH SELECT XACT_STATE(); END CATCH;
+--> error 50000
+--> 1
+--> -1
+--> error 3998
+SELECT @@TRANCOUNT;
+BEGIN TRY SELECT 1 / 0; END TRY BEGIN CATCH SELECT XACT_STATE(); END CATCH;
+BEGIN TRANSACTION;
+THROW 50000, 'rolls back', 1;
+--> 0
+--> 0
+--> error 50000
+SELECT @@TRANCOUNT;
+--> 0
+
+-- Under XACT_ABORT a cancel rolls back.
+BEGIN TRANSACTION;
+WAITFOR DELAY '01:00';
+--: blocks
+--: cancel main
+--> cancelled
+SELECT @@TRANCOUNT;
+SET XACT_ABORT OFF;
+--> 0
+
+-- A deadlock's victim keeps its count until it rolls back, but not its locks.
+BEGIN TRANSACTION;
+CREATE TABLE A (n int);
+--: on other
+BEGIN TRANSACTION;
+CREATE TABLE B (n int);
+CREATE TABLE A (n int);
+COMMIT;
+--: blocks
+--: on main
+BEGIN TRY
+    CREATE TABLE B (n int);
+END TRY
+BEGIN CATCH
+    WAITFOR DELAY '00:00:01';
+    SELECT ERROR_NUMBER(), XACT_STATE(), @@TRANCOUNT, (SELECT COUNT(*) FROM B);
+    ROLLBACK;
+END CATCH;
+--> 1205 | -1 | 1 | 0
+--: resume other
