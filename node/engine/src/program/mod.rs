@@ -13,7 +13,7 @@ mod variables;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use duologue_tsql::ast::{Condition, StatementKind};
+use duologue_tsql::ast::{Condition, SetOption, StatementKind};
 use duologue_values::SqlType;
 use parking_lot::Mutex;
 
@@ -55,6 +55,15 @@ pub(crate) struct Parameter {
 pub(crate) enum Instruction {
     Step(Step),
     Jump(usize),
+}
+
+impl Instruction {
+    pub fn sets_no_exec(&self) -> bool {
+        let Self::Step(Step { action: Action::Statement(StatementKind::SetOption(option)), .. }) = self else {
+            return false;
+        };
+        matches!(&**option, SetOption::Switches { names, .. } if names.iter().any(|name| name == "NOEXEC"))
+    }
 }
 
 /// Numbers a program's TRY ... CATCH statements.

@@ -171,6 +171,10 @@ impl<'a> Interpreter<'a> {
     async fn run_frame(&mut self) -> Exit {
         let program = Arc::clone(&self.frame.program);
         while let Some(instruction) = program.instructions.get(self.frame.next) {
+            if self.session.options.no_exec && !instruction.sets_no_exec() {
+                self.frame.next += 1;
+                continue;
+            }
             let step = match instruction {
                 Instruction::Step(step) => step,
                 Instruction::Jump(target) => {

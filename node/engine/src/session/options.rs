@@ -14,6 +14,8 @@ pub(crate) struct Options {
     pub xact_abort: bool,
     pub implicit_transactions: bool,
     pub quoted_identifier: bool,
+    /// Statements are skipped until `SET NOEXEC OFF`.
+    pub no_exec: bool,
     /// In milliseconds; -1 is for ever.
     pub lock_timeout: i32,
     /// The most bytes of a `(max)` value that a client is sent; -1 is all.
@@ -27,6 +29,7 @@ impl Default for Options {
             xact_abort: false,
             implicit_transactions: false,
             quoted_identifier: true,
+            no_exec: false,
             lock_timeout: -1,
             text_size: -1,
         }
@@ -54,6 +57,7 @@ impl Options {
             "NOCOUNT" => self.no_count = on,
             "XACT_ABORT" => self.xact_abort = on,
             "IMPLICIT_TRANSACTIONS" => self.implicit_transactions = on,
+            "NOEXEC" => self.no_exec = on,
             "QUOTED_IDENTIFIER" => self.quoted_identifier = on,
             "ANSI_DEFAULTS" if on => (self.implicit_transactions, self.quoted_identifier) = (true, true),
             _ if WITHOUT_EFFECT.contains(&name) => {}

@@ -75,7 +75,16 @@ impl SetOption {
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
         let mut options = cx.session.options;
         match self {
-            Self::Switches { names, on } => names.iter().try_for_each(|name| options.switch(name, *on))?,
+            Self::Switches { names, on } => {
+                for name in names {
+                    if name == "ANSI_PADDING" && !on {
+                        // Generated scripts end each CREATE TABLE with this, and would stop at an error.
+                        cx.message(SqlError::raised(0, 0, 1, "ANSI_PADDING stays ON: columns keep trailing blanks."));
+                    } else {
+                        options.switch(name, *on)?;
+                    }
+                }
+            }
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
         cx.session.options = options;

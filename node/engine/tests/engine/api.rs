@@ -28,6 +28,8 @@ pub fn trials() -> impl IntoIterator<Item = Trial> {
         a_batch_over_the_limit_is_refused,
         a_query_stops_when_its_client_is_gone,
         long_and_deep_expressions_do_not_overflow_the_stack,
+        nested_functions_do_not_overflow_the_stack,
+        a_stored_procedure_can_be_called,
     ]
 }
 
@@ -164,4 +166,41 @@ async fn long_and_deep_expressions_do_not_overflow_the_stack(engine: Engine) {
         lines(&mut session, &format!("SELECT 1 FROM (VALUES (1)) t (n){}", joins(256))).await[0]
             .starts_with("error 106 ")
     );
+}
+
+async fn nested_functions_do_not_overflow_the_stack(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    let call = format!("{}dbo.Deep(@n - 1, @spin){}", "(SELECT ".repeat(40), ")".repeat(40));
+    let joins: String = (0..200).map(|n| format!(", (VALUES (1)) t{n} (n)")).collect();
+    let function = format!(
+        "CREATE FUNCTION dbo.Deep (@n int, @spin bit) RETURNS int AS BEGIN
+             WHILE @n = 1 AND @spin = 1 SET @n = 1;
+             IF @n = 1 RETURN @@NESTLEVEL;
+             RETURN (SELECT t.n FROM (VALUES ({call})) t (n){joins});
+         END"
+    );
+    assert_eq!(lines(&mut session, &function).await, [""; 0]);
+    assert_eq!(lines(&mut session, "SELECT dbo.Deep(32, 0)").await, ["32"]);
+
+    // The first wait may come before the deepest level, so let it spin for a good many.
+    let canceller = session.canceller();
+    let cancel = async {
+        for _ in 0..200 {
+            tokio::task::yield_now().await;
+        }
+        canceller.cancel();
+    };
+    let mut out = Transcript::default();
+    let (outcome, ()) = futures_util::future::join(session.run_batch("SELECT dbo.Deep(32, 1)", &mut out), cancel).await;
+    assert_eq!(outcome, Outcome::Cancelled);
+    assert_eq!(lines(&mut session, "SELECT @@NESTLEVEL").await, ["0"]);
+}
+
+async fn a_stored_procedure_can_be_called(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    lines(&mut session, "CREATE PROCEDURE Twice @in int, @out int OUTPUT AS SET @out = 2 * @in; RETURN 3").await;
+    let output = Argument { name: Some("@out".into()), output: true, ..Argument::new(SqlType::BigInt, Value::Null) };
+    let returned = session.call("[dbo].[Twice]", vec![text("21"), output], &mut Transcript::default()).await;
+    assert_eq!((returned.outcome, returned.status), (Outcome::Succeeded, Some(3)));
+    assert_eq!(returned.outputs[0].value, Value::Int(42));
 }

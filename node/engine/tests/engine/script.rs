@@ -22,7 +22,7 @@
 //! --: drop NAME             lose that connection, whatever it is doing
 //! --: pass MILLISECONDS     move the clock on
 //! --: restart               lose all connections, stop the node, and start it on the same disk
-//! --: show [KIND ...]       from here on the output also has these kinds of line: columns, done, session
+//! --: show [KIND ...]       from here on the output also has these kinds of line: columns, done, flush, session
 //! ```
 //!
 //! The clock is simulated. It jumps ahead whenever all is idle and a batch that is not marked as blocking waits for it.

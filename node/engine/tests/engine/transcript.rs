@@ -1,7 +1,8 @@
 //! A session's output as lines of text, and how they are compared with a script's.
 
-use duologue_engine::{Column, Done, DoneKind, Output, TransactionChange};
+use duologue_engine::{ClientGone, Column, Done, DoneKind, Output, TransactionChange};
 use duologue_values::{SqlError, Value, display};
+use futures_util::future::LocalBoxFuture;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -59,6 +60,11 @@ impl Output for Transcript {
 
     fn error(&mut self, error: &SqlError) {
         self.lines.push(format!("error {} at line {} | {}", error.number, error.line, error.message));
+    }
+
+    fn flush(&mut self) -> LocalBoxFuture<'_, Result<(), ClientGone>> {
+        self.optional("flush", "flush".to_owned());
+        Box::pin(async { Ok(()) })
     }
 
     fn database_changed(&mut self, _: &str, new: &str) {

@@ -60,3 +60,22 @@ PRINT 'never';
 SELECT XACT_STATE();
 ROLLBACK;
 --> 1
+
+-- NOWAIT sends what is buffered, and so does a wait that has something to show.
+CREATE QUEUE Quiet;
+--: show flush
+RAISERROR ('now', 0, 1) WITH NOWAIT;
+RAISERROR ('now too', 16, 1) WITH NOWAIT;
+WAITFOR DELAY '00:00:01';
+PRINT 'delay';
+WAITFOR DELAY '00:00:01';
+PRINT 'receive';
+WAITFOR (RECEIVE status FROM Quiet), TIMEOUT 10;
+--> print now
+--> flush
+--> error 50000
+--> flush
+--> print delay
+--> flush
+--> print receive
+--> flush

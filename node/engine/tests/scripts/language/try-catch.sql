@@ -30,7 +30,7 @@ PRINT 'never';
 --> outer
 --> inner | 11
 --> 50001 | 7
---> error 50001 at line 3
+--> error 50001 at line 2
 
 -- An error in a CATCH block goes to the TRY around it.
 BEGIN TRY

@@ -7,6 +7,15 @@ SET ANSI_NULLS OFF;
 SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;
 --> error 40517 | ...SERIALIZABLE...
 
+SET ANSI_PADDING OFF;
+IF 1 = 1 SET NOEXEC ON;
+PRINT 'never';
+--> ...stays ON...
+WHILE 1 = 1 PRINT 'never';
+SET NOEXEC OFF;
+PRINT 'again';
+--> print again
+
 SET TEXTSIZE 4;
 SELECT CAST('abcdef' AS varchar(max)), CAST('abcdef' AS nvarchar(max)), 'abcdef';
 --> abcd | ab | abcdef
