@@ -17,6 +17,7 @@ pub(crate) use scope::{Field, Qualifier, Scope};
 
 use crate::messaging::Numbered;
 use crate::program::Variables;
+use crate::query::Expansion;
 use crate::{names, schemas};
 
 /// The most columns that a select list may have.
@@ -24,6 +25,9 @@ pub(crate) const MAX_COLUMNS: usize = 4096;
 
 /// The most items that a statement's FROM clauses may have together. It bounds the depth of a plan.
 const MAX_SOURCES: usize = 256;
+
+/// The most expressions that a statement may have bound when it comes to expand one more view or common table.
+const MAX_STEPS: usize = 1 << 20;
 
 pub(crate) struct Binder<'a> {
     pub variables: &'a Variables,
@@ -37,6 +41,14 @@ pub(crate) struct Binder<'a> {
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
     outer_levels: Vec<Level>,
+    /// How many of the outer levels have columns that are out of sight.
+    hidden_levels: usize,
+    /// The outer level whose columns are the parameters of the inline function at hand.
+    parameter_level: Option<usize>,
+    pub expansion: Expansion,
+    /// How many pieces of syntax the one at hand is inside, and how many have been bound.
+    depth: usize,
+    steps: usize,
     sources: usize,
     subqueries: usize,
 }
@@ -53,6 +65,11 @@ impl<'a> Binder<'a> {
             uses_catalog: false,
             level,
             outer_levels,
+            hidden_levels: 0,
+            parameter_level: None,
+            expansion: Expansion::default(),
+            depth: 0,
+            steps: 0,
             sources: 0,
             subqueries: 0,
         }
@@ -98,7 +115,34 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    /// Numbers the statement's subqueries from 0.
+    /// Binds a piece of syntax inside the one at hand.
+    pub fn deeper<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        (self.depth, self.steps) = (self.depth + 1, self.steps + 1);
+        let bound = bind(self);
+        self.depth -= 1;
+        bound
+    }
+
+    /// The parser bounds each text alone. Texts that name one another could still exhaust the stack, or multiply.
+    pub fn check_room_to_expand(&self) -> Result<()> {
+        if self.depth > duologue_tsql::MAX_DEPTH || self.steps > MAX_STEPS {
+            return Err(ErrorKind::QueryTooComplex.with(
+                "The statement is too deep or too large once its views and common table expressions are written out.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Binds with another current database and home schema.
+    pub fn at_home<T>(&mut self, home: (DatabaseId, SchemaId), bind: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.database, self.home_schema);
+        (self.database, self.home_schema) = home;
+        let bound = bind(self);
+        (self.database, self.home_schema) = before;
+        bound
+    }
+
+    /// Numbers the statement's subqueries, and whatever else keeps a state while it runs, from 0.
     pub fn next_subquery(&mut self) -> usize {
         self.subqueries += 1;
         self.subqueries - 1

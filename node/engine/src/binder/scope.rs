@@ -171,15 +171,46 @@ impl Binder<'_> {
         Ok((bound, self.level.own_reads == own && self.level.outer_reads > outer))
     }
 
+    /// How many times the level at hand has named a column of a level around it.
+    pub fn outer_reads(&self) -> usize {
+        self.level.outer_reads
+    }
+
+    pub fn hiding_outer_columns<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = mem::replace(&mut self.hidden_levels, self.outer_levels.len());
+        let bound = self.in_scope(Scope::default(), bind);
+        self.hidden_levels = before;
+        Ok(bound?.0)
+    }
+
+    /// Like [`Binder::nested`], where the row at hand holds the parameters of an inline function.
+    pub fn under_parameters<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Vec<Expr>)> {
+        let before = self.parameter_level.replace(self.outer_levels.len());
+        let bound = self.nested(bind);
+        self.parameter_level = before;
+        bound
+    }
+
+    /// The parameter of this name, if an inline function is being bound.
+    pub fn parameter(&mut self, name: &str) -> Result<Option<Typed>> {
+        let Some(depth) = self.parameter_level else { return Ok(None) };
+        self.outer_column(depth, &ColumnName { table: None, name: name.to_owned() })
+    }
+
+    fn outer_column(&mut self, depth: usize, column: &ColumnName) -> Result<Option<Typed>> {
+        let Some(Typed { expr, shape }) = self.outer_levels[depth].scope.find(column)? else { return Ok(None) };
+        let inward = self.outer_levels[depth + 1..].iter_mut().chain([&mut self.level]);
+        Ok(Some(Typed { expr: inward.fold(expr, |outer, level| level.capture(outer)), shape }))
+    }
+
     pub fn column(&mut self, column: &ColumnName) -> Result<Typed> {
         if let Some(found) = self.level.scope.find(column)? {
             self.level.own_reads += 1;
             return Ok(found);
         }
-        for depth in (0..self.outer_levels.len()).rev() {
-            if let Some(Typed { expr, shape }) = self.outer_levels[depth].scope.find(column)? {
-                let inward = self.outer_levels[depth + 1..].iter_mut().chain([&mut self.level]);
-                return Ok(Typed { expr: inward.fold(expr, |outer, level| level.capture(outer)), shape });
+        for depth in (self.hidden_levels..self.outer_levels.len()).rev() {
+            if let Some(found) = self.outer_column(depth, column)? {
+                return Ok(found);
             }
         }
         Err(match &column.table {

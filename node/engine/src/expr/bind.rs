@@ -14,10 +14,14 @@ use crate::xml::check_not_node;
 impl Binder<'_> {
     /// Binds an expression over the row in scope.
     pub fn expr(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        self.deeper(|binder| binder.value(expr))
+    }
+
+    fn value(&mut self, expr: &ast::Expr) -> Result<Typed> {
         let mark = self.grouping_mark();
         let bound = match expr {
             ast::Expr::Literal(literal) => bind_literal(literal),
-            ast::Expr::Variable(name) => self.variable(name),
+            ast::Expr::Variable(name) => self.parameter(name)?.map_or_else(|| self.variable(name), Ok),
             ast::Expr::SystemVariable(name) => self.system_variable(name),
             ast::Expr::Column(column) => self.column(column).and_then(|bound| check_not_node(bound, &column.name)),
             ast::Expr::Unary(op, operand) => self.unary(*op, operand),

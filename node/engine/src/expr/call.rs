@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, Call, CompareOp, Literal};
-use duologue_values::{
-    Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlError, SqlType, Value,
-};
+use duologue_values::{Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlType, Value};
 
-use super::{Expr, SessionFunction, Shape, Test, Typed, unify};
+use super::{Expr, SessionFunction, Shape, Switch, Test, Typed, unify};
 use crate::binder::Binder;
+use crate::query::needs_window;
 
 /// A call of a function whose result depends on its arguments alone.
+#[derive(Clone)]
 pub(crate) struct PureCall {
     pub(super) function: BoundFunction,
     date_part: Option<DatePart>,
@@ -28,8 +28,8 @@ impl PartialEq for PureCall {
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &Call) -> Result<Typed> {
         let name = call.name.name.to_ascii_uppercase();
-        if call.over.is_some() {
-            return Err(SqlError::unsupported(format_args!("window functions such as {name} ... OVER")));
+        if call.over.is_some() || (call.name.schema.is_none() && needs_window(&name)) {
+            return self.window_call(&name, call);
         }
         if call.name.schema.is_some() || call.name.database.is_some() {
             return self.scalar_function(call);
@@ -42,6 +42,7 @@ impl Binder<'_> {
             return Err(ErrorKind::Syntax.with(message));
         }
         match (name.as_str(), SessionFunction::named(&name), Function::lookup(&name)) {
+            ("CHOOSE", ..) => self.choose(&call.arguments),
             ("COALESCE", ..) => self.coalesce(&call.arguments),
             ("ISNULL", ..) => self.is_null(&call.arguments),
             ("NULLIF", ..) => self.null_if(&call.arguments),
@@ -78,6 +79,21 @@ impl Binder<'_> {
             return Err(ErrorKind::CoalesceOfOnlyNulls.with("An argument of COALESCE must be other than a bare NULL."));
         }
         Ok(Typed { expr: Expr::Coalesce(alternatives), shape })
+    }
+
+    fn choose(&mut self, arguments: &[ast::Expr]) -> Result<Typed> {
+        let Some((index, choices)) = arguments.split_first().filter(|(_, choices)| !choices.is_empty()) else {
+            return Err(ErrorKind::ArgumentCountOutOfRange.with("CHOOSE takes 2 or more arguments."));
+        };
+        let operand = self.expr(index)?.implicitly(SqlType::Int)?;
+        let (choices, shape) = unify(self.arguments(choices)?)?;
+        let branches = (1i32..).zip(choices).map(|(position, choice)| {
+            let position = Typed::constant((position.into(), SqlType::Int));
+            Ok((Test::new(position.shape, CompareOp::Equal, position)?, choice))
+        });
+        let switch =
+            Switch { operand, branches: branches.collect::<Result<_>>()?, otherwise: Expr::Constant(Value::Null) };
+        Ok(Typed { expr: Expr::Switch(Box::new(switch)), shape: Shape { nullable: true, ..shape } })
     }
 
     /// Unlike COALESCE, ISNULL has the type of its first argument.

@@ -35,6 +35,7 @@ impl Evaluate for Expr {
             Self::Variable(slot) => cx.frame.variables[slot.0].clone(),
             Self::Column(place) => row[*place].clone(),
             Self::Outer(place) => cx.subqueries.argument(*place).clone(),
+            Self::Probe(id) => cx.subqueries.scratch.probe(*id).clone(),
             Self::Convert(convert) => convert.evaluate(cx, row)?,
             Self::Unary(op, ty, operand) => op.apply(operand.evaluate(cx, row)?, *ty)?,
             Self::Chain(first, rest) => {

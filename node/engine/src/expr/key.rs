@@ -8,8 +8,8 @@ use crate::run::Context;
 #[derive(Clone, PartialEq)]
 pub(crate) struct Key {
     pub value: Expr,
-    collation: Collation,
-    direction: Direction,
+    pub collation: Collation,
+    pub direction: Direction,
 }
 
 impl Key {

@@ -5,12 +5,14 @@
 
 mod bind;
 mod call;
+mod conjunct;
 mod eval;
 mod key;
 mod predicate;
 mod session_functions;
 mod subquery;
 mod typed;
+mod walk;
 
 use std::sync::Arc;
 
@@ -19,6 +21,7 @@ use duologue_values::{BinaryOperation, SqlType, UnaryOp, Value};
 pub(crate) use bind::{constant, resolve_type};
 use call::PureCall;
 pub(crate) use call::check_arity;
+pub(crate) use conjunct::{Choices, Conjunct};
 pub(crate) use eval::{Evaluate, Halt};
 pub(crate) use key::Key;
 pub(crate) use predicate::Predicate;
@@ -27,6 +30,7 @@ use session_functions::SessionFunction;
 pub(crate) use subquery::Subqueries;
 use subquery::Subquery;
 pub(crate) use typed::{Collating, Shape, Typed, assign, unify};
+pub(crate) use walk::{Reads, Walk};
 
 use crate::program::Slot;
 use crate::xml::XmlCall;
@@ -40,6 +44,8 @@ pub(crate) enum Expr {
     Column(usize),
     /// An argument of the subquery at hand: a column of a row around it.
     Outer(usize),
+    /// The value that a lookup is seeking, by its id.
+    Probe(usize),
     Convert(Box<Convert>),
     Unary(UnaryOp, SqlType, Box<Expr>),
     /// Applied from left to right. A list, since it can be far longer than a tree may be deep.
@@ -76,12 +82,22 @@ pub(crate) struct Switch {
 }
 
 impl Expr {
-    /// Whether it has one value for a whole run of the query that holds it, and is cheap to evaluate.
+    /// Whether it has one value for a whole opening of the query that holds it, and needs no subquery.
     pub fn is_fixed(&self) -> bool {
         match self {
-            Self::Constant(_) | Self::Variable(_) | Self::Outer(_) => true,
-            Self::Convert(convert) => convert.style.is_none() && convert.operand.is_fixed(),
+            Self::Constant(_) | Self::Variable(_) | Self::Outer(_) | Self::Probe(_) => true,
+            Self::Convert(convert) => convert.style.iter().all(Self::is_fixed) && convert.operand.is_fixed(),
+            Self::Unary(_, _, operand) => operand.is_fixed(),
+            Self::Chain(first, rest) => first.is_fixed() && rest.iter().all(|(_, operand)| operand.is_fixed()),
+            Self::Function(call) => {
+                call.function.function().is_deterministic() && call.arguments.iter().all(Self::is_fixed)
+            }
+            Self::SessionFunction(_, operands) | Self::Coalesce(operands) => operands.iter().all(Self::is_fixed),
             _ => false,
         }
+    }
+
+    pub fn as_column(&self) -> Option<usize> {
+        if let Self::Column(place) = self { Some(*place) } else { None }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use duologue_tsql::ast::{self, CompareOp, Condition, Quantifier};
 use duologue_values::{Collation, LikePattern, Result, SqlError, SqlType, Value, compare, comparison_type, convert};
 
-use super::{Collating, Evaluate, Expr, Halt, Key, Shape, Subquery, Typed};
+use super::{Collating, Evaluate, Expr, Halt, Shape, Subquery, Typed};
 use crate::binder::Binder;
 use crate::run::Context;
 
@@ -32,21 +32,21 @@ pub(crate) enum Predicate {
 #[derive(Clone, PartialEq)]
 pub(crate) struct Test {
     /// From and to which type the left operand is converted, if it must be.
-    conversion: Option<(SqlType, SqlType)>,
-    op: CompareOp,
-    right: Expr,
-    collating: Collating,
+    pub(super) conversion: Option<(SqlType, SqlType)>,
+    pub(super) op: CompareOp,
+    pub(super) right: Expr,
+    pub(super) collating: Collating,
 }
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Like {
-    operand: Expr,
-    pattern: Pattern,
+    pub(super) operand: Expr,
+    pub(super) pattern: Pattern,
     unicode: bool,
 }
 
 #[derive(Clone, PartialEq)]
-enum Pattern {
+pub(super) enum Pattern {
     Compiled(LikePattern),
     Computed { text: Expr, escape: Option<Expr>, collation: Collation },
 }
@@ -54,6 +54,10 @@ enum Pattern {
 impl Binder<'_> {
     /// Binds a condition over the row in scope.
     pub fn predicate(&mut self, condition: &Condition) -> Result<Predicate> {
+        self.deeper(|binder| binder.condition(condition))
+    }
+
+    fn condition(&mut self, condition: &Condition) -> Result<Predicate> {
         match condition {
             Condition::And(all) => self.predicates(all).map(Predicate::And),
             Condition::Or(any) => self.predicates(any).map(Predicate::Or),
@@ -178,38 +182,6 @@ impl Test {
 impl Predicate {
     fn negated(self) -> Self {
         Self::Not(Box::new(self))
-    }
-
-    /// The equalities that must all hold for it to be true, and whose left operand needs no conversion.
-    fn equalities(&self) -> Vec<(&Expr, &Test)> {
-        match self {
-            Self::And(all) => all.iter().flat_map(Self::equalities).collect(),
-            Self::PassesAll(left, tests) => {
-                let plain = tests.iter().filter(|test| test.op == CompareOp::Equal && test.conversion.is_none());
-                plain.map(|test| (left, test)).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The columns that it holds to one value, each with that value.
-    pub fn pinned_columns(&self) -> impl Iterator<Item = (usize, &Expr)> {
-        self.equalities().into_iter().filter_map(|(left, test)| match (left, &test.right) {
-            _ if matches!(test.collating, Collating::Explicit(_)) => None,
-            (Expr::Column(column), value) | (value, Expr::Column(column)) if value.is_fixed() => Some((*column, value)),
-            _ => None,
-        })
-    }
-
-    /// The pairs of columns that it equates across a join whose left side has `split` columns, each as a key over its
-    /// own side's rows.
-    pub fn equated_across(&self, split: usize) -> impl Iterator<Item = (Key, Key)> {
-        self.equalities().into_iter().filter_map(move |(left, test)| {
-            let (Expr::Column(one), Expr::Column(other)) = (left, &test.right) else { return None };
-            let (left, right) = (*one.min(other), one.max(other).checked_sub(split)?);
-            let key = |column| Key::ascending(Expr::Column(column), test.collating.collation());
-            (left < split).then(|| (key(left), key(right)))
-        })
     }
 }
 

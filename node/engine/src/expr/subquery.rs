@@ -13,16 +13,17 @@ use super::eval::all;
 use super::predicate::holds;
 use super::{Evaluate, Expr, Halt, Key, Predicate, Shape, Typed};
 use crate::binder::Binder;
-use crate::query::{Query, Relation};
+use crate::query::{Query, Relation, Scratch};
 use crate::run::{Allowance, Context};
 
+#[derive(Clone)]
 pub(crate) struct Subquery {
     /// Unique in its statement.
     id: usize,
-    relation: Box<dyn Relation>,
+    pub(super) relation: Arc<dyn Relation>,
     /// What it reads of the row around it. Without any, it runs once for the whole statement.
-    arguments: Vec<Expr>,
-    purpose: Purpose,
+    pub(super) arguments: Vec<Expr>,
+    pub(super) purpose: Purpose,
 }
 
 impl PartialEq for Subquery {
@@ -34,7 +35,8 @@ impl PartialEq for Subquery {
     }
 }
 
-enum Purpose {
+#[derive(Clone)]
+pub(super) enum Purpose {
     Value,
     /// The value of a scalar function. Equal calls are one expression, as GROUP BY needs.
     Function((DatabaseId, ObjectId)),
@@ -56,6 +58,7 @@ pub(crate) struct Subqueries {
     answers: Vec<Option<Answer>>,
     /// Of the innermost that is running.
     arguments: Vec<Value>,
+    pub scratch: Scratch,
 }
 
 impl Subqueries {
@@ -94,7 +97,12 @@ impl Binder<'_> {
 
     /// A value that may have to be waited for. The relation reads `arguments` as `Expr::Outer`, and gives at most one row.
     pub fn awaited(&mut self, relation: Box<dyn Relation>, arguments: Vec<Expr>) -> Expr {
-        Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation, arguments, purpose: Purpose::Value }))
+        Expr::Subquery(Arc::new(Subquery {
+            id: self.next_subquery(),
+            relation: relation.into(),
+            arguments,
+            purpose: Purpose::Value,
+        }))
     }
 
     /// Like [`Binder::awaited`], for a call of a scalar function.
@@ -105,11 +113,11 @@ impl Binder<'_> {
         arguments: Vec<Expr>,
     ) -> Expr {
         let purpose = Purpose::Function(function);
-        Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation, arguments, purpose }))
+        Expr::Subquery(Arc::new(Subquery { id: self.next_subquery(), relation: relation.into(), arguments, purpose }))
     }
 
     fn subquery(&mut self, query: Query, arguments: Vec<Expr>, purpose: Purpose) -> Arc<Subquery> {
-        Arc::new(Subquery { id: self.next_subquery(), relation: query.relation, arguments, purpose })
+        Arc::new(Subquery { id: self.next_subquery(), relation: query.relation.into(), arguments, purpose })
     }
 }
 
@@ -219,7 +227,7 @@ impl Context<'_> {
             };
             let around = mem::replace(&mut self.subqueries.arguments, arguments);
             let answer = subquery.run(self).await?;
-            let Subqueries { answers, arguments } = &mut self.subqueries;
+            let Subqueries { answers, arguments, .. } = &mut self.subqueries;
             *arguments = around;
             if answers.len() <= subquery.id {
                 answers.resize_with(subquery.id + 1, || None);

@@ -47,7 +47,7 @@ impl Binder<'_> {
     }
 
     /// Unlike a procedure, a function needs an argument for every parameter, if only DEFAULT.
-    fn function_arguments(
+    pub fn function_arguments(
         &mut self,
         function: &ModuleRef,
         name: &ObjectName,

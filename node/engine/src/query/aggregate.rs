@@ -7,9 +7,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use duologue_tsql::ast::{self, Call, Literal};
-use duologue_values::{Accumulator, Aggregate as Function, ErrorKind, Result, SqlError, Value};
+use duologue_values::{Accumulator, Aggregate as Function, ErrorKind, Result, SqlError, SqlType, Value};
 use foldhash::HashSet;
 
+use super::plan::Node;
+use super::window::{Window, nested_window};
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::binder::{Binder, Scope};
 use crate::expr::{Expr, Key, Shape, Typed, check_arity};
@@ -23,10 +25,19 @@ pub(crate) struct Grouping {
     carried: Vec<usize>,
     /// Those of them that are, so far, not part of a key.
     ungrouped: Vec<usize>,
-    calls: Vec<AggregateCall>,
+    /// Each with its place among the results.
+    calls: Vec<(usize, AggregateCall)>,
+    /// How many columns aggregates and window functions add to the row.
+    results: usize,
+    /// What WITHIN GROUP asks for.
+    order: Vec<Key>,
+    /// Present where window functions are allowed.
+    pub(super) windows: Option<Vec<Window>>,
 }
 
 struct AggregateCall {
+    /// For STRING_AGG.
+    separator: Option<Expr>,
     function: Function,
     argument: Expr,
     /// For DISTINCT.
@@ -47,12 +58,31 @@ impl Grouping {
     /// The call's place among the results. The same call is computed once.
     fn add(&mut self, call: AggregateCall) -> usize {
         let same = |known: &AggregateCall| {
-            (known.function, &known.argument, &known.key) == (call.function, &call.argument, &call.key)
+            (known.function, &known.argument, &known.key, &known.separator)
+                == (call.function, &call.argument, &call.key, &call.separator)
         };
-        self.calls.iter().position(same).unwrap_or_else(|| {
-            self.calls.push(call);
-            self.calls.len() - 1
+        self.calls.iter().find(|(_, known)| same(known)).map(|(place, _)| *place).unwrap_or_else(|| {
+            let place = self.add_result();
+            self.calls.push((place, call));
+            place
         })
+    }
+
+    pub(super) fn add_result(&mut self) -> usize {
+        self.results += 1;
+        self.results - 1
+    }
+
+    fn ask_for_order(&mut self, order: Vec<Key>) -> Result<()> {
+        if order.iter().zip(&self.order).any(|(one, other)| one != other) {
+            return Err(
+                ErrorKind::IncompatibleOrders.with("The aggregates of one query cannot ask for different orders.")
+            );
+        }
+        if order.len() > self.order.len() {
+            self.order = order;
+        }
+        Ok(())
     }
 }
 
@@ -60,6 +90,20 @@ impl Scope {
     pub(super) fn has_aggregates(&self) -> bool {
         self.grouping.as_ref().is_some_and(|grouping| !grouping.calls.is_empty())
     }
+
+    /// Its columns, and the results that follow them.
+    pub(super) fn width(&self) -> usize {
+        self.fields.len() + self.grouping.as_ref().map_or(0, |grouping| grouping.results)
+    }
+}
+
+/// What a call aggregates. `COUNT(*)` counts any constant.
+pub(super) fn aggregated(function: Function, call: &Call) -> Result<&ast::Expr> {
+    if call.star && matches!(function, Function::Count | Function::CountBig) {
+        return Ok(&ast::Expr::Literal(Literal::Int(1)));
+    }
+    let arity = if function == Function::StringAgg { 2 } else { 1 };
+    check_arity(function.name(), &call.arguments, arity..=arity).map(|()| &call.arguments[0])
 }
 
 impl Binder<'_> {
@@ -88,22 +132,23 @@ impl Binder<'_> {
 
     pub fn aggregate(&mut self, function: Function, call: &Call) -> Result<Typed> {
         let name = function.name();
-        if function == Function::StringAgg || !call.within_group.is_empty() {
-            return Err(SqlError::unsupported("STRING_AGG and WITHIN GROUP"));
+        let joins = function == Function::StringAgg;
+        if !joins && !call.within_group.is_empty() {
+            return Err(ErrorKind::MisplacedWithinGroup.with(format!("{name} takes no WITHIN GROUP.")));
         }
-        let counts = matches!(function, Function::Count | Function::CountBig);
-        let any_constant = [ast::Expr::Literal(Literal::Int(1))];
-        let arguments = if call.star && counts { &any_constant } else { call.arguments.as_slice() };
-        check_arity(name, arguments, 1..=1)?;
+        if joins && call.distinct {
+            return Err(ErrorKind::Syntax.with("STRING_AGG takes no DISTINCT."));
+        }
+        let argument = aggregated(function, call)?;
         let mut grouping = self.scope().grouping.take().ok_or_else(|| {
             ErrorKind::AggregateInWhere.with(format!("{name} is allowed only in a select list, HAVING and ORDER BY."))
         })?;
-        let (argument, is_outer) = self.reads_only_outer(|binder| binder.expr(&arguments[0])).map_err(|error| {
+        let (argument, is_outer) = self.reads_only_outer(|binder| binder.expr(argument)).map_err(|error| {
             let nested = error.is(ErrorKind::AggregateInWhere);
             if nested {
                 ErrorKind::NestedAggregate.with(format!("{name} cannot hold another aggregate."))
             } else {
-                error
+                nested_window(error)
             }
         })?;
         if is_outer {
@@ -112,31 +157,54 @@ impl Binder<'_> {
         let empty = function.bind(argument.shape.ty, argument.shape.collating.collation())?;
         let shape = Shape::computed(empty.result_type(), [argument.shape]);
         let key = call.distinct.then(|| Key::new(argument.clone(), false)).transpose()?;
-        let place = grouping.add(AggregateCall { function, argument: argument.expr, key, empty });
+        let separator = joins.then(|| self.separator(&call.arguments[1], shape.ty)).transpose()?;
+        grouping.ask_for_order(self.inner_order(&call.within_group)?)?;
+        let place = grouping.add(AggregateCall { separator, function, argument: argument.expr, key, empty });
         self.scope().grouping = Some(grouping);
         Ok(shape.at(self.scope().fields.len() + place))
     }
+
+    fn separator(&mut self, separator: &ast::Expr, result: SqlType) -> Result<Expr> {
+        let Typed { expr, shape: Shape { ty, .. } } = self.expr(separator)?;
+        if !(ty.is_text() || ty == SqlType::Null) || (ty.is_unicode() && !result.is_unicode()) {
+            return Err(
+                ErrorKind::BadArgumentType.with(format!("STRING_AGG cannot put a {ty} between values of {result}."))
+            );
+        }
+        if !expr.is_fixed() {
+            return Err(
+                ErrorKind::SeparatorNotFixed.with("The separator of STRING_AGG must be a literal or a variable.")
+            );
+        }
+        Ok(expr)
+    }
 }
 
-pub(super) struct Aggregate {
+pub(super) fn group(input: Node, keys: Vec<Key>, scope: Scope) -> Result<Node> {
+    let (start, width) = (scope.fields.len(), scope.width());
+    let Grouping { carried, ungrouped, calls, order, .. } = scope.grouping.unwrap_or_default();
+    if let Some(place) = ungrouped.first() {
+        let name = &scope.fields[*place].name;
+        return Err(
+            ErrorKind::NotInGroupBy.with(format!("The column '{name}' is neither in GROUP BY nor in an aggregate."))
+        );
+    }
+    let (results, calls) = calls.into_iter().map(|(place, call)| (start + place, call)).unzip();
+    let sorted = input.sort(order, Vec::new());
+    Ok(sorted.under(width, keys.clone(), move |input| Aggregate { input, width, keys, carried, calls, results }))
+}
+
+struct Aggregate {
     input: Box<dyn Relation>,
     width: usize,
     keys: Vec<Key>,
     carried: Vec<usize>,
     calls: Vec<AggregateCall>,
+    /// The column for each call's result.
+    results: Vec<usize>,
 }
 
 impl Aggregate {
-    pub fn new(input: Box<dyn Relation>, keys: Vec<Key>, scope: Scope) -> Result<Self> {
-        let Grouping { carried, ungrouped, calls, .. } = scope.grouping.unwrap_or_default();
-        if let Some(place) = ungrouped.first() {
-            let name = &scope.fields[*place].name;
-            return Err(ErrorKind::NotInGroupBy
-                .with(format!("The column '{name}' is neither in GROUP BY nor in an aggregate.")));
-        }
-        Ok(Self { input, width: scope.fields.len(), keys, carried, calls })
-    }
-
     fn new_group(&self, first_row: &[Value]) -> Group {
         let carried = self.carried.iter().map(|place| first_row[*place].clone()).collect();
         Group { carried, accumulators: self.calls.iter().map(|call| call.empty.clone()).collect() }
@@ -145,8 +213,8 @@ impl Aggregate {
     fn result(&self, group: Group) -> Result<Row> {
         let mut row = vec![Value::Null; self.width];
         self.carried.iter().zip(group.carried).for_each(|(place, value)| row[*place] = value);
-        for accumulator in group.accumulators {
-            row.push(accumulator.finish()?);
+        for (place, accumulator) in self.results.iter().zip(group.accumulators) {
+            row[*place] = accumulator.finish()?;
         }
         Ok(row)
     }
@@ -203,7 +271,15 @@ impl Aggregating<'_> {
                     }
                     self.memory.take_bytes(ENTRY_OVERHEAD + bytes)?;
                 }
-                entry.get_mut().accumulators[place].add(&value)?;
+                let accumulator = &mut entry.get_mut().accumulators[place];
+                let Some(separator) = &call.separator else {
+                    accumulator.add(&value)?;
+                    continue;
+                };
+                let separator = cx.eval(separator, &[]).await?;
+                let separator = separator.as_str().unwrap_or_default();
+                self.memory.take_bytes(separator.len() + value.as_str().map_or(size_of::<Value>(), str::len))?;
+                accumulator.add_separated(&value, separator)?;
             }
         }
         Ok(())

@@ -3,49 +3,81 @@
 use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, TableName, TableSource};
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::Query;
-use super::apply::Apply;
-use super::join::{Join, Side};
+use super::plan::Node;
 use super::simple::Values;
+use super::{Draft, Query};
 use crate::binder::{Binder, Field, Qualifier, Scope};
-use crate::expr::unify;
+use crate::expr::{Conjunct, unify};
 use crate::names::same_name;
 use crate::views;
 
 impl Binder<'_> {
     /// The rows of all items together.
-    pub(super) fn from(&mut self, sources: &[TableSource]) -> Result<Query> {
+    pub(super) fn sources(&mut self, sources: &[TableSource]) -> Result<Draft> {
         let Some((first, rest)) = sources.split_first() else {
-            return Ok(Query { relation: Box::new(Values(vec![Vec::new()])), fields: Vec::new() });
+            return Ok(Draft { node: Node::row(Vec::new()), fields: Vec::new() });
         };
         let first = self.source(first)?;
         rest.iter().try_fold(first, |left, right| self.join(JoinKind::Cross, left, right, None))
     }
 
-    fn source(&mut self, source: &TableSource) -> Result<Query> {
+    fn source(&mut self, source: &TableSource) -> Result<Draft> {
         self.count_source()?;
-        match source {
-            TableSource::Table { name, alias, hints } => {
-                hints.iter().try_for_each(|hint| check_hint(*hint))?;
-                let (mut query, own_name) = match name {
-                    TableName::Object(name) => (self.named_source(name)?, self.qualify(name)?),
-                    TableName::Variable(name) => (self.table_variable(name)?.scan(), Qualifier::alias(name)),
-                };
-                own_name.or_alias(alias.as_deref()).apply(&mut query.fields);
-                Ok(query)
+        let reads = (self.outer_reads(), self.expansion.recursive_reads);
+        let draft = match source {
+            TableSource::Table { name, alias, hints } => self.table(name, alias.as_deref(), hints),
+            TableSource::Derived { query, alias } => self.draft(query).and_then(|draft| rename(draft, alias)),
+            TableSource::Values { rows, alias } => self.values(rows).and_then(|rows| rename(rows.into(), alias)),
+            TableSource::Joined { first, joins } => return self.deeper(|binder| binder.joined(first, joins)),
+            TableSource::Function { name, arguments, alias } => self.function(name, arguments, alias.as_ref()),
+            TableSource::XmlNodes { target, xquery, alias } => {
+                self.xml_nodes(target, xquery).and_then(|rows| rename(rows.into(), alias))
             }
-            TableSource::Derived { query, alias } => rename(self.query(query)?, alias),
-            TableSource::Values { rows, alias } => rename(self.values(rows)?, alias),
-            TableSource::Joined { first, joins } => {
-                let first = self.source(first)?;
-                joins.iter().try_fold(first, |left, join| self.join(join.kind, left, &join.source, join.on.as_ref()))
+        }?;
+        Ok(if reads == (self.outer_reads(), self.expansion.recursive_reads) { draft.stable() } else { draft })
+    }
+
+    fn joined(&mut self, first: &TableSource, joins: &[ast::Join]) -> Result<Draft> {
+        let first = self.source(first)?;
+        joins.iter().try_fold(first, |left, join| self.join(join.kind, left, &join.source, join.on.as_ref()))
+    }
+
+    fn table(&mut self, name: &TableName, alias: Option<&str>, hints: &[TableHint]) -> Result<Draft> {
+        let (mut draft, own_name) = match name {
+            TableName::Object(name) => match self.find_common_table(name) {
+                Some(place) => (self.common_table(place, hints)?, Qualifier::alias(&name.name)),
+                None => (self.named_object(name, hints)?, self.qualify(name)?),
+            },
+            TableName::Variable(name) => (self.table_variable(name)?.scan().into(), Qualifier::alias(name)),
+        };
+        own_name.or_alias(alias).apply(&mut draft.fields);
+        Ok(draft)
+    }
+
+    fn named_object(&mut self, name: &ObjectName, hints: &[TableHint]) -> Result<Draft> {
+        if let Some(view) = self.view(name, hints)? {
+            return Ok(view);
+        }
+        let hints = [&self.expansion.hints, hints].concat();
+        hints.iter().try_for_each(|hint| check_hint(*hint))?;
+        self.named_source(name).map(Draft::from)
+    }
+
+    fn function(&mut self, name: &ObjectName, arguments: &[ast::Expr], alias: Option<&TableAlias>) -> Result<Draft> {
+        let (mut draft, own_name) = if name.schema.is_none() && same_name(&name.name, "STRING_SPLIT") {
+            (self.string_split(arguments)?.into(), Qualifier::alias(&name.name))
+        } else if let Some(draft) = self.inline_function(name, arguments)? {
+            (draft, self.qualify(name)?)
+        } else {
+            let function = self.find_module(name)?.ok_or_else(|| crate::names::unknown_object(name))?;
+            (self.table_function(function, name, arguments)?.into(), self.qualify(name)?)
+        };
+        match alias {
+            Some(alias) => rename(draft, alias),
+            None => {
+                own_name.apply(&mut draft.fields);
+                Ok(draft)
             }
-            TableSource::Function { name, arguments, alias } => {
-                let function = self.find_module(name)?.ok_or_else(|| crate::names::unknown_object(name))?;
-                let query = self.table_function(function, name, arguments)?;
-                rename(query, &alias.clone().unwrap_or(TableAlias { name: name.name.clone(), columns: Vec::new() }))
-            }
-            TableSource::XmlNodes { target, xquery, alias } => rename(self.xml_nodes(target, xquery)?, alias),
         }
     }
 
@@ -83,14 +115,13 @@ impl Binder<'_> {
         Ok(Query { relation: Box::new(Values(bound)), fields })
     }
 
-    fn join(&mut self, kind: JoinKind, left: Query, right: &TableSource, on: Option<&ast::Condition>) -> Result<Query> {
+    fn join(&mut self, kind: JoinKind, left: Draft, right: &TableSource, on: Option<&ast::Condition>) -> Result<Draft> {
         if matches!(kind, JoinKind::CrossApply | JoinKind::OuterApply) {
             return self.apply(left, right, kind == JoinKind::OuterApply);
         }
         let right = self.source(right)?;
         check_names_differ(&left.fields, &right.fields)?;
         let (split, mut fields) = (left.fields.len(), left.fields);
-        let right_side = Side { relation: right.relation, width: right.fields.len() };
         fields.extend(right.fields);
         let (on, scope) = self.in_scope(Scope::new(fields), |binder| on.map(|on| binder.predicate(on)).transpose())?;
         let mut fields = scope.fields;
@@ -98,22 +129,17 @@ impl Binder<'_> {
             let padded_by = if place < split { JoinKind::Right } else { JoinKind::Left };
             field.shape.nullable |= kind == padded_by || kind == JoinKind::Full;
         }
-        let join = Join::new(kind, Side { relation: left.relation, width: split }, right_side, on);
-        Ok(Query { relation: Box::new(join), fields })
+        Ok(Draft { node: left.node.join(kind, right.node, Conjunct::split(on)), fields })
     }
 
     /// The right side is bound as a subquery, so its `standalone` expressions can read the left row.
-    fn apply(&mut self, left: Query, right: &TableSource, outer: bool) -> Result<Query> {
+    fn apply(&mut self, left: Draft, right: &TableSource, outer: bool) -> Result<Draft> {
         let ((mut right, arguments), Scope { mut fields, .. }) =
             self.in_scope(Scope::new(left.fields), |binder| binder.nested(|binder| binder.source(right)))?;
         check_names_differ(&fields, &right.fields)?;
-        let padding = outer.then_some(right.fields.len());
         right.fields.iter_mut().for_each(|field| field.shape.nullable |= outer);
         fields.extend(right.fields);
-        Ok(Query {
-            relation: Box::new(Apply { left: left.relation, right: right.relation, arguments, padding }),
-            fields,
-        })
+        Ok(Draft { node: left.node.apply(right.node, arguments, outer), fields })
     }
 }
 
@@ -137,26 +163,31 @@ pub(crate) fn check_hint(hint: TableHint) -> Result<()> {
 }
 
 /// Gives a derived table its name and those of its columns.
-fn rename(mut query: Query, alias: &TableAlias) -> Result<Query> {
-    let table = &alias.name;
-    if !alias.columns.is_empty() && alias.columns.len() != query.fields.len() {
-        let more = query.fields.len() > alias.columns.len();
+fn rename(mut draft: Draft, alias: &TableAlias) -> Result<Draft> {
+    name_columns(&mut draft.fields, &alias.name, &alias.columns)?;
+    Qualifier::alias(&alias.name).apply(&mut draft.fields);
+    Ok(draft)
+}
+
+/// Gives the columns these `names`, if there are any, and checks that each then has one of its own.
+pub(super) fn name_columns(fields: &mut [Field], table: &str, names: &[String]) -> Result<()> {
+    if !names.is_empty() && names.len() != fields.len() {
+        let more = fields.len() > names.len();
         let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };
-        let (columns, names) = (query.fields.len(), alias.columns.len());
+        let (columns, names) = (fields.len(), names.len());
         return Err(kind.with(format!("'{table}' has {columns} columns, but {names} are named.")));
     }
-    query.fields.iter_mut().zip(&alias.columns).for_each(|(field, name)| field.name = name.as_str().into());
-    for (place, field) in query.fields.iter().enumerate() {
+    fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name.as_str().into());
+    for (place, field) in fields.iter().enumerate() {
         if field.name.is_empty() {
             return Err(ErrorKind::ColumnNeedsName.with(format!("Column {} of '{table}' has no name.", place + 1)));
         }
-        if query.fields[..place].iter().any(|earlier| same_name(&earlier.name, &field.name)) {
+        if fields[..place].iter().any(|earlier| same_name(&earlier.name, &field.name)) {
             let message = format!("'{table}' has more than one column named '{}'.", field.name);
             return Err(ErrorKind::ColumnNamedTwice.with(message));
         }
     }
-    Qualifier::alias(table).apply(&mut query.fields);
-    Ok(query)
+    Ok(())
 }
 
 fn check_names_differ(left: &[Field], right: &[Field]) -> Result<()> {

@@ -1,16 +1,18 @@
-//! Joins. The right side is buffered, by the columns that ON equates if there are any, and the left side streams past it.
+//! The hash join. The right side is buffered, by the values that ON equates if there are any, and the left side streams past it.
 
 use duologue_tsql::ast::JoinKind;
 use duologue_values::{Result, Value};
 use foldhash::HashMap;
 
 use super::{Cursor, Next, Relation, Row, Rows};
-use crate::expr::{Expr, Key, Predicate};
+use crate::expr::{Key, Predicate};
 use crate::run::{Allowance, Context};
 
 pub(super) struct Side {
     pub relation: Box<dyn Relation>,
     pub width: usize,
+    /// Over a row of this side alone. Rows match only if the keys of both sides are equal.
+    pub keys: Vec<Key>,
 }
 
 pub(super) struct Join {
@@ -20,17 +22,13 @@ pub(super) struct Join {
     keeps_left: bool,
     keeps_right: bool,
     on: Option<Predicate>,
-    /// Over a row of each side alone. Rows match only if these are equal.
-    left_keys: Vec<Key>,
-    right_keys: Vec<Key>,
 }
 
 impl Join {
     pub fn new(kind: JoinKind, left: Side, right: Side, on: Option<Predicate>) -> Self {
-        let (left_keys, right_keys) = on.iter().flat_map(|on| on.equated_across(left.width)).unzip();
         let keeps_left = matches!(kind, JoinKind::Left | JoinKind::Full);
         let keeps_right = matches!(kind, JoinKind::Right | JoinKind::Full);
-        Self { left, right, keeps_left, keeps_right, on, left_keys, right_keys }
+        Self { left, right, keeps_left, keeps_right, on }
     }
 }
 
@@ -45,14 +43,6 @@ impl Relation for Join {
             probe: None,
             memory: cx.allowance(),
         }))
-    }
-
-    /// A dropped row can leave the other side's without a match, but the NULLs that then stand in fail the filter too.
-    fn narrow(&mut self, column: usize, value: &Expr) {
-        match column.checked_sub(self.left.width) {
-            None => self.left.relation.narrow(column, value),
-            Some(column) => self.right.relation.narrow(column, value),
-        }
     }
 }
 
@@ -85,7 +75,7 @@ impl Joining<'_> {
     async fn buffer(&mut self, mut right: Rows<'_>, cx: &mut Context<'_>) -> Result<()> {
         while let Some(row) = right.next(cx).await? {
             let place = self.buffered.len();
-            let key = cx.key_unless_null(&self.plan.right_keys, &row).await?;
+            let key = cx.key_unless_null(&self.plan.right.keys, &row).await?;
             self.memory.take(key.as_deref().unwrap_or_default(), &row)?;
             self.buffered.push(Buffered { row, next_with_key: None, matched: false });
             let Some(key) = key else { continue };
@@ -150,7 +140,7 @@ impl Cursor for Joining<'_> {
                     self.left = None;
                     continue;
                 };
-                let key = cx.key_unless_null(&self.plan.left_keys, &row).await?;
+                let key = cx.key_unless_null(&self.plan.left.keys, &row).await?;
                 let candidate = key.and_then(|key| self.ends_by_key.get(&key)).map(|(first, _)| *first);
                 self.probe = Some(Probe { row, candidate, matched: false });
             }

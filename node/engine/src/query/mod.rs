@@ -1,17 +1,28 @@
 //! Queries, as trees of operators that pull rows from one another.
 //!
 //! A [`Relation`] is an operator as it is planned, shared by all sessions; opening it gives a [`Cursor`] for one run.
-//! `select` puts the tree together, and each other file holds one operator or clause.
+//! `select` and `from` bind a query to a [`Draft`] of what it means, `plan` chooses the operators for that, and each
+//! other file holds one operator or clause.
 
 mod access;
 mod aggregate;
 mod apply;
 mod delivery;
+mod expansion;
 mod from;
 mod join;
+mod limit;
+mod lookup;
 mod order;
+mod plan;
+mod recursion;
 mod select;
+mod sets;
 mod simple;
+mod split;
+mod window;
+
+use std::sync::Arc;
 
 use duologue_tsql::ast::CompareOp;
 use duologue_values::{Result, Value};
@@ -20,8 +31,13 @@ use futures_util::future::LocalBoxFuture;
 pub(crate) use access::{Ordered, Reach, Restriction};
 pub(crate) use aggregate::Grouping;
 pub(crate) use delivery::{Assignment, Delivery};
+pub(crate) use expansion::Expansion;
 pub(crate) use from::check_hint;
+pub(crate) use lookup::Scratch;
+use select::Draft;
 pub(crate) use select::Query;
+pub(crate) use simple::Values;
+pub(crate) use window::needs_window;
 
 use crate::expr::{Expr, Predicate};
 use crate::run::Context;
@@ -73,6 +89,13 @@ pub(crate) trait Relation: Send + Sync {
     /// Whether it is always one row of no columns, and so need not be opened.
     fn is_unit(&self) -> bool {
         false
+    }
+}
+
+/// One that is planned already, and read from several places.
+impl Relation for Arc<dyn Relation> {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        (**self).open(cx)
     }
 }
 

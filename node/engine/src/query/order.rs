@@ -12,8 +12,8 @@ use crate::run::{Allowance, Context};
 pub(super) struct Sort {
     pub input: Box<dyn Relation>,
     pub keys: Vec<Key>,
-    /// The count of a TOP: no other rows are kept.
-    pub limit: Option<Expr>,
+    /// Unless it is empty, it adds up to the most rows that will be read: no others are kept.
+    pub bound: Vec<Expr>,
 }
 
 impl Relation for Sort {
@@ -34,10 +34,10 @@ struct Sorting<'p> {
 
 impl Sorting<'_> {
     async fn read(&mut self, mut input: Rows<'_>, cx: &mut Context<'_>) -> Result<()> {
-        let limit = match &self.plan.limit {
-            Some(count) => cx.row_limit(count).await?,
-            None => u64::MAX,
-        };
+        let mut limit = if self.plan.bound.is_empty() { u64::MAX } else { 0 };
+        for count in &self.plan.bound {
+            limit = limit.saturating_add(cx.row_limit(count).await?);
+        }
         let mut arrival = 0u64;
         while let Some(row) = input.next(cx).await? {
             let mut key = cx.key(&self.plan.keys, &row).await?;
@@ -63,7 +63,7 @@ impl Cursor for Sorting<'_> {
                 self.read(input, cx).await?;
             }
             cx.pause().await?;
-            Ok(self.sorted.pop_first().map(|(_, row)| row))
+            Ok(self.sorted.pop_first().inspect(|(key, row)| self.memory.give_back(key, row)).map(|(_, row)| row))
         })
     }
 }

@@ -2,21 +2,49 @@
 
 use std::sync::Arc;
 
-use duologue_tsql::ast::{self, Literal, OrderItem, QueryBody, SelectItem, SetOp};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType};
+use duologue_tsql::ast::{self, Literal, OrderItem, QueryBody, SelectItem};
+use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::aggregate::Aggregate;
-use super::order::{Distinct, Sort};
-use super::simple::{Filter, Project, Top};
+use super::aggregate::group;
+use super::limit::{Clauses, Limit, sort_and_limit};
+use super::order::Distinct;
+use super::plan::Node;
+use super::sets::whole_row;
 use super::{Delivery, Relation};
 use crate::binder::{Binder, Field, MAX_COLUMNS, Scope};
-use crate::expr::{Expr, Key, Typed};
+use crate::expr::{Conjunct, Key, Typed};
 use crate::names::same_name;
+
+/// Each is two operators deep.
+const MAX_WINDOWS: usize = 32;
 
 /// A relation and the columns of its rows.
 pub(crate) struct Query {
     pub relation: Box<dyn Relation>,
     pub fields: Vec<Field>,
+}
+
+/// A query that is bound but not yet planned, so that what is around it can still shape it.
+pub(super) struct Draft {
+    pub node: Node,
+    pub fields: Vec<Field>,
+}
+
+impl Draft {
+    pub fn stable(self) -> Self {
+        Self { node: self.node.stable(), ..self }
+    }
+
+    fn items(&self) -> Vec<Item> {
+        let fields = self.fields.iter().enumerate();
+        fields.map(|(place, field)| Item { value: field.shape.at(place), name: field.name.clone() }).collect()
+    }
+}
+
+impl From<Query> for Draft {
+    fn from(query: Query) -> Self {
+        Self { fields: query.fields.clone(), node: Node::source(query) }
+    }
 }
 
 /// An item of a select list.
@@ -27,11 +55,12 @@ pub(super) struct Item {
 
 /// A SELECT up to its select list, which is bound but not yet placed.
 struct Selection {
-    input: Box<dyn Relation>,
+    input: Node,
+    distinct: bool,
     items: Vec<Item>,
     fields: Vec<Field>,
     order: Vec<Order>,
-    top: Option<Expr>,
+    limit: Option<Limit>,
 }
 
 struct Order {
@@ -44,72 +73,134 @@ struct Order {
 impl Binder<'_> {
     /// Binds a query whose rows are read by something other than a client.
     pub fn query(&mut self, query: &ast::Query) -> Result<Query> {
+        let draft = self.draft(query)?;
+        Ok(self.planned(draft))
+    }
+
+    pub(super) fn planned(&mut self, Draft { node, fields }: Draft) -> Query {
+        Query { relation: self.plan(node), fields }
+    }
+
+    pub(super) fn draft(&mut self, query: &ast::Query) -> Result<Draft> {
         self.with_namespaces(&query.with.namespaces, |binder| match &query.for_xml {
-            Some(clause) => binder.for_xml(query, clause),
-            None => {
-                let select = only_select(query)?;
-                binder.selection(select, &query.order_by)?.project(select.distinct)
-            }
+            Some(clause) => binder.for_xml(query, clause).map(Draft::from),
+            None => binder.whole_selection(query)?.project(),
         })
+    }
+
+    /// Binds one of the queries that a set operation combines.
+    pub(super) fn operand(&mut self, body: &QueryBody) -> Result<Draft> {
+        self.body(body, &Clauses::default())?.project()
     }
 
     /// Binds a SELECT statement to the rows that it reads and what becomes of them. Without FROM, WHERE and the like
     /// there is nothing to read: it delivers one row of no columns.
     pub fn select_statement(&mut self, query: &ast::Query) -> Result<(Option<Box<dyn Relation>>, Delivery)> {
-        let select = only_select(query)?;
-        let mut selection = self.selection(select, &query.order_by)?;
-        let assigns = matches!(select.items.first(), Some(SelectItem::Assign(_)));
-        let (rows, items) = if select.distinct || (!assigns && !selection.order.is_empty()) {
-            let Query { relation, fields } = selection.project(select.distinct)?;
-            let items = fields.into_iter().enumerate();
-            (relation, items.map(|(place, field)| Item { value: field.shape.at(place), name: field.name }).collect())
+        let mut selection = self.whole_selection(query)?;
+        let list = if let QueryBody::Select(select) = &query.body { select.items.as_slice() } else { &[] };
+        let assigns = matches!(list.first(), Some(SelectItem::Assign(_)));
+        let (node, items) = if selection.distinct || (!assigns && !selection.order.is_empty()) {
+            let draft = selection.project()?;
+            let items = draft.items();
+            (draft.node, items)
         } else {
             // Assignments come last, so that `@list += name` sees the rows in order.
             let keys = selection.order.drain(..).map(|order| Key::new(order.value, order.descending));
-            (sort_and_limit(selection.input, keys.collect::<Result<_>>()?, selection.top), selection.items)
+            (sort_and_limit(selection.input, keys.collect::<Result<_>>()?, selection.limit), selection.items)
         };
-        Ok(((!rows.is_unit()).then_some(rows), self.deliver_items(&select.items, items)?))
+        let rows = self.plan(node);
+        Ok(((!rows.is_unit()).then_some(rows), self.deliver_items(list, items)?))
     }
 
-    fn selection(&mut self, select: &ast::Select, order_by: &[OrderItem]) -> Result<Selection> {
-        let top = select.top.as_ref().map(|top| self.top(top)).transpose()?;
-        let Query { relation: mut input, fields } = self.from(&select.from)?;
-        let ((filter, keys, having, items, order), scope) = self.in_scope(Scope::new(fields), |binder| {
+    fn whole_selection(&mut self, query: &ast::Query) -> Result<Selection> {
+        let clauses = Clauses { order_by: &query.order_by, offset: query.offset.as_ref() };
+        self.under_with(&query.with, |binder| binder.body(&query.body, &clauses))
+    }
+
+    fn body(&mut self, body: &QueryBody, clauses: &Clauses<'_>) -> Result<Selection> {
+        self.deeper(|binder| {
+            let combined = match body {
+                QueryBody::Select(select) => return binder.selection(select, clauses),
+                QueryBody::Chain { first, rest } => binder.set_operations(first, rest)?,
+                QueryBody::Nested(query) => binder.draft(query)?,
+            };
+            let first = first_select(body).map_or(&[][..], |select| &select.items);
+            binder.order_combined(combined, first, clauses)
+        })
+    }
+
+    /// After a set operation, ORDER BY can only point at items of the `first` select list.
+    fn order_combined(&mut self, combined: Draft, first: &[SelectItem], clauses: &Clauses<'_>) -> Result<Selection> {
+        let items = combined.items();
+        let order = clauses.order_by.iter().map(|order| {
+            let written = |item: &SelectItem| matches!(item, SelectItem::Value { value, .. } if *value == order.value);
+            let item = match (pointed_item(&order.value, &items)?, &order.value) {
+                (Some(place), _) => Some(place),
+                _ if first.len() == items.len() && first.iter().any(written) => first.iter().position(written),
+                (_, ast::Expr::Column(column)) => named_item(&items, &column.name)?,
+                _ => None,
+            };
+            let place = item.ok_or_else(|| {
+                ErrorKind::OrderByNotInUnion
+                    .with("After UNION, EXCEPT or INTERSECT, ORDER BY can use only the select list.")
+            })?;
+            Ok(Order { value: items[place].value.clone(), item, descending: order.descending })
+        });
+        let order = order.collect::<Result<_>>()?;
+        Ok(Selection {
+            input: combined.node,
+            distinct: false,
+            items,
+            fields: combined.fields,
+            order,
+            limit: self.limit(None, clauses)?,
+        })
+    }
+
+    fn selection(&mut self, select: &ast::Select, clauses: &Clauses<'_>) -> Result<Selection> {
+        if select.into.is_some() {
+            return Err(SqlError::unsupported("SELECT ... INTO"));
+        }
+        let recursive_reads = self.expansion.recursive_reads;
+        let from = self.sources(&select.from)?;
+        self.select_from(from, select, clauses, self.expansion.recursive_reads > recursive_reads)
+    }
+
+    /// Apart from `selection`, so that nested derived tables keep little on the stack.
+    fn select_from(
+        &mut self,
+        from: Draft,
+        select: &ast::Select,
+        clauses: &Clauses<'_>,
+        recurs: bool,
+    ) -> Result<Selection> {
+        let limit = self.limit(select.top.as_ref(), clauses)?;
+        let ((filter, keys, having, items, order), mut scope) = self.in_scope(Scope::new(from.fields), |binder| {
             let filter = select.filter.as_ref().map(|filter| binder.predicate(filter)).transpose()?;
             let keys = binder.group_by(&select.group_by)?;
             let having = select.having.as_ref().map(|having| binder.predicate(having)).transpose()?;
+            binder.scope().grouping.get_or_insert_default().windows = Some(Vec::new());
             let items = binder.items(&select.items)?;
-            let order = order_by.iter().map(|item| binder.order(item, &items)).collect::<Result<Vec<_>>>()?;
+            let order = clauses.order_by.iter().map(|item| binder.order(item, &items)).collect::<Result<Vec<_>>>()?;
             Ok((filter, keys, having, items, order))
         })?;
         let fields = items.iter().map(|item| Field::selected(item.name.clone(), &item.value, &scope.fields)).collect();
-        if let Some(filter) = filter {
-            input = Box::new(Filter::new(input, filter));
-        }
+        let windows = scope.grouping.as_mut().and_then(|grouping| grouping.windows.take()).unwrap_or_default();
+        let (mut input, width) = (from.node.filter(Conjunct::split(filter)), scope.width());
         if !keys.is_empty() || having.is_some() || scope.has_aggregates() {
-            input = Box::new(Aggregate::new(input, keys, scope)?);
+            if recurs {
+                return Err(ErrorKind::GroupingInRecursion
+                    .with("The recursive part of a common table expression cannot group or aggregate."));
+            }
+            input = group(input, keys, scope)?.filter(Conjunct::split(having));
         }
-        if let Some(having) = having {
-            input = Box::new(Filter::new(input, having));
+        if windows.len() > MAX_WINDOWS {
+            return Err(
+                ErrorKind::QueryTooComplex.with(format!("A query can have at most {MAX_WINDOWS} different windows."))
+            );
         }
-        Ok(Selection { input, items, fields, order, top })
-    }
-
-    fn top(&mut self, top: &ast::Top) -> Result<Expr> {
-        if top.percent || top.with_ties {
-            return Err(SqlError::unsupported(if top.percent { "TOP ... PERCENT" } else { "TOP ... WITH TIES" }));
-        }
-        self.row_limit(&top.count)
-    }
-
-    /// Binds the count of a TOP clause.
-    pub fn row_limit(&mut self, count: &ast::Expr) -> Result<Expr> {
-        let count = self.standalone(count)?;
-        let whole = matches!(count.shape.ty, SqlType::Null | SqlType::Decimal { scale: 0, .. });
-        if !(whole || count.shape.ty.is_integer()) {
-            return Err(ErrorKind::TopNotInteger.with(format!("TOP needs an integer, not a {}.", count.shape.ty)));
-        }
-        count.implicitly(SqlType::BigInt)
+        let input = windows.into_iter().fold(input, |input, window| window.over(input, width));
+        Ok(Selection { input, distinct: select.distinct, items, fields, order, limit })
     }
 
     pub(super) fn items(&mut self, items: &[SelectItem]) -> Result<Vec<Item>> {
@@ -142,25 +233,36 @@ impl Binder<'_> {
 
     /// A number or a bare name in ORDER BY means an item of the select list; anything else is computed from FROM.
     fn order(&mut self, order: &OrderItem, items: &[Item]) -> Result<Order> {
-        let item = match &order.value {
-            ast::Expr::Literal(Literal::Int(position)) => {
-                let place = usize::try_from(*position).ok().and_then(|position| position.checked_sub(1));
-                Some(place.filter(|place| *place < items.len()).ok_or_else(|| {
-                    ErrorKind::OrderByPositionOutOfRange.with(format!("The select list has no item {position}."))
-                })?)
-            }
-            ast::Expr::Literal(_) => {
-                return Err(ErrorKind::OrderByConstant.with("ORDER BY cannot sort by a constant."));
-            }
-            ast::Expr::Column(column) if column.table.is_none() => named_item(items, &column.name)?,
-            _ => None,
-        };
+        let item = pointed_item(&order.value, items)?;
         let value = match item {
             Some(place) => items[place].value.clone(),
             None => self.expr(&order.value)?,
         };
         let item = item.or_else(|| items.iter().position(|item| item.value == value));
         Ok(Order { value, item, descending: order.descending })
+    }
+}
+
+/// The item that an ORDER BY means by a number or a bare name.
+fn pointed_item(value: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
+    match value {
+        ast::Expr::Literal(Literal::Int(position)) => {
+            let place = usize::try_from(*position).ok().and_then(|position| position.checked_sub(1));
+            place.filter(|place| *place < items.len()).map(Some).ok_or_else(|| {
+                ErrorKind::OrderByPositionOutOfRange.with(format!("The select list has no item {position}."))
+            })
+        }
+        ast::Expr::Literal(_) => Err(ErrorKind::OrderByConstant.with("ORDER BY cannot sort by a constant.")),
+        ast::Expr::Column(column) if column.table.is_none() => named_item(items, &column.name),
+        _ => Ok(None),
+    }
+}
+
+fn first_select(body: &QueryBody) -> Option<&ast::Select> {
+    match body {
+        QueryBody::Select(select) => Some(select),
+        QueryBody::Chain { first, .. } => first_select(first),
+        QueryBody::Nested(_) => None,
     }
 }
 
@@ -174,12 +276,12 @@ fn named_item(items: &[Item], name: &str) -> Result<Option<usize>> {
 }
 
 impl Selection {
-    fn project(self, distinct: bool) -> Result<Query> {
+    fn project(self) -> Result<Draft> {
         let fields = self.fields;
         let mut items: Vec<_> = self.items.into_iter().map(|item| item.value.expr).collect();
         let mut keys = Vec::with_capacity(self.order.len());
         for Order { value, item, descending } in self.order {
-            if item.is_none() && distinct {
+            if item.is_none() && self.distinct {
                 return Err(
                     ErrorKind::OrderByNotInDistinct.with("With DISTINCT, ORDER BY can use only the select list.")
                 );
@@ -190,40 +292,15 @@ impl Selection {
             });
             keys.push(Key::new(value.shape.at(place), descending)?);
         }
-        let has_hidden = items.len() > fields.len();
-        let mut relation: Box<dyn Relation> = Box::new(Project { input: self.input, items });
-        if distinct {
-            let keys = fields.iter().enumerate().map(|(place, field)| Key::new(field.shape.at(place), false));
-            relation = Box::new(Distinct { input: relation, keys: keys.collect::<Result<_>>()? });
+        let mut node = self.input.project(items);
+        if self.distinct {
+            let keys = whole_row(&fields)?;
+            node = node.under(fields.len(), keys.clone(), |input| Distinct { input, keys });
         }
-        relation = sort_and_limit(relation, keys, self.top);
-        if has_hidden {
-            relation = Box::new(Project { input: relation, items: (0..fields.len()).map(Expr::Column).collect() });
+        node = sort_and_limit(node, keys, self.limit);
+        if node.width > fields.len() {
+            node = node.columns(0..fields.len());
         }
-        Ok(Query { relation, fields })
+        Ok(Draft { node, fields })
     }
-}
-
-fn sort_and_limit(input: Box<dyn Relation>, keys: Vec<Key>, top: Option<Expr>) -> Box<dyn Relation> {
-    match (keys.is_empty(), top) {
-        (true, None) => input,
-        (true, Some(count)) => Box::new(Top { input, count }),
-        (false, limit) => Box::new(Sort { input, keys, limit }),
-    }
-}
-
-fn only_select(query: &ast::Query) -> Result<&ast::Select> {
-    let refused = match &query.body {
-        _ if !query.with.tables.is_empty() => "common table expressions",
-        _ if query.offset.is_some() => "OFFSET",
-        QueryBody::Select(select) if select.into.is_some() => "SELECT ... INTO",
-        QueryBody::Select(select) => return Ok(select),
-        QueryBody::Nested(_) => "an ordered query in parentheses",
-        QueryBody::Chain { rest, .. } => match rest.first() {
-            Some((SetOp::Except, _)) => "EXCEPT",
-            Some((SetOp::Intersect, _)) => "INTERSECT",
-            _ => "UNION",
-        },
-    };
-    Err(SqlError::unsupported(refused))
 }

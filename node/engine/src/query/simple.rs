@@ -1,6 +1,6 @@
-//! Operators that hold no rows: VALUES, WHERE, the select list and TOP.
+//! Operators that hold no rows: VALUES, WHERE and the select list.
 
-use duologue_values::{ErrorKind, Result};
+use duologue_values::Result;
 
 use super::{Cursor, Next, Relation, Rows};
 use crate::expr::{Expr, Predicate};
@@ -32,17 +32,8 @@ impl Cursor for Listing<'_> {
 }
 
 pub(super) struct Filter {
-    input: Box<dyn Relation>,
-    predicate: Predicate,
-}
-
-impl Filter {
-    pub fn new(mut input: Box<dyn Relation>, predicate: Predicate) -> Self {
-        for (column, value) in predicate.pinned_columns() {
-            input.narrow(column, value);
-        }
-        Self { input, predicate }
-    }
+    pub input: Box<dyn Relation>,
+    pub predicate: Predicate,
 }
 
 impl Relation for Filter {
@@ -91,45 +82,5 @@ impl Cursor for Projecting<'_> {
             let Some(row) = self.input.next(cx).await? else { return Ok(None) };
             cx.eval_all(self.items, &row).await.map(Some)
         })
-    }
-}
-
-pub(super) struct Top {
-    pub input: Box<dyn Relation>,
-    /// A `bigint`.
-    pub count: Expr,
-}
-
-impl Relation for Top {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Limiting { input: self.input.open(cx)?, count: &self.count, left: None }))
-    }
-}
-
-struct Limiting<'p> {
-    input: Rows<'p>,
-    count: &'p Expr,
-    left: Option<u64>,
-}
-
-impl Cursor for Limiting<'_> {
-    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
-        Box::pin(async move {
-            let left = match self.left {
-                Some(left) => left,
-                None => cx.row_limit(self.count).await?,
-            };
-            let Some(left) = left.checked_sub(1) else { return Ok(None) };
-            self.left = Some(left);
-            self.input.next(cx).await
-        })
-    }
-}
-
-impl Context<'_> {
-    /// The value of a TOP clause that [`Binder::row_limit`](crate::binder::Binder::row_limit) has bound.
-    pub async fn row_limit(&mut self, count: &Expr) -> Result<u64> {
-        let count = self.eval(count, &[]).await?.as_int().and_then(|count| u64::try_from(count).ok());
-        count.ok_or_else(|| ErrorKind::BadTopValue.with("TOP needs a number that is neither NULL nor negative."))
     }
 }
