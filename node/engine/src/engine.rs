@@ -9,6 +9,7 @@ use crate::messaging::Numbered;
 use crate::program::ProgramCache;
 use crate::security::Logins;
 use crate::session::{CurrentDatabase, Roster, Session};
+use crate::table::Abandoned;
 
 /// `@@VERSION`
 pub const VERSION: &str = concat!("Duologue ", env!("CARGO_PKG_VERSION"));
@@ -21,12 +22,20 @@ struct Shared {
     broker: Broker,
     programs: ProgramCache,
     logins: Logins,
+    abandoned_tables: Abandoned,
     roster: Arc<Roster>,
 }
 
 impl Engine {
     pub fn open(broker: Broker) -> Self {
-        Self(Arc::new(Shared { broker, programs: ProgramCache::new(), logins: Logins::new(), roster: Arc::default() }))
+        let abandoned_tables = Abandoned::at_start(broker.clone());
+        Self(Arc::new(Shared {
+            abandoned_tables,
+            broker,
+            programs: ProgramCache::new(),
+            logins: Logins::new(),
+            roster: Arc::default(),
+        }))
     }
 
     pub fn broker(&self) -> &Broker {
@@ -75,6 +84,10 @@ impl Engine {
 
     pub(crate) fn roster(&self) -> &Roster {
         &self.0.roster
+    }
+
+    pub(crate) fn abandoned_tables(&self) -> &Abandoned {
+        &self.0.abandoned_tables
     }
 
     pub(crate) fn programs(&self) -> &ProgramCache {

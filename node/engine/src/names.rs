@@ -17,6 +17,7 @@ pub(crate) mod namespace {
     /// In `master`.
     pub const LOGINS: Namespace = Namespace(1);
     pub const KEYS: Namespace = Namespace(2);
+    pub const TYPES: Namespace = Namespace(7);
     pub const SCHEMAS: Namespace = Namespace(8);
 }
 

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::messaging::Numbered;
 use crate::module::Module;
-use crate::table::Table;
+use crate::table::{ConstraintObject, Table};
 
 /// The document of every object in `Namespace::OBJECTS` but a queue. It is stored, so new variants go last.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum SchemaObject {
     Table(Arc<Table>),
     Module(Arc<Module>),
+    Constraint(ConstraintObject),
 }
 
 impl SchemaObject {
@@ -33,6 +34,7 @@ pub(crate) fn type_code(object: &Object) -> Result<&'static str> {
     Ok(match SchemaObject::of(object)? {
         None => "SQ",
         Some(SchemaObject::Table(_)) => "U",
+        Some(SchemaObject::Constraint(constraint)) => constraint.kind.type_code(),
         Some(SchemaObject::Module(module)) => module.kind.type_code(),
     })
 }

@@ -18,6 +18,8 @@ pub(crate) use scope::{Field, Qualifier, Scope};
 use crate::messaging::Numbered;
 use crate::program::Variables;
 use crate::query::Expansion;
+use crate::session::State;
+use crate::table::TemporaryUse;
 use crate::{names, schemas};
 
 /// The most columns that a select list may have.
@@ -32,7 +34,11 @@ const MAX_STEPS: usize = 1 << 20;
 pub(crate) struct Binder<'a> {
     pub variables: &'a Variables,
     catalog: &'a Catalog,
-    database: DatabaseId,
+    pub database: DatabaseId,
+    /// Whose temporary tables are in sight.
+    pub session: Option<&'a State>,
+    /// Those that the plan uses.
+    pub temporaries: Vec<TemporaryUse>,
     /// That of the module being bound, where a name that gives no schema is tried before `dbo`.
     pub home_schema: SchemaId,
     /// What WITH XMLNAMESPACES has declared.
@@ -60,6 +66,8 @@ impl<'a> Binder<'a> {
             variables,
             catalog,
             database,
+            session: None,
+            temporaries: Vec::new(),
             home_schema: SchemaId::DBO,
             namespaces: Namespaces::default(),
             uses_catalog: false,

@@ -26,7 +26,7 @@ pub(crate) use eval::{Evaluate, Halt};
 pub(crate) use key::Key;
 pub(crate) use predicate::Predicate;
 use predicate::Test;
-use session_functions::SessionFunction;
+pub(crate) use session_functions::SessionFunction;
 pub(crate) use subquery::Subqueries;
 use subquery::Subquery;
 pub(crate) use typed::{Collating, Shape, Typed, assign, unify};

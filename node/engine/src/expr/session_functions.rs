@@ -6,6 +6,7 @@ use duologue_broker::{DatabaseId, ObjectId};
 use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
 use crate::run::Context;
+use crate::table::identity::{self, IDENTITY_TYPE};
 use crate::{VERSION, names, objects};
 
 type Body = fn(&Context<'_>, &[Value]) -> Result<Value>;
@@ -31,7 +32,7 @@ impl SessionFunction {
         FUNCTIONS.iter().find(|function| function.name.eq_ignore_ascii_case(name))
     }
 
-    const fn new(name: &'static str, result: SqlType, call: Body) -> Self {
+    pub const fn new(name: &'static str, result: SqlType, call: Body) -> Self {
         Self { name, parameters: &[], required: 0, result, call }
     }
 
@@ -49,6 +50,7 @@ static FUNCTIONS: &[SessionFunction] = {
     &[
         F::new("@@DATEFIRST", TinyInt, |_, _| Ok(7.into())),
         F::new("@@ERROR", Int, |cx, _| Ok(cx.session.last_error.into())),
+        F::new("@@IDENTITY", IDENTITY_TYPE, |cx, _| Ok(cx.session.identities.last())),
         F::new("@@LANGUAGE", SYSNAME, |_, _| Ok("us_english".into())),
         F::new("@@LOCK_TIMEOUT", Int, |cx, _| Ok(cx.session.options.lock_timeout.into())),
         F::new("@@MAX_PRECISION", TinyInt, |_, _| Ok(38.into())),
@@ -74,6 +76,11 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("GETUTCDATE", DateTime, |cx, _| as_datetime(local(cx).naive_utc())),
         F::new("OBJECT_ID", Int, object_id).taking(1, &[LONG_NAME, SYSNAME]),
         F::new("OBJECT_NAME", SYSNAME, object_name).taking(1, &[Int, Int]),
+        F::new("IDENT_CURRENT", IDENTITY_TYPE, identity::current).taking(1, &[LONG_NAME]),
+        F::new("IDENT_INCR", IDENTITY_TYPE, identity::increment).taking(1, &[LONG_NAME]),
+        F::new("IDENT_SEED", IDENTITY_TYPE, identity::seed).taking(1, &[LONG_NAME]),
+        F::new("NEWSEQUENTIALID", SqlType::UniqueIdentifier, |_, _| Err(identity::misplaced_sequential_id())),
+        F::new("SCOPE_IDENTITY", IDENTITY_TYPE, |cx, _| Ok(cx.session.identities.in_scope(cx.session.depth))),
         F::new("ROWCOUNT_BIG", BigInt, |cx, _| Ok(row_count(cx))),
         F::new("SYSDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_local().into())),
         F::new("SYSDATETIMEOFFSET", DateTimeOffset(7), |cx, _| Ok(local(cx).fixed_offset().into())),
@@ -126,6 +133,11 @@ fn as_id(value: &Value) -> Option<i32> {
 
 fn object_id(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
     let name = arguments.first().and_then(Value::as_str).and_then(names::parse);
+    if let Some(name) = name.as_ref().filter(|name| crate::table::is_temporary(name)) {
+        let fits =
+            arguments.get(1).is_none_or(|wanted| wanted.as_str().is_some_and(|code| names::same_name(code, "U")));
+        return Ok(crate::table::temporary_object_id(cx.session, name)?.filter(|_| fits).into());
+    }
     let found = name.and_then(|name| names::find_object(&cx.session.catalog(), cx.session.database.id, &name));
     let Some((_, object)) = found else { return Ok(Value::Null) };
     let code = objects::type_code(&object)?;

@@ -28,7 +28,7 @@ pub(crate) struct Receive {
 
 enum Destination {
     Delivery(Delivery),
-    Table(InsertTarget, Vec<Expr>),
+    Table(Box<InsertTarget>, Vec<Expr>),
 }
 
 pub(crate) struct GetGroup {
@@ -52,8 +52,8 @@ impl Binder<'_> {
             Some(table) => {
                 let items = self.select_list(&receive.items, fields)?;
                 let types: Vec<_> = items.iter().map(|item| item.shape.ty).collect();
-                let target = InsertTarget::new(self.table_variable(table)?, &[], &types)?;
-                Destination::Table(target, items.into_iter().map(|item| item.expr).collect())
+                let target = self.insert_target(self.table_variable(table)?, &[], &types)?;
+                Destination::Table(Box::new(target), items.into_iter().map(|item| item.expr).collect())
             }
         };
         let (conversation, group) = match &receive.filter {
@@ -110,14 +110,14 @@ impl Receive {
                 cx.session.transaction().take(peeked).numbered()?;
             }
             Destination::Table(target, items) => {
-                let Some(mut writer) = target.table.writer(cx).await? else { return Ok(Completion::Rebind) };
+                let Some(mut writer) = target.open(cx).await? else { return Ok(Completion::Rebind) };
                 for message in &peeked.messages {
                     let values = cx.eval_all(items, rows.row(message)).await?;
-                    writer.insert(cx, &target.row(values)?)?;
+                    writer.insert(cx, values).await?;
                     cx.pause().await?;
                 }
                 cx.session.transaction().take(peeked).numbered()?;
-                writer.finish(cx);
+                writer.finish(cx).await?;
             }
         }
         Ok(Completion::Rows(DoneKind::Select, count))

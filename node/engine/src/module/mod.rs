@@ -14,7 +14,7 @@ use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
 use duologue_values::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use ddl::{ModuleDdl, drop_triggers};
+pub(crate) use ddl::{ModuleDdl, drop_triggers, enable_triggers};
 
 use crate::binder::Binder;
 use crate::objects::SchemaObject;

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
 pub(crate) use effects::selects_into;
-pub(crate) use syntax::parse;
+pub(crate) use syntax::{error as syntax_error, parse};
 pub(crate) use variables::{Slot, TableSlot, Variables};
 
 use crate::statement::Bound;

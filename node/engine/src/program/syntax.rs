@@ -9,7 +9,7 @@ pub(crate) fn parse(text: &str, quoted_identifier: bool) -> Result<Vec<Statement
     duologue_tsql::parse_batch_with(text, double_quotes).map_err(error)
 }
 
-pub(super) fn error(error: ParseError) -> SqlError {
+pub(crate) fn error(error: ParseError) -> SqlError {
     let kind = match &error.kind {
         Fault::Syntax { .. } => ErrorKind::Syntax,
         Fault::SyntaxAtKeyword { .. } => ErrorKind::SyntaxAtKeyword,

@@ -216,6 +216,7 @@ impl Frame {
         if let Some(call) = &self.call {
             session.options = call.options;
             session.depth = call.depth;
+            session.close_table_scopes();
             if session.database.id != call.database.id {
                 session.database = call.database.clone();
             }

@@ -15,9 +15,12 @@ pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
 
+use crate::messaging::Numbered;
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
 use crate::statement::check_program;
+use crate::table::Temporaries;
+use crate::table::identity::Identities;
 use crate::{Argument, Canceller, Done, DoneKind, Engine, Outcome, Output, Returned, TransactionRequest, names};
 
 /// Runs one request at a time. Dropping it rolls back its open transaction.
@@ -50,7 +53,10 @@ pub(crate) struct State {
     pub has_news: bool,
     pub canceller: Canceller,
     pub pace: Pace,
+    pub identities: Identities,
     transactions: Transactions,
+    /// After `transactions`, so that their locks are gone when the tables are dropped.
+    pub temporaries: Temporaries,
 }
 
 #[derive(Clone)]
@@ -63,6 +69,8 @@ pub(crate) struct CurrentDatabase {
 impl Session {
     pub(crate) fn new(engine: Engine, id: SessionId, home: CurrentDatabase) -> Self {
         let state = State {
+            identities: Identities::default(),
+            temporaries: Temporaries::new(engine.abandoned_tables().clone()),
             engine,
             id,
             database: home.clone(),
@@ -151,6 +159,8 @@ impl Session {
         self.state.roll_back(out).await;
         self.end_request();
         self.state.options = Options::default();
+        self.state.identities = Identities::default();
+        self.state.temporaries.clear();
         (self.state.row_count, self.state.last_error) = (0, 0);
         match self.state.find_database(&self.home.name) {
             Ok(home) if home.id == self.state.database.id => Outcome::Succeeded,
@@ -164,6 +174,7 @@ impl Session {
 
     fn begin_request(&mut self) {
         self.state.canceller.clear();
+        self.state.close_table_scopes();
         (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
         self.state.pace = Pace::default();
         self.state.id.set_busy(true);
@@ -196,6 +207,14 @@ impl State {
         match self.transactions.started() {
             Some(transaction) => transaction.catalog(),
             None => self.engine.broker().catalog(),
+        }
+    }
+
+    /// The latest committed value of a key, under the session's own writes.
+    pub fn latest(&self, key: &[u8]) -> Result<Option<bytes::Bytes>> {
+        match self.transactions.started() {
+            Some(transaction) => transaction.get(key).numbered(),
+            None => self.engine.broker().store().get(key).map_err(duologue_broker::Error::from).numbered(),
         }
     }
 

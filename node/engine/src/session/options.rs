@@ -7,6 +7,7 @@ use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
 
 use crate::expr::assign;
 use crate::names::same_name;
+use crate::table::TableId;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
@@ -20,6 +21,8 @@ pub(crate) struct Options {
     pub lock_timeout: i32,
     /// The most bytes of a `(max)` value that a client is sent; -1 is all.
     pub text_size: i32,
+    /// The table for which IDENTITY_INSERT is ON.
+    pub identity_insert: Option<TableId>,
 }
 
 impl Default for Options {
@@ -32,6 +35,7 @@ impl Default for Options {
             no_exec: false,
             lock_timeout: -1,
             text_size: -1,
+            identity_insert: None,
         }
     }
 }

@@ -29,7 +29,7 @@ use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
 use crate::session::{Command, State};
 use crate::system_procedures::Body;
-use crate::table::{CreateTable, DropTables, Insert};
+use crate::table::{Insert, SelectInto, TableDdl, TemporaryUse, into_clause};
 use crate::{DoneKind, database, schemas, security};
 
 pub(crate) enum Plan {
@@ -38,7 +38,7 @@ pub(crate) enum Plan {
     Assign(Assignment),
     /// Without a relation it delivers one row of no columns.
     Select(Option<Box<dyn Relation>>, Delivery),
-    Insert(Insert),
+    Insert(Box<Insert>),
     Conversation(Conversation),
     Execute(Execute),
     Return(Option<Expr>),
@@ -51,8 +51,8 @@ pub(crate) enum Plan {
     Wait(Wait),
     SetOption(SetOption),
     Use(String),
-    CreateTable(CreateTable),
-    DropTables(DropTables),
+    TableDdl(Box<TableDdl>),
+    SelectInto(Box<SelectInto>),
     BrokerDdl(Box<ast::BrokerDdl>),
     CreateDatabase(ast::CreateDatabase),
     AlterDatabase(ast::AlterDatabase),
@@ -90,6 +90,15 @@ pub(crate) enum Completion {
 
 impl Binder<'_> {
     fn statement(&mut self, statement: &StatementKind) -> Result<Plan> {
+        if let Some(ddl) = TableDdl::of(statement) {
+            return Ok(self.definition(Plan::TableDdl(ddl)));
+        }
+        if let StatementKind::Select(query) = statement
+            && let Some(name) = into_clause(query)
+        {
+            let select = self.with_namespaces(&query.with.namespaces, |binder| binder.select_into(query, name))?;
+            return Ok(Plan::SelectInto(Box::new(select)));
+        }
         Ok(match statement {
             StatementKind::Assign(assignment) => Plan::Assign(self.assignment(assignment)?),
             StatementKind::Select(query) => {
@@ -101,7 +110,7 @@ impl Binder<'_> {
                 Plan::Select(relation, delivery)
             }
             StatementKind::Insert(insert) => {
-                Plan::Insert(self.with_namespaces(&insert.with.namespaces, |binder| binder.insert(insert))?)
+                Plan::Insert(Box::new(self.with_namespaces(&insert.with.namespaces, |binder| binder.insert(insert))?))
             }
             StatementKind::Conversation(statement) => Plan::Conversation(self.conversation(statement)?),
             StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),
@@ -134,10 +143,6 @@ impl Binder<'_> {
             StatementKind::WaitForTime(time) => Plan::Wait(Wait::Until(self.wait_time(time)?)),
             StatementKind::SetOption(option) => Plan::SetOption(self.set_option(option)?),
             StatementKind::Use(database) => Plan::Use(database.clone()),
-            StatementKind::CreateTable(create) => self.definition(Plan::CreateTable(CreateTable::new(create)?)),
-            StatementKind::Drop { kind: ObjectKind::Table, if_exists, names } => {
-                self.definition(Plan::DropTables(DropTables { names: names.clone(), if_exists: *if_exists }))
-            }
             StatementKind::BrokerDdl(statement) => {
                 self.definition(Plan::BrokerDdl(Box::new(ast::BrokerDdl::clone(statement))))
             }
@@ -197,8 +202,8 @@ impl Plan {
                 cx.session.enter_database(database, cx.out);
                 Ok(Completion::Quiet)
             }
-            Self::CreateTable(create) => Box::pin(create.execute(cx)).await.map(quiet),
-            Self::DropTables(drop) => Box::pin(drop.execute(cx)).await.map(quiet),
+            Self::TableDdl(statement) => Box::pin(statement.execute(cx)).await.map(quiet),
+            Self::SelectInto(select) => Box::pin(select.execute(cx)).await,
             Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
             Self::CreateDatabase(create) => Box::pin(database::create(cx, create)).await.map(quiet),
             Self::AlterDatabase(alter) => Box::pin(database::alter(cx, alter)).await.map(quiet),
@@ -231,6 +236,7 @@ pub(crate) struct Bound {
     pub plan: Plan,
     /// The current database and the catalog's version, if the plan depends on them.
     basis: Option<(DatabaseId, u64)>,
+    temporaries: Vec<TemporaryUse>,
 }
 
 impl Bound {
@@ -243,19 +249,22 @@ impl Bound {
         let (catalog, database) = (session.catalog(), session.database.id);
         let mut binder = Binder::new(&program.variables, &catalog, database);
         binder.home_schema = home;
+        binder.session = Some(session);
         let plan = match &step.action {
             Action::Statement(statement) => binder.statement(statement)?,
             Action::Test { condition, .. } => Plan::Test(binder.predicate(condition)?),
             Action::Pass => Plan::Pass,
             Action::Native(body) => Plan::Native(*body),
         };
-        let bound = Arc::new(Self { plan, basis: binder.uses_catalog().then(|| (database, catalog.version())) });
+        let basis = binder.uses_catalog().then(|| (database, catalog.version()));
+        let bound = Arc::new(Self { plan, basis, temporaries: binder.temporaries });
         *step.bound.lock() = Some(Arc::clone(&bound));
         Ok(bound)
     }
 
     pub fn is_current(&self, session: &State) -> bool {
         self.basis.is_none_or(|basis| basis == (session.database.id, session.catalog().version()))
+            && self.temporaries.iter().all(|table| table.holds(session))
     }
 
     /// Whether it opens a transaction under `SET IMPLICIT_TRANSACTIONS ON`. BEGIN does, and then counts one more.
@@ -273,11 +282,7 @@ fn name_of(statement: &StatementKind) -> &'static str {
     match statement {
         StatementKind::Update(_) => "UPDATE",
         StatementKind::Delete(_) => "DELETE",
-        StatementKind::Truncate(_) => "TRUNCATE TABLE",
         StatementKind::Cursor(_) => "cursors",
-        StatementKind::AlterTable(_) => "ALTER TABLE",
-        StatementKind::CreateIndex(_) | StatementKind::DropIndex(_) => "indexes",
-        StatementKind::CreateType(_) | StatementKind::Drop { kind: ObjectKind::Type, .. } => "user-defined types",
         _ => "this statement",
     }
 }

@@ -13,6 +13,7 @@ pub(crate) struct Print(Expr);
 pub(crate) enum SetOption {
     Switches { names: Vec<String>, on: bool },
     Value { name: String, value: Typed },
+    IdentityInsert { table: ast::ObjectName, on: bool },
 }
 
 pub(crate) enum Transact {
@@ -55,7 +56,9 @@ impl Binder<'_> {
             ast::SetOption::IsolationLevel(level) => {
                 check_isolation(*level).map(|()| SetOption::Switches { names: Vec::new(), on: true })
             }
-            ast::SetOption::IdentityInsert { .. } => Err(SqlError::unsupported("SET IDENTITY_INSERT")),
+            ast::SetOption::IdentityInsert { table, on } => {
+                Ok(SetOption::IdentityInsert { table: table.clone(), on: *on })
+            }
         }
     }
 }
@@ -85,6 +88,7 @@ impl SetOption {
                     }
                 }
             }
+            Self::IdentityInsert { table, on } => return crate::table::set_identity_insert(cx, table, *on),
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
         cx.session.options = options;

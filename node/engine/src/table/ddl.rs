@@ -1,67 +1,168 @@
-//! CREATE TABLE and DROP TABLE. Names are looked up when the statement runs.
+//! The statements that define tables, indexes and types. Names are looked up when the statement runs.
 
-use std::sync::Arc;
-
-use duologue_tsql::ast::{self, ObjectName};
+use duologue_tsql::ast::{self, AlterTableAction, DropTableItem, ObjectKind, ObjectName, StatementKind};
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::Table;
-use super::storage::table_prefix;
-use crate::messaging::Numbered;
+use super::change::Change;
+use super::definition::Enforcement;
+use super::storage::named_table;
+use super::{identity, types};
 use crate::names;
-use crate::objects::SchemaObject;
 use crate::run::Context;
 
-pub(crate) struct CreateTable {
-    name: ObjectName,
-    table: SchemaObject,
+pub(crate) enum TableDdl {
+    Create(ast::CreateTable),
+    Alter(ast::AlterTable),
+    Truncate(ObjectName),
+    Drop { names: Vec<ObjectName>, if_exists: bool },
+    CreateIndex(ast::CreateIndex),
+    DropIndex(ast::DropIndex),
+    CreateType(ast::CreateType),
+    DropTypes { names: Vec<ObjectName>, if_exists: bool },
 }
 
-impl CreateTable {
-    pub fn new(create: &ast::CreateTable) -> Result<Self> {
-        if create.name.name.starts_with('#') {
-            return Err(SqlError::unsupported("temporary tables"));
-        }
-        Ok(Self { name: create.name.clone(), table: SchemaObject::Table(Arc::new(Table::define(&create.definition)?)) })
+impl TableDdl {
+    /// `None` for any other statement.
+    pub fn of(statement: &StatementKind) -> Option<Box<Self>> {
+        Some(Box::new(match statement {
+            StatementKind::CreateTable(create) => Self::Create(ast::CreateTable::clone(create)),
+            StatementKind::AlterTable(alter) => Self::Alter(ast::AlterTable::clone(alter)),
+            StatementKind::Truncate(name) => Self::Truncate(name.clone()),
+            StatementKind::Drop { kind: ObjectKind::Table, if_exists, names } => {
+                Self::Drop { names: names.clone(), if_exists: *if_exists }
+            }
+            StatementKind::CreateIndex(create) => Self::CreateIndex(ast::CreateIndex::clone(create)),
+            StatementKind::DropIndex(drop) => Self::DropIndex(drop.clone()),
+            StatementKind::CreateType(create) => Self::CreateType(ast::CreateType::clone(create)),
+            StatementKind::Drop { kind: ObjectKind::Type, if_exists, names } => {
+                Self::DropTypes { names: names.clone(), if_exists: *if_exists }
+            }
+            _ => return None,
+        }))
     }
 
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
-        let (database, name) = names::place_object(&cx.session.catalog(), cx.session.database.id, &self.name)?;
-        cx.transaction().create_object(database, name, self.table.definition()).await.numbered()?;
-        Ok(())
-    }
-}
-
-pub(crate) struct DropTables {
-    pub names: Vec<ObjectName>,
-    pub if_exists: bool,
-}
-
-impl DropTables {
-    pub async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
-        for name in &self.names {
-            if !drop_table(cx, name).await? && !self.if_exists {
-                return Err(ErrorKind::CannotDropMissing.with(format!("There is no table named '{name}' to drop.")));
+        match self {
+            Self::Create(create) => {
+                let mut change = Change::create(cx, &create.name).await?;
+                change.add(cx, &create.definition, Enforcement::Trusted).await?;
+                change.apply(cx).await?;
+            }
+            Self::Alter(alter) => alter_table(cx, alter).await?,
+            Self::Truncate(name) => truncate(cx, name).await?,
+            Self::Drop { names, if_exists } => {
+                for name in names {
+                    drop_table(cx, name, *if_exists).await?;
+                }
+            }
+            Self::CreateIndex(create) => create_index(cx, create).await?,
+            Self::DropIndex(drop) => {
+                for (index, table) in &drop.indexes {
+                    drop_index(cx, index, table, drop.if_exists).await?;
+                }
+            }
+            Self::CreateType(create) => types::create(cx, create).await?,
+            Self::DropTypes { names, if_exists } => {
+                for name in names {
+                    types::drop_type(cx, name, *if_exists).await?;
+                }
             }
         }
         Ok(())
     }
 }
 
-/// Says whether there was such a table.
-async fn drop_table(cx: &mut Context<'_>, name: &ObjectName) -> Result<bool> {
-    while let Some((database, object)) = names::find_object(&cx.session.catalog(), cx.session.database.id, name) {
-        if !matches!(SchemaObject::of(&object)?, Some(SchemaObject::Table(_))) {
+/// `SET IDENTITY_INSERT`
+pub(crate) fn set_identity_insert(cx: &mut Context<'_>, name: &ObjectName, on: bool) -> Result<()> {
+    let table = named_table(cx.session, cx.session.database.id, name)?;
+    identity::allow_explicit(cx, &table.ok_or_else(|| no_table(ErrorKind::ObjectNotFound, name))?, on)
+}
+
+fn no_table(kind: ErrorKind, name: &ObjectName) -> SqlError {
+    kind.with(format!("There is no table named '{name}'."))
+}
+
+fn names_other_object(cx: &Context<'_>, name: &ObjectName) -> bool {
+    names::find_object(&cx.session.catalog(), cx.session.database.id, name).is_some()
+}
+
+async fn alter_table(cx: &mut Context<'_>, alter: &ast::AlterTable) -> Result<()> {
+    let change = Change::begin(cx, &alter.name).await?;
+    let mut change = change.ok_or_else(|| no_table(ErrorKind::AlteredTableMissing, &alter.name))?;
+    let enforcement = |by_default| match alter.check_existing.unwrap_or(by_default) {
+        true => Enforcement::Trusted,
+        false => Enforcement::Untrusted,
+    };
+    match &alter.action {
+        AlterTableAction::Add(added) => change.add(cx, added, enforcement(true)).await?,
+        AlterTableAction::AlterColumn { name, data_type, collation, nullable } => {
+            change.alter_column(cx, name, data_type, collation.as_deref(), *nullable)?;
+        }
+        AlterTableAction::Drop(items) => items.iter().try_for_each(|item| match item {
+            DropTableItem::Column { name, if_exists } => change.drop_column(name, *if_exists),
+            DropTableItem::Constraint { name, if_exists } => change.drop_constraint(cx, name, *if_exists),
+        })?,
+        AlterTableAction::EnableConstraints { enable, names } => {
+            change.enforce(names, if *enable { enforcement(false) } else { Enforcement::Disabled })?;
+        }
+        AlterTableAction::EnableTriggers { enable, names } => {
+            let names = names.iter().map(ObjectName::bare).collect();
+            let statement = ast::EnableTriggers { enable: *enable, names, table: alter.name.clone() };
+            return crate::module::enable_triggers(cx, &statement).await;
+        }
+    }
+    change.apply(cx).await
+}
+
+async fn truncate(cx: &mut Context<'_>, name: &ObjectName) -> Result<()> {
+    let Some(change) = Change::begin(cx, name).await? else {
+        if names_other_object(cx, name) {
+            return Err(ErrorKind::CannotTruncate.with(format!("'{name}' is not a table, so it cannot be truncated.")));
+        }
+        return Err(no_table(ErrorKind::TruncatedTableMissing, name));
+    };
+    if let Some(key) = change.reference_from_elsewhere(cx)? {
+        let message = format!("'{name}' cannot be truncated, since the foreign key '{}' refers to it.", key.name);
+        return Err(ErrorKind::TruncatedTableIsReferenced.with(message));
+    }
+    change.truncate(cx).await
+}
+
+async fn drop_table(cx: &mut Context<'_>, name: &ObjectName, if_exists: bool) -> Result<()> {
+    let Some(change) = Change::begin(cx, name).await? else {
+        if names_other_object(cx, name) {
             return Err(ErrorKind::DropOfOtherKind.with(format!("'{name}' is not a table.")));
         }
-        match cx.transaction().drop_object(database, object.id).await {
-            // Another transaction was first, and may have put a new table in its place.
-            Err(duologue_broker::Error::Dropped(_)) => continue,
-            dropped => dropped.numbered()?,
-        }
-        crate::module::drop_triggers(cx, database, object.id).await?;
-        cx.transaction().drop_prefix(table_prefix(database, object.id));
-        return Ok(true);
+        return if if_exists { Ok(()) } else { Err(no_table(ErrorKind::CannotDropMissing, name)) };
+    };
+    if let Some(key) = change.reference_from_elsewhere(cx)? {
+        let message = format!("'{name}' cannot be dropped, since the foreign key '{}' refers to it.", key.name);
+        return Err(ErrorKind::DroppedTableIsReferenced.with(message));
     }
-    Ok(false)
+    change.drop_table(cx).await
+}
+
+async fn create_index(cx: &mut Context<'_>, create: &ast::CreateIndex) -> Result<()> {
+    let change = Change::begin(cx, &create.table).await?;
+    let mut change = change.ok_or_else(|| no_table(ErrorKind::ObjectNotFound, &create.table))?;
+    let mut index = create.index.clone();
+    if create.drop_existing {
+        let missing = || format!("'{}' has no index '{}' to replace.", create.table, index.name);
+        let place = change.index_named(&index.name).ok_or_else(|| ErrorKind::ReplacedIndexMissing.with(missing()))?;
+        change.drop_index(cx, place)?;
+        index.key.clustered.get_or_insert(place == 0);
+    }
+    change.table.add_index(&index)?;
+    change.apply(cx).await
+}
+
+async fn drop_index(cx: &mut Context<'_>, index: &str, table: &ObjectName, if_exists: bool) -> Result<()> {
+    match Change::begin(cx, table).await?.and_then(|change| Some((change.index_named(index)?, change))) {
+        Some((place, mut change)) => {
+            change.drop_index(cx, place)?;
+            change.apply(cx).await
+        }
+        None if if_exists => Ok(()),
+        None => Err(ErrorKind::CannotDropMissing.with(format!("There is no index '{index}' on '{table}' to drop."))),
+    }
 }

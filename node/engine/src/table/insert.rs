@@ -1,68 +1,145 @@
 //! INSERT.
 
-use duologue_tsql::ast::{self, InsertSource};
+use duologue_tsql::ast::{self, InsertSource, Literal};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert_for_column};
 
-use super::TableRef;
+use super::identity::whole_number;
+use super::target::{ColumnValue, Operation, Target};
+use super::writer::Writer;
+use super::{Table, TableRef};
 use crate::DoneKind;
 use crate::binder::Binder;
+use crate::expr::Expr;
 use crate::query::{Relation, Row, check_hint};
 use crate::run::Context;
 use crate::statement::Completion;
 
+/// The most rows that the VALUES of an INSERT may have.
+const MAX_ROWS: usize = 1000;
+
 pub(crate) struct Insert {
     target: InsertTarget,
-    source: Box<dyn Relation>,
+    source: Source,
+    top: Option<Expr>,
+}
+
+enum Source {
+    /// `None` stands for DEFAULT.
+    Values(Vec<Vec<Option<ColumnValue>>>),
+    Query(Box<dyn Relation>),
 }
 
 /// A table, and how the values of a source row become one of its rows.
 pub(crate) struct InsertTarget {
-    pub table: TableRef,
+    pub target: Target,
     /// For each value, its column's place and its own type.
     values: Vec<(usize, SqlType)>,
+    /// The places of the other columns that have a default.
+    defaulted: Vec<usize>,
+    gives_identity: bool,
 }
 
-impl InsertTarget {
-    /// With no `columns`, the values are for all of the table's, in order.
-    pub fn new(table: TableRef, columns: &[String], types: &[SqlType]) -> Result<Self> {
-        let places = places(&table, columns)?;
-        if places.len() != types.len() {
-            let kind = match columns.len() {
-                0 => ErrorKind::InsertColumnCountMismatch,
-                listed if listed > types.len() => ErrorKind::MoreColumnsThanValues,
-                _ => ErrorKind::FewerColumnsThanValues,
-            };
-            return Err(kind.with(format!(
-                "{} values are given for {} columns of '{}'.",
-                types.len(),
-                places.len(),
-                table.name
-            )));
-        }
-        let values: Vec<_> = places.into_iter().zip(types.iter().copied()).collect();
+/// One statement's inserts into one table.
+pub(crate) struct Inserter<'t> {
+    into: &'t InsertTarget,
+    writer: Writer<'t>,
+    /// Of the last row, once there is one.
+    last_identity: Option<Option<i128>>,
+}
+
+impl Binder<'_> {
+    pub fn insert(&mut self, insert: &ast::Insert) -> Result<Insert> {
+        refuse_clauses(insert)?;
+        let table = self.writable_table(&insert.target.name)?;
+        let top = insert.top.as_ref().map(|top| self.row_limit(&top.count)).transpose()?;
+        let (target, source) = match &insert.source {
+            InsertSource::Values(rows) => self.insert_values(table, &insert.columns, rows)?,
+            InsertSource::DefaultValues => (self.inserting(table, Vec::new())?, Source::Values(vec![Vec::new()])),
+            InsertSource::Query(query) => {
+                let query = self.query(query)?;
+                let types: Vec<_> = query.fields.iter().map(|field| field.shape.ty).collect();
+                (self.insert_target(table, &insert.columns, &types)?, Source::Query(query.relation))
+            }
+            InsertSource::Execute(_) => return Err(SqlError::unsupported("INSERT ... EXEC")),
+        };
+        Ok(Insert { target, source, top })
+    }
+
+    /// For rows of the given types. With no `columns` they are for all that take a value, in order.
+    pub fn insert_target(&mut self, table: TableRef, columns: &[String], types: &[SqlType]) -> Result<InsertTarget> {
+        let counts = [ErrorKind::SelectListTooShortForInsert, ErrorKind::SelectListTooLongForInsert];
+        let values: Vec<_> = places(&table, columns, types.len(), counts)?.into_iter().zip(types.to_vec()).collect();
         values.iter().try_for_each(|(place, ty)| check_implicit(*ty, table.definition.columns[*place].ty))?;
-        Ok(Self { table, values })
+        self.inserting(table, values)
     }
 
-    pub fn row(&self, values: Row) -> Result<Row> {
-        let columns = &self.table.definition.columns;
-        let mut row = vec![Value::Null; columns.len()];
-        for (value, (place, ty)) in values.into_iter().zip(&self.values) {
-            let column = &columns[*place];
-            row[*place] = convert_for_column(value, *ty, column.ty, &column.name)?;
+    fn inserting(&mut self, table: TableRef, values: Vec<(usize, SqlType)>) -> Result<InsertTarget> {
+        let is_given = |place: usize| values.iter().any(|(given, _)| *given == place);
+        let columns = table.definition.columns.iter().enumerate();
+        let defaulted = columns.filter(|(place, column)| column.default.is_some() && !is_given(*place));
+        let defaulted = defaulted.map(|(place, _)| place).collect();
+        let gives_identity = table.definition.identity().is_some_and(|(place, _)| is_given(place));
+        Ok(InsertTarget { target: self.target(table, Operation::Insert)?, values, defaulted, gives_identity })
+    }
+
+    /// Each value is converted to its column by itself, whatever the types in the other rows.
+    fn insert_values(
+        &mut self,
+        table: TableRef,
+        columns: &[String],
+        rows: &[Vec<ast::Expr>],
+    ) -> Result<(InsertTarget, Source)> {
+        let width = rows.first().map_or(0, Vec::len);
+        if rows.iter().any(|row| row.len() != width) {
+            return Err(ErrorKind::RowLengthMismatch.with("Every row of VALUES must have the same number of values."));
         }
-        Ok(row)
+        if rows.len() > MAX_ROWS {
+            return Err(ErrorKind::TooManyRowsOfValues.with(format!("An INSERT can list at most {MAX_ROWS} rows.")));
+        }
+        let counts = [ErrorKind::MoreColumnsThanValues, ErrorKind::FewerColumnsThanValues];
+        let (places, columns) = (places(&table, columns, width, counts)?, &table.definition.columns);
+        let mut bind = |(value, place): (&ast::Expr, &usize)| match value {
+            ast::Expr::Default | ast::Expr::Literal(Literal::Null) if columns[*place].identity.is_some() => {
+                Err(ErrorKind::IdentityNeedsValue.with("DEFAULT and NULL cannot be values of an IDENTITY column."))
+            }
+            ast::Expr::Default => Ok(None),
+            value => self.column_value(value, &columns[*place]).map(Some),
+        };
+        let rows = rows.iter().map(|row| row.iter().zip(&places).map(&mut bind).collect()).collect::<Result<_>>()?;
+        let values = places.into_iter().map(|place| (place, columns[place].ty)).collect();
+        Ok((self.inserting(table, values)?, Source::Values(rows)))
     }
 }
 
-fn places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
-    if columns.is_empty() {
-        return Ok((0..table.definition.columns.len()).collect());
-    }
+/// `counts` has the errors for fewer and for more values than listed columns.
+fn places(table: &TableRef, columns: &[String], values: usize, counts: [ErrorKind; 2]) -> Result<Vec<usize>> {
+    let places = if columns.is_empty() { implied_places(&table.definition) } else { listed_places(table, columns)? };
+    let kind = match columns.len() {
+        _ if places.len() == values => return Ok(places),
+        0 if table.definition.identity().is_some() && values == places.len() + 1 => {
+            let message = format!("A value for the IDENTITY column of '{}' needs a list of columns.", table.name);
+            return Err(ErrorKind::IdentityNeedsColumnList.with(message));
+        }
+        0 => ErrorKind::InsertColumnCountMismatch,
+        listed => counts[usize::from(listed < values)],
+    };
+    Err(kind.with(format!("{values} values are given for {} columns of '{}'.", places.len(), table.name)))
+}
+
+fn implied_places(table: &Table) -> Vec<usize> {
+    let takes_value =
+        |place: &usize| table.columns[*place].identity.is_none() && table.columns[*place].computed.is_none();
+    (0..table.columns.len()).filter(takes_value).collect()
+}
+
+fn listed_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
     let mut places = Vec::new();
     for name in columns {
         let unknown = || ErrorKind::UnknownColumn.with(format!("'{}' has no column named '{name}'.", table.name));
         let place = table.definition.place_of(name).ok_or_else(unknown)?;
+        if table.definition.columns[place].computed.is_some() {
+            return Err(ErrorKind::ComputedColumnAssigned.with(format!("The column '{name}' is computed.")));
+        }
         if places.contains(&place) {
             return Err(ErrorKind::ColumnAssignedTwice.with(format!("The column '{name}' is listed twice.")));
         }
@@ -71,41 +148,107 @@ fn places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
     Ok(places)
 }
 
-impl Binder<'_> {
-    pub fn insert(&mut self, insert: &ast::Insert) -> Result<Insert> {
-        refuse_clauses(insert)?;
-        let table = self.writable_table(&insert.target.name)?;
-        let source = match &insert.source {
-            InsertSource::Values(rows) => self.values(rows)?,
-            InsertSource::Query(query) => self.query(query)?,
-            InsertSource::DefaultValues => self.values(&[vec![ast::Expr::Default; table.definition.columns.len()]])?,
-            InsertSource::Execute(_) => return Err(SqlError::unsupported("INSERT ... EXEC")),
-        };
-        let types: Vec<_> = source.fields.iter().map(|field| field.shape.ty).collect();
-        Ok(Insert { target: InsertTarget::new(table, &insert.columns, &types)?, source: source.relation })
-    }
-}
-
 fn refuse_clauses(insert: &ast::Insert) -> Result<()> {
     insert.target.hints.iter().try_for_each(|hint| check_hint(*hint))?;
     let clauses = [
         (!insert.with.tables.is_empty(), "common table expressions"),
-        (insert.top.is_some(), "INSERT TOP"),
+        (insert.top.as_ref().is_some_and(|top| top.percent), "INSERT TOP ... PERCENT"),
         (!insert.output.is_empty(), "the OUTPUT clause"),
     ];
     clauses.into_iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(SqlError::unsupported(name)))
 }
 
+impl InsertTarget {
+    /// Makes ready to write. `None` means that the catalog changed meanwhile, so the statement must be bound again.
+    pub async fn open(&self, cx: &mut Context<'_>) -> Result<Option<Inserter<'_>>> {
+        let Some(writer) = self.target.writer(cx).await? else { return Ok(None) };
+        let name = &self.target.table.name;
+        match (self.gives_identity, cx.session.options.identity_insert == Some(writer.storage.id)) {
+            (true, false) => Err(ErrorKind::IdentityInsertOff
+                .with(format!("The IDENTITY column of '{name}' takes a value only under SET IDENTITY_INSERT ON."))),
+            (false, true) if self.target.table.definition.identity().is_some() => Err(ErrorKind::IdentityInsertOn
+                .with(format!("IDENTITY_INSERT is ON for '{name}', so its IDENTITY column needs a value."))),
+            _ => Ok(Some(Inserter { into: self, writer, last_identity: None })),
+        }
+    }
+
+    /// The table's row for a source row, with its defaults but without identity and computed values.
+    pub async fn row(&self, cx: &mut Context<'_>, values: Row) -> Result<Row> {
+        let columns = &self.target.table.definition.columns;
+        let mut row = vec![Value::Null; columns.len()];
+        for (value, (place, ty)) in values.into_iter().zip(&self.values) {
+            let column = &columns[*place];
+            row[*place] = convert_for_column(value, *ty, column.ty, &column.name)?;
+        }
+        for place in &self.defaulted {
+            row[*place] = self.target.default_value(cx, *place).await?;
+        }
+        Ok(row)
+    }
+
+    async fn listed_row(&self, cx: &mut Context<'_>, listed: &[Option<ColumnValue>]) -> Result<Row> {
+        let mut values = Vec::with_capacity(listed.len());
+        for (value, (place, _)) in listed.iter().zip(&self.values) {
+            values.push(match value {
+                Some(value) => value.for_column(cx, &self.target.table.definition.columns[*place]).await?,
+                None => self.target.default_value(cx, *place).await?,
+            });
+        }
+        cx.pause().await.map(|()| values)
+    }
+}
+
+impl Inserter<'_> {
+    /// Inserts a source row, and gives the table's row that it became. `None` means that IGNORE_DUP_KEY left it out.
+    pub async fn insert(&mut self, cx: &mut Context<'_>, values: Row) -> Result<Option<Row>> {
+        let (mut row, table) = (self.into.row(cx, values).await?, self.writer.table());
+        let identity = table.identity();
+        match identity {
+            Some((place, rule)) if self.into.gives_identity => {
+                self.writer.storage.pass_identity(cx, rule, &row[place])?
+            }
+            Some((place, rule)) => row[place] = self.writer.storage.next_identity(cx, &table.columns[place], rule)?,
+            None => {}
+        }
+        if !self.writer.insert(cx, &mut row).await? {
+            return Ok(None);
+        }
+        self.last_identity = Some(identity.and_then(|(place, _)| whole_number(&row[place])));
+        Ok(Some(row))
+    }
+
+    /// As [`Writer::finish`].
+    pub async fn finish(self, cx: &mut Context<'_>) -> Result<()> {
+        self.writer.finish(cx).await?;
+        if let Some(value) = self.last_identity {
+            cx.session.identities.record(cx.session.depth, value);
+        }
+        Ok(())
+    }
+}
+
 impl Insert {
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
-        let Some(mut writer) = self.target.table.writer(cx).await? else { return Ok(Completion::Rebind) };
-        let mut rows = self.source.open(cx)?;
+        let Some(mut inserter) = self.target.open(cx).await? else { return Ok(Completion::Rebind) };
+        let limit = match &self.top {
+            Some(top) => cx.row_limit(top).await?,
+            None => u64::MAX,
+        };
+        let (mut listed, mut queried) = match &self.source {
+            Source::Values(rows) => (rows.iter(), None),
+            Source::Query(query) => ([].iter(), Some(query.open(cx)?)),
+        };
         let mut count = 0;
-        while let Some(values) = rows.next(cx).await? {
-            writer.insert(cx, &self.target.row(values)?)?;
-            count += 1;
+        for _ in 0..limit {
+            let values = match (listed.next(), &mut queried) {
+                (Some(listed), _) => Some(self.target.listed_row(cx, listed).await?),
+                (None, Some(rows)) => rows.next(cx).await?,
+                (None, None) => None,
+            };
+            let Some(values) = values else { break };
+            count += u64::from(inserter.insert(cx, values).await?.is_some());
         }
-        writer.finish(cx);
+        inserter.finish(cx).await?;
         Ok(Completion::Rows(DoneKind::Insert, count))
     }
 }

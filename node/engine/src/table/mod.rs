@@ -1,18 +1,30 @@
-//! Tables and table variables. Both are ordered maps of the same keys and rows; only where the map is kept differs.
+//! Stored tables, temporary tables and table variables. All are ordered maps of the same keys and rows; only where the
+//! map is kept differs.
 //!
-//! ```text
-//! key:   table prefix | index number | index key
-//! value: the row, in index 0
-//! ```
-//!
-//! Index 0 holds the rows. A table without a clustered key uses a number from the node's rising serials as the key.
+//! Read `definition` and `layout` first. `storage` finds a table and reads its entries; every change of a row goes
+//! through `writer`, which says which keys it locks. For DDL, `define` and `alter` edit a definition, and `change`
+//! brings the rows in line with it.
 
+mod alter;
+mod change;
 mod ddl;
-mod definition;
+mod define;
+pub(crate) mod definition;
+mod formula;
+pub(crate) mod identity;
 mod insert;
+mod layout;
+mod references;
+mod select_into;
 mod storage;
+mod target;
+mod temporary;
+mod types;
+mod writer;
 
-pub(crate) use ddl::{CreateTable, DropTables};
-pub(crate) use definition::Table;
+pub(crate) use ddl::{TableDdl, set_identity_insert};
+pub(crate) use definition::{ConstraintObject, Table};
 pub(crate) use insert::{Insert, InsertTarget};
-pub(crate) use storage::{TableRef, VariableRows};
+pub(crate) use select_into::{SelectInto, into_clause};
+pub(crate) use storage::{TableId, TableRef, VariableRows};
+pub(crate) use temporary::{Abandoned, Temporaries, TemporaryUse, is_temporary, temporary_object_id};

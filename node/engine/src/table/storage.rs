@@ -1,36 +1,40 @@
-//! Reads and writes a table's rows, wherever they are kept.
+//! Finds a table, and reads its entries wherever they are kept.
 
 use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_broker::{DatabaseId, LockMode, ObjectId, foreign_prefix};
-use duologue_store::Key;
+use duologue_broker::catalog::{Namespace, Object};
+use duologue_broker::{Catalog, DatabaseId, Kind, LockMode, ObjectId, Scan, foreign_prefix};
+use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::{ObjectName, TableName};
-use duologue_values::{ErrorKind, Result, Value, decode_row, encode_row};
+use duologue_values::{ErrorKind, Result};
 use imbl::OrdMap;
 
-use super::Table;
+use super::temporary::{self, is_temporary};
+use super::{Table, TemporaryUse};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names;
 use crate::objects::SchemaObject;
 use crate::program::TableSlot;
 use crate::query::{Query, Relation, Rows, iterate};
-use crate::run::{Context, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
+use crate::run::Context;
+use crate::session::State;
 
-/// Follows the database's prefix in the keys of all tables.
+/// Follows the database's prefix in the keys of all stored tables.
 const TABLES: u8 = b't';
 
-/// The number of the index that holds the rows.
-const ROWS: u16 = 0;
+/// So many keys are cheaper to delete one by one than as a prefix.
+pub(super) const FEW_KEYS: usize = 256;
 
-/// The rows of a table variable. No transaction covers them, and a copy is cheap.
+/// The entries of a table variable. No transaction covers them, and a copy is cheap.
 #[derive(Clone, Default)]
 pub(crate) struct VariableRows {
-    entries: OrdMap<Key, Bytes>,
-    bytes: usize,
-    rows_numbered: u64,
+    pub(super) entries: OrdMap<Key, Bytes>,
+    pub(super) bytes: usize,
+    pub(super) rows_numbered: u64,
+    pub(super) last_identity: Option<i128>,
 }
 
 /// A table that a statement names.
@@ -39,29 +43,88 @@ pub(crate) struct TableRef {
     pub definition: Arc<Table>,
     /// As it was written.
     pub name: Arc<str>,
-    home: Home,
+    pub home: Home,
 }
 
-#[derive(Clone, Copy)]
-enum Home {
+#[derive(Clone)]
+pub(crate) enum Home {
     Store(DatabaseId, ObjectId),
+    /// Whichever table has this name and definition in the session that runs the plan.
+    Temporary(TemporaryUse),
     Variable(TableSlot),
 }
 
-/// What all keys of a stored table begin with.
-pub(super) fn table_prefix(database: DatabaseId, table: ObjectId) -> Key {
-    let mut key = foreign_prefix(database);
-    key.push(TABLES);
-    key.extend_from_slice(&table.0.to_be_bytes());
-    key
+/// Tells tables apart for as long as they exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TableId {
+    Stored(DatabaseId, ObjectId),
+    Temporary(u64),
+    Variable(TableSlot),
+}
+
+/// Where a table's entries are, for one run of a statement.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    pub id: TableId,
+    /// What all of its keys begin with.
+    pub prefix: Key,
+    /// Whether other sessions can reach it, so that its keys need locks.
+    pub is_shared: bool,
+}
+
+pub(super) fn storage_prefix(mut owner: Key, storage: u64) -> Key {
+    owner.extend_from_slice(&storage.to_be_bytes());
+    owner
+}
+
+fn table_of(database: DatabaseId, object: &Object) -> Result<Option<TableRef>> {
+    let Some(SchemaObject::Table(definition)) = SchemaObject::of(object)? else { return Ok(None) };
+    Ok(Some(TableRef { definition, name: object.name.name.clone(), home: Home::Store(database, object.id) }))
+}
+
+pub(super) fn stored_table(catalog: &Catalog, database: DatabaseId, id: ObjectId) -> Result<TableRef> {
+    let object = catalog.database(database).numbered()?.object(id);
+    let table = object.map(|object| table_of(database, object)).transpose()?.flatten();
+    table.ok_or(duologue_broker::Error::Dropped(Kind::Object)).numbered()
+}
+
+pub(super) fn stored_tables(catalog: &Catalog, database: DatabaseId) -> Result<Vec<(ObjectId, Arc<Table>)>> {
+    let mut tables = Vec::new();
+    for object in catalog.database(database).numbered()?.objects() {
+        if object.name.namespace == Namespace::OBJECTS {
+            tables.extend(table_of(database, object)?.map(|table| (object.id, table.definition)));
+        }
+    }
+    Ok(tables)
+}
+
+/// Looks a table up while a statement runs.
+pub(super) fn named_table(session: &State, database: DatabaseId, name: &ObjectName) -> Result<Option<TableRef>> {
+    if is_temporary(name) {
+        return temporary::find(session, &name.name)?.map(|found| found.table(&name.name)).transpose();
+    }
+    let found = names::find_object(&session.catalog(), database, name);
+    found.map_or(Ok(None), |(database, object)| table_of(database, &object))
+}
+
+impl TableId {
+    pub(super) fn exists(self, session: &State) -> Result<bool> {
+        match self {
+            Self::Stored(database, id) => Ok(stored_table(&session.catalog(), database, id).is_ok()),
+            Self::Temporary(id) => temporary::exists(session, id),
+            Self::Variable(_) => Ok(true),
+        }
+    }
 }
 
 impl Binder<'_> {
     /// `None` if no object has the name, or one that is not a table.
     pub fn find_table(&mut self, name: &ObjectName) -> Result<Option<TableRef>> {
+        if is_temporary(name) {
+            return self.temporary_table(&name.name);
+        }
         let Some((database, object)) = self.find_object(name) else { return Ok(None) };
-        let Some(SchemaObject::Table(definition)) = SchemaObject::of(&object)? else { return Ok(None) };
-        Ok(Some(TableRef { definition, name: name.to_string().into(), home: Home::Store(database, object.id) }))
+        Ok(table_of(database, &object)?.map(|table| TableRef { name: name.to_string().into(), ..table }))
     }
 
     pub fn table_variable(&self, name: &str) -> Result<TableRef> {
@@ -89,94 +152,93 @@ impl TableRef {
         Query { fields: self.definition.fields(), relation: Box::new(self) }
     }
 
-    fn index_prefix(&self, index: u16) -> Key {
-        let mut key = match self.home {
-            Home::Store(database, table) => table_prefix(database, table),
-            Home::Variable(_) => Key::new(),
-        };
-        key.extend_from_slice(&index.to_be_bytes());
-        key
+    pub fn storage(&self, cx: &Context<'_>) -> Result<Storage> {
+        Ok(match &self.home {
+            Home::Store(database, table) => Storage::stored(*database, *table, &self.definition),
+            Home::Temporary(used) => used.find(cx.session)?.storage(),
+            Home::Variable(slot) => Storage { id: TableId::Variable(*slot), prefix: Key::new(), is_shared: false },
+        })
     }
 
-    /// Makes ready to write. `None` means that the catalog changed meanwhile, so the statement must be bound again.
-    pub async fn writer(&self, cx: &mut Context<'_>) -> Result<Option<Writer<'_>>> {
-        let draft = match self.home {
-            Home::Variable(slot) => Some((slot, cx.frame.tables[slot.0].clone())),
+    /// Keeps the definition from changing until the transaction ends. `false` means that it has changed since the
+    /// statement was bound, which must be done again.
+    pub async fn lock_definition(&self, cx: &mut Context<'_>) -> Result<bool> {
+        let locked = match &self.home {
+            Home::Variable(_) => return Ok(true),
             Home::Store(database, table) => {
-                let locked = cx.transaction().lock_object(database, table, LockMode::Shared).await;
-                if matches!(locked, Ok(_) | Err(duologue_broker::Error::Dropped(_))) && !cx.plan_is_current() {
-                    return Ok(None);
-                }
-                locked.numbered()?;
-                // Taken now, so that a subquery that first runs half way does not see the statement's own rows.
-                cx.view();
-                None
+                cx.transaction().lock_object(*database, *table, LockMode::Shared).await.map(drop)
             }
+            Home::Temporary(used) => match temporary::find(cx.session, &used.name)? {
+                Some(found) => cx.transaction().lock(found.root, LockMode::Shared).await,
+                None => return Ok(false),
+            },
         };
-        Ok(Some(Writer { table: self, draft }))
+        if matches!(locked, Ok(()) | Err(duologue_broker::Error::Dropped(_))) && !cx.plan_is_current() {
+            return Ok(false);
+        }
+        locked.numbered().map(|()| true)
     }
 }
 
 impl Relation for TableRef {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let prefix = self.index_prefix(ROWS);
-        Ok(match self.home {
-            Home::Store(..) => iterate(cx.view().prefix(&prefix).map(|entry| decode_row(&entry.numbered()?.1))),
-            Home::Variable(slot) => {
-                let entries = cx.frame.tables[slot.0].entries.clone();
-                let mut from = Bound::Included(prefix.clone());
-                iterate(std::iter::from_fn(move || {
-                    let next = entries.range::<_, Key>((from.as_ref(), Bound::Unbounded)).next();
-                    let (key, row) = next.filter(|(key, _)| key.starts_with(&prefix))?;
-                    from = Bound::Excluded(key.clone());
-                    Some(decode_row(row))
-                }))
-            }
-        })
+        let storage = self.storage(cx)?;
+        let entries = storage.with_prefix(cx, &storage.index_prefix(&self.definition.indexes[0]));
+        Ok(iterate(entries.map(|entry| self.definition.decode(&entry?.1))))
     }
 }
 
-/// One statement's writes to one table. Its own reads do not see them.
-pub(crate) struct Writer<'t> {
-    table: &'t TableRef,
-    /// A table variable is changed in a copy, so that a statement that fails or is cancelled leaves no trace.
-    draft: Option<(TableSlot, VariableRows)>,
-}
+impl Storage {
+    pub(super) fn stored(database: DatabaseId, id: ObjectId, table: &Table) -> Self {
+        let mut tables = foreign_prefix(database);
+        tables.push(TABLES);
+        Self { id: TableId::Stored(database, id), prefix: storage_prefix(tables, table.storage), is_shared: true }
+    }
 
-impl Writer<'_> {
-    /// Adds a row whose values have their columns' types.
-    pub fn insert(&mut self, cx: &mut Context<'_>, row: &[Value]) -> Result<()> {
-        let table = &self.table.name;
-        let columns = self.table.definition.columns.iter();
-        if let Some((column, _)) = columns.zip(row).find(|(column, value)| value.is_null() && !column.nullable) {
-            return Err(
-                ErrorKind::NullNotAllowed.with(format!("The column '{}' of '{table}' cannot be NULL.", column.name))
-            );
-        }
-        let mut encoded = Vec::new();
-        encode_row(row, &mut encoded);
-        let mut key = self.table.index_prefix(ROWS);
-        let Some((_, rows)) = &mut self.draft else {
-            key.extend_from_slice(&cx.session.engine.broker().next_serial().numbered()?.to_be_bytes());
-            return cx.transaction().insert(key, encoded.into()).numbered();
+    /// The entries in a range of keys, as the statement's snapshot has them.
+    pub fn range(
+        &self,
+        cx: &mut Context<'_>,
+        lower: Bound<&[u8]>,
+        upper: Bound<&[u8]>,
+        direction: Direction,
+    ) -> Entries {
+        let TableId::Variable(slot) = self.id else {
+            return Entries::Stored(Box::new(cx.view().range(lower, upper, direction)));
         };
-        rows.rows_numbered += 1;
-        key.extend_from_slice(&rows.rows_numbered.to_be_bytes());
-        rows.bytes += ENTRY_OVERHEAD + key.len() + encoded.len();
-        if rows.bytes > MAX_BUFFERED_BYTES {
-            let limit = MAX_BUFFERED_BYTES >> 20;
-            return Err(
-                ErrorKind::OutOfMemory.with(format!("The table variable {table} would pass its limit of {limit} MiB."))
-            );
-        }
-        rows.entries.insert(key, encoded.into());
-        Ok(())
+        let entries = cx.frame.tables[slot.0].entries.clone();
+        Entries::Variable { entries, lower: lower.map(Key::from), upper: upper.map(Key::from), direction }
     }
 
-    /// Called once nothing else in the statement can fail.
-    pub fn finish(self, cx: &mut Context<'_>) {
-        if let Some((slot, rows)) = self.draft {
-            cx.frame.tables[slot.0] = rows;
+    pub fn with_prefix(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Entries {
+        let end = prefix_end(prefix);
+        let upper = end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        self.range(cx, Bound::Included(prefix), upper, Direction::Forward)
+    }
+}
+
+/// Keys with their values, read lazily.
+pub(crate) enum Entries {
+    Stored(Box<Scan>),
+    Variable { entries: OrdMap<Key, Bytes>, lower: Bound<Key>, upper: Bound<Key>, direction: Direction },
+}
+
+impl Iterator for Entries {
+    type Item = Result<(Key, Bytes)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self {
+            Self::Stored(scan) => scan.next().map(Numbered::numbered),
+            Self::Variable { entries, lower, upper, direction } => {
+                let mut rest = entries.range::<_, Key>((lower.as_ref(), upper.as_ref()));
+                let (entry, passed) = match direction {
+                    Direction::Forward => (rest.next(), lower),
+                    Direction::Backward => (rest.next_back(), upper),
+                };
+                let (key, value) = entry?;
+                *passed = Bound::Excluded(key.clone());
+                Some(Ok((key.clone(), value.clone())))
+            }
         }
     }
 }

@@ -1,0 +1,107 @@
+//! A table's keys and rows as bytes.
+//!
+//! ```text
+//! every key       database or temporary table | storage id | index id | ...
+//! a row           ... locator                              => the values, by column id
+//! a locator       clustered key, and a row number unless that key is unique; a heap has only the number
+//! unique entry    ... index key                            => locator
+//! other entry     ... index key | locator                  => locator
+//! ```
+//!
+//! A key is its columns' [`encode_key`]s in a row, so those of the leading columns are a prefix of it.
+
+use bytes::Bytes;
+use duologue_store::Key;
+use duologue_values::{Result, Value, decode_row, encode_key, encode_row};
+
+use super::definition::{Index, Table};
+use super::storage::Storage;
+use crate::query::Row;
+
+/// In place of an index id: the last identity value.
+const IDENTITY: u16 = u16::MAX;
+
+/// In place of an index id: keys that are only ever locked.
+const GUARDS: u16 = u16::MAX - 1;
+
+pub(super) const MAX_INDEX_ID: u16 = GUARDS - 1;
+
+impl Storage {
+    fn area(&self, id: u16) -> Key {
+        let mut key = self.prefix.clone();
+        key.extend_from_slice(&id.to_be_bytes());
+        key
+    }
+
+    /// What all keys of an index begin with.
+    pub fn index_prefix(&self, index: &Index) -> Key {
+        self.area(index.id)
+    }
+
+    /// The key of the row that an entry of a secondary index leads to. `locator` is that entry's value.
+    pub fn row_key(&self, table: &Table, locator: &[u8]) -> Key {
+        let mut key = self.index_prefix(&table.indexes[0]);
+        key.extend_from_slice(locator);
+        key
+    }
+
+    pub(super) fn locator<'k>(&self, row_key: &'k [u8]) -> &'k [u8] {
+        &row_key[self.prefix.len() + size_of::<u16>()..]
+    }
+
+    /// What the keys of an index begin with if their leading columns have these values.
+    pub(super) fn key_of<'v>(&self, table: &Table, index: &Index, values: impl IntoIterator<Item = &'v Value>) -> Key {
+        let mut bytes = self.index_prefix(index).to_vec();
+        for (part, value) in index.key.iter().zip(values) {
+            encode_key(value, table.column(part.column).collation, part.direction, &mut bytes);
+        }
+        Key::from(&bytes[..])
+    }
+
+    /// The key of a row's entry. `tie_breaker` is the row's number in the first index, and its locator in the others.
+    pub(super) fn entry_key(&self, table: &Table, index: &Index, row: &[Value], tie_breaker: &[u8]) -> Key {
+        let mut key = self.key_of(table, index, table.key_values(index, row));
+        if !index.is_unique {
+            key.extend_from_slice(tie_breaker);
+        }
+        key
+    }
+
+    pub(super) fn identity_key(&self) -> Key {
+        self.area(IDENTITY)
+    }
+
+    /// Stands for the presence of a unique entry, apart from the contents of its row.
+    pub(super) fn guard(&self, entry_key: &[u8]) -> Key {
+        let mut key = self.area(GUARDS);
+        key.extend_from_slice(&entry_key[self.prefix.len()..]);
+        key
+    }
+}
+
+impl Table {
+    pub(super) fn key_values<'r>(&self, index: &Index, row: &'r [Value]) -> impl Iterator<Item = &'r Value> {
+        index.key.iter().map(move |part| &row[self.place(part.column)])
+    }
+
+    /// A dropped column keeps its position, as a NULL.
+    pub(super) fn encode(&self, row: &[Value]) -> Bytes {
+        let (mut bytes, mut position) = (Vec::new(), 0);
+        for (column, value) in self.columns.iter().zip(row) {
+            encode_row((position + 1..column.id.0).map(|_| &Value::Null).chain([value]), &mut bytes);
+            position = column.id.0;
+        }
+        bytes.into()
+    }
+
+    /// A column that was added after the row was written is NULL.
+    pub fn decode(&self, stored: &Bytes) -> Result<Row> {
+        let mut values = decode_row(stored)?;
+        if usize::from(self.last_column.0) == self.columns.len() {
+            values.resize(self.columns.len(), Value::Null);
+            return Ok(values);
+        }
+        let positions = self.columns.iter().map(|column| usize::from(column.id.0) - 1);
+        Ok(positions.map(|position| values.get_mut(position).map(std::mem::take).unwrap_or_default()).collect())
+    }
+}

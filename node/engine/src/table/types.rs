@@ -1,0 +1,126 @@
+//! Alias types and table types.
+
+use std::sync::Arc;
+
+use duologue_broker::catalog::{Definition, Document, Object};
+use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
+use duologue_tsql::ast::{self, ObjectName, TypeDefinition, TypeName};
+use duologue_values::{ErrorKind, Result, SqlType, TypeContext};
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use super::change::binding;
+use super::storage::stored_tables;
+use crate::binder::Binder;
+use crate::expr::resolve_type;
+use crate::messaging::Numbered;
+use crate::names::{self, namespace, same_name};
+use crate::run::Context;
+
+/// The document of every object in the namespace of types.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum UserType {
+    Alias { ty: SqlType, nullable: bool },
+    Table(Arc<Table>),
+}
+
+/// The type of a column or a scalar variable.
+pub(crate) struct DeclaredType {
+    pub ty: SqlType,
+    pub alias: Option<ObjectId>,
+    /// Whether a column allows NULL if it does not say.
+    pub nullable: bool,
+}
+
+impl UserType {
+    pub fn of(object: &Object) -> Result<Option<Self>> {
+        let document = object.as_document().filter(|_| object.name.namespace == namespace::TYPES);
+        Ok(document.map(Document::read::<Self>).transpose().numbered()?.map(Arc::unwrap_or_clone))
+    }
+}
+
+pub(crate) fn find_type(
+    catalog: &Catalog,
+    database: DatabaseId,
+    home: SchemaId,
+    name: &ObjectName,
+) -> Option<Arc<Object>> {
+    names::find_from(catalog, database, home, namespace::TYPES, name).map(|(_, object)| object)
+}
+
+fn is_system_type(name: &TypeName) -> bool {
+    let bare = TypeName { schema: None, name: name.name.clone(), arguments: Vec::new() };
+    !resolve_type(&bare, TypeContext::Declaration).is_err_and(|error| error.is(ErrorKind::UnknownType))
+}
+
+impl Binder<'_> {
+    /// `None` for a type of the system's.
+    pub fn user_type(&mut self, name: &TypeName) -> Result<Option<(ObjectId, UserType)>> {
+        if name.schema.as_deref().map_or_else(|| is_system_type(name), |schema| same_name(schema, "sys")) {
+            return Ok(None);
+        }
+        let (catalog, database) = self.catalog();
+        let written = ObjectName { database: None, schema: name.schema.clone(), name: name.name.clone() };
+        let unknown = || ErrorKind::UnknownType.with(format!("There is no type named '{written}'."));
+        let object = find_type(catalog, database, self.home_schema, &written).ok_or_else(unknown)?;
+        if !name.arguments.is_empty() {
+            return Err(ErrorKind::TypeTakesNoLength.with(format!("The type '{written}' takes no length.")));
+        }
+        Ok(Some((object.id, UserType::of(&object)?.ok_or_else(unknown)?)))
+    }
+
+    pub fn declared_type(&mut self, name: &TypeName) -> Result<DeclaredType> {
+        match self.user_type(name)? {
+            Some((id, UserType::Alias { ty, nullable })) => Ok(DeclaredType { ty, alias: Some(id), nullable }),
+            Some((_, UserType::Table(_))) => {
+                Err(ErrorKind::TableTypeForColumn.with(format!("The table type '{}' is not allowed here.", name.name)))
+            }
+            None => {
+                let ty = resolve_type(name, TypeContext::Declaration)?;
+                // Of the system's types, only `sysname` is NOT NULL unless told otherwise.
+                Ok(DeclaredType { ty, alias: None, nullable: !same_name(&name.name, "sysname") })
+            }
+        }
+    }
+}
+
+pub(super) async fn create(cx: &mut Context<'_>, create: &ast::CreateType) -> Result<()> {
+    let (database, mut name) = names::place_object(&cx.session.catalog(), cx.session.database.id, &create.name)?;
+    name.namespace = namespace::TYPES;
+    let definition = match &create.definition {
+        TypeDefinition::Alias { base, nullable } => {
+            UserType::Alias { ty: resolve_type(base, TypeContext::Declaration)?, nullable: nullable.unwrap_or(true) }
+        }
+        TypeDefinition::Table(table) => {
+            UserType::Table(Arc::new(binding(cx, database, |binder| binder.define_table(&name.name, table))?))
+        }
+    };
+    let exists = || ErrorKind::TypeExists.with(format!("There is already a type named '{}'.", create.name));
+    if is_system_type(&TypeName { schema: None, name: create.name.name.clone(), arguments: Vec::new() }) {
+        return Err(exists());
+    }
+    match cx.transaction().create_object(database, name, Definition::Foreign(Document::new(&definition))).await {
+        Err(duologue_broker::Error::Exists { .. }) => Err(exists()),
+        created => created.numbered().map(drop),
+    }
+}
+
+pub(super) async fn drop_type(cx: &mut Context<'_>, name: &ObjectName, if_exists: bool) -> Result<()> {
+    let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
+    let Some(id) = find_type(&catalog, database, SchemaId::DBO, name).map(|object| object.id) else {
+        let missing = ErrorKind::DroppedTypeMissing.with(format!("There is no type named '{name}' to drop."));
+        return if if_exists { Ok(()) } else { Err(missing) };
+    };
+    cx.transaction().drop_object(database, id).await.numbered()?;
+    let catalog = cx.session.catalog();
+    let mut tables = stored_tables(&catalog, database)?;
+    for object in catalog.database(database).numbered()?.objects() {
+        if let Some(UserType::Table(table)) = UserType::of(object)? {
+            tables.push((object.id, table));
+        }
+    }
+    match tables.iter().flat_map(|(_, table)| &table.columns).find(|column| column.alias == Some(id)) {
+        Some(column) => Err(ErrorKind::TypeInUse.with(format!("The column '{}' has the type '{name}'.", column.name))),
+        None => Ok(()),
+    }
+}
