@@ -13,7 +13,9 @@ use crate::catalog::{Database, Object};
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
-use crate::{Catalog, DatabaseId, Error, GroupId, Result, Timestamp, Transaction, counters, record, sweep};
+use crate::{
+    Catalog, DatabaseId, Error, GroupId, LastingLocks, Result, Timestamp, Transaction, counters, record, sweep,
+};
 
 /// Checks message bodies, for which the layer above has the means.
 pub trait BodyValidator: Send + Sync {
@@ -52,6 +54,10 @@ impl Broker {
 
     pub fn begin(&self) -> Transaction {
         Transaction::new(self.0.clone())
+    }
+
+    pub fn lasting_locks(&self) -> LastingLocks {
+        LastingLocks::new(self.begin())
     }
 
     /// The latest committed catalog.

@@ -41,6 +41,6 @@ pub use keys::foreign_prefix;
 pub use locks::{LockMode, LockTarget};
 pub use time::Timestamp;
 pub use transaction::{
-    ContractChange, DatabaseChange, Filter, NewDialog, Patience, Peeked, PriorityChange, Related, Savepoint, Scan,
-    Transaction, View,
+    ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,
+    Savepoint, Scan, Transaction, View,
 };

@@ -17,6 +17,7 @@ mod database;
 mod engine;
 mod expr;
 mod messaging;
+mod metadata;
 mod module;
 mod names;
 mod objects;

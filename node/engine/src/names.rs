@@ -8,6 +8,7 @@ use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use crate::messaging::Numbered;
+use crate::metadata::missing;
 use crate::schemas;
 
 /// The engine's own kinds of catalog object. Stored names carry these numbers.
@@ -99,7 +100,7 @@ pub(crate) fn place_object(
 }
 
 pub(crate) fn unknown_object(name: &ObjectName) -> SqlError {
-    ErrorKind::UnknownObject.with(format!("There is no object named '{name}'."))
+    missing::view(name).unwrap_or_else(|| ErrorKind::UnknownObject.with(format!("There is no object named '{name}'.")))
 }
 
 /// Reads a name of one to three parts that is given as text.

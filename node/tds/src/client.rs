@@ -91,6 +91,8 @@ impl Client {
             user: user.to_owned(),
             password: password.to_owned(),
             database: database.to_owned(),
+            host: String::new(),
+            application: "duologue".to_owned(),
             integrated_security: false,
             changes_password: false,
         };

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::partners::Partners;
 use crate::TransactionId;
 
 pub(crate) type Blockers = SmallVec<[TransactionId; 2]>;
@@ -26,6 +27,7 @@ pub(crate) struct WaitGraph(Mutex<Waits>);
 struct Waits {
     last_number: u64,
     by_transaction: HashMap<TransactionId, (u64, Blockers)>,
+    partners: Partners,
 }
 
 impl WaitGraph {
@@ -50,6 +52,10 @@ impl WaitGraph {
         if is_cycle { Err(Deadlock) } else { Ok(()) }
     }
 
+    pub fn pair(&self, holder: TransactionId, partner: Option<TransactionId>) {
+        self.0.lock().partners.set(holder, partner);
+    }
+
     /// Called by whoever grants the lock, since the waiter may not run until others have looked at the graph.
     pub fn unblock(&self, ticket: Ticket) {
         self.block(ticket, Blockers::new()).expect("waiting for nobody closes no cycle");
@@ -63,10 +69,9 @@ impl Waits {
             if transaction == goal {
                 return true;
             }
-            if let Some((_, blockers)) = self.by_transaction.get(&transaction)
-                && seen.insert(transaction)
-            {
-                unvisited.extend_from_slice(blockers);
+            if seen.insert(transaction) {
+                unvisited.extend(self.by_transaction.get(&transaction).into_iter().flat_map(|(_, its)| its).copied());
+                unvisited.extend(self.partners.of(transaction));
             }
         }
         false

@@ -2,6 +2,7 @@
 //! waits to the same graph.
 
 mod graph;
+mod partners;
 mod table;
 
 pub(crate) use graph::{Blockers, Deadlock, Ticket, WaitGraph};

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
+use super::partners::Partners;
 use super::{Blockers, Deadlock, Ticket, WaitGraph};
 use crate::TransactionId;
 
@@ -73,11 +74,21 @@ pub(crate) struct LockTable {
     keys_by_holder: HashMap<TransactionId, Vec<Key>>,
     ranges: Vec<(LockTarget, Holder)>,
     waiters: VecDeque<Waiter>,
+    partners: Partners,
 }
 
 impl LockTable {
+    pub fn pair(&mut self, graph: &WaitGraph, holder: TransactionId, partner: Option<TransactionId>) {
+        self.partners.set(holder, partner);
+        graph.pair(holder, partner);
+    }
+
+    pub fn is_free(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> bool {
+        self.blockers(transaction, target, mode).is_empty()
+    }
+
     pub fn try_acquire(&mut self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> bool {
-        let is_free = self.blockers(transaction, target, mode).is_empty();
+        let is_free = self.is_free(transaction, target, mode);
         if is_free {
             self.grant(transaction, target, mode);
         }
@@ -144,12 +155,13 @@ impl LockTable {
     }
 
     fn blockers(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> Blockers {
-        let mut blockers: Blockers = self.holders_against(target, mode).filter(|other| *other != transaction).collect();
+        let is_own = |holder| holder == transaction || self.partners.of(transaction) == Some(holder);
+        let mut blockers: Blockers = self.holders_against(target, mode).filter(|holder| !is_own(*holder)).collect();
         if blockers.is_empty() {
             let earlier = self.waiters.iter().filter(|waiter| {
                 waiter.mode.excludes(mode)
                     && waiter.target.overlaps(target)
-                    && !self.holders_against(&waiter.target, waiter.mode).any(|holder| holder == transaction)
+                    && !self.holders_against(&waiter.target, waiter.mode).any(is_own)
             });
             let holds_already = matches!(target, LockTarget::Key(key) if self.holds(transaction, key).is_some());
             if !holds_already {

@@ -37,6 +37,11 @@ impl Transaction {
         self.node.locks.lock().try_acquire(self.id, target, mode)
     }
 
+    /// Whether [`Self::try_lock`] would take it.
+    pub fn could_lock(&self, target: &LockTarget, mode: LockMode) -> bool {
+        self.node.locks.lock().is_free(self.id, target, mode)
+    }
+
     pub fn held_mode(&self, key: &Key) -> Option<LockMode> {
         self.node.locks.lock().holds(self.id, key)
     }
@@ -50,6 +55,35 @@ impl Transaction {
         if std::mem::take(&mut self.has_key_locks) {
             self.node.locks.lock().release_all(&self.node.waits, self.id);
         }
+    }
+}
+
+/// Holds the locks that a client keeps from one of its transactions to the next. Dropping it releases them.
+pub struct LastingLocks(Transaction);
+
+impl LastingLocks {
+    pub(crate) fn new(holder: Transaction) -> Self {
+        Self(holder)
+    }
+
+    /// Names the client's current transaction. The two never block each other, and count as one in a deadlock.
+    pub fn accompany(&self, transaction: &Transaction) {
+        self.0.node.locks.lock().pair(&self.0.node.waits, self.0.id, Some(transaction.id));
+    }
+
+    /// For locking only: it is never committed.
+    pub fn holder(&self) -> &Transaction {
+        &self.0
+    }
+
+    pub fn holder_mut(&mut self) -> &mut Transaction {
+        &mut self.0
+    }
+}
+
+impl Drop for LastingLocks {
+    fn drop(&mut self) {
+        self.0.node.locks.lock().pair(&self.0.node.waits, self.0.id, None);
     }
 }
 

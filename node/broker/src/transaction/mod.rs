@@ -26,6 +26,7 @@ pub use databases::DatabaseChange;
 pub use ddl::{ContractChange, PriorityChange};
 pub use dialogs::{NewDialog, Related};
 use groups::Holdings;
+pub use locking::LastingLocks;
 pub use receive::{Filter, Patience, Peeked};
 use writes::WriteSet;
 pub use writes::{Scan, View};

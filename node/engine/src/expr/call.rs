@@ -8,6 +8,7 @@ use duologue_values::{Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind
 
 use super::{Expr, SessionFunction, Shape, Switch, Test, Typed, unify};
 use crate::binder::Binder;
+use crate::metadata::{missing, type_variant};
 use crate::query::needs_window;
 
 /// A call of a function whose result depends on its arguments alone.
@@ -46,18 +47,27 @@ impl Binder<'_> {
             ("COALESCE", ..) => self.coalesce(&call.arguments),
             ("ISNULL", ..) => self.is_null(&call.arguments),
             ("NULLIF", ..) => self.null_if(&call.arguments),
+            ("RAND", ..) => self.random(&call.arguments),
             ("GET_TRANSMISSION_STATUS", ..) => {
                 check_arity(&name, &call.arguments, 1..=1)?;
                 self.transmission_status(&call.arguments[0])
             }
-            (_, Some(function), _) => self.session_call(function, &call.arguments),
+            (_, Some(function), _) => {
+                type_variant(&name, &call.arguments, self.session_call(function, &call.arguments)?)
+            }
             (_, _, Some(function)) => self.pure_call(function, &call.arguments),
-            _ => Err(ErrorKind::UnknownFunction.with(format!("Duologue has no built-in function named {name}."))),
+            _ => Err(missing::function(&name).unwrap_or_else(|| {
+                ErrorKind::UnknownFunction.with(format!("There is no built-in function named {name}."))
+            })),
         }
     }
 
     pub(super) fn system_variable(&mut self, name: &str) -> Result<Typed> {
-        let unknown = || ErrorKind::UndeclaredVariable.with(format!("Duologue has no system variable named {name}."));
+        let unknown = || {
+            missing::function(name).unwrap_or_else(|| {
+                ErrorKind::UndeclaredVariable.with(format!("There is no system variable named {name}."))
+            })
+        };
         self.session_call(SessionFunction::named(name).ok_or_else(unknown)?, &[])
     }
 

@@ -7,7 +7,7 @@ use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
 use crate::run::Context;
 use crate::table::identity::{self, IDENTITY_TYPE};
-use crate::{VERSION, names, objects};
+use crate::{VERSION, metadata, names, objects};
 
 type Body = fn(&Context<'_>, &[Value]) -> Result<Value>;
 
@@ -29,14 +29,17 @@ impl PartialEq for SessionFunction {
 
 impl SessionFunction {
     pub fn named(name: &str) -> Option<&'static Self> {
-        FUNCTIONS.iter().find(|function| function.name.eq_ignore_ascii_case(name))
+        FUNCTIONS
+            .iter()
+            .chain(metadata::FUNCTIONS.into_iter().flatten())
+            .find(|function| function.name.eq_ignore_ascii_case(name))
     }
 
     pub const fn new(name: &'static str, result: SqlType, call: Body) -> Self {
         Self { name, parameters: &[], required: 0, result, call }
     }
 
-    const fn taking(self, required: usize, parameters: &'static [SqlType]) -> Self {
+    pub const fn taking(self, required: usize, parameters: &'static [SqlType]) -> Self {
         Self { parameters, required, ..self }
     }
 }

@@ -10,10 +10,11 @@ use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
 use super::Frame;
 use crate::expr::{assign, constant};
 use crate::messaging::Numbered;
+use crate::metadata::missing;
 use crate::module::{Kind, ModuleRef};
 use crate::names::{self, same_name};
 use crate::program::{Parameter, Program, Slot};
-use crate::session::{CurrentDatabase, Options, State};
+use crate::session::{CurrentDatabase, Options, State, pass_as_variant};
 use crate::system_procedures::{SystemProcedure, Work};
 use crate::{Argument, OutputValue};
 
@@ -65,7 +66,8 @@ pub(crate) fn procedure(
     };
     let found = names::find_from(&catalog, session.database.id, home, Namespace::OBJECTS, name);
     let Some((database, object)) = found.or_else(in_master) else {
-        return Err(ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'.")));
+        let unknown = || ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'."));
+        return Err(missing::procedure(name).map_or_else(unknown, ends_the_call));
     };
     match ModuleRef::of(database, &object)? {
         Some(module) if module.definition.kind == Kind::Procedure => stored_procedure(session, &module, arguments),
@@ -82,7 +84,10 @@ fn stored_procedure(session: &mut State, module: &ModuleRef, arguments: Vec<Argu
     enter_with(session, frame, arguments).map_err(|error| error.in_procedure(module.name()))
 }
 
-fn system_procedure(session: &mut State, procedure: &SystemProcedure, arguments: Vec<Argument>) -> Result<Frame> {
+fn system_procedure(session: &mut State, procedure: &SystemProcedure, mut arguments: Vec<Argument>) -> Result<Frame> {
+    if procedure.takes_variants {
+        arguments.iter_mut().try_for_each(pass_as_variant)?;
+    }
     match procedure.work {
         Work::ExecuteSql => execute_sql(session, arguments),
         Work::Native { parameters, body } => {

@@ -1,6 +1,7 @@
 //! What a running statement can reach.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::SystemTime;
 
@@ -20,6 +21,8 @@ pub(crate) struct Context<'a> {
     pub frame: &'a mut Frame,
     pub out: &'a mut dyn Output,
     pub subqueries: Subqueries,
+    /// What each call of `RAND()` has given.
+    pub draws: RefCell<BTreeMap<i64, f64>>,
     bound: &'a Bound,
     view: Option<Box<View>>,
     buffered: Option<Rc<Cell<usize>>>,
@@ -29,7 +32,7 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub(super) fn new(session: &'a mut State, frame: &'a mut Frame, out: &'a mut dyn Output, bound: &'a Bound) -> Self {
         let (subqueries, view, buffered, now) = Default::default();
-        Self { session, frame, out, subqueries, bound, view, buffered, now }
+        Self { session, frame, out, subqueries, draws: RefCell::default(), bound, view, buffered, now }
     }
 
     /// The transaction to write in: the open one, or one that commits when the statement ends. If the statement

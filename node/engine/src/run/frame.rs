@@ -32,6 +32,8 @@ pub(crate) struct Frame {
     caught_by_caller: Option<SqlError>,
     /// The highest of its own statements' errors, or 0.
     pub(super) worst_severity: u8,
+    /// What a system procedure returns if it fails, in place of the status that the severity gives.
+    pub failure_status: Option<i32>,
 }
 
 impl Frame {
@@ -48,6 +50,7 @@ impl Frame {
             has_catching_caller: false,
             caught_by_caller: None,
             worst_severity: 0,
+            failure_status: None,
             program,
         }
     }
@@ -80,6 +83,9 @@ impl Frame {
 
     /// The status of a procedure that names none: 0, or after an error -1 for severity 11, -2 for 12 and so on.
     pub(super) fn default_status(&self) -> i32 {
+        if let Some(status) = self.failure_status {
+            return status;
+        }
         if self.module.is_some() { (10 - i32::from(self.worst_severity)).min(0) } else { 0 }
     }
 }

@@ -1,5 +1,7 @@
 //! A client's session: the requests that it takes, and the state that lasts between them.
 
+mod application_locks;
+mod client;
 mod options;
 mod roster;
 mod transaction;
@@ -8,13 +10,18 @@ use std::sync::Arc;
 
 use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
-use duologue_values::{ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result, SqlError, Text};
 
+use application_locks::ApplicationLocks;
+pub(crate) use application_locks::lock_mode;
+pub(crate) use client::{CONTEXT_VALUE, pass_as_variant};
+use client::{Client, ClientContext};
 pub(crate) use options::{Options, check_isolation};
 pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
 
+use crate::expr::Generator;
 use crate::messaging::Numbered;
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
@@ -53,8 +60,12 @@ pub(crate) struct State {
     pub has_news: bool,
     pub canceller: Canceller,
     pub pace: Pace,
-    pub identities: Identities,
+    pub client: Client,
+    pub client_context: ClientContext,
+    pub random: Generator,
     transactions: Transactions,
+    application_locks: ApplicationLocks,
+    pub identities: Identities,
     /// After `transactions`, so that their locks are gone when the tables are dropped.
     pub temporaries: Temporaries,
 }
@@ -83,7 +94,11 @@ impl Session {
             has_news: false,
             canceller: Canceller::default(),
             pace: Pace::default(),
+            client: Client::default(),
+            client_context: ClientContext::default(),
+            random: Generator::default(),
             transactions: Transactions::default(),
+            application_locks: ApplicationLocks::default(),
         };
         Self { state, home }
     }
@@ -91,6 +106,12 @@ impl Session {
     /// `@@SPID`
     pub fn id(&self) -> u16 {
         self.state.id.number()
+    }
+
+    /// Sets what `HOST_NAME` and `APP_NAME` give.
+    pub fn describe_client(&mut self, host: &str, application: &str) {
+        let name = |text| Text::from(text).slice(0..128);
+        self.state.client = Client { host: name(host), application: name(application) };
     }
 
     /// The name of the current database.
@@ -159,6 +180,7 @@ impl Session {
         self.state.roll_back(out).await;
         self.end_request();
         self.state.options = Options::default();
+        (self.state.client_context, self.state.application_locks) = Default::default();
         self.state.identities = Identities::default();
         self.state.temporaries.clear();
         (self.state.row_count, self.state.last_error) = (0, 0);

@@ -149,7 +149,11 @@ impl State {
     /// The transaction, with no savepoint for the running statement. That suits reading, and a statement whose last
     /// act is its only write; any other goes through [`Context::transaction`](crate::run::Context::transaction).
     pub fn transaction(&mut self) -> &mut Transaction {
-        let transaction = self.transactions.started.get_or_insert_with(|| Box::new(self.engine.broker().begin()));
+        let transaction = self.transactions.started.get_or_insert_with(|| {
+            let transaction = Box::new(self.engine.broker().begin());
+            self.application_locks.accompany(&transaction);
+            transaction
+        });
         transaction.set_lock_timeout(self.options.lock_timeout());
         transaction
     }

@@ -89,6 +89,10 @@ impl SetOption {
                 }
             }
             Self::IdentityInsert { table, on } => return crate::table::set_identity_insert(cx, table, *on),
+            Self::Value { name, value } if name == "CONTEXT_INFO" => {
+                let info = cx.eval(&value.expr, &[]).await?;
+                cx.session.client_context.set_info(info, value.shape.ty)?;
+            }
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
         cx.session.options = options;

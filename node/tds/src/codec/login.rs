@@ -101,6 +101,8 @@ pub struct Login {
     pub password: String,
     /// Empty for the login's default.
     pub database: String,
+    pub host: String,
+    pub application: String,
     pub integrated_security: bool,
     pub changes_password: bool,
 }
@@ -148,6 +150,8 @@ impl Login {
             user: utf16(field(place::USER)?),
             password: utf16(&password),
             database: utf16(field(place::DATABASE)?),
+            host: utf16(field(place::HOST)?),
+            application: utf16(field(place::APPLICATION)?),
             integrated_security: at(place::FLAGS_2).u8()? & INTEGRATED_SECURITY != 0,
             changes_password: at(place::FLAGS_3).u8()? & CHANGE_PASSWORD != 0,
         })
@@ -162,10 +166,10 @@ impl Login {
         out.tail[place::FLAGS_2] = if self.integrated_security { INTEGRATED_SECURITY } else { 0 };
         out.tail[place::FLAGS_3] = if self.changes_password { CHANGE_PASSWORD } else { 0 };
         for (place, text) in [
-            (place::HOST, ""),
+            (place::HOST, &self.host),
             (place::USER, &self.user),
             (place::PASSWORD, &self.password),
-            (place::APPLICATION, "duologue"),
+            (place::APPLICATION, &self.application),
             (place::DATABASE, &self.database),
         ] {
             let offset = out.tail.len();

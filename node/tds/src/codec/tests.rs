@@ -180,6 +180,8 @@ fn login() -> Login {
         user: "sa".into(),
         password: "aé".into(),
         database: "d".into(),
+        host: "desk".into(),
+        application: "orders".into(),
         integrated_security: false,
         changes_password: true,
     }

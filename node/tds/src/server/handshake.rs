@@ -29,7 +29,8 @@ pub async fn log_in(
         return Err(ErrorKind::TooManyConnections.with(message).into());
     }
     let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
-    let session = engine.login(&login.user, &login.password, database).await?;
+    let mut session = engine.login(&login.user, &login.password, database).await?;
+    session.describe_client(&login.host, &login.application);
 
     let packetizer = Packetizer::new(login.packet_size, session.id());
     let tokens = response.tokens();

@@ -105,6 +105,8 @@ fn login(version: TdsVersion) -> Login {
         user: "sa".into(),
         password: PASSWORD.into(),
         database: String::new(),
+        host: "desk".into(),
+        application: "orders".into(),
         integrated_security: false,
         changes_password: false,
     }

@@ -178,8 +178,14 @@ error_kinds! {
     ObjectNotFound = 1088, 16, Statement;
     EventNotValidForQueue = 1098, 15, Scope;
     DiskFull = 1105, 17, Statement;
+    UnknownLockPrincipal = 1202, 16, Statement;
     Deadlock = 1205, 13, Transaction;
     LockTimeout = 1222, 16, Statement;
+    LockNotHeld = 1223, 16, Statement;
+    BadLockResource = 1224, 16, Statement;
+    BadLockMode = 1225, 16, Statement;
+    BadLockOwner = 1226, 16, Statement;
+    BadLockTimeout = 1227, 16, Statement;
     DuplicateInExistingRows = 1505, 16, Statement;
     TooManyColumns = 1702, 16, Statement;
     ActionOnComputedColumn = 1715, 16, Statement;
@@ -236,6 +242,7 @@ error_kinds! {
     UnknownType = 2715, 16, Scope;
     TypeTakesNoLength = 2716, 16, Scope;
     BadRaiseNumber = 2732, 16, Statement;
+    BadContextInfo = 2743, 16, Statement;
     SecondIdentity = 2744, 16, Statement;
     TooManySubstitutions = 2747, 16, Statement;
     BadSubstitutionType = 2748, 16, Statement;
@@ -268,6 +275,7 @@ error_kinds! {
     RollbackWithoutTransaction = 3903, 16, Statement;
     RollbackInInsertExec = 3915, 16, Transaction;
     CommitInInsertExec = 3916, 16, Transaction;
+    NeedsTransaction = 3918, 16, Statement;
     DoomedTransaction = 3930, 16, Statement;
     DoomedSavepoint = 3931, 16, Statement;
     ClientGone = 3980, 16, Batch;
@@ -451,6 +459,7 @@ error_kinds! {
     BadTimeZoneOffset = 9812, 16, Statement;
     OffsetOutOfRange = 9813, 16, Statement;
     BadWaitType = 9815, 16, Scope;
+    BadCompressedData = 9826, 16, Statement;
     TranslateLengthMismatch = 9828, 16, Statement;
     StringAggTooLong = 9829, 16, Statement;
     RethrowOutsideCatch = 10704, 15, Scope;
@@ -471,6 +480,9 @@ error_kinds! {
     NotFound = 15151, 16, Statement;
     MasterKeyExists = 15578, 16, Statement;
     MasterKeyNeeded = 15581, 16, Statement;
+    BadSystemArgument = 15600, 15, Statement;
+    ContextKeyReadOnly = 15664, 16, Statement;
+    ContextFull = 15665, 16, Statement;
     CursorExists = 16915, 16, Statement;
     UnknownCursor = 16916, 16, Statement;
     CursorNotOpen = 16917, 16, Statement;

@@ -3,8 +3,10 @@
 //! Each family has a table of [`Function`]s. The binder finds one by name and binds it to its arguments' types; the
 //! executor calls the [`BoundFunction`].
 
+mod compression;
 mod date_part;
 mod dates;
+mod format;
 mod math;
 mod message;
 mod other;
@@ -21,8 +23,15 @@ use crate::{
 pub use date_part::DatePart;
 pub use message::format_message;
 
-const FAMILIES: [&[Function]; 5] =
-    [strings::FUNCTIONS, search::FUNCTIONS, dates::FUNCTIONS, math::FUNCTIONS, other::FUNCTIONS];
+const FAMILIES: [&[Function]; 7] = [
+    strings::FUNCTIONS,
+    search::FUNCTIONS,
+    dates::FUNCTIONS,
+    math::FUNCTIONS,
+    format::FUNCTIONS,
+    compression::FUNCTIONS,
+    other::FUNCTIONS,
+];
 
 #[derive(Debug)]
 pub struct Function {

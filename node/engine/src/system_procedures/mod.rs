@@ -1,5 +1,8 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
+mod locks;
+mod session_context;
+
 use std::sync::{Arc, OnceLock};
 
 use duologue_values::{Result, Value};
@@ -18,6 +21,8 @@ pub(crate) type Body = for<'a> fn(&'a mut Context<'_>, Vec<Value>) -> LocalBoxFu
 pub(crate) struct SystemProcedure {
     pub name: &'static str,
     pub work: Work,
+    /// Its arguments arrive as text that loses nothing, in place of `sql_variant`.
+    pub takes_variants: bool,
     program: OnceLock<Arc<Program>>,
 }
 
@@ -28,11 +33,21 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 1] = [SystemProcedure::new("sp_executesql", Work::ExecuteSql)];
+static PROCEDURES: [SystemProcedure; 4] = [
+    SystemProcedure::new("sp_executesql", Work::ExecuteSql),
+    SystemProcedure::new("sp_getapplock", locks::GET),
+    SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
+    SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),
+];
 
 impl SystemProcedure {
     const fn new(name: &'static str, work: Work) -> Self {
-        Self { name, work, program: OnceLock::new() }
+        Self { name, work, takes_variants: false, program: OnceLock::new() }
+    }
+
+    const fn taking_variants(mut self) -> Self {
+        self.takes_variants = true;
+        self
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

@@ -1,0 +1,74 @@
+//! SERVERPROPERTY and DATABASEPROPERTYEX.
+
+use std::sync::Arc;
+
+use duologue_values::{Result, SqlType, Value};
+
+use super::environment::SERVER_NAME;
+use super::{Property as P, VARIANT, as_variant, collation_name};
+use crate::database::Settings;
+use crate::expr::SessionFunction as F;
+use crate::run::Context;
+
+const OF_SERVER: &str = "SERVERPROPERTY";
+const OF_DATABASE: &str = "DATABASEPROPERTYEX";
+
+pub(super) const FUNCTIONS: &[F] = &[
+    F::new(OF_SERVER, VARIANT, |_, arguments| P::read(SERVER, OF_SERVER, &arguments[0], Some(&())).map(as_variant))
+        .taking(1, &[SqlType::SYSNAME]),
+    F::new(OF_DATABASE, VARIANT, database_property).taking(2, &[SqlType::SYSNAME, SqlType::SYSNAME]),
+];
+
+/// The versions are those of the dialect, which scripts test before they use newer syntax.
+const SERVER: &[P<()>] = &[
+    P::text("Collation", |()| collation_name(Default::default()).into()),
+    P::text("ComputerNamePhysicalNetBIOS", |()| SERVER_NAME.as_str().into()),
+    P::text("Edition", |()| "Duologue".into()),
+    P::number("EngineEdition", |()| 2.into()),
+    P::text("InstanceName", |()| Value::Null),
+    P::number("IsClustered", |()| 0.into()),
+    P::number("IsFullTextInstalled", |()| 0.into()),
+    P::number("IsHadrEnabled", |()| 0.into()),
+    P::number("IsIntegratedSecurityOnly", |()| 0.into()),
+    P::number("IsLocalDB", |()| 0.into()),
+    P::number("IsSingleUser", |()| 0.into()),
+    P::number("LCID", |()| 1033.into()),
+    P::text("MachineName", |()| SERVER_NAME.as_str().into()),
+    P::number("ProcessID", |()| std::process::id().into()),
+    P::text("ProductLevel", |()| "RTM".into()),
+    P::text("ProductMajorVersion", |()| "16".into()),
+    P::text("ProductMinorVersion", |()| "0".into()),
+    P::text("ProductVersion", |()| "16.0.1000.0".into()),
+    P::text("ServerName", |()| SERVER_NAME.as_str().into()),
+];
+
+const DATABASE: &[P<Arc<Settings>>] = &[
+    P::text("Collation", |_| collation_name(Default::default()).into()),
+    P::number("IsAutoClose", |_| 0.into()),
+    P::number("IsAutoShrink", |_| 0.into()),
+    P::number("IsFulltextEnabled", |_| 0.into()),
+    P::number("IsInStandBy", |_| 0.into()),
+    P::number("IsMergePublished", |_| 0.into()),
+    P::number("IsPublished", |_| 0.into()),
+    P::number("IsRecursiveTriggersEnabled", |_| 0.into()),
+    P::number("LCID", |_| 1033.into()),
+    P::text("Recovery", |_| "SIMPLE".into()),
+    P::text("Status", |_| "ONLINE".into()),
+    P::text("Updateability", |_| "READ_WRITE".into()),
+    P::text("UserAccess", |settings| settings.user_access.description().into()),
+];
+
+pub(super) fn is_number(function: &str, property: &str) -> bool {
+    match function {
+        OF_SERVER => P::find(SERVER, property).is_some_and(|found| found.is_number),
+        OF_DATABASE => P::find(DATABASE, property).is_some_and(|found| found.is_number),
+        _ => false,
+    }
+}
+
+fn database_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    let catalog = cx.session.catalog();
+    let database = arguments[0].as_str().and_then(|name| catalog.database_named(name));
+    let settings = database.map(|database| Settings::of(database)).transpose()?;
+    P::read(DATABASE, OF_DATABASE, &arguments[1], settings.as_ref()).map(as_variant)
+}
