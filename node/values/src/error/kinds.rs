@@ -330,6 +330,8 @@ error_kinds! {
     ForXmlLateAttribute = 6852, 16, Scope;
     ForXmlXmlAsText = 6853, 16, Scope;
     ForXmlBadTarget = 6854, 16, Scope;
+    ForXmlInvalidRowName = 6856, 16, Scope;
+    ForXmlInvalidRootName = 6857, 16, Scope;
     ForXmlEmptyRoot = 6861, 16, Scope;
     ForXmlAttributeWithoutRow = 6864, 16, Scope;
     ForXmlNameIsXmlns = 6867, 16, Scope;

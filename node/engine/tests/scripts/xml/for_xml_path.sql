@@ -59,6 +59,10 @@ SELECT 1 [@a] FOR XML PATH('');
 --> error 6864
 SELECT 1 [a b] FOR XML PATH;
 --> error 6850
+SELECT 1 a FOR XML PATH('1');
+--> error 6856
+SELECT 1 a FOR XML PATH, ROOT('a b');
+--> error 6857
 SELECT 1 [a//b] FOR XML PATH;
 --> error 6849
 SELECT 1 [p:a] FOR XML PATH;

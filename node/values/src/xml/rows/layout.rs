@@ -84,7 +84,7 @@ impl Layout {
             return Err(ErrorKind::ForXmlEmptyRoot.with("The ROOT of FOR XML needs a name."));
         }
         let row_name = Some(options.row_name.unwrap_or("row")).filter(|name| !name.is_empty());
-        let name = row_name.map(|name| options.checked(name)).transpose()?;
+        let name = row_name.map(|name| options.checked_as(name, ErrorKind::ForXmlInvalidRowName)).transpose()?;
         let levels = match options.mode {
             Mode::Path => vec![Level { name, cells: options.path_cells(columns)? }],
             Mode::Raw => vec![options.flat_level(name, columns.iter().enumerate())?],
@@ -92,7 +92,7 @@ impl Layout {
         };
         levels.iter().try_for_each(Level::check_attributes)?;
         Ok(Self {
-            root: options.root.map(|root| options.checked(root)).transpose()?,
+            root: options.root.map(|root| options.checked_as(root, ErrorKind::ForXmlInvalidRootName)).transpose()?,
             declarations: options.declarations()?,
             levels,
             typed: options.typed,
@@ -116,11 +116,15 @@ impl Options<'_> {
         Ok(all.map(|(prefix, uri)| (declaration(prefix), uri.to_owned())).collect())
     }
 
-    /// A name that must be valid as it stands.
+    /// A name from a column, which must be valid as it stands.
     fn checked(&self, name: &str) -> Result<String> {
+        self.checked_as(name, ErrorKind::ForXmlInvalidName)
+    }
+
+    fn checked_as(&self, name: &str, invalid: ErrorKind) -> Result<String> {
         let (prefix, local) = name.split_once(':').map_or((None, name), |(prefix, local)| (Some(prefix), local));
         if !is_name(local) || !prefix.is_none_or(is_name) {
-            return Err(ErrorKind::ForXmlInvalidName.with(format!("FOR XML cannot use '{name}' as a name in XML.")));
+            return Err(invalid.with(format!("FOR XML cannot use '{name}' as a name in XML.")));
         }
         if prefix.unwrap_or(local) == "xmlns" {
             return Err(ErrorKind::ForXmlNameIsXmlns.with("Declare the namespaces of FOR XML in WITH XMLNAMESPACES."));
