@@ -46,6 +46,7 @@ pub fn encode_key(value: &Value, collation: Collation, direction: Direction, key
         Value::Text(text) => collation.encode(text, key),
         Value::Xml(text) => Collation::Binary.encode(text, key),
         Value::Guid(guid) => key.extend(guid_order(*guid)),
+        Value::Node(node) => key.extend(node.position().to_be_bytes()),
         Value::Binary(bytes) => {
             for &byte in without_trailing_zeros(bytes) {
                 key.push(byte);

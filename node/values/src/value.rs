@@ -45,7 +45,7 @@ pub enum Value {
     DateTimeOffset(DateTime<FixedOffset>),
     /// Well-formed XML content, as normalised text. A conversion to `xml` makes it.
     Xml(Text),
-    /// A row of `nodes()`. Only the methods of `xml` read it, so it is never stored, converted or sent.
+    /// A row of `nodes()`. It is queried or sorted by, but never stored, converted or sent.
     Node(crate::xml::Node),
 }
 

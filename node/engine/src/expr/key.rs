@@ -14,7 +14,10 @@ pub(crate) struct Key {
 
 impl Key {
     pub fn new(value: Typed, descending: bool) -> Result<Self> {
-        comparison_type(value.shape.ty, value.shape.ty)?;
+        // Nodes sort in document order, which is how scripts number them.
+        if !value.shape.is_node {
+            comparison_type(value.shape.ty, value.shape.ty)?;
+        }
         let direction = if descending { Direction::Descending } else { Direction::Ascending };
         Ok(Self { value: value.expr, collation: value.shape.collating.collation(), direction })
     }

@@ -105,7 +105,7 @@ impl Binder<'_> {
             ast::Expr::Literal(_) => {
                 Err(ErrorKind::WindowOrderByConstant.with("The ORDER BY of a function cannot sort by a constant."))
             }
-            _ => Key::new(self.expr(&item.value)?, item.descending),
+            _ => Key::new(self.expr_or_node(&item.value)?, item.descending),
         });
         keys.collect()
     }

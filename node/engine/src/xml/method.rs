@@ -83,7 +83,7 @@ impl Binder<'_> {
 pub(crate) fn check_not_node(column: Typed, name: &str) -> Result<Typed> {
     if column.shape.is_node {
         return Err(ErrorKind::NodeColumnUsedDirectly
-            .with(format!("The column '{name}' comes from nodes(), so only xml methods and IS NULL can use it.")));
+            .with(format!("The column '{name}' comes from nodes(), and has no value. Call an xml method on it.")));
     }
     Ok(column)
 }

@@ -26,6 +26,11 @@ impl Node {
         self.tree.span(self.id) * (BYTES_PER_NODE + self.tree.text_bytes() / self.tree.span(Tree::ROOT))
     }
 
+    /// Its place in document order.
+    pub(crate) fn position(&self) -> u32 {
+        self.id.0
+    }
+
     pub(super) fn tree(&self) -> &Tree {
         &self.tree
     }

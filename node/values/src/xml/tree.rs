@@ -12,7 +12,7 @@ const MAX_NODES: usize = 8_000_000;
 
 /// A node of one [`Tree`]. Ids sort in document order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(u32);
+pub struct NodeId(pub(super) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {

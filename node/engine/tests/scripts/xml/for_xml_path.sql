@@ -35,6 +35,16 @@ SELECT list FROM (VALUES (2), (3)) o (k) CROSS APPLY (SELECT s FROM @t WHERE k =
 --> <s>d</s>
 --> NULL
 
+-- FOR XML takes the whole of a UNION, and sees the tables of WITH.
+SELECT 2 n UNION SELECT 1 UNION SELECT 2 ORDER BY n FOR XML PATH('');
+WITH XMLNAMESPACES ('urn:p' AS p), c (n) AS (SELECT 1) SELECT n [p:n] FROM c FOR XML PATH;
+DECLARE @x xml;
+WITH c (x) AS (SELECT 1 n UNION ALL SELECT 2 FOR XML PATH(''), TYPE) SELECT @x = x FROM c;
+SELECT @x;
+--> <n>1</n><n>2</n>
+--> <row xmlns:p="urn:p"><p:n>1</p:n></row>
+--> <n>1</n><n>2</n>
+
 -- The text of each type.
 SELECT CAST(1 AS bit) a, 1.50 b, $2 c, 1.5e0 d, 0x0102FF e, CAST('6f9619ff-8b86-d011-b42d-00c04fc964ff' AS uniqueidentifier) f
 FOR XML PATH('');

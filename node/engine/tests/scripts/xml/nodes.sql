@@ -27,6 +27,11 @@ SELECT id, n.v.query('.') FROM @t t JOIN (SELECT CAST('<v>2</v>' AS xml)) d (x) 
 --> 3 | 3
 --> 2 | <v>2</v>
 
+DECLARE @x xml = '<v>z</v><v>a</v>';
+SELECT ROW_NUMBER() OVER (ORDER BY v), v.value('.', 'char(1)') FROM @x.nodes('v') t (v) ORDER BY 2;
+--> 2 | a
+--> 1 | z
+
 -- A long document is read once, not once for each row.
 DECLARE @x xml = '<r k="2">' + REPLICATE(CAST('<i n="1">3</i>' AS varchar(max)), 20000) + '</r>';
 SELECT SUM(i.value('@n', 'int') + i.value('.', 'int') + i.value('../@k', 'int') + @x.value('(/r/i)[1]', 'int'))
