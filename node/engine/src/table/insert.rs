@@ -13,6 +13,7 @@ use crate::expr::Expr;
 use crate::query::{Relation, Row, check_hint};
 use crate::run::Context;
 use crate::statement::Completion;
+use crate::xml::check_not_for_xml;
 
 /// The most rows that the VALUES of an INSERT may have.
 const MAX_ROWS: usize = 1000;
@@ -56,6 +57,7 @@ impl Binder<'_> {
             InsertSource::Values(rows) => self.insert_values(table, &insert.columns, rows)?,
             InsertSource::DefaultValues => (self.inserting(table, Vec::new())?, Source::Values(vec![Vec::new()])),
             InsertSource::Query(query) => {
+                check_not_for_xml(query, "INSERT")?;
                 let query = self.query(query)?;
                 let types: Vec<_> = query.fields.iter().map(|field| field.shape.ty).collect();
                 (self.insert_target(table, &insert.columns, &types)?, Source::Query(query.relation))

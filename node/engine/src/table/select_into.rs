@@ -18,6 +18,7 @@ use crate::names::{self, same_name};
 use crate::query::Relation;
 use crate::run::Context;
 use crate::statement::Completion;
+use crate::xml::check_not_for_xml;
 
 pub(crate) struct SelectInto {
     name: ObjectName,
@@ -47,6 +48,7 @@ fn remove_into_clause(body: &mut QueryBody) {
 
 impl Binder<'_> {
     pub fn select_into(&mut self, query: &ast::Query, name: &ObjectName) -> Result<SelectInto> {
+        check_not_for_xml(query, "SELECT ... INTO")?;
         self.catalog();
         let mut plain = query.clone();
         remove_into_clause(&mut plain.body);

@@ -32,13 +32,10 @@ impl Binder<'_> {
     }
 
     fn serialised(&mut self, query: &ast::Query, clause: &ForXml) -> Result<(Serialise, Shape)> {
-        if let QueryBody::Select(select) = &query.body {
-            if select.into.is_some() {
-                check_not_for_xml(query, "SELECT ... INTO")?;
-            }
-            if matches!(select.items.first(), Some(SelectItem::Assign(_))) {
-                check_not_for_xml(query, "a SELECT that assigns variables")?;
-            }
+        if let QueryBody::Select(select) = &query.body
+            && matches!(select.items.first(), Some(SelectItem::Assign(_)))
+        {
+            check_not_for_xml(query, "a SELECT that assigns variables")?;
         }
         let Query { relation: input, fields } = self.query(&ast::Query { for_xml: None, ..query.clone() })?;
         let tables: Vec<_> =
@@ -88,7 +85,7 @@ fn as_written(table: &str, body: &QueryBody) -> String {
 }
 
 /// Refuses FOR XML at the end of a `statement` that keeps its rows.
-fn check_not_for_xml(query: &ast::Query, statement: &str) -> Result<()> {
+pub(crate) fn check_not_for_xml(query: &ast::Query, statement: &str) -> Result<()> {
     if query.for_xml.is_some() {
         return Err(ErrorKind::ForXmlNotAllowed.with(format!("FOR XML cannot end {statement}. Put it in a subquery.")));
     }

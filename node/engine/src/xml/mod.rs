@@ -11,6 +11,7 @@ use duologue_values::Result;
 use duologue_values::xml::Namespaces;
 
 pub(crate) use documents::Documents;
+pub(crate) use for_xml::check_not_for_xml;
 pub(crate) use method::{XmlCall, check_not_node};
 
 use crate::binder::Binder;

@@ -85,3 +85,7 @@ SELECT CHAR(1) a FOR XML PATH, TYPE;
 --> error 6841
 DECLARE @x xml; SELECT @x = 1 FOR XML PATH;
 --> error 6819
+DECLARE @t TABLE (x xml); INSERT @t SELECT 1 a FOR XML PATH;
+--> error 6819
+SELECT 1 a INTO #t FOR XML PATH;
+--> error 6819
