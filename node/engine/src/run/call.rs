@@ -118,7 +118,10 @@ fn execute_sql(session: &mut State, arguments: Vec<Argument>) -> Result<Frame> {
     let program = compile(session, unicode_text(&text, "statement")?, declarations)?;
     let mut frame = Frame::new(program);
     let outputs = pass(&mut frame, arguments, ErrorKind::ParameterNotSupplied)?;
-    enter(session, frame, outputs)
+    let frame = enter(session, frame, outputs)?;
+    // The procedure is one level, and its batch another.
+    session.depth += 1;
+    Ok(frame)
 }
 
 fn unicode_text<'a>(argument: &'a Argument, what: &str) -> Result<&'a str> {

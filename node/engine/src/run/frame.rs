@@ -82,10 +82,11 @@ impl Frame {
     }
 
     /// The status of a procedure that names none: 0, or after an error -1 for severity 11, -2 for 12 and so on.
-    pub(super) fn default_status(&self) -> i32 {
+    /// That of dynamic SQL is its last `@@ERROR`.
+    pub(super) fn default_status(&self, last_error: i32) -> i32 {
         if let Some(status) = self.failure_status {
             return status;
         }
-        if self.module.is_some() { (10 - i32::from(self.worst_severity)).min(0) } else { 0 }
+        if self.module.is_some() { (10 - i32::from(self.worst_severity)).min(0) } else { last_error }
     }
 }

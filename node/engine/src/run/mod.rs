@@ -192,7 +192,7 @@ impl<'a> Interpreter<'a> {
                 return exit;
             }
         }
-        Exit::Return(self.frame.default_status())
+        Exit::Return(self.frame.default_status(self.session.last_error))
     }
 
     /// Runs a step, and commits it if no transaction is open. `None` means that it was cancelled.
@@ -248,7 +248,7 @@ impl<'a> Interpreter<'a> {
             Completion::Call(callee) => exit = Some(Exit::Call(callee)),
             Completion::Return(status) => {
                 self.session.row_count = 1;
-                exit = Some(Exit::Return(status.unwrap_or_else(|| self.frame.default_status())));
+                exit = Some(Exit::Return(status.unwrap_or_else(|| self.frame.default_status(self.session.last_error))));
             }
         }
         self.session.last_error = last_error;

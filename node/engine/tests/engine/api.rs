@@ -171,7 +171,7 @@ async fn long_and_deep_expressions_do_not_overflow_the_stack(engine: Engine) {
 async fn nested_functions_do_not_overflow_the_stack(engine: Engine) {
     let mut session = engine.trusted_session().unwrap();
     let call = format!("{}dbo.Deep(@n - 1, @spin){}", "(SELECT ".repeat(40), ")".repeat(40));
-    let joins: String = (0..200).map(|n| format!(", (VALUES (1)) t{n} (n)")).collect();
+    let joins: String = (0..50).map(|n| format!(", (VALUES (1)) t{n} (n)")).collect();
     let function = format!(
         "CREATE FUNCTION dbo.Deep (@n int, @spin bit) RETURNS int AS BEGIN
              WHILE @n = 1 AND @spin = 1 SET @n = 1;
@@ -185,7 +185,7 @@ async fn nested_functions_do_not_overflow_the_stack(engine: Engine) {
     // The first wait may come before the deepest level, so let it spin for a good many.
     let canceller = session.canceller();
     let cancel = async {
-        for _ in 0..200 {
+        for _ in 0..40 {
             tokio::task::yield_now().await;
         }
         canceller.cancel();

@@ -6,15 +6,21 @@ SELECT @out;
 --> 7 | 0
 --> 7
 
+DECLARE @status int;
+EXEC @status = sp_executesql N'SELECT 1 / 0';
+SELECT @status, @@ERROR;
+--> error 8134
+--> 8134 | 8134
+
 -- Its variables, USE and SET are its own.
 DECLARE @mine int = 1, @tail varchar(30) = 'DB_NAME(), @@NESTLEVEL';
 EXEC ('SELECT @mine');
 EXEC ('USE msdb; SET LOCK_TIMEOUT 9; SELECT ' + @tail);
-EXEC tempdb.sys.sp_executesql N'SELECT DB_NAME()';
+EXEC tempdb.sys.sp_executesql N'SELECT DB_NAME(), @@NESTLEVEL';
 SELECT DB_NAME(), @@LOCK_TIMEOUT;
 --> error 137
 --> msdb | 1
---> tempdb
+--> tempdb | 2
 --> master | -1
 
 EXEC sp_executesql 'SELECT 1';
