@@ -93,6 +93,12 @@ pub struct Document {
     decoded: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
+
 impl Document {
     pub fn new<T: Serialize>(definition: &T) -> Self {
         Self { bytes: record::encode(definition), decoded: OnceLock::new() }

@@ -234,7 +234,7 @@ pub(crate) async fn drop_triggers(cx: &mut Context<'_>, database: DatabaseId, ta
     Ok(())
 }
 
-async fn enable_triggers(cx: &mut Context<'_>, statement: &ast::EnableTriggers) -> Result<()> {
+pub(crate) async fn enable_triggers(cx: &mut Context<'_>, statement: &ast::EnableTriggers) -> Result<()> {
     let ast::EnableTriggers { enable, names, table: table_name } = statement;
     let table = lock_trigger_table(cx, table_name, ErrorKind::ObjectNotFound).await?;
     let triggers = triggers_of(cx.session.catalog().database(cx.session.database.id).numbered()?, table.id)?;

@@ -62,7 +62,12 @@ impl Binder<'_> {
                 let types: Vec<_> = query.fields.iter().map(|field| field.shape.ty).collect();
                 (self.insert_target(table, &insert.columns, &types)?, Source::Query(query.relation))
             }
-            InsertSource::Execute(_) => return Err(SqlError::unsupported("INSERT ... EXEC")),
+            InsertSource::Execute(call) => {
+                let places = named_places(&table, &insert.columns)?;
+                let source = Source::Query(self.call_rows(call, &table, &places)?);
+                let values = places.into_iter().map(|place| (place, table.definition.columns[place].ty)).collect();
+                (self.inserting(table, values)?, source)
+            }
         };
         Ok(Insert { target, source, top })
     }
@@ -115,7 +120,7 @@ impl Binder<'_> {
 
 /// `counts` has the errors for fewer and for more values than listed columns.
 fn places(table: &TableRef, columns: &[String], values: usize, counts: [ErrorKind; 2]) -> Result<Vec<usize>> {
-    let places = if columns.is_empty() { implied_places(&table.definition) } else { listed_places(table, columns)? };
+    let places = named_places(table, columns)?;
     let kind = match columns.len() {
         _ if places.len() == values => return Ok(places),
         0 if table.definition.identity().is_some() && values == places.len() + 1 => {
@@ -126,6 +131,10 @@ fn places(table: &TableRef, columns: &[String], values: usize, counts: [ErrorKin
         listed => counts[usize::from(listed < values)],
     };
     Err(kind.with(format!("{values} values are given for {} columns of '{}'.", places.len(), table.name)))
+}
+
+fn named_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
+    if columns.is_empty() { Ok(implied_places(&table.definition)) } else { listed_places(table, columns) }
 }
 
 fn implied_places(table: &Table) -> Vec<usize> {

@@ -13,6 +13,7 @@ pub(crate) mod definition;
 mod formula;
 pub(crate) mod identity;
 mod insert;
+mod insert_exec;
 mod layout;
 mod references;
 mod select_into;

@@ -151,6 +151,7 @@ error_kinds! {
     IdentityInsertOff = 544, 16, Statement;
     IdentityInsertOn = 545, 16, Statement;
     ConstraintViolated = 547, 16, Statement;
+    InsertExecTargetChanged = 556, 16, Statement;
     ExecInFunction = 557, 16, Statement;
     SaveWithoutTransaction = 628, 16, Batch;
     OutOfMemory = 701, 17, Statement;

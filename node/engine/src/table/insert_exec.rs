@@ -1,0 +1,98 @@
+//! The rows of INSERT ... EXEC. What columns they have is known only once the call has run.
+
+use duologue_broker::catalog::Document;
+use duologue_tsql::ast;
+use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_column};
+
+use super::TableRef;
+use super::storage::{Home, stored_table};
+use crate::binder::Binder;
+use crate::query::{Cursor, Next, Relation, Row, Rows};
+use crate::run::{Allowance, Context, ResultSet};
+use crate::statement::Execute;
+
+/// Gives all result sets of a call in turn, converted to the columns that they go into.
+struct CallRows {
+    call: Execute,
+    table: TableRef,
+    places: Vec<usize>,
+}
+
+impl Binder<'_> {
+    pub(super) fn call_rows(
+        &mut self,
+        call: &ast::Execute,
+        table: &TableRef,
+        places: &[usize],
+    ) -> Result<Box<dyn Relation>> {
+        Ok(Box::new(CallRows { call: self.execute(call)?, table: table.clone(), places: places.to_vec() }))
+    }
+}
+
+impl CallRows {
+    async fn rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
+        let sets = self.call.capture(cx).await?;
+        if !self.table_is_unchanged(cx) {
+            let message = format!("The call of an INSERT ... EXEC has altered or dropped '{}'.", self.table.name);
+            return Err(ErrorKind::InsertExecTargetChanged.with(message));
+        }
+        let columns: Vec<_> = self.places.iter().map(|place| &self.table.definition.columns[*place]).collect();
+        let mut converted = Vec::new();
+        for ResultSet { types, rows } in sets {
+            if types.len() != columns.len() {
+                let (given, wanted, table) = (types.len(), columns.len(), &self.table.name);
+                let message = format!("The call gives {given} values for {wanted} columns of '{table}'.");
+                return Err(ErrorKind::InsertColumnCountMismatch.with(message).with_effect(Effect::Statement));
+            }
+            types.iter().zip(&columns).try_for_each(|(ty, column)| check_implicit(*ty, column.ty))?;
+            for row in rows {
+                let values = row.into_iter().zip(&types).zip(&columns);
+                let values =
+                    values.map(|((value, ty), column)| convert_for_column(value, *ty, column.ty, &column.name));
+                let row: Row = values.collect::<Result<_>>()?;
+                memory.take(&[], &row)?;
+                converted.push(row);
+                cx.pause().await?;
+            }
+        }
+        Ok(converted)
+    }
+
+    /// The statement's lock keeps out other transactions' DDL, but not that of the call.
+    fn table_is_unchanged(&self, cx: &Context<'_>) -> bool {
+        match &self.table.home {
+            Home::Variable(_) => true,
+            Home::Temporary(used) => used.holds(cx.session),
+            Home::Store(database, id) => {
+                cx.plan_is_current()
+                    || stored_table(&cx.session.catalog(), *database, *id)
+                        .is_ok_and(|now| Document::new(&now.definition) == Document::new(&self.table.definition))
+            }
+        }
+    }
+}
+
+impl Relation for CallRows {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Calling { plan: self, rows: None, memory: cx.allowance() }))
+    }
+}
+
+struct Calling<'p> {
+    plan: &'p CallRows,
+    /// `None` until the call has run.
+    rows: Option<std::vec::IntoIter<Row>>,
+    memory: Allowance,
+}
+
+impl Cursor for Calling<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            if self.rows.is_none() {
+                self.rows = Some(Box::pin(self.plan.rows(cx, &mut self.memory)).await?.into_iter());
+            }
+            cx.pause().await?;
+            Ok(self.rows.as_mut().and_then(Iterator::next))
+        })
+    }
+}
