@@ -48,6 +48,16 @@ pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
     }
 }
 
+pub(crate) fn all(database: &Database) -> impl Iterator<Item = SchemaId> {
+    let created = database.objects().filter(|object| object.name.namespace == namespace::SCHEMAS);
+    BUILT_IN.iter().map(|(id, _)| *id).chain(created.map(|object| SchemaId(object.id.0)))
+}
+
+/// A built-in schema belongs to the principal of its own name and id, and any other to `dbo`.
+pub(crate) fn owner_of(id: SchemaId) -> SchemaId {
+    if BUILT_IN.iter().any(|(own, _)| *own == id) { id } else { SchemaId::DBO }
+}
+
 pub(crate) async fn create(cx: &mut Context<'_>, name: &str) -> Result<()> {
     if built_in(name).is_some() {
         return Err(ErrorKind::ObjectExists.with(format!("Every database has a schema named '{name}'.")));

@@ -1,13 +1,12 @@
 //! The functions and `@@` variables whose value comes from the session, the clock or the catalog.
 
 use chrono::{DateTime, Local, NaiveDateTime, Utc};
-use duologue_broker::catalog::Namespace;
-use duologue_broker::{DatabaseId, ObjectId};
+use duologue_broker::DatabaseId;
 use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
 use crate::run::Context;
 use crate::table::identity::{self, IDENTITY_TYPE};
-use crate::{VERSION, metadata, names, objects};
+use crate::{VERSION, metadata};
 
 type Body = fn(&Context<'_>, &[Value]) -> Result<Value>;
 
@@ -77,8 +76,6 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("ERROR_STATE", Int, |cx, _| caught(cx, |error| error.state.into())),
         F::new("GETDATE", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
         F::new("GETUTCDATE", DateTime, |cx, _| as_datetime(local(cx).naive_utc())),
-        F::new("OBJECT_ID", Int, object_id).taking(1, &[LONG_NAME, SYSNAME]),
-        F::new("OBJECT_NAME", SYSNAME, object_name).taking(1, &[Int, Int]),
         F::new("IDENT_CURRENT", IDENTITY_TYPE, identity::current).taking(1, &[LONG_NAME]),
         F::new("IDENT_INCR", IDENTITY_TYPE, identity::increment).taking(1, &[LONG_NAME]),
         F::new("IDENT_SEED", IDENTITY_TYPE, identity::seed).taking(1, &[LONG_NAME]),
@@ -132,26 +129,4 @@ fn database_or_current(cx: &Context<'_>, id: Option<&Value>) -> Option<DatabaseI
 
 fn as_id(value: &Value) -> Option<i32> {
     value.as_int()?.try_into().ok()
-}
-
-fn object_id(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
-    let name = arguments.first().and_then(Value::as_str).and_then(names::parse);
-    if let Some(name) = name.as_ref().filter(|name| crate::table::is_temporary(name)) {
-        let fits =
-            arguments.get(1).is_none_or(|wanted| wanted.as_str().is_some_and(|code| names::same_name(code, "U")));
-        return Ok(crate::table::temporary_object_id(cx.session, name)?.filter(|_| fits).into());
-    }
-    let found = name.and_then(|name| names::find_object(&cx.session.catalog(), cx.session.database.id, &name));
-    let Some((_, object)) = found else { return Ok(Value::Null) };
-    let code = objects::type_code(&object)?;
-    let fits =
-        arguments.get(1).is_none_or(|wanted| wanted.as_str().is_some_and(|wanted| names::same_name(wanted, code)));
-    Ok(fits.then_some(object.id.0).into())
-}
-
-fn object_name(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
-    let catalog = cx.session.catalog();
-    let database = database_or_current(cx, arguments.get(1)).and_then(|id| catalog.database(id).ok());
-    let object = arguments.first().and_then(as_id).and_then(|id| database?.object(ObjectId(id)));
-    Ok(object.filter(|object| object.name.namespace == Namespace::OBJECTS).map(|object| &*object.name.name).into())
 }

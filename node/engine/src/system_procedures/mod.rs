@@ -1,6 +1,7 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
 mod locks;
+mod rename;
 mod session_context;
 
 use std::sync::{Arc, OnceLock};
@@ -33,10 +34,11 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 4] = [
+static PROCEDURES: [SystemProcedure; 5] = [
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
     SystemProcedure::new("sp_getapplock", locks::GET),
     SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
+    SystemProcedure::new("sp_rename", rename::RENAME),
     SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),
 ];
 

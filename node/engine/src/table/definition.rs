@@ -195,7 +195,7 @@ impl Table {
             .chain(self.foreign_keys.iter().map(|key| &key.constraint))
     }
 
-    pub(super) fn constraints_mut(&mut self) -> impl Iterator<Item = (ConstraintKind, &mut Constraint)> {
+    pub fn constraints_mut(&mut self) -> impl Iterator<Item = (ConstraintKind, &mut Constraint)> {
         let keys = self.indexes.iter_mut().filter_map(|index| index.constraint.as_mut());
         let defaults = self.columns.iter_mut().filter_map(|column| column.default.as_mut());
         keys.map(|(kind, constraint)| (*kind, constraint))

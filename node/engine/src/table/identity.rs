@@ -60,7 +60,7 @@ pub(super) fn whole_number(value: &Value) -> Option<i128> {
 }
 
 impl Storage {
-    pub(super) fn last_identity(&self, cx: &Context<'_>) -> Result<Option<i128>> {
+    pub fn last_identity(&self, cx: &Context<'_>) -> Result<Option<i128>> {
         match self.id {
             TableId::Variable(slot) => Ok(cx.frame.tables[slot.0].last_identity),
             _ => decode(stored(cx.session.engine.broker().store(), &self.identity_key())?.as_ref()),

@@ -27,5 +27,6 @@ pub(crate) use ddl::{TableDdl, set_identity_insert};
 pub(crate) use definition::{ConstraintObject, Table};
 pub(crate) use insert::{Insert, InsertTarget};
 pub(crate) use select_into::{SelectInto, into_clause};
-pub(crate) use storage::{TableId, TableRef, VariableRows};
+pub(crate) use storage::{Home, TableId, TableRef, VariableRows};
 pub(crate) use temporary::{Abandoned, Temporaries, TemporaryUse, is_temporary, temporary_object_id};
+pub(crate) use types::UserType;

@@ -1,22 +1,49 @@
 //! System views. Each is a static description, and a function that makes its rows as they are read.
 
+mod constraints;
+mod define;
+mod modules;
+mod objects;
+mod partitions;
 mod tables;
+mod types;
+
+use std::sync::Arc;
 
 use duologue_broker::DatabaseId;
+use duologue_broker::catalog::Database;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Collation, Result, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
 
+pub(crate) use define::{object_view, view};
+pub(crate) use objects::parts;
+pub(crate) use tables::standard;
+
 use crate::binder::Field;
 use crate::expr::{Collating, Evaluate, Expr, Shape};
 use crate::messaging;
+use crate::messaging::Numbered;
 use crate::names::same_name;
 use crate::query::{Cursor, Next, Query, Relation, Row, Rows, iterate};
 use crate::run::Context;
 
 /// Every module's list of views.
-static VIEWS: &[&[SystemView]] =
-    &[tables::VIEWS, crate::database::VIEWS, messaging::views::CATALOG, messaging::views::CONVERSATIONS];
+static VIEWS: &[&[SystemView]] = &[
+    objects::VIEWS,
+    tables::VIEWS,
+    constraints::VIEWS,
+    types::VIEWS,
+    modules::VIEWS,
+    partitions::VIEWS,
+    crate::database::VIEWS,
+    messaging::views::CATALOG,
+    messaging::views::CONVERSATIONS,
+];
+
+pub(crate) const NAME: SqlType = SqlType::SYSNAME;
+pub(crate) const CODE: SqlType = SqlType::Char(2);
+pub(crate) const DESCRIPTION: SqlType = SqlType::nvarchar(60);
 
 /// A view's rows, each with one value of the right type for each column.
 pub(crate) type ViewRows = Box<dyn Iterator<Item = Result<Row>>>;
@@ -67,6 +94,14 @@ pub(crate) struct ViewRequest {
 }
 
 impl ViewRequest {
+    pub fn database(&self, cx: &Context<'_>) -> Result<Arc<Database>> {
+        cx.session.catalog().database(self.database).cloned().numbered()
+    }
+
+    fn wanted_id(&self, column: &str) -> Option<i32> {
+        self.wanted(column)?.as_int()?.try_into().ok()
+    }
+
     /// The value that the query's WHERE holds a column to, if any. Rows that have another may be left out.
     ///
     /// It is equal as `=` sees it: an `int` column may be held to a decimal, and a string may differ in case.
@@ -76,8 +111,16 @@ impl ViewRequest {
 }
 
 pub(crate) fn find(name: &ObjectName) -> Option<&'static SystemView> {
-    let schema = name.schema.as_deref()?;
-    VIEWS.iter().copied().flatten().find(|view| same_name(view.name, &name.name) && same_name(view.schema, schema))
+    let schema = name.schema.as_deref().unwrap_or("dbo");
+    // `sysobjects` and its kin are older than schemas.
+    let is_old = |view: &SystemView| view.name.starts_with("sys") && !view.name.contains('_');
+    let answers_in_schema =
+        |view: &SystemView| same_name(view.schema, schema) || (is_old(view) && same_name("dbo", schema));
+    all().find(|view| same_name(view.name, &name.name) && answers_in_schema(view))
+}
+
+pub(crate) fn all() -> impl Iterator<Item = &'static SystemView> {
+    VIEWS.iter().copied().flatten()
 }
 
 impl SystemView {

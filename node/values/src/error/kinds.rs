@@ -481,6 +481,10 @@ error_kinds! {
     BadPassword = 15118, 16, Statement;
     BuiltInPrincipal = 15150, 16, Statement;
     NotFound = 15151, 16, Statement;
+    BadNewName = 15224, 11, Statement;
+    NothingToRename = 15248, 11, Statement;
+    NewNameInUse = 15335, 11, Statement;
+    RenameOfDependency = 15336, 16, Statement;
     MasterKeyExists = 15578, 16, Statement;
     MasterKeyNeeded = 15581, 16, Statement;
     BadSystemArgument = 15600, 15, Statement;

@@ -1,228 +1,110 @@
 //! The views of what DDL has defined.
 
-use duologue_broker::catalog::{Database, Validation};
-use duologue_broker::{MessageTypeId, Role};
-use duologue_values::SqlType::{Bit, Char, DateTime, Int, SmallInt, TinyInt};
+use std::sync::Arc;
+
+use duologue_broker::catalog::{Database, Entry as Registered, QueueOptions, Registry, SentBy, Validation};
+use duologue_broker::{ContractId, MessageTypeId, Role, ServiceId};
+use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
-use super::{DBO, local_datetime, utc_datetime};
-use crate::messaging::Numbered;
+use super::{DBO, utc_datetime};
 use crate::messaging::queue::validation_code;
-use crate::query::Row;
+use crate::metadata::Entry;
 use crate::run::Context;
-use crate::views::{SystemView, ViewColumn as Column, ViewRequest, ViewRows, ViewSource};
+use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, parts, view};
 
-const NAME: Column = Column::new("name", SqlType::SYSNAME);
-const OWNER: Column = Column::new("principal_id", Int).nullable();
-const DESCRIPTION: SqlType = SqlType::nvarchar(60);
-const REMOTE_SERVICE: Column = Column::new("remote_service_name", SqlType::nvarchar(256)).nullable().binary();
-
-/// A view whose rows are a function of one database's catalog.
-macro_rules! view {
-    ($name:literal, [$($column:expr),* $(,)?], $rows:expr) => {
-        SystemView {
-            schema: "sys",
-            name: $name,
-            columns: &[$($column),*],
-            rows: ViewSource::Ready(|cx, request| of_database(cx, request, $rows)),
-        }
-    };
-}
+const LONG_NAME: SqlType = SqlType::nvarchar(256);
 
 pub(crate) const VIEWS: &[SystemView] = &[
-    view!(
-        "service_message_types",
-        [
-            NAME.binary(),
-            Column::new("message_type_id", Int),
-            OWNER,
-            Column::new("validation", Char(2)),
-            Column::new("validation_desc", DESCRIPTION).nullable(),
-            Column::new("xml_collection_id", Int).nullable(),
-        ],
-        message_types
-    ),
-    view!("service_contracts", [NAME.binary(), Column::new("service_contract_id", Int), OWNER], contracts),
-    view!(
-        "service_contract_message_usages",
-        [
-            Column::new("service_contract_id", Int),
-            Column::new("message_type_id", Int),
-            Column::new("is_sent_by_initiator", Bit),
-            Column::new("is_sent_by_target", Bit),
-        ],
-        message_usages
-    ),
-    view!(
-        "services",
-        [NAME.binary(), Column::new("service_id", Int), OWNER, Column::new("service_queue_id", Int)],
-        services
-    ),
-    view!(
-        "service_contract_usages",
-        [Column::new("service_id", Int), Column::new("service_contract_id", Int)],
-        contract_usages
-    ),
-    view!("service_queue_usages", [Column::new("service_id", Int), Column::new("service_queue_id", Int)], queue_usages),
-    view!(
-        "service_queues",
-        [
-            NAME,
-            Column::new("object_id", Int),
-            OWNER,
-            Column::new("schema_id", Int),
-            Column::new("parent_object_id", Int),
-            Column::new("type", Char(2)).nullable(),
-            Column::new("type_desc", DESCRIPTION).nullable(),
-            Column::new("create_date", DateTime),
-            Column::new("modify_date", DateTime),
-            Column::new("is_ms_shipped", Bit),
-            Column::new("is_published", Bit),
-            Column::new("is_schema_published", Bit),
-            Column::new("max_readers", SmallInt).nullable(),
-            Column::new("activation_procedure", SqlType::nvarchar(776)).nullable(),
-            Column::new("execute_as_principal_id", Int).nullable(),
-            Column::new("is_activation_enabled", Bit),
-            Column::new("is_receive_enabled", Bit),
-            Column::new("is_enqueue_enabled", Bit),
-            Column::new("is_retention_enabled", Bit),
-            Column::new("is_poison_message_handling_enabled", Bit).nullable(),
-        ],
-        queues
-    ),
-    view!(
-        "conversation_priorities",
-        [
-            Column::new("priority_id", Int),
-            NAME,
-            Column::new("service_contract_id", Int).nullable(),
-            Column::new("local_service_id", Int).nullable(),
-            REMOTE_SERVICE,
-            Column::new("priority", TinyInt),
-        ],
-        priorities
-    ),
-    view!(
-        "routes",
-        [
-            NAME,
-            Column::new("route_id", Int),
-            OWNER,
-            REMOTE_SERVICE,
-            Column::new("broker_instance", SqlType::SYSNAME).nullable(),
-            Column::new("lifetime", DateTime).nullable(),
-            Column::new("address", SqlType::nvarchar(256)).nullable(),
-            Column::new("mirror_address", SqlType::nvarchar(256)).nullable(),
-        ],
-        routes
-    ),
+    view! { "sys"."service_message_types", for message_type in all(|database| &database.message_types);
+        name: NAME, binary => &*message_type.name;
+        message_type_id: Int => message_type.id.0;
+        principal_id: Int, nullable => DBO;
+        validation: CODE => validation_code(message_type.validation.class());
+        validation_desc: DESCRIPTION, nullable => match message_type.validation {
+            Validation::None => "BINARY",
+            Validation::Empty => "EMPTY",
+            Validation::WellFormedXml | Validation::ValidXml(_) => "XML",
+        };
+        xml_collection_id: Int, nullable => match message_type.validation {
+            Validation::ValidXml(collection) => Some(collection.0),
+            _ => None,
+        };
+    },
+    view! { "sys"."service_contracts", for contract in all(|database| &database.contracts);
+        name: NAME, binary => &*contract.name;
+        service_contract_id: Int => contract.id.0;
+        principal_id: Int, nullable => DBO;
+    },
+    view! { "sys"."service_contract_message_usages", for (contract, message_type, sent_by) in message_usages;
+        service_contract_id: Int => contract.0;
+        message_type_id: Int => message_type.0;
+        is_sent_by_initiator: Bit => sent_by.allows(Role::Initiator);
+        is_sent_by_target: Bit => sent_by.allows(Role::Target);
+    },
+    view! { "sys"."services", for service in all(|database| &database.services);
+        name: NAME, binary => &*service.name;
+        service_id: Int => service.id.0;
+        principal_id: Int, nullable => DBO;
+        service_queue_id: Int => service.queue.0;
+    },
+    view! { "sys"."service_contract_usages", for (service, contract) in contract_usages;
+        service_id: Int => service.0;
+        service_contract_id: Int => contract.0;
+    },
+    view! { "sys"."service_queue_usages", for service in all(|database| &database.services);
+        service_id: Int => service.id.0;
+        service_queue_id: Int => service.queue.0;
+    },
+    object_view! { "service_queues", entry, for (entry, options) in parts(queue_options);
+        max_readers: SmallInt, nullable => 0;
+        activation_procedure: SqlType::nvarchar(776), nullable => Value::Null;
+        execute_as_principal_id: Int, nullable => Value::Null;
+        is_activation_enabled: Bit => false;
+        is_receive_enabled: Bit => options.is_enabled;
+        is_enqueue_enabled: Bit => options.is_enabled;
+        is_retention_enabled: Bit => options.retains;
+        is_poison_message_handling_enabled: Bit, nullable => options.stops_on_poison;
+    },
+    view! { "sys"."conversation_priorities", for rule in all(|database| &database.priorities);
+        priority_id: Int => rule.id.0;
+        name: NAME => &*rule.name;
+        service_contract_id: Int, nullable => rule.criteria.contract.map(i32::from);
+        local_service_id: Int, nullable => rule.criteria.local_service.map(i32::from);
+        remote_service_name: LONG_NAME, nullable, binary => rule.criteria.remote_service.as_deref();
+        priority: TinyInt => rule.level;
+    },
+    view! { "sys"."routes", for route in all(|database| &database.routes);
+        name: NAME => &*route.name;
+        route_id: Int => route.id.0;
+        principal_id: Int, nullable => DBO;
+        remote_service_name: LONG_NAME, nullable, binary => route.options.service.as_deref();
+        broker_instance: NAME, nullable => route.options.broker.map(|guid| guid.to_string());
+        lifetime: DateTime, nullable => route.options.expires.map(utc_datetime);
+        address: LONG_NAME, nullable => route.options.address.as_str();
+        mirror_address: LONG_NAME, nullable => Value::Null;
+    },
 ];
 
-fn of_database(cx: &mut Context<'_>, request: &ViewRequest, rows: fn(&Database) -> Vec<Row>) -> Result<ViewRows> {
-    Ok(Box::new(rows(cx.session.catalog().database(request.database).numbered()?).into_iter().map(Ok)))
+fn all<T: Registered>(
+    registry: fn(&Database) -> &Registry<T>,
+) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Arc<T>>> {
+    move |cx, request| Ok(registry(&*request.database(cx)?).iter().cloned().collect())
 }
 
-fn message_types(database: &Database) -> Vec<Row> {
-    let rows = database.message_types.iter().map(|each| {
-        let (description, collection) = match each.validation {
-            Validation::None => ("BINARY", None),
-            Validation::Empty => ("EMPTY", None),
-            Validation::WellFormedXml => ("XML", None),
-            Validation::ValidXml(collection) => ("XML", Some(collection.0)),
-        };
-        let code = validation_code(each.validation.class());
-        vec![(*each.name).into(), each.id.0.into(), DBO.into(), code.into(), description.into(), collection.into()]
-    });
-    rows.collect()
+fn message_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ContractId, MessageTypeId, SentBy)>> {
+    let database = request.database(cx)?;
+    let contracts = database.contracts.iter();
+    Ok(contracts
+        .flat_map(|contract| contract.usages.iter().map(|(id, sent_by)| (contract.id, *id, *sent_by)))
+        .collect())
 }
 
-fn contracts(database: &Database) -> Vec<Row> {
-    database.contracts.iter().map(|each| vec![(*each.name).into(), each.id.0.into(), DBO.into()]).collect()
+fn contract_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ServiceId, ContractId)>> {
+    let database = request.database(cx)?;
+    Ok(database.services.iter().flat_map(|service| service.contracts.iter().map(|id| (service.id, *id))).collect())
 }
 
-fn message_usages(database: &Database) -> Vec<Row> {
-    let rows = database.contracts.iter().flat_map(|contract| {
-        contract.usages.iter().map(|(MessageTypeId(message_type), sent_by)| {
-            let (initiator, target) = (sent_by.allows(Role::Initiator), sent_by.allows(Role::Target));
-            vec![contract.id.0.into(), (*message_type).into(), initiator.into(), target.into()]
-        })
-    });
-    rows.collect()
-}
-
-fn services(database: &Database) -> Vec<Row> {
-    database
-        .services
-        .iter()
-        .map(|each| vec![(*each.name).into(), each.id.0.into(), DBO.into(), each.queue.0.into()])
-        .collect()
-}
-
-fn contract_usages(database: &Database) -> Vec<Row> {
-    let usages =
-        database.services.iter().flat_map(|service| service.contracts.iter().map(|contract| (service.id, contract)));
-    usages.map(|(service, contract)| vec![service.0.into(), contract.0.into()]).collect()
-}
-
-fn queue_usages(database: &Database) -> Vec<Row> {
-    database.services.iter().map(|each| vec![each.id.0.into(), each.queue.0.into()]).collect()
-}
-
-fn queues(database: &Database) -> Vec<Row> {
-    let rows = database.objects().filter_map(|object| {
-        let options = object.as_queue()?;
-        Some(vec![
-            (*object.name.name).into(),
-            object.id.0.into(),
-            Value::Null,
-            object.name.schema.0.into(),
-            0.into(),
-            "SQ".into(),
-            "SERVICE_QUEUE".into(),
-            local_datetime(object.created),
-            local_datetime(object.modified),
-            false.into(),
-            false.into(),
-            false.into(),
-            0.into(),
-            Value::Null,
-            Value::Null,
-            false.into(),
-            options.is_enabled.into(),
-            options.is_enabled.into(),
-            options.retains.into(),
-            options.stops_on_poison.into(),
-        ])
-    });
-    rows.collect()
-}
-
-fn priorities(database: &Database) -> Vec<Row> {
-    let rows = database.priorities.iter().map(|rule| {
-        vec![
-            rule.id.0.into(),
-            (*rule.name).into(),
-            rule.criteria.contract.map(i32::from).into(),
-            rule.criteria.local_service.map(i32::from).into(),
-            rule.criteria.remote_service.as_deref().into(),
-            rule.level.into(),
-        ]
-    });
-    rows.collect()
-}
-
-fn routes(database: &Database) -> Vec<Row> {
-    let rows = database.routes.iter().map(|route| {
-        vec![
-            (*route.name).into(),
-            route.id.0.into(),
-            DBO.into(),
-            route.options.service.as_deref().into(),
-            route.options.broker.map(|guid| guid.to_string()).into(),
-            route.options.expires.map(utc_datetime).into(),
-            route.options.address.as_str().into(),
-            Value::Null,
-        ]
-    });
-    rows.collect()
+fn queue_options(entry: &Entry) -> Option<QueueOptions> {
+    entry.database.object(entry.id)?.as_queue().cloned()
 }

@@ -11,14 +11,12 @@ use duologue_values::{SqlType, Value, convert};
 pub(crate) use catalog::VIEWS as CATALOG;
 pub(crate) use conversations::VIEWS as CONVERSATIONS;
 
+use crate::metadata::DBO;
 use crate::run::Context;
-
-/// The principal id of `dbo`, who owns everything.
-const DBO: i32 = 1;
 
 impl Context<'_> {
     /// Reads from the statement's snapshot.
-    pub(super) fn inspect(&mut self, database: DatabaseId) -> Inspector {
+    pub(crate) fn inspect(&mut self, database: DatabaseId) -> Inspector {
         let view = self.view().clone();
         self.session.transaction().inspect_in(view, database)
     }

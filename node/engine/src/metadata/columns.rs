@@ -1,0 +1,91 @@
+//! The columns and parameters of any kind of object.
+
+use duologue_tsql::ast::{Function, FunctionBody, ModuleKind};
+use duologue_values::SqlType;
+
+use super::entry::{Entry, Kind};
+use crate::binder::{Binder, Field};
+use crate::module::Module;
+use crate::program::ResultVariable;
+use crate::run::Context;
+use crate::schemas;
+use crate::table::definition::{ColumnId, TableColumn};
+use crate::views::ViewColumn;
+
+pub(crate) struct ParameterEntry {
+    /// From 1. A scalar function's result is 0, and has no name.
+    pub id: i32,
+    pub name: String,
+    pub ty: SqlType,
+    pub is_output: bool,
+}
+
+impl Entry {
+    /// A view has none while its query does not bind.
+    pub fn columns(&self, cx: &Context<'_>) -> Vec<TableColumn> {
+        let fields = match (&self.kind, self.table(), self.module()) {
+            (_, Some(table), _) => return table.columns.clone(),
+            (_, _, Some(module)) => self.module_fields(cx, module).unwrap_or_default(),
+            (Kind::SystemView(view), ..) => view.columns.iter().map(ViewColumn::field).collect(),
+            _ => Vec::new(),
+        };
+        fields.into_iter().zip(1..=u16::MAX).map(|(field, id)| plain_column(ColumnId(id), field)).collect()
+    }
+
+    fn module_fields(&self, cx: &Context<'_>, module: &Module) -> Option<Vec<Field>> {
+        let variables = &module.program().ok()?.variables;
+        let (query, names) = match &module.tree().ok()?.kind {
+            ModuleKind::View(view) => (&view.query, &view.columns[..]),
+            ModuleKind::Function(Function { body: FunctionBody::Inline(query), .. }) => (query, &[][..]),
+            ModuleKind::Function(Function { body: FunctionBody::Table { variable, .. }, .. }) => {
+                return Some(variables.table(variable).ok()?.1.fields());
+            }
+            _ => return None,
+        };
+        let catalog = cx.session.catalog();
+        let mut binder = Binder::new(variables, &catalog, self.database.id);
+        binder.home_schema = self.schema;
+        let mut fields = binder.query(query).ok()?.fields;
+        fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name.as_str().into());
+        Some(fields)
+    }
+
+    /// The schema and the name of the alias type that a column was declared with.
+    pub fn alias_name(&self, column: &TableColumn) -> Option<(&str, &str)> {
+        let name = &self.database.object(column.alias?)?.name;
+        Some((schemas::name_of(&self.database, name.schema)?, &name.name))
+    }
+
+    pub fn parameters(&self) -> Vec<ParameterEntry> {
+        let Some(program) = self.module().and_then(|module| module.program().ok()) else { return Vec::new() };
+        let result = self.result_type().map(|ty| ParameterEntry { id: 0, name: String::new(), ty, is_output: true });
+        let declared = program.parameters.iter().zip(1..).map(|(parameter, id)| ParameterEntry {
+            id,
+            name: parameter.name.clone(),
+            ty: parameter.ty,
+            is_output: parameter.output,
+        });
+        result.into_iter().chain(declared).collect()
+    }
+
+    /// That of a scalar function.
+    pub fn result_type(&self) -> Option<SqlType> {
+        let program = self.module()?.program().ok()?;
+        let Some(ResultVariable::Scalar(slot)) = program.result else { return None };
+        Some(program.variables.type_of(slot))
+    }
+}
+
+fn plain_column(id: ColumnId, Field { name, shape, .. }: Field) -> TableColumn {
+    TableColumn {
+        id,
+        name,
+        ty: shape.ty,
+        alias: None,
+        nullable: shape.nullable,
+        collation: shape.collating.collation(),
+        default: None,
+        identity: None,
+        computed: None,
+    }
+}

@@ -1,0 +1,200 @@
+//! An object as the catalog views and functions show it.
+
+use std::sync::Arc;
+
+use duologue_broker::catalog::{Database, Namespace, Object};
+use duologue_broker::{ObjectId, SchemaId, Timestamp};
+use duologue_values::{Result, Text, Value};
+
+use crate::messaging::views::local_datetime;
+use crate::module::{self, Module};
+use crate::objects::{self, SchemaObject};
+use crate::schemas;
+use crate::table::{Home, Table, TableRef, UserType};
+use crate::views::{self, SystemView};
+
+/// System views count down from here, well below the ids of temporary tables.
+const FIRST_SYSTEM_VIEW: i32 = -(1 << 30);
+
+/// A queue's internal table has the queue's id with this bit flipped.
+const INTERNAL: i32 = 1 << 30;
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub database: Arc<Database>,
+    pub id: ObjectId,
+    pub schema: SchemaId,
+    pub name: Arc<str>,
+    code: &'static str,
+    times: [Timestamp; 2],
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone)]
+pub(super) enum Kind {
+    Queue,
+    /// Stands for the messages of a queue, so that they can be counted as in SQL Server.
+    InternalTable,
+    /// The columns of a table type. It has the id of the type.
+    TypeTable(Arc<Table>),
+    SystemView(&'static SystemView),
+    Defined(SchemaObject),
+}
+
+impl Entry {
+    /// `None` for what `sys.objects` does not list, such as a schema.
+    pub fn of(database: &Arc<Database>, object: &Object) -> Result<Option<Self>> {
+        let (schema, name, code, kind) = if object.name.namespace == Namespace::OBJECTS {
+            let kind = SchemaObject::of(object)?.map_or(Kind::Queue, Kind::Defined);
+            (object.name.schema, Arc::clone(&object.name.name), objects::type_code(object)?, kind)
+        } else if let Some(UserType::Table(table)) = UserType::of(object)? {
+            let name = Text::from(&*object.name.name).slice(0..116);
+            (schemas::SYS, format!("TT_{name}_{:08X}", object.id.0).into(), "TT", Kind::TypeTable(table))
+        } else {
+            return Ok(None);
+        };
+        let times = [object.created, object.modified];
+        Ok(Some(Self { database: Arc::clone(database), id: object.id, schema, name, code, times, kind }))
+    }
+
+    pub fn of_id(database: &Arc<Database>, id: i32) -> Result<Option<Self>> {
+        match (database.object(ObjectId(id)), database.object(ObjectId(id ^ INTERNAL))) {
+            (Some(object), _) => Self::of(database, object),
+            (_, Some(queue)) => Ok(Self::of(database, queue)?.and_then(|queue| queue.internal_table())),
+            _ => Ok(Self::system_views(database).find(|view| view.id.0 == id)),
+        }
+    }
+
+    /// All but the system views.
+    pub fn all(database: &Arc<Database>) -> Result<Vec<Self>> {
+        let mut entries = Vec::new();
+        for object in database.objects() {
+            let Some(entry) = Self::of(database, object)? else { continue };
+            let internal_table = entry.internal_table();
+            entries.extend([entry].into_iter().chain(internal_table));
+        }
+        Ok(entries)
+    }
+
+    pub fn system_views(database: &Arc<Database>) -> impl Iterator<Item = Self> {
+        views::all().zip(0..).map(move |(view, number)| Self {
+            database: Arc::clone(database),
+            id: ObjectId(FIRST_SYSTEM_VIEW - number),
+            schema: schemas::id_of(database, view.schema).unwrap_or(schemas::SYS),
+            name: view.name.into(),
+            code: "V",
+            times: [database.created; 2],
+            kind: Kind::SystemView(view),
+        })
+    }
+
+    fn internal_table(&self) -> Option<Self> {
+        matches!(self.kind, Kind::Queue).then(|| Self {
+            id: ObjectId(self.id.0 ^ INTERNAL),
+            schema: schemas::SYS,
+            name: format!("queue_messages_{}", self.id.0).into(),
+            code: "IT",
+            kind: Kind::InternalTable,
+            ..self.clone()
+        })
+    }
+
+    pub fn code(&self) -> &'static str {
+        self.code
+    }
+
+    /// As a `char(2)`.
+    pub fn padded_code(&self) -> String {
+        format!("{:2}", self.code)
+    }
+
+    pub fn description(&self) -> Option<&'static str> {
+        Some(match self.code {
+            "C" => "CHECK_CONSTRAINT",
+            "D" => "DEFAULT_CONSTRAINT",
+            "F" => "FOREIGN_KEY_CONSTRAINT",
+            "FN" => "SQL_SCALAR_FUNCTION",
+            "IF" => "SQL_INLINE_TABLE_VALUED_FUNCTION",
+            "IT" => "INTERNAL_TABLE",
+            "P" => "SQL_STORED_PROCEDURE",
+            "PK" => "PRIMARY_KEY_CONSTRAINT",
+            "SQ" => "SERVICE_QUEUE",
+            "TF" => "SQL_TABLE_VALUED_FUNCTION",
+            "TR" => "SQL_TRIGGER",
+            "TT" => "TYPE_TABLE",
+            "U" => "USER_TABLE",
+            "UQ" => "UNIQUE_CONSTRAINT",
+            "V" => "VIEW",
+            _ => return None,
+        })
+    }
+
+    pub fn schema_name(&self) -> Option<&str> {
+        schemas::name_of(&self.database, self.schema)
+    }
+
+    /// The table or queue that it belongs to, or 0.
+    pub fn parent(&self) -> ObjectId {
+        match &self.kind {
+            Kind::InternalTable => ObjectId(self.id.0 ^ INTERNAL),
+            Kind::Defined(SchemaObject::Constraint(constraint)) => constraint.table,
+            _ => self.trigger().map_or(ObjectId(0), |trigger| trigger.table),
+        }
+    }
+
+    pub fn created(&self) -> Value {
+        local_datetime(self.times[0])
+    }
+
+    pub fn modified(&self) -> Value {
+        local_datetime(self.times[1])
+    }
+
+    pub fn is_system_view(&self) -> bool {
+        matches!(self.kind, Kind::SystemView(_))
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.kind, Kind::SystemView(_) | Kind::InternalTable | Kind::TypeTable(_))
+    }
+
+    pub fn table(&self) -> Option<&Arc<Table>> {
+        match &self.kind {
+            Kind::Defined(SchemaObject::Table(table)) | Kind::TypeTable(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn user_table(&self) -> Option<&Arc<Table>> {
+        self.table().filter(|_| !self.is_built_in())
+    }
+
+    pub fn table_ref(&self) -> Option<TableRef> {
+        let (definition, name) = (Arc::clone(self.user_table()?), Arc::clone(&self.name));
+        Some(TableRef { definition, name, home: Home::Store(self.database.id, self.id) })
+    }
+
+    /// Another table of the same database.
+    pub fn table_of(&self, id: ObjectId) -> Option<Arc<Table>> {
+        Self::of_id(&self.database, id.0).ok()??.table().cloned()
+    }
+
+    pub fn module(&self) -> Option<&Arc<Module>> {
+        match &self.kind {
+            Kind::Defined(SchemaObject::Module(module)) => Some(module),
+            _ => None,
+        }
+    }
+
+    pub fn trigger(&self) -> Option<module::Trigger> {
+        match self.module()?.kind {
+            module::Kind::Trigger(trigger) => Some(trigger),
+            _ => None,
+        }
+    }
+
+    /// A module's text, unless that is hidden.
+    pub fn module_text(&self) -> Option<&str> {
+        self.module().filter(|module| !module.encrypted).map(|module| &*module.text)
+    }
+}

@@ -1,0 +1,87 @@
+//! The views of how many rows each table and queue has. No total is stored, so they count.
+
+use duologue_values::SqlType::{BigInt, Int, TinyInt};
+use duologue_values::{Result, Value};
+
+use super::constraints::indexes;
+use super::objects::parts;
+use super::{DESCRIPTION, SystemView, ViewRequest, view};
+use crate::messaging::Numbered;
+use crate::metadata::Entry;
+use crate::run::Context;
+use crate::table::definition::Index;
+
+/// How many rows are counted before other sessions get a turn.
+const ROWS_AT_A_TIME: i64 = 512;
+
+pub(super) const VIEWS: &[SystemView] = &[
+    view! { "sys"."partitions", for partition in await partitions;
+        partition_id: BigInt => partition.id();
+        object_id: Int => partition.object;
+        index_id: Int => partition.index;
+        partition_number: Int => 1;
+        hobt_id: BigInt => partition.id();
+        rows: BigInt, nullable => partition.rows;
+        filestream_filegroup_id: Int => 0;
+        data_compression: TinyInt => 0;
+        data_compression_desc: DESCRIPTION, nullable => "NONE";
+    },
+    view! { "sys"."dm_db_partition_stats", for partition in await partitions;
+        partition_id: BigInt, nullable => partition.id();
+        object_id: Int => partition.object;
+        index_id: Int => partition.index;
+        partition_number: Int => 1;
+        row_count: BigInt, nullable => partition.rows;
+    },
+];
+
+struct Partition {
+    object: i32,
+    index: u16,
+    rows: i64,
+}
+
+impl Partition {
+    fn id(&self) -> i64 {
+        i64::from(self.object.cast_unsigned()) << 16 | i64::from(self.index)
+    }
+}
+
+type Uncounted = Box<dyn Iterator<Item = Result<()>>>;
+
+fn partitions(
+    cx: &mut Context<'_>,
+    request: &ViewRequest,
+) -> Result<impl Future<Output = Result<Vec<Partition>>> + use<>> {
+    let wanted = request.wanted("index_id").and_then(Value::as_int);
+    let mut scans = Vec::new();
+    for (entry, index) in parts(indexes)(cx, request)? {
+        if entry.code() != "TT" && wanted.is_none_or(|wanted| wanted == index.id.into()) {
+            scans.push((Partition { object: entry.id.0, index: index.id, rows: 0 }, scan(cx, &entry, &index)?));
+        }
+    }
+    Ok(async move {
+        let mut counted = Vec::new();
+        for (mut partition, rows) in scans {
+            for row in rows {
+                row?;
+                partition.rows += 1;
+                if partition.rows % ROWS_AT_A_TIME == 0 {
+                    tokio::task::yield_now().await;
+                }
+            }
+            counted.push(partition);
+        }
+        Ok(counted)
+    })
+}
+
+fn scan(cx: &mut Context<'_>, entry: &Entry, index: &Index) -> Result<Uncounted> {
+    if let Some(table) = entry.table_ref() {
+        let storage = table.storage(cx)?;
+        return Ok(Box::new(storage.with_prefix(cx, &storage.index_prefix(index)).map(|row| row.map(drop))));
+    }
+    let services = entry.database.services.iter().filter(|service| service.queue == entry.parent());
+    let messages = cx.inspect(entry.database.id).queued(services.map(|service| service.id).collect(), None);
+    Ok(Box::new(messages.numbered()?.map(|message| message.map(drop).numbered())))
+}
