@@ -19,7 +19,7 @@ use crate::messaging::Numbered;
 use crate::program::Variables;
 use crate::query::Expansion;
 use crate::session::State;
-use crate::table::TemporaryUse;
+use crate::table::{TemporaryUse, TypeUse};
 use crate::{names, schemas};
 
 /// The most columns that a select list may have.
@@ -39,6 +39,8 @@ pub(crate) struct Binder<'a> {
     pub session: Option<&'a State>,
     /// Those that the plan uses.
     pub temporaries: Vec<TemporaryUse>,
+    /// The user-defined types whose names are settled.
+    pub types: Vec<TypeUse>,
     /// That of the module being bound, where a name that gives no schema is tried before `dbo`.
     pub home_schema: SchemaId,
     /// What WITH XMLNAMESPACES has declared.
@@ -67,6 +69,7 @@ impl<'a> Binder<'a> {
             catalog,
             database,
             session: None,
+            types: Vec::new(),
             temporaries: Vec::new(),
             home_schema: SchemaId::DBO,
             namespaces: Namespaces::default(),

@@ -159,7 +159,11 @@ pub(crate) fn constant(expr: &ast::Expr, ty: SqlType) -> Result<Value> {
 
 pub(crate) fn resolve_type(name: &TypeName, context: TypeContext) -> Result<SqlType> {
     match name.schema.as_deref() {
-        Some(schema) if !schema.eq_ignore_ascii_case("sys") => return Err(SqlError::unsupported("user-defined types")),
+        Some(schema) if !schema.eq_ignore_ascii_case("sys") => {
+            return Err(
+                ErrorKind::UnknownCastType.with(format!("'{schema}.{}' is not a type of the system.", name.name))
+            );
+        }
         None if name.name == "cursor" => return Err(SqlError::unsupported("cursors")),
         _ => {}
     }

@@ -13,6 +13,7 @@ use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
+use crate::program::{Program, TypeSource};
 use crate::run::Context;
 use crate::statement::check_program;
 
@@ -57,6 +58,7 @@ impl Module {
             schema_bound: options.schema_binding,
             encrypted: options.encryption,
             null_on_null_input: options.null_on_null_input,
+            types: Vec::new(),
             tree: Arc::clone(tree).into(),
             program: OnceLock::new(),
         }
@@ -90,7 +92,9 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
             Kind::Trigger(Trigger { table: table.id, instead_of, on_insert, on_update, on_delete, enabled: true })
         }
     };
-    let module = Module::new(tree, kind, cx.session.options.quoted_identifier);
+    let source = TypeSource { catalog: cx.session.catalog(), database, home: name.schema };
+    let types = Program::compile_module(tree, &[], Some(source))?.types;
+    let module = Module { types, ..Module::new(tree, kind, cx.session.options.quoted_identifier) };
     check(cx, &module, name.schema)?;
     let old = match tree.mode {
         DefineMode::Create => None,

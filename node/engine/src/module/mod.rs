@@ -34,6 +34,8 @@ pub(crate) struct Module {
     pub encrypted: bool,
     /// `RETURNS NULL ON NULL INPUT`
     pub null_on_null_input: bool,
+    /// The user-defined types that it names. They cannot be dropped before it.
+    pub types: Vec<crate::table::TypeUse>,
     #[serde(skip)]
     tree: OnceLock<Arc<ast::Module>>,
     #[serde(skip)]
@@ -111,7 +113,7 @@ impl Module {
         if let Some(program) = self.program.get() {
             return Ok(program);
         }
-        let program = Program::compile_module(self.tree()?)?;
+        let program = Program::compile_module(self.tree()?, &self.types, None)?;
         Ok(self.program.get_or_init(|| Arc::new(program)))
     }
 }

@@ -3,13 +3,13 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use duologue_broker::DatabaseId;
+use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_values::Result;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::Program;
+use super::{Program, TypeSource};
 
 /// The estimated memory of all programs together.
 const CAPACITY: usize = 32 << 20;
@@ -49,16 +49,19 @@ impl ProgramCache {
         text: &str,
         declarations: &str,
         quoted_identifier: bool,
+        catalog: impl Fn() -> Arc<Catalog>,
     ) -> Result<Arc<Program>> {
         let hash = self.hasher.hash_one((database, text, declarations, quoted_identifier));
         if let Some(entry) = self.entries.lock().by_hash.get(&hash)
             && *entry.text == *text
             && *entry.declarations == *declarations
             && entry.quoted_identifier == quoted_identifier
+            && entry.program.types.iter().all(|used| used.holds(&catalog(), database))
         {
             return Ok(Arc::clone(&entry.program));
         }
-        let program = Arc::new(Program::compile(text, declarations, quoted_identifier)?);
+        let types = TypeSource { catalog: catalog(), database, home: SchemaId::DBO };
+        let program = Arc::new(Program::compile(text, declarations, quoted_identifier, types)?);
         let bytes = estimate(text.len() + declarations.len(), &program);
         if bytes <= MAX_ENTRY {
             let entry = Entry {
@@ -98,7 +101,8 @@ mod tests {
     #[test]
     fn programs_are_shared_until_newer_ones_push_them_out() {
         let cache = ProgramCache::new();
-        let get = |text: &str, declarations| cache.get(DatabaseId::MASTER, text, declarations, true).unwrap();
+        let get =
+            |text: &str, declarations| cache.get(DatabaseId::MASTER, text, declarations, true, Arc::default).unwrap();
         let first = get("SELECT @a", "@a int");
         assert!(Arc::ptr_eq(&first, &get("SELECT @a", "@a int")));
         assert!(!Arc::ptr_eq(&first, &get("SELECT @a", "@a bigint")));

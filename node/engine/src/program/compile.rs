@@ -1,32 +1,46 @@
 //! Flattens a syntax tree into a program.
 
+use std::sync::Arc;
+
+use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
-use duologue_values::{ErrorKind, Result, SqlError, TypeContext};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType};
 use foldhash::HashMap;
 
-use super::{Action, Instruction, Parameter, Place, Program, ResultVariable, Step, TryBlock, effects, syntax, usage};
-use crate::expr::resolve_type;
+use super::{
+    Action, Instruction, Parameter, Place, Program, ResultVariable, Step, TryBlock, Variables, effects, syntax, usage,
+};
+use crate::binder::Binder;
 use crate::names::fold;
 use crate::system_procedures::Body;
-use crate::table::Table;
+use crate::table::{TypeUse, UserType};
 
 const MAX_BATCH_BYTES: usize = 64 << 20;
 
+/// Where the names of user-defined types are looked up.
+pub(crate) struct TypeSource {
+    pub catalog: Arc<Catalog>,
+    pub database: DatabaseId,
+    pub home: SchemaId,
+}
+
 impl Program {
     /// Compiles a batch. `declarations` lists its parameters, as `sp_executesql` takes them.
-    pub fn compile(text: &str, declarations: &str, quoted_identifier: bool) -> Result<Self> {
+    pub fn compile(text: &str, declarations: &str, quoted_identifier: bool, types: TypeSource) -> Result<Self> {
         if text.len() + declarations.len() > MAX_BATCH_BYTES {
             let message = format!("A batch cannot be larger than {} MiB.", MAX_BATCH_BYTES >> 20);
             return Err(ErrorKind::ValueTooLarge.with(message));
         }
-        let mut compiler = Compiler::default();
+        let mut compiler = Compiler { types: Some(types), ..Compiler::default() };
         compiler.declarations(declarations)?;
         compiler.body(syntax::parse(text, quoted_identifier)?)?;
         Ok(compiler.program)
     }
 
-    pub fn compile_module(module: &ast::Module) -> Result<Self> {
-        let mut compiler = Compiler::default();
+    /// A type is looked for in `known`, then in `types`.
+    pub fn compile_module(module: &ast::Module, known: &[TypeUse], types: Option<TypeSource>) -> Result<Self> {
+        let mut compiler = Compiler { types, ..Compiler::default() };
+        compiler.program.types = known.to_vec();
         match module.kind.clone() {
             ModuleKind::Procedure(procedure) => {
                 compiler.parameters(procedure.parameters)?;
@@ -56,6 +70,7 @@ const PENDING: usize = usize::MAX;
 #[derive(Default)]
 struct Compiler {
     program: Program,
+    types: Option<TypeSource>,
     /// The loops around the statement at hand, innermost last.
     loops: Vec<Loop>,
     /// The TRY and CATCH blocks around it.
@@ -73,6 +88,24 @@ struct Loop {
 }
 
 impl Compiler {
+    /// Binds a part of a declaration, and notes the user-defined types that it names.
+    fn binding<T>(&mut self, bind: impl FnOnce(&mut Binder<'_>) -> Result<T>) -> Result<T> {
+        let (variables, empty) = (Variables::default(), Catalog::default());
+        let (catalog, database, home) = match &self.types {
+            Some(types) => (&*types.catalog, types.database, types.home),
+            None => (&empty, DatabaseId::MASTER, SchemaId::DBO),
+        };
+        let mut binder = Binder::new(&variables, catalog, database);
+        (binder.home_schema, binder.types) = (home, std::mem::take(&mut self.program.types));
+        let bound = bind(&mut binder);
+        self.program.types = binder.types;
+        bound
+    }
+
+    fn scalar_type(&mut self, name: &ast::TypeName) -> Result<SqlType> {
+        self.binding(|binder| Ok(binder.declared_type(name)?.ty))
+    }
+
     fn declarations(&mut self, declarations: &str) -> Result<()> {
         if declarations.trim().is_empty() {
             return Ok(());
@@ -92,7 +125,7 @@ impl Compiler {
         match body {
             FunctionBody::Inline(_) => Ok(()),
             FunctionBody::Scalar { returns, body } => {
-                let ty = resolve_type(&returns, TypeContext::Declaration)?;
+                let ty = self.scalar_type(&returns)?;
                 self.program.result = Some(ResultVariable::Scalar(self.program.variables.declare(RESULT, ty)?));
                 self.function_body(body)
             }
@@ -145,7 +178,7 @@ impl Compiler {
         if read_only {
             return Err(SqlError::unsupported("table-valued parameters"));
         }
-        let ty = resolve_type(&data_type, TypeContext::Declaration)?;
+        let ty = self.scalar_type(&data_type)?;
         let slot = self.program.variables.declare(&name, ty)?;
         self.program.parameters.push(Parameter { name, slot, ty, output, default });
         Ok(())
@@ -173,7 +206,8 @@ impl Compiler {
             }
             StatementKind::Declare(declarations) => declarations.into_iter().try_for_each(|d| self.declare(d, line)),
             StatementKind::DeclareTable { variable, definition } => {
-                Table::define(&definition).and_then(|table| self.program.variables.declare_table(&variable, table))
+                let table = self.binding(|binder| binder.define_table(&variable, &definition))?;
+                self.program.variables.declare_table(&variable, Arc::new(table))
             }
             StatementKind::Label(label) => {
                 self.labels.insert(fold(&label), self.here());
@@ -208,7 +242,13 @@ impl Compiler {
     }
 
     fn declare(&mut self, Declaration { variable, data_type, value }: Declaration, line: u32) -> Result<()> {
-        self.program.variables.declare(&variable, resolve_type(&data_type, TypeContext::Declaration)?)?;
+        if value.is_none()
+            && let Some((_, UserType::Table(table))) = self.binding(|binder| binder.user_type(&data_type))?
+        {
+            return self.program.variables.declare_table(&variable, table);
+        }
+        let ty = self.scalar_type(&data_type)?;
+        self.program.variables.declare(&variable, ty)?;
         value.map_or(Ok(()), |value| self.assign(variable, value, line))
     }
 

@@ -1,6 +1,6 @@
 //! A batch as a flat list of instructions, with its variables in numbered slots.
 //!
-//! A program depends on nothing but its text, so all sessions share it. Each instruction is bound to a plan when it
+//! A program depends on nothing but its text and the types that it names, so all sessions share it. Each instruction is bound to a plan when it
 //! first runs, which is what lets a batch use a table that it has only just created.
 
 mod cache;
@@ -18,6 +18,7 @@ use duologue_values::SqlType;
 use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
+pub(crate) use compile::TypeSource;
 pub(crate) use effects::selects_into;
 pub(crate) use syntax::{error as syntax_error, parse};
 pub(crate) use variables::{Slot, TableSlot, Variables};
@@ -30,6 +31,8 @@ pub(crate) struct Program {
     pub instructions: Vec<Instruction>,
     pub variables: Variables,
     pub parameters: Vec<Parameter>,
+    /// The user-defined types that its declarations name.
+    pub types: Vec<crate::table::TypeUse>,
     /// Where the CATCH block of each TRY starts.
     pub handlers: Vec<usize>,
     pub result: Option<ResultVariable>,

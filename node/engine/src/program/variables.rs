@@ -37,8 +37,8 @@ impl Variables {
         Ok(slot)
     }
 
-    pub fn declare_table(&mut self, name: &str, table: Table) -> Result<()> {
-        self.add(name, Variable::Table(TableSlot(self.table_count), Arc::new(table)))?;
+    pub fn declare_table(&mut self, name: &str, table: Arc<Table>) -> Result<()> {
+        self.add(name, Variable::Table(TableSlot(self.table_count), table))?;
         self.table_count += 1;
         Ok(())
     }

@@ -242,7 +242,9 @@ impl State {
 
     pub fn program(&self, text: &str, declarations: &str) -> Result<Arc<Program>> {
         let program =
-            self.engine.programs().get(self.database.id, text, declarations, self.options.quoted_identifier)?;
+            self.engine
+                .programs()
+                .get(self.database.id, text, declarations, self.options.quoted_identifier, || self.catalog())?;
         check_program(&program, SchemaId::DBO, self)?;
         Ok(program)
     }

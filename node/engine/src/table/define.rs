@@ -1,6 +1,5 @@
 //! Adds columns, keys, indexes, checks and defaults to a definition. Nothing here touches rows or other tables.
 
-use duologue_broker::{Catalog, DatabaseId};
 use duologue_tsql::ast::{self, ColumnDefinition, ColumnKind, IndexDefinition, TableDefinition, WithText};
 use duologue_values::{Collation, Direction, ErrorKind, Length, Result, SqlError, SqlType};
 
@@ -13,7 +12,6 @@ use super::layout::MAX_INDEX_ID;
 use super::types::DeclaredType;
 use crate::binder::{Binder, Scope};
 use crate::names::same_name;
-use crate::program::Variables;
 
 const MAX_COLUMNS: usize = 1024;
 const MAX_KEY_COLUMNS: usize = 32;
@@ -210,11 +208,6 @@ impl TableColumn {
 }
 
 impl Table {
-    /// A table variable's definition, which can use only the system's types and functions.
-    pub fn define(definition: &TableDefinition) -> Result<Self> {
-        Binder::new(&Variables::default(), &Catalog::default(), DatabaseId::MASTER).define_table("table", definition)
-    }
-
     pub(super) fn empty(storage: u64) -> Self {
         let (columns, checks, foreign_keys, referenced_by) = Default::default();
         let (indexes, last_column, last_index) = (vec![Index::default()], ColumnId(0), CLUSTERED);

@@ -50,6 +50,10 @@ pub(crate) struct Inserter<'t> {
 
 impl Binder<'_> {
     pub fn insert(&mut self, insert: &ast::Insert) -> Result<Insert> {
+        self.under_with(&insert.with, |binder| binder.insert_under_with(insert))
+    }
+
+    fn insert_under_with(&mut self, insert: &ast::Insert) -> Result<Insert> {
         refuse_clauses(insert)?;
         let table = self.writable_table(&insert.target.name)?;
         let top = insert.top.as_ref().map(|top| self.row_limit(&top.count)).transpose()?;
@@ -162,7 +166,6 @@ fn listed_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
 fn refuse_clauses(insert: &ast::Insert) -> Result<()> {
     insert.target.hints.iter().try_for_each(|hint| check_hint(*hint))?;
     let clauses = [
-        (!insert.with.tables.is_empty(), "common table expressions"),
         (insert.top.as_ref().is_some_and(|top| top.percent), "INSERT TOP ... PERCENT"),
         (!insert.output.is_empty(), "the OUTPUT clause"),
     ];

@@ -29,4 +29,4 @@ pub(crate) use insert::{Insert, InsertTarget};
 pub(crate) use select_into::{SelectInto, into_clause};
 pub(crate) use storage::{Home, TableId, TableRef, VariableRows};
 pub(crate) use temporary::{Abandoned, Temporaries, TemporaryUse, is_temporary, temporary_object_id};
-pub(crate) use types::UserType;
+pub(crate) use types::{TypeUse, UserType};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Definition, Document, Object};
+use duologue_broker::catalog::{Definition, Document, Namespace, Object};
 use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
 use duologue_tsql::ast::{self, ObjectName, TypeDefinition, TypeName};
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext};
@@ -14,6 +14,7 @@ use super::storage::stored_tables;
 use crate::binder::Binder;
 use crate::expr::resolve_type;
 use crate::messaging::Numbered;
+use crate::module::ModuleRef;
 use crate::names::{self, namespace, same_name};
 use crate::run::Context;
 
@@ -30,6 +31,20 @@ pub(crate) struct DeclaredType {
     pub alias: Option<ObjectId>,
     /// Whether a column allows NULL if it does not say.
     pub nullable: bool,
+}
+
+/// What a program has taken a type's name to mean. A type never changes, so this holds for as long as it exists.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TypeUse {
+    written: String,
+    id: ObjectId,
+    meaning: UserType,
+}
+
+impl TypeUse {
+    pub fn holds(&self, catalog: &Catalog, database: DatabaseId) -> bool {
+        catalog.database(database).is_ok_and(|database| database.object(self.id).is_some())
+    }
 }
 
 impl UserType {
@@ -61,12 +76,18 @@ impl Binder<'_> {
         }
         let (catalog, database) = self.catalog();
         let written = ObjectName { database: None, schema: name.schema.clone(), name: name.name.clone() };
+        let text = written.to_string();
+        if let Some(known) = self.types.iter().find(|known| same_name(&known.written, &text)) {
+            return Ok(Some((known.id, known.meaning.clone())));
+        }
         let unknown = || ErrorKind::UnknownType.with(format!("There is no type named '{written}'."));
         let object = find_type(catalog, database, self.home_schema, &written).ok_or_else(unknown)?;
         if !name.arguments.is_empty() {
             return Err(ErrorKind::TypeTakesNoLength.with(format!("The type '{written}' takes no length.")));
         }
-        Ok(Some((object.id, UserType::of(&object)?.ok_or_else(unknown)?)))
+        let meaning = UserType::of(&object)?.ok_or_else(unknown)?;
+        self.types.push(TypeUse { written: text, id: object.id, meaning: meaning.clone() });
+        Ok(Some((object.id, meaning)))
     }
 
     pub fn declared_type(&mut self, name: &TypeName) -> Result<DeclaredType> {
@@ -117,6 +138,11 @@ pub(super) async fn drop_type(cx: &mut Context<'_>, name: &ObjectName, if_exists
     for object in catalog.database(database).numbered()?.objects() {
         if let Some(UserType::Table(table)) = UserType::of(object)? {
             tables.push((object.id, table));
+        } else if object.name.namespace == Namespace::OBJECTS
+            && let Some(module) = ModuleRef::of(database, object)?
+            && module.definition.types.iter().any(|used| used.id == id)
+        {
+            return Err(ErrorKind::TypeInUse.with(format!("'{}' uses the type '{name}'.", module.name())));
         }
     }
     match tables.iter().flat_map(|(_, table)| &table.columns).find(|column| column.alias == Some(id)) {
