@@ -1,3 +1,7 @@
+CREATE DATABASE store;
+GO
+USE store;
+GO
 CREATE SCHEMA shop;
 GO
 CREATE TABLE shop.customers (id int IDENTITY(10, 5) CONSTRAINT pk_customers PRIMARY KEY, name nvarchar(40) NOT NULL);
@@ -117,3 +121,24 @@ SELECT SUM(rows) FROM sys.partitions WHERE object_id = OBJECT_ID('shop.customers
 --> inbox | 3
 --> 3
 --> 2
+
+CREATE TYPE shop.code FROM varchar(5) NOT NULL;
+CREATE TYPE shop.lines AS TABLE (quantity int);
+GO
+CREATE TABLE coded (c shop.code);
+SELECT name, system_type_id, is_nullable, is_table_type FROM sys.types WHERE is_user_defined = 1 ORDER BY name;
+SELECT c.name FROM sys.table_types t JOIN sys.columns c ON c.object_id = t.type_table_object_id
+WHERE t.user_type_id = TYPE_ID('shop.lines');
+SELECT DATA_TYPE, DOMAIN_SCHEMA, DOMAIN_NAME FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 'coded';
+--> code | 167 | 0 | 0
+--> lines | 243 | 0 | 1
+--> quantity
+--> varchar | shop | code
+
+-- Every view's values fit the columns that it declares.
+DECLARE @copies nvarchar(max) = N'';
+SELECT @copies += CONCAT('SELECT * INTO copy_of_', SCHEMA_NAME(schema_id), name, ' FROM ', SCHEMA_NAME(schema_id), '.', name, ';')
+FROM sys.system_objects;
+EXEC (@copies);
+SELECT COUNT(*) FROM copy_of_sysprocedures;
+--> 1
