@@ -13,7 +13,7 @@ use crate::run::{Allowance, Context};
 /// Its rows are the function's table, or the one value of a scalar function.
 struct FunctionCall {
     function: ModuleRef,
-    /// One for each parameter, of its type.
+    /// One for each parameter, of its type. A table variable is given as the number of its slot.
     arguments: Vec<Expr>,
 }
 
@@ -60,12 +60,18 @@ impl Binder<'_> {
                 if given.len() < parameters.len() { ErrorKind::TooFewArguments } else { ErrorKind::TooManyArguments };
             return Err(kind.with(format!("'{name}' takes {} arguments, not {}.", parameters.len(), given.len())));
         }
-        let arguments =
-            given.iter().zip(parameters).map(|(argument, parameter)| match (argument, &parameter.default) {
-                (ast::Expr::Default, Some(default)) => constant(default, parameter.ty).map(Expr::Constant),
-                (ast::Expr::Default, None) => Ok(Expr::Constant(Value::Null)),
-                _ => bind(self, argument)?.implicitly(parameter.ty),
-            });
+        let arguments = given.iter().zip(parameters).map(|(argument, parameter)| {
+            if *argument == ast::Expr::Default {
+                let default = parameter.default.as_ref().map(|default| constant(default, parameter.ty));
+                return Ok(Expr::Constant(default.transpose()?.unwrap_or_default()));
+            }
+            let table = self.variables.table_argument(argument);
+            parameter.check_kind(table.map(|(_, table)| table))?;
+            match table {
+                Some((slot, _)) => Ok(Expr::Constant(Value::Int(slot.0 as i64))),
+                None => bind(self, argument)?.implicitly(parameter.ty),
+            }
+        });
         arguments.collect()
     }
 }
@@ -82,7 +88,10 @@ impl FunctionCall {
         }
         let (program, mut frame) = (definition.program()?, self.function.frame()?);
         for (parameter, value) in program.parameters.iter().zip(arguments) {
-            frame.variables[parameter.slot.0] = value;
+            match (&parameter.table, value) {
+                (Some((slot, _)), Value::Int(given)) => frame.tables[slot.0] = cx.frame.tables[given as usize].clone(),
+                (_, value) => frame.variables[parameter.slot.0] = value,
+            }
         }
         let (mut variables, mut selected) = cx.run_function(frame).await?;
         Ok(match program.result {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType};
+use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
 
 use super::{
@@ -175,12 +175,23 @@ impl Compiler {
 
     fn parameter(&mut self, parameter: ast::Parameter) -> Result<()> {
         let ast::Parameter { name, data_type, default, output, read_only } = parameter;
+        if let Some((_, UserType::Table(table))) = self.binding(|binder| binder.user_type(&data_type))? {
+            if !read_only || output {
+                return Err(ErrorKind::TableParameterNeedsReadOnly.with(format!("The table {name} must be READONLY.")));
+            }
+            let variables = &mut self.program.variables;
+            variables.declare_table(&name, Arc::clone(&table))?;
+            let table = Some((variables.table(&name)?.0, table));
+            let slot = variables.declare(&format!("unused for {name}"), SqlType::Null)?;
+            self.program.parameters.push(Parameter { name, slot, ty: SqlType::Null, output, default, table });
+            return Ok(());
+        }
         if read_only {
-            return Err(SqlError::unsupported("table-valued parameters"));
+            return Err(ErrorKind::ReadOnlyNotAllowed.with(format!("{name} is not a table, so it cannot be READONLY.")));
         }
         let ty = self.scalar_type(&data_type)?;
         let slot = self.program.variables.declare(&name, ty)?;
-        self.program.parameters.push(Parameter { name, slot, ty, output, default });
+        self.program.parameters.push(Parameter { name, slot, ty, output, default, table: None });
         Ok(())
     }
 
@@ -196,6 +207,7 @@ impl Compiler {
         if self.returns.is_some() {
             effects::check_in_function(&kind)?;
         }
+        effects::check_read_only(&kind, &self.program.parameters)?;
         match kind {
             StatementKind::Block(statements) => self.statements(statements),
             StatementKind::If { branches, otherwise } => self.conditional(branches, otherwise),

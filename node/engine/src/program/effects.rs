@@ -5,6 +5,7 @@ use duologue_tsql::ast::{
 };
 use duologue_values::{ErrorKind, Result};
 
+use super::Parameter;
 use crate::names::same_name;
 
 /// Whether it writes in the transaction. Table variables are outside any.
@@ -48,6 +49,22 @@ fn is_alias_of_variable(name: &str, source: &TableSource) -> bool {
             is_alias_of_variable(name, first) || joins.iter().any(|join| is_alias_of_variable(name, &join.source))
         }
         _ => false,
+    }
+}
+
+/// Refuses a change to a table-valued parameter.
+pub(super) fn check_read_only(statement: &StatementKind, parameters: &[Parameter]) -> Result<()> {
+    let target = match statement {
+        StatementKind::Insert(insert) => &insert.target.name,
+        StatementKind::Update(update) => &update.target.name,
+        StatementKind::Delete(delete) => &delete.target.name,
+        _ => return Ok(()),
+    };
+    match target {
+        TableName::Variable(name) if parameters.iter().any(|p| p.table.is_some() && same_name(&p.name, name)) => {
+            Err(ErrorKind::TableParameterWritten.with(format!("The parameter {name} is READONLY.")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -13,8 +13,9 @@ mod variables;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use duologue_broker::catalog::Document;
 use duologue_tsql::ast::{Condition, SetOption, StatementKind};
-use duologue_values::SqlType;
+use duologue_values::{ErrorKind, Result, SqlType};
 use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
@@ -25,6 +26,7 @@ pub(crate) use variables::{Slot, TableSlot, Variables};
 
 use crate::statement::Bound;
 use crate::system_procedures::Body;
+use crate::table::Table;
 
 #[derive(Default)]
 pub(crate) struct Program {
@@ -53,11 +55,26 @@ pub(crate) struct Parameter {
     pub ty: SqlType,
     pub output: bool,
     pub default: Option<duologue_tsql::ast::Expr>,
+    /// Where the rows of a table-valued parameter go. Its `slot` is then unused.
+    pub table: Option<(TableSlot, Arc<Table>)>,
 }
 
 pub(crate) enum Instruction {
     Step(Step),
     Jump(usize),
+}
+
+impl Parameter {
+    /// Checks that a table variable, or else a scalar, is what this parameter takes.
+    pub fn check_kind(&self, given: Option<&Arc<Table>>) -> Result<()> {
+        match (&self.table, given) {
+            (None, None) => Ok(()),
+            (Some((_, own)), Some(given)) if Arc::ptr_eq(own, given) || Document::new(own) == Document::new(given) => {
+                Ok(())
+            }
+            _ => Err(ErrorKind::TypeClash.with(format!("The argument for {} is of another type.", self.name))),
+        }
+    }
 }
 
 impl Instruction {

@@ -66,7 +66,7 @@ impl Usage<'_> {
                 if let ProcedureName::Variable(name) = &call.procedure {
                     self.variable(name)?;
                 }
-                self.exprs(call.arguments.iter().map(|argument| &argument.value))
+                self.arguments(call.arguments.iter().map(|argument| &argument.value))
             }
         }
     }
@@ -146,7 +146,7 @@ impl Usage<'_> {
     fn source(self, source: &TableSource) -> Result<()> {
         match source {
             TableSource::Table { name, .. } => self.table(name),
-            TableSource::Function { arguments, .. } => self.exprs(arguments),
+            TableSource::Function { arguments, .. } => self.arguments(arguments),
             TableSource::Derived { query, .. } => self.query(query),
             TableSource::Values { rows, .. } => self.exprs(rows.iter().flatten()),
             TableSource::XmlNodes { target, .. } => self.expr(target),
@@ -187,7 +187,7 @@ impl Usage<'_> {
             Expr::Literal(_) | Expr::SystemVariable(_) | Expr::Column(_) | Expr::Default => Ok(()),
             Expr::Unary(_, operand) | Expr::Collate { operand, .. } => self.expr(operand),
             Expr::Chain { first, rest } => self.expr(first).and(self.exprs(rest.iter().map(|(_, operand)| operand))),
-            Expr::Call(call) => self.exprs(&call.arguments),
+            Expr::Call(call) => self.arguments(&call.arguments),
             Expr::Cast(cast) => self.exprs([&cast.operand].into_iter().chain(&cast.style)),
             Expr::Case(case) => match &**case {
                 Case::Searched { branches, otherwise } => {
@@ -205,6 +205,11 @@ impl Usage<'_> {
 
     fn exprs<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<()> {
         exprs.into_iter().try_for_each(|expr| self.expr(expr))
+    }
+
+    /// An argument may also be a table variable.
+    fn arguments<'e>(self, arguments: impl IntoIterator<Item = &'e Expr>) -> Result<()> {
+        self.exprs(arguments.into_iter().filter(|argument| self.0.table_argument(argument).is_none()))
     }
 
     fn assignment(self, assignment: &Assignment) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use duologue_tsql::ast::Expr;
 use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
 
@@ -63,6 +64,12 @@ impl Variables {
             Some(Variable::Table(slot, table)) => Ok((*slot, table)),
             _ => Err(ErrorKind::UndeclaredTableVariable.with(format!("The table variable {name} is not declared."))),
         }
+    }
+
+    /// The table variable that an argument names, if it names one.
+    pub fn table_argument(&self, argument: &Expr) -> Option<(TableSlot, &Arc<Table>)> {
+        let Expr::Variable(name) = argument else { return None };
+        self.table(name).ok()
     }
 
     pub fn type_of(&self, slot: Slot) -> SqlType {

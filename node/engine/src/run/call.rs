@@ -16,6 +16,7 @@ use crate::names::{self, same_name};
 use crate::program::{Parameter, Program, Slot};
 use crate::session::{CurrentDatabase, Options, State, pass_as_variant};
 use crate::system_procedures::{SystemProcedure, Work};
+use crate::table::{Table, VariableRows};
 use crate::{Argument, OutputValue};
 
 /// How many calls may be nested.
@@ -156,6 +157,13 @@ fn pass(
         if output && !parameter.output {
             return Err(ErrorKind::NotAnOutputParameter.with(format!("{} is not declared as OUTPUT.", parameter.name)));
         }
+        if parameter.table.is_some() {
+            if ty != SqlType::Null {
+                parameter.check_kind(None).map_err(ends_the_call)?;
+            }
+            frame.table_arguments.push((position, place));
+            continue;
+        }
         frame.variables[parameter.slot.0] = match value {
             Some(value) => assign(value, ty, parameter.ty).map_err(ends_the_call)?,
             None => default_of(parameter, missing)?,
@@ -189,6 +197,7 @@ fn find_parameter(parameters: &[Parameter], usual_place: usize, name: Option<&st
 
 fn default_of(parameter: &Parameter, missing: ErrorKind) -> Result<Value> {
     match &parameter.default {
+        _ if parameter.table.is_some() => Ok(Value::Null),
         Some(default) => constant(default, parameter.ty).map_err(ends_the_call),
         None => Err(missing.with(format!("No value is passed for {}.", parameter.name))),
     }
@@ -229,6 +238,26 @@ impl Frame {
                 session.database = call.database.clone();
             }
         }
+    }
+
+    /// Gives the table-valued parameter that took the argument at `position` its rows. A failure ends the call.
+    pub fn pass_table(
+        &mut self,
+        session: &mut State,
+        position: usize,
+        table: &Arc<Table>,
+        rows: &VariableRows,
+    ) -> Result<()> {
+        let place = self.table_arguments.iter().find(|(passed, _)| *passed == position);
+        if let Some(parameter) = place.map(|(_, place)| &self.program.parameters[*place])
+            && let (Some((slot, _)), Ok(())) = (&parameter.table, parameter.check_kind(Some(table)))
+        {
+            self.tables[slot.0] = rows.clone();
+            return Ok(());
+        }
+        self.abandon(session);
+        let message = format!("Argument {} is a table, and its parameter is of another type.", position + 1);
+        Err(ends_the_call(ErrorKind::TypeClash.with(message)))
     }
 
     pub(super) fn expect_transaction_count(&mut self, count: u32) {

@@ -19,6 +19,8 @@ pub(crate) struct Frame {
     pub place: Place,
     pub variables: Vec<Value>,
     pub tables: Vec<VariableRows>,
+    /// For each argument that went to a table-valued parameter, its position and that parameter's place.
+    pub(super) table_arguments: Vec<(usize, usize)>,
     /// `None` for the client's own batch.
     pub call: Option<Call>,
     pub documents: Documents,
@@ -43,6 +45,7 @@ impl Frame {
             place: Place::default(),
             variables: vec![Value::Null; program.variables.scalar_count()],
             tables: vec![VariableRows::default(); program.variables.table_count()],
+            table_arguments: Vec::new(),
             call: None,
             documents: Documents::default(),
             module: None,

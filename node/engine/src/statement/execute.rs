@@ -1,14 +1,17 @@
 //! EXEC: works out the arguments, and hands the interpreter a frame to run.
 
+use std::sync::Arc;
+
 use duologue_tsql::ast::{self, ObjectName, ProcedureName};
 use duologue_values::{ErrorKind, Result, SqlType, check_size};
 
 use crate::Argument;
 use crate::binder::Binder;
 use crate::expr::{Expr, Typed};
-use crate::program::Slot;
+use crate::program::{Slot, TableSlot};
 use crate::run::{self, Context, Frame, Receivers, ResultSet, Role};
 use crate::session::procedure_name;
+use crate::table::Table;
 
 pub(crate) enum Execute {
     Procedure {
@@ -31,6 +34,8 @@ pub(crate) struct BoundArgument {
     value: Option<Typed>,
     /// The variable, if it is passed as OUTPUT.
     output: Option<Slot>,
+    /// A table variable, which has no `value`.
+    table: Option<(TableSlot, Arc<Table>)>,
 }
 
 impl Binder<'_> {
@@ -52,12 +57,15 @@ impl Binder<'_> {
     }
 
     fn argument(&mut self, argument: &ast::Argument) -> Result<BoundArgument> {
-        let value = (argument.value != ast::Expr::Default).then(|| self.standalone(&argument.value)).transpose()?;
+        let table = self.variables.table_argument(&argument.value).map(|(slot, table)| (slot, Arc::clone(table)));
+        let value = (argument.value != ast::Expr::Default && table.is_none())
+            .then(|| self.standalone(&argument.value))
+            .transpose()?;
         let output = match value {
             Some(Typed { expr: Expr::Variable(slot), .. }) if argument.output => Some(slot),
             _ => None,
         };
-        Ok(BoundArgument { name: argument.name.clone(), value, output })
+        Ok(BoundArgument { name: argument.name.clone(), value, output, table })
     }
 }
 
@@ -91,7 +99,7 @@ impl Execute {
             Name::Computed(name) => &procedure_name(cx.eval(name, &[]).await?.as_str().unwrap_or_default())?,
         };
         let mut arguments = Vec::with_capacity(bound.len());
-        for BoundArgument { name, value, output } in bound {
+        for BoundArgument { name, value, output, .. } in bound {
             let (ty, value) = match value {
                 Some(value) => (value.shape.ty, Some(cx.eval(&value.expr, &[]).await?)),
                 None => (SqlType::Null, None),
@@ -99,6 +107,11 @@ impl Execute {
             arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some() });
         }
         let mut frame = run::procedure(cx.session, cx.frame.home_schema(), name, arguments)?;
+        for (position, argument) in bound.iter().enumerate() {
+            if let Some((slot, table)) = &argument.table {
+                frame.pass_table(cx.session, position, table, &cx.frame.tables[slot.0])?;
+            }
+        }
         if let Some(call) = &mut frame.call {
             call.receivers =
                 Receivers { status, outputs: bound.iter().filter_map(|argument| argument.output).collect() };

@@ -124,7 +124,9 @@ error_kinds! {
     TooFewArguments = 313, 16, Scope;
     UnknownTableHint = 321, 15, Scope;
     IdentityNeedsValue = 339, 16, Scope;
+    ReadOnlyNotAllowed = 346, 15, Scope;
     TableTypeForColumn = 350, 16, Scope;
+    TableParameterNeedsReadOnly = 352, 15, Scope;
     IncompatibleOperands = 402, 16, Scope;
     OrderByConstant = 408, 16, Scope;
     QueueIsReadOnly = 416, 16, Scope;
@@ -465,6 +467,7 @@ error_kinds! {
     BadCompressedData = 9826, 16, Statement;
     TranslateLengthMismatch = 9828, 16, Statement;
     StringAggTooLong = 9829, 16, Statement;
+    TableParameterWritten = 10700, 16, Scope;
     RethrowOutsideCatch = 10704, 15, Scope;
     RowLengthMismatch = 10709, 16, Scope;
     BadIndexFilter = 10735, 15, Scope;
