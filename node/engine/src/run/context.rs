@@ -9,11 +9,11 @@ use duologue_broker::{Transaction, View};
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::{Allowance, Frame};
+use crate::Output;
 use crate::expr::Subqueries;
 use crate::program::Slot;
 use crate::session::State;
 use crate::statement::Bound;
-use crate::{Column, Done, DoneKind, Output};
 
 /// Lasts for one run of one statement. A cancel drops it at any `await`; the interpreter then undoes the writes.
 pub(crate) struct Context<'a> {
@@ -81,18 +81,6 @@ impl<'a> Context<'a> {
     pub fn message(&mut self, message: SqlError) {
         self.session.has_news = true;
         self.out.message(&self.frame.locate(message));
-    }
-
-    /// Sends one of a system procedure's result sets.
-    pub async fn result_set(&mut self, columns: &[Column], rows: &[Vec<Value>]) -> Result<()> {
-        self.out.columns(columns);
-        for row in rows {
-            self.out.row(row);
-            self.pause().await?;
-        }
-        let rows = (!self.session.options.no_count).then_some(rows.len() as u64);
-        self.out.done(Done { kind: DoneKind::Select, rows, failed: false, in_procedure: true });
-        Ok(())
     }
 
     /// Called for each statement and each row. Now and then it lets other sessions run, or waits for a slow client.
