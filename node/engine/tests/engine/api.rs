@@ -28,6 +28,7 @@ pub fn trials() -> impl IntoIterator<Item = Trial> {
         a_batch_over_the_limit_is_refused,
         a_query_stops_when_its_client_is_gone,
         long_and_deep_expressions_do_not_overflow_the_stack,
+        long_and_deep_queries_end_in_an_answer_or_an_error,
         nested_functions_do_not_overflow_the_stack,
         a_stored_procedure_can_be_called,
     ]
@@ -203,4 +204,30 @@ async fn a_stored_procedure_can_be_called(engine: Engine) {
     let returned = session.call("[dbo].[Twice]", vec![text("21"), output], &mut Transcript::default()).await;
     assert_eq!((returned.outcome, returned.status), (Outcome::Succeeded, Some(3)));
     assert_eq!(returned.outputs[0].value, Value::Int(42));
+}
+
+async fn long_and_deep_queries_end_in_an_answer_or_an_error(engine: Engine) {
+    let mut session = engine.trusted_session().unwrap();
+    let many = |text: &str| text.repeat(100_000);
+    // Each of the tables is defined by a text in which `?` is the one before it.
+    let chained = |count: usize, text: &str| {
+        let tables = (1..=count).map(|n| format!(", c{n} (n) AS ({})", text.replace('?', &format!("c{}", n - 1))));
+        format!("WITH c0 (n) AS (SELECT 1){} SELECT n FROM c{count}", tables.collect::<String>())
+    };
+    let deep = format!("SELECT {}(SELECT n FROM ?){}", "ABS(".repeat(55), ")".repeat(55));
+    let cases = [
+        (format!("SELECT {}1{}", many("("), many(")")), "error 191 "),
+        (format!("SELECT n FROM (VALUES (1)) t (n) WHERE n = 1{}", many(" AND n = 1")), "1"),
+        (format!("SELECT COUNT(*) FROM (SELECT 1 n{}) t", many(" UNION ALL SELECT 1")), "100001"),
+        (format!("SELECT 2{}", " EXCEPT SELECT 1 UNION SELECT 2".repeat(10_000)), "2"),
+        (format!("SELECT 1 FROM sys.tables{}", many(" CROSS JOIN sys.tables")), "error 1013 "),
+        (chained(30, "SELECT n FROM ?"), "1"),
+        (chained(250, "SELECT n FROM ?"), "error 8623 "),
+        (chained(50, "SELECT x.n FROM ? x, ? y"), "error 106 "),
+        (chained(50, &deep), "error 8623 "),
+    ];
+    for (sql, expected) in cases {
+        let output = lines(&mut session, &sql).await;
+        assert!(output.len() == 1 && output[0].starts_with(expected), "{}: {output:?}", &sql[..60]);
+    }
 }

@@ -4,6 +4,7 @@
 
 mod api;
 mod node;
+mod oracle;
 mod runner;
 mod script;
 mod transcript;
@@ -22,7 +23,7 @@ fn main() {
             script::parse(&fs::read_to_string(&path)?).and_then(|steps| runner::run(&steps)).map_err(failure)
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), scripts.chain(api::trials()).collect()).exit();
+    libtest_mimic::run(&Arguments::from_args(), scripts.chain(api::trials()).chain([oracle::trial()]).collect()).exit();
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
