@@ -12,7 +12,7 @@ use super::views::{body_value, utc_datetime};
 use crate::binder::{Binder, Field};
 use crate::expr::{Evaluate, Expr};
 use crate::names;
-use crate::query::{Query, Relation, Rows, iterate};
+use crate::query::{Query, Reach, Relation, Rows, iterate};
 use crate::run::Context;
 use crate::views::ViewColumn;
 
@@ -77,6 +77,10 @@ impl Relation for QueueScan {
         let only = self.handle.as_ref().and_then(|handle| handle.evaluate(cx, &[]).ok()?.as_guid()).map(Handle);
         let messages = cx.inspect(self.queue.database).queued(services, only).numbered()?;
         Ok(iterate(messages.map(move |message| Ok(rows.row(&message.numbered()?).to_vec()))))
+    }
+
+    fn reach(&self, equal: &[usize]) -> Reach {
+        if equal.contains(&HANDLE_COLUMN) { Reach::Matches } else { Reach::Everything }
     }
 
     fn narrow(&mut self, column: usize, value: &Expr) {

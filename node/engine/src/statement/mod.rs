@@ -110,7 +110,9 @@ impl Binder<'_> {
                 Plan::Select(relation, delivery)
             }
             StatementKind::Insert(insert) => {
-                Plan::Insert(Box::new(self.with_namespaces(&insert.with.namespaces, |binder| binder.insert(insert))?))
+                Plan::Insert(Box::new(self.with_namespaces(&insert.with.namespaces, |binder| {
+                    binder.under_with(&insert.with, |binder| binder.insert(insert))
+                })?))
             }
             StatementKind::Conversation(statement) => Plan::Conversation(self.conversation(statement)?),
             StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),

@@ -25,7 +25,7 @@ use crate::expr::{Collating, Evaluate, Expr, Shape};
 use crate::messaging;
 use crate::messaging::Numbered;
 use crate::names::same_name;
-use crate::query::{Cursor, Next, Query, Relation, Row, Rows, iterate};
+use crate::query::{Cursor, Next, Query, Reach, Relation, Row, Rows, iterate};
 use crate::run::Context;
 
 /// Every module's list of views.
@@ -64,16 +64,22 @@ pub(crate) enum ViewSource {
 pub(crate) struct ViewColumn {
     name: &'static str,
     shape: Shape,
+    sought: bool,
 }
 
 impl ViewColumn {
     /// Never NULL, and of the default collation.
     pub const fn new(name: &'static str, ty: SqlType) -> Self {
-        Self { name, shape: Shape { nullable: false, ..Shape::new(ty) } }
+        Self { name, shape: Shape { nullable: false, ..Shape::new(ty) }, sought: false }
     }
 
     pub const fn nullable(self) -> Self {
         Self { shape: Shape { nullable: true, ..self.shape }, ..self }
+    }
+
+    /// The view goes straight to the rows that have a [wanted](ViewRequest::wanted) value, so joins may look them up.
+    pub const fn sought(self) -> Self {
+        Self { sought: true, ..self }
     }
 
     /// Compared byte for byte.
@@ -147,6 +153,10 @@ impl Relation for ViewScan {
                 Box::new(Awaiting { asked: Some(rows(cx, &request)), rows: iterate(std::iter::empty()) })
             }
         })
+    }
+
+    fn reach(&self, equal: &[usize]) -> Reach {
+        if equal.iter().any(|column| self.view.columns[*column].sought) { Reach::Matches } else { Reach::Everything }
     }
 
     fn narrow(&mut self, column: usize, value: &Expr) {

@@ -25,7 +25,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         schema: "sys",
         name: "conversation_endpoints",
         columns: &[
-            Column::new("conversation_handle", UniqueIdentifier),
+            Column::new("conversation_handle", UniqueIdentifier).sought(),
             Column::new("conversation_id", UniqueIdentifier),
             Column::new("is_initiator", TinyInt),
             Column::new("service_contract_id", Int),
@@ -70,7 +70,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         schema: "sys",
         name: "transmission_queue",
         columns: &[
-            Column::new("conversation_handle", UniqueIdentifier),
+            Column::new("conversation_handle", UniqueIdentifier).sought(),
             Column::new("to_service_name", LONG_NAME).nullable().binary(),
             Column::new("to_broker_instance", SqlType::SYSNAME).nullable(),
             Column::new("from_service_name", LONG_NAME).nullable().binary(),
