@@ -32,7 +32,7 @@ pub(crate) struct Expansion {
     /// Those of the view or common table expression at hand, which hold for the tables in it.
     pub(super) hints: Vec<TableHint>,
     module_depth: usize,
-    /// How often a recursive part has named its own table.
+    /// How often the recursive parts of the table at hand have named it.
     pub(super) recursive_reads: usize,
 }
 
@@ -84,6 +84,7 @@ impl Binder<'_> {
         }
         let visible = mem::replace(&mut self.expansion.visible, place + 1);
         let own = mem::replace(&mut self.expansion.own, Own::Unreadable);
+        let recursive_reads = self.expansion.recursive_reads;
         let draft = self.expand(hints, |binder| {
             if recursion::names(&table.query.body, &table.name) {
                 return binder.recursive_table(table);
@@ -91,7 +92,7 @@ impl Binder<'_> {
             let mut draft = binder.draft(&table.query)?;
             name_columns(&mut draft.fields, &table.name, &table.columns).map(|()| draft)
         });
-        (self.expansion.visible, self.expansion.own) = (visible, own);
+        (self.expansion.visible, self.expansion.own, self.expansion.recursive_reads) = (visible, own, recursive_reads);
         draft
     }
 
