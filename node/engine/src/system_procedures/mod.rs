@@ -15,8 +15,8 @@ use crate::run::Context;
 
 /// Takes the parameters' values, in order, and gives the return status. It runs as one statement.
 ///
-/// It sets its `n`th parameter, if that is an OUTPUT, with `cx.set_variable(Slot(n), ..)`, and returns rows with
-/// [`Context::result_set`]. One that writes calls `cx.session.check_writable()` first.
+/// It sets its `n`th parameter, if that is an OUTPUT, with `cx.set_variable(Slot(n), ..)`. One that writes calls
+/// `cx.session.check_writable()` first.
 pub(crate) type Body = for<'a> fn(&'a mut Context<'_>, Vec<Value>) -> LocalBoxFuture<'a, Result<i32>>;
 
 pub(crate) struct SystemProcedure {
