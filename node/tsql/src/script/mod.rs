@@ -8,6 +8,7 @@ mod line;
 mod splitter;
 #[cfg(test)]
 mod tests;
+mod typing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use thiserror::Error;
 
 pub use decode::{DecodeError, decode};
 pub use splitter::Splitter;
+pub use typing::Typing;
 
 /// How deeply `:r` may nest.
 const MAX_INCLUDE_DEPTH: usize = 32;

@@ -18,7 +18,7 @@ pub struct Splitter<L> {
     loader: L,
     /// By name in lower case.
     variables: HashMap<String, String>,
-    on_error: Option<OnError>,
+    pub(super) on_error: Option<OnError>,
 }
 
 impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
@@ -45,13 +45,23 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
         let mut location = Location { file, line: 0 };
         for line in text.lines() {
             location.line = location.line.saturating_add(1);
-            let included = self.read_line(line, &location, progress);
-            if let Some((file, text)) = included.map_err(|kind| ScriptError { location: location.clone(), kind })? {
-                self.read_file(file, &text, progress)?;
-            }
+            self.take_line(line, &location, progress)?;
         }
         progress.open_files.pop();
         Ok(())
+    }
+
+    pub(super) fn take_line(
+        &mut self,
+        line: &str,
+        location: &Location,
+        progress: &mut Progress,
+    ) -> Result<(), ScriptError> {
+        let included = self.read_line(line, location, progress);
+        match included.map_err(|kind| ScriptError { location: location.clone(), kind })? {
+            Some((file, text)) => self.read_file(file, &text, progress),
+            None => Ok(()),
+        }
     }
 
     /// Returns the file that the line includes, if any, with its text.
@@ -130,16 +140,16 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
 
 /// How far the splitting of one script has come.
 #[derive(Default)]
-struct Progress {
-    batches: Vec<Batch>,
-    current: Option<Batch>,
+pub(super) struct Progress {
+    pub batches: Vec<Batch>,
+    pub current: Option<Batch>,
     /// How many lines `current` has.
     lines: u32,
     /// Whether `current` has more than comments.
     has_code: bool,
     context: Context,
     open_files: Vec<Arc<Path>>,
-    expansion: usize,
+    pub expansion: usize,
 }
 
 impl Progress {
@@ -163,7 +173,7 @@ impl Progress {
         }
     }
 
-    fn end_batch(&mut self, repeat: u32, on_error: Option<OnError>) {
+    pub fn end_batch(&mut self, repeat: u32, on_error: Option<OnError>) {
         // An unclosed comment may have swallowed statements, so the parser must get to report it.
         let worth_running = self.has_code || self.context != Context::Code;
         if let Some(batch) = self.current.take().filter(|_| worth_running) {
