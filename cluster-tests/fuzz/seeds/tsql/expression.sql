@@ -1,0 +1,1 @@
+CASE WHEN @x.value('(/a)[1]', 'int') NOT IN (1e3, 0x1F, $2.50) THEN -1 END

@@ -1,0 +1,1 @@
+@id int = 1, @name nvarchar(max) OUTPUT, @rows dbo.List READONLY
