@@ -13,6 +13,7 @@
 
 mod binder;
 mod cancel;
+mod cursor;
 mod database;
 mod engine;
 mod expr;

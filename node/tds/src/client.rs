@@ -15,6 +15,9 @@ use crate::codec::{
 
 const PACKET_SIZE: u32 = 32767;
 
+/// The name by which a node knows this client.
+pub(crate) const APPLICATION: &str = "duologue";
+
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     #[error(transparent)]
@@ -92,7 +95,7 @@ impl Client {
             password: password.to_owned(),
             database: database.to_owned(),
             host: String::new(),
-            application: "duologue".to_owned(),
+            application: APPLICATION.to_owned(),
             integrated_security: false,
             changes_password: false,
         };

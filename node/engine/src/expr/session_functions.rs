@@ -50,9 +50,11 @@ static FUNCTIONS: &[SessionFunction] = {
     use SqlType::{BigInt, DateTime, DateTime2, DateTimeOffset, Int, SmallInt, TinyInt};
     const SYSNAME: SqlType = SqlType::SYSNAME;
     &[
+        F::new("@@CURSOR_ROWS", Int, |cx, _| Ok(Value::Int(cx.session.cursors.last_row_count()))),
         F::new("@@DATEFIRST", TinyInt, |_, _| Ok(7.into())),
         F::new("@@ERROR", Int, |cx, _| Ok(cx.session.last_error.into())),
         F::new("@@IDENTITY", IDENTITY_TYPE, |cx, _| Ok(cx.session.identities.last())),
+        F::new("@@FETCH_STATUS", Int, |cx, _| Ok(cx.session.cursors.fetch_status.into())),
         F::new("@@LANGUAGE", SYSNAME, |_, _| Ok("us_english".into())),
         F::new("@@LOCK_TIMEOUT", Int, |cx, _| Ok(cx.session.options.lock_timeout.into())),
         F::new("@@MAX_PRECISION", TinyInt, |_, _| Ok(38.into())),
@@ -64,6 +66,7 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("@@TRANCOUNT", Int, |cx, _| Ok(cx.session.transaction_count().into())),
         F::new("@@VERSION", SqlType::nvarchar(300), |_, _| Ok(VERSION.into())),
         F::new("CURRENT_TIMESTAMP", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
+        F::new("CURSOR_STATUS", SmallInt, crate::cursor::status).taking(2, &[SYSNAME, SYSNAME]),
         F::new("DB_ID", Int, database_id).taking(0, &[SYSNAME]),
         F::new("DB_NAME", SYSNAME, database_name).taking(0, &[Int]),
         F::new("ERROR_LINE", Int, |cx, _| caught(cx, |error| error.line.into())),

@@ -254,6 +254,9 @@ impl Compiler {
     }
 
     fn declare(&mut self, Declaration { variable, data_type, value }: Declaration, line: u32) -> Result<()> {
+        if value.is_none() && data_type.schema.is_none() && data_type.name == "cursor" {
+            return self.program.variables.declare_cursor(&variable);
+        }
         if value.is_none()
             && let Some((_, UserType::Table(table))) = self.binding(|binder| binder.user_type(&data_type))?
         {

@@ -1,9 +1,9 @@
 //! Finds variables that are used before they are declared, which stops a batch before any of it runs.
 
 use duologue_tsql::ast::{
-    Assignment, Case, Condition, Conversation, Ending, Execute, Expr, Insert, InsertSource, NameOrVariable,
-    ProcedureName, Query, QueryBody, Receive, ReceiveFilter, Related, Select, SelectItem, SetOption, StatementKind,
-    TableName, TableSource, Wait,
+    Assignment, Case, Condition, Conversation, CursorStatement, Ending, Execute, Expr, Insert, InsertSource,
+    NameOrVariable, ProcedureName, Query, QueryBody, Receive, ReceiveFilter, Related, Select, SelectItem, SetOption,
+    StatementKind, TableName, TableSource, Wait,
 };
 use duologue_values::Result;
 
@@ -26,6 +26,8 @@ impl Usage<'_> {
             StatementKind::Select(query) => self.query(query),
             StatementKind::Insert(insert) => self.insert(insert),
             StatementKind::Conversation(conversation) => self.conversation(conversation),
+            StatementKind::Cursor(statement) => self.cursor(statement),
+            StatementKind::Assign(assignment) if self.0.is_cursor(&assignment.variable) => Ok(()),
             StatementKind::Assign(assignment) => self.assignment(assignment),
             StatementKind::SetOption(option) => match &**option {
                 SetOption::Value { value, .. } => self.expr(value),
@@ -55,6 +57,22 @@ impl Usage<'_> {
             InsertSource::Query(query) => self.query(query),
             InsertSource::Execute(execute) => self.execute(execute),
             InsertSource::DefaultValues => Ok(()),
+        }
+    }
+
+    fn cursor(self, statement: &CursorStatement) -> Result<()> {
+        let cursor = match statement {
+            CursorStatement::Declare { cursor, definition } => self.query(&definition.query).map(|()| cursor)?,
+            CursorStatement::Fetch { cursor, into, .. } => {
+                into.iter().try_for_each(|name| self.variable(name)).map(|()| &cursor.name)?
+            }
+            CursorStatement::Open(cursor) | CursorStatement::Close(cursor) | CursorStatement::Deallocate(cursor) => {
+                &cursor.name
+            }
+        };
+        match cursor {
+            NameOrVariable::Variable(name) => self.0.cursor(name),
+            NameOrVariable::Name(_) => Ok(()),
         }
     }
 

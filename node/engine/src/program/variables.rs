@@ -18,15 +18,17 @@ pub(crate) struct Slot(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TableSlot(pub usize);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Variables {
     by_name: HashMap<String, Variable>,
     types: Vec<SqlType>,
     table_count: usize,
 }
 
+#[derive(Clone)]
 enum Variable {
     Scalar(Slot),
+    Cursor,
     Table(TableSlot, Arc<Table>),
 }
 
@@ -44,6 +46,10 @@ impl Variables {
         Ok(())
     }
 
+    pub fn declare_cursor(&mut self, name: &str) -> Result<()> {
+        self.add(name, Variable::Cursor)
+    }
+
     fn add(&mut self, name: &str, variable: Variable) -> Result<()> {
         let Entry::Vacant(entry) = self.by_name.entry(fold(name)) else {
             return Err(ErrorKind::VariableDeclaredTwice.with(format!("The variable {name} is declared twice.")));
@@ -55,6 +61,9 @@ impl Variables {
     pub fn scalar(&self, name: &str) -> Result<(Slot, SqlType)> {
         match self.by_name.get(&fold(name)) {
             Some(Variable::Scalar(slot)) => Ok((*slot, self.type_of(*slot))),
+            Some(Variable::Cursor) => {
+                Err(ErrorKind::CursorVariableMisused.with(format!("{name} is a cursor, and has no value.")))
+            }
             _ => Err(ErrorKind::UndeclaredVariable.with(format!("The scalar variable {name} is not declared."))),
         }
     }
@@ -70,6 +79,24 @@ impl Variables {
     pub fn table_argument(&self, argument: &Expr) -> Option<(TableSlot, &Arc<Table>)> {
         let Expr::Variable(name) = argument else { return None };
         self.table(name).ok()
+    }
+
+    pub fn cursor(&self, name: &str) -> Result<()> {
+        match self.by_name.get(&fold(name)) {
+            Some(Variable::Cursor) => Ok(()),
+            Some(_) => Err(ErrorKind::NotACursorVariable.with(format!("{name} is not a cursor variable."))),
+            None => Err(ErrorKind::UndeclaredVariable.with(format!("The cursor variable {name} is not declared."))),
+        }
+    }
+
+    pub fn is_cursor(&self, name: &str) -> bool {
+        matches!(self.by_name.get(&fold(name)), Some(Variable::Cursor))
+    }
+
+    pub fn without_tables(&self) -> Self {
+        let mut rest = self.clone();
+        rest.by_name.retain(|_, variable| !matches!(variable, Variable::Table(..)));
+        rest
     }
 
     pub fn type_of(&self, slot: Slot) -> SqlType {

@@ -135,7 +135,9 @@ fn unicode_text<'a>(argument: &'a Argument, what: &str) -> Result<&'a str> {
 
 /// A text that does not compile has ended only itself, so its caller goes on.
 fn compile(session: &State, text: &str, declarations: &str) -> Result<Arc<Program>> {
-    session.program(text, declarations).map_err(ends_the_call)
+    session
+        .program(text, declarations)
+        .map_err(|error| ends_the_call(if error.line > 0 { error.in_dynamic_sql() } else { error }))
 }
 
 /// Sets the frame's parameters, and lists those whose values the caller wants back. `missing` is the error for

@@ -35,6 +35,11 @@ impl<'a> Context<'a> {
         Self { session, frame, out, subqueries, draws: RefCell::default(), bound, view, buffered, now }
     }
 
+    /// A context for part of the statement that reads another frame's variables.
+    pub fn in_frame<'b>(&'b mut self, frame: &'b mut Frame) -> Context<'b> {
+        Context::new(self.session, frame, self.out, self.bound)
+    }
+
     /// The transaction to write in: the open one, or one that commits when the statement ends. If the statement
     /// fails, what it wrote is undone.
     pub fn transaction(&mut self) -> &mut Transaction {

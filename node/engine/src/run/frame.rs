@@ -6,6 +6,7 @@ use duologue_broker::SchemaId;
 use duologue_values::{SqlError, Value};
 
 use super::call::Call;
+use crate::cursor::LocalCursors;
 use crate::module::ModuleRef;
 use crate::program::{Place, Program};
 use crate::table::VariableRows;
@@ -21,6 +22,7 @@ pub(crate) struct Frame {
     pub tables: Vec<VariableRows>,
     /// For each argument that went to a table-valued parameter, its position and that parameter's place.
     pub(super) table_arguments: Vec<(usize, usize)>,
+    pub cursors: LocalCursors,
     /// `None` for the client's own batch.
     pub call: Option<Call>,
     pub documents: Documents,
@@ -46,6 +48,7 @@ impl Frame {
             variables: vec![Value::Null; program.variables.scalar_count()],
             tables: vec![VariableRows::default(); program.variables.table_count()],
             table_arguments: Vec::new(),
+            cursors: LocalCursors::default(),
             call: None,
             documents: Documents::default(),
             module: None,
@@ -80,6 +83,7 @@ impl Frame {
     pub(super) fn locate(&self, error: SqlError) -> SqlError {
         match &self.module {
             Some(module) if error.line == 0 => error.in_procedure(module.name()).at_line(self.place.line),
+            None if error.line == 0 && self.call.is_some() => error.in_dynamic_sql().at_line(self.place.line),
             _ => error.at_line(self.place.line),
         }
     }

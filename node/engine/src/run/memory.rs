@@ -53,7 +53,7 @@ impl Drop for Allowance {
     }
 }
 
-fn entry_bytes(key: &[u8], row: &[Value]) -> usize {
+pub(crate) fn entry_bytes(key: &[u8], row: &[Value]) -> usize {
     let contents = row.iter().map(|value| match value {
         Value::Text(text) | Value::Xml(text) => text.len(),
         Value::Binary(bytes) => bytes.len(),

@@ -21,7 +21,7 @@ pub(crate) use call::{Receivers, dynamic_sql, procedure};
 pub(crate) use capture::ResultSet;
 pub(crate) use context::Context;
 pub(crate) use frame::Frame;
-pub(crate) use memory::{Allowance, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
+pub(crate) use memory::{Allowance, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES, entry_bytes};
 pub(crate) use pace::Pace;
 
 use crate::program::{Action, Instruction, Place, Program, Step};

@@ -21,6 +21,7 @@ pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
 
+use crate::cursor::Cursors;
 use crate::expr::Generator;
 use crate::messaging::Numbered;
 use crate::program::Program;
@@ -63,6 +64,8 @@ pub(crate) struct State {
     pub client: Client,
     pub client_context: ClientContext,
     pub random: Generator,
+    pub cursors: Cursors,
+    names_dynamic_sql: bool,
     transactions: Transactions,
     application_locks: ApplicationLocks,
     pub identities: Identities,
@@ -97,6 +100,8 @@ impl Session {
             client: Client::default(),
             client_context: ClientContext::default(),
             random: Generator::default(),
+            cursors: Cursors::default(),
+            names_dynamic_sql: false,
             transactions: Transactions::default(),
             application_locks: ApplicationLocks::default(),
         };
@@ -122,6 +127,12 @@ impl Session {
     /// The number that [`TransactionChange::Began`](crate::TransactionChange::Began) gave the open transaction.
     pub fn transaction_id(&self) -> Option<u64> {
         self.state.transaction_id()
+    }
+
+    /// Gives errors in dynamic SQL the procedure name `dynamic SQL`. As in SQL Server they have none by default, so
+    /// a client cannot tell that their lines are not those of its batch.
+    pub fn name_dynamic_sql(&mut self) {
+        self.state.names_dynamic_sql = true;
     }
 
     pub fn canceller(&self) -> Canceller {
@@ -183,6 +194,7 @@ impl Session {
         (self.state.client_context, self.state.application_locks) = Default::default();
         self.state.identities = Identities::default();
         self.state.temporaries.clear();
+        self.state.cursors = Cursors::default();
         (self.state.row_count, self.state.last_error) = (0, 0);
         match self.state.find_database(&self.home.name) {
             Ok(home) if home.id == self.state.database.id => Outcome::Succeeded,
@@ -268,7 +280,11 @@ impl State {
     pub fn report(&mut self, error: &SqlError, out: &mut dyn Output) {
         (self.row_count, self.last_error, self.has_failed) = (0, error.number, true);
         self.has_news = true;
-        out.error(error);
+        if self.names_dynamic_sql && error.in_dynamic_sql {
+            out.error(&error.clone().in_procedure("dynamic SQL"));
+        } else {
+            out.error(error);
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct Options {
     pub no_count: bool,
     pub xact_abort: bool,
     pub implicit_transactions: bool,
+    pub cursor_close_on_commit: bool,
     pub quoted_identifier: bool,
     /// Statements are skipped until `SET NOEXEC OFF`.
     pub no_exec: bool,
@@ -31,6 +32,7 @@ impl Default for Options {
             no_count: false,
             xact_abort: false,
             implicit_transactions: false,
+            cursor_close_on_commit: false,
             quoted_identifier: true,
             no_exec: false,
             lock_timeout: -1,
@@ -44,9 +46,8 @@ impl Default for Options {
 const ALWAYS_ON: [&str; 5] =
     ["ANSI_NULLS", "ANSI_NULL_DFLT_ON", "ANSI_PADDING", "ANSI_WARNINGS", "CONCAT_NULL_YIELDS_NULL"];
 
-/// The switches that make no difference: ANSI_WARNINGS overrules the first two, and the others concern cursors and
-/// remote servers.
-const WITHOUT_EFFECT: [&str; 4] = ["ARITHABORT", "ARITHIGNORE", "CURSOR_CLOSE_ON_COMMIT", "REMOTE_PROC_TRANSACTIONS"];
+/// The switches that make no difference: ANSI_WARNINGS overrules the first two, and the other concerns remote servers.
+const WITHOUT_EFFECT: [&str; 3] = ["ARITHABORT", "ARITHIGNORE", "REMOTE_PROC_TRANSACTIONS"];
 
 /// What `SET TEXTSIZE 0` stands for.
 const DEFAULT_TEXT_SIZE: i32 = 4096;
@@ -63,7 +64,10 @@ impl Options {
             "IMPLICIT_TRANSACTIONS" => self.implicit_transactions = on,
             "NOEXEC" => self.no_exec = on,
             "QUOTED_IDENTIFIER" => self.quoted_identifier = on,
-            "ANSI_DEFAULTS" if on => (self.implicit_transactions, self.quoted_identifier) = (true, true),
+            "CURSOR_CLOSE_ON_COMMIT" => self.cursor_close_on_commit = on,
+            "ANSI_DEFAULTS" if on => {
+                (self.implicit_transactions, self.quoted_identifier, self.cursor_close_on_commit) = (true, true, true)
+            }
             _ if WITHOUT_EFFECT.contains(&name) => {}
             _ if name != "ANSI_DEFAULTS" && on == ALWAYS_ON.contains(&name) => {}
             _ => return Err(SqlError::unsupported(format_args!("SET {name} {}", if on { "ON" } else { "OFF" }))),

@@ -235,6 +235,7 @@ impl State {
             self.transactions.count -= 1;
             return Ok(());
         }
+        self.close_cursors_if_asked();
         let id = self.transaction_id();
         if let Some(transaction) = self.transactions.end()
             && let Err(error) = transaction.commit().await.numbered()
@@ -248,6 +249,7 @@ impl State {
 
     /// Rolls back every level, if any is open.
     pub async fn roll_back(&mut self, out: &mut dyn Output) {
+        self.close_cursors_if_asked();
         announce(self.transaction_id().map(TransactionChange::RolledBack), out);
         if let Some(transaction) = self.transactions.end() {
             transaction.rollback().await;
@@ -278,6 +280,12 @@ impl State {
             return Err(ErrorKind::UnknownSavepoint.with(message));
         }
         Ok(())
+    }
+
+    fn close_cursors_if_asked(&self) {
+        if self.options.cursor_close_on_commit && self.transaction_id().is_some() {
+            self.cursors.close_all();
+        }
     }
 
     fn save(&mut self, name: Text) -> Result<()> {

@@ -21,6 +21,7 @@ use session::{Print, SetOption, Transact};
 use wait::Wait;
 
 use crate::binder::Binder;
+use crate::cursor::CursorPlan;
 use crate::expr::{Expr, Predicate};
 use crate::messaging::{self, Conversation};
 use crate::module::ModuleDdl;
@@ -40,6 +41,7 @@ pub(crate) enum Plan {
     Select(Option<Box<dyn Relation>>, Delivery),
     Insert(Box<Insert>),
     Conversation(Conversation),
+    Cursor(Box<CursorPlan>),
     Execute(Execute),
     Return(Option<Expr>),
     Pass,
@@ -100,6 +102,10 @@ impl Binder<'_> {
             return Ok(Plan::SelectInto(Box::new(select)));
         }
         Ok(match statement {
+            StatementKind::Cursor(statement) => Plan::Cursor(Box::new(self.cursor_statement(statement)?)),
+            StatementKind::Assign(assignment) if self.variables.is_cursor(&assignment.variable) => {
+                Plan::Cursor(Box::new(self.share_cursor(assignment)?))
+            }
             StatementKind::Assign(assignment) => Plan::Assign(self.assignment(assignment)?),
             StatementKind::Select(query) => {
                 let (relation, delivery) =
@@ -179,6 +185,7 @@ impl Plan {
             Self::Assign(assignment) => assignment.execute(cx, &[]).await.map(|()| Completion::Assigned),
             Self::Select(relation, delivery) => select(cx, relation.as_deref(), delivery).await,
             Self::Insert(insert) => Box::pin(insert.execute(cx)).await,
+            Self::Cursor(statement) => Box::pin(statement.execute(cx)).await,
             Self::Conversation(statement) => statement.execute(cx).await,
             Self::Execute(execute) => {
                 Box::pin(execute.prepare(cx)).await.map(|frame| Completion::Call(Box::new(frame)))
@@ -274,6 +281,7 @@ impl Bound {
         match self.plan {
             Plan::Transact(Transact::Begin(_)) => true,
             Plan::Test(_) => false,
+            Plan::Cursor(ref statement) => statement.opens_implicit_transaction(),
             _ => self.basis.is_some(),
         }
     }
@@ -284,7 +292,6 @@ fn name_of(statement: &StatementKind) -> &'static str {
     match statement {
         StatementKind::Update(_) => "UPDATE",
         StatementKind::Delete(_) => "DELETE",
-        StatementKind::Cursor(_) => "cursors",
         _ => "this statement",
     }
 }

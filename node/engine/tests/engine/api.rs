@@ -94,11 +94,16 @@ async fn transaction_requests_act_like_statements(engine: Engine) {
 
 async fn a_reset_forgets_all_since_the_login(engine: Engine) {
     let mut session = engine.trusted_session().unwrap();
-    lines(&mut session, "SET LOCK_TIMEOUT 5; BEGIN TRAN; CREATE TABLE t (n int); USE msdb").await;
+    lines(
+        &mut session,
+        "DECLARE c CURSOR FOR SELECT 1; SET LOCK_TIMEOUT 5; BEGIN TRAN; CREATE TABLE t (n int); USE msdb",
+    )
+    .await;
     let mut out = Transcript::showing(&["session".to_owned()]);
     assert_eq!(session.reset(&mut out).await, Outcome::Succeeded);
     assert_eq!(out.lines, ["rolled back", "database master"]);
     assert_eq!(lines(&mut session, "SELECT @@LOCK_TIMEOUT, @@TRANCOUNT, OBJECT_ID('t')").await, ["-1 | 0 | NULL"]);
+    assert_eq!(lines(&mut session, "SELECT CURSOR_STATUS('global', 'c')").await, ["-3"]);
 }
 
 async fn a_batch_over_the_limit_is_refused(engine: Engine) {

@@ -7,6 +7,7 @@ use duologue_values::{ErrorKind, SqlError};
 use super::response::Response;
 use super::socket::Inbound;
 use super::{Hangup, Limits};
+use crate::client;
 use crate::codec::{
     DecodeError, DoneStatus, Encryption, EnvChange, Login, PacketKind, Packetizer, Prelogin, TdsVersion,
 };
@@ -31,6 +32,9 @@ pub async fn log_in(
     let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
     let mut session = engine.login(&login.user, &login.password, database).await?;
     session.describe_client(&login.host, &login.application);
+    if login.application == client::APPLICATION {
+        session.name_dynamic_sql();
+    }
 
     let packetizer = Packetizer::new(login.packet_size, session.id());
     let tokens = response.tokens();

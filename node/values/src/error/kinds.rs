@@ -173,6 +173,7 @@ error_kinds! {
     EmptyName = 1038, 15, Scope;
     RepeatedOption = 1039, 15, Scope;
     SubqueryNotAllowed = 1046, 15, Scope;
+    CursorOptionsConflict = 1048, 15, Scope;
     SelectListTooLong = 1056, 15, Scope;
     TopNotInteger = 1060, 15, Scope;
     TiesWithoutOrder = 1062, 15, Scope;
@@ -493,9 +494,18 @@ error_kinds! {
     BadSystemArgument = 15600, 15, Statement;
     ContextKeyReadOnly = 15664, 16, Statement;
     ContextFull = 15665, 16, Statement;
+    BadCursorArgument = 16902, 16, Statement;
+    CursorAlreadyOpen = 16905, 16, Statement;
+    CursorIsForwardOnly = 16911, 16, Statement;
     CursorExists = 16915, 16, Statement;
     UnknownCursor = 16916, 16, Statement;
     CursorNotOpen = 16917, 16, Statement;
+    FetchTypeMismatch = 16922, 16, Statement;
+    FetchCountMismatch = 16924, 16, Statement;
+    NotACursorVariable = 16948, 16, Scope;
+    CursorVariableMisused = 16949, 16, Scope;
+    CursorVariableEmpty = 16950, 16, Statement;
+    CursorTypeChanged = 16956, 10, Statement;
     UnsupportedTdsVersion = 17802, 20, Transaction;
     TooManyConnections = 17809, 20, Transaction;
     LoginTimedOut = 17830, 20, Transaction;

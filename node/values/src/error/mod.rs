@@ -35,6 +35,8 @@ pub struct ErrorDetails {
     /// Counted from 1 in the batch or procedure; 0 until it is known.
     pub line: u32,
     pub procedure: Option<String>,
+    /// Whether `line` counts in the text of an EXEC or `sp_executesql`.
+    pub in_dynamic_sql: bool,
     pub effect: Effect,
 }
 
@@ -47,7 +49,16 @@ impl ErrorKind {
 
 impl SqlError {
     fn new(number: i32, severity: u8, state: u8, message: String, effect: Effect) -> Self {
-        Self(Box::new(ErrorDetails { number, severity, state, message, line: 0, procedure: None, effect }))
+        Self(Box::new(ErrorDetails {
+            number,
+            severity,
+            state,
+            message,
+            line: 0,
+            procedure: None,
+            in_dynamic_sql: false,
+            effect,
+        }))
     }
 
     /// What RAISERROR raises.
@@ -80,6 +91,11 @@ impl SqlError {
     /// Sets the procedure, unless an inner call already has.
     pub fn in_procedure(mut self, name: &str) -> Self {
         self.procedure.get_or_insert_with(|| name.to_owned());
+        self
+    }
+
+    pub fn in_dynamic_sql(mut self) -> Self {
+        self.in_dynamic_sql = true;
         self
     }
 
