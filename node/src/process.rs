@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -73,6 +74,13 @@ impl StopSignals {
     pub fn catch() -> Result<Self> {
         let catch = |kind| signal(kind).context("cannot catch signals");
         Ok(Self { interrupt: catch(SignalKind::interrupt())?, terminate: catch(SignalKind::terminate())? })
+    }
+
+    /// Does not wait.
+    pub async fn pending(&mut self) -> Option<Exit> {
+        // The runtime looks for signals only between tasks.
+        tokio::task::yield_now().await;
+        self.received().now_or_never()
     }
 
     pub async fn received(&mut self) -> Exit {

@@ -1,6 +1,7 @@
 //! A session on a node in this process.
 
 use std::io;
+use std::pin::pin;
 
 use anyhow::{Result, bail};
 use duologue_engine::{ClientGone, Column, Done, Engine, Output, Session};
@@ -20,6 +21,7 @@ pub struct Embedded {
 impl Embedded {
     pub async fn open(engine: &Engine, database: Option<&str>) -> Result<Self> {
         let mut connection = Self { engine: engine.clone(), session: engine.trusted_session()? };
+        connection.session.name_dynamic_sql();
         if let Some(database) = database {
             let mut refusal = None;
             let mut listener = |event| {
@@ -38,9 +40,33 @@ impl Embedded {
 }
 
 impl Connection for Embedded {
-    async fn execute(&mut self, batch: &str, listener: Listener<'_>) -> Result<()> {
+    fn database(&self) -> &str {
+        self.session.database()
+    }
+
+    fn in_transaction(&self) -> bool {
+        self.session.transaction_id().is_some()
+    }
+
+    async fn execute_until(
+        &mut self,
+        batch: &str,
+        listener: Listener<'_>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let canceller = self.session.canceller();
         let mut out = DurableOutput { engine: &self.engine, waiting: Vec::new(), listener, passed_on: Ok(()) };
-        self.session.run_batch(batch, &mut out).await;
+        {
+            let mut run = pin!(self.session.run_batch(batch, &mut out));
+            tokio::select! {
+                biased;
+                _ = &mut run => {}
+                () = stop => {
+                    canceller.cancel();
+                    run.await;
+                }
+            }
+        }
         out.release().await;
         Ok(out.passed_on?)
     }

@@ -1,5 +1,6 @@
 //! A session on a server, over TDS.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -9,6 +10,7 @@ use super::{Connection, Listener};
 use crate::password::USER;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Remote(Client);
 
@@ -23,12 +25,36 @@ impl Remote {
 }
 
 impl Connection for Remote {
-    async fn execute(&mut self, batch: &str, listener: Listener<'_>) -> Result<()> {
+    fn database(&self) -> &str {
+        self.0.database()
+    }
+
+    fn in_transaction(&self) -> bool {
+        self.0.in_transaction()
+    }
+
+    async fn execute_until(
+        &mut self,
+        batch: &str,
+        listener: Listener<'_>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
         let mut events = self.0.run(batch).await.map_err(lost)?;
-        while let Some(event) = events.next().await.map_err(lost)? {
-            listener(event)?;
+        let listen = async {
+            while let Some(event) = events.next().await.map_err(lost)? {
+                listener(event)?;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            biased;
+            () = stop => {}
+            ended = listen => return ended,
         }
-        Ok(())
+        match tokio::time::timeout(CANCEL_TIMEOUT, self.0.cancel()).await {
+            Ok(cancelled) => cancelled.map_err(lost),
+            Err(_) => Err(lost(io::Error::from(io::ErrorKind::TimedOut).into())),
+        }
     }
 }
 

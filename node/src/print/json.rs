@@ -12,11 +12,11 @@ use super::text::is_control;
 pub struct Json {
     /// Each column's key, already quoted, and its type.
     members: Vec<(String, SqlType)>,
-    separator: &'static str,
+    has_rows: bool,
 }
 
 impl Json {
-    pub fn begin(columns: &[Column], out: &mut dyn Write) -> io::Result<Self> {
+    pub fn new(columns: &[Column]) -> Self {
         let mut taken = HashSet::new();
         let member = |(column, position): (&Column, usize)| {
             let mut key = if column.name.is_empty() { format!("column{position}") } else { column.name.to_string() };
@@ -26,8 +26,7 @@ impl Json {
             }
             (string(&key), column.ty)
         };
-        write!(out, "[")?;
-        Ok(Self { members: columns.iter().zip(1..).map(member).collect(), separator: "" })
+        Self { members: columns.iter().zip(1..).map(member).collect(), has_rows: false }
     }
 }
 
@@ -35,11 +34,17 @@ impl ResultSet for Json {
     fn row(&mut self, values: &[Value], out: &mut dyn Write) -> io::Result<()> {
         let members = self.members.iter().zip(values).map(|((key, ty), value)| format!("{key}:{}", json(value, *ty)));
         let members: Vec<_> = members.collect();
-        write!(out, "{}{{{}}}", std::mem::replace(&mut self.separator, ","), members.join(","))
+        let lead = if std::mem::replace(&mut self.has_rows, true) { ',' } else { '[' };
+        write!(out, "{lead}{{{}}}", members.join(","))
     }
 
     fn end(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "]")
+        writeln!(out, "{}", if self.has_rows { "]" } else { "[]" })
+    }
+
+    /// `[]` would pass for a query that found nothing.
+    fn abandon(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.has_rows { self.end(out) } else { Ok(()) }
     }
 }
 

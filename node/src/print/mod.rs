@@ -27,6 +27,11 @@ pub enum Format {
 trait ResultSet {
     fn row(&mut self, values: &[Value], out: &mut dyn Write) -> io::Result<()>;
     fn end(&mut self, out: &mut dyn Write) -> io::Result<()>;
+
+    /// Ends a set that an error or a cancel cut short.
+    fn abandon(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.end(out)
+    }
 }
 
 /// Writes results to `out` and errors to `err`. In the formats for programs, `out` gets nothing but results.
@@ -59,11 +64,18 @@ impl<O: Write, E: Write> Printer<O, E> {
                 stream.flush()
             }
             Event::Error(error) => {
-                self.end_results()?;
+                self.abandon_results()?;
                 self.err.write_all(error::describe(error, batch).as_bytes())
             }
             Event::DatabaseChanged(_) => Ok(()),
         }
+    }
+
+    pub fn abandon_results(&mut self) -> io::Result<()> {
+        if let Some(mut open) = self.open.take() {
+            open.abandon(&mut self.out)?;
+        }
+        self.out.flush()
     }
 
     fn begin_results(&mut self, columns: &[Column]) -> io::Result<()> {
@@ -74,7 +86,7 @@ impl<O: Write, E: Write> Printer<O, E> {
         self.open = Some(match self.format {
             Format::Table => Box::new(table::Table::new(columns)),
             Format::Csv => Box::new(csv::Csv::begin(columns, self.out_is_terminal, &mut self.out)?),
-            Format::Json => Box::new(json::Json::begin(columns, &mut self.out)?),
+            Format::Json => Box::new(json::Json::new(columns)),
         });
         Ok(())
     }

@@ -51,6 +51,10 @@ impl ResultSet for Table {
         self.write_page(out)?;
         writeln!(out, "({})", count_rows(self.rows))
     }
+
+    fn abandon(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.rows > 0 { self.end(out) } else { Ok(()) }
+    }
 }
 
 fn cell(value: &Value, column: &Column) -> Cell {

@@ -54,6 +54,19 @@ fn json_keeps_unnamed_and_repeated_columns() {
 }
 
 #[test]
+fn a_query_that_fails_is_not_taken_for_an_empty_one() {
+    let failing = |rows| {
+        let mut events = results(["n", "x"], rows);
+        events.insert(events.len() - 1, Event::Error(SqlError::raised(8134, 16, 1, "Division by zero.")));
+        events
+    };
+    assert_eq!(printed(Format::Json, false, &results(["n", "x"], &[])).0, "[]\n");
+    assert_eq!(printed(Format::Json, false, &failing(&[])).0, "");
+    assert_eq!(printed(Format::Table, false, &failing(&[])).0, "");
+    assert_eq!(printed(Format::Json, false, &failing(&[(1, None)])).0, "[{\"n\":1,\"x\":null}]\n");
+}
+
+#[test]
 fn no_format_lets_a_control_character_reach_a_terminal() {
     let text = "a\x1b[2J\r\x07\x7f\u{9b}\u{202e}z";
     let report = SqlError::raised(50000, 16, 1, text).in_procedure(text);

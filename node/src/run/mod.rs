@@ -2,15 +2,15 @@
 
 mod scripts;
 
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufWriter, IsTerminal};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use duologue_tsql::script::{Batch, OnError};
 
-use crate::connection::{Connection, Embedded, Event, Remote};
-use crate::node::Node;
-use crate::password;
+pub use scripts::ScriptOptions;
+
+use crate::connection::{Connection, Event, Target, Work};
 use crate::print::{Format, Printer};
 use crate::process::{Exit, StopSignals};
 
@@ -22,90 +22,59 @@ use crate::process::{Exit, StopSignals};
 pub struct Args {
     /// The scripts, in order; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
 
-    /// Run on this data directory, which no node may be serving
-    #[arg(long, value_name = "DIR", conflicts_with = "server")]
-    data: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: Target,
 
-    /// Run on this node, as `sa`. The password is DUOLOGUE_SA_PASSWORD, or is asked for
-    #[arg(long, value_name = "HOST:PORT")]
-    server: Option<String>,
-
-    /// The database to start in [default: master]
-    #[arg(long, short, value_name = "NAME")]
-    database: Option<String>,
-
-    /// Give $(NAME) a value; may be repeated
-    #[arg(long = "variable", short, value_name = "NAME=VALUE", value_parser = scripts::parse_variable)]
-    variables: Vec<(String, String)>,
-
-    /// How to print results
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[command(flatten)]
+    pub options: ScriptOptions,
 
     /// Stop after the first batch in which a statement fails, as `:on error exit` does
     #[arg(long)]
-    stop_on_error: bool,
+    pub stop_on_error: bool,
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
-    let batches = scripts::load(&args.files, &args.variables)?;
-    if let Some(server) = &args.server {
-        let password = password::from_environment_or_prompt()?;
-        let connection = Remote::connect(server, &password, args.database.as_deref()).await?;
-        return run_batches(connection, &batches, &args).await;
-    }
-    let signals = StopSignals::catch()?;
-    match &args.data {
-        Some(data) => run_embedded(data, signals, &batches, &args).await,
-        None => {
-            let data = tempfile::tempdir().context("cannot make a temporary data directory")?;
-            run_embedded(data.path(), signals, &batches, &args).await
-        }
-    }
+pub async fn run(Args { files, target, options, stop_on_error }: Args) -> Result<Exit> {
+    let batches = scripts::load(&files, &options)?;
+    target.host(Script { batches, format: options.format, stop_on_error }).await
 }
 
-async fn run_embedded(data: &Path, mut signals: StopSignals, batches: &[Batch], args: &Args) -> Result<Exit> {
-    let node = Node::open_offline(data).await?;
-    let work = async {
-        let connection = Embedded::open(&node.engine, args.database.as_deref()).await?;
-        tokio::select! {
-            result = run_batches(connection, batches, args) => result,
-            exit = signals.received() => Ok(exit),
-        }
-    };
-    let (result, closed) = (node.supervise(work).await, node.close());
-    result.and_then(|exit| closed.map(|()| exit))
+/// Batches, and how to run them.
+pub struct Script {
+    pub batches: Vec<Batch>,
+    pub format: Format,
+    pub stop_on_error: bool,
 }
 
-async fn run_batches(mut connection: impl Connection, batches: &[Batch], args: &Args) -> Result<Exit> {
-    let stdout = io::stdout();
-    let mut printer = Printer::new(args.format, BufWriter::new(stdout.lock()), stdout.is_terminal(), io::stderr());
-    let mut exit = Exit::Success;
-    for batch in batches.iter().flat_map(|batch| (0..batch.repeat).map(move |_| batch)) {
-        let mut failed = false;
-        let mut listener = |event| {
-            failed |= matches!(event, Event::Error(_));
-            printer.print(&event, batch)
-        };
-        connection.execute(&batch.text, &mut listener).await?;
-        if failed {
-            exit = Exit::Failed;
-            if batch.on_error.map_or(args.stop_on_error, |action| action == OnError::Exit) {
-                break;
+/// A signal cancels the running batch and skips the rest.
+impl Work for Script {
+    async fn run(self, connection: &mut impl Connection, signals: &mut StopSignals) -> Result<Exit> {
+        let stdout = io::stdout();
+        let mut printer = Printer::new(self.format, BufWriter::new(stdout.lock()), stdout.is_terminal(), io::stderr());
+        let mut exit = Exit::Success;
+        for batch in self.batches.iter().flat_map(|batch| (0..batch.repeat).map(move |_| batch)) {
+            if let Some(signal) = signals.pending().await {
+                return Ok(signal);
+            }
+            let (mut failed, mut signal) = (false, None);
+            let mut listener = |event| {
+                failed |= matches!(event, Event::Error(_));
+                printer.print(&event, batch)
+            };
+            let stop = async { signal = Some(signals.received().await) };
+            connection.execute_until(&batch.text, &mut listener, stop).await?;
+            if let Some(signal) = signal {
+                printer.abandon_results()?;
+                return Ok(signal);
+            }
+            if failed {
+                exit = Exit::Failed;
+                if batch.on_error.map_or(self.stop_on_error, |action| action == OnError::Exit) {
+                    break;
+                }
             }
         }
+        Ok(exit)
     }
-    warn_of_open_transaction(&mut connection).await?;
-    Ok(exit)
-}
-
-/// A forgotten COMMIT would otherwise look like success.
-async fn warn_of_open_transaction(connection: &mut impl Connection) -> Result<()> {
-    let mut listener = |event| match event {
-        Event::Row(_) => writeln!(io::stderr(), "warning: a transaction was left open, and is rolled back"),
-        _ => Ok(()),
-    };
-    connection.execute("IF @@TRANCOUNT > 0 SELECT 1", &mut listener).await
 }

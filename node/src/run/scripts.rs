@@ -5,14 +5,34 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use duologue_tsql::script::{Batch, Splitter, decode, load_from_disk};
+use duologue_tsql::script::{Batch, Included, Splitter, decode, load_from_disk};
+
+use crate::print::Format;
+
+#[derive(clap::Args)]
+pub struct ScriptOptions {
+    /// Give $(NAME) a value; may be repeated
+    #[arg(long = "variable", short, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    variables: Vec<(String, String)>,
+
+    /// How to print results
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+}
+
+impl ScriptOptions {
+    pub fn splitter(&self) -> Splitter<impl FnMut(&str, &Path) -> io::Result<Included> + use<>> {
+        let mut splitter = Splitter::new(load_from_disk);
+        for (name, value) in &self.variables {
+            splitter.set_variable(name, value);
+        }
+        splitter
+    }
+}
 
 /// Every file is read and split before any runs, so that a wrong name cannot leave the work half done.
-pub fn load(files: &[PathBuf], variables: &[(String, String)]) -> Result<Vec<Batch>> {
-    let mut splitter = Splitter::new(load_from_disk);
-    for (name, value) in variables {
-        splitter.set_variable(name, value);
-    }
+pub fn load(files: &[PathBuf], options: &ScriptOptions) -> Result<Vec<Batch>> {
+    let mut splitter = options.splitter();
     let mut batches = Vec::new();
     for file in files {
         let (name, bytes) =
@@ -30,7 +50,7 @@ fn read_stdin() -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn parse_variable(text: &str) -> Result<(String, String)> {
+fn parse_variable(text: &str) -> Result<(String, String)> {
     match text.split_once('=') {
         Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.to_owned())),
         _ => bail!("it should read NAME=VALUE"),

@@ -108,6 +108,10 @@ impl Client {
         &self.database
     }
 
+    pub fn in_transaction(&self) -> bool {
+        self.transaction != 0
+    }
+
     /// Sends one batch. If the last was not read to its end, it is cancelled first.
     pub async fn run(&mut self, sql: &str) -> Result<Events<'_>, ClientError> {
         self.cancel().await?;
