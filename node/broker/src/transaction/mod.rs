@@ -107,6 +107,11 @@ impl Transaction {
         View { snapshot: self.node.store.snapshot(), own: self.work.writes.clone() }
     }
 
+    /// The latest commits, under the same writes of this transaction as `view` has.
+    pub fn refreshed(&self, view: &View) -> View {
+        View { snapshot: self.node.store.snapshot(), own: view.own.clone() }
+    }
+
     pub fn inspect(&self, database: DatabaseId) -> Inspector {
         self.inspect_in(self.view(), database)
     }
