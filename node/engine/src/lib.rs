@@ -19,6 +19,7 @@ mod engine;
 mod expr;
 mod messaging;
 mod metadata;
+mod modify;
 mod module;
 mod names;
 mod objects;

@@ -112,6 +112,10 @@ impl LockTable {
         self.keys.get(key)?.iter().find(|(holder, _)| *holder == transaction).map(|(_, mode)| *mode)
     }
 
+    pub fn keys_held(&self, transaction: TransactionId) -> usize {
+        self.keys_by_holder.get(&transaction).map_or(0, Vec::len)
+    }
+
     pub fn release(&mut self, graph: &WaitGraph, transaction: TransactionId, key: &Key) {
         if let Some(keys) = self.keys_by_holder.get_mut(&transaction)
             && let Some(index) = keys.iter().rposition(|held| held == key)

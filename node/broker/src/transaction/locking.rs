@@ -46,6 +46,11 @@ impl Transaction {
         self.node.locks.lock().holds(self.id, key)
     }
 
+    /// How many single keys it has locked.
+    pub fn locks_held(&self) -> usize {
+        self.node.locks.lock().keys_held(self.id)
+    }
+
     /// Gives up a lock early, for a key that the transaction has turned out not to need.
     pub fn unlock(&mut self, key: &Key) {
         self.node.locks.lock().release(&self.node.waits, self.id, key);

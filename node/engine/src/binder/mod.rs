@@ -7,7 +7,7 @@ mod scope;
 use std::sync::Arc;
 
 use duologue_broker::catalog::{Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, SchemaId};
+use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::xml::Namespaces;
 use duologue_values::{ErrorKind, Result};
@@ -19,7 +19,7 @@ use crate::messaging::Numbered;
 use crate::program::Variables;
 use crate::query::Expansion;
 use crate::session::State;
-use crate::table::{TemporaryUse, TypeUse};
+use crate::table::{Read, TemporaryUse, TypeUse};
 use crate::{names, schemas};
 
 /// The most columns that a select list may have.
@@ -45,6 +45,10 @@ pub(crate) struct Binder<'a> {
     pub home_schema: SchemaId,
     /// What WITH XMLNAMESPACES has declared.
     pub namespaces: Namespaces,
+    /// The table of the trigger whose body is being bound.
+    pub trigger_table: Option<ObjectId>,
+    /// The tables that the statement reads, but for table variables.
+    pub reads: Vec<Read>,
     uses_catalog: bool,
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
@@ -73,6 +77,8 @@ impl<'a> Binder<'a> {
             temporaries: Vec::new(),
             home_schema: SchemaId::DBO,
             namespaces: Namespaces::default(),
+            trigger_table: None,
+            reads: Vec::new(),
             uses_catalog: false,
             level,
             outer_levels,

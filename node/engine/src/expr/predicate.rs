@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, CompareOp, Condition, Quantifier};
-use duologue_values::{Collation, LikePattern, Result, SqlError, SqlType, Value, compare, comparison_type, convert};
+use duologue_values::{Collation, LikePattern, Result, SqlType, Value, compare, comparison_type, convert};
 
 use super::{Collating, Evaluate, Expr, Halt, Shape, Subquery, Typed};
 use crate::binder::Binder;
@@ -79,7 +79,7 @@ impl Binder<'_> {
             Condition::Quantified { left, op, quantifier: Quantifier::All, query } => {
                 self.any(left, opposite(*op), query).map(Predicate::negated)
             }
-            Condition::ColumnUpdated(_) => Err(SqlError::unsupported("UPDATE(column)")),
+            Condition::ColumnUpdated(column) => self.column_updated(column),
         }
     }
 
@@ -180,6 +180,20 @@ impl Test {
 }
 
 impl Predicate {
+    /// The columns that it holds to lists of fixed values, compared under the collation that `own` gives for each.
+    pub fn listed_columns(&self, own: &impl Fn(usize) -> Option<Collation>) -> Vec<(usize, Vec<Expr>)> {
+        let is_plain = |column, test: &Test| {
+            test.conversion.is_none() && test.right.is_fixed() && own(column) == Some(test.collating.collation())
+        };
+        match self {
+            Self::And(all) => all.iter().flat_map(|each| each.listed_columns(own)).collect(),
+            Self::PassesAny(Expr::Column(column), tests) if tests.iter().all(|test| is_plain(*column, test)) => {
+                vec![(*column, tests.iter().map(|test| test.right.clone()).collect())]
+            }
+            _ => Vec::new(),
+        }
+    }
+
     fn negated(self) -> Self {
         Self::Not(Box::new(self))
     }

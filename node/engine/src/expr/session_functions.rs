@@ -4,6 +4,7 @@ use chrono::{DateTime, Local, NaiveDateTime, Utc};
 use duologue_broker::DatabaseId;
 use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
+use crate::modify::Firing;
 use crate::run::Context;
 use crate::table::identity::{self, IDENTITY_TYPE};
 use crate::{VERSION, metadata};
@@ -65,6 +66,7 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("@@TEXTSIZE", Int, |cx, _| Ok(cx.session.options.text_size.into())),
         F::new("@@TRANCOUNT", Int, |cx, _| Ok(cx.session.transaction_count().into())),
         F::new("@@VERSION", SqlType::nvarchar(300), |_, _| Ok(VERSION.into())),
+        F::new("COLUMNS_UPDATED", SqlType::varbinary(4000), Firing::columns_updated),
         F::new("CURRENT_TIMESTAMP", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
         F::new("CURSOR_STATUS", SmallInt, crate::cursor::status).taking(2, &[SYSNAME, SYSNAME]),
         F::new("DB_ID", Int, database_id).taking(0, &[SYSNAME]),
@@ -88,6 +90,7 @@ static FUNCTIONS: &[SessionFunction] = {
         F::new("SYSDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_local().into())),
         F::new("SYSDATETIMEOFFSET", DateTimeOffset(7), |cx, _| Ok(local(cx).fixed_offset().into())),
         F::new("SYSUTCDATETIME", DateTime2(7), |cx, _| Ok(local(cx).naive_utc().into())),
+        F::new("TRIGGER_NESTLEVEL", Int, Firing::nest_level).taking(0, &[Int, SYSNAME, SYSNAME]),
         F::new("XACT_STATE", SmallInt, |cx, _| Ok(transaction_state(cx).into())),
     ]
 };

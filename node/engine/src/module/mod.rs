@@ -113,7 +113,10 @@ impl Module {
         if let Some(program) = self.program.get() {
             return Ok(program);
         }
-        let program = Program::compile_module(self.tree()?, &self.types, None)?;
+        let mut program = Program::compile_module(self.tree()?, &self.types, None)?;
+        if let Kind::Trigger(trigger) = self.kind {
+            program.trigger_table = Some(trigger.table);
+        }
         Ok(self.program.get_or_init(|| Arc::new(program)))
     }
 }

@@ -13,6 +13,7 @@ mod variables;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use duologue_broker::ObjectId;
 use duologue_broker::catalog::Document;
 use duologue_tsql::ast::{Condition, SetOption, StatementKind};
 use duologue_values::{ErrorKind, Result, SqlType};
@@ -37,6 +38,8 @@ pub(crate) struct Program {
     pub types: Vec<crate::table::TypeUse>,
     /// Where the CATCH block of each TRY starts.
     pub handlers: Vec<usize>,
+    /// The table that it is a trigger of.
+    pub trigger_table: Option<ObjectId>,
     pub result: Option<ResultVariable>,
     /// Whether its statements have been checked against the catalog.
     pub is_checked: AtomicBool,

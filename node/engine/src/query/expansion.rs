@@ -10,7 +10,7 @@ use duologue_values::{ErrorKind, Result, SqlError};
 use super::from::name_columns;
 use super::plan::Node;
 use super::{Draft, Query, recursion};
-use crate::binder::{Binder, Field, Scope};
+use crate::binder::{Binder, Field, Qualifier, Scope};
 use crate::expr::Shape;
 use crate::module::ModuleRef;
 use crate::names::same_name;
@@ -34,6 +34,8 @@ pub(crate) struct Expansion {
     module_depth: usize,
     /// How often the recursive parts of the table at hand have named it.
     pub(super) recursive_reads: usize,
+    /// The target of an UPDATE or DELETE, until FROM takes it.
+    pub(super) target: Option<Draft>,
 }
 
 /// What the name of the common table expression that is being bound stands for.
@@ -118,8 +120,12 @@ impl Binder<'_> {
         draft.map(|draft| if self.outer_reads() == reads { draft.stable() } else { draft })
     }
 
-    /// Binds the query of a module with names as they are in its own database and schema.
     fn module_query(&mut self, module: &ModuleRef, query: &ast::Query, hints: &[TableHint]) -> Result<Draft> {
+        self.inside_module(module, |binder| binder.expand(hints, |binder| binder.draft(query)))
+    }
+
+    /// Binds with names as they are in a module's own database and schema.
+    fn inside_module<T>(&mut self, module: &ModuleRef, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let module_depth = self.expansion.module_depth + 1;
         if module_depth > MAX_MODULE_DEPTH {
             return Err(ErrorKind::CallsNestedTooDeeply.with(format!(
@@ -132,9 +138,32 @@ impl Binder<'_> {
         let outside = mem::replace(&mut self.expansion, inside);
         let namespaces = mem::take(&mut self.namespaces);
         let home = (module.database, module.object.name.schema);
-        let draft = self.at_home(home, |binder| binder.expand(hints, |binder| binder.draft(query)));
+        let bound = self.at_home(home, bind);
         (self.expansion, self.namespaces) = (outside, namespaces);
-        draft
+        bound
+    }
+
+    /// Gives `bind` the query and the column names of a common table expression or a view, with names meaning what
+    /// they do there. Its result comes with the name that FROM knows it by. `None` if the name is neither's.
+    pub fn inside_named_query<T>(
+        &mut self,
+        name: &ObjectName,
+        bind: impl FnOnce(&mut Self, &ast::Query, &[String]) -> Result<T>,
+    ) -> Result<Option<(T, Qualifier)>> {
+        if let Some(place) = self.find_common_table(name) {
+            let tables = Rc::clone(&self.expansion.tables);
+            let visible = mem::replace(&mut self.expansion.visible, place);
+            let bound = bind(self, &tables[place].query, &tables[place].columns);
+            self.expansion.visible = visible;
+            return Ok(Some((bound?, Qualifier::alias(&name.name))));
+        }
+        let Some(module) = self.find_module(name)? else { return Ok(None) };
+        let ModuleKind::View(view) = &module.definition.tree()?.kind else { return Ok(None) };
+        if view.check_option {
+            return Err(SqlError::unsupported("changing rows through a view WITH CHECK OPTION"));
+        }
+        let bound = self.inside_module(&module, |binder| bind(binder, &view.query, &view.columns))?;
+        Ok(Some((bound, self.qualify(name)?)))
     }
 
     /// `None` if the name is not a view's.

@@ -1,7 +1,7 @@
 //! Binds the FROM clause.
 
 use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, TableName, TableSource};
-use duologue_values::{ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result};
 
 use super::plan::Node;
 use super::simple::Values;
@@ -9,6 +9,7 @@ use super::{Draft, Query};
 use crate::binder::{Binder, Field, Qualifier, Scope};
 use crate::expr::{Conjunct, unify};
 use crate::names::same_name;
+use crate::table::Hints;
 use crate::views;
 
 impl Binder<'_> {
@@ -48,19 +49,24 @@ impl Binder<'_> {
                 Some(place) => (self.common_table(place, hints)?, Qualifier::alias(&name.name)),
                 None => (self.named_object(name, hints)?, self.qualify(name)?),
             },
-            TableName::Variable(name) => (self.table_variable(name)?.scan().into(), Qualifier::alias(name)),
+            TableName::Variable(name) => match self.expansion.target.take_if(|_| name.is_empty()) {
+                Some(target) => return Ok(target),
+                None => (self.scan(self.table_variable(name)?, Hints::new(hints)?).into(), Qualifier::alias(name)),
+            },
         };
         own_name.or_alias(alias).apply(&mut draft.fields);
         Ok(draft)
     }
 
     fn named_object(&mut self, name: &ObjectName, hints: &[TableHint]) -> Result<Draft> {
+        if let Some(rows) = self.transition_table(name)? {
+            return Ok(rows.into());
+        }
         if let Some(view) = self.view(name, hints)? {
             return Ok(view);
         }
-        let hints = [&self.expansion.hints, hints].concat();
-        hints.iter().try_for_each(|hint| check_hint(*hint))?;
-        self.named_source(name).map(Draft::from)
+        let hints = Hints::new(&[&self.expansion.hints, hints].concat())?;
+        self.named_source(name, hints).map(Draft::from)
     }
 
     fn function(&mut self, name: &ObjectName, arguments: &[ast::Expr], alias: Option<&TableAlias>) -> Result<Draft> {
@@ -81,16 +87,16 @@ impl Binder<'_> {
         }
     }
 
-    fn named_source(&mut self, name: &ObjectName) -> Result<Query> {
+    fn named_source(&mut self, name: &ObjectName, hints: Hints) -> Result<Query> {
         let database = self.database_of(name)?;
         if let Some(view) = views::find(name) {
             return Ok(view.scan(database));
         }
         if let Some(queue) = self.find_queue(name) {
-            return Ok(queue.scan());
+            return hints.refuse_on_queue().map(|()| queue.scan());
         }
         match self.find_table(name)? {
-            Some(table) => Ok(table.scan()),
+            Some(table) => Ok(self.scan(table, hints)),
             None => Err(crate::names::unknown_object(name)),
         }
     }
@@ -143,25 +149,6 @@ impl Binder<'_> {
     }
 }
 
-/// Readers see what is committed and take no locks, which is all that the accepted hints ask for or allow.
-pub(crate) fn check_hint(hint: TableHint) -> Result<()> {
-    let name = match hint {
-        TableHint::NoLock | TableHint::ReadCommitted | TableHint::NoWait | TableHint::RowLock | TableHint::PagLock => {
-            return Ok(());
-        }
-        TableHint::ReadCommittedLock => "READCOMMITTEDLOCK",
-        TableHint::RepeatableRead => "REPEATABLEREAD",
-        TableHint::HoldLock => "HOLDLOCK",
-        TableHint::Snapshot => "SNAPSHOT",
-        TableHint::ReadPast => "READPAST",
-        TableHint::UpdLock => "UPDLOCK",
-        TableHint::XLock => "XLOCK",
-        TableHint::TabLock => "TABLOCK",
-        TableHint::TabLockX => "TABLOCKX",
-    };
-    Err(SqlError::unsupported(format_args!("the table hint {name}")))
-}
-
 /// Gives a derived table its name and those of its columns.
 fn rename(mut draft: Draft, alias: &TableAlias) -> Result<Draft> {
     name_columns(&mut draft.fields, &alias.name, &alias.columns)?;
@@ -170,7 +157,7 @@ fn rename(mut draft: Draft, alias: &TableAlias) -> Result<Draft> {
 }
 
 /// Gives the columns these `names`, if there are any, and checks that each then has one of its own.
-pub(super) fn name_columns(fields: &mut [Field], table: &str, names: &[String]) -> Result<()> {
+pub(crate) fn name_columns(fields: &mut [Field], table: &str, names: &[String]) -> Result<()> {
     if !names.is_empty() && names.len() != fields.len() {
         let more = fields.len() > names.len();
         let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };

@@ -20,6 +20,7 @@ mod select;
 mod sets;
 mod simple;
 mod split;
+mod target;
 mod window;
 
 use std::sync::Arc;
@@ -32,10 +33,9 @@ pub(crate) use access::{Ordered, Reach, Restriction};
 pub(crate) use aggregate::Grouping;
 pub(crate) use delivery::{Assignment, Delivery};
 pub(crate) use expansion::Expansion;
-pub(crate) use from::check_hint;
+pub(crate) use from::name_columns;
 pub(crate) use lookup::Scratch;
-use select::Draft;
-pub(crate) use select::Query;
+pub(crate) use select::{Draft, Query};
 pub(crate) use simple::Values;
 pub(crate) use window::needs_window;
 

@@ -25,8 +25,8 @@ pub(crate) struct Query {
 }
 
 /// A query that is bound but not yet planned, so that what is around it can still shape it.
-pub(super) struct Draft {
-    pub node: Node,
+pub(crate) struct Draft {
+    pub(super) node: Node,
     pub fields: Vec<Field>,
 }
 

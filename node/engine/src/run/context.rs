@@ -52,6 +52,11 @@ impl<'a> Context<'a> {
         self.view.get_or_insert_with(|| Box::new(self.session.transaction().view()))
     }
 
+    /// Lets the statement read everything again, from a new snapshot. It must not have written yet.
+    pub fn forget_reads(&mut self) {
+        (self.view, self.subqueries) = Default::default();
+    }
+
     /// Whether the plan still fits the catalog. Ask after waiting for a lock on an object, and if it does not, end
     /// with [`Completion::Rebind`](crate::statement::Completion::Rebind) before writing anything.
     pub fn plan_is_current(&self) -> bool {

@@ -1,5 +1,6 @@
 //! One running program: where it is, and the values of its variables.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use duologue_broker::SchemaId;
@@ -7,6 +8,7 @@ use duologue_values::{SqlError, Value};
 
 use super::call::Call;
 use crate::cursor::LocalCursors;
+use crate::modify::Firing;
 use crate::module::ModuleRef;
 use crate::program::{Place, Program};
 use crate::table::VariableRows;
@@ -28,6 +30,8 @@ pub(crate) struct Frame {
     pub documents: Documents,
     /// `None` for a batch, dynamic SQL or a system procedure.
     pub module: Option<ModuleRef>,
+    /// The innermost trigger that it is, or runs inside.
+    pub firing: Option<Rc<Firing>>,
     /// What the CATCH block of each TRY was last entered with.
     pub(super) caught: Vec<Option<SqlError>>,
     /// Whether a caller is inside a TRY block.
@@ -52,6 +56,7 @@ impl Frame {
             call: None,
             documents: Documents::default(),
             module: None,
+            firing: None,
             caught: vec![None; program.handlers.len()],
             has_catching_caller: false,
             caught_by_caller: None,
@@ -76,6 +81,7 @@ impl Frame {
 
     pub(super) fn called_from(&mut self, caller: &Self) {
         self.has_catching_caller = caller.has_catching_caller || caller.place.in_try.is_some();
+        self.firing = self.firing.take().or_else(|| caller.firing.clone());
         self.caught_by_caller = caller.error_being_handled().cloned();
     }
 

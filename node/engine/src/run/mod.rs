@@ -210,7 +210,7 @@ impl<'a> Interpreter<'a> {
             if step.writes {
                 cx.session.check_writable()?;
             }
-            bound.plan.execute(&mut cx).await
+            bound.execute(&mut cx).await
         };
         let result = self.canceller.guard(work).await?;
         drop(cx);

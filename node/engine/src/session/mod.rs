@@ -16,7 +16,7 @@ use application_locks::ApplicationLocks;
 pub(crate) use application_locks::lock_mode;
 pub(crate) use client::{CONTEXT_VALUE, pass_as_variant};
 use client::{Client, ClientContext};
-pub(crate) use options::{Options, check_isolation};
+pub(crate) use options::Options;
 pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
@@ -172,7 +172,8 @@ impl Session {
     pub async fn transact(&mut self, request: TransactionRequest<'_>, out: &mut dyn Output) -> Outcome {
         let command = match request {
             TransactionRequest::Begin { name, isolation } => {
-                isolation.map_or(Ok(()), check_isolation).map(|()| Command::Begin(name.map(Into::into)))
+                let isolated = isolation.map_or(Ok(()), |level| self.state.options.set_isolation(level));
+                isolated.map(|()| Command::Begin(name.map(Into::into)))
             }
             TransactionRequest::Commit => Ok(Command::Commit),
             TransactionRequest::Rollback { name } => Ok(Command::Rollback(name.map(Into::into))),

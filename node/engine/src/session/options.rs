@@ -22,6 +22,7 @@ pub(crate) struct Options {
     pub lock_timeout: i32,
     /// The most bytes of a `(max)` value that a client is sent; -1 is all.
     pub text_size: i32,
+    pub isolation: IsolationLevel,
     /// The table for which IDENTITY_INSERT is ON.
     pub identity_insert: Option<TableId>,
 }
@@ -37,6 +38,7 @@ impl Default for Options {
             no_exec: false,
             lock_timeout: -1,
             text_size: -1,
+            isolation: IsolationLevel::ReadCommitted,
             identity_insert: None,
         }
     }
@@ -100,6 +102,15 @@ impl Options {
         Ok(())
     }
 
+    /// READ UNCOMMITTED is given as READ COMMITTED, under which no reader waits either.
+    pub fn set_isolation(&mut self, level: IsolationLevel) -> Result<()> {
+        if level == IsolationLevel::Snapshot {
+            return Err(SqlError::unsupported("the isolation level SNAPSHOT"));
+        }
+        self.isolation = level;
+        Ok(())
+    }
+
     /// Cuts a value of a `(max)` type to TEXTSIZE.
     pub fn fit_text_size(&self, value: &mut Value, ty: SqlType) {
         let Ok(bytes) = usize::try_from(self.text_size) else { return };
@@ -110,15 +121,4 @@ impl Options {
             _ => {}
         }
     }
-}
-
-/// Each statement reads what was committed when it began. That is also a valid way to give READ UNCOMMITTED.
-pub(crate) fn check_isolation(level: IsolationLevel) -> Result<()> {
-    let name = match level {
-        IsolationLevel::ReadUncommitted | IsolationLevel::ReadCommitted => return Ok(()),
-        IsolationLevel::RepeatableRead => "REPEATABLE READ",
-        IsolationLevel::Snapshot => "SNAPSHOT",
-        IsolationLevel::Serializable => "SERIALIZABLE",
-    };
-    Err(SqlError::unsupported(format_args!("the isolation level {name}")))
 }

@@ -24,13 +24,14 @@ use crate::binder::Binder;
 use crate::cursor::CursorPlan;
 use crate::expr::{Expr, Predicate};
 use crate::messaging::{self, Conversation};
+use crate::modify::Modify;
 use crate::module::ModuleDdl;
 use crate::program::{Action, Program, Step};
 use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
 use crate::session::{Command, State};
 use crate::system_procedures::Body;
-use crate::table::{Insert, SelectInto, TableDdl, TemporaryUse, into_clause};
+use crate::table::{Insert, Read, SelectInto, TableDdl, TemporaryUse, begin_reading, into_clause};
 use crate::{DoneKind, database, schemas, security};
 
 pub(crate) enum Plan {
@@ -40,6 +41,7 @@ pub(crate) enum Plan {
     /// Without a relation it delivers one row of no columns.
     Select(Option<Box<dyn Relation>>, Delivery),
     Insert(Box<Insert>),
+    Modify(Box<Modify>),
     Conversation(Conversation),
     Cursor(Box<CursorPlan>),
     Execute(Execute),
@@ -120,6 +122,8 @@ impl Binder<'_> {
                     binder.under_with(&insert.with, |binder| binder.insert(insert))
                 })?))
             }
+            StatementKind::Update(update) => Plan::Modify(Box::new(self.update(update)?)),
+            StatementKind::Delete(delete) => Plan::Modify(Box::new(self.delete(delete)?)),
             StatementKind::Conversation(statement) => Plan::Conversation(self.conversation(statement)?),
             StatementKind::Execute(execute) => Plan::Execute(self.execute(execute)?),
             StatementKind::Return(status) => {
@@ -165,7 +169,7 @@ impl Binder<'_> {
             }
             StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
             StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
-            other => return Err(SqlError::unsupported(name_of(other))),
+            _ => return Err(SqlError::unsupported("this statement")),
         })
     }
 
@@ -186,6 +190,7 @@ impl Plan {
             Self::Select(relation, delivery) => select(cx, relation.as_deref(), delivery).await,
             Self::Insert(insert) => Box::pin(insert.execute(cx)).await,
             Self::Cursor(statement) => Box::pin(statement.execute(cx)).await,
+            Self::Modify(modify) => Box::pin(modify.execute(cx)).await,
             Self::Conversation(statement) => statement.execute(cx).await,
             Self::Execute(execute) => {
                 Box::pin(execute.prepare(cx)).await.map(|frame| Completion::Call(Box::new(frame)))
@@ -243,6 +248,7 @@ async fn select(cx: &mut Context<'_>, relation: Option<&dyn Relation>, delivery:
 /// A plan, and what it was made from.
 pub(crate) struct Bound {
     pub plan: Plan,
+    reads: Vec<Read>,
     /// The current database and the catalog's version, if the plan depends on them.
     basis: Option<(DatabaseId, u64)>,
     temporaries: Vec<TemporaryUse>,
@@ -257,7 +263,7 @@ impl Bound {
         }
         let (catalog, database) = (session.catalog(), session.database.id);
         let mut binder = Binder::new(&program.variables, &catalog, database);
-        binder.home_schema = home;
+        (binder.home_schema, binder.trigger_table) = (home, program.trigger_table);
         binder.session = Some(session);
         let plan = match &step.action {
             Action::Statement(statement) => binder.statement(statement)?,
@@ -266,9 +272,17 @@ impl Bound {
             Action::Native(body) => Plan::Native(*body),
         };
         let basis = binder.uses_catalog().then(|| (database, catalog.version()));
-        let bound = Arc::new(Self { plan, basis, temporaries: binder.temporaries });
+        let bound = Arc::new(Self { plan, basis, temporaries: binder.temporaries, reads: binder.reads });
         *step.bound.lock() = Some(Arc::clone(&bound));
         Ok(bound)
+    }
+
+    #[inline]
+    pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        if !self.reads.is_empty() && !Box::pin(begin_reading(&self.reads, cx)).await? {
+            return Ok(Completion::Rebind);
+        }
+        self.plan.execute(cx).await
     }
 
     pub fn is_current(&self, session: &State) -> bool {
@@ -284,14 +298,5 @@ impl Bound {
             Plan::Cursor(ref statement) => statement.opens_implicit_transaction(),
             _ => self.basis.is_some(),
         }
-    }
-}
-
-/// What to call a statement that has no plan.
-fn name_of(statement: &StatementKind) -> &'static str {
-    match statement {
-        StatementKind::Update(_) => "UPDATE",
-        StatementKind::Delete(_) => "DELETE",
-        _ => "this statement",
     }
 }

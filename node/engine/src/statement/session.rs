@@ -6,13 +6,14 @@ use duologue_values::{Result, SqlError, SqlType, Text, Value};
 use crate::binder::Binder;
 use crate::expr::{Expr, Typed};
 use crate::run::Context;
-use crate::session::{Command, check_isolation};
+use crate::session::Command;
 
 pub(crate) struct Print(Expr);
 
 pub(crate) enum SetOption {
     Switches { names: Vec<String>, on: bool },
     Value { name: String, value: Typed },
+    Isolation(ast::IsolationLevel),
     IdentityInsert { table: ast::ObjectName, on: bool },
 }
 
@@ -52,10 +53,7 @@ impl Binder<'_> {
             ast::SetOption::Value { name, value } => {
                 Ok(SetOption::Value { name: name.clone(), value: self.standalone(value)? })
             }
-            // The levels that are accepted all behave alike, so nothing is left to switch.
-            ast::SetOption::IsolationLevel(level) => {
-                check_isolation(*level).map(|()| SetOption::Switches { names: Vec::new(), on: true })
-            }
+            ast::SetOption::IsolationLevel(level) => Ok(SetOption::Isolation(*level)),
             ast::SetOption::IdentityInsert { table, on } => {
                 Ok(SetOption::IdentityInsert { table: table.clone(), on: *on })
             }
@@ -93,6 +91,7 @@ impl SetOption {
                 let info = cx.eval(&value.expr, &[]).await?;
                 cx.session.client_context.set_info(info, value.shape.ty)?;
             }
+            Self::Isolation(level) => options.set_isolation(*level)?,
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
         cx.session.options = options;

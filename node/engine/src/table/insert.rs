@@ -1,16 +1,17 @@
 //! INSERT.
 
 use duologue_tsql::ast::{self, InsertSource, Literal};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert_for_column};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column};
 
 use super::identity::whole_number;
 use super::target::{ColumnValue, Operation, Target};
 use super::writer::Writer;
-use super::{Table, TableRef};
+use super::{Hints, Table, TableRef};
 use crate::DoneKind;
 use crate::binder::Binder;
 use crate::expr::Expr;
-use crate::query::{Relation, Row, check_hint};
+use crate::modify::Effects;
+use crate::query::{Relation, Row};
 use crate::run::Context;
 use crate::statement::Completion;
 use crate::xml::check_not_for_xml;
@@ -22,6 +23,8 @@ pub(crate) struct Insert {
     target: InsertTarget,
     source: Source,
     top: Option<Expr>,
+    hints: Hints,
+    effects: Effects,
 }
 
 enum Source {
@@ -54,8 +57,12 @@ impl Binder<'_> {
     }
 
     fn insert_under_with(&mut self, insert: &ast::Insert) -> Result<Insert> {
-        refuse_clauses(insert)?;
+        if insert.top.as_ref().is_some_and(|top| top.percent) {
+            return Err(SqlError::unsupported("INSERT TOP ... PERCENT"));
+        }
         let table = self.writable_table(&insert.target.name)?;
+        let (hints, effects) =
+            (Hints::of_target(&insert.target.hints)?, self.effects_of_insert(&table, &insert.output)?);
         let top = insert.top.as_ref().map(|top| self.row_limit(&top.count)).transpose()?;
         let (target, source) = match &insert.source {
             InsertSource::Values(rows) => self.insert_values(table, &insert.columns, rows)?,
@@ -73,7 +80,7 @@ impl Binder<'_> {
                 (self.inserting(table, values)?, source)
             }
         };
-        Ok(Insert { target, source, top })
+        Ok(Insert { target, source, top, hints, effects })
     }
 
     /// For rows of the given types. With no `columns` they are for all that take a value, in order.
@@ -163,15 +170,6 @@ fn listed_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
     Ok(places)
 }
 
-fn refuse_clauses(insert: &ast::Insert) -> Result<()> {
-    insert.target.hints.iter().try_for_each(|hint| check_hint(*hint))?;
-    let clauses = [
-        (insert.top.as_ref().is_some_and(|top| top.percent), "INSERT TOP ... PERCENT"),
-        (!insert.output.is_empty(), "the OUTPUT clause"),
-    ];
-    clauses.into_iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(SqlError::unsupported(name)))
-}
-
 impl InsertTarget {
     /// Makes ready to write. `None` means that the catalog changed meanwhile, so the statement must be bound again.
     pub async fn open(&self, cx: &mut Context<'_>) -> Result<Option<Inserter<'_>>> {
@@ -231,6 +229,20 @@ impl Inserter<'_> {
         Ok(Some(row))
     }
 
+    /// The row that an INSTEAD OF trigger gets for a source row. It uses up no identity value, and has 0 for one.
+    async fn propose(&self, cx: &mut Context<'_>, values: Row) -> Result<Row> {
+        let (mut row, table) = (self.into.row(cx, values).await?, self.writer.table());
+        if let Some((place, _)) = table.identity().filter(|_| !self.into.gives_identity) {
+            row[place] = convert(0.into(), SqlType::Int, table.columns[place].ty)?;
+        }
+        self.into.target.compute(cx, &mut row).await.map(|()| row)
+    }
+
+    /// For OUTPUT ... INTO, which leaves the identity functions to the statement's own table.
+    pub async fn finish_aside(self, cx: &mut Context<'_>) -> Result<()> {
+        self.writer.finish(cx).await
+    }
+
     /// As [`Writer::finish`].
     pub async fn finish(self, cx: &mut Context<'_>) -> Result<()> {
         self.writer.finish(cx).await?;
@@ -244,6 +256,8 @@ impl Inserter<'_> {
 impl Insert {
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let Some(mut inserter) = self.target.open(cx).await? else { return Ok(Completion::Rebind) };
+        let Some(mut changes) = self.effects.begin(cx).await? else { return Ok(Completion::Rebind) };
+        self.target.target.table.lock_as_hinted(cx, self.hints).await?;
         let limit = match &self.top {
             Some(top) => cx.row_limit(top).await?,
             None => u64::MAX,
@@ -252,7 +266,6 @@ impl Insert {
             Source::Values(rows) => (rows.iter(), None),
             Source::Query(query) => ([].iter(), Some(query.open(cx)?)),
         };
-        let mut count = 0;
         for _ in 0..limit {
             let values = match (listed.next(), &mut queried) {
                 (Some(listed), _) => Some(self.target.listed_row(cx, listed).await?),
@@ -260,9 +273,16 @@ impl Insert {
                 (None, None) => None,
             };
             let Some(values) = values else { break };
-            count += u64::from(inserter.insert(cx, values).await?.is_some());
+            let row = if changes.are_written() {
+                inserter.insert(cx, values).await?
+            } else {
+                Some(inserter.propose(cx, values).await?)
+            };
+            if row.is_some() {
+                changes.note(Row::new(), None, row)?;
+            }
         }
-        inserter.finish(cx).await?;
+        let count = changes.finish(cx, async |cx| inserter.finish(cx).await).await?;
         Ok(Completion::Rows(DoneKind::Insert, count))
     }
 }

@@ -3,7 +3,7 @@
 //!
 //! Read `definition` and `layout` first. `storage` finds a table and reads its entries; every change of a row goes
 //! through `writer`, which says which keys it locks. For DDL, `define` and `alter` edit a definition, and `change`
-//! brings the rows in line with it.
+//! brings the rows in line with it. `scan` reads rows: `path` chooses the index, and `hints` the locks.
 
 mod alter;
 mod change;
@@ -11,22 +11,29 @@ mod ddl;
 mod define;
 pub(crate) mod definition;
 mod formula;
+mod hints;
 pub(crate) mod identity;
 mod insert;
 mod insert_exec;
 mod layout;
+mod path;
 mod references;
+mod scan;
 mod select_into;
 mod storage;
 mod target;
 mod temporary;
 mod types;
+mod walk;
 mod writer;
 
 pub(crate) use ddl::{TableDdl, set_identity_insert};
 pub(crate) use definition::{ConstraintObject, Table};
-pub(crate) use insert::{Insert, InsertTarget};
+pub(crate) use hints::Hints;
+pub(crate) use insert::{Insert, InsertTarget, Inserter};
+pub(crate) use scan::{ORIGIN_COLUMNS, Read, begin_reading};
 pub(crate) use select_into::{SelectInto, into_clause};
 pub(crate) use storage::{Home, TableId, TableRef, VariableRows};
+pub(crate) use target::{Operation, Target};
 pub(crate) use temporary::{Abandoned, Temporaries, TemporaryUse, is_temporary, temporary_object_id};
 pub(crate) use types::{TypeUse, UserType};

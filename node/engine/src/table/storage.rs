@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use duologue_broker::catalog::{Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, Kind, LockMode, ObjectId, Scan, foreign_prefix};
+use duologue_broker::{Catalog, DatabaseId, Kind, LockMode, ObjectId, Scan, View, foreign_prefix};
 use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::{ObjectName, TableName};
-use duologue_values::{ErrorKind, Result};
+use duologue_values::{ErrorKind, Result, SqlError};
 use imbl::OrdMap;
 
+use super::definition::Index;
 use super::temporary::{self, is_temporary};
 use super::{Table, TemporaryUse};
 use crate::binder::Binder;
@@ -18,7 +19,6 @@ use crate::messaging::Numbered;
 use crate::names;
 use crate::objects::SchemaObject;
 use crate::program::TableSlot;
-use crate::query::{Query, Relation, Rows, iterate};
 use crate::run::Context;
 use crate::session::State;
 
@@ -137,7 +137,10 @@ impl Binder<'_> {
         match name {
             TableName::Variable(name) => self.table_variable(name),
             TableName::Object(name) => self.find_table(name)?.ok_or_else(|| match self.find_object(name) {
-                Some(_) => ErrorKind::QueueIsReadOnly.with(format!("Only the broker writes to the queue '{name}'.")),
+                Some((_, object)) if object.as_queue().is_some() => {
+                    ErrorKind::QueueIsReadOnly.with(format!("Only the broker writes to the queue '{name}'."))
+                }
+                Some(_) => SqlError::unsupported(format_args!("writing to '{name}', which is not a table,")),
                 None if crate::views::find(name).is_some() => {
                     ErrorKind::SystemViewIsReadOnly.with(format!("The system view '{name}' can only be read."))
                 }
@@ -148,10 +151,6 @@ impl Binder<'_> {
 }
 
 impl TableRef {
-    pub fn scan(self) -> Query {
-        Query { fields: self.definition.fields(), relation: Box::new(self) }
-    }
-
     pub fn storage(&self, cx: &Context<'_>) -> Result<Storage> {
         Ok(match &self.home {
             Home::Store(database, table) => Storage::stored(*database, *table, &self.definition),
@@ -180,14 +179,6 @@ impl TableRef {
     }
 }
 
-impl Relation for TableRef {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let storage = self.storage(cx)?;
-        let entries = storage.with_prefix(cx, &storage.index_prefix(&self.definition.indexes[0]));
-        Ok(iterate(entries.map(|entry| self.definition.decode(&entry?.1))))
-    }
-}
-
 impl Storage {
     pub(super) fn stored(database: DatabaseId, id: ObjectId, table: &Table) -> Self {
         let mut tables = foreign_prefix(database);
@@ -195,25 +186,46 @@ impl Storage {
         Self { id: TableId::Stored(database, id), prefix: storage_prefix(tables, table.storage), is_shared: true }
     }
 
-    /// The entries in a range of keys, as the statement's snapshot has them.
-    pub fn range(
-        &self,
-        cx: &mut Context<'_>,
-        lower: Bound<&[u8]>,
-        upper: Bound<&[u8]>,
-        direction: Direction,
-    ) -> Entries {
-        let TableId::Variable(slot) = self.id else {
-            return Entries::Stored(Box::new(cx.view().range(lower, upper, direction)));
-        };
-        let entries = cx.frame.tables[slot.0].entries.clone();
-        Entries::Variable { entries, lower: lower.map(Key::from), upper: upper.map(Key::from), direction }
+    /// All of an index, as the statement's snapshot has it.
+    pub fn entries_of(&self, cx: &mut Context<'_>, index: &Index) -> Entries {
+        let start = self.index_prefix(index);
+        let end = prefix_end(&start);
+        let upper = end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        self.contents(cx).range(Bound::Included(&start), upper, Direction::Forward)
     }
 
-    pub fn with_prefix(&self, cx: &mut Context<'_>, prefix: &[u8]) -> Entries {
-        let end = prefix_end(prefix);
-        let upper = end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-        self.range(cx, Bound::Included(prefix), upper, Direction::Forward)
+    /// Its entries, as the statement's snapshot has them.
+    pub(super) fn contents(&self, cx: &mut Context<'_>) -> Contents {
+        match self.id {
+            TableId::Variable(slot) => Contents::Variable(cx.frame.tables[slot.0].entries.clone()),
+            _ => Contents::Stored(cx.view().clone()),
+        }
+    }
+}
+
+/// A table's entries at one moment. A copy is cheap.
+#[derive(Clone)]
+pub(super) enum Contents {
+    Stored(View),
+    Variable(OrdMap<Key, Bytes>),
+}
+
+impl Contents {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        match self {
+            Self::Stored(view) => view.get(key).numbered(),
+            Self::Variable(entries) => Ok(entries.get(key).cloned()),
+        }
+    }
+
+    pub fn range(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>, direction: Direction) -> Entries {
+        match self {
+            Self::Stored(view) => Entries::Stored(Box::new(view.range(lower, upper, direction))),
+            Self::Variable(entries) => {
+                let (lower, upper) = (lower.map(Key::from), upper.map(Key::from));
+                Entries::Variable { entries: entries.clone(), lower, upper, direction }
+            }
+        }
     }
 }
 

@@ -79,7 +79,7 @@ fn partitions(
 fn scan(cx: &mut Context<'_>, entry: &Entry, index: &Index) -> Result<Uncounted> {
     if let Some(table) = entry.table_ref() {
         let storage = table.storage(cx)?;
-        return Ok(Box::new(storage.with_prefix(cx, &storage.index_prefix(index)).map(|row| row.map(drop))));
+        return Ok(Box::new(storage.entries_of(cx, index).map(|row| row.map(drop))));
     }
     let services = entry.database.services.iter().filter(|service| service.queue == entry.parent());
     let messages = cx.inspect(entry.database.id).queued(services.map(|service| service.id).collect(), None);

@@ -10,17 +10,19 @@ use libtest_mimic::Trial;
 use crate::node::Machine;
 use crate::transcript::Transcript;
 
-macro_rules! trials {
-    ($($test:ident),* $(,)?) => {
-        [$(Trial::test(concat!("api/", stringify!($test)), || {
+macro_rules! on_a_node {
+    ($subject:literal: $($test:ident),* $(,)?) => {
+        [$(Trial::test(concat!($subject, "/", stringify!($test)), || {
             Machine::new().run($test);
             Ok(())
         })),*]
     };
 }
+pub(crate) use on_a_node;
 
 pub fn trials() -> impl IntoIterator<Item = Trial> {
-    trials![
+    on_a_node![
+        "api":
         only_the_current_password_logs_in,
         a_call_returns_its_output_values,
         transaction_requests_act_like_statements,
@@ -34,7 +36,7 @@ pub fn trials() -> impl IntoIterator<Item = Trial> {
     ]
 }
 
-async fn lines(session: &mut Session, sql: &str) -> Vec<String> {
+pub async fn lines(session: &mut Session, sql: &str) -> Vec<String> {
     let mut out = Transcript::default();
     session.run_batch(sql, &mut out).await;
     out.lines
@@ -78,8 +80,8 @@ async fn transaction_requests_act_like_statements(engine: Engine) {
     use TransactionRequest::{Begin, Commit, Rollback, Save};
     let mut session = engine.trusted_session().unwrap();
     let mut out = Transcript::showing(&["session".to_owned()]);
-    let serializable = Begin { name: None, isolation: Some(IsolationLevel::Serializable) };
-    assert_eq!(session.transact(serializable, &mut Transcript::default()).await, Outcome::Failed);
+    let snapshot = Begin { name: None, isolation: Some(IsolationLevel::Snapshot) };
+    assert_eq!(session.transact(snapshot, &mut Transcript::default()).await, Outcome::Failed);
     session.transact(Begin { name: None, isolation: None }, &mut out).await;
     assert!(session.transaction_id().is_some());
     lines(&mut session, "CREATE TABLE t (n int); INSERT t VALUES (1)").await;

@@ -3,6 +3,7 @@
 //! `cargo test --workspace --test engine queries/` selects by name. `script.rs` describes the format.
 
 mod api;
+mod concurrency;
 mod node;
 mod oracle;
 mod runner;
@@ -23,7 +24,8 @@ fn main() {
             script::parse(&fs::read_to_string(&path)?).and_then(|steps| runner::run(&steps)).map_err(failure)
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), scripts.chain(api::trials()).chain([oracle::trial()]).collect()).exit();
+    let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain([oracle::trial()]);
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

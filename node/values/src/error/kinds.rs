@@ -62,6 +62,7 @@ error_kinds! {
     BreakOutsideLoop = 135, 15, Scope;
     ContinueOutsideLoop = 136, 15, Scope;
     UndeclaredVariable = 137, 15, Scope;
+    UpdateOutsideTrigger = 140, 15, Scope;
     AssignmentMixedWithRetrieval = 141, 15, Scope;
     OrderByNotInDistinct = 145, 15, Scope;
     AggregateInWhere = 147, 15, Scope;
@@ -123,6 +124,8 @@ error_kinds! {
     MaxRecursionOutOfRange = 310, 15, Scope;
     TooFewArguments = 313, 16, Scope;
     UnknownTableHint = 321, 15, Scope;
+    OutputIntoTriggers = 331, 16, Scope;
+    OutputWithTriggers = 334, 16, Scope;
     IdentityNeedsValue = 339, 16, Scope;
     ReadOnlyNotAllowed = 346, 15, Scope;
     TableTypeForColumn = 350, 16, Scope;
@@ -150,12 +153,14 @@ error_kinds! {
     DateDiffOverflow = 535, 16, Statement;
     BadSubstringLength = 536, 16, Statement;
     BadLength = 537, 16, Statement;
+    TableChangedInTrigger = 539, 16, Statement;
     IdentityInsertOff = 544, 16, Statement;
     IdentityInsertOn = 545, 16, Statement;
     ConstraintViolated = 547, 16, Statement;
     InsertExecTargetChanged = 556, 16, Statement;
     ExecInFunction = 557, 16, Statement;
     SaveWithoutTransaction = 628, 16, Batch;
+    ReadPastNotAllowed = 650, 16, Scope;
     OutOfMemory = 701, 17, Statement;
     InputOutput = 823, 24, Transaction;
     DamagedData = 824, 24, Transaction;
@@ -173,16 +178,19 @@ error_kinds! {
     EmptyName = 1038, 15, Scope;
     RepeatedOption = 1039, 15, Scope;
     SubqueryNotAllowed = 1046, 15, Scope;
+    ConflictingHints = 1047, 15, Scope;
     CursorOptionsConflict = 1048, 15, Scope;
     SelectListTooLong = 1056, 15, Scope;
     TopNotInteger = 1060, 15, Scope;
     TiesWithoutOrder = 1062, 15, Scope;
+    NoLockOnTarget = 1065, 15, Scope;
     ReturnNeedsValue = 1075, 15, Scope;
     UndeclaredTableVariable = 1087, 15, Scope;
     ObjectNotFound = 1088, 16, Statement;
     EventNotValidForQueue = 1098, 15, Scope;
     DiskFull = 1105, 17, Statement;
     UnknownLockPrincipal = 1202, 16, Statement;
+    TooManyLocks = 1204, 19, Transaction;
     Deadlock = 1205, 13, Transaction;
     LockTimeout = 1222, 16, Statement;
     LockNotHeld = 1223, 16, Statement;
@@ -297,6 +305,8 @@ error_kinds! {
     CoalesceOfOnlyNulls = 4127, 16, Scope;
     ConditionExpected = 4145, 15, Scope;
     BadOrdinalArgument = 4199, 16, Scope;
+    TargetMergesRows = 4403, 16, Scope;
+    DerivedColumnSet = 4406, 16, Scope;
     ViewColumnNamedTwice = 4506, 16, Scope;
     ViewColumnNeedsName = 4511, 16, Scope;
     TruncatedTableMissing = 4701, 16, Statement;
@@ -351,6 +361,7 @@ error_kinds! {
     UnknownWireType = 8009, 16, Batch;
     BadWireValue = 8023, 16, Batch;
     IdentityNeedsColumnList = 8101, 16, Scope;
+    IdentityUpdated = 8102, 16, Scope;
     TableHasNoIdentity = 8106, 16, Statement;
     IdentityInsertAlreadyOn = 8107, 16, Statement;
     SecondPrimaryKey = 8110, 16, Statement;
@@ -368,6 +379,7 @@ error_kinds! {
     UnknownParameter = 8145, 16, Statement;
     NullableIdentity = 8147, 16, Statement;
     ResultTruncated = 8152, 16, Statement;
+    AmbiguousTarget = 8154, 16, Scope;
     ColumnNeedsName = 8155, 16, Scope;
     ColumnNamedTwice = 8156, 16, Scope;
     MoreColumnsThanNames = 8158, 16, Scope;

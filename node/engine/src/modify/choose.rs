@@ -1,0 +1,161 @@
+//! Chooses and locks the rows that an UPDATE or DELETE changes.
+//!
+//! The rows come from a snapshot. Each is locked and compared with the latest state. If any has changed, the whole
+//! choice is made again from a new snapshot, with the locks kept. That tests joins and subqueries again too, and finds
+//! a row whose key has changed.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use duologue_broker::{LockMode, LockTarget};
+use duologue_store::Key;
+use duologue_values::{Result, SqlError, Value};
+use foldhash::HashSet;
+
+use super::Clauses;
+use super::subject::Layout;
+use crate::binder::Binder;
+use crate::expr::Expr;
+use crate::messaging::Numbered;
+use crate::query::{Relation, Row};
+use crate::run::{Allowance, Context, ENTRY_OVERHEAD};
+use crate::table::{Hints, Table, TableRef};
+
+/// A choice of many rows that others keep spoiling could go on for ever. After so many rounds it locks the table.
+const PATIENCE: u32 = 8;
+
+pub(super) struct Choice {
+    /// FROM and WHERE.
+    rows: Box<dyn Relation>,
+    /// The place of the target's origin columns in those rows.
+    origin: usize,
+    top: Option<Expr>,
+    hints: Hints,
+}
+
+pub(super) struct Chosen {
+    pub key: Key,
+    pub old: Row,
+    /// The row of FROM.
+    pub joined: Row,
+}
+
+/// The outcome of one round.
+pub(super) struct Round<'t> {
+    table: &'t Table,
+    rows: VecDeque<(Bytes, Bytes, Row)>,
+    is_spoiled: bool,
+    memory: Allowance,
+}
+
+/// The locks that the choice has taken, as against those that the transaction had before.
+#[derive(Default)]
+struct Taken {
+    this_round: Vec<Bytes>,
+    /// In the round before, on rows that this one has not chosen yet.
+    spare: HashSet<Bytes>,
+}
+
+impl Binder<'_> {
+    pub(super) fn choice(&mut self, clauses: &Clauses) -> Result<(Choice, Layout)> {
+        if clauses.top.is_some_and(|top| top.percent) {
+            return Err(SqlError::unsupported("TOP ... PERCENT in UPDATE and DELETE"));
+        }
+        let top = clauses.top.map(|top| self.row_limit(&top.count)).transpose()?;
+        let (rows, layout, hints) = self.rows_to_change(clauses)?;
+        Ok((Choice { rows, origin: layout.own().end, top, hints }, layout))
+    }
+}
+
+impl Choice {
+    pub async fn choose<'t>(&self, cx: &mut Context<'_>, table: &'t TableRef) -> Result<Round<'t>> {
+        let storage = table.storage(cx)?;
+        let limit = match &self.top {
+            Some(count) => cx.row_limit(count).await?,
+            None => u64::MAX,
+        };
+        let (mut taken, mut rounds_of_many) = (storage.is_shared.then(Taken::default), 0);
+        loop {
+            let round = self.round(cx, &table.definition, limit, taken.as_mut()).await?;
+            let Some(taken) = &mut taken else { return Ok(round) };
+            taken.release_spare(cx);
+            if !round.is_spoiled {
+                return Ok(round);
+            }
+            taken.spare.extend(taken.this_round.drain(..));
+            rounds_of_many += u32::from(round.rows.len() > 1);
+            if rounds_of_many == PATIENCE {
+                taken.release_spare(cx);
+                self.hints.lock(cx, storage.whole(), LockMode::Update).await?;
+            }
+            cx.forget_reads();
+        }
+    }
+
+    async fn round<'t>(
+        &self,
+        cx: &mut Context<'_>,
+        table: &'t Table,
+        limit: u64,
+        mut taken: Option<&mut Taken>,
+    ) -> Result<Round<'t>> {
+        let mut round = Round { table, rows: VecDeque::new(), is_spoiled: false, memory: cx.allowance() };
+        let (mut rows, mut seen) = (self.rows.open(cx)?, HashSet::default());
+        while (round.rows.len() as u64) < limit
+            && let Some(row) = rows.next(cx).await?
+        {
+            // An outer join may give no row of the target, and any join may give one twice.
+            let [Value::Binary(key), Value::Binary(stored), ..] = &row[self.origin..] else { continue };
+            if !seen.insert(key.clone()) {
+                continue;
+            }
+            round.memory.take_bytes(ENTRY_OVERHEAD + key.len())?;
+            if let Some(taken) = &mut taken {
+                let Some(is_new_lock) = self.lock(cx, key, taken).await? else { continue };
+                let is_unchanged = cx.session.transaction().get(key).numbered()?.is_some_and(|now| now == *stored);
+                // For READPAST, a row that was written during the statement is as good as locked.
+                if !is_unchanged && self.hints.skips_locked {
+                    if is_new_lock {
+                        cx.session.transaction().unlock(&Key::from_slice(key));
+                    }
+                    continue;
+                }
+                taken.this_round.extend(is_new_lock.then(|| key.clone()));
+                round.is_spoiled |= !is_unchanged;
+            }
+            round.memory.take(&[], &row)?;
+            round.rows.push_back((key.clone(), stored.clone(), row));
+        }
+        Ok(round)
+    }
+
+    /// Says whether the lock is this choice's to give up. `None` means that READPAST passes the row by.
+    async fn lock(&self, cx: &mut Context<'_>, key: &Bytes, taken: &mut Taken) -> Result<Option<bool>> {
+        if taken.spare.remove(key) {
+            return Ok(Some(true));
+        }
+        let (transaction, key) = (cx.session.transaction(), Key::from_slice(key));
+        let is_new = transaction.held_mode(&key).is_none();
+        let target = LockTarget::Key(key);
+        // To wait while holding rows that may not be needed would invite a deadlock.
+        if !taken.spare.is_empty() && !transaction.try_lock(&target, LockMode::Exclusive) {
+            taken.release_spare(cx);
+        }
+        Ok(self.hints.lock(cx, target, LockMode::Exclusive).await?.then_some(is_new))
+    }
+}
+
+impl Taken {
+    fn release_spare(&mut self, cx: &mut Context<'_>) {
+        self.spare.drain().for_each(|key| cx.session.transaction().unlock(&Key::from_slice(&key)));
+    }
+}
+
+impl Round<'_> {
+    pub async fn next(&mut self, cx: &mut Context<'_>) -> Result<Option<Chosen>> {
+        let Some((key, stored, joined)) = self.rows.pop_front() else { return Ok(None) };
+        cx.pause().await?;
+        self.memory.give_back(&[], &joined);
+        Ok(Some(Chosen { key: Key::from_slice(&key), old: self.table.decode(&stored)?, joined }))
+    }
+}

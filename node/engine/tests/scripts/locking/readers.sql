@@ -1,0 +1,84 @@
+CREATE TABLE T (Id int PRIMARY KEY, Kind int, C int);
+CREATE INDEX ByKind ON T (Kind);
+INSERT T VALUES (1, 1, 0), (2, 1, 0), (3, 1, 0), (8, 8, 0);
+GO
+-- UPDLOCK waits, and then reads the latest rows.
+BEGIN TRAN; UPDATE T SET Kind = 2 WHERE Id = 2; UPDATE T SET C = 7 WHERE Id = 3;
+--: on other
+SELECT C FROM T WITH (NOLOCK) WHERE Id = 1;
+SELECT C FROM T WITH (READCOMMITTEDLOCK, NOWAIT) WHERE Id = 3;
+--> 0
+--> error 1222
+BEGIN TRAN; SELECT Id, C FROM T WITH (UPDLOCK) WHERE Kind = 1 ORDER BY Id;
+--: blocks
+--: on main
+COMMIT;
+--: resume other
+--> 1 | 0
+--> 3 | 7
+--: on main
+SET LOCK_TIMEOUT 0;
+UPDATE T SET C = 1 WHERE Id = 2;
+UPDATE T SET C = 1 WHERE Id = 3;
+SELECT C FROM T WITH (REPEATABLEREAD) WHERE Id = 3;
+SELECT C FROM T WITH (XLOCK) WHERE Id = 3;
+TRUNCATE TABLE T;
+--> error 1222
+--> 7
+--> error 1222
+--> error 1222
+-- HOLDLOCK keeps out the rows that are not there, and only those.
+--: on other
+COMMIT; BEGIN TRAN;
+SELECT COUNT(*) FROM T WITH (HOLDLOCK) WHERE Kind = 1 AND C = 7;
+SELECT COUNT(*) FROM T WITH (UPDLOCK, HOLDLOCK) WHERE Id = 5;
+UPDATE T WITH (SERIALIZABLE) SET C = 1 WHERE Id = 6;
+--> 1
+--> 0
+--: on main
+INSERT T VALUES (4, 1, 7);
+UPDATE T SET C = 7 WHERE Id = 1;
+INSERT T VALUES (5, 9, 0);
+INSERT T VALUES (6, 9, 0);
+INSERT T VALUES (7, 9, 0); SELECT @@ROWCOUNT;
+--> error 1222
+--> error 1222
+--> error 1222
+--> error 1222
+--> 1
+SET LOCK_TIMEOUT -1; BEGIN TRAN;
+IF NOT EXISTS (SELECT * FROM T WITH (UPDLOCK, HOLDLOCK) WHERE Id = 5) INSERT T VALUES (5, 9, 1);
+COMMIT; SELECT C FROM T WHERE Id = 5;
+--: blocks
+--: on other
+INSERT T VALUES (5, 9, 2); COMMIT;
+--: resume main
+--> 2
+--: on other
+BEGIN TRAN; SELECT TOP (1) Id FROM T WITH (TABLOCKX) ORDER BY Id;
+--> 1
+--: on main
+SET LOCK_TIMEOUT 0;
+INSERT T VALUES (99, 99, 0);
+SELECT COUNT(*) FROM T;
+--> error 1222
+--> 6
+-- The isolation levels stand for the hints.
+--: on other
+COMMIT; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; BEGIN TRAN; SELECT COUNT(*) FROM T WHERE Id > 7;
+--> 1
+--: on main
+DELETE T WHERE Id = 8;
+INSERT T VALUES (9, 9, 0);
+--> error 1222
+--: on other
+SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SELECT COUNT(*) FROM T WHERE Id > 7;
+SELECT COUNT(*) FROM T WITH (READCOMMITTED);
+--> 2
+--> 7
+--: on main
+INSERT T VALUES (10, 9, 0);
+INSERT T VALUES (0, 9, 0);
+--> error 1222
+SET TRANSACTION ISOLATION LEVEL SNAPSHOT;
+--> error 40517

@@ -1,0 +1,33 @@
+CREATE TABLE T (Id int PRIMARY KEY, A int, B int);
+GO
+CREATE TRIGGER Changed ON T AFTER INSERT, UPDATE, DELETE AS
+    SELECT @@ROWCOUNT, @@TRANCOUNT, (SELECT SUM(A) FROM deleted), (SELECT SUM(A) FROM inserted), (SELECT SUM(A) FROM T),
+        CASE WHEN UPDATE(A) THEN 'A' ELSE '-' END, CAST(COLUMNS_UPDATED() AS int);
+GO
+INSERT T (Id, A) VALUES (1, 1), (2, 2);
+SELECT @@ROWCOUNT, @@TRANCOUNT;
+UPDATE T SET A = A * 10 WHERE Id = 2;
+UPDATE T SET B = 1 WHERE Id = 9;
+DELETE T WHERE Id = 1;
+--> 2 | 1 | NULL | 3 | 3 | A | 7
+--> 2 | 0
+--> 1 | 1 | 2 | 20 | 21 | A | 2
+--> 0 | 1 | NULL | NULL | 21 | - | 4
+--> 1 | 1 | 1 | NULL | 20 | - | 0
+SELECT * FROM inserted;
+--> error 208
+ALTER TRIGGER Changed ON T AFTER INSERT AS
+    IF EXISTS (SELECT * FROM inserted WHERE A < 0) ROLLBACK;
+    ELSE UPDATE T SET B = 1 / i.A FROM inserted AS i WHERE i.Id = T.Id;
+GO
+BEGIN TRAN; INSERT T VALUES (3, 1, 0); INSERT T VALUES (4, -1, 0); PRINT 'not reached';
+--> error 3609
+-- XACT_ABORT is on in a trigger.
+BEGIN TRAN; INSERT T VALUES (3, 1, 0); INSERT T VALUES (4, 0, 0); PRINT 'not reached';
+--> error 8134
+SELECT @@TRANCOUNT, COUNT(*) FROM T;
+--> 0 | 1
+DISABLE TRIGGER Changed ON T;
+INSERT T VALUES (4, -1, 0);
+SELECT COUNT(*) FROM T;
+--> 2

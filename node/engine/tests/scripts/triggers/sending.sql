@@ -1,0 +1,23 @@
+CREATE DATABASE Shop;
+GO
+USE Shop;
+GO
+CREATE TABLE T (N int);
+CREATE QUEUE Q;
+CREATE SERVICE S ON QUEUE Q ([DEFAULT]);
+GO
+CREATE TRIGGER Announce ON T AFTER INSERT AS
+    DECLARE @h uniqueidentifier, @n int = (SELECT SUM(N) FROM inserted);
+    BEGIN DIALOG @h FROM SERVICE S TO SERVICE 'S' WITH ENCRYPTION = OFF;
+    SEND ON CONVERSATION @h (@n);
+    IF @n = 0 THROW 50001, 'Nothing to announce.', 1;
+GO
+INSERT T VALUES (1), (2);
+BEGIN TRAN; INSERT T VALUES (4); ROLLBACK;
+INSERT T VALUES (0);
+--> error 50001
+--: restart
+USE Shop;
+GO
+SELECT CAST(message_body AS int), (SELECT COUNT(*) FROM T) FROM Q;
+--> 3 | 2
