@@ -164,13 +164,13 @@ impl Planner<'_, '_> {
 
     pub(super) fn outer_join(
         &mut self,
-        sides: Box<[Node; 2]>,
+        sides: [Node; 2],
         on: Vec<Conjunct>,
         full: bool,
         conjuncts: Vec<Conjunct>,
         order: &[Key],
     ) -> Planned {
-        let [left, right] = *sides;
+        let [left, right] = sides;
         let start = left.width;
         let keeps_left = !conjuncts.iter().any(|conjunct| rejects_nulls(conjunct, |place| place >= start));
         let keeps_right = full && !conjuncts.iter().any(|conjunct| rejects_nulls(conjunct, |place| place < start));

@@ -281,10 +281,10 @@ impl Planner<'_, '_> {
                 on.append(&mut conjuncts);
                 self.inner_join(inputs, on, order)
             }
-            Kind::Outer { sides, on, full } => self.outer_join(sides, on, full, conjuncts, order),
-            Kind::Apply { sides, arguments, outer } => self.apply(sides, arguments, outer, conjuncts, order),
+            Kind::Outer { sides, on, full } => self.outer_join(*sides, on, full, conjuncts, order),
+            Kind::Apply { sides, arguments, outer } => self.apply(*sides, arguments, outer, conjuncts, order),
             Kind::Combine { operands, keys } => self.combine(operands, keys, conjuncts),
-            Kind::Recursion { sides, id, limit } => self.recursion(sides, id, limit).filter(conjuncts),
+            Kind::Recursion { sides, id, limit } => self.recursion(*sides, id, limit).filter(conjuncts),
         }
     }
 
@@ -308,13 +308,13 @@ impl Planner<'_, '_> {
 
     fn apply(
         &mut self,
-        sides: Box<[Node; 2]>,
+        sides: [Node; 2],
         arguments: Vec<Expr>,
         outer: bool,
         conjuncts: Vec<Conjunct>,
         order: &[Key],
     ) -> Planned {
-        let [left, right] = *sides;
+        let [left, right] = sides;
         let (start, padding) = (left.width, outer.then_some(right.width));
         let (of_left, rest) = split(conjuncts, |conjunct| conjunct.reads_only(|place| place < start));
         // On the right, `Expr::Outer` means something else.
@@ -334,8 +334,8 @@ impl Planner<'_, '_> {
         Planned::unordered(Combine { operands: operands.collect(), keys }).filter(above)
     }
 
-    fn recursion(&mut self, sides: Box<[Node; 2]>, id: usize, limit: u16) -> Planned {
-        let [anchor, step] = *sides;
+    fn recursion(&mut self, sides: [Node; 2], id: usize, limit: u16) -> Planned {
+        let [anchor, step] = sides;
         let anchor = self.plan(anchor, Vec::new(), &[]).relation;
         Planned::unordered(Recursion { anchor, step: self.plan_repeated(step, Vec::new()), id, limit })
     }
