@@ -52,6 +52,10 @@ impl Process {
         process.finish().await
     }
 
+    pub async fn write(&mut self, input: &str) -> Result<()> {
+        Ok(self.child.stdin.as_mut().context("its standard input is closed")?.write_all(input.as_bytes()).await?)
+    }
+
     pub fn stdout(&self) -> String {
         read(&self.stdout)
     }

@@ -19,6 +19,7 @@ mod print;
 mod process;
 mod run;
 mod serve;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,7 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     Run(run::Args),
+    Shell(shell::Args),
     Certs(certs::Args),
     /// Watch two nodes hold a dialog, and lose nothing when one is killed
     Demo,
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         match command {
             Command::Serve(args) => serve::serve(args).await,
             Command::Run(args) => run::run(args).await,
+            Command::Shell(args) => shell::shell(args).await,
             Command::Certs(args) => certs::certs(args),
             Command::Demo => demo::demo().await,
         }

@@ -20,6 +20,7 @@ pub enum Exit {
     Failed = 1,
     /// The command could not do its job.
     Trouble = 2,
+    HungUp = 129,
     Interrupted = 130,
     OutputClosed = 141,
     Terminated = 143,

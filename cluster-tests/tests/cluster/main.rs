@@ -6,4 +6,6 @@ mod deploy;
 mod docs;
 mod kills;
 mod run;
+mod scripts;
 mod serve;
+mod shell;
