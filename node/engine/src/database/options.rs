@@ -111,7 +111,15 @@ pub(super) fn change_for(option: &DatabaseOption, database: &Database) -> Result
         ("MULTI_USER", None) => (settings(Settings { user_access: UserAccess::Multi, ..old }), Nobody),
 
         ("ONLINE" | "READ_WRITE", None) => return Ok(None),
-        ("CURSOR_CLOSE_ON_COMMIT" | "NUMERIC_ROUNDABORT" | "RECURSIVE_TRIGGERS" | "ENCRYPTION", Some(Off)) => {
+        (
+            "CURSOR_CLOSE_ON_COMMIT" | "NUMERIC_ROUNDABORT" | "RECURSIVE_TRIGGERS" | "ENCRYPTION" | "LEDGER",
+            Some(Off),
+        ) => {
+            return Ok(None);
+        }
+        ("CATALOG_COLLATION", Some(Word(word)))
+            if matches!(word.as_str(), "DATABASE_DEFAULT" | "SQL_LATIN1_GENERAL_CP1_CI_AS") =>
+        {
             return Ok(None);
         }
         ("CURSOR_DEFAULT", Some(Word(word))) if word == "GLOBAL" => return Ok(None),

@@ -38,6 +38,12 @@ pub(crate) const VIEWS: &[SystemView] = &[SystemView {
         Column::new("is_broker_enabled", Bit),
         Column::new("is_encrypted", Bit).nullable(),
         Column::new("is_honor_broker_priority_on", Bit).nullable(),
+        Column::new("is_auto_close_on", Bit),
+        Column::new("is_auto_shrink_on", Bit).nullable(),
+        Column::new("is_in_standby", Bit).nullable(),
+        Column::new("snapshot_isolation_state", TinyInt).nullable(),
+        Column::new("snapshot_isolation_state_desc", DESCRIPTION).nullable(),
+        Column::new("log_reuse_wait_desc", DESCRIPTION).nullable(),
     ],
     rows: ViewSource::Ready(rows),
 }];
@@ -71,5 +77,11 @@ fn row(database: &Database) -> Result<Row> {
         database.options.is_broker_enabled.into(),
         false.into(),
         database.options.honors_priority.into(),
+        false.into(),
+        false.into(),
+        false.into(),
+        0.into(),
+        "OFF".into(),
+        "NOTHING".into(),
     ])
 }

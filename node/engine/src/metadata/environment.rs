@@ -27,6 +27,9 @@ pub(super) static SERVER_NAME: LazyLock<String> =
 
 pub(super) const FUNCTIONS: &[F] = &[
     F::new("@@LANGID", SmallInt, |_, _| Ok(0.into())),
+    // The major version, the minor one and the build of SERVERPROPERTY('ProductVersion').
+    F::new("@@MICROSOFTVERSION", Int, |_, _| Ok(0x1000_03E8.into())),
+    F::new("@@OPTIONS", Int, |cx, _| Ok(cx.session.options.bits().into())),
     F::new("@@SERVERNAME", NAME, |_, _| Ok(SERVER_NAME.as_str().into())),
     // That of a default instance, which scripts test for.
     F::new("@@SERVICENAME", NAME, |_, _| Ok("MSSQLSERVER".into())),
@@ -36,6 +39,7 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::new("CONTEXT_INFO", SqlType::varbinary(128), |cx, _| Ok(cx.session.client_context.info.clone().into())),
     F::new("CURRENT_USER", NAME, user_name),
     F::new("DATABASE_PRINCIPAL_ID", Int, user_id).taking(0, &[NAME]),
+    F::new("FULLTEXTSERVICEPROPERTY", Int, full_text_property).taking(1, &[NAME]),
     F::new("HOST_NAME", NAME, |cx, _| Ok(cx.session.client.host.clone().into())),
     F::new("ORIGINAL_LOGIN", NAME, login_name),
     F::new("SESSION_CONTEXT", CONTEXT_VALUE, session_context).taking(1, &[NAME]),
@@ -82,6 +86,10 @@ fn user_id(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
     let Some(name) = arguments.first() else { return Ok(DBO.into()) };
     let found = name.as_str().and_then(|name| (0..).zip(USERS).find(|(_, user)| same_name(user, name)));
     Ok(found.map(|(id, _): (i32, _)| id).into())
+}
+
+fn full_text_property(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    Ok(arguments[0].as_str().filter(|name| same_name(name, "IsFullTextInstalled")).map(|_| 0_i32).into())
 }
 
 fn session_context(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {

@@ -6,7 +6,7 @@ use duologue_values::SqlError;
 use crate::names::same_name;
 
 const FUNCTIONS: &str = "
-    @@CONNECTIONS @@CPU_BUSY @@DBTS @@IDLE @@IO_BUSY @@OPTIONS @@PACKET_ERRORS @@PACK_RECEIVED @@PACK_SENT @@REMSERVER
+    @@CONNECTIONS @@CPU_BUSY @@DBTS @@IDLE @@IO_BUSY @@PACKET_ERRORS @@PACK_RECEIVED @@PACK_SENT @@REMSERVER
     @@TIMETICKS @@TOTAL_ERRORS @@TOTAL_READ @@TOTAL_WRITE APPROX_COUNT_DISTINCT APPROX_PERCENTILE_CONT
     APPROX_PERCENTILE_DISC ASSEMBLYPROPERTY ASYMKEYPROPERTY ASYMKEY_ID BASE64_DECODE BASE64_ENCODE BIT_COUNT
     CERTENCODED CERTPRIVATEKEY CERTPROPERTY CERT_ID CHANGE_TRACKING_CURRENT_VERSION CHANGE_TRACKING_MIN_VALID_VERSION
@@ -15,7 +15,7 @@ const FUNCTIONS: &str = "
     DATE_BUCKET DECRYPTBYASYMKEY DECRYPTBYCERT DECRYPTBYKEY DECRYPTBYKEYAUTOASYMKEY DECRYPTBYKEYAUTOCERT
     DECRYPTBYPASSPHRASE DIFFERENCE ENCRYPTBYASYMKEY ENCRYPTBYCERT ENCRYPTBYKEY ENCRYPTBYPASSPHRASE EVENTDATA
     FILEGROUPPROPERTY FILEGROUP_ID FILEGROUP_NAME FILEPROPERTY FILE_ID FILE_IDEX FILE_NAME FULLTEXTCATALOGPROPERTY
-    FULLTEXTSERVICEPROPERTY GETANSINULL GET_BIT GROUPING GROUPING_ID HAS_DBACCESS HAS_PERMS_BY_NAME HOST_ID
+    GETANSINULL GET_BIT GROUPING GROUPING_ID HAS_DBACCESS HAS_PERMS_BY_NAME HOST_ID
     INDEXKEY_PROPERTY INDEX_COL ISJSON IS_MEMBER IS_OBJECTSIGNED IS_ROLEMEMBER
     IS_SRVROLEMEMBER JSON_ARRAY JSON_MODIFY JSON_OBJECT JSON_PATH_EXISTS JSON_QUERY JSON_VALUE KEY_GUID KEY_ID KEY_NAME
     LEFT_SHIFT LOGINPROPERTY MIN_ACTIVE_ROWVERSION OBJECTPROPERTYEX PARSE PERMISSIONS PWDCOMPARE
@@ -32,18 +32,21 @@ const VIEWS: &str = "
     masked_columns master_* message_type_xml_schema_collection_usages messages numbered_procedure* openkeys partition_*
     periods plan_guides query_store_* remote_* securable_classes security_* sequences server* service_broker_endpoints
     spatial_* sql_dependencies sql_expression_dependencies sql_logins stats* synonyms sys* tcp_endpoints
-    time_zone_info trace* trigger_event* user_token xml_*";
+    time_zone_info trace* trigger_event_types user_token xml_*";
 
 /// Older than schemas, so they answer in `dbo` too.
 const OLD_VIEWS: &str = "
-    sysaltfiles syscacheobjects syscharsets syscolumns syscomments sysconfigures sysconstraints syscurconfigs
+    sysaltfiles syscacheobjects syscharsets syscomments sysconfigures sysconstraints syscurconfigs
     sysdepends sysdevices sysfilegroups sysfiles sysforeignkeys sysindexes sysindexkeys syslanguages syslockinfo
     syslogins sysmembers sysmessages sysperfinfo syspermissions sysprocesses sysprotects sysreferences sysservers
     systypes sysusers";
 
+/// Other objects that answer in `dbo`, or without a schema.
+const IN_DBO: &str = "GENERATE_SERIES REGEXP_MATCHES REGEXP_SPLIT_TO_TABLE fn_varbintohexstr spt_values";
+
 const INFORMATION_VIEWS: &str = "
-    CHECK_CONSTRAINTS COLUMN_DOMAIN_USAGE COLUMN_PRIVILEGES CONSTRAINT_COLUMN_USAGE CONSTRAINT_TABLE_USAGE DOMAINS
-    DOMAIN_CONSTRAINTS KEY_COLUMN_USAGE PARAMETERS REFERENTIAL_CONSTRAINTS ROUTINE_COLUMNS SEQUENCES TABLE_CONSTRAINTS
+    CHECK_CONSTRAINTS COLUMN_DOMAIN_USAGE COLUMN_PRIVILEGES CONSTRAINT_TABLE_USAGE DOMAINS
+    DOMAIN_CONSTRAINTS REFERENTIAL_CONSTRAINTS ROUTINE_COLUMNS SEQUENCES
     TABLE_PRIVILEGES VIEW_COLUMN_USAGE VIEW_TABLE_USAGE";
 
 const PROCEDURES: &str = "
@@ -52,8 +55,8 @@ const PROCEDURES: &str = "
     sp_cdc_* sp_change_users_login sp_changedbowner sp_changeobjectowner sp_column* sp_configure sp_cursor*
     sp_databases sp_datatype_info* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
     sp_dropextendedproperty sp_droplogin sp_dropmessage sp_droprole* sp_dropserver sp_droptype sp_dropuser sp_execute
-    sp_execute_external_script sp_fkeys sp_flush_log sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor
-    sp_MSforeach* sp_OA* sp_password sp_pkeys sp_prepare sp_prepexec sp_procoption sp_readerrorlog sp_recompile
+    sp_execute_external_script sp_fkeys sp_flush_log sp_fulltext_* sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor
+    sp_MSforeach* sp_OA* sp_password sp_pkeys sp_prepare sp_prepexec sp_procoption sp_readerrorlog
     sp_refreshsqlmodule sp_refreshview sp_renamedb sp_send_dbmail sp_sequence_get_range sp_server_info sp_serveroption
     sp_setapprole sp_settriggerorder sp_spaceused sp_special_columns* sp_sproc_columns* sp_start_job sp_statistics*
     sp_stop_job sp_stored_procedures sp_table* sp_trace_* sp_unprepare sp_update_job sp_updateextendedproperty
@@ -76,7 +79,7 @@ pub(crate) fn function(name: &str) -> Option<SqlError> {
 }
 
 pub(crate) fn view(name: &ObjectName) -> Option<SqlError> {
-    let is_known = [("sys", VIEWS), ("dbo", OLD_VIEWS), ("INFORMATION_SCHEMA", INFORMATION_VIEWS)]
+    let is_known = [("sys", VIEWS), ("dbo", OLD_VIEWS), ("dbo", IN_DBO), ("INFORMATION_SCHEMA", INFORMATION_VIEWS)]
         .iter()
         .any(|(schema, names)| is_in(name, schema) && lists(names, &name.name));
     is_known.then(|| SqlError::unsupported(format_args!("the system object {name}")))

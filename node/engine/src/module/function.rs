@@ -6,6 +6,7 @@ use duologue_values::{ErrorKind, Result, Value};
 use super::{Kind, ModuleRef};
 use crate::binder::Binder;
 use crate::expr::{Expr, Shape, Typed, constant};
+use crate::metadata::missing;
 use crate::program::ResultVariable;
 use crate::query::{Cursor, Next, Query, Relation, Row, Rows};
 use crate::run::{Allowance, Context};
@@ -22,7 +23,7 @@ impl Binder<'_> {
     pub fn scalar_function(&mut self, call: &ast::Call) -> Result<Typed> {
         let name = &call.name;
         let unknown = || ErrorKind::UnknownUserFunction.with(format!("There is no scalar function named '{name}'."));
-        let function = self.find_module(name)?.ok_or_else(unknown)?;
+        let function = self.find_module(name)?.ok_or_else(|| missing::view(name).unwrap_or_else(unknown))?;
         let program = function.definition.program()?;
         let Some(ResultVariable::Scalar(slot)) = program.result else { return Err(unknown()) };
         if call.star || call.distinct || !call.within_group.is_empty() || call.over.is_some() {

@@ -59,6 +59,20 @@ impl Options {
         u64::try_from(self.lock_timeout).ok().map(Duration::from_millis)
     }
 
+    /// The value of `@@OPTIONS`.
+    pub fn bits(&self) -> i32 {
+        // Those of `ALWAYS_ON`, and ARITHABORT, which ANSI_WARNINGS implies.
+        const FIXED: i32 = 32 | 1024 | 16 | 8 | 4096 | 64;
+        let switches = [
+            (self.implicit_transactions, 2),
+            (self.cursor_close_on_commit, 4),
+            (self.quoted_identifier, 256),
+            (self.no_count, 512),
+            (self.xact_abort, 16384),
+        ];
+        switches.into_iter().filter(|(on, _)| *on).fold(FIXED, |bits, (_, bit)| bits | bit)
+    }
+
     pub fn switch(&mut self, name: &str, on: bool) -> Result<()> {
         match name {
             "NOCOUNT" => self.no_count = on,
@@ -93,7 +107,6 @@ impl Options {
                 self.text_size = Some(at_least_minus_one()?).filter(|size| *size != 0).unwrap_or(DEFAULT_TEXT_SIZE)
             }
             "ROWCOUNT" | "QUERY_GOVERNOR_COST_LIMIT" if is_any(&["0"]) => {}
-            "DEADLOCK_PRIORITY" if is_any(&["0", "NORMAL"]) => {}
             "DATEFIRST" if is_any(&["7"]) => {}
             "DATEFORMAT" if is_any(&["mdy"]) => {}
             "LANGUAGE" if is_any(&["us_english", "English"]) => {}

@@ -1,10 +1,10 @@
 //! Statements that concern only the session: PRINT, SET options and those for transactions.
 
 use duologue_tsql::ast::{self, NameOrVariable};
-use duologue_values::{Result, SqlError, SqlType, Text, Value};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, Text, Value};
 
 use crate::binder::Binder;
-use crate::expr::{Expr, Typed};
+use crate::expr::{Expr, Typed, assign};
 use crate::run::Context;
 use crate::session::Command;
 
@@ -91,11 +91,28 @@ impl SetOption {
                 let info = cx.eval(&value.expr, &[]).await?;
                 cx.session.client_context.set_info(info, value.shape.ty)?;
             }
+            Self::Value { name, value } if name == "DEADLOCK_PRIORITY" => {
+                let priority = assign(cx.eval(&value.expr, &[]).await?, value.shape.ty, SqlType::SYSNAME)?;
+                if !is_normal_priority(priority.as_str().unwrap_or("NULL"))? {
+                    // Any victim is a correct one, so a script need not stop at this.
+                    let remark = "DEADLOCK_PRIORITY stays NORMAL: the victim is whoever closes the cycle.";
+                    cx.message(SqlError::raised(0, 0, 1, remark));
+                }
+            }
             Self::Isolation(level) => options.set_isolation(*level)?,
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
         cx.session.options = options;
         Ok(())
+    }
+}
+
+fn is_normal_priority(text: &str) -> Result<bool> {
+    match (text.to_ascii_uppercase().as_str(), text.parse::<i32>()) {
+        ("NORMAL", _) | (_, Ok(0)) => Ok(true),
+        ("LOW" | "HIGH", _) | (_, Ok(-10..=10)) => Ok(false),
+        _ => Err(ErrorKind::NumberOutOfRange
+            .with(format!("DEADLOCK_PRIORITY must be LOW, NORMAL, HIGH or from -10 to 10, not {text}."))),
     }
 }
 

@@ -3,6 +3,7 @@
 mod locks;
 mod rename;
 mod session_context;
+mod upkeep;
 
 use std::sync::{Arc, OnceLock};
 
@@ -34,9 +35,12 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 5] = [
+static PROCEDURES: [SystemProcedure; 8] = [
+    SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
+    SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
     SystemProcedure::new("sp_getapplock", locks::GET),
+    SystemProcedure::new("sp_recompile", upkeep::RECOMPILE),
     SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
     SystemProcedure::new("sp_rename", rename::RENAME),
     SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),

@@ -2,6 +2,7 @@
 
 mod constraints;
 mod define;
+mod information;
 mod modules;
 mod objects;
 mod partitions;
@@ -33,6 +34,7 @@ static VIEWS: &[&[SystemView]] = &[
     objects::VIEWS,
     tables::VIEWS,
     constraints::VIEWS,
+    information::VIEWS,
     types::VIEWS,
     modules::VIEWS,
     partitions::VIEWS,

@@ -42,6 +42,14 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_not_for_replication: Bit => false;
         is_instead_of_trigger: Bit => trigger.instead_of;
     },
+    view! { "sys"."trigger_events", for (entry, (number, event)) in parts(trigger_events);
+        object_id: Int => entry.id.0;
+        type: Int => number;
+        type_desc: NAME => event;
+        is_first: Bit, nullable => false;
+        is_last: Bit, nullable => false;
+        is_trigger_event: Bit, nullable => true;
+    },
     view! { "sys"."sql_modules", for (entry, module) in parts(|entry| entry.module().cloned());
         object_id: Int => entry.id.0;
         definition: SqlType::NVARCHAR_MAX, nullable => entry.module_text();
@@ -101,6 +109,12 @@ pub(super) const VIEWS: &[SystemView] = &[
         LAST_ALTERED: DateTime => entry.modified();
     },
 ];
+
+fn trigger_events(entry: &Entry) -> Vec<(i32, &'static str)> {
+    let Some(trigger) = entry.trigger() else { return Vec::new() };
+    let events = [(trigger.on_insert, 1, "INSERT"), (trigger.on_update, 2, "UPDATE"), (trigger.on_delete, 3, "DELETE")];
+    events.into_iter().filter_map(|(fires, number, event)| fires.then_some((number, event))).collect()
+}
 
 fn excerpt(entry: &Entry) -> Option<Text> {
     entry.module_text().map(|text| Text::from(text).slice(0..4000))

@@ -75,6 +75,21 @@ pub(super) const VIEWS: &[SystemView] = &[
         uses_database_collation: Bit => true;
         is_persisted: Bit => column.computed.as_ref().is_some_and(|computed| computed.persisted);
     },
+    view! { "sys"."syscolumns", for (entry, column) in columns;
+        name: NAME, nullable => &*column.name;
+        id: Int => entry.id.0;
+        xtype: TinyInt => column.ty.system_type_id();
+        // A smallint in SQL Server, which the ids of alias types here do not fit.
+        xusertype: Int, nullable => user_type_id(column.ty, column.alias);
+        length: SmallInt => column.ty.max_length();
+        xprec: TinyInt => column.ty.precision();
+        xscale: TinyInt => column.ty.scale();
+        colid: SmallInt, nullable => column.id.0;
+        colorder: SmallInt, nullable => column.id.0;
+        iscomputed: Int, nullable => i32::from(column.computed.is_some());
+        isnullable: Int, nullable => i32::from(column.nullable);
+        collation: NAME, nullable => collation_of(column.ty, column.collation);
+    },
     view! { "INFORMATION_SCHEMA"."TABLES", for entry in of_types(&["U", "V"]);
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();

@@ -497,6 +497,7 @@ error_kinds! {
     BadPassword = 15118, 16, Statement;
     BuiltInPrincipal = 15150, 16, Statement;
     NotFound = 15151, 16, Statement;
+    NothingToRecompile = 15165, 16, Statement;
     BadNewName = 15224, 11, Statement;
     NothingToRename = 15248, 11, Statement;
     NewNameInUse = 15335, 11, Statement;
