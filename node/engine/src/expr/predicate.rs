@@ -181,6 +181,7 @@ impl Test {
 
 impl Predicate {
     /// The columns that it holds to lists of fixed values, compared under the collation that `own` gives for each.
+    /// A column that must be NULL has an empty list.
     pub fn listed_columns(&self, own: &impl Fn(usize) -> Option<Collation>) -> Vec<(usize, Vec<Expr>)> {
         let is_plain = |column, test: &Test| {
             test.conversion.is_none() && test.right.is_fixed() && own(column) == Some(test.collating.collation())
@@ -190,6 +191,20 @@ impl Predicate {
             Self::PassesAny(Expr::Column(column), tests) if tests.iter().all(|test| is_plain(*column, test)) => {
                 vec![(*column, tests.iter().map(|test| test.right.clone()).collect())]
             }
+            Self::Or(any) => {
+                let mut each = any.iter().map(|each| match each {
+                    Self::PassesAll(Expr::Column(column), tests) => {
+                        let test = tests.iter().find(|test| test.op == CompareOp::Equal && is_plain(*column, test))?;
+                        Some((*column, test.right.clone()))
+                    }
+                    _ => None,
+                });
+                let Some((column, first)) = each.next().flatten() else { return Vec::new() };
+                let rest = each.map(|other| other.filter(|(other, _)| *other == column).map(|(_, value)| value));
+                let values: Option<Vec<_>> = [Some(first)].into_iter().chain(rest).collect();
+                values.map(|values| (column, values)).into_iter().collect()
+            }
+            Self::IsNull(Expr::Column(column)) if own(*column).is_some() => vec![(*column, Vec::new())],
             _ => Vec::new(),
         }
     }

@@ -5,7 +5,7 @@ use duologue_values::Result;
 
 use super::output::Output;
 use super::subject::Layout;
-use super::trigger::{Transition, Triggers};
+use super::trigger::{Cascade, Transition, Triggers};
 use crate::binder::Binder;
 use crate::program::TableSlot;
 use crate::query::Row;
@@ -107,26 +107,29 @@ impl Changes<'_> {
         Ok(())
     }
 
-    /// Ends the statement once `complete` has finished its writes, and gives the number of rows.
-    pub async fn finish(
+    /// Ends the statement once `complete` has finished its writes, and gives the number of rows. The triggers of the
+    /// cascades that `complete` gives fire before the statement's own.
+    pub async fn finish<'t>(
         self,
         cx: &mut Context<'_>,
-        complete: impl AsyncFnOnce(&mut Context<'_>) -> Result<()>,
+        complete: impl AsyncFnOnce(&mut Context<'_>) -> Result<Vec<Cascade<'t>>>,
     ) -> Result<u64> {
         let Effects { output, triggers, written, variables, .. } = self.effects;
-        if output.is_absent() {
-            complete(cx).await?;
+        let cascades = if output.is_absent() {
+            complete(cx).await?
         } else {
             // No transaction covers a table variable, so one that has taken its changes is put back by hand.
             let before: Vec<VariableRows> = variables.iter().map(|slot| cx.frame.tables[slot.0].clone()).collect();
             let delivered = Box::pin(async {
-                complete(cx).await?;
-                output.deliver(cx, self.inserter.map(|inserter| *inserter), &self.for_output).await
+                let cascades = complete(cx).await?;
+                output.deliver(cx, self.inserter.map(|inserter| *inserter), &self.for_output).await.map(|()| cascades)
             });
-            if let Err(error) = delivered.await {
+            delivered.await.inspect_err(|_| {
                 variables.iter().zip(before).for_each(|(slot, rows)| cx.frame.tables[slot.0] = rows);
-                return Err(error);
-            }
+            })?
+        };
+        for cascade in cascades {
+            Box::pin(cascade.fire(cx)).await?;
         }
         if triggers.exist() {
             Box::pin(triggers.fire(cx, self.transition, written, self.count)).await?;

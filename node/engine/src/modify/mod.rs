@@ -16,7 +16,7 @@ use duologue_values::Result;
 use choose::{Choice, Chosen};
 pub(crate) use effects::Effects;
 use set::Set;
-pub(crate) use trigger::Firing;
+pub(crate) use trigger::{Cascade, Firing, Triggers};
 
 use crate::DoneKind;
 use crate::binder::Binder;

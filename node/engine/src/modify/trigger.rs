@@ -14,11 +14,11 @@ use crate::module::{ModuleRef, triggers_of};
 use crate::names::same_name;
 use crate::objects::SchemaObject;
 use crate::query::{Query, Relation, Row, Rows, iterate};
-use crate::run::Context;
+use crate::run::{Allowance, Context};
 use crate::table::{Home, Operation, Table, TableRef};
 
 /// The enabled triggers that one kind of statement fires on one table.
-pub(super) struct Triggers {
+pub(crate) struct Triggers {
     table: Arc<Table>,
     instead: Option<ModuleRef>,
     after: Vec<ModuleRef>,
@@ -28,6 +28,15 @@ pub(super) struct Triggers {
 pub(super) struct Transition {
     pub inserted: Vec<Row>,
     pub deleted: Vec<Row>,
+}
+
+/// The rows of one table that a foreign key's action has changed, kept for that table's AFTER triggers.
+pub(crate) struct Cascade<'t> {
+    triggers: &'t Triggers,
+    rows: Transition,
+    /// The places of the columns that the action sets.
+    written: Vec<usize>,
+    memory: Allowance,
 }
 
 /// A trigger that is running. All frames that it calls share it.
@@ -44,7 +53,7 @@ pub(crate) struct Firing {
 }
 
 impl Binder<'_> {
-    pub(super) fn triggers(&mut self, table: &TableRef, operation: Operation) -> Result<Triggers> {
+    pub fn triggers(&mut self, table: &TableRef, operation: Operation) -> Result<Triggers> {
         let mut triggers = Triggers { table: Arc::clone(&table.definition), instead: None, after: Vec::new() };
         let Home::Store(database, id) = table.home else { return Ok(triggers) };
         for (module, trigger) in triggers_of(self.catalog().0.database(database).numbered()?, id)? {
@@ -117,7 +126,13 @@ impl Triggers {
     }
 
     /// `written` has the places of the columns that the statement sets, and `count` is its number of rows.
-    pub async fn fire(&self, cx: &mut Context<'_>, rows: Transition, written: &[usize], count: u64) -> Result<()> {
+    pub(super) async fn fire(
+        &self,
+        cx: &mut Context<'_>,
+        rows: Transition,
+        written: &[usize],
+        count: u64,
+    ) -> Result<()> {
         let (rows, is_instead_of) = (Rc::new(rows), self.take_over(cx));
         for trigger in if is_instead_of { self.instead.as_slice() } else { &self.after } {
             if !trigger.would_fire(cx) {
@@ -136,6 +151,29 @@ impl Triggers {
             cx.run_trigger(frame).await?;
         }
         Ok(())
+    }
+}
+
+impl<'t> Cascade<'t> {
+    pub fn new(triggers: &'t Triggers, written: Vec<usize>, cx: &mut Context<'_>) -> Self {
+        Self { triggers, rows: Transition::default(), written, memory: cx.allowance() }
+    }
+
+    pub fn note(&mut self, old: Row, new: Option<Row>) -> Result<()> {
+        if self.triggers.exist() {
+            new.iter().chain([&old]).try_for_each(|row| self.memory.take(&[], row))?;
+            self.rows.deleted.push(old);
+            self.rows.inserted.extend(new);
+        }
+        Ok(())
+    }
+
+    /// Unlike a statement, an action that changed no rows fires nothing.
+    pub(super) async fn fire(self, cx: &mut Context<'_>) -> Result<()> {
+        match self.rows.deleted.len() {
+            0 => Ok(()),
+            count => self.triggers.fire(cx, self.rows, &self.written, count as u64).await,
+        }
     }
 }
 

@@ -89,7 +89,9 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
             }
             name.schema = table.name.schema;
             let [instead_of, on_insert, on_update, on_delete] = [*instead_of, *on_insert, *on_update, *on_delete];
-            Kind::Trigger(Trigger { table: table.id, instead_of, on_insert, on_update, on_delete, enabled: true })
+            let trigger = Trigger { table: table.id, instead_of, on_insert, on_update, on_delete, enabled: true };
+            check_replaces_no_action(&table, trigger)?;
+            Kind::Trigger(trigger)
         }
     };
     let source = TypeSource { catalog: cx.session.catalog(), database, home: name.schema };
@@ -158,6 +160,17 @@ fn check_replaces(new: Kind, database: DatabaseId, old: &Arc<Object>) -> Result<
         (Some(old), _) if old.type_code() == new.type_code() => Ok(()),
         _ => Err(ErrorKind::AlterOfOtherKind.with(format!("'{name}' is another kind of object, which ALTER keeps."))),
     }
+}
+
+fn check_replaces_no_action(table: &Object, trigger: Trigger) -> Result<()> {
+    if let Some(SchemaObject::Table(table)) = SchemaObject::of(table)?
+        && let Some(key) = table.foreign_keys.iter().find(|key| key.clashes_with(trigger))
+    {
+        let message =
+            format!("An INSTEAD OF trigger cannot take the place of the action of '{}'.", key.constraint.name);
+        return Err(ErrorKind::InsteadOfOverAction.with(message));
+    }
+    Ok(())
 }
 
 fn check_sole_instead_of(cx: &Context<'_>, new: Trigger, replaced: Option<ObjectId>) -> Result<()> {

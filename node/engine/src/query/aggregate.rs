@@ -42,6 +42,8 @@ struct AggregateCall {
     argument: Expr,
     /// For DISTINCT.
     key: Option<Key>,
+    /// For MIN and MAX: the order in which the result comes first.
+    extreme: Option<Key>,
     empty: Accumulator,
 }
 
@@ -157,9 +159,11 @@ impl Binder<'_> {
         let empty = function.bind(argument.shape.ty, argument.shape.collating.collation())?;
         let shape = Shape::computed(empty.result_type(), [argument.shape]);
         let key = call.distinct.then(|| Key::new(argument.clone(), false)).transpose()?;
+        let is_extreme = matches!(function, Function::Min | Function::Max);
+        let extreme = is_extreme.then(|| Key::new(argument.clone(), function == Function::Max)).transpose()?;
         let separator = joins.then(|| self.separator(&call.arguments[1], shape.ty)).transpose()?;
         grouping.ask_for_order(self.inner_order(&call.within_group)?)?;
-        let place = grouping.add(AggregateCall { separator, function, argument: argument.expr, key, empty });
+        let place = grouping.add(AggregateCall { separator, function, argument: argument.expr, key, extreme, empty });
         self.scope().grouping = Some(grouping);
         Ok(shape.at(self.scope().fields.len() + place))
     }
@@ -189,6 +193,10 @@ pub(super) fn group(input: Node, keys: Vec<Key>, scope: Scope) -> Result<Node> {
             ErrorKind::NotInGroupBy.with(format!("The column '{name}' is neither in GROUP BY nor in an aggregate."))
         );
     }
+    let input = match &calls[..] {
+        [(_, AggregateCall { extreme: Some(key), .. })] if keys.is_empty() => input.extreme(key.clone()),
+        _ => input,
+    };
     let (results, calls) = calls.into_iter().map(|(place, call)| (start + place, call)).unzip();
     let sorted = input.sort(order, Vec::new());
     Ok(sorted.under(width, keys.clone(), move |input| Aggregate { input, width, keys, carried, calls, results }))

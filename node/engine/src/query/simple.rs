@@ -60,6 +60,38 @@ impl Cursor for Filtering<'_> {
     }
 }
 
+/// The first row in which a column is not NULL.
+pub(super) struct FirstValue {
+    pub input: Box<dyn Relation>,
+    pub column: usize,
+}
+
+impl Relation for FirstValue {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Seeking { input: Some(self.input.open(cx)?), column: self.column }))
+    }
+}
+
+struct Seeking<'p> {
+    /// `None` once it has been read.
+    input: Option<Rows<'p>>,
+    column: usize,
+}
+
+impl Cursor for Seeking<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            let Some(mut input) = self.input.take() else { return Ok(None) };
+            while let Some(row) = input.next(cx).await? {
+                if !row[self.column].is_null() {
+                    return Ok(Some(row));
+                }
+            }
+            Ok(None)
+        })
+    }
+}
+
 pub(super) struct Project {
     pub input: Box<dyn Relation>,
     pub items: Vec<Expr>,

@@ -9,6 +9,8 @@ use super::define::collation_for;
 use super::definition::{Action, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey, Index, Table};
 use super::storage::{Home, named_table, stored_table};
 use super::target::Operation;
+use crate::messaging::Numbered;
+use crate::module::triggers_of;
 use crate::names::same_name;
 use crate::run::Context;
 
@@ -58,6 +60,12 @@ impl Change {
         let (on_delete, on_update) = (action(written.on_delete), action(written.on_update));
         let key = ForeignKey { constraint, columns, parent, parent_index, on_delete, on_update, enforcement };
         check_actions(&self.table, &key)?;
+        let triggers = triggers_of(cx.session.catalog().database(database).numbered()?, own)?;
+        if let Some((module, _)) = triggers.iter().find(|(_, trigger)| key.clashes_with(*trigger)) {
+            let (key, trigger) = (&key.constraint.name, module.name());
+            let message = format!("'{key}' cannot have that action, because of the INSTEAD OF trigger '{trigger}'.");
+            return Err(ErrorKind::ActionUnderInsteadOf.with(message));
+        }
         self.table.foreign_keys.push(key);
         check_cascades(&cx.session.catalog(), database, own, &self.table)
     }

@@ -240,7 +240,7 @@ impl Inserter<'_> {
 
     /// For OUTPUT ... INTO, which leaves the identity functions to the statement's own table.
     pub async fn finish_aside(self, cx: &mut Context<'_>) -> Result<()> {
-        self.writer.finish(cx).await
+        self.writer.finish(cx).await.map(drop)
     }
 
     /// As [`Writer::finish`].
@@ -282,7 +282,7 @@ impl Insert {
                 changes.note(Row::new(), None, row)?;
             }
         }
-        let count = changes.finish(cx, async |cx| inserter.finish(cx).await).await?;
+        let count = changes.finish(cx, async |cx| inserter.finish(cx).await.map(|()| Vec::new())).await?;
         Ok(Completion::Rows(DoneKind::Insert, count))
     }
 }

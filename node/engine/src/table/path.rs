@@ -15,7 +15,7 @@ use crate::run::Context;
 /// What is known of the rows that are wanted.
 #[derive(Default)]
 pub(super) struct Wanted {
-    /// A column, and the values that it may have: one for `=`, several for IN.
+    /// A column, and the values that it may have: one for `=`, several for IN, none for IS NULL.
     pub listed: Vec<(usize, Vec<Expr>)>,
     pub bounds: Vec<Restriction>,
     pub order: Vec<Ordered>,
@@ -55,7 +55,9 @@ impl Path {
         let paths = complete.map(|place| Self::through(table, place, wanted));
         let merit = |path: &Self| {
             let is_one_row = path.reach() == Reach::OneRow;
-            (is_one_row, path.is_lookup, path.leading.len(), !path.bounds.is_empty(), path.direction.is_some())
+            // NULL is often a column's commonest value, so it counts for less.
+            let valued = path.leading.iter().filter(|values| !values.is_empty()).count();
+            (is_one_row, path.is_lookup, valued, !path.bounds.is_empty(), path.direction.is_some(), path.leading.len())
         };
         // Of equals the last is taken, and the index that holds the rows is the cheapest to read.
         paths.rev().max_by_key(merit).unwrap_or_default()
@@ -66,7 +68,7 @@ impl Path {
         let mut path = Self { index: place, direction: wanted.direction_through(table, index), ..Self::default() };
         for column in table.sorted_by(index).map(|part| table.place(part.column)) {
             let has_list = path.leading.iter().any(|values| values.len() > 1);
-            match wanted.values_of(column).filter(|values| values.len() == 1 || !has_list) {
+            match wanted.values_of(column).filter(|values| values.len() <= 1 || !has_list) {
                 Some(values) => path.leading.push(values.to_vec()),
                 None => {
                     path.bounds = wanted.bounds.iter().filter(|bound| bound.column == column).cloned().collect();
@@ -81,7 +83,7 @@ impl Path {
     pub fn reach(&self) -> Reach {
         match &self.leading[..] {
             [] => Reach::Everything,
-            leading if self.is_lookup && leading.iter().all(|values| values.len() == 1) => Reach::OneRow,
+            leading if self.is_lookup && leading.iter().all(|values| values.len() <= 1) => Reach::OneRow,
             _ => Reach::Matches,
         }
     }
@@ -99,6 +101,9 @@ impl Path {
         let mut prefixes = vec![root];
         for (listed, part) in self.leading.iter().zip(&mut parts) {
             let mut longer = Vec::with_capacity(listed.len());
+            if listed.is_empty() {
+                longer.extend(prefixes.iter().map(|prefix| extended(prefix, table, part, &Value::Null)));
+            }
             for value in listed {
                 let value = value.evaluate(cx, &[]).ok()?;
                 if !value.is_null() {

@@ -19,6 +19,8 @@ use super::writer::Writer;
 use super::{Table, TableRef};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
+use crate::modify::{Cascade, Triggers};
+use crate::module::Trigger;
 use crate::query::Row;
 use crate::run::Context;
 
@@ -34,7 +36,7 @@ pub(super) struct Child {
     table: TableRef,
     action: Action,
     /// Unless the action is to refuse.
-    target: Option<Target>,
+    target: Option<(Target, Triggers)>,
 }
 
 /// By their keys in the referenced index.
@@ -91,7 +93,10 @@ impl Binder<'_> {
             for key in enabled_keys(&table.definition).filter(|key| key.parent == parent) {
                 let action = key.action(operation);
                 let target = match action.operation_on_child(operation) {
-                    Some(operation) => Some(self.count_source().and_then(|()| self.target(table.clone(), operation))?),
+                    Some(operation) => {
+                        self.count_source()?;
+                        Some((self.target(table.clone(), operation)?, self.triggers(&table, operation)?))
+                    }
                     None => None,
                 };
                 children.push(Child { key: key.clone(), table: table.clone(), action, target });
@@ -104,6 +109,14 @@ impl Binder<'_> {
 impl ForeignKey {
     pub(super) fn action(&self, operation: Operation) -> Action {
         if operation == Operation::Delete { self.on_delete } else { self.on_update }
+    }
+
+    /// Whether the trigger, on the key's own table, would have to take the place of one of the key's actions.
+    pub fn clashes_with(&self, trigger: Trigger) -> bool {
+        let on_child = [Operation::Delete, Operation::Update].map(|cause| self.action(cause).operation_on_child(cause));
+        trigger.instead_of
+            && ((trigger.on_delete && on_child.contains(&Some(Operation::Delete)))
+                || (trigger.on_update && on_child.contains(&Some(Operation::Update))))
     }
 
     fn index<'t>(&self, parent: &'t Table) -> Result<&'t Index> {
@@ -139,7 +152,7 @@ impl Target {
         let mut tables = vec![&self.table];
         tables.extend(self.parents.iter().map(|parent| &parent.table));
         for child in &self.children {
-            tables.extend(child.target.as_ref().map_or_else(|| vec![&child.table], Self::tables));
+            tables.extend(child.target.as_ref().map_or_else(|| vec![&child.table], |(target, _)| target.tables()));
         }
         tables
     }
@@ -167,7 +180,7 @@ impl Parent {
     }
 }
 
-impl Writer<'_> {
+impl<'t> Writer<'t> {
     /// A row that moves to another key counts too, or a parent's delete could look for it in the wrong place.
     pub(super) fn note_references(&mut self, cx: &Context<'_>, old: Option<&[Value]>, new: &[Value]) -> Result<()> {
         let table = self.table();
@@ -204,7 +217,8 @@ impl Writer<'_> {
     }
 
     /// Actions come first, since they may remove rows that would stand in the way.
-    pub(super) async fn enforce_references(&mut self, cx: &mut Context<'_>) -> Result<()> {
+    pub(super) async fn enforce_references(&mut self, cx: &mut Context<'_>) -> Result<Vec<Cascade<'t>>> {
+        let mut cascades = Vec::new();
         let Pending { needed, departed } = mem::take(&mut self.references);
         let mut children: Vec<_> = self.target.children.iter().zip(departed).collect();
         children.sort_by_key(|(child, _)| child.action == Action::Refuse);
@@ -213,7 +227,8 @@ impl Writer<'_> {
                 departed = still_absent(cx, departed).await?;
             }
             if !departed.is_empty() {
-                Orphans { parent: self, child, storage: child.table.storage(cx)?, departed }.settle(cx).await?;
+                let orphans = Orphans { parent: self, child, storage: child.table.storage(cx)?, departed };
+                cascades.extend(orphans.settle(cx).await?);
             }
         }
         for (parent, needed) in self.target.parents.iter().zip(needed) {
@@ -224,7 +239,7 @@ impl Writer<'_> {
                 cx.pause().await?;
             }
         }
-        Ok(())
+        Ok(cascades)
     }
 }
 
@@ -241,19 +256,26 @@ async fn still_absent(cx: &mut Context<'_>, departed: BTreeMap<Key, Departure>) 
 }
 
 /// The rows of one child that refer to keys that have gone.
-struct Orphans<'a> {
-    parent: &'a Writer<'a>,
-    child: &'a Child,
+struct Orphans<'a, 't> {
+    parent: &'a Writer<'t>,
+    child: &'t Child,
     storage: Storage,
     departed: BTreeMap<Key, Departure>,
 }
 
-impl Orphans<'_> {
-    async fn settle(&self, cx: &mut Context<'_>) -> Result<()> {
+/// Carries out an action on a child.
+type Acting<'t> = (Writer<'t>, Cascade<'t>);
+
+impl<'t> Orphans<'_, 't> {
+    async fn settle(&self, cx: &mut Context<'_>) -> Result<Vec<Cascade<'t>>> {
         let table = &self.child.table.definition;
         // The guards are held, so this view has every row that refers to the keys.
         let view = cx.transaction().view();
-        let mut writer = self.child.target.as_ref().map(|target| Writer::new(target, self.storage.clone(), cx));
+        let mut writer = self.child.target.as_ref().map(|(target, triggers)| {
+            let deletes = self.child.action == Action::Cascade && self.departed.values().all(|gone| gone.new.is_none());
+            let written = self.child.key.columns.iter().filter(|_| !deletes).map(|column| table.place(*column));
+            (Writer::new(target, self.storage.clone(), cx), Cascade::new(triggers, written.collect(), cx))
+        });
         match self.index_on_key() {
             Some((index, order)) => {
                 for departure in self.departed.values() {
@@ -267,10 +289,10 @@ impl Orphans<'_> {
                 self.visit(cx, &view, rows, &self.storage.index_prefix(rows), &mut writer).await?;
             }
         }
-        match writer {
-            Some(writer) => writer.finish(cx).await,
-            None => Ok(()),
-        }
+        let Some((writer, own)) = writer else { return Ok(Vec::new()) };
+        let mut cascades = writer.finish(cx).await?;
+        cascades.push(own);
+        Ok(cascades)
     }
 
     /// An index that begins with the foreign key's columns, and the place of each of them in the foreign key.
@@ -289,7 +311,7 @@ impl Orphans<'_> {
         view: &View,
         index: &Index,
         prefix: &[u8],
-        writer: &mut Option<Writer<'_>>,
+        writer: &mut Option<Acting<'_>>,
     ) -> Result<()> {
         let table = &self.child.table.definition;
         for entry in view.prefix(prefix) {
@@ -311,19 +333,22 @@ impl Orphans<'_> {
     }
 
     /// Waits for whoever is changing the row, who may be deleting it or pointing it elsewhere.
-    async fn settle_row(&self, cx: &mut Context<'_>, key: Key, writer: &mut Option<Writer<'_>>) -> Result<()> {
+    async fn settle_row(&self, cx: &mut Context<'_>, key: Key, writer: &mut Option<Acting<'_>>) -> Result<()> {
         let table = &self.child.table.definition;
         let mode = if writer.is_some() { LockMode::Exclusive } else { LockMode::Shared };
         cx.transaction().lock(key.clone(), mode).await.numbered()?;
         let Some(stored) = cx.transaction().get(&key).numbered()? else { return Ok(()) };
         let old = table.decode(&stored)?;
         let Some(departure) = self.departure_of(&old)? else { return Ok(()) };
-        let Some(writer) = writer else { return Err(self.refusal(departure)?) };
+        let Some((writer, cascade)) = writer else { return Err(self.refusal(departure)?) };
         let mut new = old.clone();
         for (part, column) in self.child.key.columns.iter().enumerate() {
             let place = table.place(*column);
             new[place] = match (self.child.action, &departure.new) {
-                (Action::Cascade, None) => return writer.delete(cx, &key, &old).await,
+                (Action::Cascade, None) => {
+                    writer.delete(cx, &key, &old).await?;
+                    return cascade.note(old, None);
+                }
                 (Action::Cascade, Some(values)) => values[part].clone(),
                 (Action::SetDefault, _) => writer.target.default_value(cx, place).await?,
                 (Action::SetNull | Action::Refuse, _) => Value::Null,
@@ -333,7 +358,8 @@ impl Orphans<'_> {
             // The default may be the very key that has gone.
             writer.note_references(cx, None, &new)?;
         }
-        writer.update(cx, &key, &old, &mut new).await
+        writer.update(cx, &key, &old, &mut new).await?;
+        cascade.note(old, Some(new))
     }
 
     fn refusal(&self, departure: &Departure) -> Result<SqlError> {

@@ -17,6 +17,7 @@ use super::references::Pending;
 use super::storage::{Storage, TableId, VariableRows};
 use super::target::Target;
 use crate::messaging::Numbered;
+use crate::modify::Cascade;
 use crate::query::Row;
 use crate::run::{Allowance, Context, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
 
@@ -134,8 +135,9 @@ impl<'t> Writer<'t> {
     }
 
     /// Checks what must hold only at the statement's end, and carries out the actions of foreign keys. A table
-    /// variable takes its changes here, so nothing in the statement may fail afterwards.
-    pub async fn finish(mut self, cx: &mut Context<'_>) -> Result<()> {
+    /// variable takes its changes here, so nothing in the statement may fail afterwards. Gives what the actions
+    /// changed, in the order in which triggers fire: the farthest table first.
+    pub async fn finish(mut self, cx: &mut Context<'_>) -> Result<Vec<Cascade<'t>>> {
         for (entry, values) in mem::take(&mut self.moved) {
             if !self.claim(cx, &entry).await? {
                 return Err(self.duplicate(self.index_of(&entry), &values));
@@ -143,9 +145,8 @@ impl<'t> Writer<'t> {
             self.put(cx, entry, true)?;
             cx.pause().await?;
         }
-        if !self.references.is_empty() {
-            Box::pin(self.enforce_references(cx)).await?;
-        }
+        let cascades =
+            if self.references.is_empty() { Vec::new() } else { Box::pin(self.enforce_references(cx)).await? };
         if self.ignored_duplicates {
             cx.message(SqlError::raised(3604, 0, 0, "Rows with a duplicate key were left out."));
         }
@@ -153,7 +154,7 @@ impl<'t> Writer<'t> {
             let rows = &mut cx.frame.tables[slot.0];
             *rows = VariableRows { last_identity: rows.last_identity, ..draft };
         }
-        Ok(())
+        Ok(cascades)
     }
 
     /// Writes a complete row and its entries. `false` means that an index that ignores duplicates has its key.

@@ -218,6 +218,7 @@ error_kinds! {
     TableHasPrimaryKey = 1779, 16, Statement;
     ColumnHasDefault = 1781, 16, Statement;
     CascadeReachesTableTwice = 1785, 16, Statement;
+    ActionUnderInsteadOf = 1787, 16, Statement;
     ActionOnIdentity = 1788, 16, Statement;
     DatabaseExists = 1801, 16, Statement;
     SecondClusteredIndex = 1902, 16, Statement;
@@ -234,6 +235,7 @@ error_kinds! {
     TriggerInOtherDatabase = 2108, 15, Statement;
     TriggerOfOtherTable = 2110, 15, Statement;
     InsteadOfTriggerExists = 2111, 16, Statement;
+    InsteadOfOverAction = 2113, 16, Statement;
     XQuerySyntax = 2209, 16, Scope;
     XQueryUnknownVariable = 2227, 16, Scope;
     XQueryUnknownPrefix = 2229, 16, Scope;

@@ -13,7 +13,7 @@ use super::apply::Apply;
 use super::order::Sort;
 use super::recursion::Recursion;
 use super::sets::Combine;
-use super::simple::{Filter, Project, Values};
+use super::simple::{Filter, FirstValue, Project, Values};
 use super::{Query, Reach, Relation};
 use crate::binder::Binder;
 use crate::expr::{Conjunct, Expr, Key};
@@ -43,6 +43,8 @@ enum Kind {
         keys: Vec<Key>,
         bound: Vec<Expr>,
     },
+    /// Only the row with the first value of `key` other than NULL matters, though others do no harm.
+    Extreme(Box<Node>, Key),
     /// An operator that the planner does not look into. It keeps apart the rows that differ in `partition`.
     Opaque {
         input: Box<Node>,
@@ -118,6 +120,10 @@ impl Node {
         }
     }
 
+    pub fn extreme(self, key: Key) -> Self {
+        Self { width: self.width, kind: Kind::Extreme(Box::new(self), key) }
+    }
+
     /// Puts an operator above it, whose rows have `width` columns and begin with those of its input.
     pub fn under<R: Relation + 'static>(
         self,
@@ -148,7 +154,7 @@ impl Node {
         };
         match &self.kind {
             Kind::Source(query) => sources::reach(query, pins),
-            Kind::Stable(input) | Kind::Sort { input, .. } => input.reach(pins),
+            Kind::Stable(input) | Kind::Sort { input, .. } | Kind::Extreme(input, _) => input.reach(pins),
             Kind::Filter(input, conjuncts) => input.reach(&[pins, &pins_of(conjuncts)].concat()),
             Kind::Project(input, items) => input.reach(&kept(&|pin| items[pin.0].as_column())),
             Kind::Opaque { input, partition, .. } => {
@@ -179,7 +185,7 @@ impl Node {
         match &self.kind {
             Kind::Source(query) => query.relation.locks(),
             Kind::Stable(input) | Kind::Filter(input, _) | Kind::Project(input, _) => input.locks(),
-            Kind::Sort { input, .. } | Kind::Opaque { input, .. } => input.locks(),
+            Kind::Sort { input, .. } | Kind::Opaque { input, .. } | Kind::Extreme(input, _) => input.locks(),
             Kind::Inner(inputs, _) => inputs.iter().any(Self::locks),
             Kind::Outer { sides, .. } | Kind::Apply { sides, .. } | Kind::Recursion { sides, .. } => {
                 sides.iter().any(Self::locks)
@@ -273,6 +279,7 @@ impl Planner<'_, '_> {
             }
             Kind::Project(input, items) => self.project(*input, items, conjuncts, order),
             Kind::Sort { input, keys, bound } => self.sort(*input, keys, bound, conjuncts),
+            Kind::Extreme(input, key) => self.extreme(*input, key, conjuncts),
             Kind::Opaque { input, partition, build } => {
                 let (below, above) = split(conjuncts, |conjunct| respects(conjunct, &partition));
                 Planned { relation: build(self.plan(*input, below, &[]).relation), ordered: false }.filter(above)
@@ -304,6 +311,18 @@ impl Planner<'_, '_> {
     fn sort(&mut self, input: Node, keys: Vec<Key>, bound: Vec<Expr>, conjuncts: Vec<Conjunct>) -> Planned {
         let Planned { relation: input, ordered } = self.plan(input, conjuncts, &keys);
         Planned { relation: if ordered { input } else { Box::new(Sort { input, keys, bound }) }, ordered: false }
+    }
+
+    /// Where an index gives the order, it reads no further than the first value.
+    fn extreme(&mut self, input: Node, key: Key, conjuncts: Vec<Conjunct>) -> Planned {
+        // A source that locks would sort its rows to give the order.
+        let Some(column) = key.value.as_column().filter(|_| !input.locks()) else {
+            return self.plan(input, conjuncts, &[]);
+        };
+        match self.plan(input, conjuncts, &[key]) {
+            Planned { relation: input, ordered: true } => Planned::unordered(FirstValue { input, column }),
+            unordered => unordered,
+        }
     }
 
     fn apply(

@@ -1,0 +1,39 @@
+CREATE TABLE A (Id int PRIMARY KEY);
+CREATE TABLE B (Id int PRIMARY KEY, A int REFERENCES A ON DELETE CASCADE ON UPDATE CASCADE);
+CREATE TABLE C (Id int PRIMARY KEY, B int REFERENCES B ON DELETE SET NULL);
+INSERT A VALUES (1), (2), (3), (4);
+INSERT B VALUES (10, 1), (11, 1), (20, 2), (40, 4);
+INSERT C VALUES (100, 10);
+GO
+CREATE TRIGGER OnA ON A AFTER UPDATE, DELETE AS SELECT 'A', @@ROWCOUNT;
+GO
+CREATE TRIGGER OnB ON B AFTER UPDATE, DELETE AS
+    SELECT 'B', @@ROWCOUNT, (SELECT SUM(A) FROM deleted), (SELECT SUM(A) FROM inserted), IIF(UPDATE(A), 'set', '-');
+    IF EXISTS (SELECT * FROM deleted WHERE Id = 40) THROW 50001, 'kept', 1;
+GO
+CREATE TRIGGER OnC ON C AFTER UPDATE AS SELECT 'C', d.B, i.B, (SELECT COUNT(*) FROM B) FROM deleted d, inserted i;
+GO
+-- All actions come first. Then the triggers fire, from the far end of the chain.
+DELETE A WHERE Id = 1;
+SELECT @@ROWCOUNT;
+--> C | 10 | NULL | 2
+--> B | 2 | 2 | NULL | -
+--> A | 1
+--> 1
+UPDATE A SET Id = 7 WHERE Id = 2;
+--> B | 1 | 2 | 7 | set
+--> A | 1
+-- A child with no rows to change fires nothing.
+DELETE A WHERE Id = 3;
+--> A | 1
+DELETE A WHERE Id = 4;
+--> B | 1 | 4 | NULL | -
+--> error 50001
+SELECT COUNT(*) FROM A JOIN B ON B.A = A.Id WHERE A.Id = 4;
+--> 1
+CREATE TRIGGER Instead ON B INSTEAD OF DELETE AS RETURN;
+--> error 2113
+CREATE TRIGGER Instead ON C INSTEAD OF DELETE AS RETURN;
+GO
+ALTER TABLE C ADD A int REFERENCES A ON DELETE CASCADE;
+--> error 1787
