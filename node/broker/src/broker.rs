@@ -6,6 +6,7 @@ use duologue_store::{Key, Snapshot, Store};
 use duologue_transport::{Gate, Handler, Network};
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
 use crate::actors::{group, queue, timers, transmission};
@@ -13,6 +14,7 @@ use crate::catalog::{Database, Object};
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
+use crate::{ActivationTask, MonitorReport};
 use crate::{
     Catalog, DatabaseId, Error, GroupId, LastingLocks, Result, Timestamp, Transaction, counters, record, sweep,
 };
@@ -81,6 +83,24 @@ impl Broker {
     /// 0, then 1, and so on for each key, whatever becomes of the transactions that use the numbers.
     pub fn take_number(&self, key: &Key) -> Result<u64> {
         counters::take(&self.0.store, key, 1).map(|taken| taken.start)
+    }
+
+    /// The procedures to run for activation. Only the first caller gets them.
+    pub fn activation_tasks(&self) -> Option<mpsc::UnboundedReceiver<ActivationTask>> {
+        self.0.tasks.lock().take()
+    }
+
+    /// The monitors of all queues that have one, in every database.
+    pub async fn monitors(&self) -> Result<Vec<MonitorReport>> {
+        let mut asked = Vec::new();
+        for database in self.catalog().databases().filter(|database| database.options.is_broker_enabled) {
+            for queue in database.objects().filter(|object| object.as_queue().is_some_and(|its| its.is_monitored())) {
+                let (reply, report) = oneshot::channel();
+                self.0.queue((database.id, queue.id)).do_send(queue::Request::Report(reply));
+                asked.push(report);
+            }
+        }
+        futures_util::future::try_join_all(asked).await.map_err(|_| Error::Stopped)
     }
 
     /// For the transport to pass other nodes' requests to.

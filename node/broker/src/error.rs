@@ -54,6 +54,8 @@ pub enum Error {
     PriorityLevel(i64),
     #[error("The broker priority '{0}' already has this name, or this contract, local service and remote service.")]
     PriorityRepeated(String),
+    #[error("A queue that activates a procedure cannot also have a QUEUE_ACTIVATION notification.")]
+    NotificationWithActivation,
     #[error(transparent)]
     Route(#[from] RouteError),
 
@@ -114,6 +116,7 @@ pub enum Kind {
     Priority,
     Object,
     Queue,
+    Notification,
 }
 
 impl fmt::Display for Kind {
@@ -127,6 +130,7 @@ impl fmt::Display for Kind {
             Self::Priority => "broker priority",
             Self::Object => "schema object",
             Self::Queue => "queue",
+            Self::Notification => "event notification",
         })
     }
 }

@@ -31,6 +31,7 @@ mod sweep;
 mod time;
 mod transaction;
 
+pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
 pub use broker::{BodyValidator, Broker, DurabilityGate};
 pub use catalog::Catalog;
 pub use dialog::{Endpoint, Fault, HoldCause, Identity, MessageStatus, QueuedMessage, State};

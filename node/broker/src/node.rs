@@ -7,13 +7,13 @@ use duologue_store::{Batch, CommitError, Store};
 use duologue_transport::Network;
 use parking_lot::{Mutex, RwLock};
 use smallvec::{SmallVec, smallvec};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::actors::Directory;
 use crate::counters::Serials;
 use crate::dialog::IdentityCache;
 use crate::locks::{LockTable, WaitGraph};
-use crate::{BodyValidator, Catalog, Error, Result, Serial, Timestamp, TransactionId};
+use crate::{ActivationTask, BodyValidator, Catalog, Error, Result, Serial, Timestamp, TransactionId};
 
 pub(crate) struct Node {
     pub store: Store,
@@ -28,12 +28,17 @@ pub(crate) struct Node {
     catalog: RwLock<Arc<Catalog>>,
     last_transaction: AtomicU64,
     moves: AtomicU64,
+    /// Gone once the node is closed.
+    task_orders: Mutex<Option<mpsc::UnboundedSender<ActivationTask>>>,
+    /// Until the layer above takes it.
+    pub tasks: Mutex<Option<mpsc::UnboundedReceiver<ActivationTask>>>,
     is_closed: AtomicBool,
     failure: watch::Sender<Option<Arc<Error>>>,
 }
 
 impl Node {
     pub fn new(store: Store, network: Arc<dyn Network>, validator: Arc<dyn BodyValidator>) -> Result<Self> {
+        let (task_orders, tasks) = mpsc::unbounded_channel();
         Ok(Self {
             catalog: RwLock::new(Arc::new(Catalog::load(&store.snapshot())?)),
             store,
@@ -46,6 +51,8 @@ impl Node {
             serials: Serials::default(),
             last_transaction: AtomicU64::new(0),
             moves: AtomicU64::new(0),
+            task_orders: Mutex::new(Some(task_orders)),
+            tasks: Mutex::new(Some(tasks)),
             is_closed: AtomicBool::new(false),
             failure: watch::Sender::new(None),
         })
@@ -116,6 +123,14 @@ impl Node {
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Release);
         self.directory.clear();
+        self.task_orders.lock().take();
+        self.tasks.lock().take();
+    }
+
+    pub fn order_task(&self, task: ActivationTask) {
+        if let Some(orders) = &*self.task_orders.lock() {
+            drop(orders.send(task));
+        }
     }
 
     pub fn is_closed(&self) -> bool {

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use duologue_broker::Broker;
+use duologue_broker::catalog::Database;
 use duologue_values::{ErrorKind, Result};
 
+use crate::activation::{self, Tasks};
+use crate::database::{Settings, UserAccess};
 use crate::messaging::Numbered;
 use crate::program::ProgramCache;
 use crate::security::Logins;
@@ -24,18 +27,26 @@ struct Shared {
     logins: Logins,
     abandoned_tables: Abandoned,
     roster: Arc<Roster>,
+    tasks: Tasks,
+    /// The line in which sessions that have used up their time slice wait, so that only one runs in each turn of the loop.
+    long_runners: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
+    /// Activated procedures run on the current arbiter, and start at once if their queues have messages.
     pub fn open(broker: Broker) -> Self {
         let abandoned_tables = Abandoned::at_start(broker.clone());
-        Self(Arc::new(Shared {
+        let engine = Self(Arc::new(Shared {
             abandoned_tables,
             broker,
             programs: ProgramCache::new(),
             logins: Logins::new(),
             roster: Arc::default(),
-        }))
+            tasks: Tasks::default(),
+            long_runners: Default::default(),
+        }));
+        activation::serve(&engine);
+        engine
     }
 
     pub fn broker(&self) -> &Broker {
@@ -80,6 +91,26 @@ impl Engine {
         })?;
         crate::database::check_entry(self.broker().catalog().database(database.id).numbered()?, &self.0.roster, None)?;
         Ok(Session::new(self.clone(), self.0.roster.join(database.id)?, database))
+    }
+
+    /// For an activated procedure. It must not take the one place in a database that an operator has cleared.
+    pub(crate) fn task_session(&self, database: &Database) -> Result<Session> {
+        if Settings::of(database)?.user_access == UserAccess::Single {
+            return Err(
+                ErrorKind::DatabaseHasItsUser.with("Activation waits while the database is set to SINGLE_USER.")
+            );
+        }
+        self.session(&database.name)
+    }
+
+    /// Lets all other tasks run. However many sessions spin, a short request waits for one slice at each of its steps.
+    pub(crate) async fn give_way(&self) {
+        let _turn = self.0.long_runners.lock().await;
+        tokio::task::yield_now().await;
+    }
+
+    pub(crate) fn tasks(&self) -> &Tasks {
+        &self.0.tasks
     }
 
     pub(crate) fn roster(&self) -> &Roster {

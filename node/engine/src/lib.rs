@@ -11,6 +11,7 @@
 //!
 //! This crate is internal to Duologue.
 
+mod activation;
 mod binder;
 mod cancel;
 mod cursor;

@@ -1,7 +1,8 @@
-//! The message types and contracts that every database has. They are not stored. The names and ids are SQL Server's.
+//! The message types, contracts and the service that every database has. They are not stored. The names and ids are SQL Server's.
 
-use super::{Contract, Database, MessageType, SentBy, Validation};
-use crate::{ContractId, MessageTypeId};
+use super::{Contract, Database, Definition, MessageType, Namespace, Object, ObjectName, QueueOptions};
+use super::{SentBy, Service, Validation};
+use crate::{ContractId, MessageTypeId, ObjectId, SchemaId, ServiceId};
 
 /// The ids below it are the built-ins'.
 pub const FIRST_USER_ID: i32 = 65536;
@@ -22,6 +23,11 @@ impl MessageTypeId {
 impl ContractId {
     pub const POST_EVENT_NOTIFICATION: Self = Self(2);
     pub const DEFAULT: Self = Self(6);
+}
+
+impl ServiceId {
+    /// Initiates the dialogs of event notifications.
+    pub const EVENT_NOTIFICATIONS: Self = Self(2);
 }
 
 pub(super) fn add_to(database: &mut Database) {
@@ -45,4 +51,11 @@ pub(super) fn add_to(database: &mut Database) {
     ] {
         database.contracts.add(Contract { id, name: name.into(), usages: vec![usage] });
     }
+
+    let (queue, created) = (ObjectId(2), database.created);
+    let name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, "EventNotificationErrorsQueue");
+    let definition = Definition::Queue(QueueOptions::default());
+    database.objects.add(Object { id: queue, name, created, modified: created, definition });
+    let name = system("Notifications/EventNotificationService").into();
+    database.services.add(Service { id: ServiceId::EVENT_NOTIFICATIONS, name, queue, contracts: Vec::new() });
 }

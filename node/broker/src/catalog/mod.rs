@@ -6,6 +6,7 @@
 mod builtin;
 mod entries;
 mod object;
+mod queue;
 mod registry;
 mod route;
 #[cfg(test)]
@@ -20,7 +21,8 @@ use serde::{Deserialize, Serialize};
 
 pub use builtin::FIRST_USER_ID;
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
-pub use object::{Definition, Document, Namespace, Object, ObjectName, QueueOptions};
+pub use object::{Definition, Document, Namespace, Object, ObjectName};
+pub use queue::{Activation, Notification, QueueEvent, QueueOptions, Subscription};
 pub(crate) use registry::fold;
 pub use registry::{Entry, Registry};
 pub(crate) use route::Address;
@@ -238,7 +240,7 @@ impl Database {
             Kind::Route => set(&mut self.routes, id, value),
             Kind::Priority => set(&mut self.priorities, id, value),
             Kind::Object => set(&mut self.objects, id, value),
-            Kind::Database | Kind::Queue => Err(Error::Damaged("catalog")),
+            Kind::Database | Kind::Queue | Kind::Notification => Err(Error::Damaged("catalog")),
         }
     }
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Entry, Registry, fold};
+use super::{Database, Entry, QueueOptions, Registry, fold};
 use crate::{Error, Kind, ObjectId, Result, SchemaId, Timestamp, record};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,19 +70,6 @@ impl ObjectName {
 pub enum Definition {
     Queue(QueueOptions),
     Foreign(Document),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct QueueOptions {
-    pub is_enabled: bool,
-    pub retains: bool,
-    pub stops_on_poison: bool,
-}
-
-impl Default for QueueOptions {
-    fn default() -> Self {
-        Self { is_enabled: true, retains: false, stops_on_poison: true }
-    }
 }
 
 /// A definition that the broker stores and does not understand. It is decoded once, on first use.

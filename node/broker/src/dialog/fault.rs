@@ -3,6 +3,8 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::xml;
+
 use crate::limits::MAX_ERROR_DESCRIPTION_CHARS;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,26 +66,9 @@ impl Fault {
         (Self::of_broker(8430, description.clone()), Self::of_broker(8499, description))
     }
 
-    /// XML in UTF-16LE, after a byte order mark.
     pub(crate) fn to_body(&self) -> Bytes {
-        let mut description = String::with_capacity(self.description.len());
-        for character in self.description.chars() {
-            match character {
-                '&' => description.push_str("&amp;"),
-                '<' => description.push_str("&lt;"),
-                '>' => description.push_str("&gt;"),
-                // XML has no way to write these, and the receiver must be able to cast the body.
-                '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}' => {
-                    description.push('?')
-                }
-                _ => description.push(character),
-            }
-        }
-        let xml = format!(
-            "\u{feff}<?xml version=\"1.0\"?><Error xmlns=\"http://schemas.microsoft.com/SQL/ServiceBroker/Error\">\
-             <Code>{}</Code><Description>{description}</Description></Error>",
-            self.code
-        );
-        xml.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        let elements = xml::elements(&[("Code", &self.code.to_string()), ("Description", &self.description)]);
+        let namespace = "http://schemas.microsoft.com/SQL/ServiceBroker/Error";
+        xml::body(&format!(r#"<?xml version="1.0"?><Error xmlns="{namespace}">{elements}</Error>"#))
     }
 }

@@ -10,6 +10,7 @@ mod protocol;
 mod stored;
 #[cfg(test)]
 pub(crate) mod testing;
+pub(crate) mod xml;
 
 pub(crate) use arrival::{Admitted, AdmittedMessage, Refusal};
 pub(crate) use endpoint::{Alarm, Dispatch, Ending, Far, Farewell, Fate, Inbound, Outbound};

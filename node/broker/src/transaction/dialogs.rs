@@ -70,6 +70,7 @@ impl Transaction {
             expires: self.node.now().plus(dialog.lifetime.unwrap_or(DEFAULT_LIFETIME)),
             has_lifetime: dialog.lifetime.is_some(),
         };
+        self.holdings.first_begun.entry(database).or_insert(identity.serial);
         let endpoint = Endpoint::new(identity, group, dialog.to_broker);
         endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
         if let Some(key) = endpoint.lifetime_key(database) {

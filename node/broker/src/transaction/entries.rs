@@ -50,8 +50,12 @@ impl Transaction {
     pub async fn drop_object(&mut self, database: DatabaseId, id: ObjectId) -> Result<()> {
         let object = self.lock_object(database, id, LockMode::Exclusive).await?;
         let catalog = self.database(database)?;
-        if object.as_queue().is_some() {
+        refuse_built_in(&*object)?;
+        if let Some(options) = object.as_queue() {
             refuse_if_used(Kind::Queue, object.name(), catalog.services.iter().find(|service| service.queue == id))?;
+            for notification in &options.notifications {
+                self.end_notification_dialogs(database, notification).await?;
+            }
         }
         self.erase(database, &*object)
     }
@@ -99,9 +103,7 @@ impl Transaction {
     /// For ALTER and DROP.
     pub(super) async fn lock_to_change<T: Entry>(&mut self, database: DatabaseId, name: &str) -> Result<Arc<T>> {
         let entry = self.lock_named::<T>(database, name, LockMode::Exclusive).await?;
-        if matches!(T::KIND, Kind::MessageType | Kind::Contract) && entry.id().into() < FIRST_USER_ID {
-            return Err(Error::BuiltIn { kind: T::KIND, name: name.to_owned() });
-        }
+        refuse_built_in(&*entry)?;
         Ok(entry)
     }
 
@@ -149,6 +151,7 @@ impl Transaction {
     }
 
     pub(super) fn save<T: Entry>(&mut self, database: DatabaseId, entry: &T) -> Result<()> {
+        refuse_built_in(entry)?;
         self.write_catalog(keys::catalog(database, T::KIND, entry.id().into()), Some(record::encode(entry)))
     }
 
@@ -167,6 +170,13 @@ impl Transaction {
         self.work.catalog_keys.insert(key);
         Ok(())
     }
+}
+
+fn refuse_built_in<T: Entry>(entry: &T) -> Result<()> {
+    if entry.id().into() < FIRST_USER_ID {
+        return Err(Error::BuiltIn { kind: T::KIND, name: entry.name().to_owned() });
+    }
+    Ok(())
 }
 
 pub(super) fn refuse_if_used<U: Entry>(kind: Kind, name: &str, user: Option<&Arc<U>>) -> Result<()> {

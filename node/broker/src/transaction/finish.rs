@@ -26,11 +26,13 @@ impl Transaction {
         }
         self.node.store.room().await;
         let (pending, settled) = Pending::awaited();
+        let swept = self.order_sweeps_for_late_dialogs()?;
         // Read first: once an END is in the store, its group may remove the endpoint at any moment.
         let sends = self.sends()?;
         self.append(&pending)?;
         // Before the groups are unlocked, so that the transmission queue hears of a dialog's commits in order.
         self.announce(sends, &pending);
+        swept.into_iter().for_each(|database| sweep::start(&self.node, database, pending.clone()));
         self.release(true, pending);
         settled.await;
         Ok(())
@@ -64,6 +66,19 @@ impl Transaction {
         Ok(())
     }
 
+    /// NEW_BROKER and ERROR_BROKER_CONVERSATIONS wait for nobody, so their sweep misses a dialog that commits later.
+    fn order_sweeps_for_late_dialogs(&mut self) -> Result<Vec<DatabaseId>> {
+        let mut late = Vec::new();
+        for (database, serial) in std::mem::take(&mut self.holdings.first_begun) {
+            let options = &self.database(database)?.options;
+            if serial < options.cleaned_below.max(options.failed_below) {
+                self.order_sweep(database)?;
+                late.push(database);
+            }
+        }
+        Ok(late)
+    }
+
     fn sends(&self) -> Result<Sends> {
         let mut sent = Vec::with_capacity(self.holdings.first_sent.len());
         for (&(database, handle), &first) in &self.holdings.first_sent {
@@ -93,9 +108,12 @@ impl Transaction {
 
     fn release(&mut self, is_committed: bool, pending: Pending) {
         // The queues first, so that one that is to stop does not offer the poison message again.
-        for key in std::mem::take(&mut self.work.received_from) {
-            if is_committed || !self.met_full_disk {
-                self.node.queue(key).do_send(queue::Request::Outcome { is_committed, pending: pending.clone() });
+        for (key, handle, sequence) in std::mem::take(&mut self.work.received_from) {
+            if is_committed {
+                self.node.queue(key).do_send(queue::Request::Committed);
+            } else if !self.met_full_disk {
+                let suspect = Box::new(queue::Suspect { handle, sequence, last_error: self.last_error.clone() });
+                self.node.queue(key).do_send(queue::Request::RolledBack { suspect, pending: pending.clone() });
             }
         }
         for (_, mut held) in self.holdings.groups.drain() {

@@ -11,7 +11,7 @@ use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
 use crate::dialog::{Endpoint, Outbound};
 use crate::node::Pending;
 use crate::record::{self, Source};
-use crate::{DatabaseId, Error, GroupId, Handle, Result, Timestamp, keys};
+use crate::{DatabaseId, Error, GroupId, Handle, Result, Serial, Timestamp, keys};
 
 /// None of it is undone by a rollback to a savepoint. What it says was done is checked against the write set.
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub(super) struct Holdings {
     pub groups: HashMap<GroupKey, HeldGroup>,
     /// For each dialog sent on, the sequence number of the transaction's first message.
     pub first_sent: HashMap<(DatabaseId, Handle), u64>,
+    pub first_begun: HashMap<DatabaseId, Serial>,
     pub earliest_due: HashMap<DatabaseId, Timestamp>,
     /// The changed endpoints whose groups have not been told.
     unreported: Vec<(GroupKey, Handle)>,

@@ -10,6 +10,7 @@ mod entries;
 mod finish;
 mod groups;
 mod locking;
+mod notifications;
 mod receive;
 mod writes;
 
@@ -31,10 +32,11 @@ pub use receive::{Filter, Patience, Peeked};
 use writes::WriteSet;
 pub use writes::{Scan, View};
 
+use crate::actors::QueueKey;
 use crate::limits::MAX_TRANSACTION_BYTES;
 use crate::node::Node;
 use crate::record::Source;
-use crate::{Catalog, DatabaseId, Error, Inspector, ObjectId, Result, TransactionId};
+use crate::{Catalog, DatabaseId, Error, Handle, Inspector, Result, TransactionId};
 
 /// Dropping it rolls it back.
 pub struct Transaction {
@@ -46,6 +48,7 @@ pub struct Transaction {
     lock_timeout: Option<Duration>,
     /// A full disk refused it something, so its rollback says nothing about the messages that it received.
     met_full_disk: bool,
+    last_error: Option<Arc<str>>,
     /// The committed catalog's version, and that catalog under this transaction's DDL.
     own_catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
 }
@@ -56,7 +59,8 @@ struct Work {
     writes: WriteSet,
     catalog_keys: OrdSet<Key>,
     dropped_prefixes: OrdSet<Key>,
-    received_from: SmallVec<[(DatabaseId, ObjectId); 1]>,
+    /// Each queue received from, with the handle and sequence number of the first message.
+    received_from: SmallVec<[(QueueKey, Handle, i64); 1]>,
 }
 
 /// A transaction's work at some moment. Taking one costs no copying.
@@ -73,6 +77,7 @@ impl Transaction {
             has_key_locks: false,
             lock_timeout: None,
             met_full_disk: false,
+            last_error: None,
             own_catalog: Mutex::new(None),
         }
     }
@@ -144,6 +149,13 @@ impl Transaction {
     /// Has the keys under `prefix` deleted in the background after the commit. They must never be used again.
     pub fn drop_prefix(&mut self, prefix: Key) {
         self.work.dropped_prefixes.insert(prefix);
+    }
+
+    /// For the log, should the transaction's rollback stop a queue.
+    pub fn note_error(&mut self, describe: impl FnOnce() -> String) {
+        if !self.work.received_from.is_empty() {
+            self.last_error = Some(describe().into());
+        }
     }
 
     pub fn savepoint(&self) -> Savepoint {

@@ -39,6 +39,7 @@ pub enum Patience {
 /// Messages of one group that the transaction has locked.
 pub struct Peeked {
     queue: QueueKey,
+    filter: Filter,
     pub messages: Vec<QueuedMessage>,
     /// The endpoints as they were, each with the number of its messages that were read.
     sources: SmallVec<[(Endpoint, usize); 1]>,
@@ -58,7 +59,7 @@ impl Transaction {
     ) -> Result<Peeked> {
         let queue = (database, queue);
         self.check_queue(queue)?;
-        let mut peeked = Peeked { queue, messages: Vec::new(), sources: SmallVec::new(), retained: None };
+        let mut peeked = Peeked { queue, filter, messages: Vec::new(), sources: SmallVec::new(), retained: None };
         if top > 0
             && let Some((_, conversations)) = self.find_group(queue, filter, top, patience).await?
         {
@@ -71,7 +72,8 @@ impl Transaction {
 
     /// Nothing may have been done in the transaction since the peek.
     pub fn take(&mut self, peeked: Peeked) -> Result<()> {
-        let Peeked { queue, messages, sources, retained } = peeked;
+        let Peeked { queue, filter, messages, sources, retained } = peeked;
+        self.tell_monitor(queue, messages.is_empty() && matches!(filter, Filter::Any));
         if messages.is_empty() {
             return Ok(());
         }
@@ -93,8 +95,8 @@ impl Transaction {
             self.write_outbound(database, &endpoint);
             self.note_change(database, endpoint.group(), endpoint.identity.handle);
         }
-        if !self.work.received_from.contains(&queue) {
-            self.work.received_from.push(queue);
+        if !self.work.received_from.iter().any(|(known, ..)| *known == queue) {
+            self.work.received_from.push((queue, messages[0].endpoint.handle, messages[0].sequence));
         }
         Ok(())
     }
@@ -107,7 +109,18 @@ impl Transaction {
         patience: Patience,
     ) -> Result<Option<GroupId>> {
         let found = self.find_group((database, queue), Filter::Any, 0, patience).await?;
+        if found.is_none() {
+            self.tell_monitor((database, queue), true);
+        }
         Ok(found.map(|(group, _)| group))
+    }
+
+    fn tell_monitor(&self, (database, queue): QueueKey, found_none: bool) {
+        let catalog = self.node.catalog();
+        if catalog.database(database).is_ok_and(|its| its.queue(queue).is_ok_and(|(_, options)| options.is_monitored()))
+        {
+            self.node.queue((database, queue)).do_send(Request::Received { found_none });
+        }
     }
 
     /// Whether the queue retains messages.

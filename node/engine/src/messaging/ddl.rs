@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{Definition, QueueOptions, RouteOptions, SentBy, Validation};
-use duologue_broker::{ContractChange, DatabaseId, LockMode, ObjectId, PriorityChange, Timestamp};
+use duologue_broker::catalog::{RouteOptions, SentBy, Validation};
+use duologue_broker::{ContractChange, ObjectId, PriorityChange, Timestamp};
 use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
+use super::queue_ddl::{alter_queue, create_notification, create_queue, drop_notifications, find_queue};
 use crate::names;
 use crate::run::Context;
 
@@ -68,9 +69,8 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
         BrokerDdl::CreateXmlSchemaCollection { .. } | BrokerDdl::DropXmlSchemaCollection(_) => {
             return Err(SqlError::unsupported("XML schema collections"));
         }
-        BrokerDdl::CreateEventNotification(_) | BrokerDdl::DropEventNotifications { .. } => {
-            return Err(SqlError::unsupported("event notifications"));
-        }
+        BrokerDdl::CreateEventNotification(notification) => return create_notification(cx, notification).await,
+        BrokerDdl::DropEventNotifications { names, queue } => return drop_notifications(cx, names, queue).await,
     }
     .numbered()
 }
@@ -148,13 +148,6 @@ fn route_change(written: &ast::RouteOptions, now: Timestamp) -> Result<impl FnOn
     })
 }
 
-fn find_queue(cx: &Context<'_>, name: &ObjectName) -> Result<(DatabaseId, ObjectId)> {
-    match names::find_object(&cx.session.catalog(), cx.session.database.id, name) {
-        Some((database, object)) if object.as_queue().is_some() => Ok((database, object.id)),
-        _ => Err(ErrorKind::NotFound.with(format!("There is no queue named '{name}'."))),
-    }
-}
-
 fn own_queue(cx: &Context<'_>, name: &ObjectName) -> Result<ObjectId> {
     match find_queue(cx, name)? {
         (database, queue) if database == cx.session.database.id => Ok(queue),
@@ -163,31 +156,4 @@ fn own_queue(cx: &Context<'_>, name: &ObjectName) -> Result<ObjectId> {
                 .with(format!("A service's queue must be in its own database, and '{name}' is not.")))
         }
     }
-}
-
-async fn create_queue(cx: &mut Context<'_>, name: &ObjectName, written: &ast::QueueOptions) -> Result<()> {
-    if name.name.starts_with('#') {
-        return Err(ErrorKind::Syntax.with(format!("A queue cannot be temporary, so it cannot be named '{name}'.")));
-    }
-    let (database, name) = names::place_object(&cx.session.catalog(), cx.session.database.id, name)?;
-    let options = queue_options(QueueOptions::default(), written)?;
-    cx.transaction().create_object(database, name, Definition::Queue(options)).await.map(drop).numbered()
-}
-
-async fn alter_queue(cx: &mut Context<'_>, name: &ObjectName, written: &ast::QueueOptions) -> Result<()> {
-    let (database, id) = find_queue(cx, name)?;
-    let queue = cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
-    let options = queue_options(queue.as_queue().cloned().unwrap_or_default(), written)?;
-    cx.transaction().alter_object(database, id, Definition::Queue(options)).await.numbered()
-}
-
-fn queue_options(old: QueueOptions, written: &ast::QueueOptions) -> Result<QueueOptions> {
-    if written.activation.is_some() {
-        return Err(SqlError::unsupported("queue activation"));
-    }
-    Ok(QueueOptions {
-        is_enabled: written.status.unwrap_or(old.is_enabled),
-        retains: written.retention.unwrap_or(old.retains),
-        stops_on_poison: written.poison_message_handling.unwrap_or(old.stops_on_poison),
-    })
 }

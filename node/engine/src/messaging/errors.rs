@@ -46,6 +46,7 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::ListedTwice { .. } => ErrorKind::ContractListedTwice,
         Error::NothingForInitiator(_) => ErrorKind::ContractHasNothingToInitiate,
         Error::ServiceUnchanged(_) => ErrorKind::AlterChangesNothing,
+        Error::NotificationWithActivation => ErrorKind::NotificationExcludedByActivation,
         Error::PriorityLevel(_) => ErrorKind::BadPriorityLevel,
         Error::PriorityRepeated(_) => ErrorKind::PriorityExists,
         Error::Route(RouteError::Empty(_)) => ErrorKind::EmptyRouteOption,

@@ -5,6 +5,7 @@ mod conversation;
 mod ddl;
 mod errors;
 mod queue;
+mod queue_ddl;
 mod receive;
 mod validation;
 pub(crate) mod views;

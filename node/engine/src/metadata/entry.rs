@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Namespace, Object};
+use duologue_broker::catalog::{Database, FIRST_USER_ID, Namespace, Object};
 use duologue_broker::{ObjectId, SchemaId, Timestamp};
 use duologue_values::{Result, Text, Value};
 
@@ -156,6 +156,7 @@ impl Entry {
 
     pub fn is_built_in(&self) -> bool {
         matches!(self.kind, Kind::SystemView(_) | Kind::InternalTable | Kind::TypeTable(_))
+            || (0..FIRST_USER_ID).contains(&self.id.0)
     }
 
     pub fn table(&self) -> Option<&Arc<Table>> {

@@ -22,7 +22,7 @@ const LOGIN_ID: i32 = 1;
 const USERS: [&str; 5] = ["public", "dbo", "guest", "INFORMATION_SCHEMA", "sys"];
 pub(crate) const DBO: i32 = 1;
 
-pub(super) static SERVER_NAME: LazyLock<String> =
+pub(crate) static SERVER_NAME: LazyLock<String> =
     LazyLock::new(|| hostname::get().map_or_else(|_| "localhost".to_owned(), |name| name.to_string_lossy().into()));
 
 pub(super) const FUNCTIONS: &[F] = &[
@@ -38,7 +38,7 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::new("APP_NAME", NAME, |cx, _| Ok(cx.session.client.application.clone().into())),
     F::new("CONTEXT_INFO", SqlType::varbinary(128), |cx, _| Ok(cx.session.client_context.info.clone().into())),
     F::new("CURRENT_USER", NAME, user_name),
-    F::new("DATABASE_PRINCIPAL_ID", Int, user_id).taking(0, &[NAME]),
+    F::new("DATABASE_PRINCIPAL_ID", Int, id_of_user).taking(0, &[NAME]),
     F::new("FULLTEXTSERVICEPROPERTY", Int, full_text_property).taking(1, &[NAME]),
     F::new("HOST_NAME", NAME, |cx, _| Ok(cx.session.client.host.clone().into())),
     F::new("ORIGINAL_LOGIN", NAME, login_name),
@@ -50,7 +50,7 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::new("SUSER_SNAME", NAME, login_of_sid).taking(0, &[SID]),
     F::new("SYSTEM_USER", NAME, login_name),
     F::new("USER", NAME, user_name),
-    F::new("USER_ID", Int, user_id).taking(0, &[NAME]),
+    F::new("USER_ID", Int, id_of_user).taking(0, &[NAME]),
     F::new("USER_NAME", NAME, user_name).taking(0, &[Int]),
 ];
 
@@ -82,10 +82,12 @@ fn user_name(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
     Ok(id.and_then(|id| USERS.get(usize::try_from(id).ok()?)).copied().into())
 }
 
-fn user_id(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
-    let Some(name) = arguments.first() else { return Ok(DBO.into()) };
-    let found = name.as_str().and_then(|name| (0..).zip(USERS).find(|(_, user)| same_name(user, name)));
-    Ok(found.map(|(id, _): (i32, _)| id).into())
+pub(crate) fn user_id(name: &str) -> Option<i32> {
+    (0..).zip(USERS).find(|(_, user)| same_name(user, name)).map(|(id, _)| id)
+}
+
+fn id_of_user(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    Ok(arguments.first().map_or(Some(DBO), |name| user_id(name.as_str()?)).into())
 }
 
 fn full_text_property(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {

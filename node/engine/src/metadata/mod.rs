@@ -13,7 +13,7 @@ use duologue_tsql::ast::{self, Literal};
 use duologue_values::{Collation, Result, SqlError, SqlType, Value};
 
 pub(crate) use entry::Entry;
-pub(crate) use environment::{DBO, LOGIN_SID};
+pub(crate) use environment::{DBO, LOGIN_SID, SERVER_NAME, user_id};
 pub(crate) use types::{TypeEntry, collation_of, user_type_id};
 
 use crate::expr::{SessionFunction, Shape, Typed};

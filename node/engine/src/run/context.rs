@@ -100,7 +100,7 @@ impl<'a> Context<'a> {
             self.flush().await?;
         }
         if self.session.pace.is_due() {
-            tokio::task::yield_now().await;
+            Box::pin(self.session.engine.give_way()).await;
         }
         Ok(())
     }

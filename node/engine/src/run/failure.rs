@@ -12,6 +12,7 @@ impl Interpreter<'_> {
     /// Deals with an error that has arisen in the frame at hand. `None` means that the frame goes on.
     pub(super) async fn fail(&mut self, error: SqlError) -> Option<Exit> {
         let mut error = self.frame.locate(error);
+        self.session.note_error(&error);
         self.frame.worst_severity = self.frame.worst_severity.max(error.severity);
         // The frame could not be compiled to its end, so its own TRY blocks do not count.
         let ends_frame = error.effect == Effect::Scope;

@@ -264,7 +264,7 @@ impl<'a> Interpreter<'a> {
         };
         // A statement that fails before it runs has not paused, and a loop may hold no other.
         if self.session.pace.is_due() {
-            tokio::task::yield_now().await;
+            Box::pin(self.session.engine.give_way()).await;
         }
         if self.canceller.is_cancelled() {
             return Some(self.step_cancelled().await);

@@ -87,6 +87,13 @@ impl State {
         (self.transactions.count > 0 && !self.transactions.lent).then_some(self.transactions.id)
     }
 
+    /// The broker logs it if the transaction's rollback stops a queue.
+    pub fn note_error(&mut self, error: &SqlError) {
+        if let Some(transaction) = &mut self.transactions.started {
+            transaction.note_error(|| format!("{}: {:.2000}", error.number, error.message));
+        }
+    }
+
     pub fn is_doomed(&self) -> bool {
         self.transactions.doomed
     }

@@ -39,6 +39,7 @@ static VIEWS: &[&[SystemView]] = &[
     modules::VIEWS,
     partitions::VIEWS,
     crate::database::VIEWS,
+    messaging::views::ACTIVATION,
     messaging::views::CATALOG,
     messaging::views::CONVERSATIONS,
 ];

@@ -1,23 +1,31 @@
 //! The Queue actor: one for each queue. It matches readers with the groups that have offered themselves, and sends
-//! each match on to the group, which has the last word on its lock. [`state`] has the rules.
+//! each match on to the group, which has the last word on its lock. [`state`] has the rules, and
+//! [`monitor`] those of activation.
 
+mod activation;
+mod monitor;
+mod poison;
 mod state;
 
 use std::sync::Arc;
 
-use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
+use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
+pub use activation::{ActivationTask, MonitorReport};
+use monitor::Monitor;
+pub use monitor::MonitorState;
+pub(crate) use poison::Suspect;
 pub(crate) use state::Wanted;
 use state::{Decision, Line};
 
 use super::QueueKey;
 use super::group::{self, Grant, News};
-use crate::catalog::{Definition, QueueOptions};
+use crate::catalog::{Object, QueueOptions};
 use crate::dialog::Rank;
 use crate::node::{Node, Pending};
-use crate::{DatabaseId, Error, GroupId, LockMode, ObjectId, Result, ServiceId, Transaction, TransactionId};
+use crate::{DatabaseId, GroupId, ObjectId, ServiceId, Timestamp, TransactionId};
 
 pub(crate) type Reader = state::Reader<Reply>;
 
@@ -67,11 +75,20 @@ pub(crate) enum Request {
     },
     /// What the store says is waiting, when the node starts.
     Seed(Vec<(GroupId, ServiceId, Rank)>),
-    /// A transaction that received messages has ended.
-    Outcome {
-        is_committed: bool,
+    /// A transaction that received messages has committed.
+    Committed,
+    RolledBack {
+        suspect: Box<Suspect>,
         pending: Pending,
     },
+    /// A RECEIVE has completed. Only a queue that has a monitor is told.
+    Received {
+        found_none: bool,
+    },
+    ProcedureEnded {
+        has_run: bool,
+    },
+    Report(oneshot::Sender<MonitorReport>),
     CatalogChanged(Pending),
 }
 
@@ -87,16 +104,36 @@ pub(crate) struct Queue {
     /// The services whose groups may be on offer.
     services: SmallVec<[ServiceId; 2]>,
     is_stopping: bool,
+    monitor: Monitor,
+    /// The queue's catalog entry, while it has a monitor.
+    monitored: Option<Arc<Object>>,
+    alarm: Option<(Timestamp, SpawnHandle)>,
 }
 
 impl Actor for Queue {
     type Context = Context<Self>;
+
+    fn started(&mut self, _: &mut Context<Self>) {
+        self.follow_activation();
+    }
 }
 
 impl Handler<Request> for Queue {
     type Result = ();
 
     fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        if self.monitored.is_some() && self.line.has_idle_reader() {
+            self.monitor.reader_waits(self.node.now());
+        }
+        // Whoever awaits a change of the catalog is to find the monitor's readers ordered.
+        let _pending = if let Request::CatalogChanged(pending) = &request { Some(pending.clone()) } else { None };
+        self.decide(request, context);
+        self.look(context);
+    }
+}
+
+impl Queue {
+    fn decide(&mut self, request: Request, context: &mut Context<Self>) {
         let decision = match request {
             Request::Take { reader, .. } | Request::Declined { reader, .. } if self.is_stopping => {
                 return reader.reply.answer(Answer::Stopped);
@@ -118,7 +155,14 @@ impl Handler<Request> for Queue {
             Request::News { group, .. } => return self.send_elsewhere(group, Pending::default()),
             Request::Moved { group } => return self.dismiss(Some(group), || Answer::Retry),
             Request::Seed(groups) => return self.seed(groups),
-            Request::Outcome { is_committed, pending } => return self.count(is_committed, pending, context),
+            Request::Committed => {
+                self.line.count_outcome(true);
+                return self.monitor.receive_committed();
+            }
+            Request::RolledBack { suspect, pending } => return self.count_rollback(*suspect, pending, context),
+            Request::Received { found_none } => return self.monitor.received(found_none, self.node.now()),
+            Request::ProcedureEnded { has_run } => return self.monitor.procedure_ended(has_run, self.node.now()),
+            Request::Report(reply) => return drop(reply.send(self.report())),
             Request::CatalogChanged(pending) => return self.follow_catalog(&pending),
         };
         match decision {
@@ -131,11 +175,19 @@ impl Handler<Request> for Queue {
             None => {}
         }
     }
-}
 
-impl Queue {
     pub fn new(node: Arc<Node>, (database, id): QueueKey) -> Self {
-        Self { node, database, id, line: Line::default(), services: SmallVec::new(), is_stopping: false }
+        Self {
+            node,
+            database,
+            id,
+            line: Line::default(),
+            services: SmallVec::new(),
+            is_stopping: false,
+            monitor: Monitor::default(),
+            monitored: None,
+            alarm: None,
+        }
     }
 
     fn options(&self) -> Option<QueueOptions> {
@@ -180,6 +232,7 @@ impl Queue {
     }
 
     fn follow_catalog(&mut self, pending: &Pending) {
+        self.follow_activation();
         if !self.is_enabled() {
             self.line.forgive_rollbacks();
             self.dismiss(None, || Answer::Retry);
@@ -192,35 +245,4 @@ impl Queue {
             }
         }
     }
-
-    fn count(&mut self, is_committed: bool, pending: Pending, context: &mut Context<Self>) {
-        let counts = is_committed || self.options().is_some_and(|options| options.stops_on_poison);
-        if !counts || !self.line.count_outcome(is_committed) || self.is_stopping {
-            return;
-        }
-        self.is_stopping = true;
-        self.dismiss(None, || Answer::Stopped);
-        let switching_off = switch_off(self.node.clone(), self.database, self.id, pending);
-        context.spawn(switching_off.into_actor(self).map(|outcome, queue, _| {
-            queue.is_stopping = false;
-            // A dropped queue needs no stopping, and one that lost a deadlock will be found poisoned again.
-            if !matches!(outcome, Err(Error::Dropped(_) | Error::Deadlock)) {
-                queue.node.stop_on_error(outcome);
-            }
-        }));
-    }
-}
-
-async fn switch_off(node: Arc<Node>, database: DatabaseId, id: ObjectId, pending: Pending) -> Result<()> {
-    let mut transaction = Transaction::new(node);
-    transaction.set_lock_timeout(Some(std::time::Duration::ZERO));
-    // The rollback that tipped the count waits to see the queue off, but not behind somebody's open DDL.
-    let _pending = transaction.lock_object(database, id, LockMode::Exclusive).await.is_ok().then_some(pending);
-    transaction.set_lock_timeout(None);
-    let queue = transaction.lock_object(database, id, LockMode::Exclusive).await?;
-    let options = QueueOptions { is_enabled: false, ..queue.as_queue().cloned().unwrap_or_default() };
-    transaction.alter_object(database, id, Definition::Queue(options)).await?;
-    transaction.commit().await?;
-    tracing::warn!(queue = ?queue.name.name, database = database.0, "switched off after five rollbacks in a row");
-    Ok(())
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use uuid::Uuid;
 
+use super::monitor::Backlog;
 use crate::actors::group::{News, Offer};
 use crate::dialog::Rank;
 use crate::{GroupId, Handle, ServiceId, TransactionId};
@@ -157,6 +158,23 @@ impl<R> Line<R> {
     pub fn count_outcome(&mut self, is_committed: bool) -> bool {
         self.rollbacks = if is_committed { 0 } else { (self.rollbacks + 1) % POISON_ROLLBACKS };
         !is_committed && self.rollbacks == 0
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        match self.ranking.first() {
+            None => Backlog::Empty,
+            Some((Some(_), ..)) => Backlog::Held,
+            Some((None, ..)) => Backlog::Ready,
+        }
+    }
+
+    pub fn waiting_readers(&self) -> usize {
+        self.readers.len()
+    }
+
+    /// Whether a reader waits that would take any group.
+    pub fn has_idle_reader(&self) -> bool {
+        self.places.first().is_some_and(|(named, ..)| named.is_none())
     }
 
     pub fn forgive_rollbacks(&mut self) {

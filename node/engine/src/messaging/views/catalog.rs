@@ -57,10 +57,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
         service_queue_id: Int => service.queue.0;
     },
     object_view! { "service_queues", entry, for (entry, options) in parts(queue_options);
-        max_readers: SmallInt, nullable => 0;
-        activation_procedure: SqlType::nvarchar(776), nullable => Value::Null;
-        execute_as_principal_id: Int, nullable => Value::Null;
-        is_activation_enabled: Bit => false;
+        max_readers: SmallInt, nullable => options.activation.max_readers;
+        activation_procedure: SqlType::nvarchar(776), nullable => options.activation.procedure.as_deref();
+        execute_as_principal_id: Int, nullable => options.activation.execute_as;
+        is_activation_enabled: Bit => options.activation.is_enabled;
         is_receive_enabled: Bit => options.is_enabled;
         is_enqueue_enabled: Bit => options.is_enabled;
         is_retention_enabled: Bit => options.retains;

@@ -1,5 +1,6 @@
 //! The broker's system views.
 
+mod activation;
 mod catalog;
 mod conversations;
 
@@ -8,6 +9,7 @@ use chrono::{DateTime, Local, NaiveDate, NaiveDateTime};
 use duologue_broker::{DatabaseId, Inspector, Timestamp};
 use duologue_values::{SqlType, Value, convert};
 
+pub(crate) use activation::VIEWS as ACTIVATION;
 pub(crate) use catalog::VIEWS as CATALOG;
 pub(crate) use conversations::VIEWS as CONVERSATIONS;
 

@@ -1,0 +1,97 @@
+//! A queue's options: whether it is on, what it retains, and whom it wakes.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BrokerGuid, GroupId, ObjectId, Timestamp};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueOptions {
+    pub is_enabled: bool,
+    pub retains: bool,
+    pub stops_on_poison: bool,
+    pub activation: Activation,
+    pub notifications: Vec<Notification>,
+}
+
+impl Default for QueueOptions {
+    fn default() -> Self {
+        Self {
+            is_enabled: true,
+            retains: false,
+            stops_on_poison: true,
+            activation: Activation::default(),
+            notifications: Vec::new(),
+        }
+    }
+}
+
+impl QueueOptions {
+    pub fn notifies_of(&self, event: QueueEvent) -> bool {
+        self.notifications.iter().any(|notification| notification.events.contains(&event))
+    }
+
+    pub(crate) fn is_monitored(&self) -> bool {
+        self.is_enabled && (self.activation.is_enabled || self.notifies_of(QueueEvent::Activation))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Activation {
+    pub is_enabled: bool,
+    /// By name, so that one that is dropped and made again is still found.
+    pub procedure: Option<Arc<str>>,
+    pub max_readers: u16,
+    /// The principal's id, as the layer above numbers them.
+    pub execute_as: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum QueueEvent {
+    Activation,
+    Disabled,
+}
+
+impl QueueEvent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Activation => "QUEUE_ACTIVATION",
+            Self::Disabled => "BROKER_QUEUE_DISABLED",
+        }
+    }
+}
+
+/// An event notification.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notification {
+    pub id: ObjectId,
+    pub created: Timestamp,
+    /// Holds its dialog, which is begun with the first event, and again if the far side has ended it.
+    pub(crate) group: GroupId,
+    pub subscription: Subscription,
+}
+
+impl std::ops::Deref for Notification {
+    type Target = Subscription;
+
+    fn deref(&self) -> &Subscription {
+        &self.subscription
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subscription {
+    pub name: Arc<str>,
+    pub events: Vec<QueueEvent>,
+    pub service: Arc<str>,
+    /// `None` for the queue's own database.
+    pub broker: Option<BrokerGuid>,
+    /// Of those that have it and go to the same service, only one is sent.
+    pub fans_in: bool,
+    /// What an event's message says of its source and the broker does not know.
+    pub server_name: Arc<str>,
+    pub schema_name: Arc<str>,
+    pub login_name: Arc<str>,
+    pub user_name: Arc<str>,
+}

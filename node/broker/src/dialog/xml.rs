@@ -1,0 +1,28 @@
+//! The XML in the bodies of the broker's own messages.
+
+use bytes::Bytes;
+
+/// One element for each name and text.
+pub(crate) fn elements(contents: &[(&str, &str)]) -> String {
+    let mut xml = String::new();
+    for (name, text) in contents {
+        xml.extend(["<", name, ">"]);
+        for character in text.chars() {
+            match character {
+                '&' => xml.push_str("&amp;"),
+                '<' => xml.push_str("&lt;"),
+                '>' => xml.push_str("&gt;"),
+                // XML has no way to write these, and the receiver must be able to cast the body.
+                '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}' => xml.push('?'),
+                _ => xml.push(character),
+            }
+        }
+        xml.extend(["</", name, ">"]);
+    }
+    xml
+}
+
+/// UTF-16LE, after a byte order mark.
+pub(crate) fn body(xml: &str) -> Bytes {
+    std::iter::once(0xFEFF).chain(xml.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+}

@@ -1,0 +1,82 @@
+//! Runs the procedures that queues activate, each in a session of its own. When to start one is the broker's decision.
+
+mod log;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use duologue_broker::catalog::Activation;
+use duologue_broker::{ActivationTask, DatabaseId, ObjectId};
+use duologue_values::{ErrorKind, Result};
+use parking_lot::Mutex;
+
+use log::{Budgets, TaskLog};
+
+use crate::messaging::Numbered;
+use crate::{Engine, Output, Session, names};
+
+#[derive(Default)]
+pub(crate) struct Tasks {
+    running: Mutex<BTreeMap<u16, RunningTask>>,
+    budgets: Budgets,
+}
+
+#[derive(Clone)]
+pub(crate) struct RunningTask {
+    pub session: u16,
+    pub database: DatabaseId,
+    pub queue: ObjectId,
+    pub activation: Activation,
+}
+
+impl Tasks {
+    pub fn running(&self) -> Vec<RunningTask> {
+        self.running.lock().values().cloned().collect()
+    }
+}
+
+/// Takes the broker's orders until it closes.
+pub(crate) fn serve(engine: &Engine) {
+    let Some(mut orders) = engine.broker().activation_tasks() else { return };
+    let engine = engine.clone();
+    actix_rt::spawn(async move {
+        while let Some(task) = orders.recv().await {
+            actix_rt::spawn(run(engine.clone(), task));
+        }
+    });
+}
+
+async fn run(engine: Engine, mut task: ActivationTask) {
+    let mut log = TaskLog::new(&engine, &task);
+    let (mut session, procedure) = match open(&engine, &task) {
+        Ok(opened) => opened,
+        Err(error) => return log.error(&error),
+    };
+    task.mark_started();
+    let ActivationTask { database, queue, .. } = task;
+    let running = RunningTask { session: session.id(), database, queue, activation: task.activation.clone() };
+    engine.tasks().running.lock().insert(session.id(), running);
+
+    let killed = session.killed();
+    tokio::select! {
+        biased;
+        () = killed => {}
+        _ = session.call(&procedure, Vec::new(), &mut log) => {
+            if session.transaction_id().is_some() {
+                let message = "The activated procedure has left a transaction open, which is rolled back.";
+                log.error(&ErrorKind::ActivationLeftTransactionOpen.with(message));
+                // Awaited, so that the queue has its messages back when it hears that the reader has ended.
+                session.reset(&mut log).await;
+            }
+        }
+    }
+    engine.tasks().running.lock().remove(&session.id());
+}
+
+fn open(engine: &Engine, task: &ActivationTask) -> Result<(Session, Arc<str>)> {
+    let (catalog, procedure) = (engine.broker().catalog(), task.activation.procedure.clone().unwrap_or_default());
+    if names::parse(&procedure).and_then(|name| names::find_object(&catalog, task.database, &name)).is_none() {
+        return Err(ErrorKind::UnknownProcedure.with(format!("The activation procedure {procedure} does not exist.")));
+    }
+    Ok((engine.task_session(catalog.database(task.database).numbered()?)?, procedure))
+}
