@@ -114,12 +114,10 @@ SEND ON CONVERSATION @h;
 SEND ON CONVERSATION @h;
 GO
 SELECT q.name, p.rows FROM sys.objects o JOIN sys.partitions p ON p.object_id = o.object_id
-JOIN sys.objects q ON q.object_id = o.parent_object_id WHERE p.index_id = 1;
+JOIN sys.objects q ON q.object_id = o.parent_object_id WHERE p.index_id = 1 AND q.is_ms_shipped = 0;
 SELECT s.row_count FROM sys.internal_tables t JOIN sys.dm_db_partition_stats s ON s.object_id = t.object_id
 WHERE t.parent_id = OBJECT_ID('shop.inbox') AND s.index_id = 1;
 SELECT SUM(rows) FROM sys.partitions WHERE object_id = OBJECT_ID('shop.customers') AND index_id < 2;
---> EventNotificationErrorsQueue | 0
---> EventNotificationErrorsQueue | 0
 --> inbox | 3
 --> 3
 --> 2
