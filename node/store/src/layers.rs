@@ -5,8 +5,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use crate::batch::Operation;
+use crate::gaps::Gaps;
 use crate::health::Health;
 use crate::{CommitError, EngineView, Key, StoreError};
 
@@ -59,12 +61,15 @@ pub(crate) struct Layers {
     /// An estimate of the memory that `recent` takes.
     pub recent_bytes: u64,
     pub lower: Arc<Lower>,
+    pub gaps: Arc<Mutex<Gaps>>,
+    /// Counts the batches applied, for `gaps`.
+    pub version: u64,
 }
 
 impl Layers {
     pub fn new(engine: Arc<dyn EngineView>, health: Arc<Health>) -> Self {
         let lower = Arc::new(Lower { frozen: Changes::new(), engine, health });
-        Self { recent: Changes::new(), recent_bytes: 0, lower }
+        Self { recent: Changes::new(), recent_bytes: 0, lower, gaps: Arc::default(), version: 0 }
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
@@ -76,6 +81,12 @@ impl Layers {
 
     /// Applies all of the operations, or none.
     pub fn apply(&mut self, operations: Vec<Operation>) -> Result<(), CommitError> {
+        self.version = self.gaps.lock().advance(operations.iter().filter_map(|operation| match operation {
+            Operation::Put { key, .. } | Operation::Insert { key, .. } | Operation::Transfer { to: key, .. } => {
+                Some(key)
+            }
+            Operation::Delete { .. } => None,
+        }));
         // Only a transfer can fail, so only what comes before the last one may have to be undone.
         let last_transfer = operations.iter().rposition(|operation| matches!(operation, Operation::Transfer { .. }));
         let mut undo = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::ops::Bound;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -9,6 +10,10 @@ use smallvec::SmallVec;
 use crate::key::is_user_key;
 use crate::layers::{Changes, Entry, Layers};
 use crate::{Direction, EngineScan, Key, KeyRange, Position, StoreError};
+
+/// A scan that takes this long to find its first entry has stepped over many deleted keys. The engine does not say so.
+/// In a debug build every scan counts as slow, so that all tests put the gaps to use.
+const SLOW_START: Duration = Duration::from_micros(if cfg!(debug_assertions) { 0 } else { 200 });
 
 /// The store at one position. It is cheap to take, but keeps what it sees from being freed: hold it briefly.
 #[derive(Clone)]
@@ -29,7 +34,8 @@ impl Snapshot {
 
     /// The entries between two bounds.
     ///
-    /// A scan steps over recently deleted keys one by one, so read the head of a queue from a remembered bound.
+    /// A scan steps over recently deleted keys one by one. Going forwards, those before its first entry are stepped over
+    /// only once, for the few ranges that were last found slow.
     pub fn range(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>, direction: Direction) -> Scan {
         self.scan(KeyRange::of_user_keys(lower, upper), direction)
     }
@@ -75,6 +81,27 @@ pub struct Scan {
 }
 
 impl Scan {
+    fn first_entry(&mut self) -> Result<Option<(Key, Bytes)>, StoreError> {
+        let (lower, started) = (self.range.lower.clone(), Instant::now());
+        let skipped_to = self.layers.gaps.lock().skip(&lower, self.layers.version);
+        let has_skipped = skipped_to.is_some();
+        if let Some(start) = skipped_to {
+            self.range.lower = Bound::Included(start);
+            if self.range.is_empty() {
+                return Ok(None);
+            }
+        }
+        let entry = self.next_entry()?;
+        let end = match (&entry, &self.range.upper) {
+            (Some((key, _)), _) | (None, Bound::Included(key) | Bound::Excluded(key)) => Some(key),
+            (None, Bound::Unbounded) => None,
+        };
+        if let Some(end) = end.filter(|_| has_skipped || started.elapsed() >= SLOW_START) {
+            self.layers.gaps.lock().learn(&lower, end, self.layers.version);
+        }
+        Ok(entry)
+    }
+
     fn next_entry(&mut self) -> Result<Option<(Key, Bytes)>, StoreError> {
         let (lower, direction) = (&self.layers.lower, self.direction);
         let engine = self.engine.get_or_insert_with(|| lower.engine.scan(&self.range, direction).fuse());
@@ -114,7 +141,8 @@ impl Iterator for Scan {
         if self.finished {
             return None;
         }
-        let entry = self.next_entry().transpose();
+        let is_first = self.engine.is_none() && self.direction == Direction::Forward;
+        let entry = if is_first { self.first_entry() } else { self.next_entry() }.transpose();
         self.finished = !matches!(entry, Some(Ok(_)));
         entry
     }
