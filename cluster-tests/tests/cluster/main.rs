@@ -1,5 +1,6 @@
 //! Tests of the `duologue` binary, as its users meet it.
 
+mod activation;
 mod delivery;
 mod demo;
 mod deploy;
