@@ -74,6 +74,10 @@ impl Monitor {
     pub fn look(&mut self, readers: Readers, backlog: Backlog, now: Timestamp) -> Advice {
         if backlog != Backlog::Ready {
             self.has_vacancy = false;
+            if backlog == Backlog::Empty {
+                // Readers that end because the work has run out must not delay the next message.
+                self.receive_committed();
+            }
             if backlog == Backlog::Empty && self.running == 0 && self.state == MonitorState::ReceivesOccurring {
                 self.state = MonitorState::Inactive;
             }

@@ -84,3 +84,18 @@ fn an_application_is_called_again_once_it_has_drained_the_queue_or_fallen_behind
     assert_eq!(monitor.look(Readers::External, Empty, at(9003)), Rest);
     assert_eq!(monitor.look(Readers::External, Ready, at(9004)), Activate);
 }
+
+#[test]
+fn many_readers_that_end_for_want_of_work_do_not_delay_the_next_message() {
+    let (mut monitor, twelve) = (Monitor::default(), Readers::Procedure { most: 12 });
+    for reader in 0..12 {
+        assert_eq!(monitor.look(twelve, Ready, at(reader * 5000)), Activate);
+        monitor.received(false, at(reader * 5000));
+    }
+    monitor.receive_committed();
+    for _ in 0..12 {
+        monitor.procedure_ended(true, at(60_000));
+        assert_eq!(monitor.look(twelve, Empty, at(60_000)), Rest);
+    }
+    assert_eq!(monitor.look(twelve, Ready, at(60_001)), Activate);
+}
