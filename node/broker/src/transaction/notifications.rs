@@ -7,7 +7,7 @@ use crate::LockMode::Exclusive;
 use crate::catalog::{
     Database, Definition, FIRST_USER_ID, Notification, Object, QueueEvent, QueueOptions, Subscription, fold,
 };
-use crate::dialog::{check_remote_name, xml};
+use crate::dialog::{Endpoint, check_remote_name, xml};
 use crate::keys::{self, Fields};
 use crate::{
     Action, ContractId, DatabaseId, Error, GroupId, Handle, Kind, MessageTypeId, ObjectId, Result, ServiceId, Timestamp,
@@ -81,7 +81,14 @@ impl Transaction {
             }
             let handle = match open {
                 Some(handle) => handle,
-                None => self.begin_notification_dialog(&catalog, notification).await?,
+                None => match self.begin_notification_dialog(&catalog, notification).await {
+                    Err(Error::RelatedToOtherService(group)) => {
+                        let (database, notification) = (&catalog.name, &notification.name);
+                        tracing::warn!(?database, ?notification, %group, "an event is not sent: another service has its group");
+                        continue;
+                    }
+                    begun => begun?,
+                },
             };
             let message_type =
                 catalog.message_types.get(MessageTypeId::EVENT_NOTIFICATION).ok_or(Error::Damaged("catalog"))?;
@@ -99,7 +106,8 @@ impl Transaction {
             let (key, _) = member?;
             let mut fields = Fields::of(&key);
             let (_, handle) = (fields.guid()?, Handle(fields.guid()?));
-            match self.endpoint(database, handle)? {
+            // An application can put dialogs of its own in any group.
+            match self.endpoint(database, handle)?.filter(carries_events) {
                 Some(endpoint) if endpoint.allows(Action::Send).is_ok() => open = Some(handle),
                 Some(endpoint) if !endpoint.is_ended() => self.end_conversation(database, handle, None).await?,
                 _ => {}
@@ -123,6 +131,11 @@ impl Transaction {
         };
         self.begin_dialog(database.id, dialog).await
     }
+}
+
+fn carries_events(endpoint: &Endpoint) -> bool {
+    let identity = &endpoint.identity;
+    (identity.service, identity.contract) == (ServiceId::EVENT_NOTIFICATIONS, ContractId::POST_EVENT_NOTIFICATION)
 }
 
 fn event_body(
