@@ -1,7 +1,8 @@
 //! Ends the dialogs that DDL has left without their service, their contract or their broker.
 //!
 //! The DDL's commit stores an order to sweep, and waits for the sweep. A restart finds the order and sweeps again. Each
-//! endpoint gets a transaction of its own, so a million take no more memory than one.
+//! endpoint gets a transaction of its own, so a million take no more memory than one. Those that an open
+//! transaction holds are ended as it lets go, and neither the DDL nor the other endpoints wait for that.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,22 +38,31 @@ pub(crate) fn start(node: &Arc<Node>, database: DatabaseId, pending: Pending) {
     });
 }
 
-async fn sweep(node: &Arc<Node>, database: DatabaseId, pending: Pending) -> Result<()> {
+async fn sweep(node: &Arc<Node>, database: DatabaseId, mut pending: Pending) -> Result<()> {
     let (order_key, snapshot) = (keys::space(database, Space::Sweep), node.store.snapshot());
     let order = snapshot.get(&order_key)?;
+    let mut put_off = Vec::new();
     for (count, row) in snapshot.prefix(&keys::space(database, Space::Outbound)).enumerate() {
         if let Some(endpoint) = node.identities.complete(&node.store, database, record::decode(&row?.1)?)?
             && let Some(doom) = node.catalog().broker_of(database).and_then(|catalog| doom(catalog, &endpoint))
         {
-            match carry_out(node, database, &endpoint, doom).await {
-                // Its application got there first.
-                Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => {}
+            match carry_out(node, database, &endpoint, &doom, Some(Duration::ZERO)).await {
+                Err(Error::LockTimeout) => {
+                    let node = node.clone();
+                    put_off
+                        .push(actix_rt::spawn(async move { carry_out(&node, database, &endpoint, &doom, None).await }));
+                }
                 outcome => outcome?,
             }
         }
         if count % ENDPOINTS_PER_YIELD == ENDPOINTS_PER_YIELD - 1 {
             tokio::task::yield_now().await;
         }
+    }
+    drop(snapshot);
+    for ending in put_off {
+        drop(std::mem::take(&mut pending));
+        ending.await.map_err(|_| Error::Stopped)??;
     }
     if let Some(dropped) = node.catalog().broker_of(database).and_then(|remains| remains.options.dropped) {
         return bury(node, database, dropped.plus(FAREWELLS_TRIED_FOR), pending).await;
@@ -78,6 +88,14 @@ async fn bury(node: &Arc<Node>, database: DatabaseId, deadline: Timestamp, mut p
     transaction.commit().await
 }
 
+/// Whether a broker option has ended the dialog, and the sweep has yet to reach it. It must send nothing meanwhile: its
+/// first message would open an endpoint that is too new to be swept.
+pub(crate) fn is_silenced(database: &Database, endpoint: &Endpoint) -> bool {
+    let serial = endpoint.identity.serial;
+    serial < database.options.cleaned_below
+        || (serial < database.options.failed_below && endpoint.outbound.farewell.is_none())
+}
+
 fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
     let identity = &endpoint.identity;
     // A dialog that no other database has answered must not reach one that takes over the name of its service.
@@ -101,22 +119,34 @@ fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
     }
 }
 
-async fn carry_out(node: &Arc<Node>, database: DatabaseId, endpoint: &Endpoint, doom: Doom) -> Result<()> {
+async fn carry_out(
+    node: &Arc<Node>,
+    database: DatabaseId,
+    endpoint: &Endpoint,
+    doom: &Doom,
+    lock_timeout: Option<Duration>,
+) -> Result<()> {
     let (mut transaction, handle) = (Transaction::new(node.clone()), endpoint.identity.handle);
+    transaction.set_lock_timeout(lock_timeout);
     let is_far_here = endpoint.far_broker() == node.catalog().broker_of(database).map(|own| own.options.broker);
-    match &doom {
-        Doom::Vanish => transaction.clean_up_conversation(database, handle).await?,
-        Doom::EndWith(fault) => transaction.end_conversation(database, handle, Some(fault)).await?,
+    let outcome = match doom {
+        Doom::Vanish => transaction.clean_up_conversation(database, handle).await,
+        Doom::EndWith(fault) => transaction.end_conversation(database, handle, Some(fault)).await,
         // The sweep comes to that end too.
-        Doom::Fail { .. } if is_far_here => {}
-        Doom::Fail { far, .. } => transaction.fail_far_side(database, handle, far).await?,
+        Doom::Fail { .. } if is_far_here => Ok(()),
+        Doom::Fail { far, .. } => transaction.fail_far_side(database, handle, far).await,
+    };
+    match outcome {
+        // Its application got there first.
+        Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => return Ok(()),
+        outcome => outcome?,
     }
     transaction.commit().await?;
     if let Doom::Fail { here, .. } = doom {
         let (pending, failed) = Pending::awaited();
         node.group((database, endpoint.group())).tell(Request::Update {
             handle,
-            event: Event::Failed(Far::Abandoned, here),
+            event: Event::Failed(Far::Abandoned, here.clone()),
             pending,
         });
         failed.await;

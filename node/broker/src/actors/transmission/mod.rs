@@ -22,7 +22,7 @@ use crate::dialog::{Receipt, Run, Verdict};
 use crate::keys::{self, Fields};
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial};
+use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, sweep};
 
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = 256 << 10;
@@ -174,7 +174,10 @@ impl TransmissionQueue {
     fn take_turn(&mut self, turn: Turn, address: Addr<Self>) -> Result<u64> {
         let catalog = self.node.catalog();
         let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.broker_of(self.database));
-        let dispatch = endpoint.as_ref().map(|endpoint| endpoint.dispatch(turn.acknowledged, turn.is_stuck));
+        let dispatch = endpoint.as_ref().map(|endpoint| match endpoint.dispatch(turn.acknowledged, turn.is_stuck) {
+            Dispatch::SendBelow(_) if database.is_some_and(|its| sweep::is_silenced(its, endpoint)) => Dispatch::Freeze,
+            dispatch => dispatch,
+        });
         match (dispatch, endpoint, database) {
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
                 let sequences = turn.unsent.start..turn.unsent.end.min(limit);
