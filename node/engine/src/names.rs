@@ -18,6 +18,7 @@ pub(crate) mod namespace {
     /// In `master`.
     pub const LOGINS: Namespace = Namespace(1);
     pub const KEYS: Namespace = Namespace(2);
+    pub const XML_SCHEMA_COLLECTIONS: Namespace = Namespace(6);
     pub const TYPES: Namespace = Namespace(7);
     pub const SCHEMAS: Namespace = Namespace(8);
 }

@@ -91,7 +91,11 @@ pub(crate) async fn remove(cx: &mut Context<'_>, name: &str, if_exists: bool) ->
 
 fn refuse_unless_empty(database: &Database, schema: SchemaId, name: &str) -> Result<()> {
     let Some(member) = database.objects().find(|object| object.name.schema == schema) else { return Ok(()) };
-    let kind = if member.name.namespace == Namespace::OBJECTS { "object" } else { "type" };
+    let kind = match member.name.namespace {
+        Namespace::OBJECTS => "object",
+        namespace::XML_SCHEMA_COLLECTIONS => "XML schema collection",
+        _ => "type",
+    };
     let message = format!("The schema '{name}' cannot be dropped while it holds the {kind} '{}'.", member.name.name);
     Err(ErrorKind::ReferencedByObject.with(message))
 }

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use duologue_broker::catalog::{RouteOptions, SentBy, Validation};
-use duologue_broker::{ContractChange, ObjectId, PriorityChange, Timestamp};
+use duologue_broker::{ContractChange, LockMode, ObjectId, PriorityChange, Timestamp};
 use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
 use super::queue_ddl::{alter_queue, create_notification, create_queue, drop_notifications, find_queue};
+use super::schema_collection;
 use crate::names;
 use crate::run::Context;
 
@@ -18,10 +19,12 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
     match statement {
         BrokerDdl::CreateMessageType { name, owner, validation } => {
             check_owner(owner)?;
-            cx.transaction().create_message_type(database, name, validation_of(validation)?).await
+            let validation = validation_of(cx, validation).await?;
+            cx.transaction().create_message_type(database, name, validation).await
         }
         BrokerDdl::AlterMessageType { name, validation } => {
-            cx.transaction().alter_message_type(database, name, validation_of(validation)?).await
+            let validation = validation_of(cx, validation).await?;
+            cx.transaction().alter_message_type(database, name, validation).await
         }
         BrokerDdl::DropMessageType(name) => cx.transaction().drop_message_type(database, name).await,
         BrokerDdl::CreateContract { name, owner, messages } => {
@@ -66,9 +69,10 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
             cx.transaction().alter_route(database, name, change).await
         }
         BrokerDdl::DropRoute(name) => cx.transaction().drop_route(database, name).await,
-        BrokerDdl::CreateXmlSchemaCollection { .. } | BrokerDdl::DropXmlSchemaCollection(_) => {
-            return Err(SqlError::unsupported("XML schema collections"));
+        BrokerDdl::CreateXmlSchemaCollection { .. } | BrokerDdl::AlterXmlSchemaCollection { .. } => {
+            unreachable!("these have an operand, so they are bound as `AddSchemas`")
         }
+        BrokerDdl::DropXmlSchemaCollection(name) => return schema_collection::drop_collection(cx, name).await,
         BrokerDdl::CreateEventNotification(notification) => return create_notification(cx, notification).await,
         BrokerDdl::DropEventNotifications { names, queue } => return drop_notifications(cx, names, queue).await,
     }
@@ -85,12 +89,14 @@ pub(crate) fn check_owner(owner: &Option<String>) -> Result<()> {
     }
 }
 
-fn validation_of(validation: &ast::Validation) -> Result<Validation> {
+async fn validation_of(cx: &mut Context<'_>, validation: &ast::Validation) -> Result<Validation> {
     match validation {
         ast::Validation::None => Ok(Validation::None),
         ast::Validation::Empty => Ok(Validation::Empty),
         ast::Validation::WellFormedXml => Ok(Validation::WellFormedXml),
-        ast::Validation::ValidXml(_) => Err(SqlError::unsupported("VALIDATION = VALID_XML")),
+        ast::Validation::ValidXml(name) => {
+            Ok(Validation::ValidXml(schema_collection::lock(cx, name, LockMode::Shared).await?.id))
+        }
     }
 }
 

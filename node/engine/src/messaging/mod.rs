@@ -7,10 +7,12 @@ mod errors;
 mod queue;
 mod queue_ddl;
 mod receive;
+mod schema_collection;
 mod validation;
 pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
 pub(crate) use ddl::{check_owner, define};
 pub(crate) use errors::Numbered;
+pub(crate) use schema_collection::AddSchemas;
 pub use validation::XmlValidator;

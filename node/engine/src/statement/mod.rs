@@ -58,6 +58,7 @@ pub(crate) enum Plan {
     TableDdl(Box<TableDdl>),
     SelectInto(Box<SelectInto>),
     BrokerDdl(Box<ast::BrokerDdl>),
+    AddSchemas(Box<messaging::AddSchemas>),
     CreateDatabase(ast::CreateDatabase),
     AlterDatabase(ast::AlterDatabase),
     CreateSchema(CreateSchema),
@@ -156,7 +157,16 @@ impl Binder<'_> {
             StatementKind::SetOption(option) => Plan::SetOption(self.set_option(option)?),
             StatementKind::Use(database) => Plan::Use(database.clone()),
             StatementKind::BrokerDdl(statement) => {
-                self.definition(Plan::BrokerDdl(Box::new(ast::BrokerDdl::clone(statement))))
+                let plan = match &**statement {
+                    ast::BrokerDdl::CreateXmlSchemaCollection { name, schemas } => {
+                        Plan::AddSchemas(self.add_schemas(name, schemas, true)?)
+                    }
+                    ast::BrokerDdl::AlterXmlSchemaCollection { name, added } => {
+                        Plan::AddSchemas(self.add_schemas(name, added, false)?)
+                    }
+                    other => Plan::BrokerDdl(Box::new(other.clone())),
+                };
+                self.definition(plan)
             }
             StatementKind::CreateDatabase(create) => Plan::CreateDatabase(ast::CreateDatabase::clone(create)),
             StatementKind::AlterDatabase(alter) => Plan::AlterDatabase(ast::AlterDatabase::clone(alter)),
@@ -218,6 +228,7 @@ impl Plan {
             }
             Self::TableDdl(statement) => Box::pin(statement.execute(cx)).await.map(quiet),
             Self::SelectInto(select) => Box::pin(select.execute(cx)).await,
+            Self::AddSchemas(statement) => Box::pin(statement.run(cx)).await.map(quiet),
             Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
             Self::CreateDatabase(create) => Box::pin(database::create(cx, create)).await.map(quiet),
             Self::AlterDatabase(alter) => Box::pin(database::alter(cx, alter)).await.map(quiet),

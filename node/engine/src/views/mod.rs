@@ -41,6 +41,7 @@ static VIEWS: &[&[SystemView]] = &[
     crate::database::VIEWS,
     messaging::views::ACTIVATION,
     messaging::views::CATALOG,
+    messaging::views::SCHEMA_COLLECTIONS,
     messaging::views::CONVERSATIONS,
 ];
 

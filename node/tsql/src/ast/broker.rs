@@ -21,6 +21,10 @@ pub enum BrokerDdl {
         name: ObjectName,
         schemas: Expr,
     },
+    AlterXmlSchemaCollection {
+        name: ObjectName,
+        added: Expr,
+    },
     DropXmlSchemaCollection(ObjectName),
     CreateContract {
         name: String,

@@ -55,6 +55,10 @@ impl Parser<'_> {
             let name = self.name()?;
             self.expect("VALIDATION")?;
             Ok(BrokerDdl::AlterMessageType { name, validation: self.validation()? })
+        } else if self.eat("XML SCHEMA COLLECTION") {
+            let name = self.local_name()?;
+            self.expect("ADD")?;
+            Ok(BrokerDdl::AlterXmlSchemaCollection { name, added: self.expr()? })
         } else if self.eat("QUEUE") {
             Ok(BrokerDdl::AlterQueue { name: self.object_name()?, options: self.queue_changes()? })
         } else if self.eat("SERVICE") {

@@ -95,7 +95,7 @@ impl Parser<'_> {
         let start = self.position;
         self.expect("ALTER")?;
         self.refuse("ALTER ", UNSUPPORTED_OBJECTS)?;
-        self.refuse("ALTER ", &["INDEX", "SCHEMA", "MASTER KEY", "XML SCHEMA COLLECTION"])?;
+        self.refuse("ALTER ", &["INDEX", "SCHEMA", "MASTER KEY"])?;
         if self.at_module() {
             self.module(DefineMode::Alter, start)
         } else if self.eat("TABLE") {

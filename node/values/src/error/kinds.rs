@@ -242,9 +242,11 @@ error_kinds! {
     XQueryTypeMismatch = 2234, 16, Scope;
     XQueryTooFewArguments = 2236, 16, Scope;
     XQueryTooManyArguments = 2238, 16, Scope;
+    XmlSchemaInvalid = 2302, 16, Statement;
     XQueryNeedsPredicate = 2371, 16, Scope;
     XQueryConstructedXml = 2373, 16, Scope;
     XQueryNeedsNodes = 2374, 16, Scope;
+    XmlSchemaMissing = 2378, 16, Statement;
     XQueryNeedsSingleton = 2389, 16, Scope;
     XQueryUnknownFunction = 2395, 16, Scope;
     XQueryLoneAttribute = 2396, 16, Scope;
@@ -328,6 +330,7 @@ error_kinds! {
     WindowOrderByConstant = 5309, 16, Scope;
     XQueryEmpty = 6306, 16, Scope;
     XmlMisplacedAttribute = 6307, 16, Statement;
+    XmlSchemaInUse = 6328, 16, Statement;
     XmlNestedTooDeeply = 6335, 16, Transaction;
     XmlDoesNotFit = 6354, 16, Statement;
     XmlNotInCodePage = 6355, 16, Statement;
@@ -357,6 +360,7 @@ error_kinds! {
     XmlPrefixOfXml = 6872, 16, Scope;
     ForXmlRedefinesXsi = 6873, 16, Scope;
     XmlNamespaceEmpty = 6874, 16, Scope;
+    XmlNotValid = 6965, 16, Statement;
     ValueTooLarge = 7119, 16, Statement;
     ReplacedIndexMissing = 7999, 16, Statement;
     TooManyWireParameters = 8003, 16, Batch;

@@ -3,13 +3,14 @@
 //! A [`Source`] settles the encoding, the reader checks well-formedness and reports [`Event`]s, and a [`Writer`] or a
 //! [`Tree`] takes them. There are no DTDs, so nothing expands and nothing is fetched.
 //!
-//! [`XQuery`] serves the type's methods, and [`Layout`] serves FOR XML.
+//! [`XQuery`] serves the type's methods, [`Layout`] serves FOR XML, and [`Schemas`] validates messages.
 
 mod namespaces;
 mod node;
 mod query;
 mod reader;
 mod rows;
+mod schema;
 mod source;
 mod tree;
 mod writer;
@@ -23,6 +24,7 @@ use reader::Event;
 pub use reader::is_name;
 use rows::text_of;
 pub use rows::{Layout, Mode, Options, RowColumn, RowWriter};
+pub use schema::Schemas;
 pub use source::Source;
 pub use tree::{Name, NodeId, NodeKind, Tree};
 pub use writer::Writer;

@@ -201,7 +201,17 @@ impl Tree {
         (id.0 + 1..self.node(id).end).map(NodeId)
     }
 
-    fn start_tag(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    /// The text of a text node, or the value of an attribute.
+    pub(super) fn value(&self, id: NodeId) -> &str {
+        &self.node(id).value
+    }
+
+    /// The attributes and namespace declarations of an element, then those of each ancestor.
+    pub(super) fn start_tags_outward(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&inner| self.parent(inner)).flat_map(|element| self.start_tag(element))
+    }
+
+    pub(super) fn start_tag(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         self.inside(id).take_while(|&inner| self.is_in_start_tag(inner))
     }
 

@@ -13,6 +13,7 @@ pub(crate) use activation::VIEWS as ACTIVATION;
 pub(crate) use catalog::VIEWS as CATALOG;
 pub(crate) use conversations::VIEWS as CONVERSATIONS;
 
+pub(crate) use super::schema_collection::VIEWS as SCHEMA_COLLECTIONS;
 use crate::metadata::DBO;
 use crate::run::Context;
 

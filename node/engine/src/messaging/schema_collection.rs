@@ -1,0 +1,130 @@
+//! XML schema collections: the statements that define them, and their views.
+
+use std::sync::{Arc, OnceLock};
+
+use duologue_broker::catalog::{Definition, Document, MessageType, Object, Validation};
+use duologue_broker::{LockMode, MessageTypeId, ObjectId, SchemaId};
+use duologue_tsql::ast::{self, ObjectName};
+use duologue_values::SqlType::{DateTime, Int};
+use duologue_values::xml::Schemas;
+use duologue_values::{ErrorKind, Result, SqlType, Value};
+use serde::{Deserialize, Serialize};
+
+use super::Numbered;
+use super::views::local_datetime;
+use crate::binder::Binder;
+use crate::expr::Expr;
+use crate::names::{self, namespace};
+use crate::run::Context;
+use crate::views::{NAME, SystemView, ViewRequest, view};
+
+/// The document of every object in the namespace of XML schema collections.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SchemaCollection {
+    /// The `xs:schema` elements, one after another.
+    text: String,
+    #[serde(skip)]
+    compiled: OnceLock<Result<Schemas>>,
+}
+
+impl SchemaCollection {
+    pub fn of(object: &Object) -> Result<Arc<Self>> {
+        let document = object.as_document().ok_or(duologue_broker::Error::Damaged("XML schema collection"));
+        document.and_then(Document::read).numbered()
+    }
+
+    pub fn validate(&self, body: &[u8]) -> Result<()> {
+        self.compiled.get_or_init(|| Schemas::compile(&self.text)).as_ref().map_err(Clone::clone)?.validate(body)
+    }
+
+    fn definition(text: String) -> Result<Definition> {
+        Schemas::compile(&text)?;
+        Ok(Definition::Foreign(Document::new(&Self { text, compiled: OnceLock::new() })))
+    }
+}
+
+/// CREATE XML SCHEMA COLLECTION, or ALTER ... ADD.
+pub(crate) struct AddSchemas {
+    name: ObjectName,
+    schemas: Expr,
+    creates: bool,
+}
+
+impl Binder<'_> {
+    pub fn add_schemas(&mut self, name: &ObjectName, schemas: &ast::Expr, creates: bool) -> Result<Box<AddSchemas>> {
+        Ok(Box::new(AddSchemas { name: name.clone(), schemas: self.expr_as(schemas, SqlType::Xml)?, creates }))
+    }
+}
+
+impl AddSchemas {
+    pub async fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        let added = match cx.eval(&self.schemas, &[]).await? {
+            Value::Xml(text) if !text.is_empty() => text.to_string(),
+            _ => return Err(ErrorKind::XmlSchemaMissing.with("The schemas of a collection cannot be NULL or empty.")),
+        };
+        let database = cx.session.database.id;
+        if self.creates {
+            let (database, mut name) = names::place_object(&cx.session.catalog(), database, &self.name)?;
+            name.namespace = namespace::XML_SCHEMA_COLLECTIONS;
+            let definition = SchemaCollection::definition(added)?;
+            return cx.transaction().create_object(database, name, definition).await.map(drop).numbered();
+        }
+        let old = lock(cx, &self.name, LockMode::Exclusive).await?;
+        let definition = SchemaCollection::definition(SchemaCollection::of(&old)?.text.clone() + &added)?;
+        cx.transaction().alter_object(database, old.id, definition).await.numbered()
+    }
+}
+
+/// A message type takes a shared lock, which keeps the collection from being dropped until the type can be seen.
+pub(super) async fn lock(cx: &mut Context<'_>, name: &ObjectName, mode: LockMode) -> Result<Arc<Object>> {
+    let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
+    let missing = || ErrorKind::NotFound.with(format!("There is no XML schema collection named '{name}'."));
+    let found = names::find_from(&catalog, database, SchemaId::DBO, namespace::XML_SCHEMA_COLLECTIONS, name);
+    match cx.transaction().lock_object(database, found.ok_or_else(missing)?.1.id, mode).await {
+        Err(duologue_broker::Error::Dropped(_)) => Err(missing()),
+        locked => locked.numbered(),
+    }
+}
+
+pub(super) async fn drop_collection(cx: &mut Context<'_>, name: &ObjectName) -> Result<()> {
+    let id = lock(cx, name, LockMode::Exclusive).await?.id;
+    let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
+    let uses = |each: &&Arc<MessageType>| matches!(each.validation, Validation::ValidXml(used) if used == id);
+    if let Some(user) = catalog.database(database).numbered()?.message_types.iter().find(uses) {
+        let message = format!("The message type '{}' uses the XML schema collection '{name}'.", user.name);
+        return Err(ErrorKind::XmlSchemaInUse.with(message));
+    }
+    cx.transaction().drop_object(database, id).await.numbered()
+}
+
+pub(crate) const VIEWS: &[SystemView] = &[
+    view! { "sys"."xml_schema_collections", for collection in collections;
+        xml_collection_id: Int => collection.id.0;
+        schema_id: Int => collection.name.schema.0;
+        principal_id: Int, nullable => Value::Null;
+        name: NAME => &*collection.name.name;
+        create_date: DateTime => local_datetime(collection.created);
+        modify_date: DateTime => local_datetime(collection.modified);
+    },
+    view! { "sys"."message_type_xml_schema_collection_usages", for (message_type, collection) in usages;
+        message_type_id: Int => message_type.0;
+        xml_collection_id: Int => collection.0;
+    },
+];
+
+fn collections(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Object>>> {
+    let database = request.database(cx)?;
+    Ok(database
+        .objects()
+        .filter(|object| object.name.namespace == namespace::XML_SCHEMA_COLLECTIONS)
+        .cloned()
+        .collect())
+}
+
+fn usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(MessageTypeId, ObjectId)>> {
+    let usage = |message_type: &Arc<MessageType>| match message_type.validation {
+        Validation::ValidXml(collection) => Some((message_type.id, collection)),
+        _ => None,
+    };
+    Ok(request.database(cx)?.message_types.iter().filter_map(usage).collect())
+}

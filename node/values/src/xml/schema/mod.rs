@@ -1,0 +1,73 @@
+//! XML Schema 1.0, for message types with `VALIDATION = VALID_XML`.
+//!
+//! `compile` turns schema documents into the `model`, and `validate` holds a document against it. Content models and
+//! patterns are both regular expressions, which `matcher` runs. Nothing here opens a file or a socket, and all work is
+//! paid from a [`Budget`], so that no schema or document takes time out of proportion to its size.
+//!
+//! As in SQL Server, there is no `include`, `redefine`, `notation`, `key`, `keyref` or `unique`.
+
+mod builtin;
+mod calendar;
+mod compile;
+mod matcher;
+mod model;
+mod pattern;
+mod simple;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use super::{Source, Tree, check_well_formed_document};
+use crate::{ErrorKind, Result};
+
+const COMPILE_STEPS: usize = 8_000_000;
+const STEPS_PER_DOCUMENT: usize = 1_000_000;
+const STEPS_PER_BYTE: usize = 256;
+const MAX_STEPS_PER_DOCUMENT: usize = 500_000_000;
+
+/// The schemas of a collection, ready to validate with.
+pub struct Schemas(model::Model);
+
+impl Schemas {
+    /// Takes the text of an `xml` value that holds one or more `xs:schema` elements.
+    pub fn compile(normalised: &str) -> Result<Self> {
+        let model = compile::compile(&Tree::parse(normalised)?, Budget(COMPILE_STEPS));
+        model
+            .map(Self)
+            .map_err(|problem| ErrorKind::XmlSchemaInvalid.with(format!("The schema is refused: {problem}.")))
+    }
+
+    /// Takes a document in any encoding that [`Source::bytes`] reads.
+    pub fn validate(&self, document: &[u8]) -> Result<()> {
+        check_well_formed_document(document)?;
+        let tree = Tree::parse(Source::bytes(document)?.text())?;
+        let steps = document.len().saturating_mul(STEPS_PER_BYTE).min(MAX_STEPS_PER_DOCUMENT) + STEPS_PER_DOCUMENT;
+        validate::document(&self.0, &tree, Budget(steps))
+            .map_err(|problem| ErrorKind::XmlNotValid.with(format!("{problem}.")))
+    }
+}
+
+/// The error is a clause that says what is wrong, for a person to read.
+type Checked<T = ()> = std::result::Result<T, String>;
+
+/// How many more steps may be taken. Once it has run out, it refuses everything.
+struct Budget(usize);
+
+impl Budget {
+    fn spend(&mut self, steps: usize) -> Checked {
+        self.0 = self.0.saturating_sub(steps);
+        if self.0 == 0 { Err("it takes too many steps to check".to_owned()) } else { Ok(()) }
+    }
+}
+
+/// The start of a user's text, in quotes.
+fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 100;
+    let shown: String = text.chars().take(MAX_CHARS).collect();
+    format!("'{shown}{}'", if shown.len() < text.len() { "..." } else { "" })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(super::is_space).filter(|word| !word.is_empty())
+}
