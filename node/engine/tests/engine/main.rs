@@ -4,6 +4,7 @@
 
 mod api;
 mod concurrency;
+mod model;
 mod node;
 mod oracle;
 mod runner;
@@ -24,7 +25,7 @@ fn main() {
             script::parse(&fs::read_to_string(&path)?).and_then(|steps| runner::run(&steps)).map_err(failure)
         })
     });
-    let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain([oracle::trial()]);
+    let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain([oracle::trial(), model::trial()]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 
