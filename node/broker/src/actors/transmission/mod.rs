@@ -16,7 +16,7 @@ use state::{Destination, Sent, Transmissions, Turn};
 
 use super::group::{self, Event};
 use super::{Origin, router};
-use crate::catalog::{Database, Mismatch};
+use crate::catalog::{Database, Mismatch, Priority};
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
 use crate::dialog::{Receipt, Run, Verdict};
 use crate::keys::{self, Fields};
@@ -88,7 +88,8 @@ impl Handler<Request> for TransmissionQueue {
         match request {
             Request::Load(entries) => return self.load(*entries, context),
             Request::Committed { endpoint, entries, pending } => {
-                self.transmissions.committed(endpoint.identity.serial, destination(&endpoint), entries, Some(pending));
+                let destination = self.destination(Some(&endpoint));
+                self.transmissions.committed(endpoint.identity.serial, destination, entries, Some(pending));
             }
             Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
             Request::Departed(serial) => self.transmissions.departed(serial),
@@ -102,13 +103,22 @@ impl Handler<Request> for TransmissionQueue {
     }
 }
 
-fn destination(endpoint: &Endpoint) -> Destination {
-    Destination { service: endpoint.identity.far_service.clone(), broker: endpoint.far_broker() }
-}
-
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
         Self { node, database, transmissions: Transmissions::default(), alarm: None }
+    }
+
+    /// An endpoint that is gone has left entries that are only to be discarded.
+    fn destination(&self, endpoint: Option<&Endpoint>) -> Destination {
+        let honors_priority =
+            self.node.catalog().broker_of(self.database).is_some_and(|own| own.options.honors_priority);
+        Destination {
+            service: endpoint.map(|endpoint| endpoint.identity.far_service.clone()).unwrap_or_default(),
+            broker: endpoint.and_then(Endpoint::far_broker),
+            level: endpoint
+                .filter(|_| honors_priority)
+                .map_or(Priority::DEFAULT_LEVEL, |endpoint| endpoint.identity.priority),
+        }
     }
 
     /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
@@ -139,8 +149,7 @@ impl TransmissionQueue {
                 let delivered = self.transmissions.discarded(*serial, range.start);
                 self.delete(*serial, delivered)?;
             }
-            let unknown = || Destination { service: "".into(), broker: None };
-            let destination = self.endpoint(*serial)?.as_ref().map_or_else(unknown, destination);
+            let destination = self.destination(self.endpoint(*serial)?.as_ref());
             self.transmissions.committed(*serial, destination, range.clone(), None);
         }
         Ok(!found.is_empty())

@@ -93,12 +93,13 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         Some(hold.last_probe)
     }
 
-    /// Makes every hold due now, or as soon as its probe is back.
+    /// Makes every hold due now, or as soon as its probe is back. The turns start again with the oldest dialog, so that
+    /// those that a mending sets free go in the order of their age.
     pub fn hasten(&mut self, now: Instant) {
         self.due = std::mem::take(&mut self.due).into_iter().map(|((_, slot), key)| ((now, slot), key)).collect();
         for hold in self.holds.values_mut() {
             match &mut hold.retry {
-                Retry::At((due, _)) => *due = now,
+                Retry::At((due, _)) => (*due, hold.last_probe) = (now, Serial(u64::MAX)),
                 Retry::Probing { is_stale } => *is_stale = true,
             }
         }

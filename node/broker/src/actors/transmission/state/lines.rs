@@ -1,7 +1,9 @@
 //! One line of ready dialogs for each destination. The lines take turns, and each has its own budget for runs in
 //! flight, so a slow or dead destination delays no other.
+//!
+//! Lines of a higher level go first. They cannot starve the others, which go as soon as those have spent their budgets.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -16,6 +18,8 @@ pub(super) const MAX_BYTES_PER_DESTINATION: usize = 16 << 20;
 pub(crate) struct Destination {
     pub service: Arc<str>,
     pub broker: Option<BrokerGuid>,
+    /// The dialog's priority if its database honours that, and otherwise the default.
+    pub level: u8,
 }
 
 #[derive(Default)]
@@ -41,8 +45,8 @@ impl Line {
 #[derive(Default)]
 pub(super) struct Lines {
     lines: HashMap<Arc<Destination>, Line>,
-    /// Every line that can send is in it.
-    schedule: VecDeque<Arc<Destination>>,
+    /// Every line that can send is in it, under its level.
+    schedule: BTreeMap<u8, VecDeque<Arc<Destination>>>,
 }
 
 impl Lines {
@@ -72,11 +76,12 @@ impl Lines {
 
     pub fn pop(&mut self) -> Option<Serial> {
         loop {
-            let destination = self.schedule.pop_front()?;
+            let turns = self.schedule.values_mut().rfind(|turns| !turns.is_empty())?;
+            let destination = turns.pop_front()?;
             let Some(line) = self.lines.get_mut(&destination) else { continue };
             line.is_scheduled = line.can_send();
             if line.is_scheduled {
-                self.schedule.push_back(destination);
+                turns.push_back(destination);
                 return line.ready.pop_front();
             }
         }
@@ -99,12 +104,12 @@ impl Lines {
         let line = self.of(destination);
         change(line);
         if line.can_send() && !std::mem::replace(&mut line.is_scheduled, true) {
-            self.schedule.push_back(destination.clone());
+            self.schedule.entry(destination.level).or_default().push_back(destination.clone());
         }
     }
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty() && self.schedule.is_empty()
+        self.lines.is_empty() && self.schedule.values().all(VecDeque::is_empty)
     }
 }

@@ -62,7 +62,8 @@ impl World {
     }
 
     fn commit(&mut self, dialog: u64, count: u64) {
-        let destination = Destination { service: (dialog % self.destinations).to_string().into(), broker: None };
+        let destination =
+            Destination { service: (dialog % self.destinations).to_string().into(), broker: None, level: 5 };
         let ledger = &mut self.ledgers[dialog as usize];
         ledger.committed += count;
         let entries = ledger.committed - count..ledger.committed;
