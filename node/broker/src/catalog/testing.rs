@@ -20,7 +20,7 @@ pub fn broker(database: i32) -> BrokerGuid {
 }
 
 fn next_id<T: Entry>(registry: &Registry<T>) -> i32 {
-    FIRST_USER_ID + registry.iter().count() as i32
+    registry.iter().map(|entry| entry.id().into() + 1).fold(FIRST_USER_ID, i32::max)
 }
 
 impl Database {
