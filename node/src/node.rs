@@ -13,7 +13,7 @@ use duologue_store::{Options, Store};
 use duologue_transport::{BoxFuture, Identity, LinkError, Network, PeerAddress, Transport};
 
 /// The folder, inside the data directory, of the certificate that a node makes for itself.
-const OWN_CERTS: &str = "certs";
+pub const OWN_CERTS: &str = "certs";
 
 pub struct Node {
     pub engine: Engine,

@@ -19,10 +19,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use time::{Duration, OffsetDateTime};
 
-const CA_CERT: &str = "ca.crt";
+pub const CA_CERT: &str = "ca.crt";
 const CA_KEY: &str = "ca.key";
-const NODE_CERT: &str = "node.crt";
-const NODE_KEY: &str = "node.key";
+pub const NODE_CERT: &str = "node.crt";
+pub const NODE_KEY: &str = "node.key";
+/// Every node's certificate also bears these, for the SQL clients on its own machine.
+const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 const CA_YEARS: i64 = 30;
 const NODE_YEARS: i64 = 10;
 const MAX_NAME_LEN: usize = 64;
@@ -153,7 +155,8 @@ impl Authority {
     /// The folder is filled under another name and then renamed, so it is never seen half made.
     fn write_node(&self, dir: &Path, name: &str) -> Result<(), CertError> {
         let key = KeyPair::generate()?;
-        let mut params = named(CertificateParams::new([name.to_owned()])?, name, NODE_YEARS);
+        let names = std::iter::once(name).chain(LOOPBACK_NAMES.into_iter().filter(|&other| other != name));
+        let mut params = named(CertificateParams::new(names.map(str::to_owned).collect::<Vec<_>>())?, name, NODE_YEARS);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use duologue_tds::Trust;
 
 use super::{Connection, Embedded, Remote};
 use crate::node::Node;
@@ -21,6 +22,14 @@ pub struct Target {
     #[arg(long, value_name = "HOST:PORT")]
     server: Option<String>,
 
+    /// Encrypt, and check the certificate of --server against the CAs in this file (PEM)
+    #[arg(long, value_name = "FILE", requires = "server", conflicts_with = "data")]
+    ca: Option<PathBuf>,
+
+    /// Take any certificate from --server, as is done on loopback. Whoever can intercept the connection gets the password
+    #[arg(long, requires = "server", conflicts_with_all = ["ca", "data"])]
+    trust_server_certificate: bool,
+
     /// The database to start in [default: master]
     #[arg(long, short, value_name = "NAME")]
     database: Option<String>,
@@ -35,8 +44,9 @@ impl Target {
     /// Opens a session, does the work, and cleans up.
     pub async fn host(&self, work: impl Work) -> Result<Exit> {
         if let Some(server) = &self.server {
+            let trust = self.trust(server)?;
             let password = password::from_environment_or_prompt()?;
-            let connection = Remote::connect(server, &password, self.database.as_deref()).await?;
+            let connection = Remote::connect(server, &trust, &password, self.database.as_deref()).await?;
             return in_session(connection, StopSignals::catch()?, work).await;
         }
         let signals = StopSignals::catch()?;
@@ -47,6 +57,15 @@ impl Target {
                 self.embed(data.path(), signals, work).await
             }
         }
+    }
+
+    fn trust(&self, server: &str) -> Result<Trust> {
+        let host = server.rsplit_once(':').map_or(server, |(host, _port)| host).trim_matches(['[', ']']);
+        Ok(match &self.ca {
+            Some(file) => Trust::authority(file, host)?,
+            None if self.trust_server_certificate => Trust::Anyone,
+            None => Trust::Loopback,
+        })
     }
 
     async fn embed(&self, data: &Path, signals: StopSignals, work: impl Work) -> Result<Exit> {

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod listen;
+mod tls;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -10,13 +11,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use directories::ProjectDirs;
 use duologue_engine::{Engine, VERSION};
-use duologue_tds::Limits;
+use duologue_tds::{Limits, TlsPolicy};
 use tokio::sync::oneshot;
 
-use crate::node::Node;
+use crate::node::{Node, OWN_CERTS};
 use crate::password::USER;
 use crate::process::{Exit, StopSignals};
 use listen::{Port, reachable, resolve};
+use tls::TlsArgs;
 
 /// How the line begins that says that the node serves. Nothing is written to stdout after it.
 pub const READY: &str = "Ready.";
@@ -37,6 +39,9 @@ pub struct Args {
     /// Where SQL Server drivers connect (TCP)
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:1433", value_parser = resolve)]
     sql: SocketAddr,
+
+    #[command(flatten)]
+    tls: TlsArgs,
 
     /// Where other nodes connect (UDP)
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4022", value_parser = resolve)]
@@ -81,19 +86,21 @@ fn default_data_directory() -> Result<PathBuf> {
 
 /// Ends only with an error.
 async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: SocketAddr) -> Result<()> {
+    let certs = args.certs.clone().unwrap_or_else(|| data.join(OWN_CERTS));
+    let tls = args.tls.load(args.sql, &certs)?;
     // A taken port ends the start before a password is generated, and no client gets in before there is one.
     let (sql, http) = (Port::claim("--sql", args.sql)?, Port::claim("--http", args.http)?);
     credentials::establish(engine, args.reset_password).await?;
     let (http, sql) = (http.listen()?, sql.listen()?);
     let addresses = Addresses { sql: sql.local_addr()?, quic, http: http.local_addr()? };
     let http = duologue_http::serve(http.into_std()?, engine.clone())?;
-    if !addresses.sql.ip().is_loopback() {
-        tracing::warn!(address = %addresses.sql, "SQL connections are not encrypted: keep this port on a trusted network");
+    if !args.sql.ip().to_canonical().is_loopback() && args.tls.policy(args.sql) == TlsPolicy::Optional {
+        tracing::warn!(address = %addresses.sql, "SQL connections need not be encrypted: keep this port on a trusted network");
     }
     // A node serves whether or not anyone reads this.
-    io::stdout().write_all(banner(data, &addresses).as_bytes()).ok();
+    io::stdout().write_all(banner(data, &addresses, &args.tls.describe(args.sql, &certs)).as_bytes()).ok();
     tokio::select! {
-        _ = duologue_tds::serve(sql, engine.clone(), Limits::default()) => {}
+        _ = duologue_tds::serve(sql, engine.clone(), Limits::default(), tls) => {}
         ended = http => ended.context("the HTTP listener has failed")?,
     }
     bail!("a listener has stopped")
@@ -105,7 +112,7 @@ struct Addresses {
     http: SocketAddr,
 }
 
-fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses) -> String {
+fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses, tls: &str) -> String {
     let (data, server) = (data.display(), reachable(*sql));
     let (host, port) = (server.ip(), server.port());
     format!(
@@ -113,11 +120,12 @@ fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses) -> String {
 {VERSION}
   Data   {data}
   SQL    {sql}
+  TLS    {tls}
   QUIC   {quic}
   HTTP   {http}
 
 Run a script:       duologue run --server {server} FILE
-Connection string:  Server={host},{port};User Id={USER};Password=...;Encrypt=False
+Connection string:  Server={host},{port};User Id={USER};Password=...;TrustServerCertificate=True
 
 {READY} Ctrl-C stops the node.
 "

@@ -1,4 +1,6 @@
-//! A small client for Duologue's own commands: it logs in without TLS, and runs batches.
+//! A small client for Duologue's own commands: it logs in, and runs batches.
+//!
+//! It encrypts everything, unless the server is on loopback, no CA is given, and the server is content with the login.
 
 use std::io;
 
@@ -12,6 +14,7 @@ use crate::codec::{
     DecodeError, DoneStatus, Encryption, Header, Login, PacketError, PacketKind, Packetizer, Prelogin, Status,
     TdsVersion, Token, TokenReader, Writer, encode_batch,
 };
+use crate::tls::{Trust, Tunnel};
 
 const PACKET_SIZE: u32 = 32767;
 
@@ -28,8 +31,12 @@ pub enum ClientError {
     Packet(#[from] PacketError),
     #[error("cannot read the server's answer: {0}")]
     Decode(#[from] DecodeError),
-    #[error("the server demands encryption, which this client does not offer")]
-    EncryptionDemanded,
+    #[error("the server does not offer encryption")]
+    NoEncryption,
+    #[error("the server is not on loopback, and there is no CA to check its certificate against")]
+    Untrusted,
+    #[error("the TLS handshake failed: {0}")]
+    Handshake(io::Error),
     #[error("a user name, password or database name can have at most {} characters", Login::MAX_FIELD_UNITS)]
     FieldTooLong,
     /// The login was refused, or a statement of [`Client::query`] failed.
@@ -56,6 +63,7 @@ pub enum Event {
 /// One session. Dropping it rolls back its open transaction. It sets no time limits of its own.
 pub struct Client {
     socket: TcpStream,
+    tunnel: Option<Tunnel>,
     packetizer: Packetizer,
     received: BytesMut,
     tokens: TokenReader,
@@ -66,8 +74,19 @@ pub struct Client {
 }
 
 impl Client {
+    /// Logs in to a server on loopback.
     pub async fn connect(
         address: impl ToSocketAddrs,
+        user: &str,
+        password: &str,
+        database: Option<&str>,
+    ) -> Result<Self, ClientError> {
+        Self::connect_trusting(address, &Trust::Loopback, user, password, database).await
+    }
+
+    pub async fn connect_trusting(
+        address: impl ToSocketAddrs,
+        trust: &Trust,
         user: &str,
         password: &str,
         database: Option<&str>,
@@ -80,6 +99,7 @@ impl Client {
         socket.set_nodelay(true)?;
         let mut client = Self {
             socket,
+            tunnel: None,
             packetizer: Packetizer::default(),
             received: BytesMut::new(),
             tokens: TokenReader::default(),
@@ -87,7 +107,7 @@ impl Client {
             database: String::new(),
             transaction: 0,
         };
-        client.prelogin().await?;
+        let agreed = client.prelogin(trust).await?;
         let login = Login {
             version: TdsVersion::V7_4,
             packet_size: PACKET_SIZE,
@@ -99,7 +119,7 @@ impl Client {
             integrated_security: false,
             changes_password: false,
         };
-        client.log_in(&login).await?;
+        client.log_in(&login, agreed).await?;
         Ok(client)
     }
 
@@ -152,16 +172,48 @@ impl Client {
         }
     }
 
-    async fn prelogin(&mut self) -> Result<(), ClientError> {
+    /// Gives the server's word on encryption.
+    async fn prelogin(&mut self, trust: &Trust) -> Result<Encryption, ClientError> {
+        let peer = self.socket.peer_addr()?.ip().to_canonical();
+        let offer = match trust {
+            Trust::Loopback | Trust::Anyone if peer.is_loopback() => Encryption::Off,
+            Trust::Loopback => return Err(ClientError::Untrusted),
+            Trust::Anyone | Trust::Authority { .. } => Encryption::On,
+        };
         let mut body = Writer::default();
-        Prelogin { encryption: Encryption::NotSupported }.encode(&mut body);
+        Prelogin { encryption: offer }.encode(&mut body);
         self.send(PacketKind::Prelogin, body).await?;
-        let answer = Prelogin::decode(&self.next_packet().await?)?;
-        if answer.encryption.is_demanded() { Err(ClientError::EncryptionDemanded) } else { Ok(()) }
+        let answer = Prelogin::decode(&self.next_packet().await?)?.encryption;
+        if offer.is_demanded() && !answer.is_demanded() {
+            return Err(ClientError::NoEncryption);
+        }
+        if answer != Encryption::NotSupported {
+            self.start_tls(trust.connect(peer).map_err(io::Error::other)?).await?;
+        }
+        Ok(answer)
     }
 
-    async fn log_in(&mut self, login: &Login) -> Result<(), ClientError> {
+    async fn start_tls(&mut self, mut tunnel: Tunnel) -> Result<(), ClientError> {
+        while tunnel.is_handshaking() {
+            let (mut flight, mut body) = (Vec::new(), Writer::default());
+            tunnel.take_records(&mut flight)?;
+            if !flight.is_empty() {
+                body.raw(&flight);
+                self.send(PacketKind::Prelogin, body).await?;
+            }
+            tunnel.decrypt(&self.next_packet().await?, &mut Vec::new()).map_err(ClientError::Handshake)?;
+        }
+        // The server has nothing to say before the login, and what came in the clear must not pass for its answer.
+        self.received.clear();
+        self.tunnel = Some(tunnel);
+        Ok(())
+    }
+
+    async fn log_in(&mut self, login: &Login, agreed: Encryption) -> Result<(), ClientError> {
         self.send(PacketKind::Login, login.encode()).await?;
+        if !agreed.is_demanded() {
+            self.tunnel = None;
+        }
         let mut outcome = Err(ClientError::Closed);
         while let Some(token) = self.next_token().await? {
             match token {
@@ -179,6 +231,9 @@ impl Client {
         while packets.is_empty() || !body.is_empty() {
             packets.clear();
             self.packetizer.pack(kind, &mut body, true, &mut packets);
+            if let Some(tunnel) = &mut self.tunnel {
+                tunnel.encrypt(&mut packets, self.packetizer.size())?;
+            }
             self.socket.write_all(&packets).await?;
         }
         Ok(())
@@ -213,8 +268,16 @@ impl Client {
                 return Ok(self.received.split_to(header.payload_len));
             }
             self.received.reserve(PACKET_SIZE as usize);
+            let start = self.received.len();
             if self.socket.read_buf(&mut self.received).await? == 0 {
                 return Err(ClientError::Closed);
+            }
+            if let Some(tunnel) = &mut self.tunnel {
+                let mut plain = Vec::new();
+                let outcome = tunnel.decrypt(&self.received[start..], &mut plain);
+                self.received.truncate(start);
+                outcome?;
+                self.received.extend_from_slice(&plain);
             }
         }
     }

@@ -14,6 +14,8 @@ pub struct TdsVersion(pub u32);
 impl TdsVersion {
     pub const V7_2: Self = Self(0x7209_0002);
     pub const V7_4: Self = Self(0x7400_0004);
+    /// TDS 7.4 inside TLS from the first byte. Its number sorts before all others.
+    pub const V8: Self = Self(0x0800_0000);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

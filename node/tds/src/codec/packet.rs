@@ -47,8 +47,6 @@ pub enum PacketError {
     MixedKinds,
     #[error("a message before login is larger than the limit of {0} bytes")]
     LoginTooLarge(usize),
-    #[error("the peer began a TLS handshake")]
-    Tls,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,10 +61,8 @@ impl Header {
 
     pub fn decode(&[kind, status, high, low, ..]: &[u8; Self::LEN]) -> Result<Self, PacketError> {
         use PacketKind::*;
-        const TLS_HANDSHAKE_RECORD: u8 = 0x16;
         let kinds = [Rpc, Batch, Response, Attention, TransactionManager, Login, Prelogin, BulkLoad, OldLogin];
-        let unknown = if kind == TLS_HANDSHAKE_RECORD { PacketError::Tls } else { PacketError::UnknownKind(kind) };
-        let kind = kinds.into_iter().find(|&known| known as u8 == kind).ok_or(unknown)?;
+        let kind = kinds.into_iter().find(|&known| known as u8 == kind).ok_or(PacketError::UnknownKind(kind))?;
         let payload_len = usize::from(u16::from_be_bytes([high, low])).checked_sub(Self::LEN);
         Ok(Self { kind, status: Status(status), payload_len: payload_len.ok_or(PacketError::TooShort)? })
     }

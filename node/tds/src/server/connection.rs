@@ -21,21 +21,19 @@ use super::response::Response;
 use super::socket::{Inbound, Outbound};
 use super::{Hangup, Limits, handshake, too_large};
 use crate::codec::{
-    Begin, Calls, DoneStatus, Message, MessageLimits, PacketError, PacketKind, Status, TransactionManagerRequest,
-    decode_batch,
+    Begin, Calls, DoneStatus, Message, MessageLimits, PacketKind, Status, TransactionManagerRequest, decode_batch,
 };
+use crate::tls::ServerTls;
 
 /// How long a client gets to read the error that ends its connection.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
-/// A TLS record with the fatal alert `handshake_failure`, for a client that expects TLS from the first byte.
-const TLS_REFUSAL: [u8; 7] = [0x15, 0x03, 0x03, 0x00, 0x02, 0x02, 0x28];
 
-pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, admitted: bool) -> Hangup {
+pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, tls: &ServerTls, admitted: bool) -> Hangup {
     let (read, write) = stream.into_split();
     let mut inbound = Inbound::new(read, MessageLimits::BeforeLogin(handshake::MAX_MESSAGE));
     let mut response = Response::new(Outbound::new(write, engine.clone()));
 
-    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, admitted);
+    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, tls, admitted);
     let login = timeout(limits.login_timeout, login).await.unwrap_or_else(|_| {
         let message = format!("The login took longer than the limit of {:?}.", limits.login_timeout);
         Err(ErrorKind::LoginTimedOut.with(message).into())
@@ -62,7 +60,6 @@ pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, admitted: bo
 async fn farewell(hangup: &Hangup, inbound: &mut Inbound, response: &mut Response) -> std::io::Result<()> {
     match hangup {
         Hangup::Closed | Hangup::Io(_) => return Ok(()),
-        Hangup::Packet(PacketError::Tls) => response.outbound.send_raw(&TLS_REFUSAL).await?,
         Hangup::Packet(error) => {
             let kind = match inbound.limits {
                 MessageLimits::BeforeLogin(_) => ErrorKind::MalformedLogin,

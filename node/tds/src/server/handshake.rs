@@ -1,9 +1,10 @@
-//! From the accept to a session: PRELOGIN, then LOGIN7.
+//! From the accept to a session: PRELOGIN, TLS if any, then LOGIN7.
 
 use bytes::Bytes;
 use duologue_engine::{Engine, Session};
 use duologue_values::{ErrorKind, SqlError};
 
+use super::encryption::{self, Cover};
 use super::response::Response;
 use super::socket::Inbound;
 use super::{Hangup, Limits};
@@ -11,6 +12,7 @@ use crate::client;
 use crate::codec::{
     DecodeError, DoneStatus, Encryption, EnvChange, Login, PacketKind, Packetizer, Prelogin, TdsVersion,
 };
+use crate::tls::{Framing, ServerTls, TlsPolicy};
 
 /// The largest message before login. A login by name and password needs a fraction of it.
 pub const MAX_MESSAGE: usize = 8 << 10;
@@ -21,10 +23,14 @@ pub async fn log_in(
     response: &mut Response,
     engine: &Engine,
     limits: &Limits,
+    tls: &ServerTls,
     admitted: bool,
 ) -> Result<Session, Hangup> {
-    let (login, encryption) = read_login(inbound, response).await?;
-    check(&login, encryption)?;
+    let mut login = read_login(inbound, response, tls).await?;
+    if login.version == TdsVersion::V8 {
+        login.version = TdsVersion::V7_4;
+    }
+    check(&login)?;
     if !admitted {
         let message = format!("The node has its limit of {} connections.", limits.connections);
         return Err(ErrorKind::TooManyConnections.with(message).into());
@@ -48,22 +54,42 @@ pub async fn log_in(
     Ok(session)
 }
 
-/// Also gives what the client said of encryption. Old clients skip PRELOGIN.
-async fn read_login(inbound: &mut Inbound, response: &mut Response) -> Result<(Login, Encryption), Hangup> {
-    let mut encryption = Encryption::NotSupported;
+/// Old clients skip PRELOGIN.
+async fn read_login(inbound: &mut Inbound, response: &mut Response, tls: &ServerTls) -> Result<Login, Hangup> {
+    let strict = inbound.opens_with_tls().await?;
+    if strict {
+        encryption::start(inbound, &mut response.outbound, tls, Framing::Bare, Cover::Everything).await?;
+    }
+    let mut cover = Cover::Nothing;
     let mut message = next(inbound).await?;
     if let (PacketKind::Prelogin, body) = &message {
-        encryption = Prelogin::decode(body).map_err(malformed)?.encryption;
-        Prelogin { encryption: Encryption::NotSupported }.encode(response.tokens());
+        let offer = Prelogin::decode(body).map_err(malformed)?.encryption;
+        // A strict connection needs no second layer.
+        let mut answer = Encryption::NotSupported;
+        if !strict {
+            (answer, cover) = encryption::agree(offer, tls.policy);
+        }
+        Prelogin { encryption: answer }.encode(response.tokens());
         response.outbound.send(true).await?;
+        if cover != Cover::Nothing {
+            encryption::start(inbound, &mut response.outbound, tls, Framing::Prelogin, cover).await?;
+        }
         message = next(inbound).await?;
     }
-    match message {
-        (PacketKind::Login, body) => Ok((Login::decode(&body).map_err(malformed)?, encryption)),
-        (PacketKind::OldLogin, _) => Err(too_old()),
-        // This is how a client starts TLS, though it was declined.
-        (PacketKind::Prelogin, _) => Err(no_encryption().into()),
-        _ => Err(ErrorKind::MalformedLogin.with("A connection must log in before it sends a request.").into()),
+    if cover == Cover::Login {
+        inbound.stop_decrypting();
+    }
+    let login = match message {
+        (PacketKind::Login, body) => Login::decode(&body).map_err(malformed)?,
+        (PacketKind::OldLogin, _) => return Err(too_old()),
+        _ => return Err(ErrorKind::MalformedLogin.with("A connection must log in before it sends a request.").into()),
+    };
+    if login.version < TdsVersion::V7_2 && login.version != TdsVersion::V8 {
+        Err(too_old())
+    } else if tls.policy == TlsPolicy::Required && !strict && cover != Cover::Everything {
+        Err(encryption::missing(tls.policy).into())
+    } else {
+        Ok(login)
     }
 }
 
@@ -72,13 +98,9 @@ async fn next(inbound: &mut Inbound) -> Result<(PacketKind, Bytes), Hangup> {
     Ok((message.kind, message.body.unwrap_or_default()))
 }
 
-fn check(login: &Login, encryption: Encryption) -> Result<(), Hangup> {
+fn check(login: &Login) -> Result<(), Hangup> {
     let refused = |message: &str| Err(ErrorKind::LoginFailed.with(message).into());
-    if login.version < TdsVersion::V7_2 {
-        Err(too_old())
-    } else if encryption.is_demanded() {
-        Err(no_encryption().into())
-    } else if login.integrated_security {
+    if login.integrated_security {
         refused("Duologue does not support integrated security: log in with a name and a password.")
     } else if login.changes_password {
         refused("Duologue does not support changing a password while logging in.")
@@ -89,10 +111,6 @@ fn check(login: &Login, encryption: Encryption) -> Result<(), Hangup> {
 
 fn malformed(error: DecodeError) -> SqlError {
     ErrorKind::MalformedLogin.with(format!("Cannot read the login: {error}."))
-}
-
-fn no_encryption() -> SqlError {
-    ErrorKind::EncryptionMismatch.with("Duologue does not encrypt SQL connections: turn encryption off in the client.")
 }
 
 fn too_old() -> Hangup {

@@ -1,6 +1,7 @@
 //! The listener, and the limits on what its clients may use.
 
 mod connection;
+mod encryption;
 mod handshake;
 mod procedures;
 mod response;
@@ -14,6 +15,8 @@ use duologue_values::{ErrorKind, MAX_VALUE_BYTES, SqlError};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+
+use crate::tls::ServerTls;
 
 /// Connections beyond the limit that are kept just long enough to be told so. Any more are closed without a word.
 const MAX_REFUSALS: usize = 256;
@@ -47,7 +50,7 @@ impl Default for Limits {
 }
 
 /// Accepts connections until it is dropped. Each runs as a task on the current arbiter, and outlives this future.
-pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits) {
+pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: ServerTls) {
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
     let mut failing = false;
@@ -70,9 +73,9 @@ pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits) {
             tracing::debug!(%client, %error, "a SQL connection broke at once");
             continue;
         }
-        let engine = engine.clone();
+        let (engine, tls) = (engine.clone(), tls.clone());
         actix_rt::spawn(async move {
-            let reason = connection::run(stream, engine, limits, admitted).await;
+            let reason = connection::run(stream, engine, limits, &tls, admitted).await;
             // Quoted, since it can hold a name that the client chose.
             tracing::debug!(%client, reason = ?reason.to_string(), "a SQL connection ended");
             drop(permit);

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
@@ -12,11 +13,18 @@ use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Hangup;
-use crate::codec::{Assembler, Message, MessageLimits, PacketKind, Packetizer, Writer};
+use crate::codec::{Assembler, Message, MessageLimits, PacketError, PacketKind, Packetizer, Writer};
+use crate::tls::{Framing, Tunnel};
 
 const READ_AT_ONCE: usize = 128 << 10;
 /// Buffers that grew past this are freed after the response, so that an idle connection holds little.
 const KEEP_BUFFERS_UP_TO: usize = 2 << 10;
+/// All that a client sends before it is logged in, with its TLS handshake, which could otherwise grow to 64 KiB.
+const MAX_BEFORE_LOGIN: usize = 16 << 10;
+const TLS_HANDSHAKE_RECORD: u8 = 0x16;
+
+/// Both halves use it, and neither across a wait.
+type SharedTunnel = Rc<RefCell<Tunnel>>;
 
 thread_local! {
     /// All the connections of an arbiter read through one buffer. It is never held across a wait.
@@ -27,13 +35,49 @@ pub struct Inbound {
     socket: OwnedReadHalf,
     pub limits: MessageLimits,
     assembler: Assembler,
-    /// What was read beyond the end of the last message.
+    /// What was read beyond the end of the last message, decrypted.
     unread: Bytes,
+    tunnel: Option<SharedTunnel>,
+    read_before_login: usize,
 }
 
 impl Inbound {
     pub fn new(socket: OwnedReadHalf, limits: MessageLimits) -> Self {
-        Self { socket, limits, assembler: Assembler::default(), unread: Bytes::new() }
+        Self {
+            socket,
+            limits,
+            assembler: Assembler::default(),
+            unread: Bytes::new(),
+            tunnel: None,
+            read_before_login: 0,
+        }
+    }
+
+    /// Waits for the connection's first byte, and leaves it unread.
+    pub async fn opens_with_tls(&mut self) -> io::Result<bool> {
+        let mut first = [0];
+        self.socket.peek(&mut first).await?;
+        Ok(first == [TLS_HANDSHAKE_RECORD])
+    }
+
+    /// From here on, all input goes through `tunnel`, which has already given `plain`.
+    pub fn decrypt_with(&mut self, tunnel: SharedTunnel, mut plain: Vec<u8>) -> io::Result<()> {
+        // What came behind the handshake must not pass for encrypted unless it is.
+        tunnel.borrow_mut().decrypt(&self.unread, &mut plain)?;
+        (self.unread, self.tunnel) = (plain.into(), Some(tunnel));
+        Ok(())
+    }
+
+    pub fn stop_decrypting(&mut self) {
+        self.tunnel = None;
+    }
+
+    /// Reads bytes that are not TDS.
+    pub async fn next_bytes(&mut self) -> Result<Bytes, Hangup> {
+        poll_fn(|task| {
+            READ_BUFFER.with_borrow_mut(|buffer| self.poll_read(task, buffer).map_ok(Bytes::copy_from_slice))
+        })
+        .await
     }
 
     pub async fn next(&mut self) -> Result<Message, Hangup> {
@@ -41,33 +85,56 @@ impl Inbound {
     }
 
     pub fn poll_next(&mut self, task: &mut Context<'_>) -> Poll<Result<Message, Hangup>> {
-        if !self.unread.is_empty() {
-            let mut unread = std::mem::take(&mut self.unread);
-            let mut rest = &unread[..];
-            if let Some(message) = self.assembler.feed(&mut rest, self.limits)? {
-                unread.advance(unread.len() - rest.len());
-                self.unread = unread;
-                return Poll::Ready(Ok(message));
-            }
-        }
-        let size = match self.limits {
-            MessageLimits::BeforeLogin(limit) => limit.min(READ_AT_ONCE),
-            MessageLimits::Session { .. } => READ_AT_ONCE,
-        };
-        READ_BUFFER.with_borrow_mut(|buffer| {
-            loop {
-                let mut buffer = ReadBuf::new(&mut buffer[..size]);
-                ready!(Pin::new(&mut self.socket).poll_read(task, &mut buffer))?;
-                let mut rest = buffer.filled();
-                if rest.is_empty() {
-                    return Poll::Ready(Err(Hangup::Closed));
-                }
+        loop {
+            if !self.unread.is_empty() {
+                let mut unread = std::mem::take(&mut self.unread);
+                let mut rest = &unread[..];
                 if let Some(message) = self.assembler.feed(&mut rest, self.limits)? {
-                    self.unread = Bytes::copy_from_slice(rest);
+                    if !rest.is_empty() {
+                        unread.advance(unread.len() - rest.len());
+                        self.unread = unread;
+                    }
                     return Poll::Ready(Ok(message));
                 }
             }
-        })
+            if let Some(message) = ready!(READ_BUFFER.with_borrow_mut(|buffer| self.poll_more(task, buffer)))? {
+                return Poll::Ready(Ok(message));
+            }
+        }
+    }
+
+    /// Reads once. Plain input is assembled straight from `buffer`; decrypted input is left in `unread`.
+    fn poll_more(&mut self, task: &mut Context<'_>, buffer: &mut [u8]) -> Poll<Result<Option<Message>, Hangup>> {
+        if self.tunnel.as_ref().is_some_and(|tunnel| tunnel.borrow().peer_has_closed()) {
+            return Poll::Ready(Err(Hangup::Closed));
+        }
+        let mut input = ready!(self.poll_read(task, buffer))?;
+        if let Some(tunnel) = &self.tunnel {
+            let mut plain = Vec::with_capacity(input.len());
+            tunnel.borrow_mut().decrypt(input, &mut plain)?;
+            self.unread = plain.into();
+            return Poll::Ready(Ok(None));
+        }
+        let message = self.assembler.feed(&mut input, self.limits)?;
+        self.unread = Bytes::copy_from_slice(input);
+        Poll::Ready(Ok(message))
+    }
+
+    fn poll_read<'b>(&mut self, task: &mut Context<'_>, buffer: &'b mut [u8]) -> Poll<Result<&'b [u8], Hangup>> {
+        let size = match self.limits {
+            MessageLimits::BeforeLogin(limit) => limit.min(MAX_BEFORE_LOGIN - self.read_before_login),
+            MessageLimits::Session { .. } => READ_AT_ONCE,
+        };
+        if size == 0 {
+            return Poll::Ready(Err(PacketError::LoginTooLarge(MAX_BEFORE_LOGIN).into()));
+        }
+        let mut space = ReadBuf::new(&mut buffer[..size]);
+        ready!(Pin::new(&mut self.socket).poll_read(task, &mut space))?;
+        let count = space.filled().len();
+        if let MessageLimits::BeforeLogin(_) = self.limits {
+            self.read_before_login += count;
+        }
+        Poll::Ready(if count == 0 { Err(Hangup::Closed) } else { Ok(&buffer[..count]) })
     }
 
     /// Reads until the client closes. Closing with input unread would reset the connection, and could destroy a last
@@ -85,12 +152,17 @@ pub struct Outbound {
     pub tokens: Writer,
     packets: Vec<u8>,
     written: usize,
+    tunnel: Option<SharedTunnel>,
 }
 
 impl Outbound {
     pub fn new(socket: OwnedWriteHalf, engine: Engine) -> Self {
         let packetizer = Packetizer::default();
-        Self { socket, engine, packetizer, tokens: Writer::default(), packets: Vec::new(), written: 0 }
+        Self { socket, engine, packetizer, tokens: Writer::default(), packets: Vec::new(), written: 0, tunnel: None }
+    }
+
+    pub fn encrypt_with(&mut self, tunnel: SharedTunnel) {
+        self.tunnel = Some(tunnel);
     }
 
     /// Sends all the tokens. If the response is `complete`, there must be at least one, and the last packet ends it.
@@ -98,6 +170,9 @@ impl Outbound {
         self.write_packets().await?;
         while !self.tokens.is_empty() {
             self.packetizer.pack(PacketKind::Response, &mut self.tokens, complete, &mut self.packets);
+            if let Some(tunnel) = &self.tunnel {
+                tunnel.borrow_mut().encrypt(&mut self.packets, self.packetizer.size())?;
+            }
             self.write_packets().await?;
         }
         if complete && self.packets.capacity() > KEEP_BUFFERS_UP_TO {
@@ -106,13 +181,25 @@ impl Outbound {
         Ok(())
     }
 
-    /// Sends bytes that are not TDS.
-    pub async fn send_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.packets.extend_from_slice(bytes);
+    /// Sends one flight of a TLS handshake, if it is not empty. Drivers need all its records in one message.
+    pub async fn send_flight(&mut self, flight: &[u8], framing: Framing) -> io::Result<()> {
+        match framing {
+            Framing::Bare => self.packets.extend_from_slice(flight),
+            Framing::Prelogin => {
+                self.tokens.raw(flight);
+                while !self.tokens.is_empty() {
+                    self.packetizer.pack(PacketKind::Prelogin, &mut self.tokens, true, &mut self.packets);
+                }
+            }
+        }
         self.write_packets().await
     }
 
     pub async fn shut_down(&mut self) -> io::Result<()> {
+        if let Some(tunnel) = &self.tunnel {
+            tunnel.borrow_mut().close(&mut self.packets)?;
+        }
+        self.write_packets().await?;
         self.socket.shutdown().await
     }
 

@@ -3,6 +3,7 @@
 mod driver;
 mod own_client;
 mod packets;
+mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -13,9 +14,11 @@ use duologue_broker::{BodyValidator, Broker};
 use duologue_engine::Engine;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Store, SystemClock};
-use duologue_tds::Limits;
 use duologue_tds::client::Client;
-use duologue_transport::{BoxFuture, LinkError, Network, PeerAddress};
+use duologue_tds::{Limits, ServerTls, TlsPolicy};
+use duologue_transport::certs::{NODE_CERT, NODE_KEY};
+use duologue_transport::{BoxFuture, Identity, LinkError, Network, PeerAddress};
+use tempfile::TempDir;
 use tokio::net::TcpListener;
 
 const PASSWORD: &str = "pässword";
@@ -41,6 +44,7 @@ struct Server {
     address: SocketAddr,
     disk: SimDisk,
     store: Store,
+    certs: TempDir,
 }
 
 impl Server {
@@ -49,6 +53,13 @@ impl Server {
     }
 
     async fn with_limits(limits: Limits) -> Self {
+        Self::with(limits, TlsPolicy::Optional).await
+    }
+
+    async fn with(limits: Limits, policy: TlsPolicy) -> Self {
+        let certs = tempfile::tempdir().unwrap();
+        Identity::load_or_create(&certs).unwrap();
+        let tls = ServerTls::load(&certs.path().join(NODE_CERT), &certs.path().join(NODE_KEY), policy).unwrap();
         let disk = SimDisk::new(0);
         let options = Options { segment_bytes: 256 << 10, ..Options::default() };
         let store = disk.open_store(Arc::new(SystemClock), options).unwrap();
@@ -57,8 +68,8 @@ impl Server {
         engine.set_sa_password(PASSWORD).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        actix_rt::spawn(duologue_tds::serve(listener, engine, limits));
-        Self { address, disk, store }
+        actix_rt::spawn(duologue_tds::serve(listener, engine, limits, tls));
+        Self { address, disk, store, certs }
     }
 
     async fn client(&self) -> Client {

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use duologue_tds::Limits;
 use duologue_tds::codec::{
-    DoneStatus, Encryption, Ended, Header, Login, PacketKind, Packetizer, Prelogin, Status, TdsVersion, Token,
-    TokenReader, Writer,
+    DoneStatus, Ended, Header, Login, PacketKind, Packetizer, Status, TdsVersion, Token, TokenReader, Writer,
 };
 use duologue_values::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -23,10 +22,10 @@ const SP_EXECUTE: u8 = 12;
 const SP_PREPEXEC: u8 = 13;
 const SP_UNPREPARE: u8 = 15;
 
-struct Wire(TcpStream);
+pub struct Wire(pub TcpStream);
 
 impl Wire {
-    async fn open(server: &Server) -> Self {
+    pub async fn open(server: &Server) -> Self {
         Self(TcpStream::connect(server.address).await.unwrap())
     }
 
@@ -37,7 +36,7 @@ impl Wire {
         wire
     }
 
-    async fn write_message(&mut self, kind: PacketKind, mut body: Writer) {
+    pub async fn write_message(&mut self, kind: PacketKind, mut body: Writer) {
         let mut packets = Vec::new();
         Packetizer::default().pack(kind, &mut body, true, &mut packets);
         self.0.write_all(&packets).await.unwrap();
@@ -48,7 +47,7 @@ impl Wire {
         self.0.write_all(&[&[kind as u8, status, high, low, 0, 0, 1, 0], payload].concat()).await.unwrap();
     }
 
-    async fn response(&mut self) -> Vec<u8> {
+    pub async fn response(&mut self) -> Vec<u8> {
         let mut body = Vec::new();
         loop {
             let mut header = [0; Header::LEN];
@@ -62,7 +61,7 @@ impl Wire {
     }
 
     /// Also checks that the response ends in a DONE, and that only this one says that nothing follows.
-    async fn tokens(&mut self) -> Vec<Token> {
+    pub async fn tokens(&mut self) -> Vec<Token> {
         let mut reader = TokenReader::default();
         reader.push(&self.response().await);
         let tokens: Vec<_> = std::iter::from_fn(|| reader.pop().unwrap()).collect();
@@ -76,7 +75,7 @@ impl Wire {
         self.tokens().await
     }
 
-    async fn batch(&mut self, sql: &str) -> Vec<Token> {
+    pub async fn batch(&mut self, sql: &str) -> Vec<Token> {
         self.request(PacketKind::Batch, LAST, &utf16(sql)).await
     }
 
@@ -91,14 +90,14 @@ impl Wire {
     }
 
     /// The number of the error with which the server closes the connection.
-    async fn last_error(mut self) -> i32 {
+    pub async fn last_error(mut self) -> i32 {
         let [number] = errors(&self.tokens().await)[..] else { panic!("expected one error") };
         assert_eq!(self.0.read(&mut [0]).await.unwrap(), 0);
         number
     }
 }
 
-fn login(version: TdsVersion) -> Login {
+pub fn login(version: TdsVersion) -> Login {
     Login {
         version,
         packet_size: 0,
@@ -262,22 +261,6 @@ async fn a_login_that_stalls_is_timed_out() {
     let mut wire = Wire::open(&server).await;
     wire.0.write_all(&[PacketKind::Prelogin as u8]).await.unwrap();
     assert_eq!(wire.last_error().await, 17830);
-}
-
-#[actix_rt::test]
-async fn a_demand_for_encryption_is_never_met_in_the_clear() {
-    let server = Server::start().await;
-    let (mut wire, mut prelogin) = (Wire::open(&server).await, Writer::default());
-    Prelogin { encryption: Encryption::On }.encode(&mut prelogin);
-    wire.write_message(PacketKind::Prelogin, prelogin).await;
-    assert_eq!(Prelogin::decode(&wire.response().await), Ok(Prelogin { encryption: Encryption::NotSupported }));
-    wire.write_message(PacketKind::Login, login(TdsVersion::V7_4).encode()).await;
-    assert_eq!(wire.last_error().await, 17835);
-
-    const TLS_ALERT: u8 = 0x15;
-    let mut strict = Wire::open(&server).await;
-    strict.0.write_all(&[0x16, 3, 1, 0, 200, 1, 0, 0]).await.unwrap();
-    assert_eq!(strict.0.read_u8().await.unwrap(), TLS_ALERT);
 }
 
 #[actix_rt::test]

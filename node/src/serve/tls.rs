@@ -1,0 +1,78 @@
+//! The flags that say how SQL connections are encrypted.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use duologue_tds::{ServerTls, TlsPolicy};
+use duologue_transport::certs::{CA_CERT, NODE_CERT, NODE_KEY};
+
+#[derive(clap::Args)]
+pub struct TlsArgs {
+    /// Whether SQL clients must encrypt [default: optional if --sql is on loopback, else required]
+    #[arg(long, value_name = "WHEN")]
+    sql_tls: Option<When>,
+
+    /// The certificate that SQL clients are shown, then any intermediate ones (PEM) [default: the node's own]
+    #[arg(long, value_name = "FILE", requires = "sql_key")]
+    sql_cert: Option<PathBuf>,
+
+    /// The key of --sql-cert (PEM)
+    #[arg(long, value_name = "FILE", requires = "sql_cert")]
+    sql_key: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum When {
+    Optional,
+    Required,
+}
+
+impl TlsArgs {
+    pub fn policy(&self, listener: SocketAddr) -> TlsPolicy {
+        match self.sql_tls {
+            Some(When::Optional) => TlsPolicy::Optional,
+            None if listener.ip().to_canonical().is_loopback() => TlsPolicy::Optional,
+            Some(When::Required) | None => TlsPolicy::Required,
+        }
+    }
+
+    /// `certs` is the node's own folder of certificates.
+    pub fn load(&self, listener: SocketAddr, certs: &Path) -> Result<ServerTls> {
+        let certificate = self.sql_cert.clone().unwrap_or_else(|| certs.join(NODE_CERT));
+        let key = self.sql_key.clone().unwrap_or_else(|| certs.join(NODE_KEY));
+        Ok(ServerTls::load(&certificate, &key, self.policy(listener))?)
+    }
+
+    /// For the lines that a starting node prints.
+    pub fn describe(&self, listener: SocketAddr, certs: &Path) -> String {
+        let policy = match self.policy(listener) {
+            TlsPolicy::Optional => "optional",
+            TlsPolicy::Required => "required",
+        };
+        match &self.sql_cert {
+            Some(certificate) => format!("{policy}, with the certificate {}", certificate.display()),
+            None => format!("{policy}, under the CA {}", certs.join(CA_CERT).display()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_optional_unless_told() {
+        let policy = |sql_tls, listener: &str| {
+            TlsArgs { sql_tls, sql_cert: None, sql_key: None }.policy(listener.parse().unwrap())
+        };
+        for loopback in ["127.0.0.1:1433", "[::1]:1433"] {
+            assert_eq!(policy(None, loopback), TlsPolicy::Optional);
+            assert_eq!(policy(Some(When::Required), loopback), TlsPolicy::Required);
+        }
+        for open in ["0.0.0.0:1433", "[::]:1433", "192.0.2.1:1433"] {
+            assert_eq!(policy(None, open), TlsPolicy::Required);
+            assert_eq!(policy(Some(When::Optional), open), TlsPolicy::Optional);
+        }
+    }
+}
