@@ -16,7 +16,8 @@ use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
 use crate::{ActivationTask, MonitorReport};
 use crate::{
-    Catalog, DatabaseId, Error, GroupId, LastingLocks, Result, Timestamp, Transaction, counters, record, sweep,
+    Catalog, DatabaseId, Error, GroupId, LastingLocks, LockWait, Result, Timestamp, Transaction, counters, record,
+    sweep,
 };
 
 /// Checks message bodies, for which the layer above has the means.
@@ -60,6 +61,11 @@ impl Broker {
 
     pub fn lasting_locks(&self) -> LastingLocks {
         LastingLocks::new(self.begin())
+    }
+
+    /// Who is behind whom at this moment, over every kind of lock.
+    pub fn lock_waits(&self) -> Vec<LockWait> {
+        self.0.locks.lock().waits(&self.0.waits)
     }
 
     /// The latest committed catalog.

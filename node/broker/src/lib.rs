@@ -39,7 +39,7 @@ pub use error::{Action, Error, Kind, Result, RouteError};
 pub use ids::*;
 pub use inspect::{Inspector, OutgoingMessage};
 pub use keys::foreign_prefix;
-pub use locks::{LockMode, LockTarget};
+pub use locks::{LockMode, LockTarget, LockWait};
 pub use time::Timestamp;
 pub use transaction::{
     ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,

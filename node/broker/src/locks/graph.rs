@@ -1,9 +1,13 @@
 //! Who waits for whom, over every kind of lock on the node.
 
+use std::time::Duration;
+
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use tokio::time::Instant;
 
+use super::LockMode;
 use super::partners::Partners;
 use crate::TransactionId;
 
@@ -20,14 +24,31 @@ pub(crate) struct Ticket {
     number: u64,
 }
 
+/// A transaction that waits for a key, a range or a conversation group.
+#[derive(Clone, Copy, Debug)]
+pub struct LockWait {
+    pub waiter: TransactionId,
+    /// One of those that it is behind.
+    pub blocker: TransactionId,
+    pub mode: LockMode,
+    pub waited: Duration,
+}
+
 #[derive(Default)]
 pub(crate) struct WaitGraph(Mutex<Waits>);
 
 #[derive(Default)]
 struct Waits {
     last_number: u64,
-    by_transaction: HashMap<TransactionId, (u64, Blockers)>,
+    by_transaction: HashMap<TransactionId, Edges>,
     partners: Partners,
+}
+
+struct Edges {
+    number: u64,
+    blockers: Blockers,
+    /// When it was first behind anyone. A lock that is granted at once reads no clock.
+    since: Option<Instant>,
 }
 
 impl WaitGraph {
@@ -35,21 +56,36 @@ impl WaitGraph {
         let mut waits = self.0.lock();
         waits.last_number += 1;
         let number = waits.last_number;
-        waits.by_transaction.insert(transaction, (number, Blockers::new()));
+        waits.by_transaction.insert(transaction, Edges { number, blockers: Blockers::new(), since: None });
         Wait { graph: self, ticket: Ticket { transaction, number } }
     }
 
     /// Records whom the wait is now behind. A victim is recorded as behind nobody, so a cycle has only one.
     pub fn block(&self, ticket: Ticket, blockers: Blockers) -> Result<(), Deadlock> {
         let mut waits = self.0.lock();
-        match waits.by_transaction.get(&ticket.transaction) {
-            Some((number, known)) if *number == ticket.number && *known != blockers => {}
+        let since = match waits.by_transaction.get(&ticket.transaction) {
+            Some(known) if known.number == ticket.number && known.blockers != blockers => {
+                known.since.or_else(|| Some(Instant::now()))
+            }
             _ => return Ok(()),
-        }
+        };
         let is_cycle = waits.leads_to(&blockers, ticket.transaction);
-        let edges = if is_cycle { Blockers::new() } else { blockers };
-        waits.by_transaction.insert(ticket.transaction, (ticket.number, edges));
+        let blockers = if is_cycle { Blockers::new() } else { blockers };
+        waits.by_transaction.insert(ticket.transaction, Edges { number: ticket.number, blockers, since });
         if is_cycle { Err(Deadlock) } else { Ok(()) }
+    }
+
+    /// `key_modes` has what the waiters for keys and ranges want. A group's lock is always exclusive.
+    pub fn report(&self, key_modes: &HashMap<TransactionId, LockMode>) -> Vec<LockWait> {
+        let describe = |(waiter, edges): (&TransactionId, &Edges)| {
+            Some(LockWait {
+                waiter: *waiter,
+                blocker: *edges.blockers.first()?,
+                mode: key_modes.get(waiter).copied().unwrap_or(LockMode::Exclusive),
+                waited: edges.since?.elapsed(),
+            })
+        };
+        self.0.lock().by_transaction.iter().filter_map(describe).collect()
     }
 
     pub fn pair(&self, holder: TransactionId, partner: Option<TransactionId>) {
@@ -70,7 +106,8 @@ impl Waits {
                 return true;
             }
             if seen.insert(transaction) {
-                unvisited.extend(self.by_transaction.get(&transaction).into_iter().flat_map(|(_, its)| its).copied());
+                unvisited
+                    .extend(self.by_transaction.get(&transaction).into_iter().flat_map(|its| &its.blockers).copied());
                 unvisited.extend(self.partners.of(transaction));
             }
         }

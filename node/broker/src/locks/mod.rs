@@ -5,6 +5,7 @@ mod graph;
 mod partners;
 mod table;
 
+pub use graph::LockWait;
 pub(crate) use graph::{Blockers, Deadlock, Ticket, WaitGraph};
 pub(crate) use table::LockTable;
 pub use table::{LockMode, LockTarget};

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::partners::Partners;
-use super::{Blockers, Deadlock, Ticket, WaitGraph};
+use super::{Blockers, Deadlock, LockWait, Ticket, WaitGraph};
 use crate::TransactionId;
 
 /// From the weakest to the strongest.
@@ -110,6 +110,10 @@ impl LockTable {
 
     pub fn holds(&self, transaction: TransactionId, key: &Key) -> Option<LockMode> {
         self.keys.get(key)?.iter().find(|(holder, _)| *holder == transaction).map(|(_, mode)| *mode)
+    }
+
+    pub fn waits(&self, graph: &WaitGraph) -> Vec<LockWait> {
+        graph.report(&self.waiters.iter().map(|waiter| (waiter.ticket.transaction, waiter.mode)).collect())
     }
 
     pub fn keys_held(&self, transaction: TransactionId) -> usize {

@@ -14,6 +14,7 @@ use crate::binder::Binder;
 use crate::expr::Expr;
 use crate::query::Delivery;
 use crate::run::Context;
+use crate::session::Activity;
 use crate::statement::Completion;
 use crate::table::InsertTarget;
 
@@ -96,6 +97,10 @@ impl Wait {
     }
 }
 
+fn activity(patience: Patience) -> Activity {
+    if matches!(patience, Patience::None) { Activity::Running } else { Activity::AwaitingMessage }
+}
+
 impl Receive {
     /// The messages are taken last, so that none is if an expression fails.
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
@@ -142,7 +147,10 @@ impl Receive {
             }
             cx.flush().await?;
         }
-        cx.session.transaction().peek(database, id, filter, top, patience).await.numbered()
+        cx.session.show(activity(patience));
+        let peeked = cx.session.transaction().peek(database, id, filter, top, patience).await;
+        cx.session.show(Activity::Running);
+        peeked.numbered()
     }
 }
 
@@ -152,7 +160,10 @@ impl GetGroup {
         if cx.session.has_news && !matches!(patience, Patience::None) {
             cx.flush().await?;
         }
-        let group = cx.session.transaction().get_conversation_group(database, id, patience).await.numbered()?;
+        cx.session.show(activity(patience));
+        let group = cx.session.transaction().get_conversation_group(database, id, patience).await;
+        cx.session.show(Activity::Running);
+        let group = group.numbered()?;
         self.variable.set(cx, group.map(|group| group.0))?;
         Ok(if group.is_some() { Completion::Assigned } else { Completion::Quiet })
     }

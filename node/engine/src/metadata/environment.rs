@@ -15,7 +15,7 @@ const WORD: SqlType = SqlType::nvarchar(32);
 const RESOURCE: SqlType = SqlType::nvarchar(255);
 
 /// The node's only login. In every database it is `dbo`.
-const LOGIN: &str = "sa";
+pub(crate) const LOGIN: &str = "sa";
 const LOGIN_ID: i32 = 1;
 
 /// The principals that every database has, by id.
@@ -35,13 +35,14 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::new("@@SERVICENAME", NAME, |_, _| Ok("MSSQLSERVER".into())),
     F::new("APPLOCK_MODE", WORD, held_lock).taking(3, &[NAME, RESOURCE, WORD]),
     F::new("APPLOCK_TEST", SmallInt, test_lock).taking(4, &[NAME, RESOURCE, WORD, WORD]),
-    F::new("APP_NAME", NAME, |cx, _| Ok(cx.session.client.application.clone().into())),
+    F::new("APP_NAME", NAME, |cx, _| Ok(cx.session.id.presence().client().unwrap_or_default().application.into())),
     F::new("CONTEXT_INFO", SqlType::varbinary(128), |cx, _| Ok(cx.session.client_context.info.clone().into())),
     F::new("CURRENT_USER", NAME, user_name),
     F::new("DATABASE_PRINCIPAL_ID", Int, id_of_user).taking(0, &[NAME]),
     F::new("FULLTEXTSERVICEPROPERTY", Int, full_text_property).taking(1, &[NAME]),
-    F::new("HOST_NAME", NAME, |cx, _| Ok(cx.session.client.host.clone().into())),
+    F::new("HOST_NAME", NAME, |cx, _| Ok(cx.session.id.presence().client().unwrap_or_default().host.into())),
     F::new("ORIGINAL_LOGIN", NAME, login_name),
+    F::new("SESSIONPROPERTY", Int, session_property).taking(1, &[NAME]),
     F::new("SESSION_CONTEXT", CONTEXT_VALUE, session_context).taking(1, &[NAME]),
     F::new("SESSION_USER", NAME, user_name),
     F::new("SUSER_ID", Int, login_id).taking(0, &[NAME]),
@@ -57,7 +58,7 @@ pub(super) const FUNCTIONS: &[F] = &[
 const SID: SqlType = SqlType::varbinary(85);
 pub(crate) const LOGIN_SID: [u8; 1] = [1];
 
-fn names_login(arguments: &[Value]) -> bool {
+pub(super) fn names_login(arguments: &[Value]) -> bool {
     arguments.first().is_none_or(|name| name.as_str().is_some_and(|name| same_name(name, LOGIN)))
 }
 
@@ -92,6 +93,10 @@ fn id_of_user(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
 
 fn full_text_property(_: &Context<'_>, arguments: &[Value]) -> Result<Value> {
     Ok(arguments[0].as_str().filter(|name| same_name(name, "IsFullTextInstalled")).map(|_| 0_i32).into())
+}
+
+fn session_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    Ok(arguments[0].as_str().and_then(|name| cx.session.options.property(name)).map(i32::from).into())
 }
 
 fn session_context(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {

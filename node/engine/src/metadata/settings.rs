@@ -1,4 +1,4 @@
-//! SERVERPROPERTY and DATABASEPROPERTYEX.
+//! SERVERPROPERTY, DATABASEPROPERTYEX and CONNECTIONPROPERTY.
 
 use std::sync::Arc;
 
@@ -12,34 +12,62 @@ use crate::run::Context;
 
 const OF_SERVER: &str = "SERVERPROPERTY";
 const OF_DATABASE: &str = "DATABASEPROPERTYEX";
+const OF_CONNECTION: &str = "CONNECTIONPROPERTY";
+
+pub(crate) const PRODUCT_VERSION: &str = "16.0.1000.0";
 
 pub(super) const FUNCTIONS: &[F] = &[
     F::new(OF_SERVER, VARIANT, |_, arguments| P::read(SERVER, OF_SERVER, &arguments[0], Some(&())).map(as_variant))
         .taking(1, &[SqlType::SYSNAME]),
     F::new(OF_DATABASE, VARIANT, database_property).taking(2, &[SqlType::SYSNAME, SqlType::SYSNAME]),
+    F::new(OF_CONNECTION, VARIANT, connection_property).taking(1, &[SqlType::SYSNAME]),
 ];
 
 /// The versions are those of the dialect, which scripts test before they use newer syntax.
 const SERVER: &[P<()>] = &[
+    P::text("BuildClrVersion", |()| Value::Null),
     P::text("Collation", |()| collation_name(Default::default()).into()),
+    P::number("CollationID", |()| 872_468_488.into()),
+    P::number("ComparisonStyle", |()| 196_609.into()),
     P::text("ComputerNamePhysicalNetBIOS", |()| SERVER_NAME.as_str().into()),
     P::text("Edition", |()| "Duologue".into()),
+    // Both stand for the Standard edition.
+    P::number("EditionID", |()| (-1_534_726_760).into()),
     P::number("EngineEdition", |()| 2.into()),
+    P::number("FilestreamEffectiveLevel", |()| 0.into()),
     P::text("InstanceName", |()| Value::Null),
     P::number("IsClustered", |()| 0.into()),
     P::number("IsFullTextInstalled", |()| 0.into()),
     P::number("IsHadrEnabled", |()| 0.into()),
     P::number("IsIntegratedSecurityOnly", |()| 0.into()),
     P::number("IsLocalDB", |()| 0.into()),
+    P::number("IsPolyBaseInstalled", |()| 0.into()),
     P::number("IsSingleUser", |()| 0.into()),
+    P::number("IsXTPSupported", |()| 0.into()),
     P::number("LCID", |()| 1033.into()),
     P::text("MachineName", |()| SERVER_NAME.as_str().into()),
+    P::text("PathSeparator", |()| std::path::MAIN_SEPARATOR_STR.into()),
     P::number("ProcessID", |()| std::process::id().into()),
+    P::text("ProductBuild", |()| "1000".into()),
+    P::text("ProductBuildType", |()| Value::Null),
     P::text("ProductLevel", |()| "RTM".into()),
     P::text("ProductMajorVersion", |()| "16".into()),
     P::text("ProductMinorVersion", |()| "0".into()),
-    P::text("ProductVersion", |()| "16.0.1000.0".into()),
+    P::text("ProductUpdateLevel", |()| Value::Null),
+    P::text("ProductUpdateReference", |()| Value::Null),
+    P::text("ProductVersion", |()| PRODUCT_VERSION.into()),
     P::text("ServerName", |()| SERVER_NAME.as_str().into()),
+    P::number("SqlCharSet", |()| 1.into()),
+    P::text("SqlCharSetName", |()| "iso_1".into()),
+    P::number("SqlSortOrder", |()| 52.into()),
+    P::text("SqlSortOrderName", |()| "nocase_iso".into()),
+];
+
+const CONNECTION: &[P<()>] = &[
+    P::text("auth_scheme", |()| "SQL".into()),
+    P::text("net_transport", |()| "TCP".into()),
+    P::text("physical_net_transport", |()| "TCP".into()),
+    P::text("protocol_type", |()| "TSQL".into()),
 ];
 
 const DATABASE: &[P<Arc<Settings>>] = &[
@@ -64,6 +92,11 @@ pub(super) fn is_number(function: &str, property: &str) -> bool {
         OF_DATABASE => P::find(DATABASE, property).is_some_and(|found| found.is_number),
         _ => false,
     }
+}
+
+/// NULL in a session that has no connection, such as an activated procedure's.
+fn connection_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
+    P::read(CONNECTION, OF_CONNECTION, &arguments[0], cx.session.id.presence().client().map(|_| &()))
 }
 
 fn database_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {

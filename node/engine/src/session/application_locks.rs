@@ -158,6 +158,7 @@ impl State {
         }
         let lasting = self.application_locks.lasting.get_or_insert_with(|| self.engine.broker().lasting_locks());
         self.transactions.started().into_iter().for_each(|transaction| lasting.accompany(transaction));
+        self.id.presence().set_lasting_holder(lasting.holder().id());
         lasting.holder_mut()
     }
 

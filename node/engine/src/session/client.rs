@@ -17,7 +17,7 @@ pub(crate) const CONTEXT_VALUE: SqlType = SqlType::nvarchar(4000);
 const MAX_CONTEXT_BYTES: usize = 1 << 20;
 
 /// As the client described itself at login.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Client {
     pub host: Text,
     pub application: Text,

@@ -3,8 +3,10 @@
 mod application_locks;
 mod client;
 mod options;
+mod presence;
 mod roster;
 mod transaction;
+mod views;
 
 use std::sync::Arc;
 
@@ -17,9 +19,11 @@ pub(crate) use application_locks::lock_mode;
 pub(crate) use client::{CONTEXT_VALUE, pass_as_variant};
 use client::{Client, ClientContext};
 pub(crate) use options::Options;
+pub(crate) use presence::{Activity, Presence};
 pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
 use transaction::Transactions;
+pub(crate) use views::VIEWS;
 
 use crate::cursor::Cursors;
 use crate::expr::Generator;
@@ -61,7 +65,6 @@ pub(crate) struct State {
     pub has_news: bool,
     pub canceller: Canceller,
     pub pace: Pace,
-    pub client: Client,
     pub client_context: ClientContext,
     pub random: Generator,
     pub cursors: Cursors,
@@ -97,7 +100,6 @@ impl Session {
             has_news: false,
             canceller: Canceller::default(),
             pace: Pace::default(),
-            client: Client::default(),
             client_context: ClientContext::default(),
             random: Generator::default(),
             cursors: Cursors::default(),
@@ -116,7 +118,7 @@ impl Session {
     /// Sets what `HOST_NAME` and `APP_NAME` give.
     pub fn describe_client(&mut self, host: &str, application: &str) {
         let name = |text| Text::from(text).slice(0..128);
-        self.state.client = Client { host: name(host), application: name(application) };
+        self.state.id.presence().set_client(Client { host: name(host), application: name(application) });
     }
 
     /// The name of the current database.
@@ -212,11 +214,12 @@ impl Session {
         self.state.close_table_scopes();
         (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
         self.state.pace = Pace::default();
-        self.state.id.set_busy(true);
+        self.state.show(Activity::Running);
     }
 
     fn end_request(&self) {
-        self.state.id.set_busy(self.state.transaction_count() > 0);
+        self.state.show_transaction_count();
+        self.state.show(Activity::Idle);
     }
 
     /// Reports an error that came before any statement.
@@ -237,6 +240,11 @@ pub(crate) fn procedure_name(text: &str) -> Result<ObjectName> {
 }
 
 impl State {
+    /// Lets other sessions see what this one is doing.
+    pub fn show(&self, activity: Activity) {
+        self.id.presence().set_activity(activity);
+    }
+
     /// The latest catalog, under the session's own DDL.
     pub fn catalog(&self) -> Arc<Catalog> {
         match self.transactions.started() {

@@ -59,6 +59,16 @@ impl Options {
         u64::try_from(self.lock_timeout).ok().map(Duration::from_millis)
     }
 
+    /// The value of `SESSIONPROPERTY`, which knows only these switches.
+    pub fn property(&self, name: &str) -> Option<bool> {
+        match name.to_ascii_uppercase().as_str() {
+            "ANSI_NULLS" | "ANSI_PADDING" | "ANSI_WARNINGS" | "ARITHABORT" | "CONCAT_NULL_YIELDS_NULL" => Some(true),
+            "NUMERIC_ROUNDABORT" => Some(false),
+            "QUOTED_IDENTIFIER" => Some(self.quoted_identifier),
+            _ => None,
+        }
+    }
+
     /// The value of `@@OPTIONS`.
     pub fn bits(&self) -> i32 {
         // Those of `ALWAYS_ON`, and ARITHABORT, which ANSI_WARNINGS implies.

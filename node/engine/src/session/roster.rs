@@ -1,16 +1,14 @@
 //! The node's sessions, as they see one another: their numbers, where they are, and a way to end them.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::task::Poll;
 
 use duologue_broker::DatabaseId;
 use duologue_values::{ErrorKind, Result};
-use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+
+use super::Presence;
 
 const MAX_SESSIONS: usize = 10_000;
 
@@ -30,29 +28,6 @@ struct Members {
     returned_numbers: Vec<u16>,
 }
 
-/// What others can see of a session, and do to it.
-#[derive(Default)]
-pub(crate) struct Presence {
-    /// The one that the client chose. A call into another does not count.
-    database: AtomicI32,
-    /// It runs a request, or has a transaction open.
-    is_busy: AtomicBool,
-    is_killed: AtomicBool,
-    waker: AtomicWaker,
-}
-
-impl Presence {
-    pub fn is_busy(&self) -> bool {
-        self.is_busy.load(Ordering::Relaxed)
-    }
-
-    /// Asks the session's owner to drop it.
-    pub fn kill(&self) {
-        self.is_killed.store(true, Ordering::Release);
-        self.waker.wake();
-    }
-}
-
 impl Roster {
     pub fn join(self: &Arc<Self>, database: DatabaseId) -> Result<SessionId> {
         let mut members = self.members.lock();
@@ -63,7 +38,7 @@ impl Roster {
             );
         }
         let number = members.returned_numbers.pop().unwrap_or(FIRST_SESSION_ID + count as u16);
-        let presence = Arc::new(Presence { database: database.0.into(), ..Presence::default() });
+        let presence = Arc::new(Presence::new(database));
         members.by_number.insert(number, Arc::clone(&presence));
         Ok(SessionId { number, presence, roster: Arc::clone(self) })
     }
@@ -72,11 +47,16 @@ impl Roster {
     pub fn others_in(&self, database: DatabaseId, asker: Option<&SessionId>) -> Vec<Arc<Presence>> {
         let members = self.members.lock();
         let others = members.by_number.iter().filter(|(number, _)| asker.is_none_or(|asker| asker.number != **number));
-        others
-            .map(|(_, other)| other)
-            .filter(|other| other.database.load(Ordering::Relaxed) == database.0)
-            .cloned()
-            .collect()
+        others.map(|(_, other)| other).filter(|other| other.database() == database).cloned().collect()
+    }
+
+    /// In the order of their numbers.
+    pub fn all(&self) -> Vec<(u16, Arc<Presence>)> {
+        self.members.lock().by_number.iter().map(|(number, presence)| (*number, Arc::clone(presence))).collect()
+    }
+
+    pub fn find(&self, number: u16) -> Option<Arc<Presence>> {
+        self.members.lock().by_number.get(&number).cloned()
     }
 
     /// Waits until the condition holds, testing it whenever a session ends or changes its database.
@@ -104,20 +84,16 @@ impl SessionId {
     }
 
     pub fn moved_to(&self, database: DatabaseId) {
-        self.presence.database.store(database.0, Ordering::Relaxed);
+        self.presence.set_database(database);
         self.roster.moved.notify_waiters();
     }
 
-    pub fn set_busy(&self, is_busy: bool) {
-        self.presence.is_busy.store(is_busy, Ordering::Relaxed);
+    pub fn presence(&self) -> &Presence {
+        &self.presence
     }
 
     pub fn killed(&self) -> impl Future<Output = ()> + use<> {
-        let presence = Arc::clone(&self.presence);
-        poll_fn(move |task| {
-            presence.waker.register(task.waker());
-            if presence.is_killed.load(Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
-        })
+        Arc::clone(&self.presence).killed()
     }
 }
 

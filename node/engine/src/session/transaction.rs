@@ -83,6 +83,10 @@ impl State {
         self.transactions.count
     }
 
+    pub(super) fn show_transaction_count(&self) {
+        self.id.presence().set_transaction_count(self.transactions.count);
+    }
+
     pub fn transaction_id(&self) -> Option<u64> {
         (self.transactions.count > 0 && !self.transactions.lent).then_some(self.transactions.id)
     }
@@ -159,6 +163,7 @@ impl State {
         let transaction = self.transactions.started.get_or_insert_with(|| {
             let transaction = Box::new(self.engine.broker().begin());
             self.application_locks.accompany(&transaction);
+            self.id.presence().set_transaction(transaction.id());
             transaction
         });
         transaction.set_lock_timeout(self.options.lock_timeout());
@@ -196,6 +201,7 @@ impl State {
     pub fn begin_implicitly(&mut self, out: &mut dyn Output) {
         if self.transactions.count == 0 {
             self.begin(None, out);
+            self.show_transaction_count();
         }
     }
 
@@ -212,6 +218,7 @@ impl State {
             Command::Rollback(_) => return Err(none_open(ErrorKind::RollbackWithoutTransaction, "ROLLBACK")),
             Command::Save(_) => return Err(none_open(ErrorKind::SaveWithoutTransaction, "SAVE TRANSACTION")),
         }
+        self.show_transaction_count();
         Ok(())
     }
 
@@ -261,6 +268,7 @@ impl State {
         if let Some(transaction) = self.transactions.end() {
             transaction.rollback().await;
         }
+        self.show_transaction_count();
     }
 
     /// Returns to the latest savepoint of that name, which is used up, or rolls back the transaction of that name.

@@ -2,6 +2,7 @@
 
 mod check;
 mod execute;
+mod kill;
 mod raise;
 mod schema;
 mod session;
@@ -55,6 +56,7 @@ pub(crate) enum Plan {
     Wait(Wait),
     SetOption(SetOption),
     Use(String),
+    Kill(i32),
     TableDdl(Box<TableDdl>),
     SelectInto(Box<SelectInto>),
     BrokerDdl(Box<ast::BrokerDdl>),
@@ -156,6 +158,7 @@ impl Binder<'_> {
             StatementKind::WaitForTime(time) => Plan::Wait(Wait::Until(self.wait_time(time)?)),
             StatementKind::SetOption(option) => Plan::SetOption(self.set_option(option)?),
             StatementKind::Use(database) => Plan::Use(database.clone()),
+            StatementKind::Kill(session) => Plan::Kill(*session),
             StatementKind::BrokerDdl(statement) => {
                 let plan = match &**statement {
                     ast::BrokerDdl::CreateXmlSchemaCollection { name, schemas } => {
@@ -226,6 +229,7 @@ impl Plan {
                 cx.session.enter_database(database, cx.out);
                 Ok(Completion::Quiet)
             }
+            Self::Kill(session) => Box::pin(kill::kill(cx.session, *session)).await.map(quiet),
             Self::TableDdl(statement) => Box::pin(statement.execute(cx)).await.map(quiet),
             Self::SelectInto(select) => Box::pin(select.execute(cx)).await,
             Self::AddSchemas(statement) => Box::pin(statement.run(cx)).await.map(quiet),

@@ -7,6 +7,7 @@ use duologue_values::{ErrorKind, Result, SqlType, Value, convert};
 use crate::binder::Binder;
 use crate::expr::Typed;
 use crate::run::Context;
+use crate::session::Activity;
 
 pub(crate) enum Wait {
     Delay(Typed),
@@ -37,7 +38,9 @@ impl Wait {
         if cx.session.has_news {
             cx.flush().await?;
         }
+        cx.session.show(Activity::AwaitingTime);
         tokio::time::sleep(span.to_std().unwrap_or_default()).await;
+        cx.session.show(Activity::Running);
         Ok(())
     }
 }

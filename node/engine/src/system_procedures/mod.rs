@@ -4,6 +4,7 @@ mod locks;
 mod rename;
 mod session_context;
 mod upkeep;
+mod version;
 
 use std::sync::{Arc, OnceLock};
 
@@ -35,7 +36,7 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 8] = [
+static PROCEDURES: [SystemProcedure; 9] = [
     SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
     SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
@@ -44,6 +45,7 @@ static PROCEDURES: [SystemProcedure; 8] = [
     SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
     SystemProcedure::new("sp_rename", rename::RENAME),
     SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),
+    SystemProcedure::new("xp_msver", version::REPORT),
 ];
 
 impl SystemProcedure {

@@ -39,6 +39,8 @@ static VIEWS: &[&[SystemView]] = &[
     modules::VIEWS,
     partitions::VIEWS,
     crate::database::VIEWS,
+    crate::session::VIEWS,
+    crate::metadata::host::VIEWS,
     messaging::views::ACTIVATION,
     messaging::views::CATALOG,
     messaging::views::SCHEMA_COLLECTIONS,

@@ -96,7 +96,7 @@ fn system_entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Entry>>
     Ok(Entry::system_views(&request.database(cx)?).collect())
 }
 
-fn all_entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Entry>> {
+pub(super) fn all_entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Entry>> {
     Ok([system_entries(cx, request)?, entries(cx, request)?].concat())
 }
 

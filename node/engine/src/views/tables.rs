@@ -3,7 +3,7 @@
 use duologue_values::SqlType::{BigInt, Bit, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
-use super::objects::{entries, of_types, parts};
+use super::objects::{all_entries, entries, of_types, parts};
 use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
 use crate::metadata::{Entry, collation_of, user_type_id};
 use crate::run::Context;
@@ -60,6 +60,11 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_external: Bit => false;
     },
     column_view! { "columns", entry, column, for (entry, column) in columns;
+        generated_always_type: TinyInt, nullable => 0;
+        is_hidden: Bit, nullable => false;
+        is_masked: Bit => false;
+    },
+    column_view! { "all_columns", entry, column, for (entry, column) in all_columns;
         generated_always_type: TinyInt, nullable => 0;
         is_hidden: Bit, nullable => false;
         is_masked: Bit => false;
@@ -154,6 +159,11 @@ pub(crate) mod standard {
 
 fn columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableColumn)>> {
     parts(|entry| entry.columns(cx))(cx, request)
+}
+
+fn all_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableColumn)>> {
+    let with_columns = |entry: Entry| entry.columns(cx).into_iter().map(move |column| (entry.clone(), column));
+    Ok(all_entries(cx, request)?.into_iter().flat_map(with_columns).collect())
 }
 
 fn computed_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableColumn)>> {

@@ -38,6 +38,8 @@ pub enum StatementKind {
     Assign(Box<Assignment>),
     SetOption(Box<SetOption>),
     Use(String),
+    /// With the number of a session.
+    Kill(i32),
 
     // Control flow. The parser checks that labels are unique and exist, and that BREAK and CONTINUE are in a loop.
     Block(Vec<Statement>),

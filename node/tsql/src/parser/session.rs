@@ -146,6 +146,14 @@ impl Parser<'_> {
         self.name().map(StatementKind::Use)
     }
 
+    pub(super) fn kill(&mut self) -> Result<StatementKind> {
+        self.expect("KILL")?;
+        self.refuse("KILL ", &["QUERY NOTIFICATION", "STATS JOB"])?;
+        let session = self.integer()?;
+        self.refuse("KILL ", &["WITH STATUSONLY"])?;
+        Ok(StatementKind::Kill(session))
+    }
+
     pub(super) fn begin_transaction(&mut self) -> Result<StatementKind> {
         self.expect("BEGIN")?;
         let name = self.transaction_name()?;

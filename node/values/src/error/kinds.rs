@@ -328,6 +328,10 @@ error_kinds! {
     ColumnHasDependents = 5074, 16, Statement;
     WindowOrderByPosition = 5308, 16, Scope;
     WindowOrderByConstant = 5309, 16, Scope;
+    BadSessionNumber = 6101, 16, Statement;
+    KillOfOwnSession = 6104, 16, Statement;
+    UnknownSession = 6106, 16, Statement;
+    KillInTransaction = 6115, 16, Statement;
     XQueryEmpty = 6306, 16, Scope;
     XmlMisplacedAttribute = 6307, 16, Statement;
     XmlSchemaInUse = 6328, 16, Statement;
