@@ -190,7 +190,8 @@ fn login() -> Login {
 #[test]
 fn a_login_masks_its_password() {
     let bytes = bytes_of(login().encode());
-    assert_eq!(bytes[94..102], hex("7300 6100 b3a5 3ba5"));
+    // After the fixed part come the host, the user and the password.
+    assert_eq!(bytes[94..110], hex("6400 6500 7300 6b00 7300 6100 b3a5 3ba5"));
     assert!(Login::decode(&bytes) == Ok(login()));
 }
 
