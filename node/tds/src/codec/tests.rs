@@ -228,10 +228,19 @@ fn an_oversized_message_is_skipped_after_login_and_fatal_before() {
     assert_eq!(early, Err(PacketError::LoginTooLarge(100)));
 }
 
+#[test]
+fn a_number_that_is_sent_with_a_length_is_called_nullable() {
+    let described = |ty| written(|out| out.columns(&[Column { name: "".into(), ty, nullable: false }]));
+    assert_eq!(described(SqlType::Int), hex("810100000000000100260400"));
+    assert_eq!(described(SqlType::UniqueIdentifier), hex("810100000000000000241000"));
+}
+
 fn response() -> (Vec<u8>, Vec<Token>) {
     let (types, values): (Vec<_>, Vec<_>) = samples().into_iter().map(|(ty, value, _)| (ty, value)).unzip();
-    let columns: Vec<_> =
-        types.iter().map(|&ty| Column { name: ty.name().into(), ty, nullable: ty.is_text() }).collect();
+    let columns: Vec<_> = types
+        .iter()
+        .map(|&ty| Column { name: ty.name().into(), ty, nullable: ty.is_text() || types::has_bare_form(ty) })
+        .collect();
     let error = SqlError::raised(50000, 16, 3, "naïve").at_line(70_000).in_procedure("p");
     let output = OutputValue { position: 2, name: Some("@x".into()), ty: SqlType::Int, value: 5.into() };
     let bytes = written(|out| {

@@ -7,7 +7,7 @@ use duologue_engine::{Column, DoneKind, OutputValue, TransactionChange};
 use duologue_values::{SqlError, SqlType, Value};
 
 use super::login::SERVER_VERSION;
-use super::types::COLLATION;
+use super::types::{COLLATION, has_bare_form};
 use super::{Result, TdsVersion, Unfit, Writer};
 
 pub(super) mod token {
@@ -211,7 +211,8 @@ impl Writer {
     fn description(&mut self, ty: SqlType, nullable: bool) {
         const NO_USER_TYPE: u32 = 0;
         self.tail.put_u32_le(NO_USER_TYPE);
-        self.tail.put_u16_le(if nullable { NULLABLE } else { 0 });
+        // SqlClient goes by this flag, not by the type's id, in deciding whether each value starts with a length.
+        self.tail.put_u16_le(if nullable || has_bare_form(ty) { NULLABLE } else { 0 });
         self.type_info(ty);
     }
 

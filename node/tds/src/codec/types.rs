@@ -60,6 +60,11 @@ const FIXED_SIZE: [(SqlType, u8); 12] = [
     (SqlType::DateTime, id::DATETIME_N),
 ];
 
+/// Whether a type has another form, without a length, for values that cannot be NULL.
+pub(super) fn has_bare_form(ty: SqlType) -> bool {
+    FIXED_SIZE.iter().any(|&(fixed, id)| fixed == WireType::of(ty).ty && id != id::GUID)
+}
+
 /// How the length of a value is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
