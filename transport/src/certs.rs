@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, SanType,
 };
 use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
@@ -157,6 +157,15 @@ impl Authority {
         let key = KeyPair::generate()?;
         let names = std::iter::once(name).chain(LOOPBACK_NAMES.into_iter().filter(|&other| other != name));
         let mut params = named(CertificateParams::new(names.map(str::to_owned).collect::<Vec<_>>())?, name, NODE_YEARS);
+        // ODBC looks for an address only among the DNS names.
+        let addresses = params.subject_alt_names.iter().filter_map(|name| match name {
+            SanType::IpAddress(address) if address.is_ipv4() => {
+                Some(address.to_string().try_into().map(SanType::DnsName))
+            }
+            _ => None,
+        });
+        let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
+        params.subject_alt_names.extend(addresses);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;
