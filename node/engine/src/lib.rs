@@ -43,5 +43,5 @@ pub use duologue_tsql::ast::IsolationLevel;
 pub use engine::{Engine, VERSION};
 pub use messaging::XmlValidator;
 pub use output::{ClientGone, Column, Done, DoneKind, Output, TransactionChange};
-pub use request::{Argument, Outcome, OutputValue, Returned, TransactionRequest};
+pub use request::{Argument, Outcome, OutputValue, Returned, TableArgument, TransactionRequest};
 pub use session::Session;

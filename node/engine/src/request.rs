@@ -23,12 +23,27 @@ pub struct Argument {
     pub value: Option<Value>,
     /// Whether the caller wants the parameter's last value back.
     pub output: bool,
+    /// The rows of a table-valued parameter. `ty` is then [`SqlType::Null`], and there is no `value`.
+    pub table: Option<Box<TableArgument>>,
+}
+
+/// A table that a client passes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableArgument {
+    /// Of the table type. It may be empty.
+    pub schema: String,
+    /// Empty if the client leaves the type to the parameter.
+    pub type_name: String,
+    /// `None` for a column that is left to its default. A table without rows may have no columns at all.
+    pub columns: Vec<Option<SqlType>>,
+    /// Each has one value for each column: NULL, or of the column's type.
+    pub rows: Vec<Vec<Value>>,
 }
 
 impl Argument {
     /// An input that is passed by position.
     pub fn new(ty: SqlType, value: Value) -> Self {
-        Self { name: None, ty, value: Some(value), output: false }
+        Self { name: None, ty, value: Some(value), output: false, table: None }
     }
 }
 

@@ -53,7 +53,7 @@ const PROCEDURES: &str = "
     sp_add_* sp_addapprole sp_addextendedproperty sp_addlinked* sp_addlogin sp_addmessage sp_addrole* sp_addserver
     sp_addsrvrolemember sp_addtype sp_adduser sp_altermessage sp_attach_db sp_autostats sp_bindefault sp_bindrule
     sp_cdc_* sp_change_users_login sp_changedbowner sp_changeobjectowner sp_column* sp_configure sp_cursor*
-    sp_databases sp_datatype_info* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
+    sp_databases sp_datatype_info_* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
     sp_dropextendedproperty sp_droplogin sp_dropmessage sp_droprole* sp_dropserver sp_droptype sp_dropuser sp_execute
     sp_execute_external_script sp_fkeys sp_flush_log sp_fulltext_* sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor
     sp_MSforeach* sp_OA* sp_password sp_pkeys sp_prepare sp_prepexec sp_procoption sp_readerrorlog

@@ -8,6 +8,7 @@ use duologue_tsql::ast::ObjectName;
 use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
 
 use super::Frame;
+use super::passed::PassedTable;
 use crate::expr::{assign, constant};
 use crate::messaging::Numbered;
 use crate::metadata::missing;
@@ -150,7 +151,7 @@ fn pass(
     let parameters = &frame.program.parameters;
     let mut given = vec![false; parameters.len()];
     let mut outputs = Vec::new();
-    for (usual_place, (position, Argument { name, ty, value, output })) in arguments.enumerate() {
+    for (usual_place, (position, Argument { name, ty, value, output, table })) in arguments.enumerate() {
         let place = find_parameter(parameters, usual_place, name.as_deref())?;
         let parameter = &parameters[place];
         if std::mem::replace(&mut given[place], true) {
@@ -158,6 +159,11 @@ fn pass(
         }
         if output && !parameter.output {
             return Err(ErrorKind::NotAnOutputParameter.with(format!("{} is not declared as OUTPUT.", parameter.name)));
+        }
+        if let Some(table) = table {
+            let (callee, home) = (Arc::clone(&frame.program), frame.home_schema());
+            frame.passed.push(PassedTable { callee, place, home, table: *table });
+            continue;
         }
         if parameter.table.is_some() {
             if ty != SqlType::Null {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use duologue_broker::{Transaction, View};
 use duologue_values::{ErrorKind, Result, SqlError, Value};
@@ -80,6 +80,7 @@ impl<'a> Context<'a> {
     /// Sends the client what is buffered for it.
     pub async fn flush(&mut self) -> Result<()> {
         (self.session.owes_flush, self.session.has_news) = (false, false);
+        self.session.pace.oldest_message = None;
         if self.out.flush().await.is_err() {
             self.session.canceller.cancel();
             return Err(ErrorKind::ClientGone.with("The client has gone."));
@@ -90,6 +91,7 @@ impl<'a> Context<'a> {
     /// Gives the client a report of severity 10 or less.
     pub fn message(&mut self, message: SqlError) {
         self.session.has_news = true;
+        self.session.pace.oldest_message.get_or_insert_with(Instant::now);
         self.out.message(&self.frame.locate(message));
     }
 
@@ -100,6 +102,9 @@ impl<'a> Context<'a> {
             self.flush().await?;
         }
         if self.session.pace.is_due() {
+            if self.session.pace.message_is_overdue() {
+                self.flush().await?;
+            }
             Box::pin(self.session.engine.give_way()).await;
         }
         Ok(())

@@ -7,6 +7,7 @@ use duologue_broker::SchemaId;
 use duologue_values::{SqlError, Value};
 
 use super::call::Call;
+use super::passed::PassedTable;
 use crate::cursor::LocalCursors;
 use crate::modify::Firing;
 use crate::module::ModuleRef;
@@ -24,6 +25,8 @@ pub(crate) struct Frame {
     pub tables: Vec<VariableRows>,
     /// For each argument that went to a table-valued parameter, its position and that parameter's place.
     pub(super) table_arguments: Vec<(usize, usize)>,
+    /// The tables that a client has passed, until their rows are in `tables`.
+    pub(super) passed: Vec<PassedTable>,
     pub cursors: LocalCursors,
     /// `None` for the client's own batch.
     pub call: Option<Call>,
@@ -52,6 +55,7 @@ impl Frame {
             variables: vec![Value::Null; program.variables.scalar_count()],
             tables: vec![VariableRows::default(); program.variables.table_count()],
             table_arguments: Vec::new(),
+            passed: Vec::new(),
             cursors: LocalCursors::default(),
             call: None,
             documents: Documents::default(),

@@ -11,6 +11,7 @@ mod frame;
 mod memory;
 mod nested;
 mod pace;
+mod passed;
 
 use std::mem;
 use std::sync::Arc;
@@ -31,6 +32,12 @@ use crate::{Canceller, Done, DoneKind, Outcome, Output, OutputValue, Returned};
 
 /// Runs a request's frame, and all that it calls, to its end.
 pub(crate) async fn run(session: &mut State, mut frame: Frame, out: &mut dyn Output) -> Returned {
+    if !frame.passed.is_empty() {
+        let outcome = Box::pin(passed::fill_tables(session, &mut frame, out)).await;
+        if outcome != Outcome::Succeeded {
+            return Returned { outcome, status: None, outputs: Vec::new() };
+        }
+    }
     let End { status, outputs, cancelled, .. } = Interpreter::new(session, &mut frame, out, Role::Request).run().await;
     if session.is_doomed() {
         if !cancelled {
@@ -40,12 +47,15 @@ pub(crate) async fn run(session: &mut State, mut frame: Frame, out: &mut dyn Out
         }
         session.roll_back(out).await;
     }
-    let outcome = match (cancelled, session.has_failed) {
+    Returned { outcome: outcome(session, cancelled), status, outputs }
+}
+
+fn outcome(session: &State, cancelled: bool) -> Outcome {
+    match (cancelled, session.has_failed) {
         (true, _) => Outcome::Cancelled,
         (_, true) => Outcome::Failed,
         _ => Outcome::Succeeded,
-    };
-    Returned { outcome, status, outputs }
+    }
 }
 
 /// What an interpreter's first frame is run for.

@@ -8,10 +8,16 @@ const SLICE: Duration = Duration::from_millis(1);
 /// The clock is read once for this many statements or rows.
 const STRIDE: u32 = 32;
 
+/// How long a message may stay buffered while its batch works on. Sending waits for the disk, which a short batch
+/// should do only once.
+const MESSAGE_DELAY: Duration = Duration::from_millis(50);
+
 #[derive(Default)]
 pub(crate) struct Pace {
     steps: u32,
     since: Option<Instant>,
+    /// When the oldest message that is still buffered arose.
+    pub oldest_message: Option<Instant>,
 }
 
 impl Pace {
@@ -20,6 +26,10 @@ impl Pace {
     pub fn is_due(&mut self) -> bool {
         self.steps += 1;
         self.steps >= STRIDE && self.slice_is_over()
+    }
+
+    pub fn message_is_overdue(&self) -> bool {
+        self.oldest_message.is_some_and(|arose| arose.elapsed() >= MESSAGE_DELAY)
     }
 
     fn slice_is_over(&mut self) -> bool {

@@ -104,7 +104,7 @@ impl Execute {
                 Some(value) => (value.shape.ty, Some(cx.eval(&value.expr, &[]).await?)),
                 None => (SqlType::Null, None),
             };
-            arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some() });
+            arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some(), table: None });
         }
         let mut frame = run::procedure(cx.session, cx.frame.home_schema(), name, arguments)?;
         for (position, argument) in bound.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
+mod datatype_info;
 mod locks;
 mod rename;
 mod session_context;
@@ -36,7 +37,9 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 9] = [
+static PROCEDURES: [SystemProcedure; 11] = [
+    SystemProcedure::new("sp_datatype_info", datatype_info::DATATYPE_INFO),
+    SystemProcedure::new("sp_datatype_info_100", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
     SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),

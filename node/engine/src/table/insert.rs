@@ -91,7 +91,7 @@ impl Binder<'_> {
         self.inserting(table, values)
     }
 
-    fn inserting(&mut self, table: TableRef, values: Vec<(usize, SqlType)>) -> Result<InsertTarget> {
+    pub(super) fn inserting(&mut self, table: TableRef, values: Vec<(usize, SqlType)>) -> Result<InsertTarget> {
         let is_given = |place: usize| values.iter().any(|(given, _)| *given == place);
         let columns = table.definition.columns.iter().enumerate();
         let defaulted = columns.filter(|(place, column)| column.default.is_some() && !is_given(*place));

@@ -63,7 +63,7 @@ async fn only_the_current_password_logs_in(engine: Engine) {
 
 async fn a_call_returns_its_output_values(engine: Engine) {
     let mut session = engine.trusted_session().unwrap();
-    let sum = Argument { name: Some("@sum".into()), ty: SqlType::varchar(9), value: Some(Value::Null), output: true };
+    let sum = Argument { name: Some("@sum".into()), output: true, ..Argument::new(SqlType::varchar(9), Value::Null) };
     let arguments = vec![text("SET @sum = @n + 1"), text("@n int, @sum int OUTPUT"), text("41"), sum];
     let returned = session.call("[sys].sp_executesql", arguments, &mut Transcript::default()).await;
     assert_eq!((returned.outcome, returned.status), (Outcome::Succeeded, Some(0)));

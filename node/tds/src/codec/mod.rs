@@ -5,6 +5,7 @@ mod login;
 mod packet;
 mod reader;
 mod request;
+mod table;
 mod temporal;
 #[cfg(test)]
 mod tests;

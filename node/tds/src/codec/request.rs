@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use bytes::{BufMut, Bytes};
 use duologue_engine::{Argument, IsolationLevel};
-use duologue_values::{ErrorKind, SqlError};
+use duologue_values::{ErrorKind, SqlError, SqlType};
 
 use super::reader::{Reader, utf16};
+use super::table::MAX_TABLE_BYTES;
+use super::types::id;
 use super::{DecodeError, Result, Writer};
 
 const MAX_ARGUMENTS: usize = 2100;
@@ -88,6 +90,7 @@ impl<'a> Calls<'a> {
     fn call(&mut self) -> Result<Call, SqlError> {
         let procedure = self.procedure().map_err(|error| error.in_part("the remote call"))?;
         let mut arguments = Vec::new();
+        let mut room_for_tables = MAX_TABLE_BYTES;
         loop {
             match self.reader.rest() {
                 [] => break,
@@ -103,7 +106,7 @@ impl<'a> Calls<'a> {
                 _ => {}
             }
             let number = arguments.len() + 1;
-            let argument = self.argument();
+            let argument = self.argument(&mut room_for_tables);
             arguments.push(argument.map_err(|error| error.in_part(format_args!("parameter {number} of {procedure}")))?);
         }
         Ok(Call { procedure, arguments })
@@ -125,7 +128,7 @@ impl<'a> Calls<'a> {
         Ok(name)
     }
 
-    fn argument(&mut self) -> Result<Argument> {
+    fn argument(&mut self, room_for_tables: &mut usize) -> Result<Argument> {
         const OUTPUT: u8 = 0x01;
         const DEFAULT: u8 = 0x02;
         const ENCRYPTED: u8 = 0x08;
@@ -134,9 +137,15 @@ impl<'a> Calls<'a> {
         if flags & ENCRYPTED != 0 {
             return Err(DecodeError::Unsupported("Always Encrypted"));
         }
+        let output = flags & OUTPUT != 0;
+        if let [id::TABLE, ..] = self.reader.rest() {
+            self.reader.u8()?;
+            let table = Some(Box::new(self.reader.table(room_for_tables)?));
+            return Ok(Argument { name, ty: SqlType::Null, value: None, output, table });
+        }
         let wire = self.reader.type_info()?;
         let value = Some(self.reader.value(wire)?).filter(|_| flags & DEFAULT == 0);
-        Ok(Argument { name, ty: wire.ty, value, output: flags & OUTPUT != 0 })
+        Ok(Argument { name, ty: wire.ty, value, output, table: None })
     }
 }
 

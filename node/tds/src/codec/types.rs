@@ -12,7 +12,7 @@ pub(super) const COLLATION: [u8; 5] = [0x09, 0x04, 0xD0, 0x00, 0x34];
 const UNLIMITED: u16 = 0xFFFF;
 const MAX_DECLARED_BYTES: u16 = 8000;
 
-mod id {
+pub(super) mod id {
     pub const NULL: u8 = 0x1F;
     pub const IMAGE: u8 = 0x22;
     pub const TEXT: u8 = 0x23;
@@ -123,7 +123,7 @@ impl Reader<'_> {
             id::NULL => return Ok(WireType { ty: SqlType::Null, framing: Framing::Fixed(0) }),
             id::VARIANT => return Err(DecodeError::Unsupported("the type sql_variant")),
             id::UDT => return Err(DecodeError::Unsupported("CLR types")),
-            id::TABLE => return Err(DecodeError::Unsupported("table-valued parameters")),
+            id::TABLE => return Err(DecodeError::Malformed("a table in place of a value")),
             id::JSON => return Err(DecodeError::Unsupported("the type json")),
             id::VECTOR => return Err(DecodeError::Unsupported("the type vector")),
             _ => {

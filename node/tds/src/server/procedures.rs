@@ -1,10 +1,11 @@
 //! Remote calls. Those that belong to the protocol are answered here: prepared statements and the reset of a pooled
 //! connection. The session runs all others.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use duologue_engine::{Argument, Outcome, Output, OutputValue, Returned, Session};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, Text, Value, convert};
+use duologue_values::{ErrorKind, Result, SqlType, Text, Value, convert};
 
 use super::response::Response;
 use super::too_large;
@@ -20,9 +21,9 @@ enum Builtin {
     Prepare,
     Execute,
     PrepareAndExecute,
+    PrepareAndCall,
     Unprepare,
     ResetConnection,
-    Unsupported,
 }
 
 impl Builtin {
@@ -34,7 +35,7 @@ impl Builtin {
             ("sp_prepare", Builtin::Prepare),
             ("sp_unprepare", Builtin::Unprepare),
             ("sp_reset_connection", Builtin::ResetConnection),
-            ("sp_prepexecrpc", Builtin::Unsupported),
+            ("sp_prepexecrpc", Builtin::PrepareAndCall),
         ];
         let name = procedure.rsplit('.').next()?.trim_matches(['[', ']']);
         NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, builtin)| builtin)
@@ -44,13 +45,28 @@ impl Builtin {
 /// The engine caches plans by text, so a prepared statement is no more than this.
 #[derive(Clone)]
 struct Prepared {
+    /// A batch, or the name of a procedure.
     text: Text,
-    declarations: Text,
+    /// `None` for a procedure.
+    declarations: Option<Text>,
 }
 
 impl Prepared {
     fn cost(&self) -> usize {
-        self.text.len() + self.declarations.len() + PREPARED_OVERHEAD
+        self.text.len() + self.declarations.as_ref().map_or(0, |declarations| declarations.len()) + PREPARED_OVERHEAD
+    }
+
+    /// Turns the arguments, of which the first `count` are the protocol's, into those of the procedure that runs this.
+    /// Gives its name, and what must be added to the position of an argument to give its old one.
+    fn into_call(self, arguments: &mut Vec<Argument>, count: usize) -> (Cow<'static, str>, isize) {
+        let Some(declarations) = self.declarations else {
+            arguments.drain(..count);
+            return (self.text.as_str().to_owned().into(), count as isize);
+        };
+        let leading = [self.text, declarations].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
+        let shift = count as isize - leading.len() as isize;
+        arguments.splice(..count, leading);
+        (EXECUTE_SQL.into(), shift)
     }
 }
 
@@ -83,25 +99,27 @@ impl Procedures {
     }
 
     async fn try_call(&mut self, call: Result<Call>, session: &mut Session, out: &mut Response) -> Result<Returned> {
-        let Call { procedure, mut arguments } = call?;
+        let Call { mut procedure, mut arguments } = call?;
         arguments.iter_mut().try_for_each(check_xml)?;
-        let mut procedure = &*procedure;
-        // A prepared statement runs as a call of `sp_executesql`, whose arguments stand in other places.
+        // A prepared statement runs as a call of another procedure, whose arguments stand in other places.
         let (mut handle, mut shift) = (None, 0);
-        match Builtin::named(procedure) {
+        match Builtin::named(&procedure) {
             None => {}
             Some(Builtin::ExecuteSql) => self.check_size(arguments.first().and_then(text).map_or("", Text::as_str))?,
             Some(Builtin::Execute) => {
                 let statement = self.find(handle_in(&arguments)?)?.clone();
-                (procedure, shift) = (EXECUTE_SQL, replace_leading(&mut arguments, 1, statement));
+                (procedure, shift) = statement.into_call(&mut arguments, 1);
             }
-            Some(Builtin::PrepareAndExecute) => {
+            Some(builtin @ (Builtin::PrepareAndExecute | Builtin::PrepareAndCall)) => {
                 // Drivers pass the handle that this one replaces, and do not release it otherwise.
                 if let Ok(old) = handle_in(&arguments) {
                     self.release(old);
                 }
-                let (statement, output) = self.prepare(&arguments)?;
-                (procedure, shift) = (EXECUTE_SQL, replace_leading(&mut arguments, 3, statement));
+                let ((statement, output), count) = match builtin {
+                    Builtin::PrepareAndCall => (self.prepare_call(&arguments)?, 2),
+                    _ => (self.prepare(&arguments)?, 3),
+                };
+                (procedure, shift) = statement.into_call(&mut arguments, count);
                 handle = Some(output);
             }
             Some(Builtin::Prepare) => {
@@ -114,9 +132,8 @@ impl Procedures {
                 return Ok(returned(Outcome::Succeeded));
             }
             Some(Builtin::ResetConnection) => return Ok(returned(self.reset(session, out).await)),
-            Some(Builtin::Unsupported) => return Err(SqlError::unsupported(procedure)),
         }
-        let mut returned = session.call(procedure, arguments, out).await;
+        let mut returned = session.call(&procedure, arguments, out).await;
         returned.outputs.iter_mut().for_each(|output| output.position = output.position.saturating_add_signed(shift));
         returned.outputs.splice(..0, handle);
         Ok(returned)
@@ -132,7 +149,24 @@ impl Procedures {
             None | Some(Value::Null) => Text::default(),
             Some(_) => text(declarations).ok_or_else(not_text)?.clone(),
         };
-        let prepared = Prepared { text: text(statement).ok_or_else(not_text)?.clone(), declarations };
+        self.keep(
+            Prepared { text: text(statement).ok_or_else(not_text)?.clone(), declarations: Some(declarations) },
+            handle,
+        )
+    }
+
+    /// The arguments begin with the handle and the name of a procedure.
+    fn prepare_call(&mut self, arguments: &[Argument]) -> Result<(Prepared, OutputValue)> {
+        let [handle, name, ..] = arguments else {
+            return Err(ErrorKind::MissingArgument.with("Preparing a call takes a handle and a procedure's name."));
+        };
+        let name = text(name).ok_or_else(|| ErrorKind::WrongParameterType.with("A procedure's name must be text."))?;
+        // ODBC's catalog functions give each procedure a number, and applications pass it on.
+        let name = name.strip_suffix(";1").unwrap_or(name);
+        self.keep(Prepared { text: name.into(), declarations: None }, handle)
+    }
+
+    fn keep(&mut self, prepared: Prepared, handle: &Argument) -> Result<(Prepared, OutputValue)> {
         self.check_size(&prepared.text)?;
         if self.prepared_bytes + prepared.cost() > self.batch_bytes {
             return Err(too_large("total of the connection's prepared statements", self.batch_bytes));
@@ -184,20 +218,13 @@ fn handle_in(arguments: &[Argument]) -> Result<i32> {
     number.ok_or_else(|| ErrorKind::WrongParameterType.with("The handle of a prepared statement must be an int."))
 }
 
-/// Puts a statement and its declarations in place of the first `count` arguments. Returns what must be added to the
-/// position of a later argument to give its old one.
-fn replace_leading(arguments: &mut Vec<Argument>, count: usize, statement: Prepared) -> isize {
-    let leading =
-        [statement.text, statement.declarations].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
-    let shift = count as isize - leading.len() as isize;
-    arguments.splice(..count, leading);
-    shift
-}
-
 /// The engine takes an `xml` value to be well formed and normalised.
 fn check_xml(argument: &mut Argument) -> Result<()> {
-    if let Some(Value::Xml(written)) = &argument.value {
-        argument.value = Some(convert(written.clone().into(), SqlType::NVARCHAR_MAX, SqlType::Xml)?);
+    let cells = argument.table.iter_mut().flat_map(|table| table.rows.iter_mut().flatten());
+    for value in argument.value.iter_mut().chain(cells) {
+        if let Value::Xml(written) = value {
+            *value = convert(written.clone().into(), SqlType::NVARCHAR_MAX, SqlType::Xml)?;
+        }
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The server over a real engine, driven by a stock driver, by our own client, and packet by packet.
 
+mod calls;
 mod driver;
 mod own_client;
 mod packets;

@@ -29,7 +29,7 @@ impl Wire {
         Self(TcpStream::connect(server.address).await.unwrap())
     }
 
-    async fn logged_in(server: &Server) -> Self {
+    pub async fn logged_in(server: &Server) -> Self {
         let mut wire = Self::open(server).await;
         wire.write_message(PacketKind::Login, login(TdsVersion::V7_4).encode()).await;
         assert!(wire.tokens().await.contains(&Token::LoginAck));
@@ -79,7 +79,7 @@ impl Wire {
         self.request(PacketKind::Batch, LAST, &utf16(sql)).await
     }
 
-    async fn call(&mut self, body: &[u8]) -> Vec<Token> {
+    pub async fn call(&mut self, body: &[u8]) -> Vec<Token> {
         self.request(PacketKind::Rpc, LAST, body).await
     }
 
@@ -111,36 +111,36 @@ pub fn login(version: TdsVersion) -> Login {
     }
 }
 
-fn utf16(text: &str) -> Vec<u8> {
+pub fn utf16(text: &str) -> Vec<u8> {
     text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
-fn call(id: u8, parameters: &[Vec<u8>]) -> Vec<u8> {
+pub fn call(id: u8, parameters: &[Vec<u8>]) -> Vec<u8> {
     [vec![0xFF, 0xFF, id, 0, 0, 0], parameters.concat()].concat()
 }
 
-fn int(number: u8) -> Vec<u8> {
+pub fn int(number: u8) -> Vec<u8> {
     vec![0, 0, 0x26, 4, 4, number, 0, 0, 0]
 }
 
-fn int_output() -> Vec<u8> {
+pub fn int_output() -> Vec<u8> {
     vec![0, 1, 0x26, 4, 0]
 }
 
-fn ntext(text: &str) -> Vec<u8> {
+pub fn ntext(text: &str) -> Vec<u8> {
     let bytes = utf16(text);
     [&[0, 0, 0x63, 0, 0, 0, 0, 0, 0, 0, 0, 0][..], &(bytes.len() as u32).to_le_bytes(), &bytes].concat()
 }
 
-fn errors(tokens: &[Token]) -> Vec<i32> {
+pub fn errors(tokens: &[Token]) -> Vec<i32> {
     tokens.iter().filter_map(|token| if let Token::Error(error) = token { Some(error.number) } else { None }).collect()
 }
 
-fn cells(tokens: &[Token]) -> Vec<Value> {
+pub fn cells(tokens: &[Token]) -> Vec<Value> {
     tokens.iter().flat_map(|token| if let Token::Row(row) = token { row.clone() } else { Vec::new() }).collect()
 }
 
-fn outputs(tokens: &[Token]) -> Vec<(u16, i64)> {
+pub fn outputs(tokens: &[Token]) -> Vec<(u16, i64)> {
     let output = |token: &Token| match token {
         Token::ReturnValue { position, value, .. } => Some((*position, value.as_int()?)),
         _ => None,
@@ -218,7 +218,7 @@ async fn a_bad_request_in_good_packets_costs_only_itself() {
     for (kind, body, number) in [
         (PacketKind::Batch, vec![b'x'], 4002),
         (PacketKind::Rpc, call(99, &[]), 4002),
-        (PacketKind::Rpc, call(10, &[vec![0, 0, 0xF3]]), 40517),
+        (PacketKind::Rpc, call(10, &[vec![0, 0, 0xF0]]), 40517),
         (PacketKind::Rpc, call(SP_EXECUTE, &[]), 214),
         (PacketKind::Rpc, [&[1, 0], &utf16("p")[..], &[0, 0]].concat(), 2812),
         (PacketKind::TransactionManager, vec![6, 0], 40517),

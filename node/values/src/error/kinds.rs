@@ -144,6 +144,7 @@ error_kinds! {
     RecursionInSubquery = 465, 16, Scope;
     GroupingInRecursion = 467, 16, Scope;
     NodeColumnUsedDirectly = 493, 16, Scope;
+    PassedTableColumnCount = 500, 16, Statement;
     BadLikeEscape = 506, 16, Statement;
     SubqueryReturnedManyRows = 512, 16, Statement;
     NullNotAllowed = 515, 16, Statement;

@@ -1,0 +1,71 @@
+//! Any bytes, as a client's stream of packets and as the body of each kind of message that a client sends.
+
+#![no_main]
+
+// Depending on duologue-tds would instrument the whole engine, its store and its cluster, none of which decodes a
+// client's bytes. So the codec's sources are compiled here, and this crate stands in for the engine with the two files
+// of interface types that the codec uses.
+extern crate self as duologue_engine;
+
+#[allow(dead_code, unused_imports)]
+#[path = "../../../node/tds/src/codec/mod.rs"]
+mod codec;
+#[allow(dead_code)]
+#[path = "../../../node/engine/src/output.rs"]
+mod output;
+#[allow(dead_code)]
+#[path = "../../../node/engine/src/request.rs"]
+mod request;
+
+use bytes::Bytes;
+use codec::{Assembler, Calls, Header, Login, Message, MessageLimits, PacketError, Prelogin};
+use codec::{TransactionManagerRequest, Writer, decode_batch};
+use duologue_tsql::ast::IsolationLevel;
+use duologue_values::{SqlType, Value};
+use output::*;
+use request::*;
+
+const LIMITS: [MessageLimits; 2] = [MessageLimits::BeforeLogin(256), MessageLimits::Session { rpc: 2048, other: 128 }];
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    for limits in LIMITS {
+        let whole = assemble(bytes, usize::MAX, limits);
+        assert_eq!(whole, assemble(bytes, 5, limits), "how the bytes are split changes the messages");
+        whole.0.iter().filter_map(|message| message.body.as_ref()).for_each(decode);
+    }
+    // Most changes to an input spoil the length in its header, and would otherwise reach no decoder.
+    decode(&Bytes::copy_from_slice(bytes.get(Header::LEN..).unwrap_or_default()));
+});
+
+fn assemble(bytes: &[u8], at_once: usize, limits: MessageLimits) -> (Vec<Message>, Option<PacketError>) {
+    let (mut assembler, mut messages) = (Assembler::default(), Vec::new());
+    for mut part in bytes.chunks(at_once) {
+        while !part.is_empty() {
+            match assembler.feed(&mut part, limits) {
+                Ok(message) => messages.extend(message),
+                Err(error) => return (messages, Some(error)),
+            }
+        }
+    }
+    (messages, None)
+}
+
+fn decode(body: &Bytes) {
+    let _ = (Prelogin::decode(body), Login::decode(body), decode_batch(body), TransactionManagerRequest::decode(body));
+    for argument in Calls::new(body).flatten().flat_map(|call| call.arguments) {
+        check_fits(argument.ty, argument.value.unwrap_or(Value::Null));
+        let Some(table) = argument.table else { continue };
+        for row in table.rows {
+            assert_eq!(row.len(), table.columns.len());
+            table.columns.iter().zip(row).for_each(|(ty, value)| check_fits(ty.unwrap_or(SqlType::Null), value));
+        }
+    }
+}
+
+/// The engine trusts a value to be of its type. One that is can be sent back.
+fn check_fits(ty: SqlType, value: Value) {
+    if !value.is_null() {
+        let output = OutputValue { position: 0, name: None, ty, value };
+        assert_eq!(Writer::default().return_value(&output), Ok(()), "{output:?}");
+    }
+}
