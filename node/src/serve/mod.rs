@@ -62,6 +62,7 @@ pub struct Args {
 
 pub async fn serve(args: Args) -> Result<Exit> {
     let mut signals = StopSignals::catch()?;
+    raise_file_limit();
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
     let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic).await?;
     node.supervise(async {
@@ -77,6 +78,16 @@ pub async fn serve(args: Args) -> Result<Exit> {
     node.close()?;
     tracing::info!("stopped");
     Ok(Exit::Success)
+}
+
+/// A shell usually allows 1,024 open files, and each connection takes one.
+fn raise_file_limit() {
+    const WANTED: u64 = 16_384;
+    match rlimit::increase_nofile_limit(WANTED) {
+        Ok(WANTED..) => {}
+        Ok(limit) => tracing::warn!(limit, "the limit on open files is too low for 10,000 connections"),
+        Err(error) => tracing::warn!(%error, "the limit on open files cannot be raised"),
+    }
 }
 
 fn default_data_directory() -> Result<PathBuf> {
