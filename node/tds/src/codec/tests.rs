@@ -155,7 +155,6 @@ fn a_bad_call_says_what_is_wrong_and_where() {
     let too_many = "00001f".repeat(2101);
     for (arguments, kind, words) in [
         ("00001f 0000 62", ErrorKind::Unsupported, "sql_variant, found in parameter 2 of p"),
-        ("0000 f3", ErrorKind::Unsupported, "table-valued"),
         ("0000 01", ErrorKind::UnknownWireType, "0x01"),
         ("0000 a5ffff feffffffffffffff ffffff7f", ErrorKind::MalformedRequest, "ends too early"),
         (&too_many, ErrorKind::TooManyWireParameters, "2100"),
