@@ -1,6 +1,7 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
 mod datatype_info;
+mod describe;
 mod locks;
 mod rename;
 mod session_context;
@@ -37,11 +38,12 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 11] = [
+static PROCEDURES: [SystemProcedure; 12] = [
     SystemProcedure::new("sp_datatype_info", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_datatype_info_100", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
     SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
+    SystemProcedure::new("sp_describe_undeclared_parameters", describe::UNDECLARED_PARAMETERS),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
     SystemProcedure::new("sp_getapplock", locks::GET),
     SystemProcedure::new("sp_recompile", upkeep::RECOMPILE),

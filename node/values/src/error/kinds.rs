@@ -505,6 +505,7 @@ error_kinds! {
     DistinctWithOver = 10759, 15, Scope;
     BadScaleArgument = 10760, 16, Scope;
     ConstraintCannotBeSwitched = 11415, 16, Statement;
+    TypeNotDeduced = 11506, 16, Statement;
     BadPassword = 15118, 16, Statement;
     BuiltInPrincipal = 15150, 16, Statement;
     NotFound = 15151, 16, Statement;
