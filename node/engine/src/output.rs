@@ -32,6 +32,9 @@ pub trait Output {
     /// The outermost explicit or implicit transaction has begun or ended.
     fn transaction_changed(&mut self, _change: TransactionChange) {}
 
+    /// T-SQL has called `sp_unprepare`. Prepared statements belong to the interface.
+    fn unprepared(&mut self, _handle: i32) {}
+
     /// Whether so much is buffered that the session should [`Output::flush`] before it goes on.
     fn is_full(&self) -> bool {
         false

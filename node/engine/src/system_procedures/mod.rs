@@ -38,7 +38,7 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 12] = [
+static PROCEDURES: [SystemProcedure; 13] = [
     SystemProcedure::new("sp_datatype_info", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_datatype_info_100", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
@@ -50,6 +50,7 @@ static PROCEDURES: [SystemProcedure; 12] = [
     SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
     SystemProcedure::new("sp_rename", rename::RENAME),
     SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),
+    SystemProcedure::new("sp_unprepare", upkeep::UNPREPARE),
     SystemProcedure::new("xp_msver", version::REPORT),
 ];
 

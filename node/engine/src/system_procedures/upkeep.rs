@@ -24,6 +24,17 @@ pub(super) const RECOMPILE: Work = Work::Native {
     body: |cx, arguments| Box::pin(async move { check_exists(cx, &arguments[0]) }),
 };
 
+/// The JDBC driver calls it in a batch, where others make a remote call. An unknown handle is already gone.
+pub(super) const UNPREPARE: Work = Work::Native {
+    parameters: "@handle int",
+    body: |cx, arguments| {
+        if let Some(handle) = arguments[0].as_int().and_then(|handle| handle.try_into().ok()) {
+            cx.out.unprepared(handle);
+        }
+        Box::pin(async { Ok(0) })
+    },
+};
+
 fn check_exists(cx: &mut Context<'_>, name: &Value) -> Result<i32> {
     cx.frame.failure_status = Some(1);
     let text = name.as_str().unwrap_or_default();

@@ -99,6 +99,10 @@ pub struct Assembler {
 }
 
 impl Assembler {
+    pub fn is_inside_message(&self) -> bool {
+        self.header_len > 0 || self.kind.is_some()
+    }
+
     /// Consumes `input` up to the end of the next message, or all of it.
     pub fn feed(&mut self, input: &mut &[u8], limits: MessageLimits) -> Result<Option<Message>, PacketError> {
         loop {

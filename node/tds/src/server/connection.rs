@@ -91,16 +91,21 @@ struct Connection<'a> {
 impl Connection<'_> {
     async fn serve(&mut self, inbound: &mut Inbound) -> Result<Infallible, Hangup> {
         let canceller = self.session.canceller();
+        let mut owes_reset = false;
         loop {
-            let message = inbound.next().await?;
+            let message = inbound.next_request(self.limits.request_pause).await?;
+            // A reset still counts if the request that carried it is abandoned.
+            owes_reset |= message.status.has(Status::RESET);
             let attention = Cell::new(false);
             let status = match message.kind {
                 // It crossed the end of its request on the way.
                 PacketKind::Attention => DoneStatus::ATTENTION,
                 _ if message.status.has(Status::IGNORE) => DoneStatus::ERROR,
                 _ => {
+                    let resets = std::mem::take(&mut owes_reset);
                     let started =
-                        watch(pin!(self.request(message, &attention)), inbound, &canceller, &attention).await?;
+                        watch(pin!(self.request(message, resets, &attention)), inbound, &canceller, &attention).await?;
+                    self.response.unprepared.drain().for_each(|handle| self.procedures.release(handle));
                     if let Err(error) = started {
                         self.response.error(&error);
                     }
@@ -112,12 +117,12 @@ impl Connection<'_> {
     }
 
     /// Fails if the request cannot be given to the session, which reports its own errors.
-    async fn request(&mut self, message: Message, attention: &Cell<bool>) -> Result<(), SqlError> {
+    async fn request(&mut self, message: Message, resets: bool, attention: &Cell<bool>) -> Result<(), SqlError> {
         let keeping_transaction = message.status.has(Status::RESET_KEEPING_TRANSACTION);
         if keeping_transaction && self.session.transaction_id().is_some() {
             return Err(SqlError::unsupported("resetting a connection while keeping its transaction"));
         }
-        if keeping_transaction || message.status.has(Status::RESET) {
+        if keeping_transaction || resets {
             let outcome = self.procedures.reset(&mut self.session, self.response).await;
             if outcome != Outcome::Succeeded || attention.get() {
                 return Ok(());

@@ -23,6 +23,7 @@ const MAX_REFUSALS: usize = 256;
 /// Gives the process time to close a file, when it has run out of them.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// With Linux's nine probes, a client that vanished is given up, and its transaction rolled back, within a minute.
+/// If it vanished in the middle of a response, the system's limit on retransmissions decides.
 const KEEP_ALIVE_AFTER: Duration = Duration::from_secs(30);
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(3);
 
@@ -31,6 +32,8 @@ pub struct Limits {
     pub connections: usize,
     /// From the accept to the end of the login.
     pub login_timeout: Duration,
+    /// How long a client may pause in the middle of a request.
+    pub request_pause: Duration,
     /// The SQL of a batch or a parameterised call, at two bytes for each character.
     pub batch_bytes: usize,
     /// A remote call with all its parameters.
@@ -43,6 +46,7 @@ impl Default for Limits {
         Self {
             connections: 10_000,
             login_timeout: Duration::from_secs(10),
+            request_pause: Duration::from_secs(60),
             batch_bytes,
             call_bytes: batch_bytes + MAX_VALUE_BYTES,
         }

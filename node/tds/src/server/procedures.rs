@@ -187,7 +187,7 @@ impl Procedures {
         self.prepared.get(&handle).ok_or_else(|| ErrorKind::UnknownPreparedStatement.with(unknown()))
     }
 
-    fn release(&mut self, handle: i32) {
+    pub fn release(&mut self, handle: i32) {
         self.prepared_bytes -= self.prepared.remove(&handle).map_or(0, |prepared| prepared.cost());
     }
 

@@ -1,5 +1,6 @@
 //! Turns what a session reports into the tokens of one response.
 
+use std::collections::HashSet;
 use std::io;
 
 use duologue_engine::{ClientGone, Column, Done, DoneKind, Output, Returned, TransactionChange};
@@ -12,9 +13,13 @@ use crate::codec::{DoneStatus, DoneToken, Ended, EnvChange, Unfit, Writer};
 /// A session that has buffered this much waits until the client has taken it.
 const FLUSH_FROM: usize = 256 << 10;
 const MAX_COLUMNS: usize = 4096;
+/// More than a connection can have prepared. It bounds a loop over handles that do not exist.
+const MAX_UNPREPARED: usize = 1 << 20;
 
 pub struct Response {
     pub outbound: Outbound,
+    /// The prepared statements that the request has given up by calling `sp_unprepare` in T-SQL.
+    pub unprepared: HashSet<i32>,
     /// The types of the open result set, unless it had to be refused.
     types: Vec<SqlType>,
     /// The latest DONE. It must say whether more follows, so it is written only when that is known.
@@ -25,7 +30,7 @@ pub struct Response {
 
 impl Response {
     pub fn new(outbound: Outbound) -> Self {
-        Self { outbound, types: Vec::new(), held: None, failed: false }
+        Self { outbound, unprepared: HashSet::new(), types: Vec::new(), held: None, failed: false }
     }
 
     /// For writing any further token.
@@ -126,6 +131,12 @@ impl Output for Response {
 
     fn transaction_changed(&mut self, change: TransactionChange) {
         self.tokens().env_change(EnvChange::Transaction(change));
+    }
+
+    fn unprepared(&mut self, handle: i32) {
+        if self.unprepared.len() < MAX_UNPREPARED {
+            self.unprepared.insert(handle);
+        }
     }
 
     fn is_full(&self) -> bool {

@@ -6,9 +6,11 @@ use std::io;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use duologue_engine::Engine;
+use duologue_values::ErrorKind;
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 
@@ -39,6 +41,7 @@ pub struct Inbound {
     unread: Bytes,
     tunnel: Option<SharedTunnel>,
     read_before_login: usize,
+    reads: u64,
 }
 
 impl Inbound {
@@ -50,6 +53,7 @@ impl Inbound {
             unread: Bytes::new(),
             tunnel: None,
             read_before_login: 0,
+            reads: 0,
         }
     }
 
@@ -82,6 +86,29 @@ impl Inbound {
 
     pub async fn next(&mut self) -> Result<Message, Hangup> {
         poll_fn(|task| self.poll_next(task)).await
+    }
+
+    /// A client may be silent for ever between requests, but only for `patience` inside one, which holds memory.
+    /// A request that comes in one read sets no timer.
+    pub async fn next_request(&mut self, patience: Duration) -> Result<Message, Hangup> {
+        let whole_or_begun = poll_fn(|task| match self.poll_next(task) {
+            Poll::Pending if self.assembler.is_inside_message() => Poll::Ready(None),
+            other => other.map(Some),
+        });
+        if let Some(whole) = whole_or_begun.await {
+            return whole;
+        }
+        loop {
+            let reads = self.reads;
+            match tokio::time::timeout(patience, self.next()).await {
+                Ok(message) => return message,
+                Err(_) if self.reads != reads => {}
+                Err(_) => {
+                    let message = format!("The connection is closed: a request stayed half sent for {patience:?}.");
+                    return Err(ErrorKind::BrokenStream.with(message).into());
+                }
+            }
+        }
     }
 
     pub fn poll_next(&mut self, task: &mut Context<'_>) -> Poll<Result<Message, Hangup>> {
@@ -131,6 +158,7 @@ impl Inbound {
         let mut space = ReadBuf::new(&mut buffer[..size]);
         ready!(Pin::new(&mut self.socket).poll_read(task, &mut space))?;
         let count = space.filled().len();
+        self.reads += 1;
         if let MessageLimits::BeforeLogin(_) = self.limits {
             self.read_before_login += count;
         }

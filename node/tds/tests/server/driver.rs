@@ -104,3 +104,19 @@ async fn counts_and_errors_reach_the_driver() {
     assert_eq!(driver.execute("SELECT @P1", &[&unclosed]).await.unwrap_err().code(), Some(9400));
     assert_eq!(cells(&mut driver, "SELECT COUNT(*) FROM t", &[]).await, [ColumnData::I32(Some(2))]);
 }
+
+#[actix_rt::test]
+async fn a_transaction_spans_requests_and_others_see_only_its_commit() {
+    let server = Server::start().await;
+    let (mut writer, mut reader) = (connect(&server).await, connect(&server).await);
+    for (sql, number) in [("CREATE TABLE kept (n int); BEGIN TRAN", 1), ("ROLLBACK", 0)] {
+        writer.simple_query(sql).await.unwrap().into_results().await.unwrap();
+        writer.execute("INSERT kept VALUES (@P1)", &[&number]).await.unwrap();
+    }
+    writer.simple_query("BEGIN TRAN").await.unwrap().into_results().await.unwrap();
+    writer.execute("INSERT kept VALUES (@P1)", &[&2]).await.unwrap();
+    let numbers = "SELECT n FROM kept ORDER BY n";
+    assert_eq!(cells(&mut reader, numbers, &[]).await, [ColumnData::I32(Some(0))]);
+    writer.simple_query("COMMIT").await.unwrap().into_results().await.unwrap();
+    assert_eq!(cells(&mut reader, numbers, &[]).await, [0, 2].map(|number| ColumnData::I32(Some(number))));
+}

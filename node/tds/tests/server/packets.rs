@@ -272,3 +272,21 @@ async fn an_old_client_is_refused_in_its_own_layout() {
     assert_eq!(error[3..7], 17802i32.to_le_bytes());
     assert_eq!(done, [0xFD, 2, 0, 0, 0, 0, 0, 0, 0]);
 }
+
+#[actix_rt::test]
+async fn a_request_that_stays_half_sent_ends_its_connection() {
+    let server = Server::with_limits(Limits { request_pause: Duration::from_millis(1), ..Limits::default() }).await;
+    let mut wire = Wire::logged_in(&server).await;
+    wire.write_packet(PacketKind::Batch, 0, &[0; 8]).await;
+    assert_eq!(wire.last_error().await, 4014);
+}
+
+#[actix_rt::test]
+async fn a_statement_can_be_unprepared_in_a_batch() {
+    let mut wire = Wire::logged_in(&Server::start().await).await;
+    let prepared = wire.call(&call(11, &[int_output(), ntext(""), ntext("SELECT 7")])).await;
+    let handle = u8::try_from(outputs(&prepared)[0].1).unwrap();
+    assert_eq!(cells(&wire.call(&call(12, &[int(handle)])).await), [Value::Int(7)]);
+    assert_eq!(errors(&wire.batch(&format!("EXEC sp_unprepare {handle};")).await), [0; 0]);
+    assert_eq!(errors(&wire.call(&call(12, &[int(handle)])).await), [8179]);
+}
