@@ -8,7 +8,7 @@ use crate::binder::Binder;
 use crate::expr::{Expr, Shape, Typed, constant};
 use crate::metadata::missing;
 use crate::program::ResultVariable;
-use crate::query::{Cursor, Next, Query, Relation, Row, Rows};
+use crate::query::{AllAtOnce, Query, Relation, Row, Rows, open_buffered};
 use crate::run::{Allowance, Context};
 
 /// Its rows are the function's table, or the one value of a scalar function.
@@ -104,27 +104,14 @@ impl FunctionCall {
 
 impl Relation for FunctionCall {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Calling { plan: self, rows: None, memory: cx.allowance() }))
+        Ok(open_buffered(self, cx))
     }
 }
 
-struct Calling<'p> {
-    plan: &'p FunctionCall,
-    /// `None` until the function has run.
-    rows: Option<std::vec::IntoIter<Row>>,
-    memory: Allowance,
-}
-
-impl Cursor for Calling<'_> {
-    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
-        Box::pin(async move {
-            if self.rows.is_none() {
-                let rows = Box::pin(self.plan.rows(cx)).await?;
-                rows.iter().try_for_each(|row| self.memory.take(&[], row))?;
-                self.rows = Some(rows.into_iter());
-            }
-            cx.pause().await?;
-            Ok(self.rows.as_mut().and_then(Iterator::next))
-        })
+impl AllAtOnce for FunctionCall {
+    async fn all_rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
+        let rows = self.rows(cx).await?;
+        rows.iter().try_for_each(|row| memory.take(&[], row))?;
+        Ok(rows)
     }
 }

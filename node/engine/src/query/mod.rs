@@ -7,6 +7,7 @@
 mod access;
 mod aggregate;
 mod apply;
+mod buffered;
 mod delivery;
 mod expansion;
 mod from;
@@ -31,6 +32,7 @@ use futures_util::future::LocalBoxFuture;
 
 pub(crate) use access::{Ordered, Reach, Restriction};
 pub(crate) use aggregate::Grouping;
+pub(crate) use buffered::{AllAtOnce, open_buffered};
 pub(crate) use delivery::{Assignment, Delivery};
 pub(crate) use expansion::Expansion;
 pub(crate) use from::name_columns;

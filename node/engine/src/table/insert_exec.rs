@@ -7,7 +7,7 @@ use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_col
 use super::TableRef;
 use super::storage::{Home, stored_table};
 use crate::binder::Binder;
-use crate::query::{Cursor, Next, Relation, Row, Rows};
+use crate::query::{AllAtOnce, Relation, Row, Rows, open_buffered};
 use crate::run::{Allowance, Context, ResultSet};
 use crate::statement::Execute;
 
@@ -30,7 +30,28 @@ impl Binder<'_> {
 }
 
 impl CallRows {
-    async fn rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
+    /// The statement's lock keeps out other transactions' DDL, but not that of the call.
+    fn table_is_unchanged(&self, cx: &Context<'_>) -> bool {
+        match &self.table.home {
+            Home::Variable(_) => true,
+            Home::Temporary(used) => used.holds(cx.session),
+            Home::Store(database, id) => {
+                cx.plan_is_current()
+                    || stored_table(&cx.session.catalog(), *database, *id)
+                        .is_ok_and(|now| Document::new(&now.definition) == Document::new(&self.table.definition))
+            }
+        }
+    }
+}
+
+impl Relation for CallRows {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(open_buffered(self, cx))
+    }
+}
+
+impl AllAtOnce for CallRows {
+    async fn all_rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
         let sets = self.call.capture(cx).await?;
         if !self.table_is_unchanged(cx) {
             let message = format!("The call of an INSERT ... EXEC has altered or dropped '{}'.", self.table.name);
@@ -56,43 +77,5 @@ impl CallRows {
             }
         }
         Ok(converted)
-    }
-
-    /// The statement's lock keeps out other transactions' DDL, but not that of the call.
-    fn table_is_unchanged(&self, cx: &Context<'_>) -> bool {
-        match &self.table.home {
-            Home::Variable(_) => true,
-            Home::Temporary(used) => used.holds(cx.session),
-            Home::Store(database, id) => {
-                cx.plan_is_current()
-                    || stored_table(&cx.session.catalog(), *database, *id)
-                        .is_ok_and(|now| Document::new(&now.definition) == Document::new(&self.table.definition))
-            }
-        }
-    }
-}
-
-impl Relation for CallRows {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Calling { plan: self, rows: None, memory: cx.allowance() }))
-    }
-}
-
-struct Calling<'p> {
-    plan: &'p CallRows,
-    /// `None` until the call has run.
-    rows: Option<std::vec::IntoIter<Row>>,
-    memory: Allowance,
-}
-
-impl Cursor for Calling<'_> {
-    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
-        Box::pin(async move {
-            if self.rows.is_none() {
-                self.rows = Some(Box::pin(self.plan.rows(cx, &mut self.memory)).await?.into_iter());
-            }
-            cx.pause().await?;
-            Ok(self.rows.as_mut().and_then(Iterator::next))
-        })
     }
 }
