@@ -4,7 +4,7 @@
 
 // Depending on duologue-tds would instrument the whole engine, its store and its cluster, none of which decodes a
 // client's bytes. So the codec's sources are compiled here, and this crate stands in for the engine with the two files
-// of interface types that the codec uses.
+// of interface types that the codec uses. The rest of those files serves the server, and so is unused here.
 extern crate self as duologue_engine;
 
 #[allow(dead_code, unused_imports)]
