@@ -20,11 +20,12 @@ pub struct Node {
 }
 
 impl Node {
-    /// Opens a node that exchanges messages with others on `address`.
+    /// Opens a node that exchanges messages with others on `address`, unless it has an endpoint that says otherwise.
     pub async fn open(data: &Path, certs: Option<&Path>, address: SocketAddr) -> Result<(Self, Transport)> {
         let store = open_store(data)?;
         let identity = certs.map_or_else(|| Identity::load_or_create(data.join(OWN_CERTS)), Identity::load)?;
-        let transport = Transport::bind(address, &identity, Arc::new(DurabilityGate(store.clone())))?;
+        let listening = Broker::stored_listening(&store).map_err(|error| anyhow!("{error}"))?;
+        let transport = Transport::open(address, listening, &identity, Arc::new(DurabilityGate(store.clone())))?;
         let node = Self::start(store, Arc::new(transport.clone())).await?;
         transport.serve(node.broker().reception());
         Ok((node, transport))

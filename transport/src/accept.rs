@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use crate::connection::Connections;
 use crate::frame::{Frame, Header};
 use crate::link::{WINDOW, cost};
 use crate::stream::{FrameReader, FrameWriter, greet};
@@ -22,7 +23,7 @@ const VALIDATE_ABOVE: usize = 256;
 /// A response, with the share of the connection's window that its request holds until it is written.
 type Answer = (Frame, OwnedSemaphorePermit);
 
-pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Gate>) {
+pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Gate>, connections: Connections) {
     while let Some(incoming) = endpoint.accept().await {
         let open = endpoint.open_connections();
         if open >= MAX_CONNECTIONS {
@@ -31,26 +32,34 @@ pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Ga
             let _ = incoming.retry();
         } else {
             let (from, handler, gate) = (incoming.remote_address(), handler.clone(), gate.clone());
+            let connections = connections.clone();
             actix_rt::spawn(async move {
-                let Err(reason) = answer(incoming, &*handler, &*gate).await;
+                let Err(reason) = answer(incoming, &*handler, &*gate, &connections).await;
                 tracing::debug!(%from, %reason, "a connection from a peer ended");
             });
         }
     }
 }
 
-async fn answer(incoming: Incoming, handler: &dyn Handler, gate: &dyn Gate) -> Result<Infallible, LinkError> {
+async fn answer(
+    incoming: Incoming,
+    handler: &dyn Handler,
+    gate: &dyn Gate,
+    connections: &Connections,
+) -> Result<Infallible, LinkError> {
     let opening = async {
         let connection = incoming.await?;
-        let halves = greet(connection.accept_bi().await?).await?;
+        let halves = greet(connection.clone(), connections).await?;
         Ok::<_, LinkError>((connection, halves))
     };
     let (connection, (writer, reader)) = timeout(HELLO_TIMEOUT, opening).await.map_err(|_| LinkError::NoAnswer)??;
     let (answered, answers) = unbounded_channel();
     tokio::select! {
-        failed = read_requests(reader, handler, answered) => failed,
-        failed = write_responses(writer, gate, answers) => failed,
+        // First, so that what is still buffered does not enter a node whose endpoint has been stopped.
+        biased;
         reason = connection.closed() => Err(reason.into()),
+        failed = write_responses(writer, gate, answers) => failed,
+        failed = read_requests(reader, handler, answered) => failed,
     }
 }
 
@@ -65,7 +74,8 @@ async fn read_requests(
         let Frame { header: Header::Request(id), payload } = reader.next().await? else {
             return Err(LinkError::Protocol);
         };
-        let share = window.clone().acquire_many_owned(cost(&payload) as u32).await.map_err(|_| LinkError::Closed)?;
+        let share = window.clone().acquire_many_owned(cost(&payload) as u32);
+        let share = reader.pause_for(share).await.map_err(|_| LinkError::Closed)?;
         let (response, answered) = (handler.handle(payload), answered.clone());
         actix_rt::spawn(async move {
             let _ = answered.send((Frame { header: Header::Response(id), payload: response.await }, share));

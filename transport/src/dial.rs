@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use quinn::{ClientConfig, Connection, Endpoint, EndpointConfig};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::connection::Connections;
 use crate::io_thread::IoThread;
+use crate::names::Names;
 use crate::stream::{FrameReader, FrameWriter, greet};
 use crate::{LinkError, PeerAddress};
 
-/// Long enough for a resolver to give up on its first server and ask the second.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// QUIC doubles its wait after each unanswered packet. Starting fresh handshakes beside the first keeps the gaps short,
 /// so a peer that comes up during an attempt is found quickly.
@@ -25,17 +25,17 @@ const MAX_ADDRESSES: usize = 8;
 pub struct Dialer {
     pub config: ClientConfig,
     pub thread: Arc<IoThread>,
+    pub names: Names,
+    pub connections: Connections,
 }
 
 impl Dialer {
     /// Tries all the peer's addresses at once, and takes the first that says hello.
     pub async fn dial(&self, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
-        let Ok(Ok(found)) = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((peer.host(), peer.port()))).await else {
-            return Err(LinkError::NameNotFound);
-        };
+        let found = self.names.addresses(peer).await;
         let mut failure = LinkError::NameNotFound;
         let mut handshakes = FuturesUnordered::new();
-        for address in found.take(MAX_ADDRESSES) {
+        for address in found.into_iter().take(MAX_ADDRESSES) {
             match self.endpoint_towards(address) {
                 Ok(endpoint) => handshakes.extend(HANDSHAKE_STARTS_MS.map(|delay| {
                     let endpoint = endpoint.clone();
@@ -43,7 +43,7 @@ impl Dialer {
                         if delay > 0 {
                             sleep(Duration::from_millis(delay)).await;
                         }
-                        greet(self.connect(&endpoint, address).await?.open_bi().await?).await
+                        greet(self.connect(&endpoint, address).await?, &self.connections).await
                     }
                 })),
                 Err(error) => failure = LinkError::Socket(error.kind()),

@@ -28,6 +28,10 @@ pub enum LinkError {
     ConnectionLost,
     #[error("the request is larger than the limit of {} MiB", MAX_PAYLOAD >> 20)]
     TooLarge,
+    #[error("the peer's host name has moved to another address")]
+    Moved,
+    #[error("this node's endpoint is stopped: start it with ALTER ENDPOINT ... STATE = STARTED")]
+    EndpointStopped,
     #[error("this node's transport is closed")]
     Closed,
     #[error("this node is embedded in a command and has no network: start it with `duologue serve`")]
@@ -42,6 +46,8 @@ pub enum BindError {
     Tls(rustls::Error),
     #[error("cannot start the network thread: {0}")]
     Thread(io::Error),
+    #[error("cannot listen for other nodes while it is stopping")]
+    Closed,
 }
 
 /// QUIC carries a TLS alert as 0x100 plus its number. These are the alerts about certificates and their signatures.

@@ -9,11 +9,14 @@
 mod accept;
 mod address;
 pub mod certs;
+mod connection;
 mod dial;
 mod error;
 pub mod frame;
 mod io_thread;
 mod link;
+mod listener;
+mod names;
 mod quic;
 mod stream;
 #[cfg(test)]
@@ -25,8 +28,11 @@ pub use futures_util::future::BoxFuture;
 
 pub use address::{AddressError, PeerAddress};
 pub use certs::{CertError, Identity};
+pub use connection::{ConnectionReport, Totals, Traffic};
 pub use error::{BindError, LinkError};
 pub use frame::MAX_PAYLOAD;
+pub use link::Lane;
+pub use listener::{ListenerStatus, Listening};
 pub use transport::Transport;
 
 /// The way to other nodes.
@@ -34,6 +40,27 @@ pub trait Network: Send + Sync {
     /// Queues a request at once, whether or not the future is polled. Requests to one peer leave in call order, and
     /// many are in flight together. The queue is not bounded: the caller limits what it has outstanding.
     fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>>;
+
+    /// Like [`Self::request`], but call order holds only within a lane. So a lane with much to send delays no other.
+    fn request_in(
+        &self,
+        _lane: Lane,
+        to: &PeerAddress,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        self.request(to, payload)
+    }
+
+    /// Moves, stops or starts the listener. Changes are made in call order, whether or not the future is polled. One that
+    /// fails leaves things as they were. A network without a listener has nothing to do.
+    fn listen(&self, _wanted: Listening) -> BoxFuture<'static, Result<(), BindError>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
+    /// The open connections, dialled and accepted, oldest first.
+    fn connections(&self) -> Vec<ConnectionReport> {
+        Vec::new()
+    }
 }
 
 /// Answers the requests of other nodes.

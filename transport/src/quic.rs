@@ -22,11 +22,36 @@ const KEEP_ALIVE: Duration = Duration::from_millis(500);
 const IDLE_TIMEOUT_MS: u32 = 3000;
 /// Sets the first retransmission of a handshake, which would otherwise come after a second.
 const INITIAL_RTT: Duration = Duration::from_millis(100);
-/// Bytes in flight on a connection: 160 MB/s at a round trip of 50 ms.
+/// The most bytes in flight on a connection: 160 MB/s at a round trip of 50 ms.
 const WINDOW: u32 = 8 << 20;
 /// Handshakes that wait to be accepted. Anyone can start one, so what they may buffer is small.
 const MAX_INCOMING: usize = 1024;
 const INCOMING_BUFFER: u64 = 16 << 10;
+
+/// How much to hand to QUIC at a time. What it has taken leaves in order, so all of that is ahead of the next request,
+/// however small. The amounts therefore follow the path's speed, and a backlog stays in the link, where lanes take turns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    /// A batch closes at this many payload bytes.
+    pub batch_bytes: usize,
+    /// What QUIC may hold, sent or not, until it is acknowledged.
+    pub send_window: u64,
+}
+
+impl Pace {
+    pub const SMALLEST_BATCH: usize = 16 << 10;
+    const LARGEST_BATCH: usize = 4 << 20;
+    /// A batch lasts the path about this long, which also keeps it busy while the next waits for the gate.
+    const BATCH_TIME: Duration = Duration::from_millis(50);
+
+    pub fn of(congestion_window: u64, round_trip: Duration) -> Self {
+        let carried = congestion_window as f64 * Self::BATCH_TIME.div_duration_f64(round_trip);
+        let batch_bytes = (carried as usize).clamp(Self::SMALLEST_BATCH, Self::LARGEST_BATCH);
+        // Twice, so that the congestion window has room to grow.
+        let send_window = congestion_window.saturating_mul(2).saturating_add(batch_bytes as u64).min(WINDOW.into());
+        Self { batch_bytes, send_window }
+    }
+}
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {
@@ -40,7 +65,6 @@ fn transport_config(streams_from_peer: u32) -> Arc<TransportConfig> {
         .max_concurrent_uni_streams(0u32.into())
         .datagram_receive_buffer_size(None)
         .stream_receive_window(WINDOW.into())
-        .send_window(WINDOW.into())
         .initial_rtt(INITIAL_RTT)
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()));
@@ -79,13 +103,20 @@ pub fn server_config(identity: &Identity) -> Result<ServerConfig, Error> {
 
 /// The listener's secrets derive from the node's key, so they outlive the process. A restarted node thus recognises a
 /// packet of its former life and answers with a stateless reset, and the peer need not wait for the idle timeout.
-pub fn listener_config(identity: &Identity, port: u16) -> EndpointConfig {
-    let node_key = hmac::Key::new(hmac::HMAC_SHA256, identity.key.secret_der());
-    let derive = |purpose: &str| hmac::sign(&node_key, format!("duologue {purpose} {port}").as_bytes());
-    let id_key = derive("connection ids").as_ref().iter().fold(0, |key: u64, &byte| key << 8 | u64::from(byte));
-    let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, derive("resets").as_ref())));
-    config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
-    config
+pub struct ListenerKey(hmac::Key);
+
+impl ListenerKey {
+    pub fn of(identity: &Identity) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, identity.key.secret_der()))
+    }
+
+    pub fn config(&self, port: u16) -> EndpointConfig {
+        let derive = |purpose: &str| hmac::sign(&self.0, format!("duologue {purpose} {port}").as_bytes());
+        let id_key = derive("connection ids").as_ref().iter().fold(0, |key: u64, &byte| key << 8 | u64::from(byte));
+        let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, derive("resets").as_ref())));
+        config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
+        config
+    }
 }
 
 fn general(error: impl ToString) -> Error {

@@ -1,9 +1,15 @@
 //! Frames over the two halves of a QUIC stream.
 
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
 use bytes::Bytes;
 use quinn::{RecvStream, SendStream};
 
+use crate::connection::{Connection, Connections};
 use crate::frame::{self, Frame, FrameBuffer, Header, Versions};
+use crate::quic::Pace;
 use crate::{Gate, LinkError};
 
 /// A chunk is about one packet's worth of the stream.
@@ -12,6 +18,7 @@ const CHUNKS_PER_READ: usize = 32;
 pub struct FrameReader {
     stream: RecvStream,
     buffer: FrameBuffer,
+    connection: Arc<Connection>,
 }
 
 impl FrameReader {
@@ -20,45 +27,104 @@ impl FrameReader {
             if let Some(frame) = self.buffered()? {
                 return Ok(frame);
             }
-            let mut chunks = [const { Bytes::new() }; CHUNKS_PER_READ];
-            let count = self.stream.read_chunks(&mut chunks).await?.ok_or(LinkError::ConnectionLost)?;
-            chunks[..count].iter().for_each(|chunk| self.buffer.push(chunk));
-            // quinn never yields while it has data, and a large payload must not hold up the arbiter.
-            tokio::task::coop::consume_budget().await;
+            read_more(&mut self.stream, &mut self.buffer).await?;
+            self.connection.note(|traffic| {
+                traffic.received.calls += 1;
+                traffic.last_activity = SystemTime::now();
+            });
         }
     }
 
     /// The next frame, if it has been read already.
     pub fn buffered(&mut self) -> Result<Option<Frame>, LinkError> {
-        Ok(self.buffer.pop()?)
+        Ok(self.buffer.pop()?.inspect(|frame| {
+            self.connection.note(|traffic| {
+                traffic.received.frames += 1;
+                traffic.received.bytes += frame.payload.len() as u64;
+            });
+        }))
+    }
+
+    /// Reads nothing until `room` resolves.
+    pub async fn pause_for<T>(&mut self, room: impl Future<Output = T>) -> T {
+        self.connection.note(|traffic| traffic.is_reading_paused = true);
+        let room = room.await;
+        self.connection.note(|traffic| traffic.is_reading_paused = false);
+        room
+    }
+
+    pub fn peer_address(&self) -> SocketAddr {
+        self.connection.quic.remote_address()
     }
 }
 
-pub struct FrameWriter(SendStream);
+async fn read_more(stream: &mut RecvStream, buffer: &mut FrameBuffer) -> Result<(), LinkError> {
+    let mut chunks = [const { Bytes::new() }; CHUNKS_PER_READ];
+    let count = stream.read_chunks(&mut chunks).await?.ok_or(LinkError::ConnectionLost)?;
+    chunks[..count].iter().for_each(|chunk| buffer.push(chunk));
+    // quinn never yields while it has data, and a bulk transfer must not hold up the arbiter.
+    tokio::task::coop::consume_budget().await;
+    Ok(())
+}
+
+pub struct FrameWriter {
+    stream: SendStream,
+    connection: Arc<Connection>,
+}
 
 impl FrameWriter {
     /// The only way out for requests and responses, so none can pass the gate.
     pub async fn write(&mut self, batch: Vec<Frame>, gate: &dyn Gate) -> Result<(), LinkError> {
+        let (frames, bytes) = (batch.len(), batch.iter().map(|frame| frame.payload.len()).sum::<usize>());
         let mut chunks = frame::encode(batch)?;
         gate.open().await;
-        Ok(self.0.write_all_chunks(&mut chunks).await?)
+        self.connection.note(|traffic| traffic.is_writing = true);
+        let mut unwritten = &mut chunks[..];
+        while !unwritten.is_empty() {
+            self.connection.quic.set_send_window(self.pace().send_window);
+            let written = self.stream.write_chunks(unwritten).await?;
+            unwritten = &mut unwritten[written.chunks..];
+        }
+        self.connection.note(|traffic| {
+            traffic.sent.calls += 1;
+            traffic.sent.frames += frames as u64;
+            traffic.sent.bytes += bytes as u64;
+            (traffic.is_writing, traffic.last_activity) = (false, SystemTime::now());
+        });
+        Ok(())
+    }
+
+    pub fn pace(&self) -> Pace {
+        let path = self.connection.quic.stats().path;
+        Pace::of(path.cwnd, path.rtt)
     }
 }
 
-/// Exchanges hellos. TLS 1.3 lets a client finish before the server has judged its certificate, so only the answering
-/// hello shows that a connection is up.
-pub async fn greet((mut send, stream): (SendStream, RecvStream)) -> Result<(FrameWriter, FrameReader), LinkError> {
-    let ours = Versions::SUPPORTED;
+/// Opens or accepts the connection's stream, and exchanges hellos. TLS 1.3 lets a client finish before the server has
+/// judged its certificate, so only the answering hello shows that a connection is up.
+pub async fn greet(quic: quinn::Connection, all: &Connections) -> Result<(FrameWriter, FrameReader), LinkError> {
+    let (connected, ours) = (SystemTime::now(), Versions::SUPPORTED);
+    let (mut send, mut receive) =
+        if quic.side().is_client() { quic.open_bi().await? } else { quic.accept_bi().await? };
     let hello = Frame { header: Header::Hello(ours), payload: Bytes::new() };
     send.write_all_chunks(&mut frame::encode([hello])?).await?;
-    let mut reader = FrameReader { stream, buffer: FrameBuffer::default() };
-    let Header::Hello(theirs) = reader.next().await?.header else { return Err(LinkError::Protocol) };
-    if ours.agree(theirs).is_none() {
+    let mut buffer = FrameBuffer::default();
+    let theirs = loop {
+        match buffer.pop()? {
+            // The payload is left for later versions to use.
+            Some(Frame { header: Header::Hello(theirs), .. }) => break theirs,
+            Some(_) => return Err(LinkError::Protocol),
+            None => read_more(&mut receive, &mut buffer).await?,
+        }
+    };
+    let Some(version) = ours.agree(theirs) else {
         // Closing discards what is unsent, and the peer needs our hello to explain the mismatch.
         if send.finish().is_ok() {
             let _ = send.stopped().await;
         }
         return Err(LinkError::VersionMismatch { ours, theirs });
-    }
-    Ok((FrameWriter(send), reader))
+    };
+    let connection = all.add(Connection::new(quic, connected, version)?);
+    let writer = FrameWriter { stream: send, connection: connection.clone() };
+    Ok((writer, FrameReader { stream: receive, buffer, connection }))
 }

@@ -55,13 +55,20 @@ fn any_port() -> SocketAddr {
 }
 
 fn node(identity: &Identity, handler: impl Handler + 'static) -> Transport {
-    let transport = Transport::bind(any_port(), identity, Arc::new(Open)).unwrap();
+    let transport = Transport::open(any_port(), Listening::Default, identity, Arc::new(Open)).unwrap();
     transport.serve(Arc::new(handler));
     transport
 }
 
+fn address_of(node: &Transport) -> SocketAddr {
+    match node.listener() {
+        ListenerStatus::At(address) => address,
+        other => panic!("the listener is {other:?}"),
+    }
+}
+
 fn ask(from: &Transport, to: &Transport, payload: impl Into<Bytes>) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-    from.request(&to.local_addr().into(), payload.into())
+    from.request(&address_of(to).into(), payload.into())
 }
 
 fn wire(headers: &[Header]) -> Vec<u8> {
@@ -72,7 +79,7 @@ fn wire(headers: &[Header]) -> Vec<u8> {
 async fn raw_client(identity: &Identity, to: &Transport, bytes: &[u8]) -> (Connection, impl Sized + use<>) {
     let endpoint = Endpoint::client(any_port()).unwrap();
     let config = quic::client_config(identity).unwrap();
-    let connection = endpoint.connect_with(config, to.local_addr(), "duologue").unwrap().await.unwrap();
+    let connection = endpoint.connect_with(config, address_of(to), "duologue").unwrap().await.unwrap();
     let (mut send, receive) = connection.open_bi().await.unwrap();
     send.write_all(bytes).await.unwrap();
     (connection, (send, receive))
@@ -116,7 +123,7 @@ async fn a_slow_response_holds_up_no_other() {
     let b = node(&b, |payload: Bytes| if payload == "slow" { std::future::pending().boxed() } else { echo(payload) });
     let a = node(&a, echo);
     let slow = ask(&a, &b, "slow");
-    let large = Bytes::from_iter((0..3_000_000u32).map(|n| (n % 251) as u8));
+    let large = Bytes::from_iter((0..2_000_000u32).map(|n| (n % 251) as u8));
     assert!(ask(&a, &b, large.clone()).await.unwrap() == large);
     a.close();
     assert_eq!(slow.await, Err(LinkError::Closed));
@@ -127,7 +134,7 @@ async fn a_slow_response_holds_up_no_other() {
 async fn requests_and_responses_wait_for_the_gate() {
     let [a, b] = cluster();
     let (turnstile, mut keys) = mpsc::unbounded_channel();
-    let gated = Transport::bind(any_port(), &a, Arc::new(Turnstile(turnstile))).unwrap();
+    let gated = Transport::open(any_port(), Listening::Default, &a, Arc::new(Turnstile(turnstile))).unwrap();
     gated.serve(Arc::new(echo));
     let handled = Arc::new(AtomicUsize::new(0));
     let count = handled.clone();
@@ -157,9 +164,10 @@ async fn a_restarted_peer_is_found_again() {
     let [a, b] = cluster();
     let (a, first) = (node(&a, echo), node(&b, echo));
     ask(&a, &first, "up").await.unwrap();
+    let address = address_of(&first);
     first.close();
     let second = loop {
-        match Transport::bind(first.local_addr(), &b, Arc::new(Open)) {
+        match Transport::open(address, Listening::Default, &b, Arc::new(Open)) {
             Ok(transport) => break transport,
             Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
         }
@@ -176,9 +184,9 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
     let a = node(&a, echo);
     let socket = UdpSocket::bind(any_port()).unwrap();
     let address = socket.local_addr().unwrap();
-    let config = quic::listener_config(&b, address.port());
+    let config = quic::ListenerKey::of(&b).config(address.port());
     let first = Endpoint::new(config, quic::server_config(&b).ok(), socket, Arc::new(quinn::TokioRuntime)).unwrap();
-    actix_rt::spawn(accept::run(first.clone(), Arc::new(echo), Arc::new(Open)));
+    actix_rt::spawn(accept::run(first.clone(), Arc::new(echo), Arc::new(Open), Default::default()));
     a.request(&address.into(), "up".into()).await.unwrap();
 
     // Moving to another port silences the first life. Twice, because quinn keeps the socket before the last.
@@ -186,7 +194,7 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
         first.rebind(UdpSocket::bind(any_port()).unwrap()).unwrap();
     }
     let second = loop {
-        match Transport::bind(address, &b, Arc::new(Open)) {
+        match Transport::open(address, Listening::Default, &b, Arc::new(Open)) {
             Ok(transport) => break transport,
             Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
         }
@@ -210,7 +218,7 @@ async fn a_silent_port_gives_no_answer() {
 async fn a_peer_is_trusted_under_any_name() {
     let [a, b] = cluster();
     let (a, b) = (node(&a, echo), node(&b, echo));
-    let by_name = format!("LocalHost:{}", b.local_addr().port()).parse().unwrap();
+    let by_name = format!("LocalHost:{}", address_of(&b).port()).parse().unwrap();
     assert_eq!(a.request(&by_name, "hi".into()).await, Ok("hi".into()));
 }
 

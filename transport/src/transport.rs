@@ -1,35 +1,41 @@
 //! A node's listener and its links.
 
 use std::collections::HashMap;
-use std::net::{SocketAddr, UdpSocket};
+use std::future::ready;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use actix::{Actor, Addr};
 use actix_rt::{Arbiter, ArbiterHandle};
 use bytes::Bytes;
 use parking_lot::Mutex;
-use quinn::Endpoint;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::connection::Connections;
 use crate::dial::Dialer;
 use crate::io_thread::IoThread;
 use crate::link::{Event, Link};
-use crate::{BindError, BoxFuture, Gate, Handler, Identity, LinkError, MAX_PAYLOAD, Network, PeerAddress};
-use crate::{accept, quic};
+use crate::listener::{Listener, Order, Setup};
+use crate::names::Names;
+use crate::quic::{self, ListenerKey};
+use crate::{
+    BindError, BoxFuture, ConnectionReport, Gate, Handler, Identity, Lane, LinkError, ListenerStatus, Listening,
+    MAX_PAYLOAD, Network, PeerAddress,
+};
 
 /// The real [`Network`]. It can be used from any thread; dropping the last clone closes it.
 #[derive(Clone)]
 pub struct Transport(Arc<Shared>);
 
 pub(crate) struct Shared {
-    local_addr: SocketAddr,
     arbiter: ArbiterHandle,
-    gate: Arc<dyn Gate>,
+    listener: Arc<Listener>,
     open: Mutex<Option<Open>>,
 }
 
 struct Open {
-    listener: Endpoint,
+    orders: mpsc::UnboundedSender<Order>,
+    is_stopped: bool,
     dialer: Dialer,
     links: HashMap<PeerAddress, LinkEntry>,
 }
@@ -41,51 +47,96 @@ struct LinkEntry {
 
 impl Transport {
     /// Must be called on an arbiter. The links, the handler and the gate run there.
-    pub fn bind(address: SocketAddr, identity: &Identity, gate: Arc<dyn Gate>) -> Result<Self, BindError> {
-        let socket_error = |cause| BindError::Socket { address, cause };
+    pub fn open(
+        default: SocketAddr,
+        listening: Listening,
+        identity: &Identity,
+        gate: Arc<dyn Gate>,
+    ) -> Result<Self, BindError> {
+        Self::open_with(default, listening, identity, gate, Names::of_the_system())
+    }
+
+    pub(crate) fn open_with(
+        default: SocketAddr,
+        listening: Listening,
+        identity: &Identity,
+        gate: Arc<dyn Gate>,
+        names: Names,
+    ) -> Result<Self, BindError> {
         let server = quic::server_config(identity).map_err(BindError::Tls)?;
-        let client = quic::client_config(identity).map_err(BindError::Tls)?;
-        let socket = UdpSocket::bind(address).map_err(socket_error)?;
-        let local_addr = socket.local_addr().map_err(socket_error)?;
-        let thread = IoThread::start().map_err(BindError::Thread)?;
-        let config = quic::listener_config(identity, local_addr.port());
-        let listener = Endpoint::new(config, Some(server), socket, thread.clone()).map_err(socket_error)?;
-        let open = Open { listener, dialer: Dialer { config: client, thread }, links: HashMap::new() };
-        Ok(Self(Arc::new(Shared { local_addr, arbiter: Arbiter::current(), gate, open: Mutex::new(Some(open)) })))
+        let config = quic::client_config(identity).map_err(BindError::Tls)?;
+        let (thread, connections) = (IoThread::start().map_err(BindError::Thread)?, Connections::default());
+        let dialer = Dialer { config, thread: thread.clone(), names, connections: connections.clone() };
+        let (key, handler) = (ListenerKey::of(identity), watch::Sender::new(None));
+        let setup = Setup { server, key, thread, gate, handler, connections };
+        let listener = Arc::new(Listener::start(setup, default, listening)?);
+
+        let (orders, ordered) = mpsc::unbounded_channel();
+        let open = Open { orders, is_stopped: listening == Listening::Stopped, dialer, links: HashMap::new() };
+        let shared =
+            Arc::new(Shared { arbiter: Arbiter::current(), listener: listener.clone(), open: Mutex::new(Some(open)) });
+        let transport = Arc::downgrade(&shared);
+        actix_rt::spawn(listener.obey(ordered, move |listening| {
+            if let Some(transport) = transport.upgrade() {
+                transport.set_stopped(listening == Listening::Stopped);
+            }
+        }));
+        Ok(Self(shared))
     }
 
-    pub fn local_addr(&self) -> SocketAddr {
-        self.0.local_addr
+    pub fn listener(&self) -> ListenerStatus {
+        self.0.listener.status()
     }
 
-    /// Starts accepting connections, until the transport is closed.
+    /// Starts accepting connections, wherever the listener is now or later.
     pub fn serve(&self, handler: Arc<dyn Handler>) {
-        if let Some(open) = &*self.0.open.lock() {
-            self.0.arbiter.spawn(accept::run(open.listener.clone(), handler, self.0.gate.clone()));
-        }
+        self.0.listener.setup.handler.send_replace(Some(handler));
     }
 
     /// Closes every connection. Outstanding and later requests fail, and the port is freed shortly after.
     pub fn close(&self) {
         self.0.open.lock().take();
+        self.0.listener.close();
+        // The handler may hold this transport.
+        self.0.listener.setup.handler.send_replace(None);
     }
 }
 
 impl Network for Transport {
     fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        self.request_in(Lane::default(), to, payload)
+    }
+
+    fn request_in(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         if payload.len() > MAX_PAYLOAD {
-            return Box::pin(std::future::ready(Err(LinkError::TooLarge)));
+            return Box::pin(ready(Err(LinkError::TooLarge)));
         }
         let (caller, response) = oneshot::channel();
-        if let Some(Open { dialer, links, .. }) = &mut *self.0.open.lock() {
+        if let Some(Open { is_stopped, dialer, links, .. }) = &mut *self.0.open.lock() {
+            if *is_stopped {
+                return Box::pin(ready(Err(LinkError::EndpointStopped)));
+            }
             let entry = links.entry(to.clone()).or_insert_with(|| {
-                let link = Link::new(to.clone(), dialer.clone(), self.0.gate.clone(), Arc::downgrade(&self.0));
+                let gate = self.0.listener.setup.gate.clone();
+                let link = Link::new(to.clone(), dialer.clone(), gate, Arc::downgrade(&self.0));
                 LinkEntry { link: Link::start_in_arbiter(&self.0.arbiter, |_| link), requests_sent: 0 }
             });
             entry.requests_sent += 1;
-            entry.link.do_send(Event::Request(payload, caller));
+            entry.link.do_send(Event::Request(lane, payload, caller));
         }
         Box::pin(async { response.await.unwrap_or(Err(LinkError::Closed)) })
+    }
+
+    fn listen(&self, wanted: Listening) -> BoxFuture<'static, Result<(), BindError>> {
+        let (done, outcome) = oneshot::channel();
+        if let Some(open) = &*self.0.open.lock() {
+            let _ = open.orders.send((wanted, done));
+        }
+        Box::pin(async { outcome.await.unwrap_or(Err(BindError::Closed)) })
+    }
+
+    fn connections(&self) -> Vec<ConnectionReport> {
+        self.0.listener.setup.connections.reports()
     }
 }
 
@@ -99,11 +150,25 @@ impl Shared {
         }
         mailbox_empty
     }
+
+    fn set_stopped(&self, is_stopped: bool) {
+        if let Some(open) = &mut *self.open.lock() {
+            open.is_stopped = is_stopped;
+            if is_stopped {
+                open.close_links(&LinkError::EndpointStopped);
+            }
+        }
+    }
+}
+
+impl Open {
+    fn close_links(&mut self, reason: &LinkError) {
+        self.links.drain().for_each(|(_, entry)| entry.link.do_send(Event::Close(reason.clone())));
+    }
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
-        self.listener.close(0u32.into(), b"");
-        self.links.values().for_each(|entry| entry.link.do_send(Event::Close));
+        self.close_links(&LinkError::Closed);
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use duologue_store::{Key, Snapshot, Store};
-use duologue_transport::{Gate, Handler, Network};
+use duologue_transport::{ConnectionReport, Gate, Handler, Listening, Network};
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
 use crate::actors::{group, queue, timers, transmission};
-use crate::catalog::{Database, Object};
+use crate::catalog::{Database, NodeEndpoint, Object};
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
@@ -53,6 +53,12 @@ impl Broker {
         drop(pending);
         published.await;
         Ok(broker)
+    }
+
+    /// What the stored endpoint asks of the network, which must start so before the broker is opened.
+    pub fn stored_listening(store: &Store) -> Result<Listening> {
+        let endpoint = store.get(&NodeEndpoint::key())?.map(|value| record::decode(&value)).transpose()?;
+        Ok(NodeEndpoint::listening(endpoint.as_ref()))
     }
 
     pub fn begin(&self) -> Transaction {
@@ -107,6 +113,11 @@ impl Broker {
             }
         }
         futures_util::future::try_join_all(asked).await.map_err(|_| Error::Stopped)
+    }
+
+    /// The open connections to and from other nodes.
+    pub fn connections(&self) -> Vec<ConnectionReport> {
+        self.0.network.connections()
     }
 
     /// For the transport to pass other nodes' requests to.

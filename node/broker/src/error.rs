@@ -3,6 +3,7 @@
 use std::fmt;
 
 use duologue_store::StoreError;
+use duologue_transport::BindError;
 
 use crate::limits::{MAX_BODY_BYTES, MAX_REMOTE_NAME_CHARS, MAX_TRANSACTION_BYTES};
 use crate::{GroupId, Handle, Role, State};
@@ -58,6 +59,10 @@ pub enum Error {
     NotificationWithActivation,
     #[error(transparent)]
     Route(#[from] RouteError),
+    #[error("A node has one endpoint, and this one has '{0}' already. Alter it, or drop it first.")]
+    SecondEndpoint(String),
+    #[error("The node {0}.")]
+    Listen(#[from] BindError),
 
     #[error("A remote service name must have from 1 to {MAX_REMOTE_NAME_CHARS} characters.")]
     RemoteNameLength,
@@ -117,6 +122,7 @@ pub enum Kind {
     Object,
     Queue,
     Notification,
+    Endpoint,
 }
 
 impl fmt::Display for Kind {
@@ -131,6 +137,7 @@ impl fmt::Display for Kind {
             Self::Object => "schema object",
             Self::Queue => "queue",
             Self::Notification => "event notification",
+            Self::Endpoint => "endpoint",
         })
     }
 }

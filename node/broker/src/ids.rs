@@ -55,6 +55,8 @@ number_ids! {
     ServiceId(i32);
     RouteId(i32);
     PriorityId(i32);
+    /// The node's endpoint, not a dialog's.
+    EndpointId(i32);
     /// One life of an endpoint. A handle can come back after WITH CLEANUP; its serial cannot.
     Serial(u64);
     /// Unique within one run of the process.

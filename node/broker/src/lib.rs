@@ -35,6 +35,7 @@ pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
 pub use broker::{BodyValidator, Broker, DurabilityGate};
 pub use catalog::Catalog;
 pub use dialog::{Endpoint, Fault, HoldCause, Identity, MessageStatus, QueuedMessage, State};
+pub use duologue_transport::ConnectionReport;
 pub use error::{Action, Error, Kind, Result, RouteError};
 pub use ids::*;
 pub use inspect::{Inspector, OutgoingMessage};

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use directories::ProjectDirs;
 use duologue_engine::{Engine, VERSION};
 use duologue_tds::{Limits, TlsPolicy};
+use duologue_transport::ListenerStatus;
 use tokio::sync::oneshot;
 
 use crate::node::{Node, OWN_CERTS};
@@ -43,7 +44,7 @@ pub struct Args {
     #[command(flatten)]
     tls: TlsArgs,
 
-    /// Where other nodes connect (UDP)
+    /// Where other nodes connect (UDP), unless CREATE ENDPOINT has said otherwise
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4022", value_parser = resolve)]
     quic: SocketAddr,
 
@@ -68,7 +69,7 @@ pub async fn serve(args: Args) -> Result<Exit> {
     node.supervise(async {
         tokio::select! {
             biased;
-            failed = serve_clients(&args, &node.engine, &data, transport.local_addr()) => failed,
+            failed = serve_clients(&args, &node.engine, &data, transport.listener()) => failed,
             _ = signals.received() => Ok(()),
             () = stdin_closed(), if args.stop_with_stdin => Ok(()),
         }
@@ -96,7 +97,7 @@ fn default_data_directory() -> Result<PathBuf> {
 }
 
 /// Ends only with an error.
-async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: SocketAddr) -> Result<()> {
+async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: ListenerStatus) -> Result<()> {
     let certs = args.certs.clone().unwrap_or_else(|| data.join(OWN_CERTS));
     let tls = args.tls.load(args.sql, &certs)?;
     // A taken port ends the start before a password is generated, and no client gets in before there is one.
@@ -119,13 +120,18 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: SocketAd
 
 struct Addresses {
     sql: SocketAddr,
-    quic: SocketAddr,
+    quic: ListenerStatus,
     http: SocketAddr,
 }
 
 fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses, tls: &str) -> String {
     let (data, server) = (data.display(), reachable(*sql));
     let (host, port) = (server.ip(), server.port());
+    let quic = match quic {
+        ListenerStatus::At(address) => address.to_string(),
+        ListenerStatus::WaitingFor(address) => format!("none: the endpoint's address {address} cannot be used yet"),
+        ListenerStatus::Stopped => "none: the endpoint is stopped".to_owned(),
+    };
     format!(
         "\
 {VERSION}

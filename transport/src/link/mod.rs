@@ -1,5 +1,6 @@
 //! The Link actor, one for each peer. It carries out what [`state::LinkState`] decides.
 
+mod lanes;
 mod state;
 
 use std::convert::Infallible;
@@ -11,6 +12,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
+pub use self::lanes::Lane;
 use self::state::{Effect, LinkState};
 pub use self::state::{WINDOW, cost};
 use crate::dial::Dialer;
@@ -24,12 +26,15 @@ type Caller = oneshot::Sender<Result<Bytes, LinkError>>;
 /// A connection reports through the same mailbox as callers, and `Failed` is its last word. So no event of an old
 /// connection can be taken for one of the next.
 pub enum Event {
-    Request(Bytes, Caller),
+    Request(Lane, Bytes, Caller),
     Connected,
-    Written,
+    Written {
+        next_batch_bytes: usize,
+    },
     Responses(Vec<(RequestId, Bytes)>),
     Failed(LinkError),
-    Close,
+    /// Fails every request with this reason, and stops the link.
+    Close(LinkError),
 }
 
 impl Message for Event {
@@ -58,15 +63,15 @@ impl Handler<Event> for Link {
 
     fn handle(&mut self, event: Event, ctx: &mut Context<Self>) {
         match event {
-            Event::Request(payload, caller) => {
+            Event::Request(lane, payload, caller) => {
                 self.requests_seen += 1;
-                self.state.request(payload, caller);
+                self.state.request(lane, payload, caller);
             }
             Event::Connected => {
                 tracing::debug!(peer = %self.peer, "link is up");
                 self.state.connected(Instant::now());
             }
-            Event::Written => self.state.written(),
+            Event::Written { next_batch_bytes } => self.state.written(next_batch_bytes),
             Event::Responses(responses) => {
                 let now = Instant::now();
                 if responses.into_iter().try_for_each(|(id, payload)| self.state.response(now, id, payload)).is_err() {
@@ -77,7 +82,11 @@ impl Handler<Event> for Link {
                 tracing::debug!(peer = %self.peer, %reason, "link is down");
                 self.state.failed(Instant::now(), &reason);
             }
-            Event::Close => return ctx.stop(),
+            Event::Close(reason) => {
+                self.state.failed(Instant::now(), &reason);
+                self.apply_effects(ctx);
+                return ctx.stop();
+            }
         }
         // A notification runs after the mailbox is empty, so a burst of requests becomes one batch.
         if !std::mem::replace(&mut self.poll_pending, true) {
@@ -152,7 +161,9 @@ impl Link {
             let Err(reason) = async {
                 let (writer, reader) = dialer.dial(&peer).await?;
                 link.do_send(Event::Connected);
+                let address = reader.peer_address();
                 tokio::select! {
+                    () = dialer.names.moved_from(&peer, address) => Err(LinkError::Moved),
                     failed = write_requests(writer, &*gate, batches, &link) => failed,
                     failed = read_responses(reader, &link) => failed,
                 }
@@ -172,7 +183,7 @@ async fn write_requests(
 ) -> Result<Infallible, LinkError> {
     while let Some(batch) = batches.recv().await {
         writer.write(batch, gate).await?;
-        link.do_send(Event::Written);
+        link.do_send(Event::Written { next_batch_bytes: writer.pace().batch_bytes });
     }
     Err(LinkError::Protocol)
 }

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use super::lanes::{Lane, Lanes};
 use crate::LinkError;
 use crate::frame::{Frame, Header, RequestId};
+use crate::quic::Pace;
 
 /// What may be unanswered on one connection, in units of [`cost`].
 pub const WINDOW: usize = 64 << 20;
-/// A batch closes at this many payload bytes, so that the peer can start on it while the next is gathered.
-const BATCH_BYTES: usize = 4 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);
 const IDLE_AFTER: Duration = Duration::from_secs(60);
@@ -41,7 +41,8 @@ enum Phase {
 
 pub struct LinkState<C> {
     phase: Phase,
-    queued: VecDeque<(Bytes, C)>,
+    queued: Lanes<C>,
+    batch_bytes: usize,
     in_flight: BTreeMap<RequestId, (usize, C)>,
     window_used: usize,
     replies: VecDeque<(C, Result<Bytes, LinkError>)>,
@@ -55,7 +56,8 @@ impl<C> LinkState<C> {
     pub fn new(now: Instant) -> Self {
         Self {
             phase: Phase::Down,
-            queued: VecDeque::new(),
+            queued: Lanes::new(),
+            batch_bytes: Pace::SMALLEST_BATCH,
             in_flight: BTreeMap::new(),
             window_used: 0,
             replies: VecDeque::new(),
@@ -66,17 +68,19 @@ impl<C> LinkState<C> {
         }
     }
 
-    pub fn request(&mut self, payload: Bytes, caller: C) {
-        self.queued.push_back((payload, caller));
+    pub fn request(&mut self, lane: Lane, payload: Bytes, caller: C) {
+        self.queued.push(lane, payload, caller);
     }
 
     pub fn connected(&mut self, now: Instant) {
         self.phase = Phase::Ready;
+        self.batch_bytes = Pace::SMALLEST_BATCH;
         self.backoff = FIRST_BACKOFF;
         self.next_attempt = now + FIRST_BACKOFF;
     }
 
-    pub fn written(&mut self) {
+    pub fn written(&mut self, next_batch_bytes: usize) {
+        self.batch_bytes = next_batch_bytes;
         self.phase = Phase::Ready;
     }
 
@@ -92,7 +96,7 @@ impl<C> LinkState<C> {
     /// Unsent requests fail too: on the next connection they would overtake the ones that were lost.
     pub fn failed(&mut self, now: Instant, error: &LinkError) {
         let sent = std::mem::take(&mut self.in_flight).into_values().map(|(_, caller)| caller);
-        let unsent = self.queued.drain(..).map(|(_, caller)| caller);
+        let unsent = std::iter::from_fn(|| self.queued.pop_if(|_| true)).map(|(_, caller)| caller);
         self.replies.extend(sent.chain(unsent).map(|caller| (caller, Err(error.clone()))));
         self.phase = Phase::Down;
         self.window_used = 0;
@@ -136,9 +140,8 @@ impl<C> LinkState<C> {
     /// One batch is written at a time. What arrives while it waits for the gate or the socket forms the next.
     fn take_batch(&mut self) -> Option<Vec<Frame>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < BATCH_BYTES
-            && let Some((payload, caller)) =
-                self.queued.pop_front_if(|(next, _)| self.window_used + cost(next) <= WINDOW)
+        while bytes < self.batch_bytes
+            && let Some((payload, caller)) = self.queued.pop_if(|next| self.window_used + cost(next) <= WINDOW)
         {
             let id = RequestId(self.next_id);
             self.next_id += 1;
@@ -176,7 +179,7 @@ mod tests {
         let now = Instant::now();
         let mut link = LinkState::new(now);
         for (caller, &size) in (0..).zip(sizes) {
-            link.request(vec![0; size].into(), caller);
+            link.request(Lane::default(), vec![0; size].into(), caller);
         }
         assert_eq!(effects(&mut link, now), [Effect::Connect]);
         link.connected(now);
@@ -187,10 +190,10 @@ mod tests {
     fn requests_gather_while_a_batch_is_being_written() {
         let (mut link, now) = connected_with(&[1, 1]);
         assert_eq!(batch(&mut link, now), [0, 1]);
-        link.request(Bytes::new(), 2);
-        link.request(Bytes::new(), 3);
+        link.request(Lane::default(), Bytes::new(), 2);
+        link.request(Lane::default(), Bytes::new(), 3);
         assert_eq!(effects(&mut link, now), []);
-        link.written();
+        link.written(WINDOW);
         assert_eq!(batch(&mut link, now), [2, 3]);
     }
 
@@ -199,7 +202,7 @@ mod tests {
         let (mut link, now) = connected_with(&[1, WINDOW + 1, 1]);
         for id in 0..3 {
             assert_eq!(batch(&mut link, now), [id]);
-            link.written();
+            link.written(WINDOW);
             assert_eq!(effects(&mut link, now), []);
             link.response(now, RequestId(id), Bytes::new()).unwrap();
         }
@@ -219,7 +222,7 @@ mod tests {
     fn a_lost_connection_fails_sent_and_unsent_requests() {
         let (mut link, now) = connected_with(&[1]);
         batch(&mut link, now);
-        link.request(Bytes::new(), 1);
+        link.request(Lane::default(), Bytes::new(), 1);
         link.failed(now, &LinkError::ConnectionLost);
         assert_eq!(effects(&mut link, now), [0, 1].map(|caller| Effect::Reply(caller, Err(LinkError::ConnectionLost))));
     }
@@ -228,11 +231,11 @@ mod tests {
     fn attempts_back_off_to_one_second() {
         let mut now = Instant::now();
         let mut link = LinkState::new(now);
-        link.request(Bytes::new(), 0);
+        link.request(Lane::default(), Bytes::new(), 0);
         for wait in [50, 100, 200, 400, 800, 1000, 1000] {
             assert_eq!(effects(&mut link, now), [Effect::Connect]);
             link.failed(now, &LinkError::NameNotFound);
-            link.request(Bytes::new(), 0);
+            link.request(Lane::default(), Bytes::new(), 0);
             assert_eq!(effects(&mut link, now), [Effect::Reply(0, Err(LinkError::NameNotFound))]);
             now += Duration::from_millis(wait);
             assert_eq!(link.wake_at(), Some(now));

@@ -4,6 +4,7 @@
 //! catalog from the last; a transaction that has run DDL sees the committed one under its own changes.
 
 mod builtin;
+mod endpoint;
 mod entries;
 mod object;
 mod queue;
@@ -20,6 +21,7 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 pub use builtin::FIRST_USER_ID;
+pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
 pub use object::{Definition, Document, Namespace, Object, ObjectName};
 pub use queue::{Activation, Notification, QueueEvent, QueueOptions, Subscription};
@@ -36,6 +38,7 @@ use crate::{Timestamp, record};
 pub struct Catalog {
     version: u64,
     databases: OrdMap<DatabaseId, Arc<Database>>,
+    endpoint: Option<NodeEndpoint>,
 }
 
 impl Catalog {
@@ -68,6 +71,15 @@ impl Catalog {
         self.brokers().filter(|database| database.options.dropped.is_none())
     }
 
+    pub fn endpoint(&self) -> Option<&NodeEndpoint> {
+        self.endpoint.as_ref()
+    }
+
+    /// The memory for messages that pass through this node, or `None` if it does not forward.
+    pub fn forwarding_bytes(&self) -> Option<usize> {
+        self.endpoint()?.options.forwarding_bytes()
+    }
+
     pub(crate) fn load(snapshot: &Snapshot) -> Result<Self> {
         let mut catalog = Self::default();
         catalog.load_records(snapshot, DatabaseId::NODE)?;
@@ -92,6 +104,8 @@ impl Catalog {
         let (owner, kind, id) = Self::parse_key(key)?;
         if kind == Kind::Database {
             self.set_database(DatabaseId(id), value.map(record::decode).transpose()?);
+        } else if kind == Kind::Endpoint {
+            self.endpoint = value.map(record::decode).transpose()?;
         } else if let Some(database) = self.databases.get_mut(&owner) {
             Arc::make_mut(database).apply(kind, id, value)?;
         }
@@ -99,10 +113,10 @@ impl Catalog {
     }
 
     pub(crate) fn parse_key(key: &[u8]) -> Result<(DatabaseId, Kind, i32)> {
-        use Kind::{Contract, Database, MessageType, Object, Priority, Route, Service};
+        use Kind::{Contract, Database, Endpoint, MessageType, Object, Priority, Route, Service};
         let mut fields = Fields::of(key);
         let code = fields.byte()?;
-        let kinds = [Database, MessageType, Contract, Service, Route, Priority, Object];
+        let kinds = [Database, MessageType, Contract, Service, Route, Priority, Object, Endpoint];
         let kind = kinds.into_iter().find(|kind| *kind as u8 == code).ok_or(Error::Damaged("catalog"))?;
         Ok((Fields::database(key)?, kind, fields.int()?))
     }
@@ -240,7 +254,7 @@ impl Database {
             Kind::Route => set(&mut self.routes, id, value),
             Kind::Priority => set(&mut self.priorities, id, value),
             Kind::Object => set(&mut self.objects, id, value),
-            Kind::Database | Kind::Queue | Kind::Notification => Err(Error::Damaged("catalog")),
+            Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Error::Damaged("catalog")),
         }
     }
 }

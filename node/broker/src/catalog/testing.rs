@@ -6,7 +6,7 @@ use super::*;
 use crate::{MessageTypeId, PriorityId, RouteId};
 
 pub fn catalog<const N: usize>(databases: [Database; N]) -> Catalog {
-    Catalog { version: 0, databases: databases.into_iter().map(|each| (each.id, Arc::new(each))).collect() }
+    Catalog { databases: databases.into_iter().map(|each| (each.id, Arc::new(each))).collect(), ..Catalog::default() }
 }
 
 /// It has no route, and its broker GUID is [`broker`] of its id.

@@ -122,6 +122,7 @@ impl Transaction {
             held.changed.dedup();
             held.lock.release(held.changed, &pending);
         }
+        self.settle_listener();
         self.unlock_all_keys();
     }
 }

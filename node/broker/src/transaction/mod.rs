@@ -6,6 +6,7 @@
 mod databases;
 mod ddl;
 mod dialogs;
+mod endpoint;
 mod entries;
 mod finish;
 mod groups;
@@ -45,6 +46,7 @@ pub struct Transaction {
     work: Work,
     holdings: Holdings,
     has_key_locks: bool,
+    has_moved_listener: bool,
     lock_timeout: Option<Duration>,
     /// A full disk refused it something, so its rollback says nothing about the messages that it received.
     met_full_disk: bool,
@@ -75,6 +77,7 @@ impl Transaction {
             work: Work::default(),
             holdings: Holdings::default(),
             has_key_locks: false,
+            has_moved_listener: false,
             lock_timeout: None,
             met_full_disk: false,
             last_error: None,

@@ -54,6 +54,8 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::Route(RouteError::BrokerWithoutService) => ErrorKind::InstanceNeedsService,
         Error::Route(RouteError::BadAddress(_)) => ErrorKind::BadRouteAddress,
         Error::Route(RouteError::TransportWithService) => ErrorKind::TransportRouteHasService,
+        Error::SecondEndpoint(_) => ErrorKind::SecondEndpoint,
+        Error::Listen(_) => ErrorKind::CannotListen,
 
         Error::RemoteNameLength => ErrorKind::NullTargetService,
         Error::UnknownHandle(_) | Error::HandleRepeated(_) => ErrorKind::UnknownHandle,

@@ -3,6 +3,7 @@
 
 mod conversation;
 mod ddl;
+mod endpoint;
 mod errors;
 mod queue;
 mod queue_ddl;
@@ -13,6 +14,7 @@ pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
 pub(crate) use ddl::{check_owner, define};
+pub(crate) use endpoint::define_endpoint;
 pub(crate) use errors::Numbered;
 pub(crate) use schema_collection::AddSchemas;
 pub use validation::XmlValidator;

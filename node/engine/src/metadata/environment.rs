@@ -16,7 +16,7 @@ const RESOURCE: SqlType = SqlType::nvarchar(255);
 
 /// The node's only login. In every database it is `dbo`.
 pub(crate) const LOGIN: &str = "sa";
-const LOGIN_ID: i32 = 1;
+pub(crate) const LOGIN_ID: i32 = 1;
 
 /// The principals that every database has, by id.
 const USERS: [&str; 5] = ["public", "dbo", "guest", "INFORMATION_SCHEMA", "sys"];

@@ -27,11 +27,11 @@ const FUNCTIONS: &str = "
 /// In `sys`. A name that ends with `*` stands for all that begin so.
 const VIEWS: &str = "
     all_* allocation_units assemblies assembly_* asymmetric_keys availability_* backup_devices certificates
-    change_tracking_* column_* configurations credentials crypt_properties data_spaces database_* dm_* endpoint*
+    change_tracking_* column_* configurations credentials crypt_properties data_spaces database_* dm_* endpoint_*
     event* extended_* external_* filegroups fn_* fulltext_* hash_indexes key_encryptions linked_logins login_token
     masked_columns master_* messages numbered_procedure* openkeys partition_*
-    periods plan_guides query_store_* remote_* securable_classes security_* sequences server* service_broker_endpoints
-    spatial_* sql_dependencies sql_expression_dependencies sql_logins stats* synonyms sys* tcp_endpoints
+    periods plan_guides query_store_* remote_* securable_classes security_* sequences server*
+    spatial_* sql_dependencies sql_expression_dependencies sql_logins stats* synonyms sys*
     time_zone_info trace* trigger_event_types user_token xml_*";
 
 /// Older than schemas, so they answer in `dbo` too.

@@ -15,7 +15,7 @@ use duologue_tsql::ast::{self, Literal};
 use duologue_values::{Collation, Result, SqlError, SqlType, Value};
 
 pub(crate) use entry::Entry;
-pub(crate) use environment::{DBO, LOGIN, LOGIN_SID, SERVER_NAME, user_id};
+pub(crate) use environment::{DBO, LOGIN, LOGIN_ID, LOGIN_SID, SERVER_NAME, user_id};
 pub(crate) use settings::PRODUCT_VERSION;
 pub(crate) use types::{TypeEntry, collation_of, user_type_id};
 

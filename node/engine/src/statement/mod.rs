@@ -60,6 +60,7 @@ pub(crate) enum Plan {
     TableDdl(Box<TableDdl>),
     SelectInto(Box<SelectInto>),
     BrokerDdl(Box<ast::BrokerDdl>),
+    EndpointDdl(Box<ast::EndpointDdl>),
     AddSchemas(Box<messaging::AddSchemas>),
     CreateDatabase(ast::CreateDatabase),
     AlterDatabase(ast::AlterDatabase),
@@ -171,6 +172,7 @@ impl Binder<'_> {
                 };
                 self.definition(plan)
             }
+            StatementKind::EndpointDdl(statement) => Plan::EndpointDdl(statement.clone()),
             StatementKind::CreateDatabase(create) => Plan::CreateDatabase(ast::CreateDatabase::clone(create)),
             StatementKind::AlterDatabase(alter) => Plan::AlterDatabase(ast::AlterDatabase::clone(alter)),
             StatementKind::CreateSchema(create) => self.create_schema(create)?,
@@ -234,6 +236,7 @@ impl Plan {
             Self::SelectInto(select) => Box::pin(select.execute(cx)).await,
             Self::AddSchemas(statement) => Box::pin(statement.run(cx)).await.map(quiet),
             Self::BrokerDdl(statement) => Box::pin(messaging::define(cx, statement)).await.map(quiet),
+            Self::EndpointDdl(statement) => Box::pin(messaging::define_endpoint(cx, statement)).await.map(quiet),
             Self::CreateDatabase(create) => Box::pin(database::create(cx, create)).await.map(quiet),
             Self::AlterDatabase(alter) => Box::pin(database::alter(cx, alter)).await.map(quiet),
             Self::CreateSchema(create) => Box::pin(create.execute(cx)).await.map(quiet),

@@ -43,6 +43,7 @@ static VIEWS: &[&[SystemView]] = &[
     crate::metadata::host::VIEWS,
     messaging::views::ACTIVATION,
     messaging::views::CATALOG,
+    messaging::views::NETWORK,
     messaging::views::SCHEMA_COLLECTIONS,
     messaging::views::CONVERSATIONS,
 ];

@@ -7,6 +7,7 @@
 mod broker;
 mod database;
 mod dml;
+mod endpoint;
 mod expr;
 mod module;
 mod name;
@@ -17,6 +18,7 @@ mod table;
 pub use broker::*;
 pub use database::*;
 pub use dml::*;
+pub use endpoint::*;
 pub use expr::*;
 pub use module::*;
 pub use name::*;

@@ -2,8 +2,8 @@
 
 use super::{
     AlterDatabase, AlterTable, Assignment, BrokerDdl, Condition, Conversation, CreateDatabase, CreateIndex,
-    CreateSchema, CreateTable, CreateType, Delete, DropIndex, EnableTriggers, Execute, Expr, Insert, Module,
-    NameOrVariable, ObjectName, Query, Span, TableDefinition, TypeName, Update,
+    CreateSchema, CreateTable, CreateType, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr, Insert,
+    Module, NameOrVariable, ObjectName, Query, Span, TableDefinition, TypeName, Update,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -104,6 +104,7 @@ pub enum StatementKind {
         password: Option<String>,
     },
     DropMasterKey,
+    EndpointDdl(Box<EndpointDdl>),
 }
 
 /// What a plain DROP can name.

@@ -1,7 +1,7 @@
 //! CREATE, ALTER and DROP: finding out what kind of object is meant.
 
 use super::{Parser, Result};
-use crate::ast::{CreateSchema, DefineMode, ObjectKind, StatementKind};
+use crate::ast::{CreateSchema, DefineMode, EndpointDdl, ObjectKind, StatementKind};
 
 /// The kinds of object that SQL Server has, for which some of CREATE, ALTER and DROP have no tree.
 const UNSUPPORTED_OBJECTS: &[&str] = &[
@@ -22,7 +22,6 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
     "DATABASE SCOPED CONFIGURATION",
     "DATABASE SCOPED CREDENTIAL",
     "DEFAULT",
-    "ENDPOINT",
     "EVENT SESSION",
     "EXTERNAL",
     "FULLTEXT",
@@ -83,6 +82,8 @@ impl Parser<'_> {
             self.create_schema(start)
         } else if self.eat("DATABASE") {
             self.create_database()
+        } else if self.eat("ENDPOINT") {
+            self.create_endpoint().map(Box::new).map(StatementKind::EndpointDdl)
         } else if self.eat("MASTER KEY") {
             let password = self.after("ENCRYPTION", |p| p.expect("BY PASSWORD =").and_then(|()| p.string()))?;
             Ok(StatementKind::CreateMasterKey { password })
@@ -102,6 +103,8 @@ impl Parser<'_> {
             self.alter_table()
         } else if self.eat("DATABASE") {
             self.alter_database()
+        } else if self.eat("ENDPOINT") {
+            self.alter_endpoint().map(Box::new).map(StatementKind::EndpointDdl)
         } else {
             self.alter_broker_object().map(Box::new).map(StatementKind::BrokerDdl)
         }
@@ -122,6 +125,8 @@ impl Parser<'_> {
             Ok(StatementKind::DropDatabase { if_exists: self.eat("IF EXISTS"), names: self.list(Self::name)? })
         } else if self.eat("MASTER KEY") {
             Ok(StatementKind::DropMasterKey)
+        } else if self.eat("ENDPOINT") {
+            Ok(StatementKind::EndpointDdl(Box::new(EndpointDdl::Drop(self.name()?))))
         } else {
             self.drop_broker_object().map(Box::new).map(StatementKind::BrokerDdl)
         }

@@ -11,6 +11,7 @@ mod cursor;
 mod database;
 mod ddl;
 mod dml;
+mod endpoint;
 mod execute;
 mod expr;
 mod from;

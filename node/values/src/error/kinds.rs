@@ -160,6 +160,7 @@ error_kinds! {
     ConstraintViolated = 547, 16, Statement;
     InsertExecTargetChanged = 556, 16, Statement;
     ExecInFunction = 557, 16, Statement;
+    NotAllowedInUserTransaction = 574, 16, Statement;
     SaveWithoutTransaction = 628, 16, Batch;
     ReadPastNotAllowed = 650, 16, Scope;
     OutOfMemory = 701, 17, Statement;
@@ -367,6 +368,9 @@ error_kinds! {
     XmlNamespaceEmpty = 6874, 16, Scope;
     XmlNotValid = 6965, 16, Statement;
     ValueTooLarge = 7119, 16, Statement;
+    EndpointOptionOutOfRange = 7810, 15, Statement;
+    SecondEndpoint = 7862, 16, Statement;
+    EndpointUnchanged = 7863, 16, Statement;
     ReplacedIndexMissing = 7999, 16, Statement;
     TooManyWireParameters = 8003, 16, Batch;
     UnknownWireType = 8009, 16, Batch;
@@ -473,6 +477,7 @@ error_kinds! {
     MirrorNeedsServiceAndInstance = 9661, 16, Statement;
     InstanceNeedsService = 9662, 16, Statement;
     BuiltInObject = 9663, 16, Statement;
+    CannotListen = 9692, 16, Statement;
     ActivationExcludedByNotification = 9717, 16, Statement;
     NotificationExcludedByActivation = 9718, 16, Statement;
     ActivationIsTemporary = 9742, 16, Statement;

@@ -1,0 +1,102 @@
+//! What is known of each open connection.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
+
+use crate::LinkError;
+use crate::names::canonical;
+
+#[derive(Clone, Debug)]
+pub struct ConnectionReport {
+    /// The same at both ends.
+    pub id: [u8; 16],
+    pub peer_address: SocketAddr,
+    /// The name in the peer's certificate.
+    pub peer_name: Option<String>,
+    /// Whether the peer dialled, and so is the one that sends requests.
+    pub is_accepted: bool,
+    /// The protocol version that the hellos agreed on.
+    pub version: u16,
+    pub connected: SystemTime,
+    pub greeted: SystemTime,
+    pub traffic: Traffic,
+}
+
+/// What has passed since the hellos.
+#[derive(Clone, Copy, Debug)]
+pub struct Traffic {
+    pub sent: Totals,
+    pub received: Totals,
+    pub last_activity: SystemTime,
+    /// A batch has passed the gate, and QUIC has not yet taken all of it.
+    pub is_writing: bool,
+    /// The peer has a full window of requests unanswered.
+    pub is_reading_paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    /// Of the frames' payloads.
+    pub bytes: u64,
+    pub frames: u64,
+    /// Writes to the stream, or reads from it.
+    pub calls: u64,
+}
+
+/// A connection whose hellos have agreed. Dropping it and its stream closes it.
+pub struct Connection {
+    pub quic: quinn::Connection,
+    report: Mutex<ConnectionReport>,
+}
+
+impl Connection {
+    pub fn new(quic: quinn::Connection, connected: SystemTime, version: u16) -> Result<Self, LinkError> {
+        let (mut id, now) = ([0; 16], SystemTime::now());
+        quic.export_keying_material(&mut id, b"duologue connection id", b"").map_err(|_| LinkError::Protocol)?;
+        let (sent, received) = Default::default();
+        let report = ConnectionReport {
+            id,
+            peer_address: canonical(quic.remote_address()),
+            peer_name: certified_name(&quic),
+            is_accepted: quic.side().is_server(),
+            version,
+            connected,
+            greeted: now,
+            traffic: Traffic { sent, received, last_activity: now, is_writing: false, is_reading_paused: false },
+        };
+        Ok(Self { quic, report: Mutex::new(report) })
+    }
+
+    pub fn note(&self, change: impl FnOnce(&mut Traffic)) {
+        change(&mut self.report.lock().traffic);
+    }
+}
+
+fn certified_name(quic: &quinn::Connection) -> Option<String> {
+    let chain = quic.peer_identity()?.downcast::<Vec<CertificateDer<'static>>>().ok()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
+    certificate.subject().iter_common_name().next()?.as_str().ok().map(str::to_owned)
+}
+
+/// All of a node's connections. Being listed keeps none of them open.
+#[derive(Clone, Default)]
+pub struct Connections(Arc<Mutex<Vec<Weak<Connection>>>>);
+
+impl Connections {
+    pub fn add(&self, connection: Connection) -> Arc<Connection> {
+        let (connection, mut all) = (Arc::new(connection), self.0.lock());
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&connection));
+        connection
+    }
+
+    pub fn reports(&self) -> Vec<ConnectionReport> {
+        let all = self.0.lock();
+        let open = all.iter().filter_map(Weak::upgrade).filter(|connection| connection.quic.close_reason().is_none());
+        open.map(|connection| connection.report.lock().clone()).collect()
+    }
+}
