@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::{Disk, FjallEngine, RealDisk, StoreError, log};
+use crate::{Disk, RealDisk, StoreError, fjall_folder, log};
 
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_LABEL: &str = "duologue data format ";
@@ -93,7 +93,7 @@ impl Directory {
         }
         // An emptied log folder would otherwise pass for a new one.
         RealDisk::new(self.log_path()).open(log::MANIFEST)?;
-        FjallEngine::check_folder(&self.checkpoint_path())
+        fjall_folder::prepare(&self.checkpoint_path())
     }
 }
 

@@ -3,15 +3,14 @@
 //! A checkpoint is ingested as sorted tables, which bypasses fjall's journal and memtable. fjall syncs the tables, then
 //! publishes them all by replacing one version file, so a checkpoint is atomic and a reopen has nothing to replay.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use fjall::{AbstractTree, Database, Guard, Keyspace, KeyspaceCreateOptions, LsmError, PersistMode, Readable};
 
 use crate::key::CHECKPOINT_POSITION;
-use crate::{Change, Direction, Engine, EngineScan, EngineView, Key, KeyRange, Position, StoreError};
+use crate::{Change, Direction, Engine, EngineScan, EngineView, Key, KeyRange, Position, StoreError, fjall_folder};
 
 /// A smaller engine is left to fjall's own compactions.
 const LEAST_BYTES_TO_COMPACT: u64 = 16 << 20;
@@ -34,27 +33,6 @@ impl FjallEngine {
         };
         let (database, keyspace) = open().map_err(|error| translate("open", &path, error))?;
         Ok(Self { keyspace, database, path: path.into() })
-    }
-
-    /// Checks what fjall takes on trust in an existing folder. It treats a tree without its `current` file as half
-    /// made, and tables that the version file does not list as leftovers, and deletes them.
-    pub(crate) fn check_folder(path: &Path) -> Result<(), StoreError> {
-        read_required(&path.join("version"))?;
-        // The first tree is fjall's own list of keyspaces.
-        for tree in [path.join("keyspaces/0"), path.join("keyspaces/1")] {
-            let pointer_path = tree.join("current");
-            let pointer = read_required(&pointer_path)?;
-            let mut fields = &pointer[..];
-            let (Ok(number), Ok(checksum)) = (fields.try_get_u64_le(), fields.try_get_u128_le()) else {
-                return Err(StoreError::damaged(pointer_path, "it is too short"));
-            };
-            let version_path = tree.join(format!("v{number}"));
-            if xxhash_rust::xxh3::xxh3_128(&read_required(&version_path)?) != checksum {
-                let detail = format!("it does not match the checksum in {}", pointer_path.display());
-                return Err(StoreError::damaged(version_path, detail));
-            }
-        }
-        Ok(())
     }
 
     fn ingest(&self, changes: &mut dyn Iterator<Item = Change<'_>>, position: Position) -> fjall::Result<()> {
@@ -138,18 +116,12 @@ impl EngineView for FjallView {
     }
 }
 
-fn read_required(path: &Path) -> Result<Vec<u8>, StoreError> {
-    std::fs::read(path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => StoreError::Missing { path: path.into() },
-        _ => StoreError::io("read", path, error),
-    })
-}
-
 fn translate(action: &'static str, path: &Path, error: fjall::Error) -> StoreError {
-    match error {
+    let vague = match error {
+        fjall::Error::Locked => return StoreError::Locked { path: path.into() },
         fjall::Error::Io(cause) | fjall::Error::Storage(LsmError::Io(cause)) => StoreError::io(action, path, cause),
-        fjall::Error::Locked => StoreError::Locked { path: path.into() },
         fjall::Error::Poisoned => StoreError::io(action, path, std::io::Error::other("a compaction failed")),
         other => StoreError::damaged(path, other.to_string()),
-    }
+    };
+    if vague.is_disk_full() { vague } else { fjall_folder::find_damaged_table(path).unwrap_or(vague) }
 }

@@ -16,6 +16,7 @@ mod disk;
 mod engine;
 mod error;
 mod fjall_engine;
+mod fjall_folder;
 mod gaps;
 mod health;
 mod key;

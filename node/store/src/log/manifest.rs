@@ -9,6 +9,8 @@ use crate::{Disk, Position, StoreError};
 pub(crate) const MANIFEST: &str = "MANIFEST";
 const NEXT_MANIFEST: &str = "MANIFEST.new";
 const SEGMENT_SUFFIX: &str = ".log";
+/// No log gets this far, and counting on from below it cannot overflow.
+const UNREACHABLE: u64 = 1 << 63;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Manifest {
@@ -39,7 +41,7 @@ impl Manifest {
 
     pub fn load(disk: &dyn Disk) -> Result<Self, StoreError> {
         Self::decode(&disk.open(MANIFEST)?.read_all()?)
-            .ok_or_else(|| StoreError::damaged(disk.path().join(MANIFEST), "its checksum does not match"))
+            .ok_or_else(|| StoreError::damaged(disk.path().join(MANIFEST), "its checksum or its fields are wrong"))
     }
 
     /// Replaces the manifest, atomically and durably.
@@ -68,9 +70,9 @@ impl Manifest {
         let mut fields = std::iter::from_fn(|| input.try_get_u64_le().ok());
         Some(Self {
             secret: fields.next()?,
-            start: Position(fields.next()?),
+            start: Position(fields.next().filter(|start| *start < UNREACHABLE)?),
             durable: Position(fields.next()?),
-            first_segment: fields.next()?,
+            first_segment: fields.next().filter(|first| *first < UNREACHABLE)?,
             lengths: fields.collect(),
         })
     }

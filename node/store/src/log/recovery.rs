@@ -67,6 +67,9 @@ fn open_segments(disk: Arc<dyn Disk>, checkpoint: Position, options: &Options) -
     let manifest = Manifest::load(&*disk)?;
     let mut segments = Segments::new(disk, manifest, options);
     if segments.manifest.lengths.is_empty() {
+        if checkpoint.max(segments.manifest.start).max(segments.manifest.durable) > Position(0) {
+            return Err(StoreError::damaged(segments.disk.path().join(MANIFEST), "it lists no segment"));
+        }
         segments.create_first()?;
     }
     Ok(segments)
@@ -138,7 +141,7 @@ impl Replay<'_> {
         if record.durable != self.tail {
             return Err(self.lost(record.durable));
         }
-        if record.last <= self.checkpoint {
+        if (self.tail.next()..=self.checkpoint).contains(&record.last) {
             self.tail = record.last;
             return Ok(());
         }
@@ -150,10 +153,16 @@ impl Replay<'_> {
             let operations = decode_commit(&mut input).ok_or_else(unusable)?;
             if self.tail > self.checkpoint {
                 self.layers.apply(operations).map_err(|error| match error {
-                    CommitError::Conflict => unusable(),
+                    CommitError::Conflict | CommitError::Store(StoreError::InvalidTransfer { .. }) => unusable(),
                     CommitError::Store(error) => error,
                 })?;
             }
+        }
+        if !input.is_empty() {
+            return Err(StoreError::damaged(
+                path,
+                format!("the record at byte {} miscounts its commits", record.offset),
+            ));
         }
         self.bytes += record.payload.len() as u64;
         Ok(())

@@ -125,8 +125,7 @@ fn check_each_file(harm: impl Fn(&Path)) {
         {
             Ok(found) => assert_eq!(found, expected, "{victim:?}"),
             Err(error) => {
-                let top = victim.iter().next().unwrap().to_str().unwrap();
-                assert!(error.to_string().contains(top), "{victim:?}: {error}");
+                assert!(error.to_string().contains(victim.to_str().unwrap()), "{victim:?}: {error}");
                 errors += 1;
             }
         }
@@ -151,6 +150,31 @@ fn a_flipped_bit_in_any_file_is_an_error_or_harmless() {
             fs::write(file, bytes).unwrap();
         });
     }
+}
+
+#[test]
+fn without_fjalls_journal_new_values_still_win_over_old_ones() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut expected = fill(dir.path());
+    fs::remove_file(dir.path().join("checkpoint/0.jnl")).unwrap();
+    let store = Store::open(dir.path(), tiny()).unwrap();
+    put(&store, "1", "new");
+    store.checkpoint().unwrap();
+    store.close().unwrap();
+    expected.insert(key("1"), value("new"));
+    assert_eq!(contents(&Store::open(dir.path(), tiny()).unwrap()), expected);
+}
+
+#[test]
+fn a_huge_count_of_sections_in_a_table_is_not_allocated() {
+    check_each_file(|file| {
+        let mut bytes = fs::read(file).unwrap();
+        match bytes.windows(4).rposition(|window| window == b"TOC!") {
+            Some(list) => bytes[list + 7] = 0xFF,
+            None => bytes.clear(),
+        }
+        fs::write(file, bytes).unwrap();
+    });
 }
 
 #[test]
