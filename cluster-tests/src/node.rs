@@ -49,6 +49,11 @@ impl Node {
         Ok(())
     }
 
+    /// Freezes the node while `meanwhile` runs.
+    pub async fn pause_for<T>(&self, meanwhile: impl Future<Output = T>) -> Result<T> {
+        self.process.as_ref().with_context(|| format!("node {} is not running", self.name))?.pause_for(meanwhile).await
+    }
+
     /// A new session as `sa`, in `master`.
     pub async fn connect(&self) -> Result<Sql> {
         Ok(Sql::connect(self.ports.sql, PASSWORD).await?)

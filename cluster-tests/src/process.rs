@@ -88,6 +88,15 @@ impl Process {
         self.wait().await
     }
 
+    /// Freezes the process while `meanwhile` runs.
+    pub async fn pause_for<T>(&self, meanwhile: impl Future<Output = T>) -> Result<T> {
+        let id = self.child.id().context("the process has ended already")?;
+        send("STOP", id).await?;
+        let output = meanwhile.await;
+        send("CONT", id).await?;
+        Ok(output)
+    }
+
     /// Closes its standard input, and waits for the process to end.
     pub async fn finish(&mut self) -> Result<Finished> {
         self.child.stdin.take();

@@ -1,6 +1,7 @@
 //! Tests of the `duologue` binary, as its users meet it.
 
 mod activation;
+mod damage;
 mod delivery;
 mod demo;
 mod deploy;
