@@ -9,12 +9,12 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
-use crate::actors::{group, queue, timers, transmission};
+use crate::actors::{group, queue, router, timers, transmission};
 use crate::catalog::{Database, NodeEndpoint, Object};
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
-use crate::{ActivationTask, MonitorReport};
+use crate::{ActivationTask, ForwardedMessage, MonitorReport};
 use crate::{
     Catalog, DatabaseId, Error, GroupId, LastingLocks, LockWait, Result, Timestamp, Transaction, counters, record,
     sweep,
@@ -113,6 +113,13 @@ impl Broker {
             }
         }
         futures_util::future::try_join_all(asked).await.map_err(|_| Error::Stopped)
+    }
+
+    /// What this node has passed on for others, and has no answer for yet.
+    pub async fn forwarded_messages(&self) -> Result<Vec<ForwardedMessage>> {
+        let (reply, messages) = oneshot::channel();
+        self.0.router().do_send(router::Request::ListForwarded(reply));
+        messages.await.map_err(|_| Error::Stopped)
     }
 
     /// The open connections to and from other nodes.

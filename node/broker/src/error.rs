@@ -108,6 +108,12 @@ pub enum RouteError {
     BadAddress(String),
     #[error("A route to TRANSPORT cannot have a SERVICE_NAME.")]
     TransportWithService,
+    #[error("A route with a MIRROR_ADDRESS needs a SERVICE_NAME and a BROKER_INSTANCE.")]
+    MirrorWithoutBroker,
+    #[error("A route with a MIRROR_ADDRESS needs two network addresses, and takes neither LOCAL nor TRANSPORT.")]
+    MirrorOffNetwork,
+    #[error("A route's MIRROR_ADDRESS must differ from its ADDRESS.")]
+    MirrorIsAddress,
 }
 
 /// The kinds of thing that the catalog names. Their numbers are stored in keys.

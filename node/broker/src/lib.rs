@@ -32,6 +32,7 @@ mod time;
 mod transaction;
 
 pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
+pub use actors::router::ForwardedMessage;
 pub use broker::{BodyValidator, Broker, DurabilityGate};
 pub use catalog::Catalog;
 pub use dialog::{Endpoint, Fault, HoldCause, Identity, MessageStatus, QueuedMessage, State};

@@ -21,11 +21,12 @@ pub(crate) use directory::{Directory, GroupKey, GroupRef, QueueKey};
 use transmission::{Flight, TransmissionQueue};
 
 use crate::dialog::Receipt;
+use crate::dialog::wire::Response;
 
 /// Where a run comes from, and so where its receipt goes.
 pub(crate) enum Origin {
     Here { sender: Addr<TransmissionQueue>, flight: Flight },
-    Peer(oneshot::Sender<Receipt>),
+    Peer(oneshot::Sender<Response>),
 }
 
 impl Origin {
@@ -38,7 +39,7 @@ impl Origin {
         match self {
             Self::Here { sender, flight } => sender.do_send(transmission::Request::Answered { flight, receipt, moved }),
             // A peer that has gone will send the run again.
-            Self::Peer(reply) => drop(reply.send(receipt)),
+            Self::Peer(reply) => drop(reply.send(receipt.into())),
         }
     }
 }

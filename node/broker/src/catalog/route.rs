@@ -23,25 +23,43 @@ pub struct RouteOptions {
     pub expires: Option<Timestamp>,
     /// As it was written.
     pub address: String,
+    /// A second node that may have the database.
+    pub mirror: Option<String>,
 }
 
 impl RouteOptions {
     pub(crate) fn check(&self) -> Result<(), RouteError> {
-        for (option, text) in [("SERVICE_NAME", self.service.as_deref()), ("ADDRESS", Some(&self.address))] {
+        for (option, text) in [
+            ("SERVICE_NAME", self.service.as_ref()),
+            ("ADDRESS", Some(&self.address)),
+            ("MIRROR_ADDRESS", self.mirror.as_ref()),
+        ] {
             match text.map(|text| text.chars().count()) {
                 Some(0) => return Err(RouteError::Empty(option)),
                 Some(length) if length > MAX_REMOTE_NAME_CHARS => return Err(RouteError::TooLong(option)),
                 _ => {}
             }
         }
+        if self.mirror.is_some() && (self.service.is_none() || self.broker.is_none()) {
+            return Err(RouteError::MirrorWithoutBroker);
+        }
         if self.broker.is_some() && self.service.is_none() {
             return Err(RouteError::BrokerWithoutService);
         }
-        match Address::parse(&self.address) {
-            None => Err(RouteError::BadAddress(self.address.clone())),
-            Some(Address::Transport) if self.service.is_some() => Err(RouteError::TransportWithService),
-            Some(_) => Ok(()),
+        let parse = |text: &String| Address::parse(text).ok_or_else(|| RouteError::BadAddress(text.clone()));
+        match (parse(&self.address)?, self.mirror.as_ref().map(parse).transpose()?) {
+            (Address::Peer(peer), Some(Address::Peer(mirror))) if peer == mirror => Err(RouteError::MirrorIsAddress),
+            (Address::Peer(_), Some(Address::Peer(_))) => Ok(()),
+            (_, Some(_)) => Err(RouteError::MirrorOffNetwork),
+            (Address::Transport, None) if self.service.is_some() => Err(RouteError::TransportWithService),
+            (_, None) => Ok(()),
         }
+    }
+
+    /// The address and the mirror address, if the route has one.
+    pub(crate) fn partners(&self) -> Option<(PeerAddress, PeerAddress)> {
+        let mirror = Address::leading_peer(self.mirror.as_ref()?)?.0;
+        Some((Address::leading_peer(&self.address)?.0, mirror))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{Endpoint, Envelope, Far, Fault, HoldCause, Lane, Receipt, Verdict};
+use super::{Endpoint, Envelope, Far, Fault, HoldCause, Lane, Receipt, Stamps, Verdict};
 use crate::catalog::ValidationClass;
 use crate::{MessageTypeId, Role};
 
@@ -20,6 +20,7 @@ pub(crate) struct Admitted {
     pub run_end: u64,
     /// What the run's last message says of its sender, if it is an EndDialog or an Error.
     pub farewell: Option<Far>,
+    pub stamps: Stamps,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,11 @@ impl Admitted {
         self.first + self.messages.len() as u64
     }
 
+    /// An Error has voided whatever is missing before it.
+    fn is_lone_error(&self) -> bool {
+        self.farewell == Some(Far::Failed) && self.first + 1 == self.run_end
+    }
+
     /// Whether the run can open a target endpoint.
     pub fn opens_dialog(&self) -> bool {
         self.first == 0 && self.messages.first().is_some_and(|first| !first.message_type.is_system())
@@ -86,7 +92,12 @@ impl Endpoint {
             return nothing(0, Verdict::Failed(Fault::another_broker_answered()));
         }
         self.inbound.is_replay_impossible |= envelope.acknowledged > 0;
+        if self.is_contradicted_by(envelope, admitted) {
+            let fault = self.fail(Far::Abandoned).then(Fault::out_of_step);
+            return Arrival { fault, ..nothing(0, Verdict::Failed(Fault::out_of_step())) };
+        }
         match self.inbound.far {
+            Far::Ended if !self.is_ended() => return nothing(expected, Verdict::Accepted),
             Far::Ended | Far::Failed => return nothing(admitted.run_end, Verdict::Accepted),
             Far::Abandoned => return nothing(expected, Verdict::Failed(Fault::far_endpoint_failed())),
             Far::Open if self.is_ended() => {
@@ -96,14 +107,9 @@ impl Endpoint {
             Far::Open => {}
         }
 
-        // An Error has voided whatever is missing before it.
-        let is_lone_error = admitted.farewell == Some(Far::Failed) && admitted.first + 1 == admitted.run_end;
+        let is_lone_error = admitted.is_lone_error();
         if admitted.first > expected && !is_lone_error {
-            if envelope.acknowledged <= expected {
-                return nothing(expected, Verdict::Resend);
-            }
-            self.fail(Far::Abandoned);
-            return Arrival { fault: Some(Fault::out_of_step()), ..nothing(0, Verdict::Failed(Fault::out_of_step())) };
+            return nothing(expected, Verdict::Resend);
         }
 
         let accepted = admitted.first.max(expected)..admitted.end().max(expected);
@@ -113,7 +119,9 @@ impl Endpoint {
             let is_error = farewell == Some(Far::Failed);
             self.inbound.arrived[Lane::Error] += u64::from(is_error);
             if !(is_error && is_lone_error) {
-                self.inbound.arrived[Lane::Sequenced] = accepted.end - u64::from(is_error);
+                let end = accepted.end - u64::from(is_error);
+                self.inbound.arrived[Lane::Sequenced] = end;
+                self.inbound.last_stamp = admitted.stamps.of(end - 1).unwrap_or_default();
             }
         }
 
@@ -129,6 +137,20 @@ impl Endpoint {
             }
         };
         Arrival { accepted, fault, next, verdict }
+    }
+
+    /// Whether one side has lost what it had committed, as after a restore: the sender has let go of a message that
+    /// is not here, or has given a number to two messages.
+    fn is_contradicted_by(&self, envelope: &Envelope, admitted: &Admitted) -> bool {
+        let expected = self.inbound.arrived[Lane::Sequenced];
+        let last_stamp = expected.checked_sub(1).and_then(|last| admitted.stamps.of(last));
+        let is_reused = last_stamp.is_some_and(|stamp| stamp != self.inbound.last_stamp);
+        match self.inbound.far {
+            _ if self.is_ended() => false,
+            Far::Open => is_reused || (envelope.acknowledged > expected && !admitted.is_lone_error()),
+            Far::Ended => is_reused || admitted.run_end > expected,
+            Far::Failed | Far::Abandoned => false,
+        }
     }
 }
 

@@ -66,6 +66,8 @@ pub(crate) enum Farewell {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Inbound {
     pub arrived: Marks,
+    /// The stamp of the last sequenced message to arrive.
+    pub last_stamp: Timestamp,
     pub far: Far,
     /// From BEGIN DIALOG, or else from the first database to answer. No other may take part from then on.
     pub far_broker: Option<BrokerGuid>,

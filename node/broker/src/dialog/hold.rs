@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Fault;
+use super::wire::MAX_HOPS;
 use crate::catalog::ValidationClass;
 use crate::{BrokerGuid, Role};
 
@@ -25,6 +26,8 @@ pub enum HoldCause {
     Unreachable {
         address: String,
         reason: String,
+        /// It was a forwarder that tried.
+        is_far: bool,
     },
     /// The node that it reached would have to pass it on.
     NotForwarded {
@@ -78,6 +81,15 @@ pub enum HoldCause {
     },
     DiskFull,
     DialogFailed,
+    OutOfHops {
+        service: Name,
+    },
+    ForwarderFull,
+    ForwardingTimedOut {
+        address: String,
+    },
+    /// The far node's memory for large bodies is taken.
+    NoRoomForPieces,
 }
 
 impl HoldCause {
@@ -108,13 +120,23 @@ impl fmt::Display for HoldCause {
             Self::NoRoute { service, database, .. } => {
                 write!(f, "No route in the database '{database}' leads to the service '{service}'.")
             }
-            Self::Unreachable { address, reason } => write!(f, "The node at {address} cannot be reached: {reason}."),
-            Self::NotForwarded { service } => {
-                write!(
-                    f,
-                    "The far node's msdb routes the service '{service}' to another node, and it does not forward."
-                )
+            Self::Unreachable { address, reason, is_far } => {
+                let whence = if *is_far { " from a forwarder" } else { "" };
+                write!(f, "The node at {address} cannot be reached{whence}: {reason}.")
             }
+            Self::NotForwarded { service } => write!(
+                f,
+                "The far node's msdb routes the service '{service}' to another node, \
+                 and it has no started endpoint with MESSAGE_FORWARDING = ENABLED."
+            ),
+            Self::OutOfHops { service } => {
+                write!(f, "The msdb routes to the service '{service}' form a loop, or pass more than {MAX_HOPS} nodes.")
+            }
+            Self::ForwarderFull => f.write_str("A forwarder on the way is holding its MESSAGE_FORWARD_SIZE already."),
+            Self::ForwardingTimedOut { address } => {
+                write!(f, "A forwarder on the way has waited too long for the node at {address} to answer.")
+            }
+            Self::NoRoomForPieces => f.write_str("The far node is busy taking in other large messages."),
             Self::ServiceMissing { service, broker: Some(broker), .. } => {
                 write!(f, "The database with the broker GUID {broker} has no service '{service}'.")
             }

@@ -10,6 +10,7 @@ mod protocol;
 mod stored;
 #[cfg(test)]
 pub(crate) mod testing;
+pub(crate) mod wire;
 pub(crate) mod xml;
 
 pub(crate) use arrival::{Admitted, AdmittedMessage, Refusal};
@@ -19,7 +20,7 @@ pub use fault::Fault;
 pub use hold::HoldCause;
 pub(crate) use message::{InboxHeader, Lane, Marks, OutboxHeader, Rank};
 pub use message::{MessageStatus, QueuedMessage};
-pub(crate) use protocol::{Envelope, Message, MessageKind, Receipt, Run, Verdict};
+pub(crate) use protocol::{Envelope, Message, MessageKind, Receipt, Run, Stamps, Verdict};
 pub(crate) use stored::{Attention, IdentityCache};
 
 use crate::limits::MAX_REMOTE_NAME_CHARS;

@@ -28,7 +28,13 @@ pub fn envelope() -> Envelope {
 }
 
 pub fn run(first: u64, messages: Vec<Message>) -> Run {
-    Run { envelope: envelope(), first, messages }
+    Run { envelope: envelope(), first, follows: None, messages }
+}
+
+/// No two pieces of its body are alike.
+pub fn large_run(body_bytes: usize) -> Run {
+    let body = (0..body_bytes).map(|at| (at % 251) as u8).collect();
+    run(0, vec![Message { body, ..message("order", b"") }])
 }
 
 pub fn message(message_type: &str, body: &'static [u8]) -> Message {
@@ -37,11 +43,11 @@ pub fn message(message_type: &str, body: &'static [u8]) -> Message {
 
 pub fn validated(message_type: &str, validation: ValidationClass, body: &'static [u8]) -> Message {
     let kind = MessageKind::Application { message_type: message_type.into(), validation };
-    Message { kind, body: Bytes::from_static(body) }
+    Message { kind, stamp: Timestamp(0), body: Bytes::from_static(body) }
 }
 
 pub fn end_dialog() -> Message {
-    Message { kind: MessageKind::EndDialog, body: Bytes::new() }
+    Message { kind: MessageKind::EndDialog, stamp: Timestamp(0), body: Bytes::new() }
 }
 
 pub fn fault(code: i32) -> Fault {

@@ -3,4 +3,5 @@
 mod delivery;
 mod dialogs;
 mod locking;
+mod routes;
 mod support;

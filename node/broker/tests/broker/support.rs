@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -49,13 +50,15 @@ pub struct Wires {
     brokers: Mutex<HashMap<PeerAddress, Broker>>,
     random: Mutex<StdRng>,
     pub loss: Mutex<f64>,
+    /// Of all requests so far.
+    pub bytes_sent: AtomicUsize,
     clock: Arc<RuntimeClock>,
 }
 
 impl Wires {
     pub fn new(seed: u64, loss: f64) -> Arc<Self> {
         let (random, clock) = (StdRng::seed_from_u64(seed).into(), Arc::new(RuntimeClock(Instant::now())));
-        Arc::new(Self { brokers: Mutex::default(), random, loss: loss.into(), clock })
+        Arc::new(Self { brokers: Mutex::default(), random, loss: loss.into(), bytes_sent: 0.into(), clock })
     }
 
     async fn carry_from(&self, store: &Store) -> Result<(), LinkError> {
@@ -72,6 +75,7 @@ struct Link(Arc<Wires>, Store);
 impl Network for Link {
     fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let (wires, store, to) = (self.0.clone(), self.1.clone(), to.clone());
+        wires.bytes_sent.fetch_add(payload.len(), Ordering::Relaxed);
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;
@@ -101,7 +105,7 @@ impl Node {
         [client, Self::create(wires, "server", &["server"], Some("client")).await]
     }
 
-    async fn create(wires: &Arc<Wires>, name: &'static str, services: &[&str], peer: Option<&str>) -> Self {
+    pub async fn create(wires: &Arc<Wires>, name: &'static str, services: &[&str], peer: Option<&str>) -> Self {
         let node = Self::open(name, Arc::new(SimDisk::new(wires.random.lock().random())), wires.clone());
         let node = node.await;
         let mut setup = node.begin();
@@ -138,6 +142,11 @@ impl Node {
         self.broker.close();
         self.disk.crash();
         *self = Self::open(self.name, self.disk.clone(), self.wires.clone()).await;
+    }
+
+    /// Takes the node off the network until its next crash.
+    pub fn unplug(&self) {
+        self.wires.brokers.lock().remove(&self.name.parse().unwrap());
     }
 
     pub fn begin(&self) -> Transaction {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use duologue_broker::catalog::{RouteOptions, SentBy, Validation};
 use duologue_broker::{ContractChange, LockMode, ObjectId, PriorityChange, Timestamp};
 use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel};
-use duologue_values::{ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
@@ -135,9 +135,6 @@ fn priority_change(options: &ast::PriorityOptions) -> PriorityChange<'_> {
 
 /// Sets the options that are written, and leaves the others.
 fn route_change(written: &ast::RouteOptions, now: Timestamp) -> Result<impl FnOnce(&mut RouteOptions) + '_> {
-    if written.mirror_address.is_some() {
-        return Err(SqlError::unsupported("MIRROR_ADDRESS"));
-    }
     let broker = written.broker_instance.as_deref().map(parse_broker_guid).transpose()?;
     let expires = written.lifetime.map(|seconds| match i32::try_from(seconds) {
         Ok(1..) => Ok(now.plus(Duration::from_secs(seconds.unsigned_abs()))),
@@ -149,6 +146,7 @@ fn route_change(written: &ast::RouteOptions, now: Timestamp) -> Result<impl FnOn
     Ok(move |route: &mut RouteOptions| {
         route.service = written.service_name.clone().or(route.service.take());
         route.broker = broker.or(route.broker);
+        route.mirror = written.mirror_address.clone().or(route.mirror.take());
         route.expires = expires.or(route.expires);
         written.address.iter().for_each(|address| route.address.clone_from(address));
     })

@@ -54,6 +54,9 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::Route(RouteError::BrokerWithoutService) => ErrorKind::InstanceNeedsService,
         Error::Route(RouteError::BadAddress(_)) => ErrorKind::BadRouteAddress,
         Error::Route(RouteError::TransportWithService) => ErrorKind::TransportRouteHasService,
+        Error::Route(RouteError::MirrorWithoutBroker) => ErrorKind::MirrorNeedsServiceAndInstance,
+        Error::Route(RouteError::MirrorOffNetwork) => ErrorKind::MirrorNeedsNetworkAddress,
+        Error::Route(RouteError::MirrorIsAddress) => ErrorKind::MirrorEqualsAddress,
         Error::SecondEndpoint(_) => ErrorKind::SecondEndpoint,
         Error::Listen(_) => ErrorKind::CannotListen,
 

@@ -46,6 +46,7 @@ static VIEWS: &[&[SystemView]] = &[
     messaging::views::NETWORK,
     messaging::views::SCHEMA_COLLECTIONS,
     messaging::views::CONVERSATIONS,
+    messaging::views::FORWARDING,
 ];
 
 pub(crate) const NAME: SqlType = SqlType::SYSNAME;

@@ -1,70 +1,105 @@
 //! The Router actor: one for the node. It passes each run to a service here or to a peer's link, or sends it back with
-//! the reason. [`routing`] has the rules.
+//! the reason.
+//!
+//! [`routing`] has the rules, and [`courier`] takes a run to its peer. Of what other nodes send, [`assembly`] joins the
+//! pieces of large bodies, and [`forwarding`] accounts for what is passed on.
 
+mod assembly;
+mod courier;
+mod forwarding;
 mod routing;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use actix::{Actor, Context, Handler};
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use bytes::Bytes;
-use duologue_transport::PeerAddress;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
 
-use routing::{Destination, Routing};
+use assembly::{Assembled, Assemblies, BodyId};
+use courier::Couriers;
+pub use forwarding::ForwardedMessage;
+use forwarding::Forwarding;
+pub(crate) use routing::spread_to;
+use routing::{Destination, Hop, Routing};
 
+use super::Origin;
 use super::service::Admit;
-use super::{Origin, transmission};
-use crate::DatabaseId;
+use super::transmission::{self, Flight, TransmissionQueue};
 use crate::catalog::Database;
-use crate::dialog::{HoldCause, Receipt, Run, Verdict};
+use crate::dialog::wire::{Parcel, Response};
+use crate::dialog::{Envelope, HoldCause, Receipt, Run, Verdict};
 use crate::node::Node;
+use crate::{DatabaseId, ServiceId};
 
-/// Keeps a peer that neither takes nor refuses a message from being sent it as fast as the network goes.
-const FRUITLESS_PAUSE: Duration = Duration::from_millis(20);
-
-pub(crate) struct Route {
-    pub run: Run,
-    pub origin: Origin,
+pub(crate) enum Request {
+    Outgoing { run: Run, sender: Addr<TransmissionQueue>, flight: Flight },
+    Incoming(Parcel, Reply),
+    Forwarded(forwarding::Ticket),
+    ListForwarded(oneshot::Sender<Vec<ForwardedMessage>>),
 }
 
-impl actix::Message for Route {
+/// A peer that has gone takes no response, and will send its run again.
+type Reply = oneshot::Sender<Response>;
+
+impl actix::Message for Request {
     type Result = ();
 }
 
 pub(crate) struct Router {
     node: Arc<Node>,
+    couriers: Couriers,
+    assemblies: Assemblies,
+    is_sweep_set: bool,
+    forwarding: Forwarding,
 }
 
 impl Actor for Router {
     type Context = Context<Self>;
 }
 
-impl Handler<Route> for Router {
+impl Handler<Request> for Router {
     type Result = ();
 
-    fn handle(&mut self, Route { mut run, origin }: Route, _: &mut Context<Self>) {
-        match self.destination(&run, &origin) {
-            Ok(Destination::Local(database, service)) => {
-                self.node.service(database, service).do_send(Admit { run, origin })
-            }
-            Ok(Destination::Peer(peer, broker)) => {
-                run.envelope.to_broker = broker;
-                self.transmit(run, origin, peer);
-            }
-            Err(verdict) => origin.answer(Receipt::refusing(verdict)),
+    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        match request {
+            Request::Outgoing { run, sender, flight } => match self.destination(&run.envelope, Some(flight.database)) {
+                Ok(Destination::Local(database, service)) => {
+                    self.node.service(database, service).do_send(Admit { run, origin: Origin::Here { sender, flight } })
+                }
+                Ok(Destination::Peer(hop)) => {
+                    sender.do_send(transmission::Request::Departed(flight.serial));
+                    let receipt = self.couriers.towards(hop).deliver(run, flight.is_retry);
+                    actix_rt::spawn(async move { Origin::Here { sender, flight }.answer(receipt.await) });
+                }
+                Err(verdict) => Origin::Here { sender, flight }.answer(Receipt::refusing(verdict)),
+            },
+            Request::Incoming(parcel, reply) => match self.destination(&parcel.run.envelope, None) {
+                Ok(Destination::Local(database, service)) => self.take_in(parcel, (database, service), reply, context),
+                Ok(Destination::Peer(hop)) => self.forward(parcel, hop, reply, context),
+                Err(verdict) => Origin::Peer(reply).answer(Receipt::refusing(verdict)),
+            },
+            Request::Forwarded(ticket) => self.forwarding.release(ticket),
+            Request::ListForwarded(reply) => drop(reply.send(self.forwarding.messages(Instant::now()))),
         }
     }
 }
 
 impl Router {
     pub fn new(node: Arc<Node>) -> Self {
-        Self { node }
+        Self {
+            couriers: Couriers::new(node.network.clone()),
+            node,
+            assemblies: Assemblies::default(),
+            is_sweep_set: false,
+            forwarding: Forwarding::default(),
+        }
     }
 
-    fn destination(&self, run: &Run, origin: &Origin) -> Result<Destination, Verdict> {
-        let (node, catalog, envelope) = (&self.node, self.node.catalog(), &run.envelope);
+    /// `sender` is `None` for what comes from another node.
+    fn destination(&self, envelope: &Envelope, sender: Option<DatabaseId>) -> Result<Destination, Verdict> {
+        let (node, catalog) = (&self.node, self.node.catalog());
         let service_of_endpoint = |database: &Database| {
             let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
             let endpoint = node.identities.endpoint(&node.store, database.id, handle);
@@ -72,33 +107,65 @@ impl Router {
         };
         let routing =
             Routing { catalog: &catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint };
-        let table = |id| catalog.broker_of(id).ok_or(Verdict::Resend);
-        let destination = match origin {
-            Origin::Here { flight, .. } => routing.outgoing(table(flight.database)?),
-            Origin::Peer(_) => routing
-                .incoming(table(DatabaseId::MSDB)?)
-                .map(|(database, service)| Destination::Local(database, service)),
-        };
-        destination.map_err(Verdict::Held)
+        let table = catalog.broker_of(sender.unwrap_or(DatabaseId::MSDB)).ok_or(Verdict::Resend)?;
+        if sender.is_some() { routing.outgoing(table) } else { routing.incoming(table) }.map_err(Verdict::Held)
     }
 
-    fn transmit(&self, run: Run, origin: Origin, peer: PeerAddress) {
-        if let Origin::Here { sender, flight } = &origin {
-            sender.do_send(transmission::Request::Departed(flight.serial));
-        }
-        let oldest = (run.first == run.envelope.acknowledged).then_some(run.first);
-        let response = self.node.network.request(&peer, run.encode());
-        actix_rt::spawn(async move {
-            let unreachable = |reason| Receipt::holding(HoldCause::Unreachable { address: peer.to_string(), reason });
-            let receipt = match response.await {
-                Ok(payload) => Receipt::decode(&payload)
-                    .unwrap_or_else(|| unreachable("it and this node do not understand each other".to_owned())),
-                Err(error) => unreachable(error.to_string()),
-            };
-            if oldest.is_some_and(|oldest| receipt.asks_again_for(oldest)) {
-                tokio::time::sleep(FRUITLESS_PAUSE).await;
+    fn take_in(&mut self, parcel: Parcel, to: (DatabaseId, ServiceId), reply: Reply, context: &mut Context<Self>) {
+        let service = self.node.service(to.0, to.1);
+        let Some(piece) = parcel.piece else {
+            return service.do_send(Admit { run: parcel.run, origin: Origin::Peer(reply) });
+        };
+        let body = BodyId::of(&parcel.run, piece);
+        match self.assemblies.add(parcel.run, piece, Instant::now()) {
+            Assembled::Partly { first_missing } => drop(reply.send(Response::PieceKept { first_missing })),
+            Assembled::NoRoom => Origin::Peer(reply).answer(Receipt::holding(HoldCause::NoRoomForPieces)),
+            Assembled::Wholly(run) => {
+                let (admitted, response) = oneshot::channel();
+                service.do_send(Admit { run, origin: Origin::Peer(admitted) });
+                context.spawn(response.into_actor(self).map(move |response, this, _| {
+                    let Ok(Response::Receipt(receipt)) = response else { return };
+                    // A body that is to come again is kept, so that a retry need only send one piece.
+                    if matches!(receipt.verdict, Verdict::Accepted | Verdict::Failed(_)) {
+                        this.assemblies.remove(&body);
+                    }
+                    Origin::Peer(reply).answer(receipt);
+                }));
             }
-            origin.answer(receipt);
+        }
+        self.sweep_later(context);
+    }
+
+    fn sweep_later(&mut self, context: &mut Context<Self>) {
+        if !self.assemblies.is_empty() && !std::mem::replace(&mut self.is_sweep_set, true) {
+            context.run_later(assembly::KEPT_IDLE, |this, context| {
+                this.is_sweep_set = false;
+                this.assemblies.drop_idle(assembly::KEPT_IDLE, Instant::now());
+                this.sweep_later(context);
+            });
+        }
+    }
+
+    fn forward(&mut self, mut parcel: Parcel, hop: Hop, reply: Reply, context: &mut Context<Self>) {
+        let courier = self.couriers.towards(hop);
+        let (capacity, next_hop) = (self.node.catalog().forwarding_bytes(), courier.first_choice().clone());
+        let ticket = match self.forwarding.take(&mut parcel, &next_hop, capacity, Instant::now()) {
+            Ok(ticket) => ticket,
+            Err(cause) => return Origin::Peer(reply).answer(Receipt::holding(cause)),
+        };
+        let router = context.address();
+        actix_rt::spawn(async move {
+            let mut response = std::pin::pin!(courier.forward(parcel));
+            match timeout(ForwardedMessage::TIME_TO_LIVE, &mut response).await {
+                Ok(response) => drop(reply.send(response)),
+                Err(_) => {
+                    let cause = HoldCause::ForwardingTimedOut { address: next_hop.to_string() };
+                    Origin::Peer(reply).answer(Receipt::holding(cause));
+                    // The link may still have the parcel, so it counts until the link lets go of it.
+                    response.await;
+                }
+            }
+            router.do_send(Request::Forwarded(ticket));
         });
     }
 }
@@ -109,16 +176,16 @@ pub(crate) struct Reception(pub Arc<Node>);
 impl duologue_transport::Handler for Reception {
     /// A request that cannot be read gets an empty response.
     fn handle(&self, payload: Bytes) -> BoxFuture<'static, Bytes> {
-        let (reply, receipt) = oneshot::channel();
-        if let Some(run) = Run::decode(payload) {
-            self.0.router().do_send(Route { run, origin: Origin::Peer(reply) });
+        let (reply, response) = oneshot::channel();
+        if let Some(parcel) = Parcel::decode(payload) {
+            self.0.router().do_send(Request::Incoming(parcel, reply));
         }
         let store = self.0.store.clone();
         Box::pin(async move {
-            let receipt = receipt.await;
+            let response = response.await;
             // A peer has only so much unanswered, so answering late slows it to what this store can take.
             store.room().await;
-            receipt.map(|receipt| receipt.encode()).unwrap_or_default()
+            response.map(|response| response.encode()).unwrap_or_default()
         })
     }
 }

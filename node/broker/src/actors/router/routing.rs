@@ -12,8 +12,16 @@ use crate::{BrokerGuid, DatabaseId, Role, ServiceId, Timestamp};
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Destination {
     Local(DatabaseId, ServiceId),
-    /// With the GUID that the dialog or the route gives.
-    Peer(PeerAddress, Option<BrokerGuid>),
+    Peer(Hop),
+}
+
+/// The next node on a run's way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Hop {
+    pub address: PeerAddress,
+    pub mirror: Option<PeerAddress>,
+    /// The GUID that the dialog or the route gives.
+    pub broker: Option<BrokerGuid>,
 }
 
 pub(super) struct Routing<'a> {
@@ -23,6 +31,20 @@ pub(super) struct Routing<'a> {
     /// The service of the receiving endpoint, if a database has one. It is asked only when the name finds no service
     /// there: the dialogs of one that has been dropped must still be able to close.
     pub service_of_endpoint: &'a dyn Fn(&Database) -> Option<ServiceId>,
+}
+
+/// The node that a dialog's runs go to, if its database spreads the far service's dialogs over several routes.
+pub(crate) fn spread_to(
+    catalog: &Catalog,
+    sender: &Database,
+    envelope: &Envelope,
+    now: Timestamp,
+) -> Option<PeerAddress> {
+    sender.routes.iter().filter(|route| route.options.service.as_deref() == Some(&*envelope.to_service)).nth(1)?;
+    match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None }).outgoing(sender) {
+        Ok(Destination::Peer(hop)) => Some(hop.address),
+        _ => None,
+    }
 }
 
 type Matches<'a> = SmallVec<[&'a RouteOptions; 2]>;
@@ -37,20 +59,20 @@ impl Routing<'_> {
     }
 
     /// For a run from another node.
-    pub fn incoming(&self, msdb: &Database) -> Result<(DatabaseId, ServiceId), HoldCause> {
-        let Envelope { sender, to_broker, to_service, .. } = self.envelope;
+    pub fn incoming(&self, msdb: &Database) -> Result<Destination, HoldCause> {
+        let Envelope { sender, to_broker, .. } = self.envelope;
         if *sender == Role::Target && self.catalog.brokers().any(|each| Some(each.options.broker) == *to_broker) {
             return self.local(msdb, *to_broker, true);
         }
-        match self.by_routes(msdb, true)? {
-            Destination::Local(database, service) => Ok((database, service)),
-            Destination::Peer(..) => Err(HoldCause::NotForwarded { service: to_service.clone() }),
-        }
+        self.by_routes(msdb, true)
     }
 
     fn by_routes(&self, table: &Database, is_far: bool) -> Result<Destination, HoldCause> {
         let matches = self.matches(table);
         let broker = self.envelope.to_broker.or_else(|| matches.first()?.broker);
+        if let Some((address, mirror)) = self.pick(matches.iter().filter_map(|route| route.partners()).collect()) {
+            return Ok(Destination::Peer(Hop { address, mirror: Some(mirror), broker }));
+        }
         let addresses: SmallVec<[Address; 2]> =
             matches.iter().filter_map(|route| Address::parse(&route.address)).collect();
         let named_peers = addresses.iter().filter_map(|address| match address {
@@ -67,13 +89,13 @@ impl Routing<'_> {
         let has_local_route = addresses.contains(&Address::Local);
         if has_local_route || (matches.is_empty() && broker.is_some()) {
             match self.local(table, broker, is_far) {
-                Ok((database, service)) => return Ok(Destination::Local(database, service)),
+                Ok(destination) => return Ok(destination),
                 Err(cause @ HoldCause::TargetDisabled { .. }) if peer.is_none() => return Err(cause),
                 Err(cause) if has_local_route && peer.is_none() => return Err(self.with_route_hint(cause, table)),
                 Err(_) => {}
             }
         }
-        peer.map(|peer| Destination::Peer(peer, broker)).ok_or_else(|| HoldCause::NoRoute {
+        peer.map(|address| Destination::Peer(Hop { address, mirror: None, broker })).ok_or_else(|| HoldCause::NoRoute {
             service: self.envelope.to_service.clone(),
             database: table.name.clone(),
             similar: self.miscased_route(table),
@@ -115,12 +137,7 @@ impl Routing<'_> {
     }
 
     /// Looks in `nearest` first, unless the run comes from another node.
-    fn local(
-        &self,
-        nearest: &Database,
-        broker: Option<BrokerGuid>,
-        is_far: bool,
-    ) -> Result<(DatabaseId, ServiceId), HoldCause> {
+    fn local(&self, nearest: &Database, broker: Option<BrokerGuid>, is_far: bool) -> Result<Destination, HoldCause> {
         let service = &self.envelope.to_service;
         let candidates = || {
             let all = (!is_far).then_some(nearest).into_iter().chain(self.catalog.brokers().map(Arc::as_ref));
@@ -131,7 +148,7 @@ impl Routing<'_> {
         for database in candidates() {
             let found = database.services.named(service).map(|service| service.id);
             match found.or_else(|| broker.and_then(|_| (self.service_of_endpoint)(database))) {
-                Some(found) if database.options.is_broker_enabled => return Ok((database.id, found)),
+                Some(found) if database.options.is_broker_enabled => return Ok(Destination::Local(database.id, found)),
                 Some(_) => disabled = disabled.or(Some(database)),
                 None => {}
             }

@@ -20,7 +20,8 @@ impl Admission<'_> {
     pub fn admit(&self, run: &Run, endpoint: Option<&Endpoint>) -> Admitted {
         let first = run.first.max(endpoint.map_or(0, Endpoint::receive_sequence)).min(run.end());
         let farewell = run.messages.last().and_then(|last| last.kind.farewell());
-        let mut admitted = Admitted { first, messages: Vec::new(), refusal: None, run_end: run.end(), farewell };
+        let (run_end, stamps) = (run.end(), run.stamps());
+        let mut admitted = Admitted { first, messages: Vec::new(), refusal: None, run_end, farewell, stamps };
 
         // What could never be enqueued is not worth holding: the group acknowledges or fails it.
         let is_wanted = match endpoint {
@@ -69,7 +70,7 @@ impl Admission<'_> {
         let (service, contract) = self.terms(envelope, endpoint).map_err(Refusal::Hold)?;
         let room = self.room(service);
         admitted.reserve(messages.len());
-        for Message { kind, body } in messages {
+        for Message { kind, body, .. } in messages {
             let (message_type, validation) = match kind {
                 MessageKind::EndDialog => (MessageTypeId::END_DIALOG, ValidationClass::Empty),
                 MessageKind::Error => (MessageTypeId::ERROR, ValidationClass::Xml),

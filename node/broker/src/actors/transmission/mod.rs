@@ -12,11 +12,12 @@ use foldhash::HashMap;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use state::{Destination, Sent, Transmissions, Turn};
+use state::{Destination, FarSide, Sent, Transmissions, Turn};
 
 use super::group::{self, Event};
-use super::{Origin, router};
+use super::router;
 use crate::catalog::{Database, Mismatch, Priority};
+use crate::dialog::wire::MAX_WHOLE_BODY;
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
 use crate::dialog::{Receipt, Run, Verdict};
 use crate::keys::{self, Fields};
@@ -25,7 +26,7 @@ use crate::record::Source;
 use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, sweep};
 
 /// A run ends with the message that takes it past this size.
-const RUN_BYTES: usize = 256 << 10;
+const RUN_BYTES: usize = MAX_WHOLE_BODY;
 /// How many entries are loaded or discarded before other tasks get a turn.
 const ENTRIES_PER_STEP: u64 = 4096;
 
@@ -35,6 +36,8 @@ pub(crate) type Statuses = HashMap<Serial, Arc<HoldCause>>;
 pub(crate) struct Flight {
     pub database: DatabaseId,
     pub serial: Serial,
+    /// The dialog has been held since it last got a message through.
+    pub is_retry: bool,
     handle: Handle,
     run: Sent,
     knows_far_broker: bool,
@@ -88,7 +91,7 @@ impl Handler<Request> for TransmissionQueue {
         match request {
             Request::Load(entries) => return self.load(*entries, context),
             Request::Committed { endpoint, entries, pending } => {
-                let destination = self.destination(Some(&endpoint));
+                let destination = || destination(&self.node, self.database, Some(&endpoint));
                 self.transmissions.committed(endpoint.identity.serial, destination, entries, Some(pending));
             }
             Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
@@ -106,19 +109,6 @@ impl Handler<Request> for TransmissionQueue {
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
         Self { node, database, transmissions: Transmissions::default(), alarm: None }
-    }
-
-    /// An endpoint that is gone has left entries that are only to be discarded.
-    fn destination(&self, endpoint: Option<&Endpoint>) -> Destination {
-        let honors_priority =
-            self.node.catalog().broker_of(self.database).is_some_and(|own| own.options.honors_priority);
-        Destination {
-            service: endpoint.map(|endpoint| endpoint.identity.far_service.clone()).unwrap_or_default(),
-            broker: endpoint.and_then(Endpoint::far_broker),
-            level: endpoint
-                .filter(|_| honors_priority)
-                .map_or(Priority::DEFAULT_LEVEL, |endpoint| endpoint.identity.priority),
-        }
     }
 
     /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
@@ -149,7 +139,8 @@ impl TransmissionQueue {
                 let delivered = self.transmissions.discarded(*serial, range.start);
                 self.delete(*serial, delivered)?;
             }
-            let destination = self.destination(self.endpoint(*serial)?.as_ref());
+            let endpoint = self.endpoint(*serial)?;
+            let destination = || destination(&self.node, self.database, endpoint.as_ref());
             self.transmissions.committed(*serial, destination, range.clone(), None);
         }
         Ok(!found.is_empty())
@@ -218,6 +209,9 @@ impl TransmissionQueue {
         for sequence in sequences.take(Run::MAX_MESSAGES) {
             let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
             let (header, body) = OutboxHeader::split(stored.ok_or(Error::Damaged("transmission queue"))?)?;
+            if body.len() > MAX_WHOLE_BODY && !messages.is_empty() {
+                break;
+            }
             let kind = match (header.message_type, database.message_types.get(header.message_type)) {
                 (MessageTypeId::END_DIALOG, _) => MessageKind::EndDialog,
                 (MessageTypeId::ERROR, _) => MessageKind::Error,
@@ -232,7 +226,7 @@ impl TransmissionQueue {
                 (_, None) => break,
             };
             bytes += body.len();
-            messages.push(Message { kind, body });
+            messages.push(Message { kind, stamp: header.enqueued, body });
             if bytes >= RUN_BYTES {
                 break;
             }
@@ -240,31 +234,25 @@ impl TransmissionQueue {
         if messages.is_empty() {
             return Ok(());
         }
+        if !self.transmissions.has_room_for(turn.serial, bytes) {
+            return Ok(());
+        }
 
-        let envelope = Envelope {
-            conversation: identity.conversation,
-            sender: identity.role,
-            from_service: identity.service_name.clone(),
-            from_broker: database.options.broker,
-            to_service: identity.far_service.clone(),
-            to_broker: endpoint.far_broker(),
-            contract: identity.contract_name.clone(),
-            expires: identity.expires,
-            has_lifetime: identity.has_lifetime,
-            acknowledged: turn.acknowledged,
-        };
-        let run = Run { envelope, first, messages };
+        let last_stamp = messages.last().map(|message| message.stamp).unwrap_or_default();
+        let run =
+            Run { envelope: envelope(database, endpoint, turn.acknowledged), first, follows: turn.follows, messages };
         let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
-        self.transmissions.sent(sent);
+        self.transmissions.sent(sent, last_stamp);
         let flight = Flight {
             database: self.database,
             serial: turn.serial,
+            is_retry: turn.is_stuck,
             handle: identity.handle,
             run: sent,
             knows_far_broker: endpoint.far_broker().is_some(),
             farewell: endpoint.end_sequence(),
         };
-        self.node.router().do_send(router::Route { run, origin: Origin::Here { sender, flight } });
+        self.node.router().do_send(router::Request::Outgoing { run, sender, flight });
         Ok(())
     }
 
@@ -283,8 +271,9 @@ impl TransmissionQueue {
             verdict = Verdict::Failed(fault);
         }
 
+        // Messages beyond the run are not let go of on its word, since the receiver has not seen their stamps.
+        let next = acknowledged.map_or(0, |acknowledged| acknowledged.next.min(flight.run.end));
         // The endpoint's group is told first, and whoever waits for the dialog waits for that too.
-        let next = acknowledged.map_or(0, |acknowledged| acknowledged.next);
         let covers_farewell = flight.farewell.is_some_and(|farewell| farewell < next);
         if let Some(acknowledged) = acknowledged.filter(|_| covers_farewell || !flight.knows_far_broker) {
             self.tell_group(flight, Event::Acknowledged { by: acknowledged.by, covers_farewell })?;
@@ -336,5 +325,35 @@ impl TransmissionQueue {
 
     fn endpoint(&self, serial: Serial) -> Result<Option<Endpoint>> {
         self.node.identities.endpoint_of_serial(&self.node.store, self.database, serial)
+    }
+}
+
+fn envelope(database: &Database, endpoint: &Endpoint, acknowledged: u64) -> Envelope {
+    let identity = &endpoint.identity;
+    Envelope {
+        conversation: identity.conversation,
+        sender: identity.role,
+        from_service: identity.service_name.clone(),
+        from_broker: database.options.broker,
+        to_service: identity.far_service.clone(),
+        to_broker: endpoint.far_broker(),
+        contract: identity.contract_name.clone(),
+        expires: identity.expires,
+        has_lifetime: identity.has_lifetime,
+        acknowledged,
+    }
+}
+
+/// An endpoint that is gone has left entries that are only to be discarded, and any line will do for those.
+fn destination(node: &Node, database: DatabaseId, endpoint: Option<&Endpoint>) -> Destination {
+    let catalog = node.catalog();
+    let (Some(database), Some(endpoint)) = (catalog.broker_of(database), endpoint) else {
+        return Destination { far_side: Arc::default(), level: Priority::DEFAULT_LEVEL };
+    };
+    let envelope = envelope(database, endpoint, 0);
+    let via = router::spread_to(&catalog, database, &envelope, node.now());
+    Destination {
+        far_side: Arc::new(FarSide { service: envelope.to_service, broker: envelope.to_broker, via }),
+        level: if database.options.honors_priority { endpoint.identity.priority } else { Priority::DEFAULT_LEVEL },
     }
 }

@@ -14,11 +14,11 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use holds::Holds;
-pub(super) use lines::Destination;
-use lines::{Lines, MAX_RUNS_PER_DESTINATION};
+pub(super) use lines::{Destination, FarSide};
+use lines::{Lines, is_bulk};
 
-use crate::Serial;
 use crate::dialog::{HoldCause, Verdict};
+use crate::{Serial, Timestamp};
 
 const MAX_RUNS_PER_DIALOG: u8 = 16;
 
@@ -28,6 +28,8 @@ pub(super) struct Turn {
     pub serial: Serial,
     pub acknowledged: u64,
     pub unsent: Range<u64>,
+    /// The stamp of the message before those, unless it has been acknowledged.
+    pub follows: Option<Timestamp>,
     pub has_runs_in_flight: bool,
     /// Its next message has been held, or those before it have been discarded.
     pub is_stuck: bool,
@@ -55,12 +57,13 @@ struct Dialog<W> {
     destination: Arc<Destination>,
     acknowledged: u64,
     sent: u64,
+    last_stamp: Timestamp,
     end: u64,
     runs_in_flight: u8,
     standing: Standing,
-    /// One of the runs since it last had none in flight was not accepted.
-    is_going_back: bool,
-    /// The end of the earliest of those that is to be held, and why.
+    /// It sends no more until its runs have landed: one was not accepted, or is so large that the next would overtake it.
+    is_draining: bool,
+    /// The end of the earliest of those runs that is to be held, and why.
     refusal: Option<Box<(u64, HoldCause)>>,
     /// Its endpoint has changed since its last turn with nothing in flight.
     needs_review: bool,
@@ -76,10 +79,11 @@ impl<W> Dialog<W> {
             destination,
             acknowledged: first,
             sent: first,
+            last_stamp: Timestamp::default(),
             end: first,
             runs_in_flight: 0,
             standing: Standing::Busy,
-            is_going_back: false,
+            is_draining: false,
             refusal: None,
             needs_review: false,
             has_discarded: false,
@@ -91,7 +95,7 @@ impl<W> Dialog<W> {
     fn can_send(&self) -> bool {
         // One that has been held sends one run, since more would most likely be refused too.
         let window = if self.status.is_some() { 1 } else { MAX_RUNS_PER_DIALOG };
-        self.sent < self.end && self.runs_in_flight < window && !self.is_going_back
+        self.sent < self.end && self.runs_in_flight < window && !self.is_draining
     }
 
     /// Gives the sequence numbers that are newly done with.
@@ -105,7 +109,7 @@ impl<W> Dialog<W> {
     /// Takes in a run's verdict. After the last one in flight, gives the cause if the dialog is to be held.
     fn land(&mut self, run: Sent, verdict: Verdict) -> Option<HoldCause> {
         self.runs_in_flight -= 1;
-        self.is_going_back |= verdict != Verdict::Accepted;
+        self.is_draining |= verdict != Verdict::Accepted;
         let cause = match verdict {
             Verdict::Accepted | Verdict::Resend => None,
             Verdict::Held(cause) => Some(cause),
@@ -119,7 +123,7 @@ impl<W> Dialog<W> {
         if self.runs_in_flight > 0 {
             return None;
         }
-        (self.sent, self.is_going_back) = (self.acknowledged, false);
+        (self.sent, self.is_draining) = (self.acknowledged, false);
         // A later receipt can show that a run was delivered, and only its own receipt was lost.
         self.refusal.take().filter(|refusal| refusal.0 > self.acknowledged).map(|refusal| refusal.1)
     }
@@ -129,7 +133,7 @@ impl<W> Dialog<W> {
 pub(super) struct Transmissions<W> {
     dialogs: HashMap<Serial, Dialog<W>>,
     lines: Lines,
-    holds: Holds<(Arc<Destination>, Arc<HoldCause>)>,
+    holds: Holds<(Arc<FarSide>, Arc<HoldCause>)>,
 }
 
 impl<W> Default for Transmissions<W> {
@@ -140,8 +144,14 @@ impl<W> Default for Transmissions<W> {
 
 /// What comes from the store and from transactions.
 impl<W> Transmissions<W> {
-    pub fn committed(&mut self, serial: Serial, destination: Destination, entries: Range<u64>, watcher: Option<W>) {
-        let new = || Dialog::new(self.lines.enter(destination), entries.start);
+    pub fn committed(
+        &mut self,
+        serial: Serial,
+        destination: impl FnOnce() -> Destination,
+        entries: Range<u64>,
+        watcher: Option<W>,
+    ) {
+        let new = || Dialog::new(self.lines.enter(destination()), entries.start);
         let dialog = self.dialogs.entry(serial).or_insert_with(new);
         dialog.end = dialog.end.max(entries.end);
         if matches!(dialog.standing, Standing::Busy | Standing::Ready) && !self.lines.of(&dialog.destination).is_remote
@@ -198,6 +208,7 @@ impl<W> Transmissions<W> {
                     serial,
                     acknowledged: dialog.acknowledged,
                     unsent: dialog.sent..dialog.end,
+                    follows: (dialog.sent > dialog.acknowledged).then_some(dialog.last_stamp),
                     has_runs_in_flight: dialog.runs_in_flight > 0,
                     is_stuck: dialog.status.is_some() || dialog.has_discarded,
                 });
@@ -205,9 +216,22 @@ impl<W> Transmissions<W> {
         }
     }
 
-    pub fn sent(&mut self, run: Sent) {
+    /// If there is none, the dialog gets another turn when there is.
+    pub fn has_room_for(&mut self, serial: Serial, bytes: usize) -> bool {
+        let Some(dialog) = self.dialogs.get_mut(&serial).filter(|_| is_bulk(bytes)) else { return true };
+        let line = self.lines.of(&dialog.destination);
+        if line.has_room_for_bulk() {
+            return true;
+        }
+        dialog.standing = Standing::Ready;
+        line.bulky.push_back(serial);
+        false
+    }
+
+    pub fn sent(&mut self, run: Sent, last_stamp: Timestamp) {
         let Some(dialog) = self.dialogs.get_mut(&run.serial) else { return };
-        dialog.sent = run.end;
+        (dialog.sent, dialog.last_stamp) = (run.end, last_stamp);
+        dialog.is_draining |= is_bulk(run.bytes);
         dialog.runs_in_flight += 1;
         self.lines.spend(&dialog.destination, run.bytes);
         self.advance(run.serial);
@@ -233,7 +257,7 @@ impl<W> Transmissions<W> {
         dialog.watchers.clear();
         let line = self.lines.of(&dialog.destination);
         if !std::mem::replace(&mut line.is_remote, true) {
-            for &ready in &line.ready {
+            for &ready in line.ready.iter().chain(&line.bulky) {
                 self.dialogs.entry(ready).and_modify(|dialog| dialog.watchers.clear());
             }
         }
@@ -275,7 +299,8 @@ impl<W> Transmissions<W> {
     }
 }
 
-/// Holding and retrying. A dialog's hold is that of its destination and its status.
+/// Holding and retrying. A dialog's hold is that of its far side and its status. Dialogs of all levels share it, so
+/// they are set free together, and the highest go first.
 impl<W> Transmissions<W> {
     pub fn next_retry(&self) -> Option<Instant> {
         self.holds.next_retry()
@@ -298,8 +323,7 @@ impl<W> Transmissions<W> {
         let Some(dialog) = self.dialogs.get(&serial) else { return };
         // When the budget is spent on a peer that does not answer, those behind need not each find that out.
         let line = self.lines.of(&dialog.destination);
-        let is_swamped =
-            matches!(*cause, HoldCause::Unreachable { .. }) && line.ready.len() >= MAX_RUNS_PER_DESTINATION;
+        let is_swamped = matches!(*cause, HoldCause::Unreachable { .. }) && line.ready.len() >= line.max_runs();
         let behind = if is_swamped { std::mem::take(&mut line.ready) } else { Default::default() };
         self.join_hold(serial, &cause, now);
         for serial in behind {
@@ -317,7 +341,7 @@ impl<W> Transmissions<W> {
         }
         let Some(dialog) = self.dialogs.get(&serial) else { return };
         let needs_review = dialog.needs_review;
-        let (_, cause) = self.holds.join((dialog.destination.clone(), cause.clone()), serial, now);
+        let (_, cause) = self.holds.join((dialog.destination.far_side.clone(), cause.clone()), serial, now);
         self.rest(serial, Standing::Held, cause);
         if needs_review {
             self.review(serial, None);
@@ -339,7 +363,7 @@ impl<W> Transmissions<W> {
 
     fn leave_hold(&mut self, serial: Serial) {
         if let Some(Dialog { destination, status: Some(cause), .. }) = self.dialogs.get(&serial) {
-            let freed = self.holds.leave(&(destination.clone(), cause.clone()), serial);
+            let freed = self.holds.leave(&(destination.far_side.clone(), cause.clone()), serial);
             freed.into_iter().for_each(|held| self.wake(held));
         }
     }

@@ -1,13 +1,14 @@
 use super::*;
-use crate::State;
-use crate::dialog::Ending;
-use crate::dialog::testing::{TARGET_BROKER, endpoint, envelope, fault};
+use crate::dialog::testing::{TARGET_BROKER, endpoint, envelope, fault, message, run};
+use crate::dialog::{Ending, Message, Run};
+use crate::{State, Timestamp};
 
 fn admitted(sequences: Range<u64>) -> Admitted {
     let message =
         AdmittedMessage { message_type: MessageTypeId::DEFAULT, validation: ValidationClass::None, body: Bytes::new() };
     let (first, run_end) = (sequences.start, sequences.end);
-    Admitted { first, messages: sequences.map(|_| message.clone()).collect(), refusal: None, run_end, farewell: None }
+    let messages = sequences.map(|_| message.clone()).collect();
+    Admitted { first, messages, refusal: None, run_end, farewell: None, stamps: Stamps::default() }
 }
 
 fn ending_in(far: Far, sequences: Range<u64>) -> Admitted {
@@ -132,4 +133,30 @@ fn with_no_endpoint_a_run_is_failed_unless_its_first_message_may_yet_come() {
     assert_eq!(verdict(admitted(0..1), Envelope { sender: Role::Target, ..envelope() }), gone);
     let invalid = refused_after(0..0, Refusal::Fail { sender: fault(-8430), receiver: fault(-8499) });
     assert_eq!(verdict(invalid, envelope()), Verdict::Failed(fault(-8430)));
+}
+
+/// All its messages were sent at `time`, and so was the one before them if `shows_previous`.
+fn sent_at(time: u64, sequences: Range<u64>, shows_previous: bool) -> Admitted {
+    let messages = sequences.clone().map(|_| Message { stamp: Timestamp(time), ..message("order", b"") });
+    let run = Run { follows: shows_previous.then_some(Timestamp(time)), ..run(sequences.start, messages.collect()) };
+    Admitted { stamps: run.stamps(), ..admitted(sequences) }
+}
+
+#[test]
+fn numbers_that_a_restored_sender_uses_again_fail_the_dialog_and_do_not_pass_for_duplicates() {
+    for (sequences, shows_previous) in [(1..3, false), (1..5, false), (3..5, true)] {
+        for (time, state) in [(10, State::Conversing), (20, State::Error)] {
+            let mut target = target_having(0);
+            arrive(&mut target, sent_at(10, 0..3, false));
+            let (_, _, verdict) = arrive(&mut target, sent_at(time, sequences.clone(), shows_previous));
+            assert_eq!((target.state(), verdict == Verdict::Accepted), (state, time == 10));
+        }
+    }
+}
+
+#[test]
+fn a_message_that_follows_its_senders_end_dialog_is_failed() {
+    let mut target = target_having(1);
+    arrive(&mut target, ending_in(Far::Ended, 1..2));
+    assert_eq!(arrive(&mut target, admitted(1..3)), (vec![], 0, Verdict::Failed(Fault::out_of_step())));
 }

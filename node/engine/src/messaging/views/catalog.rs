@@ -5,7 +5,7 @@ use std::sync::Arc;
 use duologue_broker::catalog::{Database, Entry as Registered, QueueOptions, Registry, SentBy, Validation};
 use duologue_broker::{ContractId, MessageTypeId, Role, ServiceId};
 use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt, TinyInt};
-use duologue_values::{Result, SqlType, Value};
+use duologue_values::{Result, SqlType};
 
 use super::{DBO, utc_datetime};
 use crate::messaging::queue::validation_code;
@@ -82,7 +82,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         broker_instance: NAME, nullable => route.options.broker.map(|guid| guid.to_string());
         lifetime: DateTime, nullable => route.options.expires.map(utc_datetime);
         address: LONG_NAME, nullable => route.options.address.as_str();
-        mirror_address: LONG_NAME, nullable => Value::Null;
+        mirror_address: LONG_NAME, nullable => route.options.mirror.as_deref();
     },
 ];
 

@@ -10,7 +10,7 @@ const NOW: Timestamp = Timestamp(1000);
 
 fn route(service: Option<&str>, database: Option<i32>, address: &str) -> RouteOptions {
     let (service, broker) = (service.map(str::to_owned), database.map(broker));
-    RouteOptions { service, broker, expires: None, address: address.to_owned() }
+    RouteOptions { service, broker, address: address.to_owned(), ..RouteOptions::default() }
 }
 
 fn local() -> RouteOptions {
@@ -56,7 +56,7 @@ fn here(database: i32) -> Result<Destination, HoldCause> {
 }
 
 fn peer(address: &str, database: Option<i32>) -> Result<Destination, HoldCause> {
-    Ok(Destination::Peer(address.parse().unwrap(), database.map(broker)))
+    Ok(Destination::Peer(Hop { address: address.parse().unwrap(), mirror: None, broker: database.map(broker) }))
 }
 
 #[test]
@@ -107,6 +107,14 @@ fn local_goes_before_the_network_and_that_before_transport() {
 }
 
 #[test]
+fn a_route_with_a_mirror_goes_before_all_others() {
+    let plain = |address| route(Some("server"), Some(5), address);
+    let routes = [plain("LOCAL"), RouteOptions { mirror: Some("TCP://two:2".to_owned()), ..plain("TCP://one:1") }];
+    let hop = Hop { address: "one:1".parse().unwrap(), mirror: "two:2".parse().ok(), broker: Some(broker(5)) };
+    assert_eq!(outgoing([sender(&routes), host(5)], &envelope()), Ok(Destination::Peer(hop)));
+}
+
+#[test]
 fn local_means_the_guids_database_or_else_the_senders_own_and_then_any_enabled() {
     let own = || serving(sender(&[local()]));
     assert_eq!(outgoing([own(), host(5)], &to(5)), here(5));
@@ -133,14 +141,13 @@ fn a_hold_names_its_cause() {
 fn msdb_classifies_what_comes_in_but_a_targets_message_goes_straight_to_its_guid() {
     let incoming = |routes: &[RouteOptions], envelope: Envelope| {
         let catalog = catalog([routed(database(4, "msdb"), routes), host(5)]);
-        let found = routing(&catalog, &envelope).incoming(catalog.database(DatabaseId::MSDB).unwrap());
-        found.map(|(database, _)| database.0)
+        routing(&catalog, &envelope).incoming(catalog.database(DatabaseId::MSDB).unwrap())
     };
     let onward = [route(Some("server"), None, "TCP://far:1")];
-    assert_eq!(incoming(&[local()], envelope()), Ok(5));
+    assert_eq!(incoming(&[local()], envelope()), here(5));
     assert!(matches!(incoming(&[], envelope()), Err(HoldCause::NoRoute { .. })));
-    assert!(matches!(incoming(&onward, to(5)), Err(HoldCause::NotForwarded { .. })));
-    assert_eq!(incoming(&onward, Envelope { sender: Role::Target, ..to(5) }), Ok(5));
+    assert_eq!(incoming(&onward, to(5)), peer("far:1", Some(5)));
+    assert_eq!(incoming(&onward, Envelope { sender: Role::Target, ..to(5) }), here(5));
 }
 
 #[test]

@@ -1,44 +1,93 @@
 //! One line of ready dialogs for each destination. The lines take turns, and each has its own budget for runs in
 //! flight, so a slow or dead destination delays no other.
 //!
-//! Lines of a higher level go first. They cannot starve the others, which go as soon as those have spent their budgets.
+//! Lines of a higher level go first, and have budgets in proportion to their levels, which is how they share a link that
+//! is full. They cannot starve the others, which go as soon as those have spent their budgets.
+//!
+//! *Bulk* runs, whose body needs more than one window of pieces, have a budget of their own, so that they hold up no others.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use duologue_transport::PeerAddress;
 use foldhash::HashMap;
 
+use crate::catalog::Priority;
+use crate::dialog::wire::{PIECE_BYTES, PIECES_IN_FLIGHT};
 use crate::{BrokerGuid, Serial};
 
+/// The budgets at the default level. The run that passes a number of bytes is the last.
 pub(super) const MAX_RUNS_PER_DESTINATION: usize = 512;
-/// The run that passes it is the last.
 pub(super) const MAX_BYTES_PER_DESTINATION: usize = 16 << 20;
+pub(super) const MAX_BULK_RUNS: usize = 4;
+const MAX_BULK_BYTES: usize = 64 << 20;
+
+pub(super) fn is_bulk(body_bytes: usize) -> bool {
+    body_bytes > PIECES_IN_FLIGHT * PIECE_BYTES
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Destination {
-    pub service: Arc<str>,
-    pub broker: Option<BrokerGuid>,
+    pub far_side: Arc<FarSide>,
     /// The dialog's priority if its database honours that, and otherwise the default.
     pub level: u8,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct FarSide {
+    pub service: Arc<str>,
+    pub broker: Option<BrokerGuid>,
+    /// Keeps the nodes of a load-balanced service apart, before their dialogs know their GUIDs.
+    pub via: Option<PeerAddress>,
+}
+
+#[derive(Default)]
+struct InFlight {
+    runs: usize,
+    bytes: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Line {
     /// May also list dialogs that have since been held or forgotten.
     pub ready: VecDeque<Serial>,
+    /// Likewise, those that have found no room for a bulk run.
+    pub bulky: VecDeque<Serial>,
     /// Its runs were last seen to go to another node.
     pub is_remote: bool,
+    level: u8,
     dialogs: usize,
-    runs_in_flight: usize,
-    bytes_in_flight: usize,
+    ordinary: InFlight,
+    bulk: InFlight,
     is_scheduled: bool,
 }
 
 impl Line {
-    fn can_send(&self) -> bool {
-        !self.ready.is_empty()
-            && self.runs_in_flight < MAX_RUNS_PER_DESTINATION
-            && self.bytes_in_flight < MAX_BYTES_PER_DESTINATION
+    pub fn max_runs(&self) -> usize {
+        self.share_of(MAX_RUNS_PER_DESTINATION)
+    }
+
+    pub fn has_room_for_bulk(&self) -> bool {
+        self.bulk.runs < MAX_BULK_RUNS && self.bulk.bytes < MAX_BULK_BYTES
+    }
+
+    fn share_of(&self, budget: usize) -> usize {
+        budget * usize::from(self.level) / usize::from(Priority::DEFAULT_LEVEL)
+    }
+
+    /// The dialogs whose turn is next, if the line can send.
+    fn next_up(&mut self) -> Option<&mut VecDeque<Serial>> {
+        if self.ordinary.runs >= self.max_runs() || self.ordinary.bytes >= self.share_of(MAX_BYTES_PER_DESTINATION) {
+            None
+        } else if !self.bulky.is_empty() && self.has_room_for_bulk() {
+            Some(&mut self.bulky)
+        } else {
+            Some(&mut self.ready).filter(|ready| !ready.is_empty())
+        }
+    }
+
+    fn in_flight(&mut self, body_bytes: usize) -> &mut InFlight {
+        if is_bulk(body_bytes) { &mut self.bulk } else { &mut self.ordinary }
     }
 }
 
@@ -54,7 +103,8 @@ impl Lines {
     pub fn enter(&mut self, destination: Destination) -> Arc<Destination> {
         let known = self.lines.get_key_value(&destination).map(|(known, _)| known.clone());
         let destination = known.unwrap_or_else(|| Arc::new(destination));
-        self.lines.entry(destination.clone()).or_default().dialogs += 1;
+        let new = || Line { level: destination.level, ..Line::default() };
+        self.lines.entry(destination.clone()).or_insert_with(new).dialogs += 1;
         destination
     }
 
@@ -79,31 +129,32 @@ impl Lines {
             let turns = self.schedule.values_mut().rfind(|turns| !turns.is_empty())?;
             let destination = turns.pop_front()?;
             let Some(line) = self.lines.get_mut(&destination) else { continue };
-            line.is_scheduled = line.can_send();
-            if line.is_scheduled {
+            if let Some(dialogs) = line.next_up() {
                 turns.push_back(destination);
-                return line.ready.pop_front();
+                return dialogs.pop_front();
             }
+            line.is_scheduled = false;
         }
     }
 
     pub fn spend(&mut self, destination: &Destination, bytes: usize) {
-        let line = self.of(destination);
-        line.runs_in_flight += 1;
-        line.bytes_in_flight += bytes;
+        let in_flight = self.of(destination).in_flight(bytes);
+        in_flight.runs += 1;
+        in_flight.bytes += bytes;
     }
 
     pub fn refund(&mut self, destination: &Arc<Destination>, bytes: usize) {
         self.change(destination, |line| {
-            line.runs_in_flight -= 1;
-            line.bytes_in_flight -= bytes;
+            let in_flight = line.in_flight(bytes);
+            in_flight.runs -= 1;
+            in_flight.bytes -= bytes;
         });
     }
 
     fn change(&mut self, destination: &Arc<Destination>, change: impl FnOnce(&mut Line)) {
         let line = self.of(destination);
         change(line);
-        if line.can_send() && !std::mem::replace(&mut line.is_scheduled, true) {
+        if line.next_up().is_some() && !std::mem::replace(&mut line.is_scheduled, true) {
             self.schedule.entry(destination.level).or_default().push_back(destination.clone());
         }
     }

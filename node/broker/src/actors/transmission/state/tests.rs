@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::holds::{FIRST_RETRY, SLOWEST_RETRY};
-use super::lines::MAX_BYTES_PER_DESTINATION;
+use super::lines::{MAX_BULK_RUNS, MAX_BYTES_PER_DESTINATION, MAX_RUNS_PER_DESTINATION};
 use super::*;
 use crate::dialog::testing::fault;
 
@@ -38,8 +38,12 @@ struct World {
     run_bytes: usize,
 }
 
+fn destination(service: &str, level: u8) -> Destination {
+    Destination { far_side: Arc::new(FarSide { service: service.into(), ..FarSide::default() }), level }
+}
+
 fn unreachable() -> HoldCause {
-    HoldCause::Unreachable { address: "far".to_owned(), reason: "it is down".to_owned() }
+    HoldCause::Unreachable { address: "far".to_owned(), reason: "it is down".to_owned(), is_far: false }
 }
 
 impl World {
@@ -62,8 +66,7 @@ impl World {
     }
 
     fn commit(&mut self, dialog: u64, count: u64) {
-        let destination =
-            Destination { service: (dialog % self.destinations).to_string().into(), broker: None, level: 5 };
+        let destination = || destination(&(dialog % self.destinations).to_string(), 5);
         let ledger = &mut self.ledgers[dialog as usize];
         ledger.committed += count;
         let entries = ledger.committed - count..ledger.committed;
@@ -77,16 +80,22 @@ impl World {
 
     /// Runs have up to two messages, and so have the steps of discarding.
     fn take_turn(&mut self) -> bool {
-        let Some(Turn { serial, acknowledged, unsent, has_runs_in_flight, .. }) = self.queue.next_turn() else {
+        let Some(Turn { serial, acknowledged, unsent, follows, has_runs_in_flight, .. }) = self.queue.next_turn()
+        else {
             return false;
         };
         let shares_line = |run: &&Sent| run.serial.0 % self.destinations == serial.0 % self.destinations;
         let runs = self.flights.iter().filter(shares_line).count();
-        assert!(runs < MAX_RUNS_PER_DESTINATION && runs * self.run_bytes < MAX_BYTES_PER_DESTINATION);
+        if is_bulk(self.run_bytes) {
+            assert!(runs <= MAX_BULK_RUNS);
+        } else {
+            assert!(runs < MAX_RUNS_PER_DESTINATION && runs * self.run_bytes < MAX_BYTES_PER_DESTINATION);
+        }
         let own_runs = self.flights.iter().filter(|run| run.serial == serial).count();
         assert!(own_runs < MAX_RUNS_PER_DIALOG.into() && has_runs_in_flight == (own_runs > 0));
         let ledger = &mut self.ledgers[serial.0 as usize];
         assert_eq!((acknowledged, unsent.end), (ledger.done, ledger.committed));
+        assert_eq!(follows, (unsent.start > acknowledged).then_some(Timestamp(unsent.start)));
         assert!(!unsent.is_empty() && (has_runs_in_flight || unsent.start == acknowledged));
         let end = unsent.end.min(unsent.start + 2);
         match ledger.order {
@@ -98,10 +107,11 @@ impl World {
                 ledger.delivered = ledger.delivered.max(ledger.done);
                 self.queue.discarded(serial, ledger.done);
             }
+            _ if !self.queue.has_room_for(serial, self.run_bytes) => {}
             _ => {
                 let run = Sent { serial, first: unsent.start, end, bytes: self.run_bytes };
                 self.flights.push(run);
-                self.queue.sent(run);
+                self.queue.sent(run, Timestamp(end));
                 if self.is_remote(serial) {
                     self.queue.departed(serial);
                 }
@@ -201,7 +211,7 @@ impl World {
 fn whatever_happens_everything_flows_once_all_is_well_and_no_state_is_left() {
     for seed in 0..300 {
         let mut random = StdRng::seed_from_u64(seed);
-        let run_bytes = [1, MAX_BYTES_PER_DESTINATION / 3, MAX_BYTES_PER_DESTINATION][random.random_range(..3usize)];
+        let run_bytes = [1, 1 << 20, 15 << 20][random.random_range(..3usize)];
         let mut world = World::new(random.random_range(1..10), random.random_range(1..4), run_bytes);
         (0..random.random_range(0..400)).for_each(|_| world.do_anything(&mut random));
         world.heal();
@@ -279,4 +289,49 @@ fn a_dead_destination_spends_only_its_own_budget_and_its_backlog_is_held_untried
     world.refuse_all(unreachable());
     assert_eq!((world.pump(), world.queue.statuses().len()), (vec![], dialogs / 2));
     world.heal();
+}
+
+/// Sends one message of each ready dialog, of `bytes(dialog)`. Gives the runs.
+fn send_all(queue: &mut Transmissions<()>, bytes: impl Fn(u64) -> usize) -> Vec<Sent> {
+    let mut runs = Vec::new();
+    while let Some(Turn { serial, unsent, .. }) = queue.next_turn() {
+        let run = Sent { serial, first: unsent.start, end: unsent.start + 1, bytes: bytes(serial.0) };
+        if queue.has_room_for(serial, run.bytes) {
+            queue.sent(run, Timestamp(0));
+            runs.push(run);
+        }
+    }
+    runs
+}
+
+fn dialogs_of(runs: &[Sent]) -> Vec<u64> {
+    runs.iter().map(|run| run.serial.0).collect()
+}
+
+#[test]
+fn bulk_runs_take_turns_and_hold_up_only_their_own_dialogs() {
+    let (mut queue, small) = (Transmissions::default(), MAX_BULK_RUNS as u64 + 1);
+    let bytes = |dialog| if dialog == small { 1 } else { 15 << 20 };
+    (0..=small).for_each(|dialog| queue.committed(Serial(dialog), || destination("far", 5), 0..2, None));
+    let runs = send_all(&mut queue, bytes);
+    assert_eq!(dialogs_of(&runs), [0, 1, 2, 3, small, small]);
+    queue.answered(runs[0], 1, Verdict::Accepted, false, Instant::now());
+    assert_eq!(dialogs_of(&send_all(&mut queue, bytes)), [4]);
+}
+
+#[test]
+fn after_an_outage_higher_levels_go_first_and_get_more_but_not_all() {
+    let (mut queue, now) = (Transmissions::default(), Instant::now());
+    let level = |dialog: u64| if dialog.is_multiple_of(2) { 1 } else { 10 };
+    (0..4000).for_each(|dialog| queue.committed(Serial(dialog), || destination("far", level(dialog)), 0..1, None));
+    while queue.statuses().len() < 4000 {
+        for run in send_all(&mut queue, |_| 1) {
+            queue.answered(run, 0, Verdict::Held(HoldCause::DiskFull), false, now);
+        }
+    }
+    queue.hasten(now);
+    let [probe] = send_all(&mut queue, |_| 1)[..] else { panic!("one probe stands for both levels") };
+    queue.answered(probe, 1, Verdict::Accepted, false, now);
+    let levels: Vec<_> = dialogs_of(&send_all(&mut queue, |_| 1)).into_iter().map(level).collect();
+    assert_eq!(levels, [[10; 1024].as_slice(), &[1; 102]].concat());
 }

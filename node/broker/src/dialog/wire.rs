@@ -1,0 +1,157 @@
+//! The payloads of the requests and responses between nodes. docs/protocol.md specifies them.
+//!
+//! bincode numbers variants by position, so the enums here, and those that they hold, are only ever appended to.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Envelope, Message, MessageKind, Receipt, Run, check_remote_name};
+use crate::limits::MAX_BODY_BYTES;
+use crate::{Timestamp, record};
+
+/// Bounds what decoding a peer's header can allocate. Bodies follow the header and are not copied.
+const MAX_HEADER_BYTES: usize = 1 << 20;
+/// The text of a receipt stays in memory while its dialog is held.
+const MAX_RESPONSE_BYTES: usize = 16 << 10;
+
+/// A larger body is alone in its run, and travels in pieces.
+pub(crate) const MAX_WHOLE_BODY: usize = 256 << 10;
+pub(crate) const PIECE_BYTES: usize = 64 << 10;
+/// How many pieces of one body may be unanswered.
+pub(crate) const PIECES_IN_FLIGHT: usize = 16;
+/// How many nodes may pass a parcel on.
+pub(crate) const MAX_HOPS: u8 = 16;
+
+/// A run, or one piece of it, on its way between nodes.
+#[derive(Clone, Debug)]
+pub(crate) struct Parcel {
+    pub run: Run,
+    /// With it the run has one message, whose body is only that piece.
+    pub piece: Option<Piece>,
+    pub hops_left: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    pub index: u32,
+    /// Of the whole body.
+    pub body_bytes: u32,
+}
+
+impl Piece {
+    pub fn count(self) -> usize {
+        (self.body_bytes as usize).div_ceil(PIECE_BYTES)
+    }
+
+    /// Where it lies in the body.
+    pub fn place(self) -> std::ops::Range<usize> {
+        let start = self.index as usize * PIECE_BYTES;
+        start..(start + PIECE_BYTES).min(self.body_bytes as usize)
+    }
+
+    fn fits(self, run: &Run) -> bool {
+        self.body_bytes as usize <= MAX_BODY_BYTES
+            && (self.index as usize) < self.count()
+            && matches!(&run.messages[..], [only] if only.body.len() == self.place().len())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Parcel {
+        hops_left: u8,
+        envelope: Envelope,
+        first: u64,
+        follows: Option<Timestamp>,
+        piece: Option<Piece>,
+        /// Each one's kind, stamp and length.
+        messages: Vec<(MessageKind, Timestamp, u32)>,
+    },
+}
+
+impl Parcel {
+    pub fn whole(run: Run) -> Self {
+        Self { run, piece: None, hops_left: MAX_HOPS }
+    }
+
+    /// A piece of the body of the run's only message.
+    pub fn piece(run: &Run, index: u32) -> Self {
+        let mut run = run.clone();
+        let body = &mut run.messages[0].body;
+        let piece = Piece { index, body_bytes: body.len() as u32 };
+        *body = body.slice(piece.place());
+        Self { piece: Some(piece), ..Self::whole(run) }
+    }
+
+    pub fn encode(&self) -> Bytes {
+        let Self { ref run, piece, hops_left } = *self;
+        let mut bytes = Vec::with_capacity(256 + run.messages.len() * 32 + run.body_bytes());
+        let messages =
+            run.messages.iter().map(|each| (each.kind.clone(), each.stamp, each.body.len() as u32)).collect();
+        let (envelope, first, follows) = (run.envelope.clone(), run.first, run.follows);
+        record::append(&Request::Parcel { hops_left, envelope, first, follows, piece, messages }, &mut bytes);
+        run.messages.iter().for_each(|message| bytes.extend_from_slice(&message.body));
+        bytes.into()
+    }
+
+    /// `None` for anything that a sender following the protocol would not have made.
+    pub fn decode(mut payload: Bytes) -> Option<Self> {
+        let (Request::Parcel { hops_left, envelope, first, follows, piece, messages }, header_bytes) =
+            decode_header(&payload)?;
+        let mut bodies = payload.split_off(header_bytes);
+        let messages = messages.into_iter().map(|(kind, stamp, length)| {
+            let length = usize::try_from(length).ok().filter(|length| *length <= bodies.len())?;
+            Some(Message { kind, stamp, body: bodies.split_to(length) })
+        });
+        let run = Run { envelope, first, follows, messages: messages.collect::<Option<_>>()? };
+        let is_sound = bodies.is_empty() && is_sound(&run) && piece.is_none_or(|piece| piece.fits(&run));
+        is_sound.then_some(Self { run, piece, hops_left: hops_left.min(MAX_HOPS) })
+    }
+}
+
+fn is_sound(Run { envelope, first, follows, messages }: &Run) -> bool {
+    let Some((_, before_last)) = messages.split_last() else { return false };
+    let types = messages.iter().filter_map(|message| match &message.kind {
+        MessageKind::Application { message_type, .. } => Some(message_type),
+        _ => None,
+    });
+    let mut names = types.chain([&envelope.from_service, &envelope.to_service, &envelope.contract]);
+    names.all(|name| check_remote_name(name).is_ok())
+        && before_last.len() < Run::MAX_MESSAGES
+        && before_last.iter().all(|message| message.kind.farewell().is_none())
+        && (envelope.acknowledged..1 << 62).contains(first)
+        && (follows.is_none() || *first > 0)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Response {
+    Receipt(Receipt),
+    /// The piece is in the receiver's memory, and so are all before `first_missing`. That promises nothing.
+    PieceKept {
+        first_missing: u32,
+    },
+}
+
+impl Response {
+    pub fn encode(&self) -> Bytes {
+        record::encode(self)
+    }
+
+    pub fn decode(payload: &[u8]) -> Option<Self> {
+        decode_header(payload).filter(|(_, bytes)| *bytes <= MAX_RESPONSE_BYTES).map(|(response, _)| response)
+    }
+}
+
+impl From<Receipt> for Response {
+    fn from(receipt: Receipt) -> Self {
+        Self::Receipt(receipt)
+    }
+}
+
+fn decode_header<T: DeserializeOwned>(payload: &[u8]) -> Option<(T, usize)> {
+    bincode::serde::decode_from_slice(payload, bincode::config::standard().with_limit::<MAX_HEADER_BYTES>()).ok()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,22 @@
+-- A mirror address needs a service, a GUID, and two different network addresses.
+CREATE ROUTE r WITH SERVICE_NAME = 's', ADDRESS = 'TCP://one', MIRROR_ADDRESS = 'TCP://two';
+--> error 9661
+CREATE ROUTE r WITH SERVICE_NAME = 's', BROKER_INSTANCE = '00000000-0000-0000-0000-000000000001',
+    ADDRESS = 'LOCAL', MIRROR_ADDRESS = 'TCP://two';
+--> error 9743
+CREATE ROUTE r WITH SERVICE_NAME = 's', BROKER_INSTANCE = '00000000-0000-0000-0000-000000000001',
+    ADDRESS = 'TCP://one', MIRROR_ADDRESS = 'quic://ONE:4022/';
+--> error 9747
+CREATE ROUTE r WITH SERVICE_NAME = 's', BROKER_INSTANCE = '00000000-0000-0000-0000-000000000001',
+    ADDRESS = 'TCP://one', MIRROR_ADDRESS = 'TCP://[::1]:5000';
+ALTER ROUTE r WITH ADDRESS = 'TCP://three';
+SELECT address, mirror_address FROM sys.routes WHERE name = 'r';
+--> TCP://three | TCP://[::1]:5000
+ALTER ROUTE r WITH MIRROR_ADDRESS = 'two';
+--> error 9744
+ALTER ROUTE r WITH MIRROR_ADDRESS = 'TRANSPORT';
+--> error 9743
+ALTER ROUTE r WITH MIRROR_ADDRESS = '';
+--> error 9659
+SELECT COUNT(*) FROM sys.dm_broker_forwarded_messages;
+--> 0
