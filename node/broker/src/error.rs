@@ -57,6 +57,10 @@ pub enum Error {
     PriorityRepeated(String),
     #[error("A queue that activates a procedure cannot also have a QUEUE_ACTIVATION notification.")]
     NotificationWithActivation,
+    #[error(
+        "The broker cannot be enabled, because the database '{0}' has the same broker GUID. NEW_BROKER gives a new one."
+    )]
+    BrokerGuidInUse(String),
     #[error(transparent)]
     Route(#[from] RouteError),
     #[error("A node has one endpoint, and this one has '{0}' already. Alter it, or drop it first.")]

@@ -14,7 +14,7 @@ use crate::catalog::Database;
 use crate::dialog::{Endpoint, Far, Fault};
 use crate::keys::{self, Space};
 use crate::node::{Node, Pending};
-use crate::{DatabaseId, Error, Result, Timestamp, Transaction, record};
+use crate::{DatabaseId, Error, Result, Role, Timestamp, Transaction, record};
 
 const ENDPOINTS_PER_YIELD: usize = 256;
 /// How long a dropped database goes on trying to reach the far sides of its dialogs.
@@ -27,7 +27,8 @@ enum Doom {
     EndWith(Fault),
     Fail {
         here: Fault,
-        far: Fault,
+        /// `None` if the far side is in this database, and the sweep fails it for the same reason.
+        far: Option<Fault>,
     },
 }
 
@@ -101,19 +102,24 @@ fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
     // A dialog that no other database has answered must not reach one that takes over the name of its service.
     let is_nobodys =
         database.options.dropped.is_some() && endpoint.far_broker().is_none_or(|far| far == database.options.broker);
+    let unless_swept = |fault| (endpoint.far_broker() != Some(database.options.broker)).then_some(fault);
+    let service = database.services.get(identity.service);
     if is_nobodys || identity.serial < database.options.cleaned_below {
         Some(Doom::Vanish)
     } else if endpoint.is_ended() {
         None
-    } else if database.services.get(identity.service).is_none() {
+    } else if service.is_none() {
         Some(Doom::EndWith(Fault::service_dropped(&identity.service_name)))
     } else if endpoint.inbound.far != Far::Open {
         None
     } else if database.contracts.get(identity.contract).is_none() {
         let fault = Fault::contract_dropped(&identity.contract_name);
-        Some(Doom::Fail { here: fault.clone(), far: fault })
+        Some(Doom::Fail { here: fault.clone(), far: unless_swept(fault) })
     } else if identity.serial < database.options.failed_below {
-        Some(Doom::Fail { here: Fault::conversations_errored(), far: Fault::far_conversations_errored() })
+        Some(Doom::Fail { here: Fault::conversations_errored(), far: unless_swept(Fault::far_conversations_errored()) })
+    } else if identity.role == Role::Target && service.is_some_and(|its| !its.contracts.contains(&identity.contract)) {
+        let fault = Fault::service_altered(&identity.service_name, &identity.contract_name);
+        Some(Doom::Fail { here: fault.clone(), far: Some(fault) })
     } else {
         None
     }
@@ -128,13 +134,11 @@ async fn carry_out(
 ) -> Result<()> {
     let (mut transaction, handle) = (Transaction::new(node.clone()), endpoint.identity.handle);
     transaction.set_lock_timeout(lock_timeout);
-    let is_far_here = endpoint.far_broker() == node.catalog().broker_of(database).map(|own| own.options.broker);
     let outcome = match doom {
         Doom::Vanish => transaction.clean_up_conversation(database, handle).await,
         Doom::EndWith(fault) => transaction.end_conversation(database, handle, Some(fault)).await,
-        // The sweep comes to that end too.
-        Doom::Fail { .. } if is_far_here => Ok(()),
-        Doom::Fail { far, .. } => transaction.fail_far_side(database, handle, far).await,
+        Doom::Fail { far: None, .. } => Ok(()),
+        Doom::Fail { far: Some(far), .. } => transaction.fail_far_side(database, handle, far).await,
     };
     match outcome {
         // Its application got there first.
@@ -142,11 +146,13 @@ async fn carry_out(
         outcome => outcome?,
     }
     transaction.commit().await?;
-    if let Doom::Fail { here, .. } = doom {
+    if let Doom::Fail { here, far } = doom {
+        // An endpoint that sends no Error gets no acknowledgement to show that the far side has stopped sending.
+        let far = if far.is_some() { Far::Abandoned } else { Far::Failed };
         let (pending, failed) = Pending::awaited();
         node.group((database, endpoint.group())).tell(Request::Update {
             handle,
-            event: Event::Failed(Far::Abandoned, here.clone()),
+            event: Event::Failed(far, here.clone()),
             pending,
         });
         failed.await;

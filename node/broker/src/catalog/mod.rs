@@ -80,6 +80,14 @@ impl Catalog {
         self.endpoint()?.options.forwarding_bytes()
     }
 
+    /// A GUID must lead to one database, so of a database and its copies only one may have its broker enabled.
+    pub(crate) fn check_broker_unused(&self, broker: BrokerGuid) -> Result<()> {
+        match self.databases().find(|other| other.options.is_broker_enabled && other.options.broker == broker) {
+            Some(other) => Err(Error::BrokerGuidInUse(other.name.to_string())),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn load(snapshot: &Snapshot) -> Result<Self> {
         let mut catalog = Self::default();
         catalog.load_records(snapshot, DatabaseId::NODE)?;
@@ -256,5 +264,20 @@ impl Database {
             Kind::Object => set(&mut self.objects, id, value),
             Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Error::Damaged("catalog")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::{broker, catalog, database};
+    use super::*;
+
+    #[test]
+    fn only_an_enabled_broker_keeps_its_guid_from_others() {
+        let mut disabled = database(6, "idle");
+        disabled.options.is_broker_enabled = false;
+        let catalog = catalog([database(5, "shop"), disabled]);
+        assert!(matches!(catalog.check_broker_unused(broker(5)), Err(Error::BrokerGuidInUse(name)) if name == "shop"));
+        assert!(catalog.check_broker_unused(broker(6)).is_ok());
     }
 }

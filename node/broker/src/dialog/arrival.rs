@@ -38,6 +38,8 @@ pub(crate) enum Refusal {
         sender: Fault,
         receiver: Fault,
     },
+    /// What would be held, from a database with BROKER_MISMATCH ERROR. Both sides get this Error.
+    Mismatch(Fault),
 }
 
 /// What an endpoint makes of a run.
@@ -70,12 +72,19 @@ impl Admitted {
         self.first == 0 && self.messages.first().is_some_and(|first| !first.message_type.is_system())
     }
 
+    /// Whether the run is an Error alone, which has voided whatever is missing before it.
+    pub fn is_lone_error(&self) -> bool {
+        self.farewell == Some(Far::Failed) && self.first + 1 == self.run_end
+    }
+
     /// The answer when there is no endpoint, and the run opens none.
     pub fn receipt_without_endpoint(&self, envelope: &Envelope) -> Receipt {
         let may_still_open = envelope.sender == Role::Initiator && envelope.acknowledged == 0;
         let verdict = match &self.refusal {
             Some(Refusal::Hold(cause)) if may_still_open => Verdict::Held(cause.clone()),
-            Some(Refusal::Fail { sender, .. }) if may_still_open && self.first == 0 => Verdict::Failed(sender.clone()),
+            Some(Refusal::Fail { sender, .. } | Refusal::Mismatch(sender)) if may_still_open && self.first == 0 => {
+                Verdict::Failed(sender.clone())
+            }
             _ if may_still_open && self.first > 0 => Verdict::Resend,
             _ => Verdict::Failed(Fault::far_endpoint_gone()),
         };
@@ -131,6 +140,14 @@ impl Endpoint {
             // An earlier copy of the refused message was let through.
             Some(_) if admitted.end() < next => (Verdict::Resend, None),
             Some(Refusal::Hold(cause)) => (Verdict::Held(cause.clone()), None),
+            // A failed initiator sends no more, so it must first show that it has let go of its first message.
+            Some(_) if envelope.sender == Role::Initiator && !self.inbound.is_replay_impossible => {
+                (Verdict::Resend, None)
+            }
+            Some(Refusal::Mismatch(fault)) => {
+                self.fail(Far::Abandoned);
+                (Verdict::Failed(fault.clone()), Some(fault.clone()))
+            }
             Some(Refusal::Fail { receiver, .. }) => {
                 self.fail(Far::Abandoned);
                 (Verdict::Failed(Fault::far_endpoint_failed()), Some(receiver.clone()))

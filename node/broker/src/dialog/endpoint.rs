@@ -101,6 +101,10 @@ pub(crate) enum Phase {
     },
     /// Out of view, and kept only so that a resent first message cannot reopen the dialog.
     Tombstone,
+    /// Never in view: the initiator's Error came before its first message, of which a copy may still be on its way.
+    Forestalled {
+        until: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -225,7 +229,16 @@ impl Endpoint {
     /// False from the statement that removes it, though its records last until its group's actor has done so.
     pub(crate) fn is_visible(&self) -> bool {
         let is_removed = self.outbound.ending == Some(Ending::Cleaned) || self.identity.role == Role::Initiator;
-        !(self.is_closed() && is_removed) && self.inbound.phase != Phase::Tombstone
+        !(self.is_closed() && is_removed || matches!(self.inbound.phase, Phase::Tombstone | Phase::Forestalled { .. }))
+    }
+
+    /// When a closed target is next looked at, to be hidden or removed.
+    pub(crate) fn reaped_at(&self) -> Option<Timestamp> {
+        match self.inbound.phase {
+            Phase::Open | Phase::Purged => None,
+            Phase::Closed { until } | Phase::Forestalled { until } => Some(until),
+            Phase::Tombstone => Some(self.identity.expires),
+        }
     }
 
     pub(crate) fn is_ended(&self) -> bool {
@@ -310,6 +323,14 @@ impl Endpoint {
         was_open && !self.is_ended()
     }
 
+    /// Turns a new target into one that only keeps its dialog from opening.
+    pub(crate) fn forestalled(mut self, now: Timestamp) -> Self {
+        self.outbound.ending = Some(Ending::Ended);
+        self.inbound.far = Far::Failed;
+        self.inbound.phase = Phase::Forestalled { until: now.plus(CLOSED_TARGET_KEPT) };
+        self
+    }
+
     /// The far side runs the same clock, so a farewell that is still owed is given up.
     pub(crate) fn expire(&mut self) -> bool {
         self.inbound.is_farewell_done |= self.outbound.farewell.is_some();
@@ -344,7 +365,8 @@ impl Endpoint {
                 self.inbound.phase = Phase::Closed { until };
                 Fate::ReapedAt(until)
             }
-            Phase::Closed { until } if now < until => Fate::Stays,
+            Phase::Closed { until } | Phase::Forestalled { until } if now < until => Fate::Stays,
+            Phase::Forestalled { .. } => Fate::Removed,
             // Past its lifetime a first message is refused anyway.
             _ if can_forget || now >= self.identity.expires => Fate::Removed,
             Phase::Closed { .. } => {

@@ -43,6 +43,10 @@ impl Fault {
         Self::of_broker(8470, format!("The far service '{service}' has been dropped."))
     }
 
+    pub(crate) fn service_altered(service: &str, contract: &str) -> Self {
+        Self::of_broker(8469, format!("The target service '{service}' no longer lists the contract '{contract}'."))
+    }
+
     pub(crate) fn contract_dropped(contract: &str) -> Self {
         Self::of_broker(8487, format!("The conversation's contract '{contract}' has been dropped."))
     }

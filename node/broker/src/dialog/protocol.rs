@@ -22,6 +22,8 @@ pub(crate) struct Envelope {
     pub contract: Arc<str>,
     pub expires: Timestamp,
     pub has_lifetime: bool,
+    /// The sending database has BROKER_MISMATCH ERROR.
+    pub fails_on_mismatch: bool,
     /// The sender has durably let go of every message below it.
     pub acknowledged: u64,
 }

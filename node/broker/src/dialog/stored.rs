@@ -7,7 +7,6 @@ use duologue_store::Key;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::Phase;
 use super::{Alarm, Endpoint, Identity, Lane, Outbound, Rank};
 use crate::record::{self, Source};
 use crate::{DatabaseId, Handle, Result, Serial, ServiceId, keys};
@@ -108,8 +107,7 @@ impl Endpoint {
     }
 
     pub(crate) fn reap_key(&self, database: DatabaseId) -> Option<Key> {
-        let due = if self.inbound.phase == Phase::Tombstone { self.identity.expires } else { self.closed_until()? };
-        Some(keys::due(database, due, self.identity.handle, Alarm::Reap))
+        Some(keys::due(database, self.reaped_at()?, self.identity.handle, Alarm::Reap))
     }
 
     pub(crate) fn timer_key(&self, database: DatabaseId) -> Option<Key> {

@@ -23,6 +23,7 @@ pub fn envelope() -> Envelope {
         contract: "trade".into(),
         expires: EXPIRES,
         has_lifetime: true,
+        fails_on_mismatch: false,
         acknowledged: 0,
     }
 }

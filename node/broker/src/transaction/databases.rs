@@ -83,6 +83,10 @@ impl Transaction {
             }
             DatabaseChange::Foreign(document) => options.foreign = Some(document),
         }
+        if options.is_broker_enabled && !database.options.is_broker_enabled {
+            self.lock(keys::name(DatabaseId::NODE, Kind::Service, &options.broker.to_string()), Exclusive).await?;
+            self.catalog().check_broker_unused(options.broker)?;
+        }
         self.save_database(id, &DatabaseRecord { name, created: database.created, options })
     }
 

@@ -91,7 +91,8 @@ impl Transaction {
         self.save_service(database, Service { id, name: name.into(), queue, contracts: Vec::new() }, &changes).await
     }
 
-    /// A new queue takes over the service's waiting messages too.
+    /// A new queue takes over the service's waiting messages too. The dialogs that it has accepted on a contract that it
+    /// drops fail once the transaction commits.
     pub async fn alter_service(
         &mut self,
         database: DatabaseId,
@@ -103,7 +104,11 @@ impl Transaction {
         if queue.is_none() && changes.is_empty() {
             return Err(Error::ServiceUnchanged(name.to_owned()));
         }
-        self.save_service(database, Service { queue: queue.unwrap_or(old.queue), ..(*old).clone() }, changes).await
+        self.save_service(database, Service { queue: queue.unwrap_or(old.queue), ..(*old).clone() }, changes).await?;
+        if changes.iter().any(|change| matches!(change, ContractChange::Drop(_))) {
+            self.order_sweep(database)?;
+        }
+        Ok(())
     }
 
     async fn save_service(

@@ -7,11 +7,13 @@ use smallvec::SmallVec;
 
 use super::Transaction;
 use crate::LockMode::Shared;
+use crate::actors::transmission;
 use crate::catalog::{Contract, Database, MessageType, Service};
 use crate::dialog::{
     Attention, Ending, Endpoint, Farewell, Fault, Identity, InboxHeader, Lane, OutboxHeader, check_remote_name,
 };
 use crate::limits::MAX_BODY_BYTES;
+use crate::node::Pending;
 use crate::{Action, BrokerGuid, ConversationId, DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Role};
 use crate::{ServiceId, State, keys, record};
 
@@ -135,7 +137,10 @@ impl Transaction {
         handle: Handle,
         fault: Option<&Fault>,
     ) -> Result<()> {
-        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        let mut endpoint = match fault {
+            Some(_) => self.lock_to_void(database, handle).await?,
+            None => self.lock_endpoint(database, handle).await?,
+        };
         endpoint.allows(Action::End)?;
         self.write_farewell(database, &mut endpoint, fault)?;
         self.write_ending(database, endpoint, Ending::Ended)
@@ -143,13 +148,13 @@ impl Transaction {
 
     /// END CONVERSATION WITH CLEANUP: the endpoint vanishes, and the far side is not told.
     pub async fn clean_up_conversation(&mut self, database: DatabaseId, handle: Handle) -> Result<()> {
-        let endpoint = self.lock_endpoint(database, handle).await?;
+        let endpoint = self.lock_to_void(database, handle).await?;
         self.write_ending(database, endpoint, Ending::Cleaned)
     }
 
     /// Sends the far side an Error, and leaves this side for its application to end.
     pub(crate) async fn fail_far_side(&mut self, database: DatabaseId, handle: Handle, fault: &Fault) -> Result<()> {
-        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        let mut endpoint = self.lock_to_void(database, handle).await?;
         self.write_farewell(database, &mut endpoint, Some(fault))?;
         self.write_outbound(database, &endpoint);
         Ok(())
@@ -196,6 +201,16 @@ impl Transaction {
     pub(super) fn group_service(&self, database: DatabaseId, group: GroupId) -> Result<Option<ServiceId>> {
         let first_member = self.view().prefix(&keys::members(database, group)).next().transpose()?;
         first_member.map(|(_, service)| record::decode(&service)).transpose()
+    }
+
+    /// For an ending that deletes unsent messages. A commit unlocks the group before its messages are delivered, and
+    /// those for this node count as delivered with it, so they go first.
+    async fn lock_to_void(&mut self, database: DatabaseId, handle: Handle) -> Result<Endpoint> {
+        let serial = self.lock_endpoint(database, handle).await?.identity.serial;
+        let (pending, settled) = Pending::awaited();
+        self.node.transmission_queue(database).do_send(transmission::Request::Watch(serial, pending));
+        settled.await;
+        self.lock_endpoint(database, handle).await
     }
 
     fn write_farewell(&mut self, database: DatabaseId, endpoint: &mut Endpoint, fault: Option<&Fault>) -> Result<()> {

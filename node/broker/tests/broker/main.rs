@@ -2,6 +2,7 @@
 
 mod delivery;
 mod dialogs;
+mod endings;
 mod locking;
 mod routes;
 mod support;

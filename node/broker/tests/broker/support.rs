@@ -52,13 +52,15 @@ pub struct Wires {
     pub loss: Mutex<f64>,
     /// Of all requests so far.
     pub bytes_sent: AtomicUsize,
+    /// For a test to deliver late.
+    pub last_request: Mutex<Bytes>,
     clock: Arc<RuntimeClock>,
 }
 
 impl Wires {
     pub fn new(seed: u64, loss: f64) -> Arc<Self> {
         let (random, clock) = (StdRng::seed_from_u64(seed).into(), Arc::new(RuntimeClock(Instant::now())));
-        Arc::new(Self { brokers: Mutex::default(), random, loss: loss.into(), bytes_sent: 0.into(), clock })
+        Arc::new(Self { brokers: Mutex::default(), random, loss: loss.into(), bytes_sent: 0.into(), last_request: Mutex::default(), clock })
     }
 
     async fn carry_from(&self, store: &Store) -> Result<(), LinkError> {
@@ -76,6 +78,7 @@ impl Network for Link {
     fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let (wires, store, to) = (self.0.clone(), self.1.clone(), to.clone());
         wires.bytes_sent.fetch_add(payload.len(), Ordering::Relaxed);
+        *wires.last_request.lock() = payload.clone();
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;

@@ -74,6 +74,7 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::WrongSender { sender: Role::Target, .. } => ErrorKind::SentByInitiatorOnly,
         Error::TimerBeyondLifetime => ErrorKind::TimerBeyondLifetime,
         Error::QueueDisabled(_) => ErrorKind::QueueDisabled,
+        Error::BrokerGuidInUse(_) => ErrorKind::BrokerGuidInUse,
         Error::RetentionQueueDisabled(_) => ErrorKind::SendFromDisabledQueue,
     }
 }

@@ -201,7 +201,9 @@ impl<'a> Edit<'a> {
         match &self.stored {
             None => {
                 self.endpoint.records(database).into_iter().for_each(|(key, value)| self.batch.insert(key, value));
-                if let Some(key) = self.endpoint.lifetime_key(database) {
+                if let Some((key, due)) = self.endpoint.reap_key(database).zip(self.endpoint.reaped_at()) {
+                    self.schedule(key, due);
+                } else if let Some(key) = self.endpoint.lifetime_key(database) {
                     self.schedule(key, self.endpoint.identity.expires);
                 }
             }

@@ -149,8 +149,8 @@ impl Routing<'_> {
             let found = database.services.named(service).map(|service| service.id);
             match found.or_else(|| broker.and_then(|_| (self.service_of_endpoint)(database))) {
                 Some(found) if database.options.is_broker_enabled => return Ok(Destination::Local(database.id, found)),
-                Some(_) => disabled = disabled.or(Some(database)),
-                None => {}
+                None if database.options.is_broker_enabled || broker.is_none() => {}
+                _ => disabled = disabled.or(Some(database)),
             }
         }
         Err(match (disabled, broker) {

@@ -30,7 +30,13 @@ impl Admission<'_> {
         };
         if is_wanted && first < run.end() {
             let fresh = &run.messages[(first - run.first) as usize..];
-            admitted.refusal = self.admit_each(&run.envelope, endpoint, fresh, &mut admitted.messages).err();
+            let refusal = self.admit_each(&run.envelope, endpoint, fresh, &mut admitted.messages).err();
+            admitted.refusal = refusal.map(|refusal| match &refusal {
+                Refusal::Hold(cause) if run.envelope.fails_on_mismatch => {
+                    cause.as_mismatch().map_or(refusal, Refusal::Mismatch)
+                }
+                _ => refusal,
+            });
         }
         admitted
     }
@@ -88,7 +94,7 @@ impl Admission<'_> {
         Ok(())
     }
 
-    /// A running dialog keeps its contract, even if the service has stopped listing it.
+    /// A running dialog on a contract that the service has stopped listing is left to the sweep, which fails it.
     fn terms(&self, envelope: &Envelope, endpoint: Option<&Endpoint>) -> Result<(&Service, &Contract), HoldCause> {
         let Database { services, contracts, name, options, .. } = self.database;
         let service = services.get(self.service).ok_or_else(|| HoldCause::ServiceMissing {

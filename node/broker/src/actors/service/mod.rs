@@ -13,7 +13,7 @@ use super::{Origin, group};
 use crate::catalog::ValidationClass;
 use crate::dialog::{Fault, MessageKind, Receipt, Run, Verdict};
 use crate::node::Node;
-use crate::{DatabaseId, Result, ServiceId};
+use crate::{DatabaseId, Result, Role, ServiceId};
 
 /// More XML than this is validated off the arbiter.
 const MAX_XML_BYTES_INLINE: usize = 64 << 10;
@@ -93,8 +93,11 @@ impl Service {
         let admitted = admission.admit(&run, endpoint.as_ref());
         let mut opening = None;
         if endpoint.is_none() && admitted.opens_dialog() {
-            opening = admission.open(&run.envelope, node.next_serial()?).map(|endpoint| (endpoint, catalog.version()));
+            opening = admission.open(&run.envelope, node.next_serial()?);
+        } else if endpoint.is_none() && role == Role::Target && admitted.is_lone_error() {
+            opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.forestalled(node.now()));
         }
+        let opening = opening.map(|endpoint| (endpoint, catalog.version()));
 
         let group = endpoint.map_or(conversation.first_group(role, broker), |endpoint| endpoint.group());
         let delivery = group::Delivery { handle, broker, envelope: run.envelope, admitted, opening, origin };

@@ -57,6 +57,8 @@ pub(crate) enum Request {
         serial: Serial,
         pending: Pending,
     },
+    /// Waits for what the dialog has committed so far, as its commits do.
+    Watch(Serial, Pending),
     Departed(Serial),
     Answered {
         flight: Flight,
@@ -95,6 +97,7 @@ impl Handler<Request> for TransmissionQueue {
                 self.transmissions.committed(endpoint.identity.serial, destination, entries, Some(pending));
             }
             Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
+            Request::Watch(serial, pending) => self.transmissions.watch(serial, pending),
             Request::Departed(serial) => self.transmissions.departed(serial),
             Request::Answered { flight, receipt, moved } => outcome = self.answered(&flight, receipt, &moved),
             Request::CatalogChanged => self.transmissions.hasten(Instant::now()),
@@ -340,6 +343,7 @@ fn envelope(database: &Database, endpoint: &Endpoint, acknowledged: u64) -> Enve
         contract: identity.contract_name.clone(),
         expires: identity.expires,
         has_lifetime: identity.has_lifetime,
+        fails_on_mismatch: database.options.on_mismatch == Mismatch::Error,
         acknowledged,
     }
 }

@@ -154,11 +154,17 @@ impl<W> Transmissions<W> {
         let new = || Dialog::new(self.lines.enter(destination()), entries.start);
         let dialog = self.dialogs.entry(serial).or_insert_with(new);
         dialog.end = dialog.end.max(entries.end);
+        watcher.into_iter().for_each(|watcher| self.watch(serial, watcher));
+        self.advance(serial);
+    }
+
+    /// Keeps the watcher while the dialog's present entries are on their way within the node.
+    pub fn watch(&mut self, serial: Serial, watcher: W) {
+        let Some(dialog) = self.dialogs.get_mut(&serial) else { return };
         if matches!(dialog.standing, Standing::Busy | Standing::Ready) && !self.lines.of(&dialog.destination).is_remote
         {
-            dialog.watchers.extend(watcher.map(|watcher| (entries.end, watcher)));
+            dialog.watchers.push((dialog.end, watcher));
         }
-        self.advance(serial);
     }
 
     /// The dialog's endpoint has been ended or has failed, so the dialog gets a turn even if it is held.

@@ -95,10 +95,19 @@ fn a_later_invalid_message_fails_both_sides_and_the_sender_is_told_again_on_a_re
     let mut target = target_having(1);
     let run = refused_after(1..1, Refusal::Fail { sender: fault(-8430), receiver: fault(-8499) });
     for own_fault in [Some(fault(-8499)), None] {
-        let arrival = target.arrive(&envelope(), &run);
+        let arrival = target.arrive(&Envelope { acknowledged: 1, ..envelope() }, &run);
         assert!(matches!(arrival.verdict, Verdict::Failed(Fault { code: -8462, .. })));
         assert_eq!((arrival.fault, target.state()), (own_fault, State::Error));
     }
+}
+
+#[test]
+fn a_target_fails_only_once_the_initiator_has_let_go_of_its_first_message() {
+    let (mut target, mismatch) = (target_having(0), || Refusal::Mismatch(fault(-8428)));
+    assert_eq!(arrive(&mut target, refused_after(0..1, mismatch())), (vec![0], 1, Verdict::Resend));
+    assert_eq!(target.state(), State::Conversing);
+    let arrival = target.arrive(&Envelope { acknowledged: 1, ..envelope() }, &refused_after(1..1, mismatch()));
+    assert_eq!((arrival.verdict, arrival.fault), (Verdict::Failed(fault(-8428)), Some(fault(-8428))));
 }
 
 #[test]

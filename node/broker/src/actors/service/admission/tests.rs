@@ -92,7 +92,7 @@ fn a_body_that_fails_validation_fails_the_dialog_and_no_body_always_passes() {
     ] {
         let codes = admission(&shop()).admit(&run(0, vec![message]), None).refusal.map(|refusal| match refusal {
             Refusal::Fail { sender, receiver } => (sender.code, receiver.code),
-            Refusal::Hold(cause) => panic!("{cause}"),
+            other => panic!("{other:?}"),
         });
         assert_eq!(codes, expected);
     }
@@ -105,7 +105,7 @@ fn a_first_message_past_its_lifetime_opens_nothing() {
 }
 
 #[test]
-fn a_running_dialog_keeps_a_contract_that_its_service_no_longer_lists() {
+fn only_a_new_dialog_is_held_for_a_contract_that_its_service_does_not_list() {
     let admitted = admission(&shop_with(&[], QueueOptions::default())).admit(&orders(1, 1), Some(&target()));
     assert_eq!((admitted.messages.len(), admitted.refusal), (1, None));
 }
