@@ -233,7 +233,7 @@ impl Trial {
         self.sender.on(&dialog, &format!("BEGIN TRAN; {both} COMMIT")).await.map(|()| dialog)
     }
 
-    async fn is_held_until_mended(mut self) -> Result<()> {
+    async fn holds_until_mended(mut self) -> Result<()> {
         // Where the option makes no difference, it is on to show that.
         if self.cause.codes.is_none() {
             self.sender.run("ALTER DATABASE CURRENT SET BROKER_MISMATCH ERROR").await?;
@@ -280,7 +280,7 @@ async fn each_cause_holds_a_dialog_until_it_is_mended_or_fails_it_with_its_code(
     let cases = CAUSES.iter().flat_map(|cause| cause.legs.iter().map(|leg| (*cause, *leg)));
     let trials = cases.enumerate().map(async |(number, (cause, leg))| {
         let trial = Trial::new(nodes, &format!("Held{number}"), cause, leg).await?;
-        trial.is_held_until_mended().await.with_context(|| format!("{leg:?} message, held as {}", cause.what))?;
+        trial.holds_until_mended().await.with_context(|| format!("{leg:?} message, held as {}", cause.what))?;
         let Some(codes) = cause.codes else { return Ok(()) };
         let trial = Trial::new(nodes, &format!("Failed{number}"), cause, leg).await?;
         let failed = trial.fails_with(codes[usize::from(leg == Leg::Reply)]).await;

@@ -33,12 +33,38 @@ async fn a_transport_route_reads_the_address_from_the_name(nodes: &[Node; 2]) ->
     server.deliver(&dialog, &mut client, "reply").await
 }
 
+async fn a_configuration_service_on_another_node_is_asked(nodes: &[Node; 2]) -> Result<()> {
+    let mut client = Side::new(&nodes[0], "AskingClient").await?;
+    let mut server = Side::new(&nodes[1], "AskingServer").await?;
+    let (service, system) = ("SQL/ServiceBroker/BrokerConfiguration", "http://schemas.microsoft.com/SQL/ServiceBroker");
+    let there = &server.address;
+    client.run(&format!("CREATE ROUTE Advice WITH SERVICE_NAME = '{service}', ADDRESS = '{there}'")).await?;
+    let advice = format!(
+        "CREATE QUEUE Questions; CREATE SERVICE [{service}] ON QUEUE Questions ([{system}/BrokerConfigurationNotice]);
+        CREATE ROUTE Back WITH SERVICE_NAME = '{system}/ServiceBroker', ADDRESS = '{}';",
+        client.address
+    );
+    server.run(&advice).await?;
+    let dialog = client.begin("'AskingServer'").await?;
+    client.send(&dialog, "found").await?;
+    client.expect_held(&dialog, 1, &["'AskingServer'", "configuration service"]).await?;
+
+    server.sql.wait_for_count("Questions WHERE CAST(message_body AS nvarchar(max)) LIKE '%>AskingServer<%'", 1).await?;
+    client.route_to(&server).await?;
+    server
+        .run("DECLARE @h uniqueidentifier; RECEIVE @h = conversation_handle FROM Questions; END CONVERSATION @h")
+        .await?;
+    server.expect(&dialog, &["found"]).await?;
+    client.sql.wait_for_count("sys.conversation_endpoints WHERE is_system = 1", 0).await
+}
+
 #[tokio::test]
 async fn routes_choose_the_node_and_msdb_the_database() -> Result<()> {
     let cluster = Cluster::start(["shop", "depot"]).await?;
     let nodes = &cluster.nodes;
     a_dialog_stays_with_the_database_that_answered(nodes).await?;
     a_transport_route_reads_the_address_from_the_name(nodes).await?;
+    a_configuration_service_on_another_node_is_asked(nodes).await?;
 
     let [mut client, mut first] = Side::pair(nodes, "Sorted").await?;
     let mut second = Side::in_database(&nodes[1], "SecondDb", &first.service).await?;

@@ -16,8 +16,8 @@ use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
 use crate::{ActivationTask, ForwardedMessage, MonitorReport};
 use crate::{
-    Catalog, DatabaseId, Error, GroupId, LastingLocks, LockWait, Result, Timestamp, Transaction, counters, record,
-    sweep,
+    Catalog, DatabaseId, Error, GroupId, LastingLocks, LockWait, Result, Timestamp, Transaction, configuration,
+    counters, record, sweep,
 };
 
 /// Checks message bodies, for which the layer above has the means.
@@ -166,7 +166,7 @@ impl Broker {
         if snapshot.get(&keys::space(database, Space::Sweep))?.is_some() {
             sweep::start(&self.0, database, Pending::default());
         }
-        Ok(())
+        configuration::resume(&self.0, database, snapshot)
     }
 }
 

@@ -4,7 +4,7 @@ use duologue_store::Key;
 use uuid::Uuid;
 
 use crate::dialog::{Alarm, Lane};
-use crate::{DatabaseId, GroupId, Handle, Kind, Serial, ServiceId, Timestamp};
+use crate::{DatabaseId, GroupId, Handle, Kind, MessageTypeId, Serial, ServiceId, Timestamp};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Space {
@@ -32,6 +32,8 @@ pub(crate) enum Space {
     Sweep,
     /// kind, name: locked, never stored.
     Name,
+    /// message type, service name: what the configuration service is being asked.
+    Question,
     Foreign = 0x80,
 }
 
@@ -75,6 +77,12 @@ pub(crate) fn counter(database: DatabaseId, kind: Kind) -> Key {
 pub(crate) fn name(database: DatabaseId, kind: Kind, name: &str) -> Key {
     let mut key = key(database, Space::Name, [&[kind as u8]]);
     key.extend_from_slice(name.as_bytes());
+    key
+}
+
+pub(crate) fn question(database: DatabaseId, message_type: MessageTypeId, service: &str) -> Key {
+    let mut key = key(database, Space::Question, [&message_type.0.to_be_bytes()]);
+    key.extend_from_slice(service.as_bytes());
     key
 }
 

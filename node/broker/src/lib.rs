@@ -17,6 +17,7 @@
 mod actors;
 mod broker;
 pub mod catalog;
+mod configuration;
 mod counters;
 mod dialog;
 mod error;

@@ -28,6 +28,10 @@ pub struct RouteOptions {
 }
 
 impl RouteOptions {
+    pub(crate) fn is_live(&self, now: Timestamp) -> bool {
+        self.expires.is_none_or(|expires| now < expires)
+    }
+
     pub(crate) fn check(&self) -> Result<(), RouteError> {
         for (option, text) in [
             ("SERVICE_NAME", self.service.as_ref()),

@@ -62,11 +62,6 @@ impl Admitted {
         self.first + self.messages.len() as u64
     }
 
-    /// An Error has voided whatever is missing before it.
-    fn is_lone_error(&self) -> bool {
-        self.farewell == Some(Far::Failed) && self.first + 1 == self.run_end
-    }
-
     /// Whether the run can open a target endpoint.
     pub fn opens_dialog(&self) -> bool {
         self.first == 0 && self.messages.first().is_some_and(|first| !first.message_type.is_system())

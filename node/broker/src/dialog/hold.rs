@@ -23,6 +23,10 @@ pub enum HoldCause {
         database: Name,
         similar: Option<String>,
     },
+    RouteRequested {
+        service: Name,
+        database: Name,
+    },
     Unreachable {
         address: String,
         reason: String,
@@ -137,6 +141,11 @@ impl fmt::Display for HoldCause {
                 write!(f, "A forwarder on the way has waited too long for the node at {address} to answer.")
             }
             Self::NoRoomForPieces => f.write_str("The far node is busy taking in other large messages."),
+            Self::RouteRequested { service, database } => write!(
+                f,
+                "The database '{database}' has asked its configuration service for a route to the service '{service}', \
+                 and waits for that dialog to end."
+            ),
             Self::ServiceMissing { service, broker: Some(broker), .. } => {
                 write!(f, "The database with the broker GUID {broker} has no service '{service}'.")
             }

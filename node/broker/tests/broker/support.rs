@@ -60,7 +60,14 @@ pub struct Wires {
 impl Wires {
     pub fn new(seed: u64, loss: f64) -> Arc<Self> {
         let (random, clock) = (StdRng::seed_from_u64(seed).into(), Arc::new(RuntimeClock(Instant::now())));
-        Arc::new(Self { brokers: Mutex::default(), random, loss: loss.into(), bytes_sent: 0.into(), last_request: Mutex::default(), clock })
+        Arc::new(Self {
+            brokers: Mutex::default(),
+            random,
+            loss: loss.into(),
+            bytes_sent: 0.into(),
+            last_request: Mutex::default(),
+            clock,
+        })
     }
 
     async fn carry_from(&self, store: &Store) -> Result<(), LinkError> {

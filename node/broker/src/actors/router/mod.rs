@@ -28,6 +28,7 @@ use super::Origin;
 use super::service::Admit;
 use super::transmission::{self, Flight, TransmissionQueue};
 use crate::catalog::Database;
+use crate::configuration::{self, Lack};
 use crate::dialog::wire::{Parcel, Response};
 use crate::dialog::{Envelope, HoldCause, Receipt, Run, Verdict};
 use crate::node::Node;
@@ -105,8 +106,17 @@ impl Router {
             let endpoint = node.identities.endpoint(&node.store, database.id, handle);
             endpoint.map_err(|error| node.stop_on_error(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
         };
-        let routing =
-            Routing { catalog: &catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint };
+        let awaits_route = |database: &Database| {
+            let asked = configuration::ask(node, database, Lack::Route, envelope);
+            asked.map_err(|error| node.stop_on_error(Err(error))).unwrap_or(true)
+        };
+        let routing = Routing {
+            catalog: &catalog,
+            envelope,
+            now: node.now(),
+            service_of_endpoint: &service_of_endpoint,
+            awaits_route: &awaits_route,
+        };
         let table = catalog.broker_of(sender.unwrap_or(DatabaseId::MSDB)).ok_or(Verdict::Resend)?;
         if sender.is_some() { routing.outgoing(table) } else { routing.incoming(table) }.map_err(Verdict::Held)
     }

@@ -31,6 +31,8 @@ pub(super) struct Routing<'a> {
     /// The service of the receiving endpoint, if a database has one. It is asked only when the name finds no service
     /// there: the dialogs of one that has been dropped must still be able to close.
     pub service_of_endpoint: &'a dyn Fn(&Database) -> Option<ServiceId>,
+    /// Asks the configuration service of a database that has no route by this name. True while that has yet to answer.
+    pub awaits_route: &'a dyn Fn(&Database) -> bool,
 }
 
 /// The node that a dialog's runs go to, if its database spreads the far service's dialogs over several routes.
@@ -69,6 +71,10 @@ impl Routing<'_> {
 
     fn by_routes(&self, table: &Database, is_far: bool) -> Result<Destination, HoldCause> {
         let matches = self.matches(table);
+        if matches.iter().all(|route| route.service.is_none()) && (self.awaits_route)(table) {
+            let (service, database) = (self.envelope.to_service.clone(), table.name.clone());
+            return Err(HoldCause::RouteRequested { service, database });
+        }
         let broker = self.envelope.to_broker.or_else(|| matches.first()?.broker);
         if let Some((address, mirror)) = self.pick(matches.iter().filter_map(|route| route.partners()).collect()) {
             return Ok(Destination::Peer(Hop { address, mirror: Some(mirror), broker }));
@@ -104,10 +110,7 @@ impl Routing<'_> {
 
     /// The first step that yields any route wins.
     fn matches<'a>(&self, table: &'a Database) -> Matches<'a> {
-        let live = || {
-            let all = table.routes.iter().map(|route| &route.options);
-            all.filter(|route| route.expires.is_none_or(|expires| self.now < expires))
-        };
+        let live = || table.routes.iter().map(|route| &route.options).filter(|route| route.is_live(self.now));
         let named = || live().filter(|route| route.service.as_deref() == Some(&*self.envelope.to_service));
         let named_with = |broker| named().filter(|route| route.broker == broker).collect::<Matches>();
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_broker::{Endpoint, Handle, HoldCause, MessageTypeId, Role, ServiceId};
+use duologue_broker::{Endpoint, Handle, HoldCause, MessageTypeId, Role};
 use duologue_tsql::ast;
 use duologue_values::SqlType::{BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
 use duologue_values::{Result, SqlType, Value};
@@ -141,18 +141,17 @@ fn endpoint_row(endpoint: &Endpoint) -> Row {
         (-1).into(),
         0.into(),
         0.into(),
-        (identity.service == ServiceId::EVENT_NOTIFICATIONS).into(),
+        identity.service.is_built_in().into(),
         identity.priority.into(),
     ]
 }
 
 fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
     let groups = cx.inspect(request.database).groups().map(Numbered::numbered);
-    Ok(Box::new(groups.map(|group| {
-        group.map(|(id, service)| {
-            vec![id.0.into(), service.0.into(), (service == ServiceId::EVENT_NOTIFICATIONS).into()]
-        })
-    })))
+    Ok(Box::new(
+        groups
+            .map(|group| group.map(|(id, service)| vec![id.0.into(), service.0.into(), service.is_built_in().into()])),
+    ))
 }
 
 fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> LocalBoxFuture<'static, Result<ViewRows>> {

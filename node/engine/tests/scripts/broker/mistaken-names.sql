@@ -36,3 +36,4 @@ SELECT name FROM sys.service_queues WHERE is_ms_shipped = 1;
 --> error 9663
 --> error 9663
 --> EventNotificationErrorsQueue
+--> ServiceBrokerQueue

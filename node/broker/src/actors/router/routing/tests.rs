@@ -43,7 +43,7 @@ fn to(database: i32) -> Envelope {
 }
 
 fn routing<'a>(catalog: &'a Catalog, envelope: &'a Envelope) -> Routing<'a> {
-    Routing { catalog, envelope, now: NOW, service_of_endpoint: &|_| None }
+    Routing { catalog, envelope, now: NOW, service_of_endpoint: &|_| None, awaits_route: &|_| false }
 }
 
 fn outgoing<const N: usize>(databases: [Database; N], envelope: &Envelope) -> Result<Destination, HoldCause> {

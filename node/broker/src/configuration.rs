@@ -1,0 +1,192 @@
+//! Asking a database's configuration service for what a dialog lacks, which is how dynamic routing works.
+//!
+//! Each question has a record, so that it is open only once however many dialogs wait for it, and over restarts. One task
+//! takes the record through its [`Stage`]s, and deletes it at the end. The next dialog that lacks the thing asks again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use duologue_store::{Batch, Key, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::actors::transmission;
+use crate::catalog::Database;
+use crate::dialog::{Envelope, xml};
+use crate::keys::{self, Space};
+use crate::node::Node;
+use crate::record::{self, Source};
+use crate::{Action, ContractId, DatabaseId, Error, Filter, Handle, MessageTypeId, NewDialog, Patience, Result};
+use crate::{ServiceId, Timestamp, Transaction};
+
+const CONFIGURATION_SERVICE: &str = "SQL/ServiceBroker/BrokerConfiguration";
+
+/// How long an answer stands. It is longer than a held dialog's retries are apart, so that each gets one in that time.
+const PAUSE: Duration = Duration::from_secs(5);
+
+/// What a dialog can lack.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Lack {
+    Route,
+}
+
+impl Lack {
+    fn message_type(self) -> MessageTypeId {
+        match self {
+            Self::Route => MessageTypeId::MISSING_ROUTE,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Question {
+    database: DatabaseId,
+    lack: Lack,
+    service: Arc<str>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Stage {
+    Unsent,
+    Open(Handle),
+    Answered(Timestamp),
+}
+
+/// Asks for what the run lacks, if the database has a configuration service and has not just had its answer. True if the
+/// run is to wait.
+pub(crate) fn ask(node: &Arc<Node>, database: &Database, lack: Lack, envelope: &Envelope) -> Result<bool> {
+    // A question and its answer must not wait for another.
+    let is_exempt = || {
+        &*envelope.to_service == CONFIGURATION_SERVICE
+            || database.contracts.get(ContractId::CONFIGURATION_NOTICE).is_some_and(|its| its.name == envelope.contract)
+    };
+    if !can_ask(database, node.now()) || is_exempt() {
+        return Ok(false);
+    }
+    let question = Question { database: database.id, lack, service: envelope.to_service.clone(), stage: Stage::Unsent };
+    if let Some(Question { stage, .. }) = node.store.record(&question.key())? {
+        return Ok(!matches!(stage, Stage::Answered(_)));
+    }
+    let mut batch = Batch::new();
+    batch.require(question.key(), None);
+    batch.put(question.key(), record::encode(&question));
+    if node.commit(batch)? {
+        question.start(node);
+    }
+    Ok(true)
+}
+
+/// Takes up the questions that the node had when it stopped.
+pub(crate) fn resume(node: &Arc<Node>, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
+    for row in snapshot.prefix(&keys::space(database, Space::Question)) {
+        record::decode::<Question>(&row?.1)?.start(node);
+    }
+    Ok(())
+}
+
+fn can_ask(database: &Database, now: Timestamp) -> bool {
+    let mut routes = database.routes.iter().map(|route| &route.options);
+    database.options.dropped.is_none()
+        && routes.any(|route| route.service.as_deref() == Some(CONFIGURATION_SERVICE) && route.is_live(now))
+}
+
+impl Question {
+    fn key(&self) -> Key {
+        keys::question(self.database, self.lack.message_type(), &self.service)
+    }
+
+    fn start(self, node: &Arc<Node>) {
+        let node = node.clone();
+        actix_rt::spawn(async move { node.stop_on_error(self.pursue(&node).await) });
+    }
+
+    async fn pursue(mut self, node: &Arc<Node>) -> Result<()> {
+        while !node.is_closed() {
+            let step = match self.stage {
+                Stage::Unsent => self.send(node).await,
+                Stage::Open(handle) => self.await_answer(node, handle).await,
+                Stage::Answered(at) => {
+                    node.transmission_queue(self.database).do_send(transmission::Request::CatalogChanged);
+                    tokio::time::sleep(PAUSE.saturating_sub(node.now().since(at))).await;
+                    break;
+                }
+            };
+            match step {
+                // Its dialog ends with the database's others.
+                Err(Error::Dropped(_)) => break,
+                Err(Error::Deadlock | Error::DiskFull) => tokio::time::sleep(PAUSE).await,
+                step => step?,
+            }
+        }
+        let mut done = Batch::new();
+        done.delete(self.key());
+        node.commit(done).map(drop)
+    }
+
+    async fn send(&mut self, node: &Arc<Node>) -> Result<()> {
+        let database = node.catalog().database(self.database)?.clone();
+        let (Some(service), Some(contract), Some(message_type)) = (
+            database.services.get(ServiceId::BROKER),
+            database.contracts.get(ContractId::CONFIGURATION_NOTICE),
+            database.message_types.get(self.lack.message_type()),
+        ) else {
+            return Err(Error::Damaged("catalog"));
+        };
+        let dialog = NewDialog {
+            from_service: &service.name,
+            to_service: CONFIGURATION_SERVICE,
+            to_broker: None,
+            contract: &contract.name,
+            related: None,
+            lifetime: None,
+        };
+        let mut transaction = Transaction::new(node.clone());
+        let handle = transaction.begin_dialog(self.database, dialog).await?;
+        transaction.send(self.database, &[handle], &message_type.name, &self.body(&message_type.name)).await?;
+        self.commit(transaction, Stage::Open(handle)).await
+    }
+
+    /// The answer is the end of the dialog, of any kind. Returns now and then without one, to look at the routes again.
+    async fn await_answer(&mut self, node: &Arc<Node>, handle: Handle) -> Result<()> {
+        let database = node.catalog().database(self.database)?.clone();
+        let queue = database.services.get(ServiceId::BROKER).ok_or(Error::Damaged("catalog"))?.queue;
+        let mut transaction = Transaction::new(node.clone());
+        let ending = async {
+            if !can_ask(&database, node.now()) {
+                // An EndDialog would wait for ever behind a question that has no route.
+                return transaction.clean_up_conversation(self.database, handle).await.map(|()| true);
+            }
+            let arrived = transaction.peek(self.database, queue, Filter::Conversation(handle), 1, Patience::For(PAUSE));
+            let arrived = arrived.await?;
+            transaction.take(arrived)?;
+            let endpoint = transaction.inspect(self.database).endpoint(handle)?;
+            if endpoint.is_some_and(|endpoint| endpoint.allows(Action::Send).is_ok()) {
+                return Ok(false);
+            }
+            transaction.end_conversation(self.database, handle, None).await.map(|()| true)
+        };
+        match ending.await {
+            Ok(false) => transaction.commit().await,
+            // A user or NEW_BROKER may have ended it.
+            Ok(true) | Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => {
+                self.commit(transaction, Stage::Answered(node.now())).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn commit(&mut self, mut transaction: Transaction, stage: Stage) -> Result<()> {
+        transaction.put(self.key(), record::encode(&Self { stage, ..self.clone() }))?;
+        transaction.commit().await?;
+        self.stage = stage;
+        Ok(())
+    }
+
+    /// The type's name is the namespace, and its last part the root.
+    fn body(&self, message_type: &str) -> Bytes {
+        let root = message_type.rsplit('/').next().unwrap_or(message_type);
+        let service = xml::elements(&[("SERVICE_NAME", &self.service)]);
+        xml::body(&format!(r#"<{root} xmlns="{message_type}">{service}</{root}>"#))
+    }
+}
