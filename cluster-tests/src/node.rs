@@ -54,6 +54,11 @@ impl Node {
         self.process.as_ref().with_context(|| format!("node {} is not running", self.name))?.pause_for(meanwhile).await
     }
 
+    /// What the running process has printed.
+    pub fn stdout(&self) -> String {
+        self.process.as_ref().map(Process::stdout).unwrap_or_default()
+    }
+
     /// A new session as `sa`, in `master`.
     pub async fn connect(&self) -> Result<Sql> {
         Ok(Sql::connect(self.ports.sql, PASSWORD).await?)

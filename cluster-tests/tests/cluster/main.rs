@@ -7,6 +7,7 @@ mod demo;
 mod deploy;
 mod docs;
 mod endings;
+mod endpoints;
 mod held;
 mod kills;
 mod routes;

@@ -1,5 +1,8 @@
 //! Real transports on loopback, and peers that break the rules.
 
+mod listening;
+mod peers;
+
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -71,12 +74,25 @@ fn ask(from: &Transport, to: &Transport, payload: impl Into<Bytes>) -> BoxFuture
     from.request(&address_of(to).into(), payload.into())
 }
 
+async fn until(mut condition: impl AsyncFnMut() -> bool) {
+    let met = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), met).await.expect("the condition is met");
+}
+
 fn wire(headers: &[Header]) -> Vec<u8> {
     frame::encode(headers.iter().map(|&header| Frame { header, payload: Bytes::new() })).unwrap().concat()
 }
 
 /// Dials a node and writes whatever it is given.
-async fn raw_client(identity: &Identity, to: &Transport, bytes: &[u8]) -> (Connection, impl Sized + use<>) {
+async fn raw_client(
+    identity: &Identity,
+    to: &Transport,
+    bytes: &[u8],
+) -> (Connection, (quinn::SendStream, quinn::RecvStream)) {
     let endpoint = Endpoint::client(any_port()).unwrap();
     let config = quic::client_config(identity).unwrap();
     let connection = endpoint.connect_with(config, address_of(to), "duologue").unwrap().await.unwrap();
