@@ -11,15 +11,15 @@ use duologue_cluster_tests::{Fate, Ledger, Node, PASSWORD, Sql, SqlError, wait_f
 use super::setup::Dialog;
 
 const ROLL_BACK_EVERY: u64 = 7;
-const LARGE_EVERY: u64 = 400;
+const LARGE_EVERY: u64 = 200;
 /// The first large note on each dialog comes early, so that a short run has some.
 const FIRST_LARGE: u64 = 20;
 /// 1 MiB, which follows the 50 bytes of a large note's text.
 const BULK: &str = "CAST(REPLICATE(CAST(REPLICATE('0123456789abcdef', 256) AS varchar(max)), 256) AS varbinary(max))";
 
-/// A sender slows down while this many of its notes have no echo, so that a long run does not end in a longer drain.
-const MAX_BACKLOG: u64 = 50;
-const THROTTLE: Duration = Duration::from_millis(100);
+/// A sender waits while this many of its notes have no echo, so that a long run does not end in a longer drain.
+const MAX_BACKLOG: u64 = 30;
+const THROTTLE: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Traffic {
@@ -31,6 +31,7 @@ pub struct Traffic {
     /// The number of each dialog's latest echo.
     echoes: RefCell<HashMap<String, u64>>,
     commits: Cell<usize>,
+    commits_wanted: Cell<usize>,
     is_over: Cell<bool>,
 }
 
@@ -60,7 +61,8 @@ impl Traffic {
             self.commits.update(|commits| commits + usize::from(fate == Fate::Acknowledged));
             if !answered {
                 sql = reconnect(*node).await?;
-            } else if number > self.latest_echo(dialog) + MAX_BACKLOG {
+            }
+            while number > self.latest_echo(dialog) + MAX_BACKLOG && self.senders_may_wait() {
                 tokio::time::sleep(THROTTLE).await;
             }
         }
@@ -119,7 +121,12 @@ impl Traffic {
     }
 
     pub async fn wait_for_commits(&self, more: usize) -> Result<()> {
-        wait_to_reach("commits on the surviving nodes", self.commits.get() + more, || self.commits.get()).await
+        self.commits_wanted.set(self.commits.get() + more);
+        wait_to_reach("commits on the surviving nodes", self.commits_wanted.get(), || self.commits.get()).await
+    }
+
+    fn senders_may_wait(&self) -> bool {
+        self.commits.get() >= self.commits_wanted.get() && !self.is_over.get()
     }
 
     /// Makes sure that a fault meets messages on their way, and not links that are still down.
