@@ -1,16 +1,14 @@
 //! One node's store, broker and engine, joined on the current arbiter.
 
-use std::future::ready;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use bytes::Bytes;
 use duologue_broker::{Broker, DurabilityGate};
 use duologue_engine::{Engine, XmlValidator};
 use duologue_store::{Options, Store};
-use duologue_transport::{BoxFuture, Identity, LinkError, Network, PeerAddress, Transport};
+use duologue_transport::{Identity, Network, Offline, Transport};
 
 /// The folder, inside the data directory, of the certificate that a node makes for itself.
 pub const OWN_CERTS: &str = "certs";
@@ -67,12 +65,4 @@ fn open_store(data: &Path) -> Result<Store> {
     let store = Store::open(data, Options::default())?;
     actix_rt::spawn(store.clone().run_syncer());
     Ok(store)
-}
-
-struct Offline;
-
-impl Network for Offline {
-    fn request(&self, _to: &PeerAddress, _payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        Box::pin(ready(Err(LinkError::Offline)))
-    }
 }

@@ -10,8 +10,8 @@ use bincode::config::{Config, standard};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-/// Room for the largest message body, 256 MiB, and its envelope.
-pub const MAX_PAYLOAD: usize = 257 << 20;
+/// Room for any run of messages. Large bodies come in pieces.
+pub const MAX_PAYLOAD: usize = 2 << 20;
 const MAX_HEADER: usize = 64;
 const PREFIX: usize = size_of::<u32>();
 /// A smaller payload is copied. That packs a batch into one buffer, and stops a payload that is kept for long from

@@ -37,19 +37,9 @@ pub use transport::Transport;
 
 /// The way to other nodes.
 pub trait Network: Send + Sync {
-    /// Queues a request at once, whether or not the future is polled. Requests to one peer leave in call order, and
-    /// many are in flight together. The queue is not bounded: the caller limits what it has outstanding.
-    fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>>;
-
-    /// Like [`Self::request`], but call order holds only within a lane. So a lane with much to send delays no other.
-    fn request_in(
-        &self,
-        _lane: Lane,
-        to: &PeerAddress,
-        payload: Bytes,
-    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        self.request(to, payload)
-    }
+    /// Queues a request at once, whether or not the future is polled. The requests of one lane leave in call order, and
+    /// a lane with much to send delays no other. The queue is not bounded: the caller limits what it has outstanding.
+    fn request(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>>;
 
     /// Moves, stops or starts the listener. Changes are made in call order, whether or not the future is polled. One that
     /// fails leaves things as they were. A network without a listener has nothing to do.
@@ -60,6 +50,15 @@ pub trait Network: Send + Sync {
     /// The open connections, dialled and accepted, oldest first.
     fn connections(&self) -> Vec<ConnectionReport> {
         Vec::new()
+    }
+}
+
+/// The network of a node that has none.
+pub struct Offline;
+
+impl Network for Offline {
+    fn request(&self, _: Lane, _: &PeerAddress, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        Box::pin(std::future::ready(Err(LinkError::Offline)))
     }
 }
 

@@ -103,11 +103,7 @@ impl Transport {
 }
 
 impl Network for Transport {
-    fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        self.request_in(Lane::default(), to, payload)
-    }
-
-    fn request_in(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         if payload.len() > MAX_PAYLOAD {
             return Box::pin(ready(Err(LinkError::TooLarge)));
         }

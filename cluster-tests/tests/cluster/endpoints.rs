@@ -45,6 +45,7 @@ async fn a_stopped_endpoint_holds_messages_in_both_directions() -> Result<()> {
     let (mut at_shop, mut at_depot) = open_both(shop, depot).await?;
     at_shop.run(&create("STOPPED", shop.ports.quic)).await?;
     send(&mut at_shop, "Stock").await?;
+    at_shop.run("CREATE ROUTE Home WITH SERVICE_NAME = 'Orders', ADDRESS = 'LOCAL'").await?;
     send(&mut at_shop, "Orders").await?;
     assert_eq!(at_shop.count("Replies").await?, 1);
 

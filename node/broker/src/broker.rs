@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use duologue_store::{Key, Snapshot, Store};
 use duologue_transport::{ConnectionReport, Gate, Handler, Listening, Network};
-use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
 use crate::actors::{group, queue, router, timers, transmission};
 use crate::catalog::{Database, NodeEndpoint, Object};
+use crate::chance::HashMap;
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};

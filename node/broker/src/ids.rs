@@ -33,7 +33,7 @@ macro_rules! guid_ids {
 
         impl $name {
             pub fn random() -> Self {
-                Self(Uuid::new_v4())
+                Self(crate::chance::guid())
             }
         }
 

@@ -17,6 +17,7 @@
 mod actors;
 mod broker;
 pub mod catalog;
+pub mod chance;
 mod configuration;
 mod counters;
 mod dialog;

@@ -20,6 +20,7 @@ pub struct Options {
     /// With less free space than this, the disk counts as nearly full.
     pub reserve_bytes: u64,
     /// The log is synced on the event loop while a sync takes less than this on average. Zero means never.
+    /// [`Duration::MAX`] means always, however large the record, so that a simulation has no other thread.
     pub inline_sync_limit: Duration,
     /// Whether a thread does the maintenance. Without one, the owner calls [`Store::maintain`](crate::Store::maintain).
     pub background: bool,

@@ -156,7 +156,8 @@ impl Store {
     async fn sync_group(&self) {
         let shared = &self.shared;
         let usual_time = Duration::from_nanos(shared.syncer.sync_nanos.load(Ordering::Relaxed));
-        if usual_time < shared.options.inline_sync_limit && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES {
+        let limit = shared.options.inline_sync_limit;
+        if limit == Duration::MAX || (usual_time < limit && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES) {
             shared.sync().ok();
         } else {
             let shared = shared.clone();

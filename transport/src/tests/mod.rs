@@ -71,7 +71,7 @@ fn address_of(node: &Transport) -> SocketAddr {
 }
 
 fn ask(from: &Transport, to: &Transport, payload: impl Into<Bytes>) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-    from.request(&address_of(to).into(), payload.into())
+    from.request(Lane::default(), &address_of(to).into(), payload.into())
 }
 
 async fn until(mut condition: impl AsyncFnMut() -> bool) {
@@ -203,7 +203,7 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
     let config = quic::ListenerKey::of(&b).config(address.port());
     let first = Endpoint::new(config, quic::server_config(&b).ok(), socket, Arc::new(quinn::TokioRuntime)).unwrap();
     actix_rt::spawn(accept::run(first.clone(), Arc::new(echo), Arc::new(Open), Default::default()));
-    a.request(&address.into(), "up".into()).await.unwrap();
+    a.request(Lane::default(), &address.into(), "up".into()).await.unwrap();
 
     // Moving to another port silences the first life. Twice, because quinn keeps the socket before the last.
     for _ in 0..2 {
@@ -227,7 +227,10 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
 async fn a_silent_port_gives_no_answer() {
     let silent = UdpSocket::bind(any_port()).unwrap();
     let a = node(&cluster()[0], echo);
-    assert_eq!(a.request(&silent.local_addr().unwrap().into(), Bytes::new()).await, Err(LinkError::NoAnswer));
+    assert_eq!(
+        a.request(Lane::default(), &silent.local_addr().unwrap().into(), Bytes::new()).await,
+        Err(LinkError::NoAnswer)
+    );
 }
 
 #[actix_rt::test]
@@ -235,7 +238,7 @@ async fn a_peer_is_trusted_under_any_name() {
     let [a, b] = cluster();
     let (a, b) = (node(&a, echo), node(&b, echo));
     let by_name = format!("LocalHost:{}", address_of(&b).port()).parse().unwrap();
-    assert_eq!(a.request(&by_name, "hi".into()).await, Ok("hi".into()));
+    assert_eq!(a.request(Lane::default(), &by_name, "hi".into()).await, Ok("hi".into()));
 }
 
 #[actix_rt::test]
@@ -275,7 +278,7 @@ async fn a_peer_that_breaks_the_protocol_fails_the_request() {
         (wire(&[Header::Hello(ours), Header::Response(RequestId(77))]), LinkError::Protocol),
         (vec![0xFF; 8], LinkError::Protocol),
     ] {
-        assert_eq!(a.request(&raw_server(&b, answer), Bytes::new()).await, Err(error));
+        assert_eq!(a.request(Lane::default(), &raw_server(&b, answer), Bytes::new()).await, Err(error));
     }
 }
 

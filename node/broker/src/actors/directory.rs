@@ -4,7 +4,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use actix::{Actor, Addr, Arbiter, ArbiterHandle, Context};
-use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::group::{self, ConversationGroup};
@@ -13,6 +12,7 @@ use super::router::Router;
 use super::service::Service;
 use super::timers::Timers;
 use super::transmission::{self, TransmissionQueue};
+use crate::chance::HashMap;
 use crate::node::{Node, Pending};
 use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::time::Instant;
@@ -10,6 +9,7 @@ use tokio::time::Instant;
 use super::LockMode;
 use super::partners::Partners;
 use crate::TransactionId;
+use crate::chance::{HashMap, HashSet};
 
 pub(crate) type Blockers = SmallVec<[TransactionId; 2]>;
 

@@ -1,8 +1,7 @@
 //! Pairs of lock holders that act for one client.
 
-use foldhash::HashMap;
-
 use crate::TransactionId;
+use crate::chance::HashMap;
 
 /// Partners never block each other, and while either waits, so does the other.
 #[derive(Default)]

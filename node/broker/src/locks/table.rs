@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 
 use duologue_store::Key;
-use foldhash::HashMap;
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::partners::Partners;
 use super::{Blockers, Deadlock, LockWait, Ticket, WaitGraph};
 use crate::TransactionId;
+use crate::chance::HashMap;
 
 /// From the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,13 +1,13 @@
 //! The conversation groups that a transaction holds, and its view of their endpoints.
 
 use duologue_store::Position;
-use foldhash::HashMap;
 use tokio::sync::oneshot;
 
 use super::Transaction;
 use super::locking::within;
 use crate::actors::GroupKey;
 use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
+use crate::chance::HashMap;
 use crate::dialog::{Endpoint, Outbound};
 use crate::node::Pending;
 use crate::record::{self, Source};

@@ -10,7 +10,7 @@ use duologue_broker::catalog::{Definition, Namespace, Object, ObjectName, QueueO
 use duologue_broker::*;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options, Store};
-use duologue_transport::{BoxFuture, LinkError, Network, PeerAddress};
+use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress};
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -82,7 +82,7 @@ impl Wires {
 struct Link(Arc<Wires>, Store);
 
 impl Network for Link {
-    fn request(&self, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(&self, _: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let (wires, store, to) = (self.0.clone(), self.1.clone(), to.clone());
         wires.bytes_sent.fetch_add(payload.len(), Ordering::Relaxed);
         *wires.last_request.lock() = payload.clone();

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
 use duologue_broker::Broker;
 use duologue_engine::{Engine, XmlValidator};
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options};
-use duologue_transport::{BoxFuture, LinkError, Network, PeerAddress};
+use duologue_transport::Offline;
 use tokio::time::Instant;
 
 /// 2030-01-02 03:04:05 UTC.
@@ -34,7 +33,7 @@ impl Machine {
             let options = Options { segment_bytes: 256 << 10, ..Options::default() };
             let store = self.disk.open_store(Arc::new(clock), options).unwrap();
             actix_rt::spawn(store.clone().run_syncer());
-            let broker = Broker::open(store.clone(), Arc::new(NoPeers), Arc::new(XmlValidator)).await.unwrap();
+            let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(XmlValidator)).await.unwrap();
             let engine = Engine::open(broker);
             let result = work(engine.clone()).await;
             engine.broker().close();
@@ -44,14 +43,6 @@ impl Machine {
         });
         store.close().unwrap();
         result
-    }
-}
-
-struct NoPeers;
-
-impl Network for NoPeers {
-    fn request(&self, _: &PeerAddress, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        Box::pin(async { Err(LinkError::NoAnswer) })
     }
 }
 

@@ -72,7 +72,7 @@ impl SimDisk {
         self.machine.lock().end_process();
     }
 
-    /// Lets `steps` more steps succeed. All later ones fail, until [`SimDisk::crash`] or [`SimDisk::kill`].
+    /// Lets `steps` more steps succeed. All later ones fail with `BrokenPipe`, until [`SimDisk::crash`] or [`SimDisk::kill`].
     pub fn stop_after(&self, steps: u64) {
         let mut machine = self.machine.lock();
         machine.last_step = machine.steps.saturating_add(steps);
@@ -131,7 +131,7 @@ impl Process {
 }
 
 fn crashed(action: &'static str, path: &Path) -> StoreError {
-    StoreError::io(action, path, io::Error::other("simulated crash"))
+    StoreError::io(action, path, io::Error::new(io::ErrorKind::BrokenPipe, "simulated crash"))
 }
 
 pub(super) type FileId = u64;

@@ -9,7 +9,6 @@ mod tls;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use duologue_broker::catalog::Object;
 use duologue_broker::{BodyValidator, Broker};
 use duologue_engine::Engine;
@@ -18,7 +17,7 @@ use duologue_store::{Options, Store, SystemClock};
 use duologue_tds::client::Client;
 use duologue_tds::{Limits, ServerTls, TlsPolicy};
 use duologue_transport::certs::{NODE_CERT, NODE_KEY};
-use duologue_transport::{BoxFuture, Identity, LinkError, Network, PeerAddress};
+use duologue_transport::{Identity, Offline};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
@@ -26,16 +25,10 @@ const PASSWORD: &str = "pässword";
 const CREATE_TABLE: &str = "CREATE TABLE t (id int NOT NULL)";
 const WAIT_FOREVER: &str = "WAITFOR DELAY '10:00:00'";
 
-/// No test here has a peer or validates a message.
-struct Alone;
+/// No test here validates a message.
+struct Unchecked;
 
-impl Network for Alone {
-    fn request(&self, _: &PeerAddress, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        Box::pin(async { Err(LinkError::NoAnswer) })
-    }
-}
-
-impl BodyValidator for Alone {
+impl BodyValidator for Unchecked {
     fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
         Ok(())
     }
@@ -65,7 +58,7 @@ impl Server {
         let options = Options { segment_bytes: 256 << 10, ..Options::default() };
         let store = disk.open_store(Arc::new(SystemClock), options).unwrap();
         actix_rt::spawn(store.clone().run_syncer());
-        let engine = Engine::open(Broker::open(store.clone(), Arc::new(Alone), Arc::new(Alone)).await.unwrap());
+        let engine = Engine::open(Broker::open(store.clone(), Arc::new(Offline), Arc::new(Unchecked)).await.unwrap());
         engine.set_sa_password(PASSWORD).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use actix::{Actor, Addr, Context, Handler};
 use duologue_store::Batch;
-use foldhash::HashMap;
 use smallvec::smallvec;
 use tokio::sync::oneshot;
 
@@ -23,6 +22,7 @@ pub(crate) use state::{Handles, News, Offer};
 
 use super::queue::{self, Answer, Queue, Reader};
 use super::{GroupKey, GroupRef, Origin, transmission};
+use crate::chance::HashMap;
 use crate::dialog::{Admitted, Alarm, Endpoint, Envelope, Far, Fault, InboxHeader, Outbound, Rank, Receipt, Verdict};
 use crate::keys::{self, Fields};
 use crate::locks::{Deadlock, Ticket};

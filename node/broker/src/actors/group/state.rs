@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use crate::chance::HashMap;
 use crate::dialog::Rank;
 use crate::{Handle, TransactionId};
 

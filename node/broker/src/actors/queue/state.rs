@@ -4,11 +4,11 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::monitor::Backlog;
 use crate::actors::group::{News, Offer};
+use crate::chance::HashMap;
 use crate::dialog::Rank;
 use crate::{GroupId, Handle, ServiceId, TransactionId};
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 use tokio::time::Instant;
 
+use crate::chance::HashMap;
 use crate::dialog::Run;
 use crate::dialog::wire::{PIECE_BYTES, Piece};
 use crate::limits::MAX_BODY_BYTES;

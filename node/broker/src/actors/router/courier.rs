@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use duologue_transport::{Network, PeerAddress};
-use foldhash::HashMap;
+use duologue_transport::{Lane, Network, PeerAddress};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::Hop;
-use crate::BrokerGuid;
+use crate::chance::HashMap;
 use crate::dialog::wire::{MAX_WHOLE_BODY, PIECE_BYTES, PIECES_IN_FLIGHT, Parcel, Response};
 use crate::dialog::{HoldCause, Receipt, Run, Verdict};
+use crate::{BrokerGuid, ConversationId};
 
 /// Keeps a peer that neither takes nor refuses a message from being sent it as fast as the network goes.
 const FRUITLESS_PAUSE: Duration = Duration::from_millis(20);
@@ -30,15 +30,16 @@ impl Couriers {
         Self { network, at_mirror: HashMap::default() }
     }
 
-    pub fn towards(&mut self, Hop { address, mirror, broker }: Hop) -> Courier {
+    pub fn towards(&mut self, Hop { address, mirror, broker }: Hop, conversation: ConversationId) -> Courier {
         let mirror = mirror.map(|mirror| (mirror, self.at_mirror.entry(broker).or_default().clone()));
-        Courier { network: self.network.clone(), address, mirror, broker }
+        Courier { network: self.network.clone(), lane: Lane(conversation.0.as_u128()), address, mirror, broker }
     }
 }
 
 /// Its futures make their first requests when they are first polled, so runs leave in the order of their spawning.
 pub(super) struct Courier {
     network: Arc<dyn Network>,
+    lane: Lane,
     address: PeerAddress,
     mirror: Option<(PeerAddress, Rc<Cell<bool>>)>,
     broker: Option<BrokerGuid>,
@@ -116,11 +117,12 @@ impl Courier {
     }
 
     async fn ask(&self, peer: &PeerAddress, payload: Bytes, is_far: bool) -> Response {
-        let reason = match self.network.request(peer, payload).await.map(|payload| Response::decode(&payload)) {
-            Ok(Some(response)) => return response,
-            Ok(None) => "it and this node do not understand each other".to_owned(),
-            Err(error) => error.to_string(),
-        };
+        let reason =
+            match self.network.request(self.lane, peer, payload).await.map(|payload| Response::decode(&payload)) {
+                Ok(Some(response)) => return response,
+                Ok(None) => "it and this node do not understand each other".to_owned(),
+                Err(error) => error.to_string(),
+            };
         Receipt::holding(HoldCause::Unreachable { address: peer.to_string(), reason, is_far }).into()
     }
 }

@@ -71,7 +71,7 @@ impl Handler<Request> for Router {
                 }
                 Ok(Destination::Peer(hop)) => {
                     sender.do_send(transmission::Request::Departed(flight.serial));
-                    let receipt = self.couriers.towards(hop).deliver(run, flight.is_retry);
+                    let receipt = self.couriers.towards(hop, run.envelope.conversation).deliver(run, flight.is_retry);
                     actix_rt::spawn(async move { Origin::Here { sender, flight }.answer(receipt.await) });
                 }
                 Err(verdict) => Origin::Here { sender, flight }.answer(Receipt::refusing(verdict)),
@@ -157,7 +157,7 @@ impl Router {
     }
 
     fn forward(&mut self, mut parcel: Parcel, hop: Hop, reply: Reply, context: &mut Context<Self>) {
-        let courier = self.couriers.towards(hop);
+        let courier = self.couriers.towards(hop, parcel.run.envelope.conversation);
         let (capacity, next_hop) = (self.node.catalog().forwarding_bytes(), courier.first_choice().clone());
         let ticket = match self.forwarding.take(&mut parcel, &next_hop, capacity, Instant::now()) {
             Ok(ticket) => ticket,

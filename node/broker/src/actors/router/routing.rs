@@ -43,7 +43,9 @@ pub(crate) fn spread_to(
     now: Timestamp,
 ) -> Option<PeerAddress> {
     sender.routes.iter().filter(|route| route.options.service.as_deref() == Some(&*envelope.to_service)).nth(1)?;
-    match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None }).outgoing(sender) {
+    match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false })
+        .outgoing(sender)
+    {
         Ok(Destination::Peer(hop)) => Some(hop.address),
         _ => None,
     }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
 use duologue_store::{Batch, Scan};
-use foldhash::HashMap;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -17,6 +16,7 @@ use state::{Destination, FarSide, Sent, Transmissions, Turn};
 use super::group::{self, Event};
 use super::router;
 use crate::catalog::{Database, Mismatch, Priority};
+use crate::chance::HashMap;
 use crate::dialog::wire::MAX_WHOLE_BODY;
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
 use crate::dialog::{Receipt, Run, Verdict};

@@ -6,10 +6,10 @@
 mod holds;
 mod lines;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
@@ -17,6 +17,7 @@ use holds::Holds;
 pub(super) use lines::{Destination, FarSide};
 use lines::{Lines, is_bulk};
 
+use crate::chance::HashMap;
 use crate::dialog::{HoldCause, Verdict};
 use crate::{Serial, Timestamp};
 
@@ -347,7 +348,8 @@ impl<W> Transmissions<W> {
         }
         let Some(dialog) = self.dialogs.get(&serial) else { return };
         let needs_review = dialog.needs_review;
-        let (_, cause) = self.holds.join((dialog.destination.far_side.clone(), cause.clone()), serial, now);
+        let Destination { far_side, level } = &*dialog.destination;
+        let (_, cause) = self.holds.join((far_side.clone(), cause.clone()), (Reverse(*level), serial), now);
         self.rest(serial, Standing::Held, cause);
         if needs_review {
             self.review(serial, None);
@@ -369,8 +371,9 @@ impl<W> Transmissions<W> {
 
     fn leave_hold(&mut self, serial: Serial) {
         if let Some(Dialog { destination, status: Some(cause), .. }) = self.dialogs.get(&serial) {
-            let freed = self.holds.leave(&(destination.far_side.clone(), cause.clone()), serial);
-            freed.into_iter().for_each(|held| self.wake(held));
+            let freed =
+                self.holds.leave(&(destination.far_side.clone(), cause.clone()), (Reverse(destination.level), serial));
+            freed.into_iter().for_each(|(_, held)| self.wake(held));
         }
     }
 }

@@ -22,7 +22,7 @@ fn the_payloads_of_version_1_keep_their_bytes() {
         &guid(b"\xD1\xA1\x06"),
         b"\x00\x06client",
         &guid(b"\x0A"),
-        b"\x06server\x00\x05trade\xFC\x00\xCA\x9A\x3B\x01\x00",
+        b"\x06server\x00\x05trade\xFC\x00\xCA\x9A\x3B\x01\x00\x00",
         b"\x07\x00\x00",
         b"\x01\x00\x05order\x00\x00\x03",
         b"one",

@@ -1,22 +1,26 @@
 //! The dialogs that wait for the same thing, of which one at a time, the probe, is tried for all.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::ops::Bound;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use tokio::time::Instant;
 
 use crate::Serial;
+use crate::chance::HashMap;
 
 pub(super) const FIRST_RETRY: Duration = Duration::from_millis(100);
 pub(super) const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 
+/// A dialog's level and serial, which sort the most urgent and then the oldest first.
+pub(super) type Place = (Reverse<u8>, Serial);
+
 struct Hold {
     /// Never empty. A probe that is out is among them.
-    dialogs: BTreeSet<Serial>,
-    last_probe: Serial,
+    dialogs: BTreeSet<Place>,
+    last_probe: Place,
     pause: Duration,
     retry: Retry,
 }
@@ -47,17 +51,17 @@ impl<K> Default for Holds<K> {
 
 impl<K: Clone + Eq + Hash> Holds<K> {
     /// For a dialog that has been refused, be it the probe or not. Gives the hold's own copy of the key, to share.
-    pub fn join(&mut self, key: K, serial: Serial, now: Instant) -> K {
+    pub fn join(&mut self, key: K, place: Place, now: Instant) -> K {
         let key = self.holds.get_key_value(&key).map(|(known, _)| known.clone()).unwrap_or(key);
         let hold = self.holds.entry(key.clone()).or_insert_with(|| Hold {
             dialogs: BTreeSet::new(),
-            last_probe: serial,
+            last_probe: place,
             pause: FIRST_RETRY,
             retry: Retry::Probing { is_stale: false },
         });
-        hold.dialogs.insert(serial);
+        hold.dialogs.insert(place);
         if let Retry::Probing { is_stale } = hold.retry
-            && hold.last_probe == serial
+            && hold.last_probe == place
         {
             self.slots += 1;
             let slot = (if is_stale { now } else { now + hold.pause }, self.slots);
@@ -68,11 +72,11 @@ impl<K: Clone + Eq + Hash> Holds<K> {
     }
 
     /// A probe that leaves ends its hold, since the cause may be gone. Gives the dialogs that this sets free.
-    pub fn leave(&mut self, key: &K, serial: Serial) -> BTreeSet<Serial> {
+    pub fn leave(&mut self, key: &K, place: Place) -> BTreeSet<Place> {
         let Some(hold) = self.holds.get_mut(key) else { return BTreeSet::new() };
-        hold.dialogs.remove(&serial);
+        hold.dialogs.remove(&place);
         match hold.retry {
-            Retry::Probing { .. } if hold.last_probe == serial => {}
+            Retry::Probing { .. } if hold.last_probe == place => {}
             Retry::At(slot) if hold.dialogs.is_empty() => drop(self.due.remove(&slot)),
             _ => return BTreeSet::new(),
         }
@@ -90,16 +94,16 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         let later = hold.dialogs.range((Bound::Excluded(hold.last_probe), Bound::Unbounded)).next();
         hold.last_probe = *later.or(hold.dialogs.first())?;
         hold.retry = Retry::Probing { is_stale: false };
-        Some(hold.last_probe)
+        Some(hold.last_probe.1)
     }
 
-    /// Makes every hold due now, or as soon as its probe is back. The turns start again with the oldest dialog, so that
-    /// those that a mending sets free go in the order of their age.
+    /// Makes every hold due now, or as soon as its probe is back. The turns start again with the first dialog, so that
+    /// those that a mending sets free go in order.
     pub fn hasten(&mut self, now: Instant) {
         self.due = std::mem::take(&mut self.due).into_iter().map(|((_, slot), key)| ((now, slot), key)).collect();
         for hold in self.holds.values_mut() {
             match &mut hold.retry {
-                Retry::At((due, _)) => (*due, hold.last_probe) = (now, Serial(u64::MAX)),
+                Retry::At((due, _)) => (*due, hold.last_probe) = (now, (Reverse(0), Serial(u64::MAX))),
                 Retry::Probing { is_stale } => *is_stale = true,
             }
         }

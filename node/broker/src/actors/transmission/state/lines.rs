@@ -10,9 +10,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
-use foldhash::HashMap;
 
 use crate::catalog::Priority;
+use crate::chance::HashMap;
 use crate::dialog::wire::{PIECE_BYTES, PIECES_IN_FLIGHT};
 use crate::{BrokerGuid, Serial};
 

@@ -1,0 +1,67 @@
+//! Reading what the nodes hold at the end, for the ledger.
+
+use duologue_broker::{Broker, Result, State};
+
+use crate::note::Note;
+use crate::site::{Site, Table};
+use crate::world::World;
+
+/// Whether the site has nothing left to send, and every endpoint has closed.
+pub async fn is_drained(world: &World, site: Site) -> Result<bool> {
+    let Some(process) = world.node(site.node).process() else { return Ok(false) };
+    let mut endpoints = process.broker.begin().inspect(site.database).endpoints();
+    let are_closed = endpoints.try_fold(true, |all, each| each.map(|each| all && each.state() == State::Closed))?;
+    Ok(are_closed
+        && process.life.run(outgoing(&process.broker, site)).await.is_some_and(|count| matches!(count, Ok(0))))
+}
+
+pub async fn enter_site(world: &World, site: Site) -> Result<()> {
+    let broker = world.node(site.node).connect().await.broker;
+    enter_rows(world, &broker, site)?;
+    let left_over = [
+        ("transmission queue", outgoing(&broker, site).await?),
+        ("endpoints", broker.begin().inspect(site.database).endpoints().count()),
+        ("stored records of dialogs", dialog_records(&broker, site)?),
+    ];
+    for (place, count) in left_over {
+        world.ledger.lock().left_over(&format!("{place} of {}", site.service), count as u64);
+    }
+    Ok(())
+}
+
+fn enter_rows(world: &World, broker: &Broker, site: Site) -> Result<()> {
+    let mut ledger = world.ledger.lock();
+    for table in [Table::Sent, Table::Read] {
+        for row in broker.store().snapshot().prefix(&site.table(table)) {
+            let (note, reader) = Note::from_row(&row?.1).expect("a row is as it was written");
+            let stream = note.stream(reader);
+            match table {
+                Table::Sent => ledger.sender_row(&stream, note.number),
+                Table::Read if note.is_echoed_by(reader) => {
+                    ledger.received_and_replied(&stream, note.number, &note.stream(reader.other()))
+                }
+                Table::Read => ledger.received(&stream, note.number),
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn outgoing(broker: &Broker, site: Site) -> Result<usize> {
+    Ok(broker.begin().inspect(site.database).outgoing(None).await?.count())
+}
+
+/// Queued messages, and what no view shows, such as tombstones. The byte after a key's database is its space: the
+/// first two are the catalog and its counters, and the tables' is the last.
+fn dialog_records(broker: &Broker, site: Site) -> Result<usize> {
+    let (database, tables) = (site.database.0.to_be_bytes(), duologue_broker::foreign_prefix(site.database));
+    let mut count = 0;
+    for row in broker.store().snapshot().prefix(&database) {
+        let (key, _) = row?;
+        if key >= tables {
+            break;
+        }
+        count += usize::from(key[database.len()] > 2);
+    }
+    Ok(count)
+}

@@ -1,0 +1,144 @@
+//! A network that loses, delays and duplicates requests and responses, and can be cut in either direction.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use crate::node::{Life, NodeId, Process};
+use crate::trace::Event;
+use crate::world::{Dice, World};
+
+/// In milliseconds. Under the 30 minutes for which a closed target is kept: the fault model allows no older packet.
+const REPLAY_DELAYS: [Range<u64>; 2] = [1000..8000, 8000..25 * 60_000];
+
+/// From one node to another.
+pub type Direction = (NodeId, NodeId);
+
+/// How bad this run's network is, and where it is cut.
+pub struct Weather {
+    loss: f64,
+    duplication: f64,
+    delay: f64,
+    partitions: Mutex<BTreeMap<u64, Partition>>,
+}
+
+struct Partition {
+    directions: Vec<Direction>,
+    has_struck: bool,
+}
+
+impl Weather {
+    pub fn new(dice: &Dice) -> Self {
+        let rate = || dice.pick(&[0.005, 0.03, 0.12]);
+        Self { loss: rate(), duplication: rate(), delay: rate(), partitions: Mutex::default() }
+    }
+
+    fn stops(&self, direction: Direction) -> bool {
+        let mut partitions = self.partitions.lock();
+        let cutting = partitions.values_mut().find(|partition| partition.directions.contains(&direction));
+        cutting.map(|partition| partition.has_struck = true).is_some()
+    }
+}
+
+/// Cuts the network for as long as `spell` takes.
+pub async fn partition(world: &World, directions: Vec<Direction>, spell: impl Future<Output = ()>) {
+    let (partitions, number) = (&world.weather.partitions, world.next_number());
+    partitions.lock().insert(number, Partition { directions, has_struck: false });
+    spell.await;
+    if let Some(partition) = partitions.lock().remove(&number).filter(|partition| partition.has_struck) {
+        world.record(Event::Partition, partition.directions);
+    }
+}
+
+/// One process's way into the network.
+#[derive(Clone)]
+pub struct Port {
+    pub world: Arc<World>,
+    pub node: NodeId,
+    pub life: Life,
+}
+
+impl Network for Port {
+    fn request(&self, _: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        let is_addressed = |node: &NodeId| node.host().parse().is_ok_and(|address: PeerAddress| address == *to);
+        let peer = NodeId::ALL.into_iter().find(is_addressed).expect("routes lead only to the nodes");
+        let (responses, mut first) = mpsc::unbounded_channel();
+        actix_rt::spawn(Exchange { port: self.clone(), peer, payload, responses }.begin());
+        // Short enough that some requests arrive after their sender has been told that they failed.
+        let patience = self.world.dice.duration(100..1200);
+        Box::pin(async move {
+            let response = async {
+                match first.recv().await {
+                    Some(response) => response,
+                    None => std::future::pending().await,
+                }
+            };
+            timeout(patience, response).await.map_err(|_| LinkError::NoAnswer)
+        })
+    }
+}
+
+/// One copy of a request. The first response to any copy is the one that counts.
+#[derive(Clone)]
+struct Exchange {
+    port: Port,
+    peer: NodeId,
+    payload: Bytes,
+    responses: mpsc::UnboundedSender<Bytes>,
+}
+
+impl Exchange {
+    async fn begin(self) -> Option<()> {
+        self.port.life.pass_gate().await?;
+        let world = &self.port.world;
+        if world.strikes(world.weather.duplication) {
+            world.record(Event::PacketDuplicated, (self.port.node, self.peer));
+            actix_rt::spawn(self.clone().complete());
+        }
+        if world.strikes(world.weather.duplication) {
+            actix_rt::spawn(self.clone().replay());
+        }
+        self.complete().await
+    }
+
+    async fn replay(self) -> Option<()> {
+        let world = &self.port.world;
+        world.pause(REPLAY_DELAYS[world.dice.pick(&[0, 1])].clone()).await;
+        world.record(Event::PacketReplayed, (self.port.node, self.peer));
+        self.complete().await
+    }
+
+    async fn complete(self) -> Option<()> {
+        let Self { port: Port { world, node, life: caller }, peer, payload, responses } = self;
+        carry(&world, (node, peer), &payload).await?;
+        let Process { broker, life } = world.node(peer).process()?;
+        let response = life.run(broker.reception().handle(payload)).await?;
+        life.pass_gate().await?;
+        carry(&world, (peer, node), &response).await?;
+        caller.run(async { responses.send(response).ok() }).await?
+    }
+}
+
+/// `None` if the packet never arrives.
+async fn carry(world: &World, direction: Direction, payload: &[u8]) -> Option<()> {
+    if world.strikes(world.weather.delay) {
+        world.record(Event::PacketDelayed, direction);
+        world.pause(10..600).await;
+    } else {
+        world.pause(0..5).await;
+    }
+    if world.weather.stops(direction) || world.strikes(world.weather.loss) {
+        world.record(Event::PacketLost, direction);
+        return None;
+    }
+    let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(payload);
+    world.record(Event::PacketDelivered, (direction, payload.len(), digest));
+    Some(())
+}

@@ -1,0 +1,239 @@
+//! A machine with a fake disk, whose process is started again whenever it ends, and a client's connection to it.
+
+use std::io::ErrorKind;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use duologue_broker::catalog::Object;
+use duologue_broker::{BodyValidator, Broker, DurabilityGate, Error, Result, Transaction};
+use duologue_cluster_tests::Fate;
+use duologue_store::sim::SimDisk;
+use duologue_store::{Options, Position, Store, StoreError};
+use duologue_transport::Gate;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::network::Port;
+use crate::trace::Event;
+use crate::world::{Phase, World};
+
+/// The disk counts as nearly full with less room than this.
+pub const RESERVE_BYTES: u64 = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NodeId {
+    West,
+    Middle,
+    East,
+}
+
+impl NodeId {
+    pub const ALL: [Self; 3] = [Self::West, Self::Middle, Self::East];
+
+    pub fn host(self) -> &'static str {
+        ["west", "middle", "east"][self as usize]
+    }
+}
+
+/// The part of a process that stands between its broker and the outside.
+#[derive(Clone)]
+pub struct Life {
+    gate: Arc<DurabilityGate>,
+    end: CancellationToken,
+}
+
+impl Life {
+    /// `None` if the process ends first.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.end.cancelled() => None,
+            outcome = work => Some(outcome),
+        }
+    }
+
+    /// Waits until a packet may leave. `None` if the process ends first.
+    pub async fn pass_gate(&self) -> Option<()> {
+        self.run(self.gate.open()).await
+    }
+}
+
+#[derive(Clone)]
+pub struct Process {
+    pub broker: Broker,
+    pub life: Life,
+}
+
+pub struct Node {
+    id: NodeId,
+    pub disk: SimDisk,
+    process: Mutex<Option<Process>>,
+    started: Notify,
+}
+
+impl Node {
+    pub fn new(id: NodeId, seed: u64) -> Self {
+        Self { id, disk: SimDisk::new(seed), process: Mutex::default(), started: Notify::new() }
+    }
+
+    pub fn process(&self) -> Option<Process> {
+        self.process.lock().clone()
+    }
+
+    pub async fn connect(&self) -> Process {
+        loop {
+            let started = self.started.notified();
+            match self.process() {
+                Some(process) => return process,
+                None => started.await,
+            }
+        }
+    }
+
+    /// Commits if `work` gives true, and otherwise rolls back. Gives what a client would know.
+    pub async fn transact(&self, world: &World, work: impl AsyncFnOnce(&mut Transaction) -> Result<bool>) -> Fate {
+        let (Process { broker, life }, mut fate) = (self.connect().await, Fate::RolledBack);
+        let attempt = life.run(async {
+            let mut transaction = broker.begin();
+            if work(&mut transaction).await? {
+                fate = Fate::InDoubt;
+                transaction.commit().await?;
+                broker.store().settled().await;
+                fate = Fate::Acknowledged;
+            } else {
+                transaction.rollback().await;
+            }
+            Ok(())
+        });
+        if let Some(Err(error)) = attempt.await {
+            match error {
+                Error::DiskFull => world.record(Event::NearlyFullDisk, self.id),
+                Error::QueueDisabled(_) | Error::Stopped | Error::Store(StoreError::Io { .. }) => {}
+                error => world.complain(format!("a client of {:?} was told: {error}", self.id)),
+            }
+            world.pause(100..400).await;
+        }
+        if fate == Fate::InDoubt {
+            world.record(Event::CommitInDoubt, self.id);
+        }
+        fate
+    }
+
+    /// Ends the process, if there is one. Only a kill spares what the disk has not synced.
+    pub fn stop(&self, world: &World, cause: Event) {
+        if let Some(process) = self.discard_process() {
+            process.life.end.cancel();
+            self.halt_disk(world, cause);
+        }
+    }
+
+    /// The broker refers to the world through its network, so the world is not freed before this.
+    pub fn discard_process(&self) -> Option<Process> {
+        self.process.lock().take().inspect(|process| process.broker.close())
+    }
+
+    /// Keeps a process running, unless the data directory is found damaged.
+    pub async fn supervise(&self, world: &Arc<World>) {
+        loop {
+            match self.run_process(world).await.map_err(|error| (injected_fault(&error), error)) {
+                Ok(()) => {}
+                Err((Some(cause), _)) => {
+                    self.discard_process();
+                    self.halt_disk(world, cause);
+                }
+                Err((None, error)) => {
+                    self.discard_process();
+                    return world.complain(format!("{:?} stopped: {error}", self.id));
+                }
+            }
+            world.pause(1..500).await;
+            if world.strikes(0.15) {
+                self.disk.stop_after(world.dice.number(0..10));
+            }
+        }
+    }
+
+    fn halt_disk(&self, world: &World, cause: Event) {
+        world.record(cause, self.id);
+        if matches!(cause, Event::PowerCut | Event::PowerCutInWrite) { self.disk.crash() } else { self.disk.kill() }
+    }
+
+    async fn run_process(&self, world: &Arc<World>) -> Result<(), Arc<Error>> {
+        let store = self.disk.open_store(Arc::new(world.clock), options()).map_err(Error::from)?;
+        world.record(Event::Start, (self.id, store.tail().0));
+        if store.torn_segment().is_some() {
+            world.record(Event::TornRecordCut, self.id);
+        }
+        let life = Life { gate: Arc::new(DurabilityGate(store.clone())), end: CancellationToken::new() };
+        let _ends_on_return = life.end.clone().drop_guard();
+        let serve = async {
+            let port = Port { world: world.clone(), node: self.id, life: life.clone() };
+            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(NoXml)).await?;
+            *self.process.lock() = Some(Process { broker: broker.clone(), life: life.clone() });
+            self.started.notify_waiters();
+            Err(broker.failed().await)
+        };
+        tokio::select! {
+            biased;
+            () = life.end.cancelled() => Ok(()),
+            error = self.work_disk(world, &store) => Err(Arc::new(error.into())),
+            outcome = serve => outcome,
+        }
+    }
+
+    /// Runs the syncer and the maintenance until the store fails. The disk stalls now and then, so that a crash finds
+    /// commits that are visible and not durable.
+    async fn work_disk(&self, world: &World, store: &Store) -> StoreError {
+        let (mut syncer, mut checkpointed) = (pin!(store.clone().run_syncer()), self.checkpoint_position());
+        loop {
+            let spell = if world.phase() == Phase::Idle { 60_000..120_000 } else { 1..200 };
+            if timeout(world.dice.duration(spell), &mut syncer).await.is_ok() {
+                return store.failed().await;
+            }
+            world.pause(0..60).await;
+            if let Err(error) = store.maintain() {
+                return error;
+            }
+            if std::mem::replace(&mut checkpointed, self.checkpoint_position()) != checkpointed {
+                world.record(Event::Checkpoint, self.id);
+            }
+        }
+    }
+
+    fn checkpoint_position(&self) -> Option<Position> {
+        self.disk.engine().position().ok()
+    }
+}
+
+/// Small, so that a short run fills segments, reuses them and makes checkpoints.
+fn options() -> Options {
+    Options {
+        segment_bytes: 16 << 10,
+        checkpoint_log_bytes: 24 << 10,
+        reserve_bytes: RESERVE_BYTES,
+        inline_sync_limit: Duration::MAX,
+        background: false,
+        ..Options::default()
+    }
+}
+
+/// `None` for a failure that the fake disk did not cause.
+fn injected_fault(error: &Error) -> Option<Event> {
+    let Error::Store(StoreError::Io { cause, .. }) = error else { return None };
+    Some(match cause.kind() {
+        ErrorKind::StorageFull => Event::FullDisk,
+        ErrorKind::BrokenPipe => Event::PowerCutInWrite,
+        _ => Event::FailedFsync,
+    })
+}
+
+struct NoXml;
+
+impl BodyValidator for NoXml {
+    fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
+        Err("the simulation sends no XML".to_owned())
+    }
+}

@@ -1,0 +1,120 @@
+//! A client that keeps a few dialogs going, and writes a row with each note that it sends.
+
+use std::ops::Range;
+
+use duologue_broker::{GroupId, Handle, NewDialog, Related, Result, Role, Transaction};
+use duologue_cluster_tests::Fate;
+use uuid::Uuid;
+
+use crate::note::{Closer, Note};
+use crate::site::{Site, Table};
+use crate::trace::Event;
+use crate::world::{Phase, World};
+
+const MOST_DIALOGS: u64 = 3;
+/// These travel in pieces.
+const LARGE_BYTES: Range<u64> = 257 << 10..330 << 10;
+const LARGE_SHARE: f64 = 0.001;
+/// The dialogs of a site that are not in a group of their own.
+const SHARED_GROUP: GroupId = GroupId(Uuid::from_u128(1));
+
+struct Dialog {
+    number: u64,
+    to_service: &'static str,
+    closer: Closer,
+    /// `None` until its BEGIN DIALOG has committed.
+    handle: Option<Handle>,
+}
+
+/// Ends when the faults are over and every dialog has had its last note.
+pub async fn send(world: &World, site: Site, sites: &[Site]) {
+    let (dice, mut dialogs) = (&world.dice, Vec::new());
+    while world.phase() == Phase::Faults {
+        world.pause(0..500).await;
+        let place = dice.number(0..MOST_DIALOGS) as usize;
+        let mut dialog = if place < dialogs.len() {
+            dialogs.swap_remove(place)
+        } else {
+            let (to_service, closer) = (dice.pick(sites).service, dice.pick(&Closer::ALL));
+            Dialog { number: world.next_number(), to_service, closer, handle: None }
+        };
+        let is_last = dice.chance(0.25);
+        if !(dialog.send_some(world, site, is_last).await && is_last) {
+            dialogs.push(dialog);
+        }
+    }
+    for mut dialog in dialogs {
+        while !dialog.send_some(world, site, true).await {}
+    }
+}
+
+impl Dialog {
+    /// One transaction. True if it committed.
+    async fn send_some(&mut self, world: &World, site: Site, is_last: bool) -> bool {
+        let count = world.dice.pick(&[1, 1, 1, 2, 3, 6]);
+        let notes: Vec<_> = (1..=count).map(|place| self.note(world, is_last && place == count)).collect();
+        let mut handle = self.handle;
+        let work = async |transaction: &mut Transaction| {
+            let handle = match handle {
+                Some(handle) => handle,
+                None => *handle.insert(self.begin(world, site, transaction).await?),
+            };
+            for note in &notes {
+                transaction.send(site.database, &[handle], "DEFAULT", &note.body()).await?;
+                transaction.insert(site.row(Table::Sent, note.number), note.row(Role::Target))?;
+            }
+            if is_last && self.closer == Closer::Sender {
+                transaction.end_conversation(site.database, handle, None).await?;
+            }
+            if world.dice.chance(0.1) {
+                world.pause(0..50).await;
+            }
+            Ok(!world.strikes(0.1))
+        };
+        let mut fate = site.transact(world, work).await;
+        if fate == Fate::InDoubt {
+            fate = ask_fate(world, site, notes[0]).await;
+        }
+
+        let is_committed = fate == Fate::Acknowledged;
+        if is_committed && std::mem::replace(&mut self.handle, handle).is_none() {
+            world.record(Event::DialogBegun, (self.number, site.service, self.to_service, handle));
+        }
+        for note in notes {
+            world.ledger.lock().sent_with_row(&note.stream(Role::Target), note.number, fate);
+            world.record(if is_committed { Event::MessageSent } else { Event::SendRolledBack }, note);
+        }
+        is_committed
+    }
+
+    fn note(&self, world: &World, is_last: bool) -> Note {
+        let padding = world.dice.number(if world.dice.chance(LARGE_SHARE) { LARGE_BYTES } else { 0..100 }) as u32;
+        Note { dialog: self.number, number: world.next_number(), closer: self.closer, is_last, padding }
+    }
+
+    async fn begin(&self, world: &World, site: Site, transaction: &mut Transaction) -> Result<Handle> {
+        let dialog = NewDialog {
+            from_service: site.service,
+            to_service: self.to_service,
+            to_broker: None,
+            contract: "DEFAULT",
+            related: world.dice.chance(0.3).then_some(Related::Group(SHARED_GROUP)),
+            lifetime: None,
+        };
+        transaction.begin_dialog(site.database, dialog).await
+    }
+}
+
+/// Looks for the transaction's row, as an application would. What the node then says binds it like any other answer.
+async fn ask_fate(world: &World, site: Site, note: Note) -> Fate {
+    let mut has_row = false;
+    loop {
+        let look = async |transaction: &mut Transaction| {
+            has_row = transaction.get(&site.row(Table::Sent, note.number))?.is_some();
+            Ok(true)
+        };
+        if site.transact(world, look).await == Fate::Acknowledged {
+            return if has_row { Fate::Acknowledged } else { Fate::RolledBack };
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A database with one service, its queue, and the tables that its clients write.
+
+use duologue_broker::catalog::{
+    Definition, EndpointOptions, EndpointState, Namespace, ObjectName, QueueOptions, RouteOptions,
+};
+use duologue_broker::{DatabaseId, ObjectId, Result, SchemaId, Transaction, foreign_prefix};
+use duologue_cluster_tests::Fate;
+use duologue_store::Key;
+
+use crate::node::NodeId;
+use crate::world::World;
+
+/// Two on each node, so that dialogs run within a database, between databases and between nodes. The second on each
+/// outer node is reached from the other through the middle one, which forwards.
+const SERVICES: [(NodeId, &str); 6] = [
+    (NodeId::West, "west-1"),
+    (NodeId::West, "west-2"),
+    (NodeId::Middle, "middle-1"),
+    (NodeId::Middle, "middle-2"),
+    (NodeId::East, "east-1"),
+    (NodeId::East, "east-2"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Table {
+    /// A row for each note, written with its SEND.
+    Sent,
+    /// A row for each note or echo, written with its RECEIVE.
+    Read,
+}
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub node: NodeId,
+    pub service: &'static str,
+    pub database: DatabaseId,
+    pub queue: ObjectId,
+}
+
+impl Site {
+    pub async fn create_all(world: &World) -> Vec<Self> {
+        let mut sites = Vec::new();
+        for (node, service) in SERVICES {
+            let create = async |transaction: &mut Transaction| {
+                sites.push(Self::create(transaction, node, service).await?);
+                Ok(true)
+            };
+            assert_eq!(world.node(node).transact(world, create).await, Fate::Acknowledged);
+        }
+        assert_eq!(world.node(NodeId::Middle).transact(world, start_forwarding).await, Fate::Acknowledged);
+        sites
+    }
+
+    async fn create(transaction: &mut Transaction, node: NodeId, service: &'static str) -> Result<Self> {
+        let database = transaction.create_database(service).await?;
+        let name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, "Inbox");
+        let queue = transaction.create_object(database, name, queue_definition(true)).await?;
+        transaction.create_service(database, service, queue, &["DEFAULT"]).await?;
+        for (far_node, far_service) in SERVICES.into_iter().filter(|(far_node, _)| *far_node != node) {
+            let next = if node != NodeId::Middle && far_service.ends_with('2') { NodeId::Middle } else { far_node };
+            transaction.create_route(database, far_service, route(far_service, next)).await?;
+        }
+        Ok(Self { node, service, database, queue })
+    }
+
+    pub async fn transact(self, world: &World, work: impl AsyncFnOnce(&mut Transaction) -> Result<bool>) -> Fate {
+        world.node(self.node).transact(world, work).await
+    }
+
+    /// Tries until it is acknowledged.
+    pub async fn switch_queue(self, world: &World, is_enabled: bool) {
+        let switch = async |transaction: &mut Transaction| {
+            transaction.alter_object(self.database, self.queue, queue_definition(is_enabled)).await.map(|_| true)
+        };
+        while self.transact(world, switch).await != Fate::Acknowledged {}
+    }
+
+    pub fn table(self, table: Table) -> Key {
+        let mut prefix = foreign_prefix(self.database);
+        prefix.push(table as u8);
+        prefix
+    }
+
+    pub fn row(self, table: Table, id: u64) -> Key {
+        let mut key = self.table(table);
+        key.extend(id.to_be_bytes());
+        key
+    }
+}
+
+async fn start_forwarding(transaction: &mut Transaction) -> Result<bool> {
+    for (node, service) in SERVICES.into_iter().filter(|(node, _)| *node != NodeId::Middle) {
+        transaction.create_route(DatabaseId::MSDB, service, route(service, node)).await?;
+    }
+    let state = EndpointState::Started;
+    let options = EndpointOptions { state, forwards: true, forward_megabytes: 1, ..EndpointOptions::default() };
+    transaction.create_endpoint("Forwarder", options).await.map(|()| true)
+}
+
+/// Readers roll back at random, which says nothing about the message.
+fn queue_definition(is_enabled: bool) -> Definition {
+    Definition::Queue(QueueOptions { is_enabled, stops_on_poison: false, ..QueueOptions::default() })
+}
+
+fn route(service: &str, to: NodeId) -> RouteOptions {
+    RouteOptions {
+        service: Some(service.to_owned()),
+        address: format!("QUIC://{}", to.host()),
+        ..RouteOptions::default()
+    }
+}

@@ -1,0 +1,130 @@
+//! One run: clients work while faults strike, the faults heal, all drains, and the ledger is checked.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use actix_rt::{System, spawn};
+use duologue_broker::Result;
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+
+use crate::node::NodeId;
+use crate::site::Site;
+use crate::trace::Tally;
+use crate::world::{Phase, World};
+use crate::{audit, faults, reader, sender};
+
+const LEAST_MESSAGES: u64 = 500;
+const LEAST_FAULTS: u64 = 10;
+const READERS_ON_EACH_QUEUE: usize = 2;
+/// In simulated time, for each stage of the story.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// Longer than a closed target is kept, and than any packet is under way.
+const AFTERMATH: Duration = Duration::from_secs(35 * 60);
+const MOST_VIOLATIONS_SHOWN: usize = 12;
+
+pub struct Report {
+    pub problems: Vec<String>,
+    pub tally: Tally,
+    pub digest: u64,
+}
+
+pub fn run(seed: u64) -> Report {
+    let _seeded = duologue_broker::chance::seed_this_thread(seed);
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let system = System::with_tokio_rt(runtime);
+    let world = system.block_on(async { Arc::new(World::new(seed)) });
+    if panics(|| system.block_on(tell(&world))) {
+        world.complain("a task panicked".to_owned());
+    }
+    NodeId::ALL.into_iter().for_each(|id| drop(world.node(id).discard_process()));
+    let (problems, trace) = (world.problems.lock().clone(), world.trace.lock());
+    Report { problems, tally: trace.tally.clone(), digest: trace.digest() }
+}
+
+async fn tell(world: &Arc<World>) {
+    for id in NodeId::ALL {
+        let world = world.clone();
+        spawn(async move { world.node(id).supervise(&world).await });
+    }
+    let sites: Arc<[Site]> = Site::create_all(world).await.into();
+    for site in sites.repeat(READERS_ON_EACH_QUEUE) {
+        let world = world.clone();
+        spawn(async move { reader::read(&world, site).await });
+    }
+    let senders = sites.iter().map(|&site| {
+        let (world, sites) = (world.clone(), sites.clone());
+        spawn(async move { sender::send(&world, site, &sites).await })
+    });
+    let mut unfinished: Vec<_> = senders.collect();
+
+    let suffer = async {
+        while !has_had_enough(world) {
+            world.pause(0..700).await;
+            unfinished.push(spawn(faults::strike(world.clone(), world.dice.pick(&sites))));
+        }
+        Ok(())
+    };
+    stage(world, &format!("{LEAST_MESSAGES} messages and {LEAST_FAULTS} faults"), suffer).await;
+    *world.phase.lock() = Phase::Healing;
+    stage(world, "draining", async {
+        join_all(unfinished).await;
+        drain(world, &sites).await
+    })
+    .await;
+
+    // What the ledger is shown has survived a power cut.
+    faults::cut_all_power(world);
+    *world.phase.lock() = Phase::Idle;
+    sleep(AFTERMATH).await;
+    stage(world, "the audit", check(world, &sites)).await;
+}
+
+async fn stage(world: &World, name: &str, work: impl Future<Output = Result<()>>) {
+    match timeout(PATIENCE, work).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => world.complain(format!("{name} failed: {error}")),
+        Err(_) => world.complain(format!("{name} took more than {PATIENCE:?}")),
+    }
+}
+
+fn has_had_enough(world: &World) -> bool {
+    let tally = &world.trace.lock().tally;
+    tally.messages() >= LEAST_MESSAGES && tally.faults() >= LEAST_FAULTS
+}
+
+async fn drain(world: &World, sites: &[Site]) -> Result<()> {
+    for &site in sites {
+        while !audit::is_drained(world, site).await? {
+            sleep(Duration::from_millis(500)).await;
+        }
+    }
+    Ok(())
+}
+
+async fn check(world: &World, sites: &[Site]) -> Result<()> {
+    for &site in sites {
+        audit::enter_site(world, site).await?;
+    }
+    for (place, violation) in world.ledger.lock().violations().into_iter().take(MOST_VIOLATIONS_SHOWN) {
+        world.complain(format!("the ledger found {violation:?}: {place}"));
+    }
+    Ok(())
+}
+
+/// Tokio swallows the panic of a task, and so of an actor. A real node would have stopped.
+fn panics(work: impl FnOnce()) -> bool {
+    thread_local!(static HAS_PANICKED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            HAS_PANICKED.set(true);
+            print(panic);
+        }));
+    });
+    HAS_PANICKED.set(false);
+    panic::catch_unwind(AssertUnwindSafe(work)).is_err() || HAS_PANICKED.get()
+}

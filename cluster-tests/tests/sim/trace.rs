@@ -1,0 +1,103 @@
+//! What happened in a run: how often, and a digest of all of it in order.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Debug};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Event { $($(#[$doc])* $name,)* }
+
+        impl Event {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+    };
+}
+
+events! {
+    DialogBegun,
+    /// Its sender was told that it had committed.
+    MessageSent,
+    MessageRead,
+    SendRolledBack,
+    ReceiveRolledBack,
+    CommitInDoubt,
+    QueueSwitched,
+    PacketDelivered,
+    PacketLost,
+    PacketDuplicated,
+    /// It was held up for long enough that later ones pass it.
+    PacketDelayed,
+    /// A copy of a request arrived seconds or minutes after the first.
+    PacketReplayed,
+    /// It ended, having stopped at least one packet.
+    Partition,
+    Kill,
+    PowerCut,
+    /// The power went between two steps of a write, a checkpoint or a recovery.
+    PowerCutInWrite,
+    FailedFsync,
+    /// A write failed for want of space, which stops the node.
+    FullDisk,
+    /// A client was refused because the disk was nearly full.
+    NearlyFullDisk,
+    Checkpoint,
+    Start,
+    /// Recovery found a torn record.
+    TornRecordCut,
+}
+
+#[derive(Clone, Default)]
+pub struct Tally(BTreeMap<Event, u64>);
+
+impl Tally {
+    pub fn of(&self, event: Event) -> u64 {
+        self.0.get(&event).copied().unwrap_or(0)
+    }
+
+    pub fn messages(&self) -> u64 {
+        self.of(Event::MessageSent)
+    }
+
+    /// Only those that stopped a node or cut it off. What befalls single packets comes on top.
+    pub fn faults(&self) -> u64 {
+        use Event::*;
+        [Partition, Kill, PowerCut, PowerCutInWrite, FailedFsync, FullDisk].map(|event| self.of(event)).iter().sum()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        other.0.iter().for_each(|(event, count)| *self.0.entry(*event).or_default() += count);
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(event, count)| writeln!(f, "{count:>10} {event:?}"))
+    }
+}
+
+pub struct Trace {
+    pub tally: Tally,
+    hasher: DefaultHasher,
+    is_printed: bool,
+}
+
+impl Trace {
+    pub fn new() -> Self {
+        Self { tally: Tally::default(), hasher: DefaultHasher::new(), is_printed: std::env::var("SIM_TRACE").is_ok() }
+    }
+
+    pub fn record(&mut self, time: Duration, event: Event, detail: impl Debug + Hash) {
+        if self.is_printed {
+            println!("{:>9.3} {event:?} {detail:?}", time.as_secs_f64());
+        }
+        (time, event, detail).hash(&mut self.hasher);
+        *self.tally.0.entry(event).or_default() += 1;
+    }
+
+    pub fn digest(&self) -> u64 {
+        self.hasher.finish()
+    }
+}
