@@ -15,7 +15,7 @@ pub struct Node {
     pub name: String,
     pub data: PathBuf,
     pub ports: Ports,
-    certs: PathBuf,
+    pub certs: PathBuf,
     process: Option<Process>,
     /// Of the processes that have ended.
     earlier_logs: String,
@@ -59,6 +59,10 @@ impl Node {
         self.process.as_ref().map(Process::stdout).unwrap_or_default()
     }
 
+    pub fn log(&self) -> String {
+        self.process.as_ref().map(Process::stderr).unwrap_or_default()
+    }
+
     /// A new session as `sa`, in `master`.
     pub async fn connect(&self) -> Result<Sql> {
         Ok(Sql::connect(self.ports.sql, PASSWORD).await?)
@@ -79,7 +83,6 @@ impl Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        let log = self.process.as_ref().map(Process::stderr).unwrap_or_default();
-        eprintln!("--- the log of node {} ---\n{}{log}", self.name, self.earlier_logs);
+        eprintln!("--- the log of node {} ---\n{}{}", self.name, self.earlier_logs, self.log());
     }
 }

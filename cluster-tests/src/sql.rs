@@ -54,6 +54,17 @@ impl Sql {
         .await
     }
 
+    /// Until some message in the transmission queue has a status with these words.
+    pub async fn wait_for_status(&mut self, words: &str) -> Result<()> {
+        wait_for(&format!("a status with {words:?}"), async || {
+            let statuses: Vec<String> =
+                self.column("SELECT DISTINCT transmission_status FROM sys.transmission_queue").await?;
+            ensure!(statuses.iter().any(|status| status.contains(words)), "there are {statuses:?}");
+            Ok(())
+        })
+        .await
+    }
+
     async fn rows(&mut self, batch: &str) -> Result<Vec<Row>, SqlError> {
         Ok(self.0.simple_query(batch).await?.into_results().await?.into_iter().flatten().collect())
     }

@@ -1,4 +1,4 @@
-//! Where the password of `sa` comes from. It is never a flag, which other users could read in the process list.
+//! Where a password comes from. It is never a flag, which other users could read in the process list.
 
 use std::env::{self, VarError};
 
@@ -7,25 +7,27 @@ use rand::distr::{Alphanumeric, SampleString};
 
 pub const USER: &str = "sa";
 pub const VARIABLE: &str = "DUOLOGUE_SA_PASSWORD";
+const OTHERS_VARIABLE: &str = "DUOLOGUE_PASSWORD";
 
 /// About 140 bits.
 const GENERATED_LENGTH: usize = 24;
 
-pub fn from_environment() -> Result<Option<String>> {
-    match env::var(VARIABLE) {
+pub fn from_environment(variable: &str) -> Result<Option<String>> {
+    match env::var(variable) {
         Ok(password) => Ok(Some(password)),
         Err(VarError::NotPresent) => Ok(None),
-        Err(VarError::NotUnicode(_)) => bail!("{VARIABLE} is not valid UTF-8"),
+        Err(VarError::NotUnicode(_)) => bail!("{variable} is not valid UTF-8"),
     }
 }
 
 /// Asks on the terminal, without echo, unless the environment has it.
-pub fn from_environment_or_prompt() -> Result<String> {
-    if let Some(password) = from_environment()? {
+pub fn from_environment_or_prompt(login: &str) -> Result<String> {
+    let variable = if login.eq_ignore_ascii_case(USER) { VARIABLE } else { OTHERS_VARIABLE };
+    if let Some(password) = from_environment(variable)? {
         return Ok(password);
     }
-    rpassword::prompt_password(format!("Password of {USER}: "))
-        .map_err(|error| anyhow!("set {VARIABLE}: the password cannot be read from a terminal ({error})"))
+    rpassword::prompt_password(format!("Password of {login}: "))
+        .map_err(|error| anyhow!("set {variable}: the password cannot be read from a terminal ({error})"))
 }
 
 /// Letters and digits only, so that it needs no quotes in a shell or a connection string.

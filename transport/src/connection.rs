@@ -7,8 +7,10 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 
-use crate::LinkError;
+use crate::certs::Facts;
 use crate::names::canonical;
+use crate::trust::Trust;
+use crate::{Circle, LinkError};
 
 #[derive(Clone, Debug)]
 pub struct ConnectionReport {
@@ -17,6 +19,7 @@ pub struct ConnectionReport {
     pub peer_address: SocketAddr,
     /// The name in the peer's certificate.
     pub peer_name: Option<String>,
+    pub circle: Circle,
     /// Whether the peer dialled, and so is the one that sends requests.
     pub is_accepted: bool,
     /// The protocol version that the hellos agreed on.
@@ -50,25 +53,28 @@ pub struct Totals {
 /// A connection whose hellos have agreed. Dropping it and its stream closes it.
 pub struct Connection {
     pub quic: quinn::Connection,
+    pub circle: Circle,
     report: Mutex<ConnectionReport>,
 }
 
 impl Connection {
-    pub fn new(quic: quinn::Connection, connected: SystemTime, version: u16) -> Result<Self, LinkError> {
+    pub fn new(quic: quinn::Connection, trust: &Trust, connected: SystemTime, version: u16) -> Result<Self, LinkError> {
+        let circle = circle_of(&quic, trust).ok_or(LinkError::ConnectionLost)?;
         let (mut id, now) = ([0; 16], SystemTime::now());
         quic.export_keying_material(&mut id, b"duologue connection id", b"").map_err(|_| LinkError::Protocol)?;
         let (sent, received) = Default::default();
         let report = ConnectionReport {
             id,
             peer_address: canonical(quic.remote_address()),
-            peer_name: certified_name(&quic),
+            peer_name: chain_of(&quic).and_then(|chain| Facts::of(chain.first()?)?.name),
+            circle,
             is_accepted: quic.side().is_server(),
             version,
             connected,
             greeted: now,
             traffic: Traffic { sent, received, last_activity: now, is_writing: false, is_reading_paused: false },
         };
-        Ok(Self { quic, report: Mutex::new(report) })
+        Ok(Self { quic, circle, report: Mutex::new(report) })
     }
 
     pub fn note(&self, change: impl FnOnce(&mut Traffic)) {
@@ -76,26 +82,44 @@ impl Connection {
     }
 }
 
-fn certified_name(quic: &quinn::Connection) -> Option<String> {
-    let chain = quic.peer_identity()?.downcast::<Vec<CertificateDer<'static>>>().ok()?;
-    let (_, certificate) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
-    certificate.subject().iter_common_name().next()?.as_str().ok().map(str::to_owned)
+fn chain_of(quic: &quinn::Connection) -> Option<Vec<CertificateDer<'static>>> {
+    quic.peer_identity()?.downcast().ok().map(|chain| *chain)
+}
+
+fn circle_of(quic: &quinn::Connection, trust: &Trust) -> Option<Circle> {
+    let chain = chain_of(quic)?;
+    let (certificate, intermediates) = chain.split_first()?;
+    trust.judge(certificate, intermediates, Circle::Guests).ok()
 }
 
 /// All of a node's connections. Being listed keeps none of them open.
-#[derive(Clone, Default)]
-pub struct Connections(Arc<Mutex<Vec<Weak<Connection>>>>);
+#[derive(Clone)]
+pub struct Connections {
+    pub trust: Arc<Trust>,
+    all: Arc<Mutex<Vec<Weak<Connection>>>>,
+}
 
 impl Connections {
+    pub fn new(trust: Arc<Trust>) -> Self {
+        Self { trust, all: Arc::default() }
+    }
+
     pub fn add(&self, connection: Connection) -> Arc<Connection> {
-        let (connection, mut all) = (Arc::new(connection), self.0.lock());
+        let (connection, mut all) = (Arc::new(connection), self.all.lock());
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&connection));
         connection
     }
 
+    /// The next handshake tells the peer why.
+    pub fn close_untrusted(&self) {
+        let all: Vec<_> = self.all.lock().iter().filter_map(Weak::upgrade).collect();
+        let untrusted = all.iter().filter(|each| circle_of(&each.quic, &self.trust) != Some(each.circle));
+        untrusted.for_each(|connection| connection.quic.close(0u32.into(), b""));
+    }
+
     pub fn reports(&self) -> Vec<ConnectionReport> {
-        let all = self.0.lock();
+        let all = self.all.lock();
         let open = all.iter().filter_map(Weak::upgrade).filter(|connection| connection.quic.close_reason().is_none());
         open.map(|connection| connection.report.lock().clone()).collect()
     }

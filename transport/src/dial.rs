@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::connection::Connections;
 use crate::io_thread::IoThread;
 use crate::names::Names;
+use crate::quic::server_name;
 use crate::stream::{FrameReader, FrameWriter, greet};
-use crate::{LinkError, PeerAddress};
+use crate::{Circle, Flaw, LinkError, PeerAddress};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// QUIC doubles its wait after each unanswered packet. Starting fresh handshakes beside the first keeps the gaps short,
@@ -23,15 +24,31 @@ const MAX_ADDRESSES: usize = 8;
 
 #[derive(Clone)]
 pub struct Dialer {
-    pub config: ClientConfig,
+    /// For each circle.
+    pub configs: [ClientConfig; 2],
     pub thread: Arc<IoThread>,
     pub names: Names,
     pub connections: Connections,
 }
 
 impl Dialer {
+    /// Calls as a member of the cluster, and then as a guest if the peer turns out to be a stranger.
+    pub async fn dial(&self, peer: &PeerAddress, widest: Circle) -> Result<(FrameWriter, FrameReader), LinkError> {
+        use LinkError::{OwnCertificateRefused, PeerCertificateRefused};
+        let is_stranger = |error: &_| {
+            matches!(error, PeerCertificateRefused(Flaw::Untrusted) | OwnCertificateRefused(Flaw::Untrusted))
+        };
+        match self.dial_in(Circle::Cluster, peer).await {
+            Err(error) if is_stranger(&error) && self.connections.trust.credentials(Circle::Guests).is_some() => {
+                let halves = self.dial_in(Circle::Guests, peer).await?;
+                if widest == Circle::Guests { Ok(halves) } else { Err(LinkError::OutsideCluster) }
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Tries all the peer's addresses at once, and takes the first that says hello.
-    pub async fn dial(&self, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
+    async fn dial_in(&self, circle: Circle, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
         let found = self.names.addresses(peer).await;
         let mut failure = LinkError::NameNotFound;
         let mut handshakes = FuturesUnordered::new();
@@ -43,7 +60,7 @@ impl Dialer {
                         if delay > 0 {
                             sleep(Duration::from_millis(delay)).await;
                         }
-                        greet(self.connect(&endpoint, address).await?, &self.connections).await
+                        greet(self.connect(circle, &endpoint, address).await?, &self.connections).await
                     }
                 })),
                 Err(error) => failure = LinkError::Socket(error.kind()),
@@ -65,9 +82,8 @@ impl Dialer {
         }
     }
 
-    async fn connect(&self, endpoint: &Endpoint, address: SocketAddr) -> Result<Connection, LinkError> {
-        // The name is only a formality: certificates are not checked against it.
-        let connecting = endpoint.connect_with(self.config.clone(), address, "duologue");
+    async fn connect(&self, circle: Circle, endpoint: &Endpoint, address: SocketAddr) -> Result<Connection, LinkError> {
+        let connecting = endpoint.connect_with(self.configs[circle as usize].clone(), address, server_name(circle));
         Ok(connecting.map_err(|_| LinkError::Socket(std::io::ErrorKind::AddrNotAvailable))?.await?)
     }
 

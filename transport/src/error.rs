@@ -16,10 +16,12 @@ pub enum LinkError {
     NameNotFound,
     #[error("this node cannot open a UDP socket towards the peer: {0}")]
     Socket(io::ErrorKind),
-    #[error("this node refused the peer's certificate: both need a certificate in date from the same cluster CA")]
-    PeerCertificateRefused,
-    #[error("the peer refused this node's certificate: both need a certificate in date from the same cluster CA")]
-    OwnCertificateRefused,
+    #[error("this node refused the peer's certificate, which {0}")]
+    PeerCertificateRefused(Flaw),
+    #[error("the peer refused this node's certificate, which {0}")]
+    OwnCertificateRefused(Flaw),
+    #[error("the peer is outside the cluster CA")]
+    OutsideCluster,
     #[error("the peer speaks protocol version {theirs} and this node {ours}: upgrade the older one")]
     VersionMismatch { ours: Versions, theirs: Versions },
     #[error("the peer does not follow Duologue's node protocol: check the address")]
@@ -50,17 +52,37 @@ pub enum BindError {
     Closed,
 }
 
-/// QUIC carries a TLS alert as 0x100 plus its number. These are the alerts about certificates and their signatures.
-fn is_certificate_alert(code: TransportErrorCode) -> bool {
-    matches!(u64::from(code).checked_sub(0x100), Some(42..=46 | 48 | 49 | 51 | 116))
+/// What is wrong with a certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub enum Flaw {
+    #[error("is not trusted: it is neither from the same cluster CA nor admitted by the endpoint")]
+    Untrusted,
+    #[error("has expired, or is not yet valid")]
+    Expired,
+    #[error("has been revoked")]
+    Revoked,
+}
+
+impl Flaw {
+    /// QUIC carries a TLS alert as 0x100 plus its number. These are the alerts about certificates and their signatures.
+    fn of_alert(code: TransportErrorCode) -> Option<Self> {
+        match u64::from(code).checked_sub(0x100)? {
+            44 => Some(Self::Revoked),
+            45 => Some(Self::Expired),
+            42 | 43 | 46 | 48 | 49 | 51 | 116 => Some(Self::Untrusted),
+            _ => None,
+        }
+    }
 }
 
 impl From<ConnectionError> for LinkError {
     fn from(error: ConnectionError) -> Self {
         use ConnectionError::*;
         match error {
-            TransportError(ours) if is_certificate_alert(ours.code) => Self::PeerCertificateRefused,
-            ConnectionClosed(theirs) if is_certificate_alert(theirs.error_code) => Self::OwnCertificateRefused,
+            TransportError(ours) if let Some(flaw) = Flaw::of_alert(ours.code) => Self::PeerCertificateRefused(flaw),
+            ConnectionClosed(theirs) if let Some(flaw) = Flaw::of_alert(theirs.error_code) => {
+                Self::OwnCertificateRefused(flaw)
+            }
             ConnectionClosed(theirs) if theirs.error_code == TransportErrorCode::CONNECTION_REFUSED => Self::NoAnswer,
             ConnectionClosed(theirs) if u64::from(theirs.error_code) >= 0x100 => Self::Protocol,
             TransportError(_) | VersionMismatch => Self::Protocol,

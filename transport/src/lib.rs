@@ -22,6 +22,9 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod trust;
+
+use std::time::SystemTime;
 
 use bytes::Bytes;
 pub use futures_util::future::BoxFuture;
@@ -29,22 +32,39 @@ pub use futures_util::future::BoxFuture;
 pub use address::{AddressError, PeerAddress};
 pub use certs::{CertError, Identity};
 pub use connection::{ConnectionReport, Totals, Traffic};
-pub use error::{BindError, LinkError};
+pub use error::{BindError, Flaw, LinkError};
 pub use frame::MAX_PAYLOAD;
 pub use link::Lane;
 pub use listener::{ListenerStatus, Listening};
 pub use transport::Transport;
+pub use trust::{Circle, EXPIRY_NOTICE, Guests};
 
 /// The way to other nodes.
 pub trait Network: Send + Sync {
     /// Queues a request at once, whether or not the future is polled. The requests of one lane leave in call order, and
     /// a lane with much to send delays no other. The queue is not bounded: the caller limits what it has outstanding.
-    fn request(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>>;
+    ///
+    /// The payload goes only to a peer whose circle is no wider than `widest`.
+    fn request(
+        &self,
+        lane: Lane,
+        to: &PeerAddress,
+        widest: Circle,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>>;
 
     /// Moves, stops or starts the listener. Changes are made in call order, whether or not the future is polled. One that
     /// fails leaves things as they were. A network without a listener has nothing to do.
     fn listen(&self, _wanted: Listening) -> BoxFuture<'static, Result<(), BindError>> {
         Box::pin(std::future::ready(Ok(())))
+    }
+
+    /// Replaces the peers that are trusted besides the cluster.
+    fn admit(&self, _guests: Option<Guests>) {}
+
+    /// When the cluster will stop trusting this node.
+    fn certificate_expiry(&self) -> Option<SystemTime> {
+        None
     }
 
     /// The open connections, dialled and accepted, oldest first.
@@ -57,7 +77,7 @@ pub trait Network: Send + Sync {
 pub struct Offline;
 
 impl Network for Offline {
-    fn request(&self, _: Lane, _: &PeerAddress, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(&self, _: Lane, _: &PeerAddress, _: Circle, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         Box::pin(std::future::ready(Err(LinkError::Offline)))
     }
 }
@@ -66,7 +86,7 @@ impl Network for Offline {
 pub trait Handler: Send + Sync {
     /// Called in arrival order for each connection. Responses go back as they complete, in any order.
     /// The future runs to its end even if the connection is lost.
-    fn handle(&self, payload: Bytes) -> BoxFuture<'static, Bytes>;
+    fn handle(&self, from: Circle, payload: Bytes) -> BoxFuture<'static, Bytes>;
 }
 
 /// Holds back what is about to leave the node until the state that it speaks of is durable.

@@ -8,14 +8,17 @@ use quinn::{ClientConfig, EndpointConfig, ServerConfig, TransportConfig, VarInt}
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::client::{ResolvesClientCert, Resumption};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::version::TLS13;
-use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, SignatureScheme};
 
-use crate::Identity;
+use crate::trust::Trust;
+use crate::{Circle, Identity};
 
 const ALPN: &[u8] = b"duologue";
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
@@ -54,7 +57,7 @@ impl Pace {
 }
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
@@ -71,15 +74,21 @@ fn transport_config(streams_from_peer: u32) -> Arc<TransportConfig> {
     Arc::new(config)
 }
 
-pub fn client_config(identity: &Identity) -> Result<ClientConfig, Error> {
-    let provider = provider();
-    let verifier =
-        ClusterMember { roots: identity.roots.clone(), algorithms: provider.signature_verification_algorithms };
-    let mut tls = rustls::ClientConfig::builder_with_provider(provider)
+/// A caller says by this name which of the node's certificates it wants to be shown.
+pub fn server_name(circle: Circle) -> &'static str {
+    match circle {
+        Circle::Cluster => "duologue",
+        Circle::Guests => "guests.duologue",
+    }
+}
+
+pub fn client_config(trust: &Arc<Trust>, circle: Circle) -> Result<ClientConfig, Error> {
+    let doorman = Doorman::new(trust, circle);
+    let mut tls = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_client_auth_cert(identity.chain.clone(), identity.key.clone_key())?;
+        .with_custom_certificate_verifier(doorman.clone())
+        .with_client_cert_resolver(doorman);
     tls.alpn_protocols = vec![ALPN.to_vec()];
     // A resumed session would skip the check of the certificates.
     tls.resumption = Resumption::disabled();
@@ -88,12 +97,12 @@ pub fn client_config(identity: &Identity) -> Result<ClientConfig, Error> {
     Ok(config)
 }
 
-pub fn server_config(identity: &Identity) -> Result<ServerConfig, Error> {
-    let verifier = WebPkiClientVerifier::builder_with_provider(identity.roots.clone(), provider()).build();
+pub fn server_config(trust: &Arc<Trust>) -> Result<ServerConfig, Error> {
+    let doorman = Doorman::new(trust, Circle::Guests);
     let mut tls = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
-        .with_client_cert_verifier(verifier.map_err(general)?)
-        .with_single_cert(identity.chain.clone(), identity.key.clone_key())?;
+        .with_client_cert_verifier(doorman.clone())
+        .with_cert_resolver(doorman);
     tls.alpn_protocols = vec![ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
     let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(general)?));
@@ -123,46 +132,92 @@ fn general(error: impl ToString) -> Error {
     Error::General(error.to_string())
 }
 
-/// Trusts any certificate under the cluster CA, whatever name it bears: routes reach one node by many addresses.
+/// Puts rustls's questions to the node's [`Trust`].
 #[derive(Debug)]
-struct ClusterMember {
-    roots: Arc<RootCertStore>,
+struct Doorman {
+    trust: Arc<Trust>,
+    circle: Circle,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for ClusterMember {
+impl Doorman {
+    fn new(trust: &Arc<Trust>, circle: Circle) -> Arc<Self> {
+        Arc::new(Self { trust: trust.clone(), circle, algorithms: provider().signature_verification_algorithms })
+    }
+}
+
+impl ResolvesClientCert for Doorman {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.trust.credentials(self.circle)
+    }
+
+    fn has_certs(&self) -> bool {
+        true
+    }
+}
+
+impl ResolvesServerCert for Doorman {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let is_guest = hello.server_name() == Some(server_name(Circle::Guests));
+        self.trust.credentials(if is_guest { Circle::Guests } else { Circle::Cluster })
+    }
+}
+
+/// The methods that rustls's two kinds of verifier have in common.
+macro_rules! verify_signatures {
+    () => {
+        fn verify_tls12_signature(
+            &self,
+            _: &[u8],
+            _: &CertificateDer<'_>,
+            _: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, Error> {
+            Err(PeerIncompatible::Tls13RequiredForQuic.into())
+        }
+
+        fn verify_tls13_signature(
+            &self,
+            message: &[u8],
+            certificate: &CertificateDer<'_>,
+            signature: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, Error> {
+            verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        }
+
+        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+            self.algorithms.supported_schemes()
+        }
+    };
+}
+
+impl ServerCertVerifier for Doorman {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         _name: &ServerName<'_>,
         _ocsp: &[u8],
-        now: UnixTime,
+        _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)?;
-        Ok(ServerCertVerified::assertion())
+        self.trust.judge(certificate, intermediates, self.circle).map(|_| ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(
+    verify_signatures!();
+}
+
+impl ClientCertVerifier for Doorman {
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
         &self,
-        message: &[u8],
         certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        intermediates: &[CertificateDer<'_>],
+        _now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        self.trust.judge(certificate, intermediates, self.circle).map(|_| ClientCertVerified::assertion())
     }
 
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
+    verify_signatures!();
 }

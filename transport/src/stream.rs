@@ -10,7 +10,7 @@ use quinn::{RecvStream, SendStream};
 use crate::connection::{Connection, Connections};
 use crate::frame::{self, Frame, FrameBuffer, Header, Versions};
 use crate::quic::Pace;
-use crate::{Gate, LinkError};
+use crate::{Circle, Gate, LinkError};
 
 /// A chunk is about one packet's worth of the stream.
 const CHUNKS_PER_READ: usize = 32;
@@ -51,6 +51,10 @@ impl FrameReader {
         let room = room.await;
         self.connection.note(|traffic| traffic.is_reading_paused = false);
         room
+    }
+
+    pub fn circle(&self) -> Circle {
+        self.connection.circle
     }
 
     pub fn peer_address(&self) -> SocketAddr {
@@ -124,7 +128,7 @@ pub async fn greet(quic: quinn::Connection, all: &Connections) -> Result<(FrameW
         }
         return Err(LinkError::VersionMismatch { ours, theirs });
     };
-    let connection = all.add(Connection::new(quic, connected, version)?);
+    let connection = all.add(Connection::new(quic, &all.trust, connected, version)?);
     let writer = FrameWriter { stream: send, connection: connection.clone() };
     Ok((writer, FrameReader { stream: receive, buffer, connection }))
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use actix::{Actor, Addr};
 use actix_rt::{Arbiter, ArbiterHandle};
@@ -14,13 +15,14 @@ use tokio::sync::{mpsc, oneshot, watch};
 use crate::connection::Connections;
 use crate::dial::Dialer;
 use crate::io_thread::IoThread;
-use crate::link::{Event, Link};
+use crate::link::{Event, Link, LinkKey};
 use crate::listener::{Listener, Order, Setup};
 use crate::names::Names;
 use crate::quic::{self, ListenerKey};
+use crate::trust::Trust;
 use crate::{
-    BindError, BoxFuture, ConnectionReport, Gate, Handler, Identity, Lane, LinkError, ListenerStatus, Listening,
-    MAX_PAYLOAD, Network, PeerAddress,
+    BindError, BoxFuture, Circle, ConnectionReport, Gate, Guests, Handler, Identity, Lane, LinkError, ListenerStatus,
+    Listening, MAX_PAYLOAD, Network, PeerAddress,
 };
 
 /// The real [`Network`]. It can be used from any thread; dropping the last clone closes it.
@@ -37,7 +39,7 @@ struct Open {
     orders: mpsc::UnboundedSender<Order>,
     is_stopped: bool,
     dialer: Dialer,
-    links: HashMap<PeerAddress, LinkEntry>,
+    links: HashMap<LinkKey, LinkEntry>,
 }
 
 struct LinkEntry {
@@ -63,10 +65,12 @@ impl Transport {
         gate: Arc<dyn Gate>,
         names: Names,
     ) -> Result<Self, BindError> {
-        let server = quic::server_config(identity).map_err(BindError::Tls)?;
-        let config = quic::client_config(identity).map_err(BindError::Tls)?;
-        let (thread, connections) = (IoThread::start().map_err(BindError::Thread)?, Connections::default());
-        let dialer = Dialer { config, thread: thread.clone(), names, connections: connections.clone() };
+        let trust = Trust::new(identity.clone());
+        let server = quic::server_config(&trust).map_err(BindError::Tls)?;
+        let config = |circle| quic::client_config(&trust, circle).map_err(BindError::Tls);
+        let configs = [config(Circle::Cluster)?, config(Circle::Guests)?];
+        let (thread, connections) = (IoThread::start().map_err(BindError::Thread)?, Connections::new(trust));
+        let dialer = Dialer { configs, thread: thread.clone(), names, connections: connections.clone() };
         let (key, handler) = (ListenerKey::of(identity), watch::Sender::new(None));
         let setup = Setup { server, key, thread, gate, handler, connections };
         let listener = Arc::new(Listener::start(setup, default, listening)?);
@@ -76,11 +80,18 @@ impl Transport {
         let shared =
             Arc::new(Shared { arbiter: Arbiter::current(), listener: listener.clone(), open: Mutex::new(Some(open)) });
         let transport = Arc::downgrade(&shared);
-        actix_rt::spawn(listener.obey(ordered, move |listening| {
-            if let Some(transport) = transport.upgrade() {
-                transport.set_stopped(listening == Listening::Stopped);
+        actix_rt::spawn(async move {
+            let connections = listener.setup.connections.clone();
+            let obey = listener.obey(ordered, move |listening| {
+                if let Some(transport) = transport.upgrade() {
+                    transport.set_stopped(listening == Listening::Stopped);
+                }
+            });
+            tokio::select! {
+                () = obey => {}
+                () = connections.trust.keep_current(&connections) => {}
             }
-        }));
+        });
         Ok(Self(shared))
     }
 
@@ -93,6 +104,10 @@ impl Transport {
         self.0.listener.setup.handler.send_replace(Some(handler));
     }
 
+    fn trust(&self) -> &Trust {
+        &self.0.listener.setup.connections.trust
+    }
+
     /// Closes every connection. Outstanding and later requests fail, and the port is freed shortly after.
     pub fn close(&self) {
         self.0.open.lock().take();
@@ -103,7 +118,13 @@ impl Transport {
 }
 
 impl Network for Transport {
-    fn request(&self, lane: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(
+        &self,
+        lane: Lane,
+        to: &PeerAddress,
+        widest: Circle,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         if payload.len() > MAX_PAYLOAD {
             return Box::pin(ready(Err(LinkError::TooLarge)));
         }
@@ -112,11 +133,15 @@ impl Network for Transport {
             if *is_stopped {
                 return Box::pin(ready(Err(LinkError::EndpointStopped)));
             }
-            let entry = links.entry(to.clone()).or_insert_with(|| {
-                let gate = self.0.listener.setup.gate.clone();
-                let link = Link::new(to.clone(), dialer.clone(), gate, Arc::downgrade(&self.0));
-                LinkEntry { link: Link::start_in_arbiter(&self.0.arbiter, |_| link), requests_sent: 0 }
-            });
+            // A node without guests needs only one link to each peer.
+            let has_guests = self.trust().credentials(Circle::Guests).is_some();
+            let entry = links
+                .entry((to.clone(), if has_guests { widest } else { Circle::Cluster }))
+                .or_insert_with_key(|key| {
+                    let gate = self.0.listener.setup.gate.clone();
+                    let link = Link::new(key.clone(), dialer.clone(), gate, Arc::downgrade(&self.0));
+                    LinkEntry { link: Link::start_in_arbiter(&self.0.arbiter, |_| link), requests_sent: 0 }
+                });
             entry.requests_sent += 1;
             entry.link.do_send(Event::Request(lane, payload, caller));
         }
@@ -131,6 +156,15 @@ impl Network for Transport {
         Box::pin(async { outcome.await.unwrap_or(Err(BindError::Closed)) })
     }
 
+    fn admit(&self, guests: Option<Guests>) {
+        self.trust().admit(guests);
+        self.0.listener.setup.connections.close_untrusted();
+    }
+
+    fn certificate_expiry(&self) -> Option<SystemTime> {
+        Some(self.trust().expires())
+    }
+
     fn connections(&self) -> Vec<ConnectionReport> {
         self.0.listener.setup.connections.reports()
     }
@@ -138,7 +172,7 @@ impl Network for Transport {
 
 impl Shared {
     /// Forgets an idle link, unless a request is on its way to it. Returns whether the link may stop.
-    pub fn retire(&self, peer: &PeerAddress, requests_seen: u64) -> bool {
+    pub fn retire(&self, peer: &LinkKey, requests_seen: u64) -> bool {
         let Some(Open { links, .. }) = &mut *self.open.lock() else { return true };
         let mailbox_empty = links.get(peer).is_none_or(|entry| entry.requests_sent == requests_seen);
         if mailbox_empty {

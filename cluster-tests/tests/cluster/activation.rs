@@ -5,7 +5,7 @@ use duologue_cluster_tests::{Cluster, Signal, Sql};
 
 /// Makes the queue `Jobs`, with a message in it, and has it activate the procedure.
 async fn activate(sql: &mut Sql, procedure: &str, options: &str) -> Result<()> {
-    sql.run("CREATE DATABASE Works").await?;
+    sql.run("CREATE DATABASE Works WITH TRUSTWORTHY ON").await?;
     sql.run("USE Works; CREATE QUEUE Jobs; CREATE SERVICE Worker ON QUEUE Jobs ([DEFAULT]);").await?;
     sql.run(&format!("CREATE PROCEDURE Work AS {procedure}")).await?;
     sql.run(&format!(

@@ -2,8 +2,8 @@
 
 use std::net::{SocketAddr, UdpSocket};
 
-use anyhow::{Result, ensure};
-use duologue_cluster_tests::{Cluster, Node, Ports, Sql, wait_for};
+use anyhow::Result;
+use duologue_cluster_tests::{Cluster, Node, Ports, Sql};
 
 const STOCK: &str = "CREATE QUEUE Inbox; CREATE SERVICE Stock ON QUEUE Inbox ([DEFAULT]);";
 
@@ -19,15 +19,6 @@ async fn open_both(shop: &Node, depot: &Node) -> Result<(Sql, Sql)> {
 async fn send(at_shop: &mut Sql, service: &str) -> Result<()> {
     let begin = format!("BEGIN DIALOG @dialog FROM SERVICE Orders TO SERVICE '{service}' WITH ENCRYPTION = OFF");
     Ok(at_shop.run(&format!("DECLARE @dialog uniqueidentifier; {begin}; SEND ON CONVERSATION @dialog;")).await?)
-}
-
-async fn wait_until_held(at_shop: &mut Sql, words: &str) -> Result<()> {
-    wait_for(&format!("a status with {words:?}"), async || {
-        let status: String = at_shop.value("SELECT transmission_status FROM sys.transmission_queue").await?;
-        ensure!(status.contains(words), "it is {status:?}");
-        Ok(())
-    })
-    .await
 }
 
 fn create(state: &str, address: SocketAddr) -> String {
@@ -53,11 +44,11 @@ async fn a_stopped_endpoint_holds_messages_in_both_directions() -> Result<()> {
     shop.start().await?;
     assert!(shop.stdout().contains("the endpoint is stopped") && is_free(shop.ports.quic));
     let mut at_shop = shop.connect().await?;
-    wait_until_held(&mut at_shop, "endpoint is stopped").await?;
+    at_shop.wait_for_status("endpoint is stopped").await?;
 
     at_depot.run(&create("DISABLED", depot.ports.quic)).await?;
     at_shop.run("ALTER ENDPOINT Door STATE = STARTED").await?;
-    wait_until_held(&mut at_shop, "does not answer").await?;
+    at_shop.wait_for_status("does not answer").await?;
     assert_eq!(at_depot.count("Inbox").await?, 0);
 
     at_depot.run("DROP ENDPOINT Door").await?;

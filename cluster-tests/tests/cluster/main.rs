@@ -13,6 +13,7 @@ mod kills;
 mod routes;
 mod run;
 mod scripts;
+mod security;
 mod serve;
 mod shell;
 mod side;

@@ -51,9 +51,11 @@ async fn a_configuration_service_on_another_node_is_asked(nodes: &[Node; 2]) -> 
 
     server.sql.wait_for_count("Questions WHERE CAST(message_body AS nvarchar(max)) LIKE '%>AskingServer<%'", 1).await?;
     client.route_to(&server).await?;
-    server
-        .run("DECLARE @h uniqueidentifier; RECEIVE @h = conversation_handle FROM Questions; END CONVERSATION @h")
-        .await?;
+    let answer = "DECLARE @h uniqueidentifier; RECEIVE @h = conversation_handle FROM Questions; END CONVERSATION @h";
+    server.run(answer).await?;
+    client.expect_held(&dialog, 1, &["'AskingServer'", "asked for a remote service binding"]).await?;
+    server.sql.wait_for_count("Questions WHERE message_type_name LIKE '%/MissingRemoteServiceBinding'", 1).await?;
+    server.run(answer).await?;
     server.expect(&dialog, &["found"]).await?;
     client.sql.wait_for_count("sys.conversation_endpoints WHERE is_system = 1", 0).await
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress};
+use duologue_transport::{BoxFuture, Circle, Lane, LinkError, Network, PeerAddress};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -66,7 +66,13 @@ pub struct Port {
 }
 
 impl Network for Port {
-    fn request(&self, _: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(
+        &self,
+        _: Lane,
+        to: &PeerAddress,
+        _: Circle,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let is_addressed = |node: &NodeId| node.host().parse().is_ok_and(|address: PeerAddress| address == *to);
         let peer = NodeId::ALL.into_iter().find(is_addressed).expect("routes lead only to the nodes");
         let (responses, mut first) = mpsc::unbounded_channel();
@@ -119,7 +125,7 @@ impl Exchange {
         let Self { port: Port { world, node, life: caller }, peer, payload, responses } = self;
         carry(&world, (node, peer), &payload).await?;
         let Process { broker, life } = world.node(peer).process()?;
-        let response = life.run(broker.reception().handle(payload)).await?;
+        let response = life.run(broker.reception().handle(Circle::Cluster, payload)).await?;
         life.pass_gate().await?;
         carry(&world, (peer, node), &response).await?;
         caller.run(async { responses.send(response).ok() }).await?

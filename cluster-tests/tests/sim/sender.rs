@@ -100,6 +100,7 @@ impl Dialog {
             contract: "DEFAULT",
             related: world.dice.chance(0.3).then_some(Related::Group(SHARED_GROUP)),
             lifetime: None,
+            wants_encryption: false,
         };
         transaction.begin_dialog(site.database, dialog).await
     }

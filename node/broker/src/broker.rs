@@ -40,6 +40,7 @@ impl Broker {
             transaction.commit().await?;
         }
         let (catalog, snapshot) = (broker.catalog(), broker.0.store.snapshot());
+        broker.0.network.admit(catalog.guests());
         // Every queue is seeded before anything can arrive in it.
         let mut unfinished = Vec::new();
         for database in catalog.brokers() {

@@ -4,6 +4,7 @@
 //! takes the record through its [`Stage`]s, and deletes it at the end. The next dialog that lacks the thing asks again.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,16 +25,21 @@ const CONFIGURATION_SERVICE: &str = "SQL/ServiceBroker/BrokerConfiguration";
 /// How long an answer stands. It is longer than a held dialog's retries are apart, so that each gets one in that time.
 const PAUSE: Duration = Duration::from_secs(5);
 
+/// On the whole node. A peer chooses the names that `msdb` would ask about.
+const MAX_QUESTIONS: usize = 1024;
+
 /// What a dialog can lack.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Lack {
     Route,
+    Binding,
 }
 
 impl Lack {
     fn message_type(self) -> MessageTypeId {
         match self {
             Self::Route => MessageTypeId::MISSING_ROUTE,
+            Self::Binding => MessageTypeId::MISSING_BINDING,
         }
     }
 }
@@ -68,6 +74,9 @@ pub(crate) fn ask(node: &Arc<Node>, database: &Database, lack: Lack, envelope: &
     if let Some(Question { stage, .. }) = node.store.record(&question.key())? {
         return Ok(!matches!(stage, Stage::Answered(_)));
     }
+    if node.questions.load(Ordering::Relaxed) >= MAX_QUESTIONS {
+        return Ok(true);
+    }
     let mut batch = Batch::new();
     batch.require(question.key(), None);
     batch.put(question.key(), record::encode(&question));
@@ -98,7 +107,11 @@ impl Question {
 
     fn start(self, node: &Arc<Node>) {
         let node = node.clone();
-        actix_rt::spawn(async move { node.stop_on_error(self.pursue(&node).await) });
+        node.questions.fetch_add(1, Ordering::Relaxed);
+        actix_rt::spawn(async move {
+            node.stop_on_error(self.pursue(&node).await);
+            node.questions.fetch_sub(1, Ordering::Relaxed);
+        });
     }
 
     async fn pursue(mut self, node: &Arc<Node>) -> Result<()> {
@@ -140,6 +153,7 @@ impl Question {
             contract: &contract.name,
             related: None,
             lifetime: None,
+            wants_encryption: false,
         };
         let mut transaction = Transaction::new(node.clone());
         let handle = transaction.begin_dialog(self.database, dialog).await?;

@@ -133,6 +133,11 @@ pub enum Kind {
     Queue,
     Notification,
     Endpoint,
+    Principal,
+    Login,
+    Access,
+    Certificate,
+    Binding,
 }
 
 impl fmt::Display for Kind {
@@ -148,6 +153,11 @@ impl fmt::Display for Kind {
             Self::Queue => "queue",
             Self::Notification => "event notification",
             Self::Endpoint => "endpoint",
+            Self::Principal => "user or role",
+            Self::Login => "login",
+            Self::Access => "list of permissions",
+            Self::Certificate => "certificate",
+            Self::Binding => "remote service binding",
         })
     }
 }

@@ -57,6 +57,10 @@ number_ids! {
     PriorityId(i32);
     /// The node's endpoint, not a dialog's.
     EndpointId(i32);
+    /// A user or role of a database, or a login or role of the node. The two kinds are numbered apart.
+    PrincipalId(i32);
+    CertificateId(i32);
+    BindingId(i32);
     /// One life of an endpoint. A handle can come back after WITH CLEANUP; its serial cannot.
     Serial(u64);
     /// Unique within one run of the process.

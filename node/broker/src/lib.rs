@@ -37,7 +37,7 @@ pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
 pub use actors::router::ForwardedMessage;
 pub use broker::{BodyValidator, Broker, DurabilityGate};
 pub use catalog::Catalog;
-pub use dialog::{Endpoint, Fault, HoldCause, Identity, MessageStatus, QueuedMessage, State};
+pub use dialog::{Endpoint, Fault, HoldCause, Identity, Insecurity, MessageStatus, QueuedMessage, State};
 pub use duologue_transport::ConnectionReport;
 pub use error::{Action, Error, Kind, Result, RouteError};
 pub use ids::*;
@@ -47,5 +47,5 @@ pub use locks::{LockMode, LockTarget, LockWait};
 pub use time::Timestamp;
 pub use transaction::{
     ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,
-    Savepoint, Scan, Transaction, View,
+    Savepoint, Scan, SecurityEntry, Transaction, View,
 };

@@ -1,7 +1,7 @@
 //! What the transactions and actors of one node share: the store, the committed catalog and each other's addresses.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use duologue_store::{Batch, CommitError, Store};
 use duologue_transport::Network;
@@ -24,6 +24,8 @@ pub(crate) struct Node {
     pub waits: WaitGraph,
     pub identities: IdentityCache,
     pub serials: Serials,
+    /// How many are open with configuration services.
+    pub questions: AtomicUsize,
     /// Held for writing across the append of any DDL, so that it changes together with the store.
     catalog: RwLock<Arc<Catalog>>,
     last_transaction: AtomicU64,
@@ -49,6 +51,7 @@ impl Node {
             waits: WaitGraph::default(),
             identities: IdentityCache::default(),
             serials: Serials::default(),
+            questions: AtomicUsize::new(0),
             last_transaction: AtomicU64::new(0),
             moves: AtomicU64::new(0),
             task_orders: Mutex::new(Some(task_orders)),
@@ -102,6 +105,10 @@ impl Node {
         let mut catalog = self.catalog.write();
         let changed = Arc::new(change(&catalog));
         self.commit(batch)?;
+        let guests = changed.guests();
+        if guests != catalog.guests() {
+            self.network.admit(guests);
+        }
         Ok(std::mem::replace(&mut catalog, changed))
     }
 

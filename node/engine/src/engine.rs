@@ -1,16 +1,17 @@
 //! What all sessions of a node share.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use duologue_broker::Broker;
-use duologue_broker::catalog::Database;
+use duologue_broker::catalog::{Database, Login, LoginKind};
+use duologue_broker::{Broker, DatabaseId, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
 use crate::activation::{self, Tasks};
-use crate::database::{Settings, UserAccess};
+use crate::database::{Settings, UserAccess, check_entry};
 use crate::messaging::Numbered;
 use crate::program::ProgramCache;
-use crate::security::Logins;
+use crate::security::{Actor, Identity, Logins, Rights};
 use crate::session::{CurrentDatabase, Roster, Session};
 use crate::table::Abandoned;
 
@@ -63,50 +64,68 @@ impl Engine {
 
     /// Until it has one, nobody can log in.
     pub fn has_sa_password(&self) -> bool {
-        self.0.logins.has_password(self.broker(), "sa")
+        self.broker()
+            .catalog()
+            .master()
+            .logins
+            .get(PrincipalId::SA)
+            .is_some_and(|sa| sa.kind != LoginKind::Password { hash: None })
     }
 
-    /// Stores the password's hash, in place of any other, and waits until that is on disk.
+    /// Stores the password's hash in place of any other, enables the login, and waits until that is on disk.
     pub async fn set_sa_password(&self, password: &str) -> Result<()> {
-        self.0.logins.set_password(self.broker(), "sa", password).await?;
+        let (kind, mut transaction) =
+            (LoginKind::Password { hash: Some(self.0.logins.hash(password).await?) }, self.broker().begin());
+        let change = |sa: &mut Login| (sa.kind, sa.is_disabled) = (kind, false);
+        transaction.alter_entry(DatabaseId::MASTER, "sa", change).await.numbered()?;
+        transaction.commit().await.numbered()?;
         self.settled().await;
         Ok(())
     }
 
-    /// Opens a session for a client that proves who it is, in `database` or else in `master`.
-    pub async fn login(&self, user: &str, password: &str, database: Option<&str>) -> Result<Session> {
-        self.0.logins.verify(self.broker(), user, password).await?;
-        self.session(database.filter(|name| !name.is_empty()).unwrap_or("master"))
+    /// Opens a session for a client that proves who it is, in `database` or else in its login's default one.
+    pub async fn login(&self, user: &str, password: &str, database: Option<&str>, client: IpAddr) -> Result<Session> {
+        let login = self.0.logins.verify(&self.broker().catalog(), user, password, client).await?;
+        let database = database.filter(|name| !name.is_empty()).unwrap_or(&login.default_database);
+        self.session(Identity::new(login.id, Actor::Login(login.id)), database)
     }
 
     /// Opens a session as `sa` in `master`, for a caller that owns the data directory.
     pub fn trusted_session(&self) -> Result<Session> {
-        self.session("master")
+        self.session(Identity::new(PrincipalId::SA, Actor::SA), "master")
     }
 
-    fn session(&self, database: &str) -> Result<Session> {
-        let database = CurrentDatabase::named(&self.broker().catalog(), database).map_err(|_| {
+    fn session(&self, identity: Identity, name: &str) -> Result<Session> {
+        let rights = Rights { catalog: self.broker().catalog(), actor: identity.actor() };
+        let shut = || {
             ErrorKind::CannotOpenDatabase
-                .with(format!("The login asks for the database '{database}', which does not exist."))
-        })?;
-        crate::database::check_entry(self.broker().catalog().database(database.id).numbered()?, &self.0.roster, None)?;
-        Ok(Session::new(self.clone(), self.0.roster.join(database.id)?, database))
+                .with(format!("The database '{name:.128}' does not exist, or the login may not enter it."))
+        };
+        let database = rights.catalog.database_named(name).ok_or_else(shut)?;
+        check_entry(database, &rights, &self.0.roster, None)
+            .map_err(|error| if error.is(ErrorKind::DatabaseAccessDenied) { shut() } else { error })?;
+        let id = self.0.roster.join(identity.login, database.id)?;
+        Ok(Session::new(self.clone(), id, identity, CurrentDatabase { id: database.id, name: database.name.clone() }))
     }
 
     /// For an activated procedure. It must not take the one place in a database that an operator has cleared.
-    pub(crate) fn task_session(&self, database: &Database) -> Result<Session> {
+    pub(crate) fn task_session(&self, database: &Database, actor: Actor) -> Result<Session> {
         if Settings::of(database)?.user_access == UserAccess::Single {
             return Err(
                 ErrorKind::DatabaseHasItsUser.with("Activation waits while the database is set to SINGLE_USER.")
             );
         }
-        self.session(&database.name)
+        self.session(Identity::new(PrincipalId::SA, actor), &database.name)
     }
 
     /// Lets all other tasks run. However many sessions spin, a short request waits for one slice at each of its steps.
     pub(crate) async fn give_way(&self) {
         let _turn = self.0.long_runners.lock().await;
         tokio::task::yield_now().await;
+    }
+
+    pub(crate) fn logins(&self) -> &Logins {
+        &self.0.logins
     }
 
     pub(crate) fn tasks(&self) -> &Tasks {

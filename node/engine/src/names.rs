@@ -15,8 +15,6 @@ use crate::schemas;
 pub(crate) mod namespace {
     use duologue_broker::catalog::Namespace;
 
-    /// In `master`.
-    pub const LOGINS: Namespace = Namespace(1);
     pub const KEYS: Namespace = Namespace(2);
     pub const XML_SCHEMA_COLLECTIONS: Namespace = Namespace(6);
     pub const TYPES: Namespace = Namespace(7);

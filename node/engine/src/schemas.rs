@@ -2,8 +2,8 @@
 //!
 //! A user's schema is a catalog object, and has that object's id. The broker locks it for whoever puts an object in it.
 
-use duologue_broker::catalog::{Database, Definition, Document, Namespace, ObjectName};
-use duologue_broker::{LockMode, ObjectId, SchemaId};
+use duologue_broker::catalog::{BUILT_IN_PRINCIPALS, Database, Definition, Document, Namespace, ObjectName};
+use duologue_broker::{LockMode, ObjectId, PrincipalId, SchemaId};
 use duologue_values::{ErrorKind, Result};
 
 use crate::messaging::Numbered;
@@ -13,25 +13,13 @@ use crate::run::Context;
 pub(crate) const INFORMATION_SCHEMA: SchemaId = SchemaId(3);
 pub(crate) const SYS: SchemaId = SchemaId(4);
 
-/// The names and ids are SQL Server's.
-const BUILT_IN: &[(SchemaId, &str)] = &[
-    (SchemaId::DBO, "dbo"),
-    (SchemaId(2), "guest"),
-    (INFORMATION_SCHEMA, "INFORMATION_SCHEMA"),
-    (SYS, "sys"),
-    (SchemaId(16384), "db_owner"),
-    (SchemaId(16385), "db_accessadmin"),
-    (SchemaId(16386), "db_securityadmin"),
-    (SchemaId(16387), "db_ddladmin"),
-    (SchemaId(16389), "db_backupoperator"),
-    (SchemaId(16390), "db_datareader"),
-    (SchemaId(16391), "db_datawriter"),
-    (SchemaId(16392), "db_denydatareader"),
-    (SchemaId(16393), "db_denydatawriter"),
-];
+/// Each built-in principal but `public` has one of its name and id.
+fn all_built_in() -> impl Iterator<Item = (SchemaId, &'static str)> {
+    BUILT_IN_PRINCIPALS.iter().filter(|(id, _)| *id != PrincipalId::PUBLIC).map(|(id, name)| (SchemaId(id.0), *name))
+}
 
 fn built_in(name: &str) -> Option<SchemaId> {
-    BUILT_IN.iter().find(|(_, own)| same_name(own, name)).map(|(id, _)| *id)
+    all_built_in().find(|(_, own)| same_name(own, name)).map(|(id, _)| id)
 }
 
 pub(crate) fn id_of(database: &Database, name: &str) -> Option<SchemaId> {
@@ -39,7 +27,7 @@ pub(crate) fn id_of(database: &Database, name: &str) -> Option<SchemaId> {
 }
 
 pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
-    match BUILT_IN.iter().find(|(own, _)| *own == id) {
+    match all_built_in().find(|(own, _)| *own == id) {
         Some((_, name)) => Some(name),
         None => {
             let object = database.object(ObjectId(id.0))?;
@@ -50,12 +38,7 @@ pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
 
 pub(crate) fn all(database: &Database) -> impl Iterator<Item = SchemaId> {
     let created = database.objects().filter(|object| object.name.namespace == namespace::SCHEMAS);
-    BUILT_IN.iter().map(|(id, _)| *id).chain(created.map(|object| SchemaId(object.id.0)))
-}
-
-/// A built-in schema belongs to the principal of its own name and id, and any other to `dbo`.
-pub(crate) fn owner_of(id: SchemaId) -> SchemaId {
-    if BUILT_IN.iter().any(|(own, _)| *own == id) { id } else { SchemaId::DBO }
+    all_built_in().map(|(id, _)| id).chain(created.map(|object| SchemaId(object.id.0)))
 }
 
 pub(crate) async fn create(cx: &mut Context<'_>, name: &str) -> Result<()> {

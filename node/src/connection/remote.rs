@@ -8,7 +8,6 @@ use duologue_tds::Trust;
 use duologue_tds::client::{Client, ClientError};
 
 use super::{Connection, Listener};
-use crate::password::USER;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -16,8 +15,14 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Remote(Client);
 
 impl Remote {
-    pub async fn connect(server: &str, trust: &Trust, password: &str, database: Option<&str>) -> Result<Self> {
-        match tokio::time::timeout(LOGIN_TIMEOUT, Client::connect_trusting(server, trust, USER, password, database))
+    pub async fn connect(
+        server: &str,
+        trust: &Trust,
+        login: &str,
+        password: &str,
+        database: Option<&str>,
+    ) -> Result<Self> {
+        match tokio::time::timeout(LOGIN_TIMEOUT, Client::connect_trusting(server, trust, login, password, database))
             .await
         {
             Ok(Ok(client)) => Ok(Self(client)),

@@ -18,9 +18,13 @@ pub struct Target {
     #[arg(long, value_name = "DIR", conflicts_with = "server")]
     data: Option<PathBuf>,
 
-    /// Run on this node, as `sa`. The password is DUOLOGUE_SA_PASSWORD, or is asked for
+    /// Run on this node
     #[arg(long, value_name = "HOST:PORT")]
     server: Option<String>,
+
+    /// The login at --server. Its password is DUOLOGUE_SA_PASSWORD for `sa`, or else DUOLOGUE_PASSWORD, or is asked for
+    #[arg(long, value_name = "NAME", default_value = password::USER, requires = "server", conflicts_with = "data")]
+    login: String,
 
     /// Encrypt, and check the certificate of --server against the CAs in this file (PEM)
     #[arg(long, value_name = "FILE", requires = "server", conflicts_with = "data")]
@@ -30,7 +34,7 @@ pub struct Target {
     #[arg(long, requires = "server", conflicts_with_all = ["ca", "data"])]
     trust_server_certificate: bool,
 
-    /// The database to start in [default: master]
+    /// The database to start in [default: master, or the login's own]
     #[arg(long, short, value_name = "NAME")]
     database: Option<String>,
 }
@@ -45,8 +49,8 @@ impl Target {
     pub async fn host(&self, work: impl Work) -> Result<Exit> {
         if let Some(server) = &self.server {
             let trust = self.trust(server)?;
-            let password = password::from_environment_or_prompt()?;
-            let connection = Remote::connect(server, &trust, &password, self.database.as_deref()).await?;
+            let password = password::from_environment_or_prompt(&self.login)?;
+            let connection = Remote::connect(server, &trust, &self.login, &password, self.database.as_deref()).await?;
             return in_session(connection, StopSignals::catch()?, work).await;
         }
         let signals = StopSignals::catch()?;

@@ -1,6 +1,7 @@
 //! Giving `sa` its password when a node starts.
 
 use std::io::{self, Write};
+use std::net::Ipv4Addr;
 
 use anyhow::{Result, anyhow};
 use duologue_engine::Engine;
@@ -8,10 +9,10 @@ use duologue_engine::Engine;
 use crate::password::{self, USER, VARIABLE};
 
 pub async fn establish(engine: &Engine, reset: bool) -> Result<()> {
-    let given = password::from_environment()?;
+    let given = password::from_environment(VARIABLE)?;
     if engine.has_sa_password() && !reset {
         if let Some(given) = given
-            && engine.login(USER, &given, None).await.is_err()
+            && engine.login(USER, &given, None, Ipv4Addr::LOCALHOST.into()).await.is_err()
         {
             tracing::warn!("{VARIABLE} is ignored: {USER} has another password, which --reset-password replaces");
         }

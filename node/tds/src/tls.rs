@@ -3,12 +3,15 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::NoServerSessionStorage;
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
 use rustls::{
     ClientConfig, ClientConnection, Connection, DigitallySignedStruct, RootCertStore, ServerConfig, ServerConnection,
@@ -49,15 +52,14 @@ pub struct ServerTls {
 }
 
 impl ServerTls {
-    /// Reads PEM files: the certificate followed by any intermediate ones, and its key.
+    /// Reads PEM files: the certificate followed by any intermediate ones, and its key. They are read again as
+    /// clients connect, so they can be replaced.
     pub fn load(certificate: &Path, key: &Path, policy: TlsPolicy) -> Result<Self, TlsError> {
-        let chain = read_certificates(certificate)?;
-        let secret = PrivateKeyDer::from_pem_file(key).map_err(unreadable(key, "unencrypted private key"))?;
+        let files = Arc::new(CertificateFiles::open(certificate, key)?);
         let config = |versions, protocols| {
-            let mut config = ServerConfig::builder_with_provider(provider())
-                .with_protocol_versions(versions)
-                .and_then(|config| config.with_no_client_auth().with_single_cert(chain.clone(), secret.clone_key()))
-                .map_err(|cause| TlsError::Pair { certificate: certificate.to_owned(), key: key.to_owned(), cause })?;
+            let builder = ServerConfig::builder_with_provider(provider()).with_protocol_versions(versions);
+            let mut config =
+                builder.map_err(|cause| files.unfit(cause))?.with_no_client_auth().with_cert_resolver(files.clone());
             // Resuming would change who sends the last flight, and tickets upset most drivers.
             config.session_storage = Arc::new(NoServerSessionStorage {});
             config.send_tls13_tickets = 0;
@@ -77,6 +79,50 @@ impl ServerTls {
             Framing::Bare => &self.strict,
         };
         Ok(Tunnel::new(ServerConnection::new(config.clone()).map_err(io::Error::other)?.into()))
+    }
+}
+
+/// Gives each handshake what the files hold, or what they last held that could be used.
+#[derive(Debug)]
+struct CertificateFiles {
+    certificate: PathBuf,
+    key: PathBuf,
+    loaded: Mutex<Option<(Instant, Arc<CertifiedKey>)>>,
+}
+
+impl CertificateFiles {
+    const FRESH_FOR: Duration = Duration::from_secs(1);
+
+    fn open(certificate: &Path, key: &Path) -> Result<Self, TlsError> {
+        let files = Self { certificate: certificate.to_owned(), key: key.to_owned(), loaded: Mutex::default() };
+        *files.loaded.lock() = Some((Instant::now(), files.read()?));
+        Ok(files)
+    }
+
+    fn read(&self) -> Result<Arc<CertifiedKey>, TlsError> {
+        let chain = read_certificates(&self.certificate)?;
+        let secret =
+            PrivateKeyDer::from_pem_file(&self.key).map_err(unreadable(&self.key, "unencrypted private key"))?;
+        CertifiedKey::from_der(chain, secret, &provider()).map(Arc::new).map_err(|cause| self.unfit(cause))
+    }
+
+    fn unfit(&self, cause: rustls::Error) -> TlsError {
+        TlsError::Pair { certificate: self.certificate.clone(), key: self.key.clone(), cause }
+    }
+}
+
+impl ResolvesServerCert for CertificateFiles {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let mut loaded = self.loaded.lock();
+        let (read_at, current) = loaded.as_mut()?;
+        if read_at.elapsed() > Self::FRESH_FOR {
+            *read_at = Instant::now();
+            match self.read() {
+                Ok(fresh) => *current = fresh,
+                Err(error) => tracing::warn!("{error}; SQL clients are shown the former certificate"),
+            }
+        }
+        Some(current.clone())
     }
 }
 

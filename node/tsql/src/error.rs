@@ -16,11 +16,23 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    pub(crate) fn at(source: &str, offset: usize, line: u32, kind: ParseErrorKind) -> Self {
+    pub(crate) fn at(source: &str, offset: usize, line: u32, mut kind: ParseErrorKind) -> Self {
         let before = source.get(..offset).unwrap_or_default();
         let column = before.chars().rev().take_while(|c| *c != '\n').count() as u32 + 1;
+        if let ParseErrorKind::Syntax { near: quoted, .. } | ParseErrorKind::UnclosedString(quoted) = &mut kind
+            && may_be_password(before)
+        {
+            *quoted = "***".to_owned();
+        }
         Self { kind, line, column }
     }
+}
+
+/// Whether what follows `before` may be a password, or the rest of one that has a stray quote.
+fn may_be_password(before: &str) -> bool {
+    let (end, mut words) = (before.trim_end(), ["password", "secret"].into_iter());
+    let line = &end.as_bytes()[end.rfind('\n').unwrap_or(0).max(end.len().saturating_sub(MAX_NAME_LENGTH * 4))..];
+    words.any(|word| line.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes())))
 }
 
 /// As much of `text` as a message should quote.

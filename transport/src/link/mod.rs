@@ -19,7 +19,7 @@ use crate::dial::Dialer;
 use crate::frame::{Frame, Header, RequestId};
 use crate::stream::{FrameReader, FrameWriter};
 use crate::transport::Shared;
-use crate::{Gate, LinkError, PeerAddress};
+use crate::{Circle, Gate, LinkError, PeerAddress};
 
 type Caller = oneshot::Sender<Result<Bytes, LinkError>>;
 
@@ -41,8 +41,11 @@ impl Message for Event {
     type Result = ();
 }
 
+/// A peer, and the widest circle that it may be in.
+pub type LinkKey = (PeerAddress, Circle);
+
 pub struct Link {
-    peer: PeerAddress,
+    key: LinkKey,
     dialer: Dialer,
     gate: Arc<dyn Gate>,
     transport: Weak<Shared>,
@@ -68,7 +71,7 @@ impl Handler<Event> for Link {
                 self.state.request(lane, payload, caller);
             }
             Event::Connected => {
-                tracing::debug!(peer = %self.peer, "link is up");
+                tracing::debug!(peer = %self.key.0, "link is up");
                 self.state.connected(Instant::now());
             }
             Event::Written { next_batch_bytes } => self.state.written(next_batch_bytes),
@@ -79,7 +82,7 @@ impl Handler<Event> for Link {
                 }
             }
             Event::Failed(reason) => {
-                tracing::debug!(peer = %self.peer, %reason, "link is down");
+                tracing::debug!(peer = %self.key.0, %reason, "link is down");
                 self.state.failed(Instant::now(), &reason);
             }
             Event::Close(reason) => {
@@ -111,9 +114,9 @@ impl Handler<Poll> for Link {
 }
 
 impl Link {
-    pub fn new(peer: PeerAddress, dialer: Dialer, gate: Arc<dyn Gate>, transport: Weak<Shared>) -> Self {
+    pub fn new(key: LinkKey, dialer: Dialer, gate: Arc<dyn Gate>, transport: Weak<Shared>) -> Self {
         let state = LinkState::new(Instant::now());
-        Self { peer, dialer, gate, transport, state, batches: None, requests_seen: 0, poll_pending: false, alarm: None }
+        Self { key, dialer, gate, transport, state, batches: None, requests_seen: 0, poll_pending: false, alarm: None }
     }
 
     fn apply_effects(&mut self, ctx: &mut Context<Self>) {
@@ -131,7 +134,7 @@ impl Link {
             }
         }
         if self.state.is_idle(now) {
-            if self.transport.upgrade().is_none_or(|transport| transport.retire(&self.peer, self.requests_seen)) {
+            if self.transport.upgrade().is_none_or(|transport| transport.retire(&self.key, self.requests_seen)) {
                 ctx.stop();
             }
         } else if let Some(at) = self.state.wake_at() {
@@ -156,10 +159,11 @@ impl Link {
     fn connect(&mut self, ctx: &mut Context<Self>) {
         let (sender, batches) = unbounded_channel();
         self.batches = Some(sender);
-        let (peer, dialer, gate, link) = (self.peer.clone(), self.dialer.clone(), self.gate.clone(), ctx.address());
+        let ((peer, widest), dialer, gate, link) =
+            (self.key.clone(), self.dialer.clone(), self.gate.clone(), ctx.address());
         let connection = async move {
             let Err(reason) = async {
-                let (writer, reader) = dialer.dial(&peer).await?;
+                let (writer, reader) = dialer.dial(&peer, widest).await?;
                 link.do_send(Event::Connected);
                 let address = reader.peer_address();
                 tokio::select! {

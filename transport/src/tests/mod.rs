@@ -16,6 +16,7 @@ use quinn::{Connection, Endpoint};
 use tokio::sync::{Barrier, mpsc, oneshot};
 
 use crate::frame::{self, Frame, Header, RequestId, Versions};
+use crate::trust::Trust;
 use crate::*;
 
 struct Open;
@@ -38,7 +39,7 @@ impl Gate for Turnstile {
 }
 
 impl<F: Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync> Handler for F {
-    fn handle(&self, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
         self(payload)
     }
 }
@@ -71,7 +72,7 @@ fn address_of(node: &Transport) -> SocketAddr {
 }
 
 fn ask(from: &Transport, to: &Transport, payload: impl Into<Bytes>) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-    from.request(Lane::default(), &address_of(to).into(), payload.into())
+    from.request(Lane::default(), &address_of(to).into(), Circle::Cluster, payload.into())
 }
 
 async fn until(mut condition: impl AsyncFnMut() -> bool) {
@@ -94,7 +95,7 @@ async fn raw_client(
     bytes: &[u8],
 ) -> (Connection, (quinn::SendStream, quinn::RecvStream)) {
     let endpoint = Endpoint::client(any_port()).unwrap();
-    let config = quic::client_config(identity).unwrap();
+    let config = quic::client_config(&Trust::new(identity.clone()), Circle::Cluster).unwrap();
     let connection = endpoint.connect_with(config, address_of(to), "duologue").unwrap().await.unwrap();
     let (mut send, receive) = connection.open_bi().await.unwrap();
     send.write_all(bytes).await.unwrap();
@@ -103,7 +104,7 @@ async fn raw_client(
 
 /// Answers one connection with whatever it is given.
 fn raw_server(identity: &Identity, bytes: Vec<u8>) -> PeerAddress {
-    let endpoint = Endpoint::server(quic::server_config(identity).unwrap(), any_port()).unwrap();
+    let endpoint = Endpoint::server(quic::server_config(&Trust::new(identity.clone())).unwrap(), any_port()).unwrap();
     let address = endpoint.local_addr().unwrap().into();
     actix_rt::spawn(async move {
         let connection = endpoint.accept().await.unwrap().await.unwrap();
@@ -201,9 +202,16 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
     let socket = UdpSocket::bind(any_port()).unwrap();
     let address = socket.local_addr().unwrap();
     let config = quic::ListenerKey::of(&b).config(address.port());
-    let first = Endpoint::new(config, quic::server_config(&b).ok(), socket, Arc::new(quinn::TokioRuntime)).unwrap();
-    actix_rt::spawn(accept::run(first.clone(), Arc::new(echo), Arc::new(Open), Default::default()));
-    a.request(Lane::default(), &address.into(), "up".into()).await.unwrap();
+    let first =
+        Endpoint::new(config, quic::server_config(&Trust::new(b.clone())).ok(), socket, Arc::new(quinn::TokioRuntime))
+            .unwrap();
+    actix_rt::spawn(accept::run(
+        first.clone(),
+        Arc::new(echo),
+        Arc::new(Open),
+        connection::Connections::new(Trust::new(b.clone())),
+    ));
+    a.request(Lane::default(), &address.into(), Circle::Cluster, "up".into()).await.unwrap();
 
     // Moving to another port silences the first life. Twice, because quinn keeps the socket before the last.
     for _ in 0..2 {
@@ -228,7 +236,7 @@ async fn a_silent_port_gives_no_answer() {
     let silent = UdpSocket::bind(any_port()).unwrap();
     let a = node(&cluster()[0], echo);
     assert_eq!(
-        a.request(Lane::default(), &silent.local_addr().unwrap().into(), Bytes::new()).await,
+        a.request(Lane::default(), &silent.local_addr().unwrap().into(), Circle::Cluster, Bytes::new()).await,
         Err(LinkError::NoAnswer)
     );
 }
@@ -238,17 +246,19 @@ async fn a_peer_is_trusted_under_any_name() {
     let [a, b] = cluster();
     let (a, b) = (node(&a, echo), node(&b, echo));
     let by_name = format!("LocalHost:{}", address_of(&b).port()).parse().unwrap();
-    assert_eq!(a.request(Lane::default(), &by_name, "hi".into()).await, Ok("hi".into()));
+    assert_eq!(a.request(Lane::default(), &by_name, Circle::Cluster, "hi".into()).await, Ok("hi".into()));
 }
 
 #[actix_rt::test]
 async fn a_foreign_ca_is_refused_in_both_directions() {
-    let ([member, _], [mut foreign, _]) = (cluster(), cluster());
+    let [own, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [member, foreign] = [&own, &other].map(|dir| certs::issue(dir, ["a"]).unwrap().remove(0).dir);
     // The stranger trusts the cluster, so only the member's checks stand in its way.
-    foreign.roots = member.roots.clone();
+    std::fs::copy(member.join(certs::CA_CERT), foreign.join(certs::CA_CERT)).unwrap();
+    let [member, foreign] = [member, foreign].map(|dir| Identity::load(dir).unwrap());
     let (member, stranger) = (node(&member, echo), node(&foreign, echo));
-    assert_eq!(ask(&member, &stranger, "").await, Err(LinkError::PeerCertificateRefused));
-    assert_eq!(ask(&stranger, &member, "").await, Err(LinkError::OwnCertificateRefused));
+    assert_eq!(ask(&member, &stranger, "").await, Err(LinkError::PeerCertificateRefused(Flaw::Untrusted)));
+    assert_eq!(ask(&stranger, &member, "").await, Err(LinkError::OwnCertificateRefused(Flaw::Untrusted)));
 }
 
 #[actix_rt::test]
@@ -278,7 +288,10 @@ async fn a_peer_that_breaks_the_protocol_fails_the_request() {
         (wire(&[Header::Hello(ours), Header::Response(RequestId(77))]), LinkError::Protocol),
         (vec![0xFF; 8], LinkError::Protocol),
     ] {
-        assert_eq!(a.request(Lane::default(), &raw_server(&b, answer), Bytes::new()).await, Err(error));
+        assert_eq!(
+            a.request(Lane::default(), &raw_server(&b, answer), Circle::Cluster, Bytes::new()).await,
+            Err(error)
+        );
     }
 }
 

@@ -21,25 +21,51 @@ pub(crate) use directory::{Directory, GroupKey, GroupRef, QueueKey};
 use transmission::{Flight, TransmissionQueue};
 
 use crate::dialog::Receipt;
+use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::Response;
 
 /// Where a run comes from, and so where its receipt goes.
 pub(crate) enum Origin {
-    Here { sender: Addr<TransmissionQueue>, flight: Flight },
+    Here {
+        sender: Addr<TransmissionQueue>,
+        flight: Flight,
+    },
     Peer(oneshot::Sender<Response>),
+    /// A peer that has proved that it has the dialog's key.
+    SecuredPeer(oneshot::Sender<Response>, SessionKey),
 }
 
 impl Origin {
+    pub fn secured_by(self, key: Option<SessionKey>) -> Self {
+        match (self, key) {
+            (Self::Peer(reply), Some(key)) => Self::SecuredPeer(reply, key),
+            (origin, _) => origin,
+        }
+    }
+
+    /// Whether it has shown what an endpoint with this key, or with none, asks of its far side.
+    pub fn has_shown(&self, key: Option<SessionKey>) -> bool {
+        match self {
+            Self::Here { .. } => true,
+            Self::Peer(_) => key.is_none(),
+            Self::SecuredPeer(_, shown) => key == Some(*shown),
+        }
+    }
+
     pub fn answer(self, receipt: Receipt) {
         self.answer_having_moved(receipt, 0..0);
     }
 
     /// The entries in `moved` have left the sender's transmission queue in the batch that enqueued them.
-    pub fn answer_having_moved(self, receipt: Receipt, moved: Range<u64>) {
+    pub fn answer_having_moved(self, mut receipt: Receipt, moved: Range<u64>) {
         match self {
             Self::Here { sender, flight } => sender.do_send(transmission::Request::Answered { flight, receipt, moved }),
             // A peer that has gone will send the run again.
             Self::Peer(reply) => drop(reply.send(receipt.into())),
+            Self::SecuredPeer(reply, key) => {
+                key.prove(&mut receipt);
+                drop(reply.send(receipt.into()));
+            }
         }
     }
 }

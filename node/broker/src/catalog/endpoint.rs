@@ -7,7 +7,7 @@ use duologue_store::Key;
 use duologue_transport::Listening;
 use serde::{Deserialize, Serialize};
 
-use crate::{DatabaseId, EndpointId, Kind, keys};
+use crate::{CertificateId, DatabaseId, EndpointId, Kind, keys};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeEndpoint {
@@ -40,11 +40,20 @@ pub struct EndpointOptions {
     pub ip: Option<IpAddr>,
     pub forwards: bool,
     pub forward_megabytes: u32,
+    /// In `master`. It is shown to peers outside the cluster.
+    pub certificate: Option<CertificateId>,
 }
 
 impl Default for EndpointOptions {
     fn default() -> Self {
-        Self { state: EndpointState::Stopped, port: 4022, ip: None, forwards: false, forward_megabytes: 10 }
+        Self {
+            state: EndpointState::Stopped,
+            port: 4022,
+            ip: None,
+            forwards: false,
+            forward_megabytes: 10,
+            certificate: None,
+        }
     }
 }
 

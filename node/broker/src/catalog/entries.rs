@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Entry, Registry, Route, fold};
-use crate::{ContractId, Kind, MessageTypeId, ObjectId, PriorityId, Role, RouteId, ServiceId};
+use super::{Binding, Certificate, Database, Entry, Login, Principal, Registry, Route, fold};
+use crate::{
+    BindingId, CertificateId, ContractId, Kind, MessageTypeId, ObjectId, PrincipalId, PriorityId, Role, RouteId,
+    ServiceId,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageType {
@@ -151,4 +154,8 @@ entries! {
     Service(ServiceId) in services;
     Route(RouteId) in routes compared by fold;
     Priority(PriorityId) in priorities compared by fold;
+    Principal(PrincipalId) in principals compared by fold;
+    Login(PrincipalId) in logins compared by fold;
+    Certificate(CertificateId) in certificates compared by fold;
+    Binding(BindingId) in bindings compared by fold;
 }

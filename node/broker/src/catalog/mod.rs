@@ -3,10 +3,14 @@
 //! The store holds one record for each entry, and the catalog is a function of those records. A commit makes the next
 //! catalog from the last; a transaction that has run DDL sees the committed one under its own changes.
 
+mod access;
 mod builtin;
+mod certificate;
 mod endpoint;
 mod entries;
 mod object;
+mod permission;
+mod principal;
 mod queue;
 mod registry;
 mod route;
@@ -20,11 +24,15 @@ use duologue_store::Snapshot;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
+pub use access::{Access, Rule, Ruling, Token};
 pub use builtin::FIRST_USER_ID;
+pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
 pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
 pub use object::{Definition, Document, Namespace, Object, ObjectName};
-pub use queue::{Activation, Notification, QueueEvent, QueueOptions, Subscription};
+pub use permission::{Class, Permission, Securable};
+pub use principal::{BUILT_IN_PRINCIPALS, Login, LoginKind, Principal, Sid};
+pub use queue::{Activation, Notification, QueueEvent, QueueOptions, RunAs, Subscription};
 pub(crate) use registry::fold;
 pub use registry::{Entry, Registry};
 pub(crate) use route::Address;
@@ -59,6 +67,11 @@ impl Catalog {
 
     pub(crate) fn brokers(&self) -> impl Iterator<Item = &Arc<Database>> {
         self.databases.values()
+    }
+
+    /// Only the empty catalog, from which a node is first made, lacks it.
+    pub fn master(&self) -> &Arc<Database> {
+        &self.databases[&DatabaseId::MASTER]
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
@@ -121,11 +134,15 @@ impl Catalog {
     }
 
     pub(crate) fn parse_key(key: &[u8]) -> Result<(DatabaseId, Kind, i32)> {
-        use Kind::{Contract, Database, Endpoint, MessageType, Object, Priority, Route, Service};
+        use Kind::*;
         let mut fields = Fields::of(key);
         let code = fields.byte()?;
         let kinds = [Database, MessageType, Contract, Service, Route, Priority, Object, Endpoint];
-        let kind = kinds.into_iter().find(|kind| *kind as u8 == code).ok_or(Error::Damaged("catalog"))?;
+        let kind = kinds
+            .into_iter()
+            .chain([Principal, Login, Access, Certificate, Binding])
+            .find(|kind| *kind as u8 == code)
+            .ok_or(Error::Damaged("catalog"))?;
         Ok((Fields::database(key)?, kind, fields.int()?))
     }
 
@@ -154,6 +171,8 @@ pub(crate) struct DatabaseRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DatabaseOptions {
     pub broker: BrokerGuid,
+    /// The login that is `dbo`.
+    pub owner: Sid,
     pub is_broker_enabled: bool,
     pub honors_priority: bool,
     pub on_mismatch: Mismatch,
@@ -170,6 +189,7 @@ impl DatabaseOptions {
     pub(crate) fn with_new_broker() -> Self {
         Self {
             broker: BrokerGuid::random(),
+            owner: Sid::SA,
             is_broker_enabled: true,
             honors_priority: false,
             on_mismatch: Mismatch::Hold,
@@ -201,6 +221,12 @@ pub struct Database {
     pub services: Registry<Service>,
     pub routes: Registry<Route>,
     pub priorities: Registry<Priority>,
+    pub principals: Registry<Principal>,
+    /// Only `master` has any.
+    pub logins: Registry<Login>,
+    pub access: Registry<Access>,
+    pub certificates: Registry<Certificate>,
+    pub bindings: Registry<Binding>,
     objects: Registry<Object>,
 }
 
@@ -216,9 +242,15 @@ impl Database {
             services: Registry::default(),
             routes: Registry::default(),
             priorities: Registry::default(),
+            principals: Registry::default(),
+            logins: Registry::default(),
+            access: Registry::default(),
+            certificates: Registry::default(),
+            bindings: Registry::default(),
             objects: Registry::default(),
         };
         builtin::add_to(&mut database);
+        principal::add_built_in(&mut database);
         database
     }
 
@@ -262,6 +294,11 @@ impl Database {
             Kind::Route => set(&mut self.routes, id, value),
             Kind::Priority => set(&mut self.priorities, id, value),
             Kind::Object => set(&mut self.objects, id, value),
+            Kind::Principal => set(&mut self.principals, id, value),
+            Kind::Login => set(&mut self.logins, id, value),
+            Kind::Access => set(&mut self.access, id, value),
+            Kind::Certificate => set(&mut self.certificates, id, value),
+            Kind::Binding => set(&mut self.bindings, id, value),
             Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Error::Damaged("catalog")),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerGuid, GroupId, ObjectId, Timestamp};
+use crate::{BrokerGuid, GroupId, ObjectId, PrincipalId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct QueueOptions {
@@ -43,8 +43,24 @@ pub struct Activation {
     /// By name, so that one that is dropped and made again is still found.
     pub procedure: Option<Arc<str>>,
     pub max_readers: u16,
-    /// The principal's id, as the layer above numbers them.
-    pub execute_as: Option<i32>,
+    pub execute_as: Option<RunAs>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RunAs {
+    /// Whoever owns the queue or the module when it runs.
+    Owner,
+    User(PrincipalId),
+}
+
+impl RunAs {
+    /// As the views show it.
+    pub fn principal_id(self) -> i32 {
+        match self {
+            Self::Owner => -2,
+            Self::User(user) => user.0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::seal::SessionKey;
 use super::{Lane, Marks};
 use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, GroupId, Handle, Result, Role, Serial};
 use crate::{ServiceId, Timestamp};
@@ -32,6 +33,7 @@ pub struct Identity {
     pub priority: u8,
     pub expires: Timestamp,
     pub(crate) has_lifetime: bool,
+    pub(crate) wants_encryption: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +78,8 @@ pub(crate) struct Inbound {
     /// The initiator will never send its first message again, so a target can be forgotten without being reopened.
     pub is_replay_impossible: bool,
     pub phase: Phase,
+    /// With dialog security. Once it is set, it stays.
+    pub key: Option<SessionKey>,
 }
 
 /// What is known of the far side.
@@ -200,6 +204,10 @@ impl Endpoint {
 
     pub fn far_broker(&self) -> Option<BrokerGuid> {
         self.inbound.far_broker
+    }
+
+    pub fn is_secured(&self) -> bool {
+        self.inbound.key.is_some()
     }
 
     pub fn send_sequence(&self) -> u64 {
@@ -396,6 +404,11 @@ impl Endpoint {
             Some(_) if self.identity.role == Role::Initiator && first == 0 => Dispatch::SendBelow(last),
             _ => Dispatch::SendBelow(u64::MAX),
         }
+    }
+
+    /// Whether a binding that was created after BEGIN DIALOG can still apply. `first` is as above.
+    pub(crate) fn can_yet_be_secured(&self, first: u64) -> bool {
+        self.identity.role == Role::Initiator && first == 0 && self.receive_sequence() == 0 && !self.is_secured()
     }
 
     /// Whether a stored entry of the transmission queue only awaits its deletion.

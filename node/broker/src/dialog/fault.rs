@@ -39,6 +39,14 @@ impl Fault {
         Self::of_broker(8495, "Another database has already answered this conversation.")
     }
 
+    pub(crate) fn send_denied(service: &str) -> Self {
+        Self::of_broker(8494, format!("The initiator lacks the SEND permission on the service '{service}'."))
+    }
+
+    pub(crate) fn secured_too_late() -> Self {
+        Self::of_broker(8462, "The far side took this conversation without security, before its binding was created.")
+    }
+
     pub(crate) fn service_dropped(service: &str) -> Self {
         Self::of_broker(8470, format!("The far service '{service}' has been dropped."))
     }

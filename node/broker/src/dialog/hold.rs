@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
 use super::wire::MAX_HOPS;
+use super::{Fault, Insecurity};
 use crate::catalog::ValidationClass;
 use crate::{BrokerGuid, Role};
 
 type Name = Arc<str>;
+
+const HIDDEN: &str = "(hidden)";
 
 /// `similar` is a name that exists and differs only in letter case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -94,6 +96,10 @@ pub enum HoldCause {
     },
     /// The far node's memory for large bodies is taken.
     NoRoomForPieces,
+    Insecure {
+        service: Name,
+        why: Insecurity,
+    },
 }
 
 impl HoldCause {
@@ -111,6 +117,25 @@ impl HoldCause {
             _ => return None,
         };
         Some(Fault { code: -number, description: self.to_string() })
+    }
+
+    /// Takes out the names that a peer outside the cluster has not given itself.
+    pub(crate) fn hide_names(&mut self) {
+        if let Self::NoRoute { similar, .. }
+        | Self::ServiceMissing { similar, .. }
+        | Self::ContractMissing { similar, .. }
+        | Self::TypeMissing { similar, .. } = self
+        {
+            *similar = None;
+        }
+        match self {
+            Self::TargetDisabled { database: name }
+            | Self::ContractMissing { database: name, .. }
+            | Self::TypeMissing { database: name, .. }
+            | Self::QueueDisabled { queue: name } => *name = HIDDEN.into(),
+            Self::Unreachable { address, .. } | Self::ForwardingTimedOut { address } => *address = HIDDEN.into(),
+            _ => {}
+        }
     }
 }
 
@@ -141,6 +166,7 @@ impl fmt::Display for HoldCause {
                 write!(f, "A forwarder on the way has waited too long for the node at {address} to answer.")
             }
             Self::NoRoomForPieces => f.write_str("The far node is busy taking in other large messages."),
+            Self::Insecure { service, why } => write!(f, "The dialog with the service '{service}' waits: {why}."),
             Self::RouteRequested { service, database } => write!(
                 f,
                 "The database '{database}' has asked its configuration service for a route to the service '{service}', \

@@ -7,6 +7,8 @@ mod fault;
 mod hold;
 mod message;
 mod protocol;
+pub(crate) mod seal;
+pub(crate) mod security;
 mod stored;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -21,6 +23,7 @@ pub use hold::HoldCause;
 pub(crate) use message::{InboxHeader, Lane, Marks, OutboxHeader, Rank};
 pub use message::{MessageStatus, QueuedMessage};
 pub(crate) use protocol::{Envelope, Message, MessageKind, Receipt, Run, Stamps, Verdict};
+pub use security::Insecurity;
 pub(crate) use stored::{Attention, IdentityCache};
 
 use crate::limits::MAX_REMOTE_NAME_CHARS;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::seal::{Seal, Tag};
 use super::{Far, Fault, HoldCause};
 use crate::catalog::ValidationClass;
 use crate::{BrokerGuid, ConversationId, Role, Timestamp};
@@ -24,6 +25,12 @@ pub(crate) struct Envelope {
     pub has_lifetime: bool,
     /// The sending database has BROKER_MISMATCH ERROR.
     pub fails_on_mismatch: bool,
+    /// `ENCRYPTION = ON`: unless it is sealed, it must stay in the cluster.
+    pub wants_encryption: bool,
+    /// Set by the first node that takes it from a peer outside its cluster.
+    pub has_left_cluster: bool,
+    /// It only asks whether its one message would still be held, and has left out the body.
+    pub is_knock: bool,
     /// The sender has durably let go of every message below it.
     pub acknowledged: u64,
 }
@@ -61,6 +68,7 @@ pub(crate) struct Run {
     pub first: u64,
     /// The stamp of the message before the first, unless that has been acknowledged.
     pub follows: Option<Timestamp>,
+    pub seal: Option<Box<Seal>>,
     pub messages: Vec<Message>,
 }
 
@@ -99,6 +107,8 @@ pub(crate) struct Receipt {
     /// The database that has the far endpoint, and that every message below `next` is done with.
     pub acknowledged: Option<Acknowledged>,
     pub verdict: Verdict,
+    /// Of the acknowledgement, in a dialog that has a key.
+    pub proof: Option<Box<Tag>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,11 +129,11 @@ pub(crate) enum Verdict {
 
 impl Receipt {
     pub fn new(by: BrokerGuid, next: u64, verdict: Verdict) -> Self {
-        Self { acknowledged: (next > 0).then_some(Acknowledged { by, next }), verdict }
+        Self { acknowledged: (next > 0).then_some(Acknowledged { by, next }), verdict, proof: None }
     }
 
     pub fn refusing(verdict: Verdict) -> Self {
-        Self { acknowledged: None, verdict }
+        Self { acknowledged: None, verdict, proof: None }
     }
 
     pub fn holding(cause: HoldCause) -> Self {

@@ -24,12 +24,15 @@ pub fn envelope() -> Envelope {
         expires: EXPIRES,
         has_lifetime: true,
         fails_on_mismatch: false,
+        wants_encryption: false,
+        has_left_cluster: false,
+        is_knock: false,
         acknowledged: 0,
     }
 }
 
 pub fn run(first: u64, messages: Vec<Message>) -> Run {
-    Run { envelope: envelope(), first, follows: None, messages }
+    Run { envelope: envelope(), first, follows: None, seal: None, messages }
 }
 
 /// No two pieces of its body are alike.
@@ -74,6 +77,7 @@ pub fn endpoint(role: Role) -> Endpoint {
         priority: 5,
         expires: EXPIRES,
         has_lifetime: true,
+        wants_encryption: false,
     };
     Endpoint::new(identity, CONVERSATION.first_group(role, broker), far_broker)
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::seal::{SEAL_BYTES, Seal};
 use super::{Envelope, Message, MessageKind, Receipt, Run, check_remote_name};
 use crate::limits::MAX_BODY_BYTES;
 use crate::{Timestamp, record};
@@ -51,7 +52,7 @@ impl Piece {
     }
 
     fn fits(self, run: &Run) -> bool {
-        self.body_bytes as usize <= MAX_BODY_BYTES
+        self.body_bytes as usize <= MAX_BODY_BYTES + SEAL_BYTES * usize::from(run.seal.is_some())
             && (self.index as usize) < self.count()
             && matches!(&run.messages[..], [only] if only.body.len() == self.place().len())
     }
@@ -64,6 +65,7 @@ enum Request {
         envelope: Envelope,
         first: u64,
         follows: Option<Timestamp>,
+        seal: Option<Box<Seal>>,
         piece: Option<Piece>,
         /// Each one's kind, stamp and length.
         messages: Vec<(MessageKind, Timestamp, u32)>,
@@ -89,28 +91,28 @@ impl Parcel {
         let mut bytes = Vec::with_capacity(256 + run.messages.len() * 32 + run.body_bytes());
         let messages =
             run.messages.iter().map(|each| (each.kind.clone(), each.stamp, each.body.len() as u32)).collect();
-        let (envelope, first, follows) = (run.envelope.clone(), run.first, run.follows);
-        record::append(&Request::Parcel { hops_left, envelope, first, follows, piece, messages }, &mut bytes);
+        let (envelope, first, follows, seal) = (run.envelope.clone(), run.first, run.follows, run.seal.clone());
+        record::append(&Request::Parcel { hops_left, envelope, first, follows, seal, piece, messages }, &mut bytes);
         run.messages.iter().for_each(|message| bytes.extend_from_slice(&message.body));
         bytes.into()
     }
 
     /// `None` for anything that a sender following the protocol would not have made.
     pub fn decode(mut payload: Bytes) -> Option<Self> {
-        let (Request::Parcel { hops_left, envelope, first, follows, piece, messages }, header_bytes) =
+        let (Request::Parcel { hops_left, envelope, first, follows, seal, piece, messages }, header_bytes) =
             decode_header(&payload)?;
         let mut bodies = payload.split_off(header_bytes);
         let messages = messages.into_iter().map(|(kind, stamp, length)| {
             let length = usize::try_from(length).ok().filter(|length| *length <= bodies.len())?;
             Some(Message { kind, stamp, body: bodies.split_to(length) })
         });
-        let run = Run { envelope, first, follows, messages: messages.collect::<Option<_>>()? };
+        let run = Run { envelope, first, follows, seal, messages: messages.collect::<Option<_>>()? };
         let is_sound = bodies.is_empty() && is_sound(&run) && piece.is_none_or(|piece| piece.fits(&run));
         is_sound.then_some(Self { run, piece, hops_left: hops_left.min(MAX_HOPS) })
     }
 }
 
-fn is_sound(Run { envelope, first, follows, messages }: &Run) -> bool {
+fn is_sound(Run { envelope, first, follows, messages, .. }: &Run) -> bool {
     let Some((_, before_last)) = messages.split_last() else { return false };
     let types = messages.iter().filter_map(|message| match &message.kind {
         MessageKind::Application { message_type, .. } => Some(message_type),

@@ -2,7 +2,7 @@
 
 use super::Transaction;
 use crate::LockMode::Exclusive;
-use crate::catalog::{DatabaseOptions, DatabaseRecord, Document, Mismatch, RouteOptions, fold};
+use crate::catalog::{DatabaseOptions, DatabaseRecord, Document, Mismatch, RouteOptions, Sid, fold};
 use crate::{BrokerGuid, DatabaseId, Error, Kind, Result, keys, record};
 
 pub enum DatabaseChange {
@@ -15,6 +15,7 @@ pub enum DatabaseChange {
     HonorPriority(bool),
     OnMismatch(Mismatch),
     Rename(String),
+    Owner(Sid),
     Foreign(Document),
 }
 
@@ -81,6 +82,7 @@ impl Transaction {
                 self.claim_database_name(&new, Some(id)).await?;
                 name = new.into();
             }
+            DatabaseChange::Owner(login) => options.owner = login,
             DatabaseChange::Foreign(document) => options.foreign = Some(document),
         }
         if options.is_broker_enabled && !database.options.is_broker_enabled {

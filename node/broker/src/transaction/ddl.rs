@@ -2,7 +2,7 @@
 
 use super::Transaction;
 use super::entries::refuse_if_used;
-use crate::LockMode::{Exclusive, Shared};
+use crate::LockMode::Shared;
 use crate::catalog::{
     Contract, Criteria, Entry, MessageType, Priority, Route, RouteOptions, SentBy, Service, Validation,
 };
@@ -213,8 +213,7 @@ impl Transaction {
             service.map(check_remote_name).transpose()?;
             rule.criteria.remote_service = service.map(str::to_owned);
         }
-        // No rule has the empty name, so it can stand for all their criteria.
-        self.lock(keys::name(database, Kind::Priority, ""), Exclusive).await?;
+        self.lock_all_of(database, Kind::Priority).await?;
         let catalog = self.database(database)?;
         match catalog.priorities.iter().find(|other| other.id != rule.id && other.criteria == rule.criteria) {
             Some(other) => Err(Error::PriorityRepeated(other.name.to_string())),

@@ -9,6 +9,7 @@ use super::Transaction;
 use crate::LockMode::Shared;
 use crate::actors::transmission;
 use crate::catalog::{Contract, Database, MessageType, Service};
+use crate::dialog::seal::SessionKey;
 use crate::dialog::{
     Attention, Ending, Endpoint, Farewell, Fault, Identity, InboxHeader, Lane, OutboxHeader, check_remote_name,
 };
@@ -28,6 +29,7 @@ pub struct NewDialog<'a> {
     pub contract: &'a str,
     pub related: Option<Related>,
     pub lifetime: Option<Duration>,
+    pub wants_encryption: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -71,9 +73,11 @@ impl Transaction {
             priority: catalog.priority_level(contract.id, service.id, dialog.to_service),
             expires: self.node.now().plus(dialog.lifetime.unwrap_or(DEFAULT_LIFETIME)),
             has_lifetime: dialog.lifetime.is_some(),
+            wants_encryption: dialog.wants_encryption,
         };
         self.holdings.first_begun.entry(database).or_insert(identity.serial);
-        let endpoint = Endpoint::new(identity, group, dialog.to_broker);
+        let mut endpoint = Endpoint::new(identity, group, dialog.to_broker);
+        endpoint.inbound.key = catalog.binding_to(dialog.to_service).map(|_| SessionKey::random());
         endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
         if let Some(key) = endpoint.lifetime_key(database) {
             self.work.writes.insert(key, Bytes::new());

@@ -24,7 +24,8 @@ impl Transaction {
     }
 
     pub async fn drop_endpoint(&mut self, name: &str) -> Result<()> {
-        self.lock_node_endpoint_named(name).await?;
+        let id = self.lock_node_endpoint_named(name).await?.id;
+        self.forget_access(DatabaseId::MASTER, Kind::Endpoint, id.0)?;
         self.set_node_endpoint(None).await
     }
 

@@ -79,7 +79,7 @@ impl Transaction {
     }
 
     /// The database as it is once the name is locked.
-    async fn lock_name<T: Entry>(
+    pub(super) async fn lock_name<T: Entry>(
         &mut self,
         database: DatabaseId,
         lookup_name: &str,
@@ -90,12 +90,8 @@ impl Transaction {
         self.database(database)
     }
 
-    pub(super) async fn lock_named<T: Entry>(
-        &mut self,
-        database: DatabaseId,
-        name: &str,
-        mode: LockMode,
-    ) -> Result<Arc<T>> {
+    /// Gives the entry as it is once its name is locked.
+    pub async fn lock_named<T: Entry>(&mut self, database: DatabaseId, name: &str, mode: LockMode) -> Result<Arc<T>> {
         let database = self.lock_name::<T>(database, &T::comparable(name), mode).await?;
         T::registry(&database).find(name).cloned()
     }
@@ -119,7 +115,12 @@ impl Transaction {
         }
     }
 
-    async fn lock_unused_name<T: Entry>(&mut self, database: DatabaseId, lookup_name: &str, name: &str) -> Result<()> {
+    pub(super) async fn lock_unused_name<T: Entry>(
+        &mut self,
+        database: DatabaseId,
+        lookup_name: &str,
+        name: &str,
+    ) -> Result<()> {
         let exists = || Err(Error::Exists { kind: T::KIND, name: name.to_owned() });
         let is_taken = |database: &Database| T::registry(database).looked_up(lookup_name).is_some();
         // Its users hold shared locks, and the answer should not wait for them. One who drops it holds an exclusive one.
@@ -151,12 +152,23 @@ impl Transaction {
     }
 
     pub(super) fn save<T: Entry>(&mut self, database: DatabaseId, entry: &T) -> Result<()> {
-        refuse_built_in(entry)?;
+        // `sa` is built in, and yet has a password.
+        if T::KIND != Kind::Login {
+            refuse_built_in(entry)?;
+        }
         self.write_catalog(keys::catalog(database, T::KIND, entry.id().into()), Some(record::encode(entry)))
     }
 
     pub(super) fn erase<T: Entry>(&mut self, database: DatabaseId, entry: &T) -> Result<()> {
+        self.forget_access(database, T::KIND, entry.id().into())?;
         self.write_catalog(keys::catalog(database, T::KIND, entry.id().into()), None)
+    }
+
+    pub(super) fn forget_access(&mut self, database: DatabaseId, kind: Kind, id: i32) -> Result<()> {
+        let catalog = self.database(database)?;
+        let mut stale =
+            catalog.access.iter().filter(|access| access.securable.id == id && access.securable.class.kind() == kind);
+        stale.try_for_each(|access| self.write_catalog(keys::catalog(database, Kind::Access, access.id), None))
     }
 
     pub(super) fn write_catalog(&mut self, key: Key, value: Option<Bytes>) -> Result<()> {

@@ -99,7 +99,8 @@ impl Transaction {
         }
     }
 
-    pub(super) fn endpoint(&self, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
+    /// As it is now, without any lock.
+    pub fn endpoint(&self, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
         Ok(self.node.identities.endpoint(self, database, handle)?.filter(Endpoint::is_visible))
     }
 

@@ -13,6 +13,7 @@ mod groups;
 mod locking;
 mod notifications;
 mod receive;
+mod security;
 mod writes;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use dialogs::{NewDialog, Related};
 use groups::Holdings;
 pub use locking::LastingLocks;
 pub use receive::{Filter, Patience, Peeked};
+pub use security::SecurityEntry;
 use writes::WriteSet;
 pub use writes::{Scan, View};
 

@@ -128,6 +128,7 @@ impl Transaction {
             contract: &contract.name,
             related: Some(Related::Group(notification.group)),
             lifetime: None,
+            wants_encryption: false,
         };
         self.begin_dialog(database.id, dialog).await
     }

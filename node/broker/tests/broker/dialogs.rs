@@ -31,7 +31,8 @@ fn a_timer_replaces_the_last_and_fires_once_over_a_restart() {
 fn a_lifetime_fails_both_sides() {
     simulate(async {
         let [client, server] = Node::pair(&Wires::new(0, 0.0)).await;
-        let (initiator, target) = client.converse(&server, NewDialog { lifetime: Some(MINUTE), ..dialog() }).await;
+        let (initiator, target) =
+            client.converse(&server, NewDialog { lifetime: Some(MINUTE), wants_encryption: false, ..dialog() }).await;
         sleep(MINUTE).await;
         for (node, queue, handle) in [(&client, "client", initiator), (&server, "server", target)] {
             assert_eq!((node.read(queue).await.concat(), node.state(handle)), ("-8489".to_owned(), "ER"));

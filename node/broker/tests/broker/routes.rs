@@ -125,14 +125,43 @@ fn a_held_large_body_is_not_sent_again_for_each_retry() {
         let wires = Wires::new(4, 0.0);
         let [client, server] = Node::pair(&wires).await;
         server.alter_queue("server", QueueOptions { is_enabled: false, ..QueueOptions::default() }).await;
-        let (handle, body) = (client.begin_dialog(dialog()).await, large_body(4 << 20));
-        client.send(handle, &body).await;
+        let (mut handles, body) = (Vec::new(), large_body(300 << 10));
+        for _ in 0..40 {
+            handles.push(client.begin_dialog(dialog()).await);
+            client.send(handles[handles.len() - 1], &body).await;
+        }
         sleep(MINUTE).await;
-        assert!(status(&client, handle).await.contains("switched off"));
+        let sent_at_first = wires.bytes_sent.load(Ordering::Relaxed);
+        sleep(10 * MINUTE).await;
+        assert!(wires.bytes_sent.load(Ordering::Relaxed) - sent_at_first < body.len());
+        assert!(status(&client, handles[0]).await.contains("switched off"));
         server.alter_queue("server", QueueOptions::default()).await;
-        assert!(next_body(&server).await == body);
-        assert!(wires.bytes_sent.load(Ordering::Relaxed) < 2 * body.len());
+        for _ in handles {
+            assert!(next_body(&server).await == body);
+        }
     });
+}
+
+#[test]
+fn senders_slow_down_to_what_a_small_forwarder_holds() {
+    for (count, bytes) in [(1, 6 << 20), (40, 200 << 10)] {
+        simulate(async {
+            let wires = Wires::new(7, 0.0);
+            let [client, server] = Node::pair(&wires).await;
+            let _hub = forwarder(&wires, "hub", "server", 1).await;
+            reroute(&client, DB, "server", route("server", "hub")).await;
+            let (handle, body) = (client.begin_dialog(dialog()).await, large_body(bytes));
+            for _ in 0..count {
+                client.send(handle, &body).await;
+            }
+            for _ in 0..count {
+                assert!(next_body(&server).await == body);
+            }
+            // There are two hops, so this is twice what a path with room takes.
+            let sent = wires.bytes_sent.load(Ordering::Relaxed);
+            assert!(sent < 4 * count * bytes, "{sent} bytes were sent for {count} of {bytes}");
+        });
+    }
 }
 
 #[test]
@@ -150,7 +179,7 @@ fn a_route_with_a_mirror_finds_the_node_that_has_the_guid() {
             server.unplug();
             client.send(handle, b"waits").await;
             sleep(MINUTE).await;
-            assert_ne!(status(&client, handle).await, "");
+            assert!(status(&client, handle).await.contains("cannot be reached"));
             server.crash().await;
             assert_eq!(next_body(&server).await, "waits");
             other.assert_no_dialog_records("the wrong partner");

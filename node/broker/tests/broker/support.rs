@@ -10,7 +10,7 @@ use duologue_broker::catalog::{Definition, Namespace, Object, ObjectName, QueueO
 use duologue_broker::*;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options, Store};
-use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress};
+use duologue_transport::{BoxFuture, Circle, Lane, LinkError, Network, PeerAddress};
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -82,14 +82,20 @@ impl Wires {
 struct Link(Arc<Wires>, Store);
 
 impl Network for Link {
-    fn request(&self, _: Lane, to: &PeerAddress, payload: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(
+        &self,
+        _: Lane,
+        to: &PeerAddress,
+        _: Circle,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let (wires, store, to) = (self.0.clone(), self.1.clone(), to.clone());
         wires.bytes_sent.fetch_add(payload.len(), Ordering::Relaxed);
         *wires.last_request.lock() = payload.clone();
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;
-            let response = peer.reception().handle(payload).await;
+            let response = peer.reception().handle(Circle::Cluster, payload).await;
             wires.carry_from(peer.store()).await.map(|()| response)
         })
     }
@@ -247,7 +253,15 @@ pub enum Ending {
 
 pub fn dialog() -> NewDialog<'static> {
     let (from_service, to_service) = ("client", "server");
-    NewDialog { from_service, to_service, to_broker: None, contract: "DEFAULT", related: None, lifetime: None }
+    NewDialog {
+        from_service,
+        to_service,
+        to_broker: None,
+        contract: "DEFAULT",
+        related: None,
+        lifetime: None,
+        wants_encryption: false,
+    }
 }
 
 pub async fn receive(

@@ -5,7 +5,7 @@ mod log;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duologue_broker::catalog::Activation;
+use duologue_broker::catalog::{Activation, RunAs};
 use duologue_broker::{ActivationTask, DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use log::{Budgets, TaskLog};
 
 use crate::messaging::Numbered;
+use crate::security::Actor;
 use crate::{Engine, Output, Session, names};
 
 #[derive(Default)]
@@ -78,5 +79,7 @@ fn open(engine: &Engine, task: &ActivationTask) -> Result<(Session, Arc<str>)> {
     if names::parse(&procedure).and_then(|name| names::find_object(&catalog, task.database, &name)).is_none() {
         return Err(ErrorKind::UnknownProcedure.with(format!("The activation procedure {procedure} does not exist.")));
     }
-    Ok((engine.task_session(catalog.database(task.database).numbered()?)?, procedure))
+    let database = catalog.database(task.database).numbered()?;
+    let actor = Actor::running(task.activation.execute_as.unwrap_or(RunAs::Owner), database, task.queue)?;
+    Ok((engine.task_session(database, actor)?, procedure))
 }

@@ -18,6 +18,7 @@ pub(crate) use scope::{Field, Qualifier, Scope};
 use crate::messaging::Numbered;
 use crate::program::Variables;
 use crate::query::Expansion;
+use crate::security::{Link, Need};
 use crate::session::State;
 use crate::table::{Read, TemporaryUse, TypeUse};
 use crate::{names, schemas};
@@ -49,6 +50,13 @@ pub(crate) struct Binder<'a> {
     pub trigger_table: Option<ObjectId>,
     /// The tables that the statement reads, but for table variables.
     pub reads: Vec<Read>,
+    /// What whoever runs the statement must be allowed.
+    pub needs: Vec<Need>,
+    /// Whose text is being bound.
+    pub link: Link,
+    /// The table that an UPDATE or DELETE changes, and the views that it does so through.
+    pub targets: Vec<(DatabaseId, Arc<Object>, Link)>,
+    pub columns_named: usize,
     uses_catalog: bool,
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
@@ -79,6 +87,10 @@ impl<'a> Binder<'a> {
             namespaces: Namespaces::default(),
             trigger_table: None,
             reads: Vec::new(),
+            needs: Vec::new(),
+            link: Link::Caller,
+            targets: Vec::new(),
+            columns_named: 0,
             uses_catalog: false,
             level,
             outer_levels,

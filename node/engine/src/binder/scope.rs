@@ -204,6 +204,7 @@ impl Binder<'_> {
     }
 
     pub fn column(&mut self, column: &ColumnName) -> Result<Typed> {
+        self.columns_named += 1;
         if let Some(found) = self.level.scope.find(column)? {
             self.level.own_reads += 1;
             return Ok(found);

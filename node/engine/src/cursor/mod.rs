@@ -123,6 +123,7 @@ impl Cursor {
                 error
             }
         })?;
+        cx.session.authorize(&binder.needs, frame.link())?;
         let columns = query.fields.iter().map(|field| {
             let ty = if field.shape.ty == SqlType::Null { SqlType::Int } else { field.shape.ty };
             Column { name: Arc::clone(&field.name), ty, nullable: field.shape.nullable }

@@ -6,8 +6,8 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::Database;
-use duologue_broker::{DatabaseChange, DatabaseId};
+use duologue_broker::catalog::{Database, Token};
+use duologue_broker::{DatabaseChange, DatabaseId, PrincipalId};
 use duologue_tsql::ast::{self, AlterDatabaseAction, DatabaseOption, Termination};
 use duologue_values::{Collation, ErrorKind, Result, SqlError};
 
@@ -17,12 +17,16 @@ pub(crate) use view::VIEWS;
 
 use crate::messaging::Numbered;
 use crate::run::Context;
+use crate::security::Rights;
 use crate::session::{Roster, SessionId};
 
 pub(crate) async fn create(cx: &mut Context<'_>, create: &ast::CreateDatabase) -> Result<()> {
     refuse_in_transaction(cx, "CREATE DATABASE")?;
     create.collation.as_deref().map(check_collation).transpose()?;
     let database = cx.transaction().create_database(&create.name).await.numbered()?;
+    if let Some(login) = cx.session.rights().trusted_login() {
+        cx.transaction().alter_database(database, DatabaseChange::Owner(login.sid.clone())).await.numbered()?;
+    }
     set_options(cx, database, &create.options, None).await
 }
 
@@ -72,9 +76,19 @@ async fn drop_one(cx: &mut Context<'_>, name: &str, if_exists: bool) -> Result<(
     transaction.commit().await.numbered()
 }
 
-/// Refuses a second session in a database that is set to SINGLE_USER.
-pub(crate) fn check_entry(database: &Database, roster: &Roster, entrant: Option<&SessionId>) -> Result<()> {
-    if Settings::of(database)?.user_access == UserAccess::Single && !roster.others_in(database.id, entrant).is_empty() {
+/// Refuses one who is no user of the database, or whom RESTRICTED_USER or SINGLE_USER keeps out.
+pub(crate) fn check_entry(
+    database: &Database,
+    rights: &Rights,
+    roster: &Roster,
+    entrant: Option<&SessionId>,
+) -> Result<()> {
+    let access = Settings::of(database)?.user_access;
+    let is_let_in = |token: Token<'_>| access != UserAccess::Restricted || token.includes(PrincipalId::DB_OWNER);
+    if !rights.token_in(database).is_some_and(is_let_in) {
+        return Err(rights.shut_out_of(database));
+    }
+    if access == UserAccess::Single && !roster.others_in(database.id, entrant).is_empty() {
         let message = format!("The database '{}' is set to SINGLE_USER, and another session is in it.", database.name);
         return Err(ErrorKind::DatabaseHasItsUser.with(message));
     }

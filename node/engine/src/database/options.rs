@@ -43,7 +43,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 /// The options that are the engine's, not the broker's. They are stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Settings {
-    /// Only recorded: dialogs between a node's databases work without it.
+    /// Lets EXECUTE AS reach beyond the database. Dialogs between a node's databases work without it.
     pub is_trustworthy: bool,
     pub user_access: UserAccess,
 }

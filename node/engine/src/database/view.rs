@@ -54,13 +54,12 @@ fn rows(cx: &mut Context<'_>, _: &ViewRequest) -> Result<ViewRows> {
 }
 
 fn row(database: &Database) -> Result<Row> {
-    const SID_OF_SA: u8 = 1;
     let settings = Settings::of(database)?;
     Ok(vec![
         (*database.name).into(),
         database.id.0.into(),
         Value::Null,
-        vec![SID_OF_SA].into(),
+        database.options.owner.0.clone().into(),
         local_datetime(database.created),
         160.into(),
         "SQL_Latin1_General_CP1_CI_AS".into(),

@@ -16,6 +16,7 @@ use crate::binder::Binder;
 use crate::expr::{Expr, assign};
 use crate::program::Slot;
 use crate::run::Context;
+use crate::security::Act;
 use crate::statement::Completion;
 
 pub(crate) enum Conversation {
@@ -38,6 +39,7 @@ pub(crate) struct BeginDialog {
     related_conversation: Option<Expr>,
     related_group: Option<Expr>,
     lifetime: Option<Expr>,
+    wants_encryption: bool,
 }
 
 pub(crate) struct SendMessage {
@@ -100,7 +102,6 @@ impl Binder<'_> {
         Ok(self.optional_name(name)?.unwrap_or_else(|| Expr::Constant("DEFAULT".into())))
     }
 
-    /// ENCRYPTION is not kept: every link between nodes is encrypted, whatever it says.
     fn begin_dialog(&mut self, begin: &ast::BeginDialog) -> Result<BeginDialog> {
         let (related_conversation, related_group) = match &begin.related {
             Some(ast::Related::Conversation(handle)) => (Some(self.guid(handle)?), None),
@@ -116,6 +117,7 @@ impl Binder<'_> {
             related_conversation,
             related_group,
             lifetime: begin.lifetime.as_ref().map(|seconds| self.expr_as(seconds, SqlType::Int)).transpose()?,
+            wants_encryption: begin.encryption.unwrap_or(true),
         })
     }
 
@@ -153,18 +155,22 @@ impl Conversation {
                     }
                     None => None,
                 };
+                cx.authorize_on(handle, Act::Converse)?;
                 cx.session.transaction().end_conversation(database, handle, fault.as_ref()).await.numbered()?;
             }
             Self::CleanUp { handle } => {
                 let handle = cx.handle(handle).await?;
+                cx.authorize_on(handle, Act::CleanUp)?;
                 cx.session.transaction().clean_up_conversation(database, handle).await.numbered()?;
             }
             Self::Move { handle, group } => {
                 let (handle, group) = (cx.handle(handle).await?, cx.group(group).await?);
+                cx.authorize_on(handle, Act::Converse)?;
                 cx.session.transaction().move_conversation(database, handle, group).await.numbered()?;
             }
             Self::SetTimer { handle, seconds } => {
                 let (handle, timeout) = (cx.handle(handle).await?, cx.seconds(seconds, "A timer's TIMEOUT", 0).await?);
+                cx.authorize_on(handle, Act::SetTimer)?;
                 cx.session.transaction().set_timer(database, handle, timeout).await.numbered()?;
             }
         }
@@ -186,6 +192,7 @@ impl BeginDialog {
             contract: contract.as_str().ok_or_else(|| ErrorKind::UnknownContract.with("ON CONTRACT is NULL."))?,
             related: None,
             lifetime: None,
+            wants_encryption: self.wants_encryption,
         };
         if let Some(to_broker) = &self.to_broker {
             let written = cx.eval(to_broker, &[]).await?;
@@ -201,6 +208,7 @@ impl BeginDialog {
             dialog.lifetime = Some(cx.seconds(seconds, "LIFETIME", 1).await?);
         }
         let database = cx.session.database.id;
+        cx.authorize_dialog(&dialog)?;
         // The variable may be too short for a GUID, and then the dialog is undone.
         let handle = cx.transaction().begin_dialog(database, dialog).await.numbered_for_use()?;
         self.handle.set(cx, Some(handle.0))
@@ -224,6 +232,7 @@ impl SendMessage {
             None => Default::default(),
         };
         let database = cx.session.database.id;
+        handles.iter().try_for_each(|handle| cx.authorize_on(*handle, Act::Converse))?;
         cx.session.transaction().send(database, &handles, message_type, &body).await.numbered_for_use()
     }
 }

@@ -4,21 +4,33 @@ use std::time::Duration;
 
 use duologue_broker::catalog::{RouteOptions, SentBy, Validation};
 use duologue_broker::{ContractChange, LockMode, ObjectId, PriorityChange, Timestamp};
-use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel};
+use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel, SecurableClass};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
 use super::queue_ddl::{alter_queue, create_notification, create_queue, drop_notifications, find_queue};
 use super::schema_collection;
-use crate::names;
 use crate::run::Context;
+use crate::security::assign_owner;
 
 pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Result<()> {
+    apply(cx, statement).await?;
+    match statement {
+        BrokerDdl::CreateMessageType { name, owner, .. } => {
+            assign_owner(cx, SecurableClass::MessageType, name, owner).await
+        }
+        BrokerDdl::CreateContract { name, owner, .. } => assign_owner(cx, SecurableClass::Contract, name, owner).await,
+        BrokerDdl::CreateService { name, owner, .. } => assign_owner(cx, SecurableClass::Service, name, owner).await,
+        BrokerDdl::CreateRoute { name, owner, .. } => assign_owner(cx, SecurableClass::Route, name, owner).await,
+        _ => Ok(()),
+    }
+}
+
+async fn apply(cx: &mut Context<'_>, statement: &BrokerDdl) -> Result<()> {
     let database = cx.session.database.id;
     match statement {
-        BrokerDdl::CreateMessageType { name, owner, validation } => {
-            check_owner(owner)?;
+        BrokerDdl::CreateMessageType { name, validation, .. } => {
             let validation = validation_of(cx, validation).await?;
             cx.transaction().create_message_type(database, name, validation).await
         }
@@ -27,8 +39,7 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
             cx.transaction().alter_message_type(database, name, validation).await
         }
         BrokerDdl::DropMessageType(name) => cx.transaction().drop_message_type(database, name).await,
-        BrokerDdl::CreateContract { name, owner, messages } => {
-            check_owner(owner)?;
+        BrokerDdl::CreateContract { name, messages, .. } => {
             let types: Vec<_> =
                 messages.iter().map(|each| (each.message_type.as_str(), sent_by(each.sent_by))).collect();
             cx.transaction().create_contract(database, name, &types).await
@@ -40,8 +51,7 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
             let (database, queue) = find_queue(cx, name)?;
             cx.transaction().drop_object(database, queue).await
         }
-        BrokerDdl::CreateService { name, owner, queue, contracts } => {
-            check_owner(owner)?;
+        BrokerDdl::CreateService { name, queue, contracts, .. } => {
             let (queue, contracts) = (own_queue(cx, queue)?, contracts.iter().map(String::as_str).collect::<Vec<_>>());
             cx.transaction().create_service(database, name, queue, &contracts).await
         }
@@ -58,8 +68,7 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
             cx.transaction().alter_priority(database, name, &priority_change(options)).await
         }
         BrokerDdl::DropPriority(name) => cx.transaction().drop_priority(database, name).await,
-        BrokerDdl::CreateRoute { name, owner, options } => {
-            check_owner(owner)?;
+        BrokerDdl::CreateRoute { name, options, .. } => {
             let mut route = RouteOptions::default();
             route_change(options, cx.now().into())?(&mut route);
             cx.transaction().create_route(database, name, route).await
@@ -77,16 +86,6 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &BrokerDdl) -> Resul
         BrokerDdl::DropEventNotifications { names, queue } => return drop_notifications(cx, names, queue).await,
     }
     .numbered()
-}
-
-/// `dbo` is a database's only user.
-pub(crate) fn check_owner(owner: &Option<String>) -> Result<()> {
-    match owner {
-        Some(user) if !names::same_name(user, "dbo") => {
-            Err(ErrorKind::NotFound.with(format!("There is no user named '{user}'.")))
-        }
-        _ => Ok(()),
-    }
 }
 
 async fn validation_of(cx: &mut Context<'_>, validation: &ast::Validation) -> Result<Validation> {

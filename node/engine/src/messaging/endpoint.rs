@@ -3,14 +3,14 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use duologue_broker::catalog::{EndpointOptions, EndpointState};
-use duologue_tsql::ast::{self, EndpointClauses, EndpointDdl};
+use duologue_broker::catalog::{Certificate, EndpointOptions, EndpointState};
+use duologue_broker::{CertificateId, DatabaseId, LockMode};
+use duologue_tsql::ast::{self, EndpointClauses, EndpointDdl, SecurableClass};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
-use crate::metadata::LOGIN;
-use crate::names::same_name;
 use crate::run::Context;
+use crate::security::assign_owner;
 
 const PORTS: RangeInclusive<u16> = 1024..=32767;
 const FORWARD_MEGABYTES: RangeInclusive<u32> = 1..=i32::MAX as u32;
@@ -23,28 +23,47 @@ pub(crate) async fn define_endpoint(cx: &mut Context<'_>, statement: &EndpointDd
     match statement {
         EndpointDdl::Create { name, clauses } => {
             let mut options = EndpointOptions::default();
-            change(clauses)?(&mut options);
-            cx.transaction().create_endpoint(name, options).await
+            change(cx, clauses).await?(&mut options);
+            cx.transaction().create_endpoint(name, options).await.numbered()?;
+            assign_owner(cx, SecurableClass::Endpoint, name, &clauses.owner).await
         }
         EndpointDdl::Alter { name, clauses } if *clauses == EndpointClauses::default() => {
             let message = format!("The statement changes nothing in the endpoint '{name}'.");
-            return Err(ErrorKind::EndpointUnchanged.with(message));
+            Err(ErrorKind::EndpointUnchanged.with(message))
         }
-        EndpointDdl::Alter { name, clauses } => cx.transaction().alter_endpoint(name, change(clauses)?).await,
-        EndpointDdl::Drop(name) => cx.transaction().drop_endpoint(name).await,
+        EndpointDdl::Alter { name, clauses } => {
+            let change = change(cx, clauses).await?;
+            cx.transaction().alter_endpoint(name, change).await.numbered()?;
+            if clauses.owner.is_some() {
+                assign_owner(cx, SecurableClass::Endpoint, name, &clauses.owner).await
+            } else {
+                Ok(())
+            }
+        }
+        EndpointDdl::Drop(name) => cx.transaction().drop_endpoint(name).await.numbered(),
     }
-    .numbered()
+}
+
+async fn usable_certificate(cx: &mut Context<'_>, name: &str) -> Result<CertificateId> {
+    let found =
+        cx.transaction().lock_named::<Certificate>(DatabaseId::MASTER, name, LockMode::Shared).await.numbered()?;
+    if found.open_key().is_none() || !found.public.is_in_date(cx.now().into()) {
+        let message =
+            format!("The certificate '{name}' must be in date, and have a private key that needs no password.");
+        return Err(ErrorKind::EndpointCertificateUnfit.with(message));
+    }
+    Ok(found.id)
 }
 
 /// Sets the options that are written, and leaves the others.
-fn change(written: &EndpointClauses) -> Result<impl FnOnce(&mut EndpointOptions) + '_> {
-    if let Some(login) = written.owner.as_ref().filter(|login| !same_name(login, LOGIN)) {
-        return Err(ErrorKind::NotFound.with(format!("There is no login named '{login}'.")));
-    }
-    if let Some(certificate) = &written.certificate {
-        let advice = "Nodes under one cluster CA trust each other without AUTHENTICATION";
-        return Err(ErrorKind::NotFound.with(format!("There is no certificate named '{certificate}'. {advice}.")));
-    }
+async fn change<'w>(
+    cx: &mut Context<'_>,
+    written: &'w EndpointClauses,
+) -> Result<impl FnOnce(&mut EndpointOptions) + use<'w>> {
+    let certificate = match &written.certificate {
+        Some(Some(name)) => Some(usable_certificate(cx, name).await?),
+        _ => None,
+    };
     let port = written.port.map(|port| within("LISTENER_PORT", port, PORTS)).transpose()?;
     let megabytes = written.forward_megabytes.map(|size| within("MESSAGE_FORWARD_SIZE", size, FORWARD_MEGABYTES));
     let megabytes = megabytes.transpose()?;
@@ -55,6 +74,7 @@ fn change(written: &EndpointClauses) -> Result<impl FnOnce(&mut EndpointOptions)
             ip: written.ip.or(options.ip),
             forwards: written.forwards.unwrap_or(options.forwards),
             forward_megabytes: megabytes.unwrap_or(options.forward_megabytes),
+            certificate: if written.certificate.is_some() { certificate } else { options.certificate },
         };
     })
 }

@@ -36,6 +36,9 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::LockTimeout => ErrorKind::LockTimeout,
 
         Error::Exists { kind: Kind::Database, .. } => ErrorKind::DatabaseExists,
+        Error::Exists { kind: Kind::Principal, .. } => ErrorKind::PrincipalExists,
+        Error::Exists { kind: Kind::Login, .. } => ErrorKind::LoginExists,
+        Error::Exists { kind: Kind::Certificate, .. } => ErrorKind::CertificateExists,
         Error::Exists { .. } => ErrorKind::ObjectExists,
         Error::NotFound { .. } | Error::ContractNotListed { .. } => ErrorKind::NotFound,
         Error::Dropped(Kind::Database) => ErrorKind::UnknownDatabase,

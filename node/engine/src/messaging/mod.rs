@@ -13,7 +13,7 @@ mod validation;
 pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
-pub(crate) use ddl::{check_owner, define};
+pub(crate) use ddl::define;
 pub(crate) use endpoint::define_endpoint;
 pub(crate) use errors::Numbered;
 pub(crate) use schema_collection::AddSchemas;

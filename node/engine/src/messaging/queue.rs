@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, ValidationClass};
+use duologue_broker::catalog::{Database, Permission, ValidationClass};
 use duologue_broker::{DatabaseId, Handle, Identity, MessageTypeId, ObjectId, QueuedMessage};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Result, SqlType, Value};
@@ -49,7 +49,9 @@ impl Binder<'_> {
         object.as_queue().map(|_| QueueRef { database, id: object.id })
     }
 
+    /// For a statement that receives from it.
     pub(super) fn queue(&mut self, name: &ObjectName) -> Result<QueueRef> {
+        self.need_to_use(Permission::Receive, name);
         self.find_queue(name).ok_or_else(|| names::unknown_object(name))
     }
 }

@@ -2,18 +2,16 @@
 
 use duologue_broker::catalog::{Activation, Definition, QueueEvent, QueueOptions, Subscription};
 use duologue_broker::{DatabaseId, ObjectId};
-use duologue_tsql::ast::{self, ExecuteAs, ObjectName};
+use duologue_tsql::ast::{self, ObjectName};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
-use crate::metadata::{self, DBO};
+use crate::metadata;
 use crate::module::{Kind, ModuleRef};
 use crate::run::Context;
+use crate::security::run_as;
 use crate::{names, schemas};
-
-/// What `execute_as_principal_id` shows for EXECUTE AS OWNER.
-const OWNER: i32 = -2;
 
 pub(super) fn find_queue(cx: &Context<'_>, name: &ObjectName) -> Result<(DatabaseId, ObjectId)> {
     match names::find_object(&cx.session.catalog(), cx.session.database.id, name) {
@@ -71,12 +69,7 @@ fn changed_activation(
     let procedure = written.procedure.as_ref().map(|name| procedure_name(cx, database, name)).transpose()?;
     let execute_as = match &written.execute_as {
         None => old.execute_as,
-        Some(ExecuteAs::Owner) => Some(OWNER),
-        Some(ExecuteAs::Definer | ExecuteAs::Caller) => Some(DBO),
-        Some(ExecuteAs::User(user)) => Some(
-            metadata::user_id(user)
-                .ok_or_else(|| ErrorKind::NotFound.with(format!("There is no user named '{user}'.")))?,
-        ),
+        Some(written) => run_as(cx, database, written)?,
     };
     let activation = Activation {
         // The first procedure switches it on. After that, ALTER changes only what it names.
@@ -129,6 +122,7 @@ pub(super) async fn create_notification(cx: &mut Context<'_>, written: &ast::Eve
         ast::QueueEvent::Activation => QueueEvent::Activation,
         ast::QueueEvent::Disabled => QueueEvent::Disabled,
     };
+    let rights = cx.session.rights();
     let subscription = Subscription {
         name: written.name.as_str().into(),
         events: written.events.iter().map(event).collect(),
@@ -137,8 +131,11 @@ pub(super) async fn create_notification(cx: &mut Context<'_>, written: &ast::Eve
         fans_in: written.fan_in,
         server_name: metadata::SERVER_NAME.as_str().into(),
         schema_name: schema.unwrap_or_default().into(),
-        login_name: "sa".into(),
-        user_name: "dbo".into(),
+        login_name: rights.login().map(|login| login.name.clone()).unwrap_or_default(),
+        user_name: rights
+            .user_in(home)
+            .and_then(|user| Some(home.principals.get(user)?.name.clone()))
+            .unwrap_or_default(),
     };
     cx.transaction().create_notification(database, queue, subscription).await.numbered()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use duologue_broker::catalog::Class;
 use duologue_broker::catalog::{Definition, Document, MessageType, Object, Validation};
 use duologue_broker::{LockMode, MessageTypeId, ObjectId, SchemaId};
 use duologue_tsql::ast::{self, ObjectName};
@@ -16,6 +17,7 @@ use crate::binder::Binder;
 use crate::expr::Expr;
 use crate::names::{self, namespace};
 use crate::run::Context;
+use crate::views::owned;
 use crate::views::{NAME, SystemView, ViewRequest, view};
 
 /// The document of every object in the namespace of XML schema collections.
@@ -113,12 +115,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
 ];
 
 fn collections(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Object>>> {
-    let database = request.database(cx)?;
-    Ok(database
-        .objects()
-        .filter(|object| object.name.namespace == namespace::XML_SCHEMA_COLLECTIONS)
-        .cloned()
-        .collect())
+    request.objects_in(cx, namespace::XML_SCHEMA_COLLECTIONS)
 }
 
 fn usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(MessageTypeId, ObjectId)>> {
@@ -126,5 +123,6 @@ fn usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(MessageTypeId,
         Validation::ValidXml(collection) => Some((message_type.id, collection)),
         _ => None,
     };
-    Ok(request.database(cx)?.message_types.iter().filter_map(usage).collect())
+    let message_types = owned(Class::MessageType, |database| &database.message_types)(cx, request)?;
+    Ok(message_types.iter().map(|(message_type, _)| message_type).filter_map(usage).collect())
 }

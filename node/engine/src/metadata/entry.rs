@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, FIRST_USER_ID, Namespace, Object};
-use duologue_broker::{ObjectId, SchemaId, Timestamp};
+use duologue_broker::catalog::{Class, Database, FIRST_USER_ID, Namespace, Object, Permission, Securable};
+use duologue_broker::{ObjectId, PrincipalId, SchemaId, Timestamp};
 use duologue_values::{Result, Text, Value};
 
 use crate::messaging::views::local_datetime;
 use crate::module::{self, Module};
 use crate::objects::{self, SchemaObject};
 use crate::schemas;
+use crate::security::Rights;
 use crate::table::{Home, Table, TableRef, UserType};
 use crate::views::{self, SystemView};
 
@@ -27,6 +28,7 @@ pub(crate) struct Entry {
     pub name: Arc<str>,
     code: &'static str,
     times: [Timestamp; 2],
+    hides_text: bool,
     pub(super) kind: Kind,
 }
 
@@ -54,7 +56,16 @@ impl Entry {
             return Ok(None);
         };
         let times = [object.created, object.modified];
-        Ok(Some(Self { database: Arc::clone(database), id: object.id, schema, name, code, times, kind }))
+        Ok(Some(Self {
+            database: Arc::clone(database),
+            id: object.id,
+            schema,
+            name,
+            code,
+            times,
+            hides_text: false,
+            kind,
+        }))
     }
 
     pub fn of_id(database: &Arc<Database>, id: i32) -> Result<Option<Self>> {
@@ -84,6 +95,7 @@ impl Entry {
             name: view.name.into(),
             code: "V",
             times: [database.created; 2],
+            hides_text: false,
             kind: Kind::SystemView(view),
         })
     }
@@ -97,6 +109,31 @@ impl Entry {
             kind: Kind::InternalTable,
             ..self.clone()
         })
+    }
+
+    /// `None` if the caller may not see it.
+    pub fn seen_by(self, rights: &Rights) -> Option<Self> {
+        let (token, securable) = (rights.token_in(&self.database)?, self.securable());
+        let showing_text = [Permission::ViewDefinition, Permission::Alter, Permission::TakeOwnership];
+        let hides_text =
+            self.module().is_some() && !showing_text.into_iter().any(|each| token.permits(each, securable));
+        let is_seen = self.is_system_view() || token.sees(securable);
+        drop(token);
+        is_seen.then_some(Self { hides_text, ..self })
+    }
+
+    /// A part of another object has that one's permissions.
+    fn securable(&self) -> Securable {
+        Class::Object.of(if self.parent().0 == 0 { self.id } else { self.parent() })
+    }
+
+    pub fn owner(&self) -> PrincipalId {
+        self.database.owner_of(self.securable())
+    }
+
+    /// `None` if it has its schema's.
+    pub fn named_owner(&self) -> Option<PrincipalId> {
+        self.database.access_to(self.securable())?.owner
     }
 
     pub fn code(&self) -> &'static str {
@@ -196,6 +233,6 @@ impl Entry {
 
     /// A module's text, unless that is hidden.
     pub fn module_text(&self) -> Option<&str> {
-        self.module().filter(|module| !module.encrypted).map(|module| &*module.text)
+        self.module().filter(|module| !module.encrypted && !self.hides_text).map(|module| &*module.text)
     }
 }

@@ -43,9 +43,8 @@ fn database_or_current(cx: &Context<'_>, id: Option<&Value>) -> Option<Arc<Datab
 
 /// `ids` are the object's, and perhaps its database's.
 pub(super) fn entry_of(cx: &Context<'_>, ids: &[Value]) -> Result<Option<Entry>> {
-    database_or_current(cx, ids.get(1))
-        .zip(as_id(&ids[0]))
-        .map_or(Ok(None), |(database, id)| Entry::of_id(&database, id))
+    let Some((database, id)) = database_or_current(cx, ids.get(1)).zip(as_id(&ids[0])) else { return Ok(None) };
+    Ok(Entry::of_id(&database, id)?.and_then(|entry| entry.seen_by(&cx.session.rights())))
 }
 
 fn describe(cx: &Context<'_>, ids: &[Value], part: fn(&Entry) -> Value) -> Result<Value> {
@@ -61,7 +60,8 @@ fn entry_named(cx: &Context<'_>, name: &Value) -> Result<Option<Entry>> {
         return Ok(Entry::system_views(database).find(is_it));
     }
     let found = names::find_from(&catalog, current, cx.frame.home_schema(), Namespace::OBJECTS, &name);
-    found.map_or(Ok(None), |(_, object)| Entry::of(database, &object))
+    let entry = found.map_or(Ok(None), |(_, object)| Entry::of(database, &object))?;
+    Ok(entry.and_then(|entry| entry.seen_by(&cx.session.rights())))
 }
 
 fn object_id(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {

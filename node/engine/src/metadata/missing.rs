@@ -9,14 +9,14 @@ const FUNCTIONS: &str = "
     @@CONNECTIONS @@CPU_BUSY @@DBTS @@IDLE @@IO_BUSY @@PACKET_ERRORS @@PACK_RECEIVED @@PACK_SENT @@REMSERVER
     @@TIMETICKS @@TOTAL_ERRORS @@TOTAL_READ @@TOTAL_WRITE APPROX_COUNT_DISTINCT APPROX_PERCENTILE_CONT
     APPROX_PERCENTILE_DISC ASSEMBLYPROPERTY ASYMKEYPROPERTY ASYMKEY_ID BASE64_DECODE BASE64_ENCODE BIT_COUNT
-    CERTENCODED CERTPRIVATEKEY CERTPROPERTY CERT_ID CHANGE_TRACKING_CURRENT_VERSION CHANGE_TRACKING_MIN_VALID_VERSION
+    CERTPRIVATEKEY CERTPROPERTY CHANGE_TRACKING_CURRENT_VERSION CHANGE_TRACKING_MIN_VALID_VERSION
     CHECKSUM_AGG COLLATIONPROPERTY COLUMNS_UPDATED CRYPT_GEN_RANDOM CURRENT_DATE
     CURRENT_REQUEST_ID CURRENT_TIMEZONE CURRENT_TIMEZONE_ID CURRENT_TRANSACTION_ID CURSOR_STATUS DATABASEPROPERTY
     DATE_BUCKET DECRYPTBYASYMKEY DECRYPTBYCERT DECRYPTBYKEY DECRYPTBYKEYAUTOASYMKEY DECRYPTBYKEYAUTOCERT
     DECRYPTBYPASSPHRASE DIFFERENCE ENCRYPTBYASYMKEY ENCRYPTBYCERT ENCRYPTBYKEY ENCRYPTBYPASSPHRASE EVENTDATA
     FILEGROUPPROPERTY FILEGROUP_ID FILEGROUP_NAME FILEPROPERTY FILE_ID FILE_IDEX FILE_NAME FULLTEXTCATALOGPROPERTY
-    GETANSINULL GET_BIT GROUPING GROUPING_ID HAS_PERMS_BY_NAME HOST_ID
-    INDEXKEY_PROPERTY INDEX_COL ISJSON IS_OBJECTSIGNED IS_ROLEMEMBER
+    GETANSINULL GET_BIT GROUPING GROUPING_ID HOST_ID
+    INDEXKEY_PROPERTY INDEX_COL ISJSON IS_OBJECTSIGNED
     JSON_ARRAY JSON_MODIFY JSON_OBJECT JSON_PATH_EXISTS JSON_QUERY JSON_VALUE KEY_GUID KEY_ID KEY_NAME
     LEFT_SHIFT LOGINPROPERTY MIN_ACTIVE_ROWVERSION OBJECTPROPERTYEX PARSE PERMISSIONS PWDCOMPARE
     PWDENCRYPT REGEXP_COUNT REGEXP_INSTR REGEXP_LIKE REGEXP_REPLACE REGEXP_SUBSTR RIGHT_SHIFT
@@ -26,20 +26,20 @@ const FUNCTIONS: &str = "
 
 /// In `sys`. A name that ends with `*` stands for all that begin so.
 const VIEWS: &str = "
-    all_* allocation_units assemblies assembly_* asymmetric_keys availability_* backup_devices certificates
+    all_* allocation_units assemblies assembly_* asymmetric_keys availability_* backup_devices
     change_tracking_* column_* configurations credentials crypt_properties data_spaces database_* dm_* endpoint_*
     event* extended_* external_* filegroups fn_* fulltext_* hash_indexes key_encryptions linked_logins login_token
     masked_columns master_* messages numbered_procedure* openkeys partition_*
     periods plan_guides query_store_* remote_* securable_classes security_* sequences server*
-    spatial_* sql_dependencies sql_expression_dependencies sql_logins stats* synonyms sys*
+    spatial_* sql_dependencies sql_expression_dependencies stats* synonyms sys*
     time_zone_info trace* trigger_event_types user_token xml_*";
 
 /// Older than schemas, so they answer in `dbo` too.
 const OLD_VIEWS: &str = "
     sysaltfiles syscacheobjects syscharsets syscomments sysconfigures sysconstraints syscurconfigs
     sysdepends sysdevices sysfilegroups sysfiles sysforeignkeys sysindexes sysindexkeys syslanguages syslockinfo
-    syslogins sysmembers sysmessages sysperfinfo syspermissions sysprotects sysreferences sysservers
-    systypes sysusers";
+    sysmembers sysmessages sysperfinfo syspermissions sysprotects sysreferences sysservers
+    systypes";
 
 /// Other objects that answer in `dbo`, or without a schema.
 const IN_DBO: &str = "GENERATE_SERIES REGEXP_MATCHES REGEXP_SPLIT_TO_TABLE fn_varbintohexstr spt_values";
@@ -51,8 +51,8 @@ const INFORMATION_VIEWS: &str = "
 
 const PROCEDURES: &str = "
     sp_add_* sp_addapprole sp_addextendedproperty sp_addlinked* sp_addlogin sp_addmessage sp_addrole* sp_addserver
-    sp_addsrvrolemember sp_addtype sp_adduser sp_altermessage sp_attach_db sp_autostats sp_bindefault sp_bindrule
-    sp_cdc_* sp_change_users_login sp_changedbowner sp_changeobjectowner sp_column* sp_configure sp_cursor*
+    sp_addtype sp_adduser sp_altermessage sp_attach_db sp_autostats sp_bindefault sp_bindrule
+    sp_cdc_* sp_change_users_login sp_changeobjectowner sp_column* sp_configure sp_cursor*
     sp_databases sp_datatype_info_* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
     sp_dropextendedproperty sp_droplogin sp_dropmessage sp_droprole* sp_dropserver sp_droptype sp_dropuser sp_execute
     sp_execute_external_script sp_fkeys sp_flush_log sp_fulltext_* sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor

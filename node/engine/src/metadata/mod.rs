@@ -1,6 +1,5 @@
 //! The functions that describe the catalog, the node and the session. The views that do so are in `views`.
 
-mod access;
 mod columns;
 mod entry;
 mod environment;
@@ -15,14 +14,19 @@ use duologue_tsql::ast::{self, Literal};
 use duologue_values::{Collation, Result, SqlError, SqlType, Value};
 
 pub(crate) use entry::Entry;
-pub(crate) use environment::{DBO, LOGIN, LOGIN_ID, LOGIN_SID, SERVER_NAME, user_id};
+pub(crate) use environment::SERVER_NAME;
 pub(crate) use settings::PRODUCT_VERSION;
 pub(crate) use types::{TypeEntry, collation_of, user_type_id};
 
 use crate::expr::{SessionFunction, Shape, Typed};
 
-pub(crate) const FUNCTIONS: [&[SessionFunction]; 5] =
-    [access::FUNCTIONS, environment::FUNCTIONS, functions::FUNCTIONS, properties::FUNCTIONS, settings::FUNCTIONS];
+pub(crate) const FUNCTIONS: [&[SessionFunction]; 5] = [
+    crate::security::FUNCTIONS,
+    environment::FUNCTIONS,
+    functions::FUNCTIONS,
+    properties::FUNCTIONS,
+    settings::FUNCTIONS,
+];
 
 /// Where SQL Server gives `sql_variant`, the function gives text.
 const VARIANT: SqlType = SqlType::SYSNAME;

@@ -4,7 +4,7 @@ use duologue_values::SqlType::Int;
 use duologue_values::{Result, SqlType, Value};
 
 use super::functions::{column_named, entry_of};
-use super::{DBO, Entry, Property as P};
+use super::{Entry, Property as P};
 use crate::expr::SessionFunction as F;
 use crate::module::{Module, Trigger, triggers_of};
 use crate::names::same_name;
@@ -56,7 +56,7 @@ const OBJECT: &[P<Entry>] = &[
     P::number("IsUniqueCnst", |it| is(it, &["UQ"])),
     P::number("IsUserTable", |it| is(it, &["U"])),
     P::number("IsView", |it| is(it, &["V"])),
-    P::number("OwnerId", |_| DBO.into()),
+    P::number("OwnerId", |it| it.owner().0.into()),
     P::number("SchemaId", |it| it.schema.0.into()),
     P::number("TableHasCheckCnst", |it| of_table(it, |table| !table.checks.is_empty())),
     P::number("TableHasClustIndex", |it| of_table(it, |table| table.index(1).is_some())),

@@ -10,6 +10,7 @@ mod set;
 mod subject;
 mod trigger;
 
+use duologue_broker::catalog::Permission;
 use duologue_tsql::ast;
 use duologue_values::Result;
 
@@ -63,6 +64,11 @@ impl Binder<'_> {
         let (choice, layout) = self.choice(clauses)?;
         let set = set.map(|items| self.set_clause(items, &layout)).transpose()?;
         let columns = set.iter().flat_map(Set::columns).collect();
+        self.need_on_targets(if set.is_some() { Permission::Update } else { Permission::Delete });
+        // What it does with a column's value would show that value.
+        if self.columns_named > 0 || !output.is_empty() {
+            self.need_on_targets(Permission::Select);
+        }
         let effects = self.effects(&layout, operation, columns, output)?;
         Ok(Modify { choice, target: self.target(layout.table, operation)?, set, effects })
     }

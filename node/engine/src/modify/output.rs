@@ -1,5 +1,6 @@
 //! The OUTPUT clause. Its rows are held back until the statement's changes have passed every constraint.
 
+use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, SelectItem};
 use duologue_values::{ErrorKind, Result};
 
@@ -31,6 +32,7 @@ impl Binder<'_> {
                 continue;
             };
             let table = self.writable_table(&into.table)?;
+            self.need_to_write(Permission::Insert, &into.table);
             if self.triggers(&table, Operation::Insert)?.exist() {
                 let message = format!("OUTPUT cannot write to '{}', which has an enabled trigger.", table.name);
                 return Err(ErrorKind::OutputIntoTriggers.with(message));

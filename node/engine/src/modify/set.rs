@@ -49,6 +49,8 @@ impl Binder<'_> {
             UpdateItem::Column { column, op, value, variable } => (column, op, value, variable),
         };
         let (current, place) = self.column_to_set(name, layout)?;
+        // Only the likes of += read the column that they set.
+        self.columns_named -= usize::from(op.is_none());
         let value = match (op, value) {
             (None, ast::Expr::Default) => None,
             (None, value) => Some(self.expr(value)?),

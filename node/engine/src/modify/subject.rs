@@ -134,7 +134,10 @@ impl Binder<'_> {
         let (table, hints) = (self.writable_table(name)?, Hints::of_target(&above.hints)?);
         let query = self.scan_to_change(table.clone(), if above.has_top { hints.below_top() } else { hints }).into();
         let qualifier = match name {
-            TableName::Object(name) => self.qualify(name)?,
+            TableName::Object(name) => {
+                self.note_target(name);
+                self.qualify(name)?
+            }
             TableName::Variable(name) => Qualifier::alias(name),
         };
         Ok((Subject { query, shown: (0..table.definition.columns.len()).map(Some).collect(), table, hints }, qualifier))

@@ -8,13 +8,14 @@ use duologue_broker::{DatabaseId, LockMode, ObjectId, SchemaId};
 use duologue_tsql::ast::{self, DefineMode, FunctionBody, ModuleKind, ObjectKind, ObjectName};
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::{ExecuteAs, Kind, Module, ModuleRef, Trigger, triggers_of};
+use super::{Kind, Module, ModuleRef, Trigger, triggers_of};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
 use crate::program::{Program, TypeSource};
 use crate::run::Context;
+use crate::security::run_as;
 use crate::statement::check_program;
 
 /// Names are looked up when the statement runs.
@@ -49,12 +50,7 @@ impl Module {
             kind,
             text: tree.text.as_str().into(),
             quoted_identifier,
-            execute_as: match &options.execute_as {
-                None | Some(ast::ExecuteAs::Caller) => ExecuteAs::Caller,
-                Some(ast::ExecuteAs::Definer) => ExecuteAs::Definer,
-                Some(ast::ExecuteAs::Owner) => ExecuteAs::Owner,
-                Some(ast::ExecuteAs::User(name)) => ExecuteAs::User(name.clone()),
-            },
+            execute_as: None,
             schema_bound: options.schema_binding,
             encrypted: options.encryption,
             null_on_null_input: options.null_on_null_input,
@@ -96,7 +92,8 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
     };
     let source = TypeSource { catalog: cx.session.catalog(), database, home: name.schema };
     let types = Program::compile_module(tree, &[], Some(source))?.types;
-    let module = Module { types, ..Module::new(tree, kind, cx.session.options.quoted_identifier) };
+    let execute_as = run_as(cx, database, tree.options.execute_as.as_ref().unwrap_or(&ast::ExecuteAs::Caller))?;
+    let module = Module { types, execute_as, ..Module::new(tree, kind, cx.session.options.quoted_identifier) };
     check(cx, &module, name.schema)?;
     let old = match tree.mode {
         DefineMode::Create => None,

@@ -1,5 +1,6 @@
 //! Calls of scalar functions and of table functions that have statements.
 
+use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, ObjectName};
 use duologue_values::{ErrorKind, Result, Value};
 
@@ -24,6 +25,7 @@ impl Binder<'_> {
         let name = &call.name;
         let unknown = || ErrorKind::UnknownUserFunction.with(format!("There is no scalar function named '{name}'."));
         let function = self.find_module(name)?.ok_or_else(|| missing::view(name).unwrap_or_else(unknown))?;
+        self.need_to_use(Permission::Execute, name);
         let program = function.definition.program()?;
         let Some(ResultVariable::Scalar(slot)) = program.result else { return Err(unknown()) };
         if call.star || call.distinct || !call.within_group.is_empty() || call.over.is_some() {

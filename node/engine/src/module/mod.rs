@@ -8,7 +8,7 @@ mod function;
 
 use std::sync::{Arc, OnceLock};
 
-use duologue_broker::catalog::{Database, Namespace, Object};
+use duologue_broker::catalog::{Database, Namespace, Object, RunAs};
 use duologue_broker::{DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
 use duologue_values::{ErrorKind, Result};
@@ -20,6 +20,7 @@ use crate::binder::Binder;
 use crate::objects::SchemaObject;
 use crate::program::{self, Program};
 use crate::run::Frame;
+use crate::security::Link;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Module {
@@ -28,7 +29,8 @@ pub(crate) struct Module {
     pub text: Arc<str>,
     /// The setting under which the text is read.
     pub quoted_identifier: bool,
-    pub execute_as: ExecuteAs,
+    /// `None` is CALLER.
+    pub execute_as: Option<RunAs>,
     pub schema_bound: bool,
     /// `WITH ENCRYPTION`, which hides the text from the catalog views.
     pub encrypted: bool,
@@ -61,15 +63,6 @@ pub(crate) struct Trigger {
     pub on_update: bool,
     pub on_delete: bool,
     pub enabled: bool,
-}
-
-/// It is stored, so new variants go last.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum ExecuteAs {
-    Caller,
-    Definer,
-    Owner,
-    User(String),
 }
 
 impl Kind {
@@ -138,6 +131,15 @@ impl ModuleRef {
 
     pub fn name(&self) -> &str {
         &self.object.name.name
+    }
+
+    /// The object whose owner and permissions count for it. A trigger has its table's.
+    pub fn secured_as(&self) -> ObjectId {
+        if let Kind::Trigger(trigger) = self.definition.kind { trigger.table } else { self.object.id }
+    }
+
+    pub fn link(&self) -> Link {
+        Link::Object(self.database, self.secured_as())
     }
 
     /// A frame at the start of the body, with every parameter NULL.

@@ -19,7 +19,7 @@ pub(super) fn writes(statement: &StatementKind) -> bool {
         S::Declare(_) | S::DeclareTable { .. } | S::Assign(_) | S::SetOption(_) | S::Use(_) => false,
         S::Block(_) | S::If { .. } | S::While(_) | S::Break | S::Continue | S::Label(_) | S::Goto(_) => false,
         S::Return(_) | S::TryCatch { .. } | S::Throw(_) | S::RaiseError(_) | S::Print(_) | S::Execute(_) => false,
-        S::WaitForDelay(_) | S::WaitForTime(_) | S::Cursor(_) => false,
+        S::WaitForDelay(_) | S::WaitForTime(_) | S::Impersonation(_) | S::Cursor(_) => false,
         S::BeginTransaction(_) | S::Commit | S::Rollback(_) | S::SaveTransaction(_) => false,
         _ => true,
     }

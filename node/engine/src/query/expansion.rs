@@ -138,7 +138,7 @@ impl Binder<'_> {
         let outside = mem::replace(&mut self.expansion, inside);
         let namespaces = mem::take(&mut self.namespaces);
         let home = (module.database, module.object.name.schema);
-        let bound = self.at_home(home, bind);
+        let bound = self.linked_by(module.link(), |binder| binder.at_home(home, bind));
         (self.expansion, self.namespaces) = (outside, namespaces);
         bound
     }
@@ -162,6 +162,7 @@ impl Binder<'_> {
         if view.check_option {
             return Err(SqlError::unsupported("changing rows through a view WITH CHECK OPTION"));
         }
+        self.note_target(name);
         let bound = self.inside_module(&module, |binder| bind(binder, &view.query, &view.columns))?;
         Ok(Some((bound, self.qualify(name)?)))
     }

@@ -1,5 +1,6 @@
 //! Binds the FROM clause.
 
+use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, TableName, TableSource};
 use duologue_values::{ErrorKind, Result};
 
@@ -62,6 +63,7 @@ impl Binder<'_> {
         if let Some(rows) = self.transition_table(name)? {
             return Ok(rows.into());
         }
+        self.need_to_use(Permission::Select, name);
         if let Some(view) = self.view(name, hints)? {
             return Ok(view);
         }
@@ -70,6 +72,7 @@ impl Binder<'_> {
     }
 
     fn function(&mut self, name: &ObjectName, arguments: &[ast::Expr], alias: Option<&TableAlias>) -> Result<Draft> {
+        self.need_to_use(Permission::Select, name);
         let (mut draft, own_name) = if name.schema.is_none() && same_name(&name.name, "STRING_SPLIT") {
             (self.string_split(arguments)?.into(), Qualifier::alias(&name.name))
         } else if let Some(draft) = self.inline_function(name, arguments)? {
@@ -90,6 +93,7 @@ impl Binder<'_> {
     fn named_source(&mut self, name: &ObjectName, hints: Hints) -> Result<Query> {
         let database = self.database_of(name)?;
         if let Some(view) = views::find(name) {
+            self.need(database, view.right(), view.name);
             return Ok(view.scan(database));
         }
         if let Some(queue) = self.find_queue(name) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Namespace;
+use duologue_broker::catalog::{Class, Namespace, Permission};
 use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
@@ -15,6 +15,7 @@ use crate::metadata::missing;
 use crate::module::{Kind, ModuleRef};
 use crate::names::{self, same_name};
 use crate::program::{Parameter, Program, Slot};
+use crate::security::{Actor, Link, Mark, Need, Right};
 use crate::session::{CurrentDatabase, Options, State, pass_as_variant};
 use crate::system_procedures::{SystemProcedure, Work};
 use crate::table::{Table, VariableRows};
@@ -28,6 +29,7 @@ pub(crate) struct Call {
     /// Each has its value once the frame ends, from the parameter in the slot.
     outputs: Vec<(Slot, OutputValue)>,
     pub receivers: Receivers,
+    pub identity: Mark,
     options: Options,
     database: CurrentDatabase,
     depth: u8,
@@ -42,10 +44,10 @@ pub(crate) struct Receivers {
     pub outputs: Vec<Slot>,
 }
 
-/// Makes the frame for a call of a procedure, by a caller whose own schema is `home`.
+/// Makes the frame for a call of a procedure, from another frame or from the client.
 pub(crate) fn procedure(
     session: &mut State,
-    home: SchemaId,
+    caller: Option<&Frame>,
     name: &ObjectName,
     arguments: Vec<Argument>,
 ) -> Result<Frame> {
@@ -60,7 +62,7 @@ pub(crate) fn procedure(
         }
         return Ok(frame);
     }
-    let catalog = session.catalog();
+    let (catalog, home) = (session.catalog(), caller.map_or(SchemaId::DBO, Frame::home_schema));
     // A procedure of `master` whose name begins with `sp_` can be called from any database.
     let in_master = || {
         let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
@@ -71,6 +73,11 @@ pub(crate) fn procedure(
         let unknown = || ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'."));
         return Err(missing::procedure(name).map_or_else(unknown, ends_the_call));
     };
+    let right = Right::Use(Permission::Execute, Class::Object.of(object.id), Link::Caller);
+    session.authorize(
+        &[Need { database, right, name: object.name.name.clone() }],
+        caller.map_or(Link::Nobody, Frame::link),
+    )?;
     match ModuleRef::of(database, &object)? {
         Some(module) if module.definition.kind == Kind::Procedure => stored_procedure(session, &module, arguments),
         Some(module) if module.definition.kind == Kind::ScalarFunction => {
@@ -219,15 +226,19 @@ pub(super) fn enter(session: &mut State, mut frame: Frame, outputs: Vec<(Slot, O
     frame.call = Some(Call {
         outputs,
         receivers: Receivers::default(),
+        identity: session.identity.mark(),
         options: session.options,
         database: session.database.clone(),
         depth: session.depth,
         transaction_count: session.transaction_count(),
     });
     if let Some(module) = &frame.module {
-        if module.database != session.database.id {
-            let name = session.catalog().database(module.database).numbered()?.name.clone();
-            session.database = CurrentDatabase { id: module.database, name };
+        if module.database != session.database.id || module.definition.execute_as.is_some() {
+            let database = session.catalog().database(module.database).numbered()?.clone();
+            if let Some(run_as) = module.definition.execute_as {
+                session.identity.act_as(Actor::running(run_as, &database, module.secured_as())?);
+            }
+            session.database = CurrentDatabase { id: database.id, name: database.name.clone() };
         }
         session.options.quoted_identifier = module.definition.quoted_identifier;
     }
@@ -239,6 +250,7 @@ impl Frame {
     /// Puts back what lasts only as long as a call: its SET options and its USE.
     pub(super) fn abandon(&self, session: &mut State) {
         if let Some(call) = &self.call {
+            session.identity.go_back_to(call.identity);
             session.options = call.options;
             session.depth = call.depth;
             session.close_table_scopes();

@@ -12,6 +12,7 @@ use crate::cursor::LocalCursors;
 use crate::modify::Firing;
 use crate::module::ModuleRef;
 use crate::program::{Place, Program};
+use crate::security::Link;
 use crate::table::VariableRows;
 use crate::xml::Documents;
 
@@ -73,6 +74,11 @@ impl Frame {
     /// Where a name that gives no schema is looked for before `dbo`.
     pub fn home_schema(&self) -> SchemaId {
         self.module.as_ref().map_or(SchemaId::DBO, |module| module.object.name.schema)
+    }
+
+    /// Dynamic SQL has none, and so breaks an ownership chain.
+    pub fn link(&self) -> Link {
+        self.module.as_ref().map_or(Link::Nobody, ModuleRef::link)
     }
 
     /// The error that `ERROR_NUMBER()` and its kin describe.

@@ -1,132 +1,143 @@
-//! Logins and their passwords, of which only an Argon2 hash is stored.
+//! Checking passwords, of which only an Argon2 hash is stored.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use duologue_broker::catalog::{Definition, Document, Object, ObjectName};
-use duologue_broker::{Broker, Catalog, DatabaseId, SchemaId};
+use duologue_broker::catalog::{Login, LoginKind, Permission, Securable};
+use duologue_broker::{Catalog, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep_until};
 
-use crate::messaging::Numbered;
-use crate::names::{fold, namespace};
-
-/// Each hash takes a core and 19 MiB for a while, so a flood of logins must not start many.
-const CONCURRENT_HASHES: usize = 2;
+use super::throttle::Throttle;
+use crate::names::fold;
 
 const MAX_PASSWORD_LENGTH: usize = 128;
+/// Every refusal takes this long, which also hides whether the name exists.
+const REFUSAL_DELAY: Duration = Duration::from_millis(500);
 
-#[derive(Serialize, Deserialize)]
-struct Login {
-    /// In PHC string format, which carries the salt and the cost.
-    password_hash: String,
-}
-
-/// A quick digest of a password and the stored hash that it matched.
+/// A quick digest of a password, under a key of this run.
 type Proof = [u8; 32];
 
+/// What has been learned about a stored hash. It is in memory only, and spares most logins the slow hash.
+struct Known {
+    hash: Arc<str>,
+    right: Mutex<Option<Proof>>,
+    /// The latest, which is what an application with an old password keeps sending.
+    wrong: Mutex<Option<Proof>>,
+    /// Guesses at one login so take up one place in the line for hashing.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Known {
+    fn judge(&self, proof: &Proof) -> Option<bool> {
+        let is_it = |known: &Proof| bool::from(known.ct_eq(proof));
+        self.right.lock().as_ref().map(is_it).or_else(|| self.wrong.lock().filter(is_it).map(|_| false))
+    }
+}
+
 pub(crate) struct Logins {
+    /// A hash takes a core and 19 MiB for a while, so only one runs at a time.
     hashing: Arc<Semaphore>,
-    /// Spares a driver without a pool the slow hash on each connection. It is in memory only, under a key of this run.
-    proven: Mutex<HashMap<String, Proof>>,
+    known: Mutex<HashMap<PrincipalId, Arc<Known>>>,
     proof_key: [u8; 32],
+    throttle: Mutex<Throttle>,
 }
 
 impl Logins {
     pub fn new() -> Self {
         Self {
-            hashing: Arc::new(Semaphore::new(CONCURRENT_HASHES)),
-            proven: Mutex::default(),
+            hashing: Arc::new(Semaphore::new(1)),
+            known: Mutex::default(),
             proof_key: rand::random(),
+            throttle: Mutex::default(),
         }
     }
 
-    pub fn has_password(&self, broker: &Broker, user: &str) -> bool {
-        find(&broker.catalog(), user).is_some()
-    }
-
-    pub async fn set_password(&self, broker: &Broker, user: &str, password: &str) -> Result<()> {
+    /// In PHC string format, which carries the salt and the cost.
+    pub async fn hash(&self, password: &str) -> Result<Arc<str>> {
         let invalid = || ErrorKind::BadPassword.with(format!("A password has 1 to {MAX_PASSWORD_LENGTH} characters."));
         if !(1..=MAX_PASSWORD_LENGTH).contains(&password.encode_utf16().count()) {
             return Err(invalid());
         }
         let password = password.to_owned();
-        let password_hash = self.slowly(move || hash(&password)).await.ok_or_else(invalid)?;
-        let definition = Definition::Foreign(Document::new(&Login { password_hash }));
-        let mut transaction = broker.begin();
-        match find(&transaction.catalog(), user) {
-            Some(login) => transaction.alter_object(DatabaseId::MASTER, login.id, definition).await.numbered()?,
-            None => {
-                let name = ObjectName::new(namespace::LOGINS, SchemaId::NONE, user);
-                transaction.create_object(DatabaseId::MASTER, name, definition).await.numbered()?;
-            }
-        }
-        transaction.commit().await.numbered()?;
-        Ok(())
+        let hash = self.slowly(move || Argon2::default().hash_password(password.as_bytes()).ok()).await;
+        hash.map(|hash| hash.to_string().into()).ok_or_else(invalid)
     }
 
-    /// An unknown user gets the same error as a wrong password, after the same work.
-    pub async fn verify(&self, broker: &Broker, user: &str, password: &str) -> Result<()> {
-        let refused =
-            || ErrorKind::LoginFailed.with(format!("The login of '{user:.128}' is refused: wrong name or password."));
-        let stored = find(&broker.catalog(), user);
-        let login =
-            stored.as_deref().and_then(Object::as_document).map(Document::read::<Login>).transpose().numbered()?;
-        let password = password.to_owned();
-        let Some(login) = login else {
-            self.slowly(move || hash(&password)).await;
-            return Err(refused());
-        };
-        let (user, proof) = (fold(user), self.proof(&login, &password));
-        if self.is_proven(&user, &proof) {
-            return Ok(());
+    pub async fn matches(&self, hash: &Arc<str>, password: &str) -> bool {
+        let (hash, password) = (hash.clone(), password.to_owned());
+        let check =
+            move || Argon2::default().verify_password(password.as_bytes(), &PasswordHash::new(&hash).ok()?).ok();
+        self.slowly(check).await.is_some()
+    }
+
+    /// Every refusal is the same. Clients on the node's own machine are not throttled: they may be a proxy for everyone.
+    pub async fn verify(&self, catalog: &Catalog, name: &str, password: &str, client: IpAddr) -> Result<Arc<Login>> {
+        let (start, master) = (Instant::now(), catalog.master());
+        let guesser = (!client.to_canonical().is_loopback()).then(|| (client, fold(&format!("{name:.128}"))));
+        let turn = guesser.as_ref().map_or(Some(start), |guesser| self.throttle.lock().turn(guesser, start));
+        if let Some(turn) = turn.filter(|turn| *turn > start) {
+            sleep_until(turn).await;
+        }
+        if let Some(login) = master.logins.named(name).filter(|_| turn.is_some()) {
+            let reason = if !self.is_password_of(login, password).await {
+                "the password is wrong"
+            } else if login.is_disabled
+                || !master.server_token(Some(login)).permits(Permission::ConnectSql, Securable::SERVER)
+            {
+                "it is disabled, or lacks CONNECT SQL"
+            } else {
+                return Ok(login.clone());
+            };
+            // A name that is no login's is not logged, since it may be a password in the wrong field.
+            tracing::info!(login = ?login.name, %client, reason, "a login is refused");
+        }
+        guesser.into_iter().for_each(|guesser| self.throttle.lock().failed(guesser, Instant::now()));
+        sleep_until(turn.unwrap_or(start) + REFUSAL_DELAY).await;
+        Err(ErrorKind::LoginFailed
+            .with(format!("The login of '{name:.128}' is refused: wrong name or password, or it is disabled.")))
+    }
+
+    pub async fn is_password_of(&self, login: &Login, password: &str) -> bool {
+        let LoginKind::Password { hash: Some(hash) } = &login.kind else { return false };
+        let (known, proof) = (
+            self.known(login.id, hash),
+            Sha256::new().chain_update(self.proof_key).chain_update(password).finalize().into(),
+        );
+        if let Some(is_right) = known.judge(&proof) {
+            return is_right;
         }
         // Of many connections that open together, those further back find the proof when their turn comes.
-        let turn = Arc::clone(&self.hashing).acquire_owned().await;
-        if !self.is_proven(&user, &proof) {
-            let check = tokio::task::spawn_blocking(move || (matches(&login, &password), turn));
-            let Ok((true, _turn)) = check.await else { return Err(refused()) };
-            self.proven.lock().insert(user, proof);
+        let _turn = known.turn.lock().await;
+        if let Some(is_right) = known.judge(&proof) {
+            return is_right;
         }
-        Ok(())
+        let is_right = self.matches(hash, password).await;
+        *if is_right { &known.right } else { &known.wrong }.lock() = Some(proof);
+        is_right
     }
 
-    fn proof(&self, login: &Login, password: &str) -> Proof {
-        Sha256::new()
-            .chain_update(self.proof_key)
-            .chain_update(&login.password_hash)
-            .chain_update(password)
-            .finalize()
-            .into()
-    }
-
-    fn is_proven(&self, user: &str, proof: &Proof) -> bool {
-        self.proven.lock().get(user).is_some_and(|known| known[..].ct_eq(proof).into())
+    fn known(&self, login: PrincipalId, hash: &Arc<str>) -> Arc<Known> {
+        let mut all = self.known.lock();
+        if let Some(known) = all.get(&login).filter(|known| known.hash == *hash) {
+            return known.clone();
+        }
+        let (right, wrong, turn) = Default::default();
+        all.entry(login).insert_entry(Arc::new(Known { hash: hash.clone(), right, wrong, turn })).get().clone()
     }
 
     /// Runs a hash off the arbiter. It keeps its turn to the end, even if the caller stops waiting.
-    async fn slowly<T: Send + 'static>(&self, work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
+    pub async fn slowly<T: Send + 'static>(&self, work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
         let turn = Arc::clone(&self.hashing).acquire_owned().await;
         tokio::task::spawn_blocking(move || (work(), turn)).await.ok()?.0
     }
-}
-
-fn find(catalog: &Catalog, user: &str) -> Option<Arc<Object>> {
-    catalog.database(DatabaseId::MASTER).ok()?.object_named(namespace::LOGINS, SchemaId::NONE, user).cloned()
-}
-
-fn hash(password: &str) -> Option<String> {
-    Argon2::default().hash_password(password.as_bytes()).ok().map(|hash| hash.to_string())
-}
-
-fn matches(login: &Login, password: &str) -> bool {
-    let stored = PasswordHash::new(&login.password_hash);
-    stored.is_ok_and(|stored| Argon2::default().verify_password(password.as_bytes(), &stored).is_ok())
 }

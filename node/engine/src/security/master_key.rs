@@ -1,7 +1,11 @@
-//! A database's master key. Only its existence is recorded: nothing is encrypted with it, so its password is not kept.
+//! A database's master key. Nothing is encrypted with it, since data at rest is not, and it is always open. So only its
+//! existence and its password's hash are kept.
 
-use duologue_broker::catalog::{Definition, Document, ObjectName};
-use duologue_broker::{ObjectId, SchemaId};
+use std::sync::Arc;
+
+use duologue_broker::catalog::{Definition, Document, Object, ObjectName};
+use duologue_broker::{LockMode, SchemaId};
+use duologue_tsql::ast::{MasterKey, Password};
 use duologue_values::{ErrorKind, Result};
 
 use crate::messaging::Numbered;
@@ -10,26 +14,75 @@ use crate::run::Context;
 
 const NAME: &str = "##MS_DatabaseMasterKey##";
 
-pub(crate) async fn create_master_key(cx: &mut Context<'_>) -> Result<()> {
-    if find(cx)?.is_some() {
-        return Err(ErrorKind::MasterKeyExists.with("The database already has a master key."));
-    }
-    let (database, name) = (cx.session.database.id, ObjectName::new(namespace::KEYS, SchemaId::NONE, NAME));
-    cx.transaction().create_object(database, name, Definition::Foreign(Document::new(&()))).await.numbered()?;
-    Ok(())
-}
+type StoredHash = Option<Arc<str>>;
 
-pub(crate) async fn drop_master_key(cx: &mut Context<'_>) -> Result<()> {
-    let key = find(cx)?.ok_or_else(|| ErrorKind::NotFound.with("The database has no master key."))?;
+pub(super) async fn act(cx: &mut Context<'_>, action: &MasterKey) -> Result<()> {
     let database = cx.session.database.id;
-    cx.transaction().drop_object(database, key).await.numbered()
+    let key = match (find(cx)?, action) {
+        (Some(_), MasterKey::Create(_)) => {
+            return Err(ErrorKind::MasterKeyExists.with("The database already has a master key."));
+        }
+        (None, MasterKey::Create(password)) => {
+            let (name, definition) =
+                (ObjectName::new(namespace::KEYS, SchemaId::NONE, NAME), definition(cx, password.as_ref()).await?);
+            return cx.transaction().create_object(database, name, definition).await.map(drop).numbered();
+        }
+        (key, _) => key.ok_or_else(|| ErrorKind::NotFound.with("The database has no master key."))?,
+    };
+    match action {
+        MasterKey::Create(_) | MasterKey::OpenAutomatically | MasterKey::Close => Ok(()),
+        MasterKey::Regenerate(password) => {
+            let definition = definition(cx, Some(password)).await?;
+            cx.transaction().alter_object(database, key.id, definition).await.numbered()
+        }
+        MasterKey::Open(password) => {
+            match key.as_document().map(Document::read::<StoredHash>).transpose().numbered()?.as_deref() {
+                Some(Some(hash)) if cx.session.engine.logins().matches(hash, &password.0).await => Ok(()),
+                _ => Err(ErrorKind::WrongKeyPassword.with("That is not the master key's password.")),
+            }
+        }
+        MasterKey::Drop => {
+            cx.transaction().drop_object(database, key.id).await.numbered()?;
+            match cx
+                .session
+                .catalog()
+                .database(database)
+                .numbered()?
+                .certificates
+                .iter()
+                .find(|its| its.open_key().is_some())
+            {
+                Some(user) => {
+                    Err(ErrorKind::MasterKeyInUse
+                        .with(format!("The certificate '{}' needs the master key.", user.name)))
+                }
+                None => Ok(()),
+            }
+        }
+    }
 }
 
-fn find(cx: &Context<'_>) -> Result<Option<ObjectId>> {
+/// For a private key that has no password of its own.
+pub(super) async fn require(cx: &mut Context<'_>) -> Result<()> {
+    let missing =
+        || ErrorKind::MasterKeyNeeded.with("The private key needs CREATE MASTER KEY first, or ENCRYPTION BY PASSWORD.");
+    let (database, key) = (cx.session.database.id, find(cx)?.ok_or_else(missing)?);
+    cx.transaction().lock_object(database, key.id, LockMode::Shared).await.map(drop).numbered()
+}
+
+async fn definition(cx: &Context<'_>, password: Option<&Password>) -> Result<Definition> {
+    let hash: StoredHash = match password {
+        Some(password) => Some(cx.session.engine.logins().hash(&password.0).await?),
+        None => None,
+    };
+    Ok(Definition::Foreign(Document::new(&hash)))
+}
+
+fn find(cx: &Context<'_>) -> Result<Option<Arc<Object>>> {
     let catalog = cx.session.catalog();
     Ok(catalog
         .database(cx.session.database.id)
         .numbered()?
         .object_named(namespace::KEYS, SchemaId::NONE, NAME)
-        .map(|key| key.id))
+        .cloned())
 }

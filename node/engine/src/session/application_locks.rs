@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use duologue_broker::PrincipalId;
+use duologue_broker::catalog::Database;
 use duologue_broker::{Error, LastingLocks, LockMode, Transaction, TransactionId, foreign_prefix};
 use duologue_store::Key;
 use duologue_values::{ErrorKind, Result, SqlError};
@@ -74,8 +76,18 @@ impl State {
     pub fn claim(&self, principal: Option<&str>, resource: Option<&str>, owner: Option<&str>) -> Result<Claim> {
         let resource = resource.ok_or_else(|| ErrorKind::BadLockResource.with("An application lock needs a name."))?;
         let principal = fold(principal.unwrap_or("NULL"));
-        if !["public", "dbo", "db_owner"].contains(&&*principal) {
-            return Err(ErrorKind::UnknownLockPrincipal.with(format!("There is no user or role named '{principal}'.")));
+        let rights = self.rights();
+        let is_own = |database: &Database| {
+            let token = rights.token_in(database)?;
+            database
+                .principals
+                .named(&principal)
+                .map(|named| token.includes(named.id) || token.includes(PrincipalId::DB_OWNER))
+        };
+        if rights.catalog.database(self.database.id).ok().and_then(|database| is_own(database)) != Some(true) {
+            return Err(
+                ErrorKind::UnknownLockPrincipal.with(format!("The caller is no user or role named '{principal}'."))
+            );
         }
         let owner = match owner.unwrap_or("Transaction") {
             owner if same_name(owner, "Session") => Owner::Session,

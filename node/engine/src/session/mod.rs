@@ -30,6 +30,7 @@ use crate::expr::Generator;
 use crate::messaging::Numbered;
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
+use crate::security::Identity;
 use crate::statement::check_program;
 use crate::table::Temporaries;
 use crate::table::identity::Identities;
@@ -49,6 +50,7 @@ pub struct Session {
 pub(crate) struct State {
     pub engine: Engine,
     pub id: SessionId,
+    pub identity: Identity,
     pub database: CurrentDatabase,
     pub options: Options,
     /// `@@ROWCOUNT`
@@ -84,12 +86,13 @@ pub(crate) struct CurrentDatabase {
 }
 
 impl Session {
-    pub(crate) fn new(engine: Engine, id: SessionId, home: CurrentDatabase) -> Self {
+    pub(crate) fn new(engine: Engine, id: SessionId, identity: Identity, home: CurrentDatabase) -> Self {
         let state = State {
             identities: Identities::default(),
             temporaries: Temporaries::new(engine.abandoned_tables().clone()),
             engine,
             id,
+            identity,
             database: home.clone(),
             options: Options::default(),
             row_count: 0,
@@ -160,12 +163,11 @@ impl Session {
     /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
     pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
         self.begin_request();
-        let returned = match procedure_name(procedure)
-            .and_then(|name| run::procedure(&mut self.state, SchemaId::DBO, &name, arguments))
-        {
-            Ok(frame) => run::run(&mut self.state, frame, out).await,
-            Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
-        };
+        let returned =
+            match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, None, &name, arguments)) {
+                Ok(frame) => run::run(&mut self.state, frame, out).await,
+                Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
+            };
         self.end_request();
         returned
     }
@@ -189,10 +191,11 @@ impl Session {
         result.map_or_else(|error| self.refuse(&error, false, out), |()| Outcome::Succeeded)
     }
 
-    /// Makes the session as it was at login, for a connection pool: no transaction, default options, the first database.
+    /// Makes the session as it was at login, for a connection pool: no transaction or EXECUTE AS, default options, the first database.
     pub async fn reset(&mut self, out: &mut dyn Output) -> Outcome {
         self.state.roll_back(out).await;
         self.end_request();
+        self.state.identity.reset();
         self.state.options = Options::default();
         (self.state.client_context, self.state.application_locks) = Default::default();
         self.state.identities = Identities::default();
@@ -272,7 +275,12 @@ impl State {
 
     pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
         let catalog = self.catalog();
-        crate::database::check_entry(names::database_named(&catalog, name)?, self.engine.roster(), Some(&self.id))?;
+        crate::database::check_entry(
+            names::database_named(&catalog, name)?,
+            &self.rights(),
+            self.engine.roster(),
+            Some(&self.id),
+        )?;
         CurrentDatabase::named(&catalog, name)
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
 use std::task::Poll;
 use std::time::SystemTime;
 
-use duologue_broker::{DatabaseId, Timestamp, TransactionId};
+use duologue_broker::{DatabaseId, PrincipalId, Timestamp, TransactionId};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
@@ -25,6 +25,7 @@ pub(crate) enum Activity {
 #[derive(Default)]
 pub(crate) struct Presence {
     pub login_time: Timestamp,
+    login: i32,
     client: Mutex<Option<Client>>,
     /// The one that the client chose. A call into another does not count.
     database: AtomicI32,
@@ -39,8 +40,12 @@ pub(crate) struct Presence {
 }
 
 impl Presence {
-    pub(super) fn new(database: DatabaseId) -> Self {
-        Self { login_time: SystemTime::now().into(), database: database.0.into(), ..Self::default() }
+    pub(super) fn new(login: PrincipalId, database: DatabaseId) -> Self {
+        Self { login_time: SystemTime::now().into(), login: login.0, database: database.0.into(), ..Self::default() }
+    }
+
+    pub fn login(&self) -> PrincipalId {
+        PrincipalId(self.login)
     }
 
     /// `None` for a session that came through no connection.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duologue_broker::DatabaseId;
+use duologue_broker::{DatabaseId, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -29,7 +29,7 @@ struct Members {
 }
 
 impl Roster {
-    pub fn join(self: &Arc<Self>, database: DatabaseId) -> Result<SessionId> {
+    pub fn join(self: &Arc<Self>, login: PrincipalId, database: DatabaseId) -> Result<SessionId> {
         let mut members = self.members.lock();
         let count = members.by_number.len();
         if count >= MAX_SESSIONS {
@@ -38,7 +38,7 @@ impl Roster {
             );
         }
         let number = members.returned_numbers.pop().unwrap_or(FIRST_SESSION_ID + count as u16);
-        let presence = Arc::new(Presence::new(database));
+        let presence = Arc::new(Presence::new(login, database));
         members.by_number.insert(number, Arc::clone(&presence));
         Ok(SessionId { number, presence, roster: Arc::clone(self) })
     }

@@ -1,5 +1,8 @@
 //! The views of sessions, their requests, and who blocks whom. None takes a lock or asks an actor.
 
+use std::sync::Arc;
+
+use duologue_broker::catalog::{Login, Permission, Securable};
 use duologue_broker::{LockMode, LockWait, Timestamp};
 use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt};
 use duologue_values::{Result, SqlType, Text};
@@ -7,7 +10,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Activity, Client};
 use crate::messaging::views::local_datetime;
-use crate::metadata::{DBO, LOGIN, LOGIN_SID};
 use crate::run::Context;
 use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, view};
 
@@ -21,13 +23,13 @@ pub(crate) const VIEWS: &[SystemView] = &[
         login_time: DateTime => local_datetime(session.login_time);
         host_name: NAME, nullable => session.client.as_ref().map(|client| client.host.clone());
         program_name: NAME, nullable => session.client.as_ref().map(|client| client.application.clone());
-        security_id: SID => LOGIN_SID.to_vec();
-        login_name: NAME => LOGIN;
+        security_id: SID => session.login.sid.0.clone();
+        login_name: NAME => &*session.login.name;
         status: STATUS => if session.activity == Activity::Idle { "sleeping" } else { "running" };
         is_user_process: Bit => !session.is_activated;
         language: NAME, nullable => "us_english";
-        original_security_id: SID => LOGIN_SID.to_vec();
-        original_login_name: NAME => LOGIN;
+        original_security_id: SID => session.login.sid.0.clone();
+        original_login_name: NAME => &*session.login.name;
         database_id: SmallInt, nullable => session.database;
         authenticating_database_id: Int, nullable => duologue_broker::DatabaseId::MASTER.0;
         open_transaction_count: Int => session.transaction_count;
@@ -38,7 +40,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         status: STATUS => session.status();
         command: SqlType::nvarchar(32) => session.command();
         database_id: SmallInt, nullable => session.database;
-        user_id: Int => DBO;
+        user_id: Int => session.user;
         blocking_session_id: SmallInt, nullable => session.blocker;
         wait_type: DESCRIPTION, nullable => session.wait_type();
         wait_time: Int => session.lock_wait_time();
@@ -50,7 +52,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         waittime: SqlType::BigInt => session.lock_wait_time();
         lastwaittype: SqlType::NChar(32) => padded(session.wait_type().unwrap_or("MISCELLANEOUS"), 32);
         dbid: SmallInt, nullable => session.database;
-        uid: SmallInt, nullable => DBO;
+        uid: SmallInt, nullable => i16::try_from(session.user).ok();
         login_time: DateTime => local_datetime(session.login_time);
         ecid: SmallInt => 0;
         open_tran: SmallInt => i16::try_from(session.transaction_count).unwrap_or(i16::MAX);
@@ -58,7 +60,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         hostname: PADDED_NAME => padded(session.client.as_ref().map_or("", |client| &client.host), 128);
         program_name: PADDED_NAME => padded(session.client.as_ref().map_or("", |client| &client.application), 128);
         cmd: SqlType::NChar(26) => padded(session.command(), 26);
-        loginame: PADDED_NAME => padded(LOGIN, 128);
+        loginame: PADDED_NAME => padded(&session.login.name, 128);
         request_id: Int => 0;
     },
 ];
@@ -66,6 +68,8 @@ pub(crate) const VIEWS: &[SystemView] = &[
 /// One session at one moment.
 struct Sighting {
     number: u16,
+    login: Arc<Login>,
+    user: i32,
     login_time: Timestamp,
     client: Option<Client>,
     is_activated: bool,
@@ -121,10 +125,16 @@ fn sessions(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<Sighting>> {
     let waits: HashMap<_, _> = engine.broker().lock_waits().into_iter().map(|wait| (wait.waiter, wait)).collect();
     let owners: HashMap<_, _> =
         members.iter().flat_map(|(number, presence)| presence.lock_holders().map(|holder| (holder, *number))).collect();
-    let sightings = members.into_iter().map(|(number, presence)| {
+    let rights = cx.session.rights();
+    let sees_all = rights.server_token().permits(Permission::ViewServerState, Securable::SERVER);
+    let seen = members.into_iter().filter(|(number, _)| sees_all || *number == cx.session.id.number());
+    let sightings = seen.filter_map(|(number, presence)| {
+        let login = rights.catalog.master().logins.get(presence.login())?.clone();
         let lock_wait = presence.lock_holders().iter().find_map(|holder| waits.get(holder)).copied();
-        Sighting {
+        Some(Sighting {
             number,
+            user: rights.catalog.database(presence.database()).map_or(0, |database| database.user_of(&login).0),
+            login,
             login_time: presence.login_time,
             client: presence.client(),
             is_activated: activated.contains(&number),
@@ -133,7 +143,7 @@ fn sessions(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<Sighting>> {
             transaction_count: presence.transaction_count(),
             lock_wait,
             blocker: lock_wait.and_then(|wait| owners.get(&wait.blocker)).copied().unwrap_or(0),
-        }
+        })
     });
     Ok(sightings.collect())
 }

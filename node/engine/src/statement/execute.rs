@@ -106,7 +106,7 @@ impl Execute {
             };
             arguments.push(Argument { name: name.clone(), ty, value, output: output.is_some(), table: None });
         }
-        let mut frame = run::procedure(cx.session, cx.frame.home_schema(), name, arguments)?;
+        let mut frame = run::procedure(cx.session, Some(cx.frame), name, arguments)?;
         for (position, argument) in bound.iter().enumerate() {
             if let Some((slot, table)) = &argument.table {
                 frame.pass_table(cx.session, position, table, &cx.frame.tables[slot.0])?;

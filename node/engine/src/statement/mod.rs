@@ -30,6 +30,7 @@ use crate::module::ModuleDdl;
 use crate::program::{Action, Program, Step};
 use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
+use crate::security::{Impersonate, Need};
 use crate::session::{Command, State};
 use crate::system_procedures::Body;
 use crate::table::{Insert, Read, SelectInto, TableDdl, TemporaryUse, begin_reading, into_clause};
@@ -73,8 +74,8 @@ pub(crate) enum Plan {
         names: Vec<String>,
         if_exists: bool,
     },
-    CreateMasterKey,
-    DropMasterKey,
+    SecurityDdl(Box<ast::SecurityDdl>),
+    Impersonate(Box<Impersonate>),
 }
 
 /// How a statement ended well, and what is left for the interpreter to do.
@@ -98,6 +99,7 @@ pub(crate) enum Completion {
 
 impl Binder<'_> {
     fn statement(&mut self, statement: &StatementKind) -> Result<Plan> {
+        self.demand_for(statement);
         if let Some(ddl) = TableDdl::of(statement) {
             return Ok(self.definition(Plan::TableDdl(ddl)));
         }
@@ -182,8 +184,8 @@ impl Binder<'_> {
             StatementKind::DropDatabase { names, if_exists } => {
                 Plan::DropDatabases { names: names.clone(), if_exists: *if_exists }
             }
-            StatementKind::CreateMasterKey { .. } => self.definition(Plan::CreateMasterKey),
-            StatementKind::DropMasterKey => self.definition(Plan::DropMasterKey),
+            StatementKind::SecurityDdl(statement) => self.definition(Plan::SecurityDdl(statement.clone())),
+            StatementKind::Impersonation(statement) => Plan::Impersonate(Box::new(self.impersonation(statement)?)),
             _ => return Err(SqlError::unsupported("this statement")),
         })
     }
@@ -244,8 +246,8 @@ impl Plan {
             Self::DropDatabases { names, if_exists } => {
                 Box::pin(database::drop(cx, names, *if_exists)).await.map(quiet)
             }
-            Self::CreateMasterKey => Box::pin(security::create_master_key(cx)).await.map(quiet),
-            Self::DropMasterKey => Box::pin(security::drop_master_key(cx)).await.map(quiet),
+            Self::SecurityDdl(statement) => Box::pin(security::define(cx, statement)).await.map(quiet),
+            Self::Impersonate(statement) => Box::pin(statement.execute(cx)).await.map(quiet),
         }
     }
 }
@@ -266,6 +268,7 @@ async fn select(cx: &mut Context<'_>, relation: Option<&dyn Relation>, delivery:
 /// A plan, and what it was made from.
 pub(crate) struct Bound {
     pub plan: Plan,
+    needs: Vec<Need>,
     reads: Vec<Read>,
     /// The current database and the catalog's version, if the plan depends on them.
     basis: Option<(DatabaseId, u64)>,
@@ -290,13 +293,21 @@ impl Bound {
             Action::Native(body) => Plan::Native(*body),
         };
         let basis = binder.uses_catalog().then(|| (database, catalog.version()));
-        let bound = Arc::new(Self { plan, basis, temporaries: binder.temporaries, reads: binder.reads });
+        let bound =
+            Arc::new(Self { plan, basis, temporaries: binder.temporaries, needs: binder.needs, reads: binder.reads });
         *step.bound.lock() = Some(Arc::clone(&bound));
         Ok(bound)
     }
 
     #[inline]
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        if !cx.session.is_sa() {
+            // The statement may have waited for its turn, and must not find more than was judged.
+            if !cx.plan_is_current() {
+                return Ok(Completion::Rebind);
+            }
+            cx.authorize(&self.needs)?;
+        }
         if !self.reads.is_empty() && !Box::pin(begin_reading(&self.reads, cx)).await? {
             return Ok(Completion::Rebind);
         }
@@ -312,7 +323,8 @@ impl Bound {
     pub fn opens_implicit_transaction(&self) -> bool {
         match self.plan {
             Plan::Transact(Transact::Begin(_)) => true,
-            Plan::Test(_) => false,
+            Plan::Test(_) | Plan::SetOption(_) | Plan::EndpointDdl(_) => false,
+            Plan::CreateDatabase(_) | Plan::AlterDatabase(_) | Plan::DropDatabases { .. } => false,
             Plan::Cursor(ref statement) => statement.opens_implicit_transaction(),
             _ => self.basis.is_some(),
         }

@@ -1,21 +1,22 @@
 //! CREATE SCHEMA, with the tables that it lists.
 
-use duologue_tsql::ast::{self, StatementKind};
+use duologue_tsql::ast::{self, SecurableClass, StatementKind};
 use duologue_values::Result;
 
 use super::Plan;
 use crate::binder::Binder;
 use crate::run::Context;
-use crate::{messaging, schemas};
+use crate::schemas;
+use crate::security::assign_owner;
 
 pub(crate) struct CreateSchema {
     name: String,
+    owner: Option<String>,
     elements: Vec<Plan>,
 }
 
 impl Binder<'_> {
     pub(super) fn create_schema(&mut self, create: &ast::CreateSchema) -> Result<Plan> {
-        messaging::check_owner(&create.owner)?;
         let elements = create.elements.iter().map(|element| {
             let mut element = element.kind.clone();
             if let StatementKind::CreateTable(table) = &mut element {
@@ -23,7 +24,11 @@ impl Binder<'_> {
             }
             self.statement(&element)
         });
-        let create = CreateSchema { name: create.name.clone(), elements: elements.collect::<Result<_>>()? };
+        let create = CreateSchema {
+            name: create.name.clone(),
+            owner: create.owner.clone(),
+            elements: elements.collect::<Result<_>>()?,
+        };
         Ok(self.definition(Plan::CreateSchema(create)))
     }
 }
@@ -31,6 +36,7 @@ impl Binder<'_> {
 impl CreateSchema {
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
         schemas::create(cx, &self.name).await?;
+        assign_owner(cx, SecurableClass::Schema, &self.name, &self.owner).await?;
         for element in &self.elements {
             Box::pin(element.execute(cx)).await?;
         }

@@ -3,6 +3,7 @@
 mod datatype_info;
 mod describe;
 mod locks;
+mod principals;
 mod rename;
 mod session_context;
 mod upkeep;
@@ -38,12 +39,17 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 13] = [
+static PROCEDURES: [SystemProcedure; 18] = [
+    SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
+    SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),
+    SystemProcedure::new("sp_changedbowner", principals::CHANGE_OWNER),
     SystemProcedure::new("sp_datatype_info", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_datatype_info_100", datatype_info::DATATYPE_INFO),
     SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
     SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
     SystemProcedure::new("sp_describe_undeclared_parameters", describe::UNDECLARED_PARAMETERS),
+    SystemProcedure::new("sp_droprolemember", principals::DROP_MEMBER),
+    SystemProcedure::new("sp_dropsrvrolemember", principals::DROP_SERVER_MEMBER),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
     SystemProcedure::new("sp_getapplock", locks::GET),
     SystemProcedure::new("sp_recompile", upkeep::RECOMPILE),

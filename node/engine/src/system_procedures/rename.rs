@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Object, ObjectName};
+use duologue_broker::catalog::{Class, Object, ObjectName, Permission};
 use duologue_broker::{DatabaseId, LockMode, ObjectId};
 use duologue_tsql::ast;
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::Work;
 use crate::messaging::Numbered;
+use crate::module::ModuleRef;
 use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
 use crate::run::Context;
+use crate::security::Right;
 use crate::table::definition::{Index, Table};
 
 pub(super) const RENAME: Work = Work::Native {
@@ -49,10 +51,16 @@ fn find(cx: &Context<'_>, name: &ast::ObjectName) -> Option<Arc<Object>> {
     (database == current).then_some(object)
 }
 
+fn demand_alter(cx: &Context<'_>, object: ObjectId, name: &str) -> Result<()> {
+    cx.demand(cx.session.database.id, Right::Hold(Permission::Alter, Class::Object.of(object)), &name.into())
+}
+
 async fn rename_object(cx: &mut Context<'_>, name: &ast::ObjectName, new: &str) -> Result<bool> {
     let Some(object) = find(cx, name) else { return Ok(false) };
     let database = cx.session.database.id;
     let Some(SchemaObject::Constraint(constraint)) = SchemaObject::of(&object)? else {
+        let module = ModuleRef::of(database, &object)?;
+        demand_alter(cx, module.map_or(object.id, |module| module.secured_as()), &name.name)?;
         return give_name(cx, database, object.id, new).await.map(|()| true);
     };
     change_table(
@@ -87,6 +95,7 @@ async fn change_table(
     new: &str,
 ) -> Result<bool> {
     let database = cx.session.database.id;
+    demand_alter(cx, id, "such table")?;
     let object = cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
     let Some(SchemaObject::Table(mut table)) = SchemaObject::of(&object)? else { return Ok(false) };
     let Some(constraint) = rename(Arc::make_mut(&mut table))? else { return Ok(false) };

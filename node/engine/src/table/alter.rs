@@ -1,5 +1,6 @@
 //! The steps of ALTER TABLE and DROP INDEX, and adding foreign keys.
 
+use duologue_broker::catalog::{Class, Permission};
 use duologue_broker::{Catalog, DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, ReferentialAction, TableDefinition, TypeName};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, check_implicit};
@@ -13,6 +14,7 @@ use crate::messaging::Numbered;
 use crate::module::triggers_of;
 use crate::names::same_name;
 use crate::run::Context;
+use crate::security::Right;
 
 impl Change {
     pub async fn add(&mut self, cx: &mut Context<'_>, added: &TableDefinition, enforcement: Enforcement) -> Result<()> {
@@ -54,6 +56,13 @@ impl Change {
             }
             _ => return Err(ErrorKind::ParentTableMissing.with(format!("'{name}' finds no table '{parent_name}'."))),
         };
+        if parent != own {
+            cx.demand(
+                database,
+                Right::Hold(Permission::References, Class::Object.of(parent)),
+                &parent_name.to_string().into(),
+            )?;
+        }
         let locked = lock_table(cx, database, parent).await?;
         let referenced = if parent == own { &self.table } else { &locked.definition };
         let (parent_index, columns) = match_columns(name, &self.table, referenced, written)?;

@@ -43,7 +43,10 @@ pub(super) fn binding<T>(
     database: DatabaseId,
     bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
 ) -> Result<T> {
-    bind(&mut Binder::new(&Variables::default(), &cx.session.catalog(), database))
+    let (variables, catalog) = (Variables::default(), cx.session.catalog());
+    let mut binder = Binder::new(&variables, &catalog, database);
+    let bound = bind(&mut binder)?;
+    cx.authorize(&binder.needs).map(|()| bound)
 }
 
 pub(super) fn new_storage_id(cx: &Context<'_>) -> Result<u64> {

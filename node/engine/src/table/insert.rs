@@ -1,5 +1,6 @@
 //! INSERT.
 
+use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, InsertSource, Literal};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column};
 
@@ -61,6 +62,10 @@ impl Binder<'_> {
             return Err(SqlError::unsupported("INSERT TOP ... PERCENT"));
         }
         let table = self.writable_table(&insert.target.name)?;
+        self.need_to_write(Permission::Insert, &insert.target.name);
+        if !insert.output.is_empty() {
+            self.need_to_write(Permission::Select, &insert.target.name);
+        }
         let (hints, effects) =
             (Hints::of_target(&insert.target.hints)?, self.effects_of_insert(&table, &insert.output)?);
         let top = insert.top.as_ref().map(|top| self.row_limit(&top.count)).transpose()?;

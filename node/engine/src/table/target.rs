@@ -1,6 +1,5 @@
 //! A table that a statement writes to, with its defaults, computed columns and constraints bound.
 
-use duologue_broker::DatabaseId;
 use duologue_tsql::ast;
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert_for_column};
 
@@ -12,6 +11,7 @@ use crate::binder::{Binder, Scope};
 use crate::expr::{Expr, Predicate};
 use crate::program::syntax_error;
 use crate::run::Context;
+use crate::security::Link;
 
 pub(crate) struct Target {
     pub table: TableRef,
@@ -56,11 +56,8 @@ impl Binder<'_> {
 
     /// Without regard to foreign keys.
     pub(super) fn lone_target(&mut self, table: TableRef) -> Result<Target> {
-        let database = match table.home {
-            Home::Store(database, _) => Some(database),
-            _ => None,
-        };
-        self.in_database_of_table(database, |binder| {
+        let home = table.home.clone();
+        self.as_part_of_table(&home, |binder| {
             let definition = &table.definition;
             let defaults = definition.columns.iter().map(|column| binder.default_of(column)).collect::<Result<_>>()?;
             let (computed, checks, filters) = binder.row_rules(definition)?;
@@ -68,17 +65,15 @@ impl Binder<'_> {
         })
     }
 
-    /// The functions that a table's expressions call are those of its own database.
-    fn in_database_of_table<T>(
-        &mut self,
-        database: Option<DatabaseId>,
-        bind: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let Some(database) = database else { return bind(self) };
-        let current = std::mem::replace(&mut self.database, database);
-        let bound = bind(self);
-        self.database = current;
-        bound
+    /// The functions that a table's expressions call are those of its own database, and it is the table that calls them.
+    fn as_part_of_table<T>(&mut self, home: &Home, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        match *home {
+            Home::Store(database, table) => self.linked_by(Link::Object(database, table), |binder| {
+                binder.at_home((database, binder.home_schema), bind)
+            }),
+            Home::Temporary(_) => self.linked_by(Link::Nobody, bind),
+            Home::Variable(_) => bind(self),
+        }
     }
 
     pub(super) fn row_rules(&mut self, table: &Table) -> Result<RowRules> {

@@ -36,7 +36,7 @@ macro_rules! object_view {
         $crate::views::view! { "sys".$name, for $item in $source;
             name: $crate::views::NAME => &*$entry.name;
             object_id: duologue_values::SqlType::Int => $entry.id.0;
-            principal_id: duologue_values::SqlType::Int, nullable => duologue_values::Value::Null;
+            principal_id: duologue_values::SqlType::Int, nullable => $entry.named_owner().map(i32::from);
             schema_id: duologue_values::SqlType::Int => $entry.schema.0;
             parent_object_id: duologue_values::SqlType::Int => $entry.parent().0;
             type: $crate::views::CODE, nullable => $entry.padded_code();

@@ -11,8 +11,10 @@ mod types;
 
 use std::sync::Arc;
 
-use duologue_broker::DatabaseId;
-use duologue_broker::catalog::Database;
+use duologue_broker::catalog::{
+    Class, Database, Entry, FIRST_USER_ID, Namespace, Object, Permission, Registry, Securable,
+};
+use duologue_broker::{DatabaseId, PrincipalId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Collation, Result, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
@@ -28,6 +30,7 @@ use crate::messaging::Numbered;
 use crate::names::same_name;
 use crate::query::{Cursor, Next, Query, Reach, Relation, Row, Rows, iterate};
 use crate::run::Context;
+use crate::security::Right;
 
 /// Every module's list of views.
 static VIEWS: &[&[SystemView]] = &[
@@ -40,6 +43,7 @@ static VIEWS: &[&[SystemView]] = &[
     partitions::VIEWS,
     crate::database::VIEWS,
     crate::session::VIEWS,
+    crate::security::VIEWS,
     crate::metadata::host::VIEWS,
     messaging::views::ACTIVATION,
     messaging::views::CATALOG,
@@ -112,6 +116,13 @@ impl ViewRequest {
         cx.session.catalog().database(self.database).cloned().numbered()
     }
 
+    /// Those that the caller may see.
+    pub fn objects_in(&self, cx: &Context<'_>, namespace: Namespace) -> Result<Vec<Arc<Object>>> {
+        let (database, rights) = (self.database(cx)?, cx.session.rights());
+        let all = database.objects().filter(|object| object.name.namespace == namespace);
+        Ok(all.filter(|object| rights.sees(&database, Class::Object.of(object.id))).cloned().collect())
+    }
+
     fn wanted_id(&self, column: &str) -> Option<i32> {
         self.wanted(column)?.as_int()?.try_into().ok()
     }
@@ -123,6 +134,21 @@ impl ViewRequest {
         self.wanted.iter().find(|(name, _)| *name == column).map(|(_, value)| value)
     }
 }
+
+/// The entries of a class that are built in or that the caller may see, each with its owner.
+pub(crate) fn owned<T: Entry>(
+    class: Class,
+    registry: fn(&Database) -> &Registry<T>,
+) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Owned<T>>> {
+    move |cx, request| {
+        let (database, rights) = (request.database(cx)?, cx.session.rights());
+        let all = registry(&database).iter().map(|entry| (entry, class.of(entry.id())));
+        let seen = all.filter(|(_, securable)| securable.id < FIRST_USER_ID || rights.sees(&database, *securable));
+        Ok(seen.map(|(entry, securable)| (entry.clone(), database.owner_of(securable))).collect())
+    }
+}
+
+type Owned<T> = (Arc<T>, PrincipalId);
 
 pub(crate) fn find(name: &ObjectName) -> Option<&'static SystemView> {
     let schema = name.schema.as_deref().unwrap_or("dbo");
@@ -138,6 +164,15 @@ pub(crate) fn all() -> impl Iterator<Item = &'static SystemView> {
 }
 
 impl SystemView {
+    /// What reading it needs. Most leave out the rows that the caller may not see.
+    pub fn right(&self) -> Right {
+        if self.name.starts_with("dm_broker_") {
+            Right::Hold(Permission::ViewServerState, Securable::SERVER)
+        } else {
+            Right::Entry
+        }
+    }
+
     pub fn scan(&'static self, database: DatabaseId) -> Query {
         let fields = self.columns.iter().map(ViewColumn::field).collect();
         Query { relation: Box::new(ViewScan { view: self, database, pinned: Vec::new() }), fields }

@@ -1,5 +1,6 @@
 //! The views of procedures, functions, triggers and views.
 
+use duologue_broker::catalog::RunAs;
 use duologue_tsql::ast::ModuleKind;
 use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{SqlType, Text, Value};
@@ -7,8 +8,7 @@ use duologue_values::{SqlType, Text, Value};
 use super::objects::{of_types, parts};
 use super::tables::standard;
 use super::{CODE, DESCRIPTION, NAME, SystemView, object_view, view};
-use crate::metadata::{DBO, Entry, user_type_id};
-use crate::module::{ExecuteAs, Module};
+use crate::metadata::{Entry, user_type_id};
 
 const EXCERPT: SqlType = SqlType::nvarchar(4000);
 
@@ -59,7 +59,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         uses_database_collation: Bit, nullable => module.schema_bound;
         is_recompiled: Bit, nullable => false;
         null_on_null_input: Bit, nullable => module.null_on_null_input;
-        execute_as_principal_id: Int, nullable => principal(&module);
+        execute_as_principal_id: Int, nullable => module.execute_as.map(RunAs::principal_id);
         uses_native_compilation: Bit, nullable => false;
     },
     view! { "sys"."parameters", for (entry, parameter) in parts(Entry::parameters);
@@ -123,12 +123,4 @@ fn excerpt(entry: &Entry) -> Option<Text> {
 fn has_check_option(entry: &Entry) -> bool {
     let tree = entry.module().and_then(|module| module.tree().ok());
     tree.is_some_and(|tree| matches!(&tree.kind, ModuleKind::View(view) if view.check_option))
-}
-
-fn principal(module: &Module) -> Option<i32> {
-    match module.execute_as {
-        ExecuteAs::Caller => None,
-        ExecuteAs::Owner => Some(-2),
-        ExecuteAs::Definer | ExecuteAs::User(_) => Some(DBO),
-    }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use duologue_broker::SchemaId;
-use duologue_broker::catalog::{Database, Object};
+use duologue_broker::catalog::{Class, Database, Object};
+use duologue_broker::{PrincipalId, SchemaId};
 use duologue_values::SqlType::{DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
 use super::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
 use crate::messaging::views::local_datetime;
-use crate::metadata::{DBO, Entry, LOGIN_SID};
+use crate::metadata::Entry;
 use crate::names::namespace;
 use crate::run::Context;
 use crate::schemas;
@@ -27,19 +27,19 @@ pub(super) const VIEWS: &[SystemView] = &[
     view! { "sys"."schemas", for (database, id) in all_schemas;
         name: NAME => schemas::name_of(&database, id);
         schema_id: Int => id.0;
-        principal_id: Int, nullable => schemas::owner_of(id).0;
+        principal_id: Int, nullable => database.owner_of(Class::Schema.of(id)).0;
     },
     view! { "INFORMATION_SCHEMA"."SCHEMATA", for (database, id) in all_schemas;
         CATALOG_NAME: NAME, nullable => &*database.name;
         SCHEMA_NAME: NAME => schemas::name_of(&database, id);
-        SCHEMA_OWNER: NAME, nullable => schemas::name_of(&database, schemas::owner_of(id));
+        SCHEMA_OWNER: NAME, nullable => database.principals.get(database.owner_of(Class::Schema.of(id))).map(|owner| &*owner.name);
         DEFAULT_CHARACTER_SET_CATALOG: NAME, nullable => Value::Null;
         DEFAULT_CHARACTER_SET_SCHEMA: NAME, nullable => Value::Null;
         DEFAULT_CHARACTER_SET_NAME: NAME, nullable => "iso_1";
     },
     view! { "sys"."symmetric_keys", for key in master_key;
         name: NAME => &*key.name.name;
-        principal_id: Int, nullable => DBO;
+        principal_id: Int, nullable => PrincipalId::DBO.0;
         symmetric_key_id: Int => 101;
         key_length: Int => 256;
         key_algorithm: CODE => "A3";
@@ -62,7 +62,7 @@ pub(super) const VIEWS: &[SystemView] = &[
     view! { "sys"."sysdatabases", for database in databases;
         name: NAME => &*database.name;
         dbid: Int, nullable => database.id.0;
-        sid: SqlType::varbinary(85), nullable => LOGIN_SID.to_vec();
+        sid: SqlType::varbinary(85), nullable => database.options.owner.0.clone();
         mode: SmallInt, nullable => 0;
         crdate: DateTime => local_datetime(database.created);
         cmptlevel: TinyInt => 160;
@@ -71,11 +71,12 @@ pub(super) const VIEWS: &[SystemView] = &[
 
 /// The rows of `sys.objects`, or the one that the request wants.
 pub(super) fn entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Entry>> {
-    let database = request.database(cx)?;
-    match request.wanted_id("object_id") {
-        Some(id) => Ok(Entry::of_id(&database, id)?.into_iter().filter(|entry| !entry.is_system_view()).collect()),
-        None => Entry::all(&database),
-    }
+    let (database, rights) = (request.database(cx)?, cx.session.rights());
+    let entries = match request.wanted_id("object_id") {
+        Some(id) => Entry::of_id(&database, id)?.into_iter().filter(|entry| !entry.is_system_view()).collect(),
+        None => Entry::all(&database)?,
+    };
+    Ok(entries.into_iter().filter_map(|entry| entry.seen_by(&rights)).collect())
 }
 
 pub(super) fn of_types(codes: &[&str]) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Entry>> {
@@ -106,7 +107,7 @@ fn all_schemas(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Arc<Datab
 }
 
 fn master_key(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Object>>> {
-    Ok(request.database(cx)?.objects().filter(|object| object.name.namespace == namespace::KEYS).cloned().collect())
+    request.objects_in(cx, namespace::KEYS)
 }
 
 fn databases(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<Arc<Database>>> {

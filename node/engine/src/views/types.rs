@@ -1,5 +1,6 @@
 //! The views of data types.
 
+use duologue_broker::catalog::{Class, FIRST_USER_ID};
 use duologue_values::SqlType::{Bit, Int, SmallInt, TinyInt};
 use duologue_values::{Collation, Result, SqlType, Value};
 
@@ -40,7 +41,10 @@ pub(super) const VIEWS: &[SystemView] = &[
 ];
 
 fn types(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<TypeEntry>> {
-    TypeEntry::all(&*request.database(cx)?)
+    let (database, rights) = (request.database(cx)?, cx.session.rights());
+    let mut types = TypeEntry::all(&database)?;
+    types.retain(|ty| ty.id < FIRST_USER_ID || rights.sees(&database, Class::Object.of(ty.id)));
+    Ok(types)
 }
 
 fn table_types(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<TypeEntry>> {

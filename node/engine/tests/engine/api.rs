@@ -42,12 +42,15 @@ pub async fn lines(session: &mut Session, sql: &str) -> Vec<String> {
     out.lines
 }
 
+const HERE: std::net::IpAddr = std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
+
 fn text(text: &str) -> Argument {
     Argument::new(SqlType::NVARCHAR_MAX, text.into())
 }
 
 async fn only_the_current_password_logs_in(engine: Engine) {
-    let refusal = async |user, password, database| engine.login(user, password, database).await.err().map(|e| e.number);
+    let refusal =
+        async |user, password, database| engine.login(user, password, database, HERE).await.err().map(|e| e.number);
     assert!(!engine.has_sa_password());
     assert_eq!(refusal("sa", "", None).await, Some(18456));
     engine.set_sa_password("first").await.unwrap();
@@ -58,7 +61,7 @@ async fn only_the_current_password_logs_in(engine: Engine) {
     assert_eq!(refusal("sa", "first", Some("nowhere")).await, Some(4060));
     engine.set_sa_password("second").await.unwrap();
     assert_eq!(refusal("sa", "first", None).await, Some(18456));
-    assert_eq!(engine.login("sa", "second", Some("MSDB")).await.unwrap().database(), "msdb");
+    assert_eq!(engine.login("sa", "second", Some("MSDB"), HERE).await.unwrap().database(), "msdb");
 }
 
 async fn a_call_returns_its_output_values(engine: Engine) {

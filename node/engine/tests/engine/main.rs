@@ -7,6 +7,7 @@ mod concurrency;
 mod model;
 mod node;
 mod oracle;
+mod permissions;
 mod runner;
 mod script;
 mod transcript;
@@ -25,7 +26,11 @@ fn main() {
             script::parse(&fs::read_to_string(&path)?).and_then(|steps| runner::run(&steps)).map_err(failure)
         })
     });
-    let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain([oracle::trial(), model::trial()]);
+    let trials = scripts
+        .chain(api::trials())
+        .chain(concurrency::trials())
+        .chain(permissions::trials())
+        .chain([oracle::trial(), model::trial()]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 

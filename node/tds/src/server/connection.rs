@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
@@ -28,12 +29,19 @@ use crate::tls::ServerTls;
 /// How long a client gets to read the error that ends its connection.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub async fn run(stream: TcpStream, engine: Engine, limits: Limits, tls: &ServerTls, admitted: bool) -> Hangup {
+pub async fn run(
+    stream: TcpStream,
+    client: IpAddr,
+    engine: Engine,
+    limits: Limits,
+    tls: &ServerTls,
+    admitted: bool,
+) -> Hangup {
     let (read, write) = stream.into_split();
     let mut inbound = Inbound::new(read, MessageLimits::BeforeLogin(handshake::MAX_MESSAGE));
     let mut response = Response::new(Outbound::new(write, engine.clone()));
 
-    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, tls, admitted);
+    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, tls, client, admitted);
     let login = timeout(limits.login_timeout, login).await.unwrap_or_else(|_| {
         let message = format!("The login took longer than the limit of {:?}.", limits.login_timeout);
         Err(ErrorKind::LoginTimedOut.with(message).into())

@@ -1,5 +1,7 @@
 //! From the accept to a session: PRELOGIN, TLS if any, then LOGIN7.
 
+use std::net::IpAddr;
+
 use bytes::Bytes;
 use duologue_engine::{Engine, Session};
 use duologue_values::{ErrorKind, SqlError};
@@ -24,6 +26,7 @@ pub async fn log_in(
     engine: &Engine,
     limits: &Limits,
     tls: &ServerTls,
+    client: IpAddr,
     admitted: bool,
 ) -> Result<Session, Hangup> {
     let mut login = read_login(inbound, response, tls).await?;
@@ -36,7 +39,7 @@ pub async fn log_in(
         return Err(ErrorKind::TooManyConnections.with(message).into());
     }
     let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
-    let mut session = engine.login(&login.user, &login.password, database).await?;
+    let mut session = engine.login(&login.user, &login.password, database, client).await?;
     session.describe_client(&login.host, &login.application);
     if login.application == client::APPLICATION {
         session.name_dynamic_sql();

@@ -79,7 +79,7 @@ pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: S
         }
         let (engine, tls) = (engine.clone(), tls.clone());
         actix_rt::spawn(async move {
-            let reason = connection::run(stream, engine, limits, &tls, admitted).await;
+            let reason = connection::run(stream, client.ip(), engine, limits, &tls, admitted).await;
             // Quoted, since it can hold a name that the client chose.
             tracing::debug!(%client, reason = ?reason.to_string(), "a SQL connection ended");
             drop(permit);

@@ -19,7 +19,8 @@ pub struct EndpointClauses {
     pub ip: Option<IpAddr>,
     /// Whether `FOR SERVICE_BROKER` is written, with or without options.
     pub names_payload: bool,
-    pub certificate: Option<String>,
+    /// The inner `None` is AUTHENTICATION without a certificate.
+    pub certificate: Option<Option<String>>,
     pub forwards: Option<bool>,
     pub forward_megabytes: Option<i64>,
 }

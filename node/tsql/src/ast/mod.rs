@@ -12,6 +12,7 @@ mod expr;
 mod module;
 mod name;
 mod query;
+mod security;
 mod statement;
 mod table;
 
@@ -23,5 +24,6 @@ pub use expr::*;
 pub use module::*;
 pub use name::*;
 pub use query::*;
+pub use security::*;
 pub use statement::*;
 pub use table::*;

@@ -2,8 +2,9 @@
 
 use super::{
     AlterDatabase, AlterTable, Assignment, BrokerDdl, Condition, Conversation, CreateDatabase, CreateIndex,
-    CreateSchema, CreateTable, CreateType, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr, Insert,
-    Module, NameOrVariable, ObjectName, Query, Span, TableDefinition, TypeName, Update,
+    CreateSchema, CreateTable, CreateType, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr,
+    Impersonation, Insert, Module, NameOrVariable, ObjectName, Query, SecurityDdl, Span, TableDefinition, TypeName,
+    Update,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -40,6 +41,7 @@ pub enum StatementKind {
     Use(String),
     /// With the number of a session.
     Kill(i32),
+    Impersonation(Box<Impersonation>),
 
     // Control flow. The parser checks that labels are unique and exist, and that BREAK and CONTINUE are in a loop.
     Block(Vec<Statement>),
@@ -100,10 +102,7 @@ pub enum StatementKind {
         if_exists: bool,
         names: Vec<String>,
     },
-    CreateMasterKey {
-        password: Option<String>,
-    },
-    DropMasterKey,
+    SecurityDdl(Box<SecurityDdl>),
     EndpointDdl(Box<EndpointDdl>),
 }
 

@@ -54,8 +54,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn cursor_statement(&mut self) -> Result<StatementKind> {
-        self.refuse("", &["OPEN MASTER KEY", "OPEN SYMMETRIC KEY"])?;
-        self.refuse("", &["CLOSE MASTER KEY", "CLOSE SYMMETRIC KEY", "CLOSE ALL SYMMETRIC KEYS"])?;
+        self.refuse("", &["OPEN SYMMETRIC KEY"])?;
+        self.refuse("", &["CLOSE SYMMETRIC KEY", "CLOSE ALL SYMMETRIC KEYS"])?;
         let statement = if self.eat("OPEN") {
             CursorStatement::Open(self.cursor_name()?)
         } else if self.eat("CLOSE") {

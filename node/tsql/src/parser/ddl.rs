@@ -1,7 +1,7 @@
 //! CREATE, ALTER and DROP: finding out what kind of object is meant.
 
 use super::{Parser, Result};
-use crate::ast::{CreateSchema, DefineMode, EndpointDdl, ObjectKind, StatementKind};
+use crate::ast::{CreateSchema, DefineMode, EndpointDdl, ObjectKind, SecurityDdl, StatementKind};
 
 /// The kinds of object that SQL Server has, for which some of CREATE, ALTER and DROP have no tree.
 const UNSUPPORTED_OBJECTS: &[&str] = &[
@@ -9,9 +9,7 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
     "APPLICATION ROLE",
     "ASSEMBLY",
     "ASYMMETRIC KEY",
-    "AUTHORIZATION",
     "AVAILABILITY GROUP",
-    "CERTIFICATE",
     "COLUMN ENCRYPTION KEY",
     "COLUMN MASTER KEY",
     "COUNTER SIGNATURE",
@@ -25,14 +23,11 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
     "EVENT SESSION",
     "EXTERNAL",
     "FULLTEXT",
-    "LOGIN",
     "PARTITION FUNCTION",
     "PARTITION SCHEME",
     "PRIMARY XML INDEX",
-    "REMOTE SERVICE BINDING",
     "RESOURCE GOVERNOR",
     "RESOURCE POOL",
-    "ROLE",
     "RULE",
     "SEARCH PROPERTY LIST",
     "SECURITY POLICY",
@@ -48,7 +43,6 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
     "STATISTICS",
     "SYMMETRIC KEY",
     "SYNONYM",
-    "USER",
     "WORKLOAD GROUP",
     "XML INDEX",
 ];
@@ -62,6 +56,9 @@ const DROPPED_IN_LISTS: &[(&str, ObjectKind)] = &[
     ("TRIGGER", ObjectKind::Trigger),
     ("TYPE", ObjectKind::Type),
 ];
+
+/// Takes no token if it gives `None`.
+type SecurityRule<P> = fn(&mut P) -> Result<Option<SecurityDdl>>;
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<StatementKind> {
@@ -84,9 +81,8 @@ impl Parser<'_> {
             self.create_database()
         } else if self.eat("ENDPOINT") {
             self.create_endpoint().map(Box::new).map(StatementKind::EndpointDdl)
-        } else if self.eat("MASTER KEY") {
-            let password = self.after("ENCRYPTION", |p| p.expect("BY PASSWORD =").and_then(|()| p.string()))?;
-            Ok(StatementKind::CreateMasterKey { password })
+        } else if let Some(statement) = self.security_ddl(Self::create_principal, Self::create_key_object)? {
+            Ok(statement)
         } else {
             self.create_broker_object().map(Box::new).map(StatementKind::BrokerDdl)
         }
@@ -95,8 +91,11 @@ impl Parser<'_> {
     pub(super) fn alter(&mut self) -> Result<StatementKind> {
         let start = self.position;
         self.expect("ALTER")?;
+        if let Some(statement) = self.security_ddl(Self::alter_principal, Self::alter_key_object)? {
+            return Ok(statement);
+        }
         self.refuse("ALTER ", UNSUPPORTED_OBJECTS)?;
-        self.refuse("ALTER ", &["INDEX", "SCHEMA", "MASTER KEY"])?;
+        self.refuse("ALTER ", &["INDEX", "SCHEMA"])?;
         if self.at_module() {
             self.module(DefineMode::Alter, start)
         } else if self.eat("TABLE") {
@@ -123,13 +122,18 @@ impl Parser<'_> {
             Ok(StatementKind::DropSchema { if_exists: self.eat("IF EXISTS"), name: self.name()? })
         } else if self.eat("DATABASE") {
             Ok(StatementKind::DropDatabase { if_exists: self.eat("IF EXISTS"), names: self.list(Self::name)? })
-        } else if self.eat("MASTER KEY") {
-            Ok(StatementKind::DropMasterKey)
+        } else if let Some(statement) = self.security_ddl(Self::drop_principal, Self::drop_key_object)? {
+            Ok(statement)
         } else if self.eat("ENDPOINT") {
             Ok(StatementKind::EndpointDdl(Box::new(EndpointDdl::Drop(self.name()?))))
         } else {
             self.drop_broker_object().map(Box::new).map(StatementKind::BrokerDdl)
         }
+    }
+
+    fn security_ddl(&mut self, first: SecurityRule<Self>, second: SecurityRule<Self>) -> Result<Option<StatementKind>> {
+        let statement = first(self)?.map_or_else(|| second(self), |statement| Ok(Some(statement)))?;
+        Ok(statement.map(Box::new).map(StatementKind::SecurityDdl))
     }
 
     pub(super) fn truncate(&mut self) -> Result<StatementKind> {

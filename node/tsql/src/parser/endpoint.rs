@@ -81,7 +81,7 @@ impl Parser<'_> {
             }
             _ => p.option(&mut clauses.forward_megabytes, Self::integer),
         })?;
-        clauses.certificate = certificate.flatten();
+        clauses.certificate = certificate;
         Ok(())
     }
 

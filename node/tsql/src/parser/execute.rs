@@ -7,9 +7,6 @@ use crate::lexer::Kind;
 
 impl Parser<'_> {
     pub(super) fn execute_statement(&mut self) -> Result<StatementKind> {
-        if self.next_is("AS") {
-            return Err(self.unsupported("EXECUTE AS as a statement"));
-        }
         self.advance();
         self.execute().map(StatementKind::Execute)
     }

@@ -4,6 +4,7 @@
 
 mod broker_ddl;
 mod call;
+mod certificate;
 mod condition;
 mod control;
 mod conversation;
@@ -18,6 +19,7 @@ mod from;
 mod index;
 mod module;
 mod name;
+mod principal;
 mod query;
 mod session;
 mod statement;

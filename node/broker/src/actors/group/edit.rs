@@ -145,9 +145,9 @@ impl<'a> Edit<'a> {
         if let Some(due) = self.next_due {
             self.node.timers(self.database).do_send(crate::actors::timers::Scheduled(due));
         }
-        let has_far_changed = old_inbound.is_some_and(|old| old.far != self.endpoint.inbound.far);
-        let affects_outbox =
-            self.endpoint.outbound.next_send > 0 && (was_purged || has_far_changed || fate != Fate::Stays);
+        let Inbound { far, key, .. } = self.endpoint.inbound;
+        let has_changed = old_inbound.is_some_and(|old| (old.far, old.key) != (far, key));
+        let affects_outbox = self.endpoint.outbound.next_send > 0 && (was_purged || has_changed || fate != Fate::Stays);
         Ok(Some(Edited { endpoint: (fate != Fate::Removed).then_some(self.endpoint), serial, affects_outbox }))
     }
 

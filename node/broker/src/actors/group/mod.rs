@@ -23,6 +23,7 @@ pub(crate) use state::{Handles, News, Offer};
 use super::queue::{self, Answer, Queue, Reader};
 use super::{GroupKey, GroupRef, Origin, transmission};
 use crate::chance::HashMap;
+use crate::dialog::seal::SessionKey;
 use crate::dialog::{Admitted, Alarm, Endpoint, Envelope, Far, Fault, InboxHeader, Outbound, Rank, Receipt, Verdict};
 use crate::keys::{self, Fields};
 use crate::locks::{Deadlock, Ticket};
@@ -98,6 +99,8 @@ pub(crate) enum Event {
     },
     Failed(Far, Fault),
     Due(Alarm, Timestamp),
+    /// A binding now applies to it.
+    Bound,
 }
 
 pub(crate) struct ConversationGroup {
@@ -268,7 +271,8 @@ impl ConversationGroup {
                 return Ok(());
             }
         };
-        if edit.endpoint.group() != self.id {
+        // It has been moved, opened or given a key since the service looked.
+        if edit.endpoint.group() != self.id || !origin.has_shown(edit.endpoint.inbound.key) {
             origin.answer(Receipt::refusing(Verdict::Resend));
             return Ok(());
         }
@@ -276,7 +280,7 @@ impl ConversationGroup {
         let arrival = edit.endpoint.arrive(&envelope, &admitted);
         let outbox = match &origin {
             Origin::Here { flight, .. } => Some((flight.database, flight.serial)),
-            Origin::Peer(_) => None,
+            Origin::Peer(_) | Origin::SecuredPeer(..) => None,
         };
         let moved = edit.enqueue(&admitted, arrival.accepted, outbox)?;
         // What has been moved is gone from the sender.
@@ -315,6 +319,7 @@ impl ConversationGroup {
                     }
                 }
                 Event::Failed(far, fault) => edit.fail(*far, fault)?,
+                Event::Bound => _ = edit.endpoint.inbound.key.get_or_insert_with(SessionKey::random),
                 Event::Due(alarm, due) => edit.ring(*alarm, *due)?,
             }
             if let Some(edited) = edit.commit(None)? {

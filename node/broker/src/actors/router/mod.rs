@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use bytes::Bytes;
+use duologue_transport::Circle;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -27,12 +28,14 @@ use routing::{Destination, Hop, Routing};
 use super::Origin;
 use super::service::Admit;
 use super::transmission::{self, Flight, TransmissionQueue};
-use crate::catalog::Database;
+use crate::catalog::{Database, Priority};
 use crate::configuration::{self, Lack};
+use crate::dialog::seal::Seal;
+use crate::dialog::security::make_offer;
 use crate::dialog::wire::{Parcel, Response};
-use crate::dialog::{Envelope, HoldCause, Receipt, Run, Verdict};
+use crate::dialog::{Envelope, HoldCause, Insecurity, MessageKind, Receipt, Run, Verdict};
 use crate::node::Node;
-use crate::{DatabaseId, ServiceId};
+use crate::{DatabaseId, Role, ServiceId};
 
 pub(crate) enum Request {
     Outgoing { run: Run, sender: Addr<TransmissionQueue>, flight: Flight },
@@ -65,13 +68,14 @@ impl Handler<Request> for Router {
 
     fn handle(&mut self, request: Request, context: &mut Context<Self>) {
         match request {
-            Request::Outgoing { run, sender, flight } => match self.destination(&run.envelope, Some(flight.database)) {
+            Request::Outgoing { mut run, sender, flight } => match self.prepare(&mut run, &flight) {
                 Ok(Destination::Local(database, service)) => {
                     self.node.service(database, service).do_send(Admit { run, origin: Origin::Here { sender, flight } })
                 }
                 Ok(Destination::Peer(hop)) => {
                     sender.do_send(transmission::Request::Departed(flight.serial));
-                    let receipt = self.couriers.towards(hop, run.envelope.conversation).deliver(run, flight.is_retry);
+                    let receipt =
+                        self.couriers.towards(hop, &run, flight.level).deliver(run, flight.key, flight.is_retry);
                     actix_rt::spawn(async move { Origin::Here { sender, flight }.answer(receipt.await) });
                 }
                 Err(verdict) => Origin::Here { sender, flight }.answer(Receipt::refusing(verdict)),
@@ -98,6 +102,44 @@ impl Router {
         }
     }
 
+    /// Finds where a run of this node goes, and gives it what its dialog's security needs there.
+    fn prepare(&self, run: &mut Run, flight: &Flight) -> Result<Destination, Verdict> {
+        let destination = self.destination(&run.envelope, Some(flight.database))?;
+        let is_at_home = matches!(destination, Destination::Local(database, _) if database == flight.database);
+        if is_at_home || (flight.key.is_none() && matches!(destination, Destination::Local(..))) {
+            return Ok(destination);
+        }
+        let (catalog, envelope) = (self.node.catalog(), &run.envelope);
+        let database = catalog.broker_of(flight.database).ok_or(Verdict::Resend)?;
+        let (is_initiator, held) =
+            (envelope.sender == Role::Initiator, |why: Insecurity| Verdict::Held(why.of(envelope)));
+        let is_opening = is_initiator && envelope.acknowledged == 0;
+        let Some(key) = flight.key else {
+            let is_asking = is_opening && self.ask(database, Lack::Binding, envelope);
+            return if is_asking && envelope.wants_encryption {
+                Err(held(Insecurity::BindingRequested))
+            } else {
+                Ok(destination)
+            };
+        };
+        let offer = || make_offer(database, flight.service, envelope, key, self.node.now());
+        let mut seal = Seal::default();
+        if is_opening {
+            seal.offer = Some(offer().map_err(held)?);
+        } else if is_initiator && run.messages[0].kind == MessageKind::Error {
+            // It may have voided the first message, and then the target has no key yet.
+            seal.offer = offer().ok();
+        }
+        run.seal = Some(Box::new(seal));
+        Ok(destination)
+    }
+
+    /// True while the configuration service has yet to answer.
+    fn ask(&self, database: &Database, lack: Lack, envelope: &Envelope) -> bool {
+        let asked = configuration::ask(&self.node, database, lack, envelope);
+        asked.map_err(|error| self.node.stop_on_error(Err(error))).unwrap_or(true)
+    }
+
     /// `sender` is `None` for what comes from another node.
     fn destination(&self, envelope: &Envelope, sender: Option<DatabaseId>) -> Result<Destination, Verdict> {
         let (node, catalog) = (&self.node, self.node.catalog());
@@ -106,10 +148,7 @@ impl Router {
             let endpoint = node.identities.endpoint(&node.store, database.id, handle);
             endpoint.map_err(|error| node.stop_on_error(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
         };
-        let awaits_route = |database: &Database| {
-            let asked = configuration::ask(node, database, Lack::Route, envelope);
-            asked.map_err(|error| node.stop_on_error(Err(error))).unwrap_or(true)
-        };
+        let awaits_route = |database: &Database| self.ask(database, Lack::Route, envelope);
         let routing = Routing {
             catalog: &catalog,
             envelope,
@@ -136,7 +175,10 @@ impl Router {
                 context.spawn(response.into_actor(self).map(move |response, this, _| {
                     let Ok(Response::Receipt(receipt)) = response else { return };
                     // A body that is to come again is kept, so that a retry need only send one piece.
-                    if matches!(receipt.verdict, Verdict::Accepted | Verdict::Failed(_)) {
+                    if matches!(
+                        receipt.verdict,
+                        Verdict::Accepted | Verdict::Failed(_) | Verdict::Held(HoldCause::Insecure { .. })
+                    ) {
                         this.assemblies.remove(&body);
                     }
                     Origin::Peer(reply).answer(receipt);
@@ -157,7 +199,7 @@ impl Router {
     }
 
     fn forward(&mut self, mut parcel: Parcel, hop: Hop, reply: Reply, context: &mut Context<Self>) {
-        let courier = self.couriers.towards(hop, parcel.run.envelope.conversation);
+        let courier = self.couriers.towards(hop, &parcel.run, Priority::DEFAULT_LEVEL);
         let (capacity, next_hop) = (self.node.catalog().forwarding_bytes(), courier.first_choice().clone());
         let ticket = match self.forwarding.take(&mut parcel, &next_hop, capacity, Instant::now()) {
             Ok(ticket) => ticket,
@@ -185,14 +227,20 @@ pub(crate) struct Reception(pub Arc<Node>);
 
 impl duologue_transport::Handler for Reception {
     /// A request that cannot be read gets an empty response.
-    fn handle(&self, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, from: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
         let (reply, response) = oneshot::channel();
-        if let Some(parcel) = Parcel::decode(payload) {
+        if let Some(mut parcel) = Parcel::decode(payload) {
+            parcel.run.envelope.has_left_cluster |= from == Circle::Guests;
             self.0.router().do_send(Request::Incoming(parcel, reply));
         }
         let store = self.0.store.clone();
         Box::pin(async move {
-            let response = response.await;
+            let mut response = response.await;
+            if let Ok(Response::Receipt(Receipt { verdict: Verdict::Held(cause), .. })) = &mut response
+                && from == Circle::Guests
+            {
+                cause.hide_names();
+            }
             // A peer has only so much unanswered, so answering late slows it to what this store can take.
             store.room().await;
             response.map(|response| response.encode()).unwrap_or_default()

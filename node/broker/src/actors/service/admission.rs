@@ -33,6 +33,10 @@ impl Admission<'_> {
             let refusal = self.admit_each(&run.envelope, endpoint, fresh, &mut admitted.messages).err();
             admitted.refusal = refusal.map(|refusal| match &refusal {
                 Refusal::Hold(cause) if run.envelope.fails_on_mismatch => {
+                    let mut cause = cause.clone();
+                    if run.envelope.has_left_cluster {
+                        cause.hide_names();
+                    }
                     cause.as_mismatch().map_or(refusal, Refusal::Mismatch)
                 }
                 _ => refusal,
@@ -59,6 +63,7 @@ impl Admission<'_> {
             priority: self.database.priority_level(contract.id, service.id, &envelope.from_service),
             expires: envelope.expires,
             has_lifetime: envelope.has_lifetime,
+            wants_encryption: envelope.wants_encryption,
         };
         Some(Endpoint::new(identity, conversation.first_group(Role::Target, broker), Some(envelope.from_broker)))
     }

@@ -11,12 +11,14 @@ use admission::Admission;
 
 use super::{Origin, group};
 use crate::catalog::ValidationClass;
-use crate::dialog::{Fault, MessageKind, Receipt, Run, Verdict};
+use crate::dialog::security::Doorstep;
+use crate::dialog::{Fault, MessageKind, Receipt, Refusal, Run, Verdict};
 use crate::node::Node;
 use crate::{DatabaseId, Result, Role, ServiceId};
 
-/// More XML than this is validated off the arbiter.
+/// More than this is validated, or unsealed, off the arbiter.
 const MAX_XML_BYTES_INLINE: usize = 64 << 10;
+const MAX_SEALED_BYTES_INLINE: usize = 1 << 20;
 
 pub(crate) struct Admit {
     pub run: Run,
@@ -46,7 +48,8 @@ impl Handler<Admit> for Service {
             |kind: &MessageKind| matches!(kind, MessageKind::Application { validation: ValidationClass::Xml, .. });
         let xml_bytes: usize =
             admit.run.messages.iter().filter(|each| is_xml(&each.kind)).map(|each| each.body.len()).sum();
-        if xml_bytes <= MAX_XML_BYTES_INLINE {
+        let sealed_bytes = if admit.run.seal.is_some() { admit.run.body_bytes() } else { 0 };
+        if xml_bytes <= MAX_XML_BYTES_INLINE && sealed_bytes <= MAX_SEALED_BYTES_INLINE {
             return self.node.stop_on_error(self.admit(admit));
         }
         let service = self.clone();
@@ -61,7 +64,7 @@ impl Service {
         Self { node, database, id }
     }
 
-    fn admit(&self, Admit { run, origin }: Admit) -> Result<()> {
+    fn admit(&self, Admit { mut run, origin }: Admit) -> Result<()> {
         let (node, catalog) = (&self.node, self.node.catalog());
         let Some(database) = catalog.broker_of(self.database) else {
             origin.answer(Receipt::refusing(Verdict::Resend));
@@ -79,25 +82,38 @@ impl Service {
             return Ok(());
         }
 
-        let mut admission = Admission {
+        let service = endpoint.as_ref().map_or(self.id, |endpoint| endpoint.identity.service);
+        let (is_from_peer, now) = (!matches!(origin, Origin::Here { .. }), node.now());
+        let key = match (Doorstep { database, service, is_from_peer, now }).let_in(&mut run, endpoint.as_ref()) {
+            Ok(key) => key,
+            Err(verdict) => {
+                origin.answer(Receipt::refusing(verdict));
+                return Ok(());
+            }
+        };
+        let admission = Admission {
             database,
-            service: self.id,
+            service,
             validator: &*node.validator,
             // A message from this node is only moved, and its reader may be what frees the disk.
-            has_disk_space: matches!(origin, Origin::Here { .. }) || !node.store.is_nearly_full(),
-            now: node.now(),
+            has_disk_space: !is_from_peer || !node.store.is_nearly_full(),
+            now,
         };
-        if let Some(endpoint) = &endpoint {
-            admission.service = endpoint.identity.service;
-        }
         let admitted = admission.admit(&run, endpoint.as_ref());
+        if run.envelope.is_knock {
+            let verdict =
+                if let Some(Refusal::Hold(cause)) = admitted.refusal { Verdict::Held(cause) } else { Verdict::Resend };
+            origin.answer(Receipt::refusing(verdict));
+            return Ok(());
+        }
         let mut opening = None;
         if endpoint.is_none() && admitted.opens_dialog() {
             opening = admission.open(&run.envelope, node.next_serial()?);
         } else if endpoint.is_none() && role == Role::Target && admitted.is_lone_error() {
-            opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.forestalled(node.now()));
+            opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.forestalled(now));
         }
-        let opening = opening.map(|endpoint| (endpoint, catalog.version()));
+        opening.iter_mut().for_each(|endpoint| endpoint.inbound.key = key);
+        let (origin, opening) = (origin.secured_by(key), opening.map(|endpoint| (endpoint, catalog.version())));
 
         let group = endpoint.map_or(conversation.first_group(role, broker), |endpoint| endpoint.group());
         let delivery = group::Delivery { handle, broker, envelope: run.envelope, admitted, opening, origin };

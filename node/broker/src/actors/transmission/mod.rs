@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+use bytes::Bytes;
 use duologue_store::{Batch, Scan};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -17,13 +18,14 @@ use super::group::{self, Event};
 use super::router;
 use crate::catalog::{Database, Mismatch, Priority};
 use crate::chance::HashMap;
+use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::MAX_WHOLE_BODY;
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
-use crate::dialog::{Receipt, Run, Verdict};
+use crate::dialog::{Insecurity, Receipt, Run, Verdict};
 use crate::keys::{self, Fields};
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, sweep};
+use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, ServiceId, sweep};
 
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = MAX_WHOLE_BODY;
@@ -38,6 +40,9 @@ pub(crate) struct Flight {
     pub serial: Serial,
     /// The dialog has been held since it last got a message through.
     pub is_retry: bool,
+    pub level: u8,
+    pub service: ServiceId,
+    pub key: Option<SessionKey>,
     handle: Handle,
     run: Sent,
     knows_far_broker: bool,
@@ -78,6 +83,8 @@ pub(crate) struct TransmissionQueue {
     node: Arc<Node>,
     database: DatabaseId,
     transmissions: Transmissions<Pending>,
+    /// For each dialog whose next message is large, its number and header, so that a knock need not read it.
+    large_heads: HashMap<Serial, (u64, OutboxHeader)>,
     alarm: Option<(Instant, SpawnHandle)>,
 }
 
@@ -111,7 +118,7 @@ impl Handler<Request> for TransmissionQueue {
 
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
-        Self { node, database, transmissions: Transmissions::default(), alarm: None }
+        Self { node, database, transmissions: Transmissions::default(), large_heads: HashMap::default(), alarm: None }
     }
 
     /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
@@ -182,21 +189,36 @@ impl TransmissionQueue {
             dispatch => dispatch,
         });
         match (dispatch, endpoint, database) {
+            (Some(Dispatch::SendBelow(_)), Some(endpoint), Some(database))
+                if endpoint.can_yet_be_secured(turn.acknowledged)
+                    && database.binding_to(&endpoint.identity.far_service).is_some() =>
+            {
+                if !turn.has_runs_in_flight {
+                    self.await_key(database, &endpoint);
+                }
+            }
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
                 let sequences = turn.unsent.start..turn.unsent.end.min(limit);
                 self.send(database, &endpoint, &turn, sequences, address)?;
             }
             _ if turn.has_runs_in_flight => {}
-            (Some(Dispatch::Freeze), ..) => self.transmissions.freeze(turn.serial),
+            (Some(Dispatch::Freeze), ..) => self.transmissions.freeze(turn.serial, HoldCause::DialogFailed),
             (dispatch, ..) => {
                 let limit = if let Some(Dispatch::DiscardBelow(limit)) = dispatch { limit } else { u64::MAX };
                 let void = self.transmissions.discarded(turn.serial, limit.min(turn.acknowledged + ENTRIES_PER_STEP));
                 self.delete(turn.serial, void.clone())?;
-
+                self.large_heads.remove(&turn.serial);
                 return Ok(void.end - void.start);
             }
         }
         Ok(0)
+    }
+
+    /// The group asks for a review once the endpoint has its key.
+    fn await_key(&mut self, database: &Database, endpoint: &Endpoint) {
+        let (handle, event, pending) = (endpoint.identity.handle, Event::Bound, Pending::default());
+        self.node.group((self.database, endpoint.group())).tell(group::Request::Update { handle, event, pending });
+        self.transmissions.freeze(endpoint.identity.serial, Insecurity::Sealing.of(&envelope(database, endpoint, 0)));
     }
 
     fn send(
@@ -209,9 +231,8 @@ impl TransmissionQueue {
     ) -> Result<()> {
         let (identity, first) = (&endpoint.identity, sequences.start);
         let (mut messages, mut bytes) = (Vec::new(), 0);
-        for sequence in sequences.take(Run::MAX_MESSAGES) {
-            let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
-            let (header, body) = OutboxHeader::split(stored.ok_or(Error::Damaged("transmission queue"))?)?;
+        for sequence in sequences.take(if turn.is_knock { 1 } else { Run::MAX_MESSAGES }) {
+            let (header, body) = self.read(turn, sequence)?;
             if body.len() > MAX_WHOLE_BODY && !messages.is_empty() {
                 break;
             }
@@ -223,7 +244,7 @@ impl TransmissionQueue {
                 }
                 // Its contract has been dropped too, and the dialog is about to be failed for that.
                 (_, None) if messages.is_empty() && !turn.has_runs_in_flight => {
-                    self.transmissions.freeze(turn.serial);
+                    self.transmissions.freeze(turn.serial, HoldCause::DialogFailed);
                     return Ok(());
                 }
                 (_, None) => break,
@@ -242,14 +263,17 @@ impl TransmissionQueue {
         }
 
         let last_stamp = messages.last().map(|message| message.stamp).unwrap_or_default();
-        let run =
-            Run { envelope: envelope(database, endpoint, turn.acknowledged), first, follows: turn.follows, messages };
+        let envelope = Envelope { is_knock: turn.is_knock, ..envelope(database, endpoint, turn.acknowledged) };
+        let run = Run { envelope, first, follows: turn.follows, seal: None, messages };
         let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
         self.transmissions.sent(sent, last_stamp);
         let flight = Flight {
             database: self.database,
             serial: turn.serial,
             is_retry: turn.is_stuck,
+            level: turn.level,
+            service: identity.service,
+            key: endpoint.inbound.key,
             handle: identity.handle,
             run: sent,
             knows_far_broker: endpoint.far_broker().is_some(),
@@ -259,8 +283,22 @@ impl TransmissionQueue {
         Ok(())
     }
 
+    fn read(&mut self, turn: &Turn, sequence: u64) -> Result<(OutboxHeader, Bytes)> {
+        if let Some(&(_, header)) =
+            self.large_heads.get(&turn.serial).filter(|head| turn.is_knock && head.0 == sequence)
+        {
+            return Ok((header, Bytes::new()));
+        }
+        let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
+        let (header, body) = OutboxHeader::split(stored.ok_or(Error::Damaged("transmission queue"))?)?;
+        if body.len() > MAX_WHOLE_BODY && sequence == turn.acknowledged {
+            self.large_heads.insert(turn.serial, (sequence, header));
+        }
+        Ok((header, if turn.is_knock { Bytes::new() } else { body }))
+    }
+
     fn answered(&mut self, flight: &Flight, receipt: Receipt, moved: &Range<u64>) -> Result<()> {
-        let Receipt { mut acknowledged, mut verdict } = receipt;
+        let Receipt { mut acknowledged, mut verdict, .. } = receipt;
         if acknowledged
             .take_if(|acknowledged| Some(acknowledged.next) > self.transmissions.end(flight.serial))
             .is_some()
@@ -291,6 +329,9 @@ impl TransmissionQueue {
         }
 
         let done = self.transmissions.answered(flight.run, next, verdict, !moved.is_empty(), Instant::now());
+        if !done.is_empty() {
+            self.large_heads.remove(&flight.serial);
+        }
         // The group deletes the farewell, in the batch that closes the endpoint.
         let is_left = |sequence: &u64| !moved.contains(sequence) && Some(*sequence) != flight.farewell;
         self.delete(flight.serial, done.filter(is_left))
@@ -344,6 +385,9 @@ fn envelope(database: &Database, endpoint: &Endpoint, acknowledged: u64) -> Enve
         expires: identity.expires,
         has_lifetime: identity.has_lifetime,
         fails_on_mismatch: database.options.on_mismatch == Mismatch::Error,
+        wants_encryption: identity.wants_encryption,
+        has_left_cluster: false,
+        is_knock: false,
         acknowledged,
     }
 }

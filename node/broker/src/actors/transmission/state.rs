@@ -34,6 +34,9 @@ pub(super) struct Turn {
     pub has_runs_in_flight: bool,
     /// Its next message has been held, or those before it have been discarded.
     pub is_stuck: bool,
+    /// Nothing is known to have been mended, so it is only to ask.
+    pub is_knock: bool,
+    pub level: u8,
 }
 
 /// A run on its way.
@@ -69,6 +72,7 @@ struct Dialog<W> {
     /// Its endpoint has changed since its last turn with nothing in flight.
     needs_review: bool,
     has_discarded: bool,
+    knocks_next: bool,
     status: Option<Arc<HoldCause>>,
     /// Each is dropped once everything below its number has been delivered, has been held, or has left the node.
     watchers: SmallVec<[(u64, W); 1]>,
@@ -88,6 +92,7 @@ impl<W> Dialog<W> {
             refusal: None,
             needs_review: false,
             has_discarded: false,
+            knocks_next: false,
             status: None,
             watchers: SmallVec::new(),
         }
@@ -218,6 +223,8 @@ impl<W> Transmissions<W> {
                     follows: (dialog.sent > dialog.acknowledged).then_some(dialog.last_stamp),
                     has_runs_in_flight: dialog.runs_in_flight > 0,
                     is_stuck: dialog.status.is_some() || dialog.has_discarded,
+                    is_knock: std::mem::take(&mut dialog.knocks_next),
+                    level: dialog.destination.level,
                 });
             }
         }
@@ -253,9 +260,10 @@ impl<W> Transmissions<W> {
         void
     }
 
-    pub fn freeze(&mut self, serial: Serial) {
+    /// It is not tried again until it is reviewed.
+    pub fn freeze(&mut self, serial: Serial, cause: HoldCause) {
         self.leave_hold(serial);
-        self.rest(serial, Standing::Frozen, Arc::new(HoldCause::DialogFailed));
+        self.rest(serial, Standing::Frozen, Arc::new(cause));
     }
 
     /// A run has gone to another node. Commits do not wait for those.
@@ -273,6 +281,7 @@ impl<W> Transmissions<W> {
     /// Takes in the receipt for a run. Gives the sequence numbers that it newly acknowledges.
     pub fn answered(&mut self, run: Sent, next: u64, verdict: Verdict, was_local: bool, now: Instant) -> Range<u64> {
         let Some(dialog) = self.dialogs.get_mut(&run.serial) else { return 0..0 };
+        self.lines.of(&dialog.destination).adapt(run.bytes, &verdict);
         self.lines.refund(&dialog.destination, run.bytes);
         self.lines.of(&dialog.destination).is_remote &= !was_local;
         let acknowledged = dialog.let_go_below(next);
@@ -316,6 +325,7 @@ impl<W> Transmissions<W> {
     /// Readies one dialog of each hold that is due.
     pub fn retry(&mut self, now: Instant) {
         while let Some(probe) = self.holds.next_probe(now) {
+            self.dialogs.entry(probe).and_modify(|dialog| dialog.knocks_next = true);
             self.wake(probe);
         }
     }
@@ -323,15 +333,18 @@ impl<W> Transmissions<W> {
     /// Something may have been mended.
     pub fn hasten(&mut self, now: Instant) {
         self.holds.hasten(now);
-        self.retry(now);
+        while let Some(probe) = self.holds.next_probe(now) {
+            self.wake(probe);
+        }
     }
 
     fn hold(&mut self, serial: Serial, cause: Arc<HoldCause>, now: Instant) {
         let Some(dialog) = self.dialogs.get(&serial) else { return };
-        // When the budget is spent on a peer that does not answer, those behind need not each find that out.
-        let line = self.lines.of(&dialog.destination);
-        let is_swamped = matches!(*cause, HoldCause::Unreachable { .. }) && line.ready.len() >= line.max_runs();
-        let behind = if is_swamped { std::mem::take(&mut line.ready) } else { Default::default() };
+        // Those that wait for the budget of a peer that does not answer need not each find that out.
+        let (line, mut behind) = (self.lines.of(&dialog.destination), Vec::new());
+        if matches!(*cause, HoldCause::Unreachable { .. }) {
+            behind.extend(line.ready.drain(..).chain(line.bulky.drain(..)));
+        }
         self.join_hold(serial, &cause, now);
         for serial in behind {
             match self.dialogs.get_mut(&serial).filter(|dialog| dialog.standing == Standing::Ready) {

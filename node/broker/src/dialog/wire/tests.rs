@@ -22,13 +22,13 @@ fn the_payloads_of_version_1_keep_their_bytes() {
         &guid(b"\xD1\xA1\x06"),
         b"\x00\x06client",
         &guid(b"\x0A"),
-        b"\x06server\x00\x05trade\xFC\x00\xCA\x9A\x3B\x01\x00\x00",
-        b"\x07\x00\x00",
+        b"\x06server\x00\x05trade\xFC\x00\xCA\x9A\x3B\x01\x00\x00\x00\x00\x00",
+        b"\x07\x00\x00\x00",
         b"\x01\x00\x05order\x00\x00\x03",
         b"one",
     ];
     assert_eq!(Parcel::whole(run(7, vec![message("order", b"one")])).encode(), request.concat());
-    let receipt: [&[u8]; 3] = [b"\x00\x01", &guid(b"\x0B"), b"\x08\x00"];
+    let receipt: [&[u8]; 3] = [b"\x00\x01", &guid(b"\x0B"), b"\x08\x00\x00"];
     assert_eq!(Response::from(Receipt::new(TARGET_BROKER, 8, Verdict::Accepted)).encode(), receipt.concat());
 }
 

@@ -1,14 +1,14 @@
 //! The views of activation and event notifications.
 
 use duologue_broker::MonitorReport;
-use duologue_broker::catalog::Notification;
+use duologue_broker::catalog::{Notification, RunAs};
 use duologue_values::SqlType::{DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType};
 
-use super::{DBO, local_datetime, utc_datetime_or_unset};
+use super::{local_datetime, utc_datetime_or_unset};
 use crate::activation::RunningTask;
 use crate::messaging::Numbered;
-use crate::metadata::{Entry, LOGIN_SID};
+use crate::metadata::Entry;
 use crate::run::Context;
 use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, parts, view};
 
@@ -23,8 +23,8 @@ pub(crate) const VIEWS: &[SystemView] = &[
         modify_date: DateTime => local_datetime(notification.created);
         service_name: SqlType::nvarchar(256), nullable, binary => &*notification.service;
         broker_instance: NAME, nullable => notification.broker.unwrap_or(queue.database.options.broker).to_string();
-        principal_id: Int, nullable => DBO;
-        creator_sid: SqlType::varbinary(85), nullable => notification.fans_in.then(|| LOGIN_SID.to_vec());
+        principal_id: Int, nullable => queue.owner().0;
+        creator_sid: SqlType::varbinary(85), nullable => queue.database.sid_of(queue.owner()).filter(|_| notification.fans_in).map(|sid| sid.0.clone());
     },
     view! { "sys"."dm_broker_queue_monitors", for monitor in await monitors;
         database_id: Int, nullable => monitor.database.0;
@@ -39,7 +39,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         database_id: SmallInt, nullable => i16::try_from(task.database.0).ok();
         queue_id: Int, nullable => task.queue.0;
         procedure_name: SqlType::nvarchar(650), nullable => task.activation.procedure.as_deref();
-        execute_as: Int, nullable => task.activation.execute_as;
+        execute_as: Int, nullable => task.activation.execute_as.map(RunAs::principal_id);
     },
 ];
 

@@ -2,24 +2,25 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Entry as Registered, QueueOptions, Registry, SentBy, Validation};
+use duologue_broker::catalog::{Class, Permission, Priority, QueueOptions, RunAs, Securable, SentBy, Validation};
 use duologue_broker::{ContractId, MessageTypeId, Role, ServiceId};
 use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType};
 
-use super::{DBO, utc_datetime};
+use super::utc_datetime;
 use crate::messaging::queue::validation_code;
 use crate::metadata::Entry;
 use crate::run::Context;
-use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, parts, view};
+use crate::security::{Link, Need, Right};
+use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, owned, parts, view};
 
 const LONG_NAME: SqlType = SqlType::nvarchar(256);
 
 pub(crate) const VIEWS: &[SystemView] = &[
-    view! { "sys"."service_message_types", for message_type in all(|database| &database.message_types);
+    view! { "sys"."service_message_types", for (message_type, owner) in owned(Class::MessageType, |database| &database.message_types);
         name: NAME, binary => &*message_type.name;
         message_type_id: Int => message_type.id.0;
-        principal_id: Int, nullable => DBO;
+        principal_id: Int, nullable => owner.0;
         validation: CODE => validation_code(message_type.validation.class());
         validation_desc: DESCRIPTION, nullable => match message_type.validation {
             Validation::None => "BINARY",
@@ -31,10 +32,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
             _ => None,
         };
     },
-    view! { "sys"."service_contracts", for contract in all(|database| &database.contracts);
+    view! { "sys"."service_contracts", for (contract, owner) in owned(Class::Contract, |database| &database.contracts);
         name: NAME, binary => &*contract.name;
         service_contract_id: Int => contract.id.0;
-        principal_id: Int, nullable => DBO;
+        principal_id: Int, nullable => owner.0;
     },
     view! { "sys"."service_contract_message_usages", for (contract, message_type, sent_by) in message_usages;
         service_contract_id: Int => contract.0;
@@ -42,31 +43,31 @@ pub(crate) const VIEWS: &[SystemView] = &[
         is_sent_by_initiator: Bit => sent_by.allows(Role::Initiator);
         is_sent_by_target: Bit => sent_by.allows(Role::Target);
     },
-    view! { "sys"."services", for service in all(|database| &database.services);
+    view! { "sys"."services", for (service, owner) in owned(Class::Service, |database| &database.services);
         name: NAME, binary => &*service.name;
         service_id: Int => service.id.0;
-        principal_id: Int, nullable => DBO;
+        principal_id: Int, nullable => owner.0;
         service_queue_id: Int => service.queue.0;
     },
     view! { "sys"."service_contract_usages", for (service, contract) in contract_usages;
         service_id: Int => service.0;
         service_contract_id: Int => contract.0;
     },
-    view! { "sys"."service_queue_usages", for service in all(|database| &database.services);
+    view! { "sys"."service_queue_usages", for (service, _) in owned(Class::Service, |database| &database.services);
         service_id: Int => service.id.0;
         service_queue_id: Int => service.queue.0;
     },
     object_view! { "service_queues", entry, for (entry, options) in parts(queue_options);
         max_readers: SmallInt, nullable => options.activation.max_readers;
         activation_procedure: SqlType::nvarchar(776), nullable => options.activation.procedure.as_deref();
-        execute_as_principal_id: Int, nullable => options.activation.execute_as;
+        execute_as_principal_id: Int, nullable => options.activation.execute_as.map(RunAs::principal_id);
         is_activation_enabled: Bit => options.activation.is_enabled;
         is_receive_enabled: Bit => options.is_enabled;
         is_enqueue_enabled: Bit => options.is_enabled;
         is_retention_enabled: Bit => options.retains;
         is_poison_message_handling_enabled: Bit, nullable => options.stops_on_poison;
     },
-    view! { "sys"."conversation_priorities", for rule in all(|database| &database.priorities);
+    view! { "sys"."conversation_priorities", for rule in priorities;
         priority_id: Int => rule.id.0;
         name: NAME => &*rule.name;
         service_contract_id: Int, nullable => rule.criteria.contract.map(i32::from);
@@ -74,10 +75,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
         remote_service_name: LONG_NAME, nullable, binary => rule.criteria.remote_service.as_deref();
         priority: TinyInt => rule.level;
     },
-    view! { "sys"."routes", for route in all(|database| &database.routes);
+    view! { "sys"."routes", for (route, owner) in owned(Class::Route, |database| &database.routes);
         name: NAME => &*route.name;
         route_id: Int => route.id.0;
-        principal_id: Int, nullable => DBO;
+        principal_id: Int, nullable => owner.0;
         remote_service_name: LONG_NAME, nullable, binary => route.options.service.as_deref();
         broker_instance: NAME, nullable => route.options.broker.map(|guid| guid.to_string());
         lifetime: DateTime, nullable => route.options.expires.map(utc_datetime);
@@ -86,23 +87,26 @@ pub(crate) const VIEWS: &[SystemView] = &[
     },
 ];
 
-fn all<T: Registered>(
-    registry: fn(&Database) -> &Registry<T>,
-) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Arc<T>>> {
-    move |cx, request| Ok(registry(&*request.database(cx)?).iter().cloned().collect())
+fn priorities(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Priority>>> {
+    let (database, rights) = (request.database(cx)?, cx.session.rights());
+    let sees_all = rights
+        .check(&Need { database: database.id, right: Right::AlterPriorities, name: "".into() }, Link::Nobody)
+        .is_ok()
+        || rights.permits(&database, Permission::ViewDefinition, Securable::DATABASE);
+    Ok(database.priorities.iter().filter(|_| sees_all).cloned().collect())
 }
 
 fn message_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ContractId, MessageTypeId, SentBy)>> {
-    let database = request.database(cx)?;
-    let contracts = database.contracts.iter();
+    let contracts = owned(Class::Contract, |database| &database.contracts)(cx, request)?;
     Ok(contracts
-        .flat_map(|contract| contract.usages.iter().map(|(id, sent_by)| (contract.id, *id, *sent_by)))
+        .iter()
+        .flat_map(|(contract, _)| contract.usages.iter().map(|(id, sent_by)| (contract.id, *id, *sent_by)))
         .collect())
 }
 
 fn contract_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ServiceId, ContractId)>> {
-    let database = request.database(cx)?;
-    Ok(database.services.iter().flat_map(|service| service.contracts.iter().map(|id| (service.id, *id))).collect())
+    let services = owned(Class::Service, |database| &database.services)(cx, request)?;
+    Ok(services.iter().flat_map(|(service, _)| service.contracts.iter().map(|id| (service.id, *id))).collect())
 }
 
 fn queue_options(entry: &Entry) -> Option<QueueOptions> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use duologue_broker::catalog::{Class, Database};
 use duologue_broker::{Endpoint, Handle, HoldCause, MessageTypeId, Role};
 use duologue_tsql::ast;
 use duologue_values::SqlType::{BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
@@ -9,12 +10,13 @@ use duologue_values::{Result, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
 use uuid::Uuid;
 
-use super::{DBO, body_value, utc_datetime, utc_datetime_or_unset};
+use super::{body_value, utc_datetime, utc_datetime_or_unset};
 use crate::binder::Binder;
 use crate::expr::{Expr, Shape, Typed};
 use crate::messaging::Numbered;
 use crate::query::{Cursor, Next, Relation, Row, Rows};
 use crate::run::Context;
+use crate::security::Act;
 use crate::views::{SystemView, ViewColumn as Column, ViewRequest, ViewRows, ViewSource};
 
 const LONG_NAME: SqlType = SqlType::nvarchar(256);
@@ -102,17 +104,19 @@ fn status_text(status: Option<Arc<HoldCause>>) -> Value {
 }
 
 fn endpoints(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
-    let inspector = cx.inspect(request.database);
+    let (database, inspector) = (request.database(cx)?, cx.inspect(request.database));
+    let is_seen = cx.session.rights().sees_conversations(&database, false);
+    let row = move |endpoint: duologue_broker::Result<Endpoint>| {
+        endpoint.numbered().map(|it| is_seen(it.identity.service).then(|| endpoint_row(&database, &it))).transpose()
+    };
     Ok(match wanted_handle(request) {
-        Some(handle) => {
-            Box::new(inspector.endpoint(handle).numbered()?.map(|found| Ok(endpoint_row(&found))).into_iter())
-        }
-        None => Box::new(inspector.endpoints().map(|endpoint| Ok(endpoint_row(&endpoint.numbered()?)))),
+        Some(handle) => Box::new(inspector.endpoint(handle).transpose().and_then(row).into_iter()),
+        None => Box::new(inspector.endpoints().filter_map(row)),
     })
 }
 
 /// Messages are stored only whole and in order, so the columns about fragments and gaps are constant.
-fn endpoint_row(endpoint: &Endpoint) -> Row {
+fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
     let (identity, state) = (&endpoint.identity, endpoint.state());
     vec![
         identity.handle.0.into(),
@@ -126,7 +130,7 @@ fn endpoint_row(endpoint: &Endpoint) -> Row {
         state.description().into(),
         (*identity.far_service).into(),
         far_broker(endpoint),
-        DBO.into(),
+        database.owner_of(Class::Service.of(identity.service)).0.into(),
         (-1).into(),
         Uuid::nil().into(),
         Uuid::nil().into(),
@@ -147,7 +151,9 @@ fn endpoint_row(endpoint: &Endpoint) -> Row {
 }
 
 fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
+    let is_seen = cx.session.rights().sees_conversations(&*request.database(cx)?, false);
     let groups = cx.inspect(request.database).groups().map(Numbered::numbered);
+    let groups = groups.filter(move |group| group.as_ref().map_or(true, |(_, service)| is_seen(*service)));
     Ok(Box::new(
         groups
             .map(|group| group.map(|(id, service)| vec![id.0.into(), service.0.into(), service.is_built_in().into()])),
@@ -157,9 +163,14 @@ fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
 fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> LocalBoxFuture<'static, Result<ViewRows>> {
     let database = cx.session.catalog().database(request.database).numbered().cloned();
     let messages = cx.inspect(request.database).outgoing(wanted_handle(request));
+    let rights = cx.session.rights();
     Box::pin(async move {
         let database = database?;
-        let rows = messages.await.numbered()?.map(move |message| {
+        let is_seen = rights.sees_conversations(&database, true);
+        let messages = messages.await.numbered()?;
+        let seen =
+            messages.filter(move |message| message.as_ref().map_or(true, |it| is_seen(it.endpoint.identity.service)));
+        let rows = seen.map(move |message| {
             let message = message.numbered()?;
             let identity = &message.endpoint.identity;
             Ok(vec![
@@ -209,6 +220,9 @@ impl Cursor for AskingStatus {
             let Some(handle) = handle.filter(|_| !std::mem::replace(&mut self.has_answered, true)) else {
                 return Ok(None);
             };
+            if cx.authorize_on(Handle(handle), Act::Converse).is_err() {
+                return Ok(Some(vec![status_text(None)]));
+            }
             let status = cx.inspect(cx.session.database.id).transmission_status(Handle(handle)).await.numbered()?;
             Ok(Some(vec![status_text(status)]))
         })

@@ -18,7 +18,6 @@ pub(crate) use forwarding::VIEWS as FORWARDING;
 pub(crate) use network::VIEWS as NETWORK;
 
 pub(crate) use super::schema_collection::VIEWS as SCHEMA_COLLECTIONS;
-use crate::metadata::DBO;
 use crate::run::Context;
 
 impl Context<'_> {

@@ -2,24 +2,23 @@
 
 use std::net::Ipv6Addr;
 
-use duologue_broker::ConnectionReport;
-use duologue_broker::catalog::NodeEndpoint;
+use duologue_broker::catalog::{Class, NodeEndpoint};
+use duologue_broker::{ConnectionReport, PrincipalId};
 use duologue_values::SqlType::{BigInt, Bit, DateTime, Int, SmallInt, TinyInt, UniqueIdentifier};
 use duologue_values::{Result, SqlType, Value};
 use uuid::Uuid;
 
 use super::local_datetime;
-use crate::metadata::LOGIN_ID;
 use crate::run::Context;
 use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, view};
 
 /// A view that begins with the columns of `sys.endpoints`.
 macro_rules! endpoint_view {
     ($name:literal, $endpoint:ident; $($more:tt)*) => {
-        view! { "sys".$name, for $endpoint in endpoints;
+        view! { "sys".$name, for ($endpoint, owner) in endpoints;
             name: NAME => &*$endpoint.name;
             endpoint_id: Int => $endpoint.id.0;
-            principal_id: Int, nullable => LOGIN_ID;
+            principal_id: Int, nullable => owner.0;
             protocol: TinyInt => 2;
             protocol_desc: DESCRIPTION, nullable => "TCP";
             type: TinyInt => 3;
@@ -43,9 +42,9 @@ pub(crate) const VIEWS: &[SystemView] = &[
     endpoint_view! { "service_broker_endpoints", endpoint;
         is_message_forwarding_enabled: Bit => endpoint.options.forwards;
         message_forwarding_size: Int => endpoint.options.forward_megabytes;
-        connection_auth: TinyInt => 3;
-        connection_auth_desc: DESCRIPTION, nullable => "NEGOTIATE";
-        certificate_id: Int => 0;
+        connection_auth: TinyInt => endpoint.options.certificate.map_or(3, |_| 4);
+        connection_auth_desc: DESCRIPTION, nullable => endpoint.options.certificate.map_or("NEGOTIATE", |_| "CERTIFICATE");
+        certificate_id: Int => endpoint.options.certificate.map_or(0, i32::from);
         encryption_algorithm: TinyInt => 2;
         encryption_algorithm_desc: DESCRIPTION, nullable => "AES";
     },
@@ -82,8 +81,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
     },
 ];
 
-fn endpoints(cx: &Context<'_>, _: &ViewRequest) -> Result<Option<NodeEndpoint>> {
-    Ok(cx.session.catalog().endpoint().cloned())
+fn endpoints(cx: &Context<'_>, _: &ViewRequest) -> Result<Option<(NodeEndpoint, PrincipalId)>> {
+    let rights = cx.session.rights();
+    let seen = rights.catalog.endpoint().filter(|endpoint| rights.server_token().sees(Class::Endpoint.of(endpoint.id)));
+    Ok(seen.map(|endpoint| (endpoint.clone(), rights.catalog.master().owner_of(Class::Endpoint.of(endpoint.id)))))
 }
 
 fn connections(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<ConnectionReport>> {

@@ -14,6 +14,7 @@ use duologue_transport::PeerAddress;
 use crate::catalog::Priority;
 use crate::chance::HashMap;
 use crate::dialog::wire::{PIECE_BYTES, PIECES_IN_FLIGHT};
+use crate::dialog::{HoldCause, Verdict};
 use crate::{BrokerGuid, Serial};
 
 /// The budgets at the default level. The run that passes a number of bytes is the last.
@@ -55,6 +56,8 @@ pub(super) struct Line {
     pub bulky: VecDeque<Serial>,
     /// Its runs were last seen to go to another node.
     pub is_remote: bool,
+    /// The bytes in flight that a forwarder on the way is thought to have room for, once it has been full.
+    forwarder_room: Option<usize>,
     level: u8,
     dialogs: usize,
     ordinary: InFlight,
@@ -63,8 +66,16 @@ pub(super) struct Line {
 }
 
 impl Line {
-    pub fn max_runs(&self) -> usize {
-        self.share_of(MAX_RUNS_PER_DESTINATION)
+    /// Takes in the verdict on a run that is still counted as in flight. As in TCP, an overflow halves what may be,
+    /// and each round without one adds a piece.
+    pub fn adapt(&mut self, run_bytes: usize, verdict: &Verdict) {
+        match (verdict, &mut self.forwarder_room) {
+            (Verdict::Held(HoldCause::ForwarderFull), room) if !is_bulk(run_bytes) => {
+                *room = Some(room.unwrap_or(usize::MAX).min(self.ordinary.bytes / 2).max(PIECE_BYTES));
+            }
+            (Verdict::Accepted, Some(room)) => *room += PIECE_BYTES * run_bytes.min(*room) / *room,
+            _ => {}
+        }
     }
 
     pub fn has_room_for_bulk(&self) -> bool {
@@ -77,7 +88,8 @@ impl Line {
 
     /// The dialogs whose turn is next, if the line can send.
     fn next_up(&mut self) -> Option<&mut VecDeque<Serial>> {
-        if self.ordinary.runs >= self.max_runs() || self.ordinary.bytes >= self.share_of(MAX_BYTES_PER_DESTINATION) {
+        let max_bytes = self.share_of(MAX_BYTES_PER_DESTINATION).min(self.forwarder_room.unwrap_or(usize::MAX));
+        if self.ordinary.runs >= self.share_of(MAX_RUNS_PER_DESTINATION) || self.ordinary.bytes >= max_bytes {
             None
         } else if !self.bulky.is_empty() && self.has_room_for_bulk() {
             Some(&mut self.bulky)

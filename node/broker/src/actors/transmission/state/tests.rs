@@ -99,7 +99,7 @@ impl World {
         assert!(!unsent.is_empty() && (has_runs_in_flight || unsent.start == acknowledged));
         let end = unsent.end.min(unsent.start + 2);
         match ledger.order {
-            Order::Freeze if !has_runs_in_flight => self.queue.freeze(serial),
+            Order::Freeze if !has_runs_in_flight => self.queue.freeze(serial, HoldCause::DialogFailed),
             Order::Freeze => {}
             Order::DiscardBelow(limit) if acknowledged < limit && has_runs_in_flight => {}
             Order::DiscardBelow(limit) if acknowledged < limit => {

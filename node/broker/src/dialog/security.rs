@@ -1,0 +1,135 @@
+//! Which certificates secure a dialog, and who may begin one with a service. [`super::seal`] has the cryptography.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::seal::{Offer, SessionKey};
+use super::{Endpoint, Envelope, Fault, HoldCause, Run, Verdict};
+use crate::catalog::{Class, Database, Fingerprint, Permission};
+use crate::{PrincipalId, Role, ServiceId, Timestamp};
+
+/// Why a dialog to a service cannot be secured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Insecurity {
+    NoBinding,
+    BindingRequested,
+    BoundUserHasNoCertificate,
+    OwnerHasNoCertificate,
+    TargetLacksOwnCertificate,
+    TargetLacksSendersCertificate,
+    CertificateOwnerLacksControl,
+    Tampered,
+    /// For the moment in which it is given a key.
+    Sealing,
+}
+
+impl Insecurity {
+    pub(crate) fn of(self, envelope: &Envelope) -> HoldCause {
+        HoldCause::Insecure { service: Arc::clone(&envelope.to_service), why: self }
+    }
+}
+
+impl fmt::Display for Insecurity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoBinding => "it needs a remote service binding to be encrypted outside the cluster, and has none",
+            Self::BindingRequested => "the configuration service has been asked for a remote service binding",
+            Self::BoundUserHasNoCertificate => "the binding's user owns no certificate that is active and in date",
+            Self::OwnerHasNoCertificate => {
+                "the initiating service's owner has no active certificate in date whose private key needs no password"
+            }
+            Self::TargetLacksOwnCertificate => {
+                "the target's database lacks the bound user's certificate, in date, with a private key that needs no password"
+            }
+            Self::TargetLacksSendersCertificate => "the target's database lacks a copy, in date, of the initiator's certificate",
+            Self::CertificateOwnerLacksControl => "the owner of the target's certificate lacks CONTROL on that service",
+            Self::Tampered => "a message or its acknowledgement was changed on the way",
+            Self::Sealing => "it is being given a key",
+        })
+    }
+}
+
+/// The offer with which `service` begins a dialog.
+pub(crate) fn make_offer(
+    database: &Database,
+    service: ServiceId,
+    envelope: &Envelope,
+    key: SessionKey,
+    now: Timestamp,
+) -> Result<Offer, Insecurity> {
+    let binding = database.binding_to(&envelope.to_service).ok_or(Insecurity::NoBinding)?;
+    let recipient =
+        database.certificate_of(binding.user, now, |_| true).ok_or(Insecurity::BoundUserHasNoCertificate)?;
+    let owner = database.owner_of(Class::Service.of(service));
+    let own = || database.certificate_of(owner, now, |each| each.open_key().is_some());
+    let sender = if binding.is_anonymous { None } else { Some(own().ok_or(Insecurity::OwnerHasNoCertificate)?) };
+    key.offer(envelope, recipient, sender.map(AsRef::as_ref)).ok_or(Insecurity::OwnerHasNoCertificate)
+}
+
+/// A service's check of what arrives for it.
+pub(crate) struct Doorstep<'a> {
+    pub database: &'a Database,
+    pub service: ServiceId,
+    pub is_from_peer: bool,
+    pub now: Timestamp,
+}
+
+impl Doorstep<'_> {
+    /// Unseals the run, and gives the dialog's key if it has one.
+    pub fn let_in(&self, run: &mut Run, endpoint: Option<&Endpoint>) -> Result<Option<SessionKey>, Verdict> {
+        let key = match endpoint {
+            Some(endpoint) => endpoint.inbound.key,
+            None if run.envelope.sender == Role::Initiator => self.vet_initiator(run)?,
+            None => return Ok(None),
+        };
+        let wants_encryption = endpoint.map_or(run.envelope.wants_encryption, |its| its.identity.wants_encryption);
+        let why = match key {
+            _ if !self.is_from_peer => return Ok(key),
+            Some(key) if key.unseal(run).is_some() => return Ok(Some(key)),
+            Some(_) => Insecurity::Tampered,
+            None if run.seal.is_some() && endpoint.is_some() => return Err(Verdict::Failed(Fault::secured_too_late())),
+            None if run.seal.is_some() => return Err(Verdict::Failed(Fault::far_endpoint_gone())),
+            None if run.envelope.has_left_cluster && wants_encryption => Insecurity::NoBinding,
+            None => return Ok(None),
+        };
+        Err(Verdict::Held(why.of(&run.envelope)))
+    }
+
+    /// Without an offer, whoever is in the cluster is let in.
+    fn vet_initiator(&self, run: &Run) -> Result<Option<SessionKey>, Verdict> {
+        let (key, user) = match run.seal.as_ref().map(|seal| &seal.offer) {
+            Some(Some(offer)) => {
+                let (key, user) =
+                    self.accept(offer, &run.envelope).map_err(|why| Verdict::Held(why.of(&run.envelope)))?;
+                (Some(key), user)
+            }
+            None if run.envelope.has_left_cluster && !run.envelope.wants_encryption => (None, PrincipalId::PUBLIC),
+            None | Some(None) => return Ok(None),
+        };
+        if self.database.token(user).permits(Permission::Send, Class::Service.of(self.service)) {
+            Ok(key)
+        } else {
+            Err(Verdict::Failed(Fault::send_denied(&run.envelope.to_service)))
+        }
+    }
+
+    /// Gives the key, and the user that the initiator has proved to be.
+    fn accept(&self, offer: &Offer, envelope: &Envelope) -> Result<(SessionKey, PrincipalId), Insecurity> {
+        let find = |wanted: Fingerprint| {
+            let mut all = self.database.certificates.iter().map(AsRef::as_ref);
+            all.find(|each| each.public.fingerprint == wanted && each.public.is_in_date(self.now))
+        };
+        let owner = |id| self.database.owner_of(Class::Certificate.of(id));
+        let own = find(offer.recipient).filter(|own| own.open_key().is_some());
+        let own = own.ok_or(Insecurity::TargetLacksOwnCertificate)?;
+        let sender =
+            offer.sender.map(|sender| find(sender).ok_or(Insecurity::TargetLacksSendersCertificate)).transpose()?;
+        let key = SessionKey::accept(offer, envelope, own, sender).ok_or(Insecurity::Tampered)?;
+        if !self.database.token(owner(own.id)).permits(Permission::Control, Class::Service.of(self.service)) {
+            return Err(Insecurity::CertificateOwnerLacksControl);
+        }
+        Ok((key, sender.map_or(PrincipalId::PUBLIC, |sender| owner(sender.id))))
+    }
+}
