@@ -1,4 +1,5 @@
-//! The one table of error numbers, which serves every interface. Numbers and severities are SQL Server's.
+//! The one table of error numbers, which serves every interface. Numbers and severities are SQL Server's, but for
+//! those from 49001, which belong to what Duologue adds.
 
 use super::Effect;
 
@@ -581,6 +582,11 @@ error_kinds! {
     PriorityExists = 33303, 16, Statement;
     BadThrowNumber = 35100, 16, Batch;
     Unsupported = 40517, 16, Scope;
+    TransmissionQueueFull = 49001, 16, Statement;
+    BadDelay = 49002, 16, Statement;
+    BadJsonSchema = 49003, 16, Statement;
+    BadBrokerLimit = 49004, 16, Statement;
+    BadDiagnosis = 49005, 16, Statement;
     Raised = 50000, 16, Statement;
 }
 
