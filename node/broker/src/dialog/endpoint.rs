@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::seal::SessionKey;
 use super::{Lane, Marks};
 use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, GroupId, Handle, Result, Role, Serial};
-use crate::{ServiceId, Timestamp};
+use crate::{PrincipalId, ServiceId, Timestamp};
 
 /// How long a closed target stays in view.
 const CLOSED_TARGET_KEPT: Duration = Duration::from_secs(30 * 60);
@@ -80,6 +80,8 @@ pub(crate) struct Inbound {
     pub phase: Phase,
     /// With dialog security. Once it is set, it stays.
     pub key: Option<SessionKey>,
+    /// With dialog security, the user of this database that stands for the far side.
+    pub far_user: Option<PrincipalId>,
 }
 
 /// What is known of the far side.
@@ -204,6 +206,10 @@ impl Endpoint {
 
     pub fn far_broker(&self) -> Option<BrokerGuid> {
         self.inbound.far_broker
+    }
+
+    pub fn far_user(&self) -> Option<PrincipalId> {
+        self.inbound.far_user
     }
 
     pub fn is_secured(&self) -> bool {

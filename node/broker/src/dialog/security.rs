@@ -68,6 +68,12 @@ pub(crate) fn make_offer(
     key.offer(envelope, recipient, sender.map(AsRef::as_ref)).ok_or(Insecurity::OwnerHasNoCertificate)
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Secured {
+    pub key: SessionKey,
+    pub far_user: Option<PrincipalId>,
+}
+
 /// A service's check of what arrives for it.
 pub(crate) struct Doorstep<'a> {
     pub database: &'a Database,
@@ -77,17 +83,17 @@ pub(crate) struct Doorstep<'a> {
 }
 
 impl Doorstep<'_> {
-    /// Unseals the run, and gives the dialog's key if it has one.
-    pub fn let_in(&self, run: &mut Run, endpoint: Option<&Endpoint>) -> Result<Option<SessionKey>, Verdict> {
-        let key = match endpoint {
-            Some(endpoint) => endpoint.inbound.key,
+    /// Unseals the run, and gives the dialog's security if it has any.
+    pub fn let_in(&self, run: &mut Run, endpoint: Option<&Endpoint>) -> Result<Option<Secured>, Verdict> {
+        let secured = match endpoint {
+            Some(endpoint) => endpoint.inbound.key.map(|key| Secured { key, far_user: endpoint.inbound.far_user }),
             None if run.envelope.sender == Role::Initiator => self.vet_initiator(run)?,
             None => return Ok(None),
         };
         let wants_encryption = endpoint.map_or(run.envelope.wants_encryption, |its| its.identity.wants_encryption);
-        let why = match key {
-            _ if !self.is_from_peer => return Ok(key),
-            Some(key) if key.unseal(run).is_some() => return Ok(Some(key)),
+        let why = match secured {
+            _ if !self.is_from_peer => return Ok(secured),
+            Some(Secured { key, .. }) if key.unseal(run).is_some() => return Ok(secured),
             Some(_) => Insecurity::Tampered,
             None if run.seal.is_some() && endpoint.is_some() => return Err(Verdict::Failed(Fault::secured_too_late())),
             None if run.seal.is_some() => return Err(Verdict::Failed(Fault::far_endpoint_gone())),
@@ -98,7 +104,7 @@ impl Doorstep<'_> {
     }
 
     /// Without an offer, whoever is in the cluster is let in.
-    fn vet_initiator(&self, run: &Run) -> Result<Option<SessionKey>, Verdict> {
+    fn vet_initiator(&self, run: &Run) -> Result<Option<Secured>, Verdict> {
         let (key, user) = match run.seal.as_ref().map(|seal| &seal.offer) {
             Some(Some(offer)) => {
                 let (key, user) =
@@ -109,7 +115,7 @@ impl Doorstep<'_> {
             None | Some(None) => return Ok(None),
         };
         if self.database.token(user).permits(Permission::Send, Class::Service.of(self.service)) {
-            Ok(key)
+            Ok(key.map(|key| Secured { key, far_user: Some(user) }))
         } else {
             Err(Verdict::Failed(Fault::send_denied(&run.envelope.to_service)))
         }

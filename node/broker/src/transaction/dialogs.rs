@@ -77,7 +77,8 @@ impl Transaction {
         };
         self.holdings.first_begun.entry(database).or_insert(identity.serial);
         let mut endpoint = Endpoint::new(identity, group, dialog.to_broker);
-        endpoint.inbound.key = catalog.binding_to(dialog.to_service).map(|_| SessionKey::random());
+        (endpoint.inbound.key, endpoint.inbound.far_user) =
+            catalog.binding_to(dialog.to_service).map(|binding| (SessionKey::random(), binding.user)).unzip();
         endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
         if let Some(key) = endpoint.lifetime_key(database) {
             self.work.writes.insert(key, Bytes::new());

@@ -4,6 +4,7 @@
 
 mod scope;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use duologue_broker::catalog::{Namespace, Object};
@@ -57,6 +58,7 @@ pub(crate) struct Binder<'a> {
     /// The table that an UPDATE or DELETE changes, and the views that it does so through.
     pub targets: Vec<(DatabaseId, Arc<Object>, Link)>,
     pub columns_named: usize,
+    pub databases_named: BTreeSet<DatabaseId>,
     uses_catalog: bool,
     /// The statement or subquery at hand, and those around it, outermost first.
     level: Level,
@@ -91,6 +93,7 @@ impl<'a> Binder<'a> {
             link: Link::Caller,
             targets: Vec::new(),
             columns_named: 0,
+            databases_named: BTreeSet::new(),
             uses_catalog: false,
             level,
             outer_levels,
@@ -117,6 +120,7 @@ impl<'a> Binder<'a> {
 
     pub fn find_object(&mut self, name: &ObjectName) -> Option<(DatabaseId, Arc<Object>)> {
         let (catalog, current) = self.catalog();
+        self.databases_named.extend(name.database.as_ref().and_then(|named| Some(catalog.database_named(named)?.id)));
         names::find_from(catalog, current, self.home_schema, Namespace::OBJECTS, name)
     }
 

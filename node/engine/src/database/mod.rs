@@ -6,7 +6,7 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::{Database, Token};
+use duologue_broker::catalog::{Database, Permission, Securable, Token};
 use duologue_broker::{DatabaseChange, DatabaseId, PrincipalId};
 use duologue_tsql::ast::{self, AlterDatabaseAction, DatabaseOption, Termination};
 use duologue_values::{Collation, ErrorKind, Result, SqlError};
@@ -17,6 +17,7 @@ pub(crate) use view::VIEWS;
 
 use crate::messaging::Numbered;
 use crate::run::Context;
+use crate::security::Right;
 use crate::security::Rights;
 use crate::session::{Roster, SessionId};
 
@@ -64,6 +65,8 @@ async fn drop_one(cx: &mut Context<'_>, name: &str, if_exists: bool) -> Result<(
         None if if_exists => return Ok(()),
         None => return Err(ErrorKind::CannotDropMissing.with(format!("There is no database named '{name}' to drop."))),
     };
+    // It may have been made while the statement waited for another.
+    cx.demand(database.id, Right::Hold(Permission::Control, Securable::DATABASE), &database.name)?;
     refuse_system(&database, "dropped")?;
     if database.id == cx.session.database.id || !cx.session.engine.roster().others_in(database.id, None).is_empty() {
         let advice = "ALTER DATABASE ... SET SINGLE_USER WITH ROLLBACK IMMEDIATE ends the other sessions";

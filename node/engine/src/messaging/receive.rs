@@ -150,6 +150,7 @@ impl Receive {
         cx.session.show(activity(patience));
         let peeked = cx.session.transaction().peek(database, id, filter, top, patience).await;
         cx.session.show(Activity::Running);
+        cx.authorize_again()?;
         peeked.numbered()
     }
 }
@@ -163,6 +164,7 @@ impl GetGroup {
         cx.session.show(activity(patience));
         let group = cx.session.transaction().get_conversation_group(database, id, patience).await;
         cx.session.show(Activity::Running);
+        cx.authorize_again()?;
         let group = group.numbered()?;
         self.variable.set(cx, group.map(|group| group.0))?;
         Ok(if group.is_some() { Completion::Assigned } else { Completion::Quiet })

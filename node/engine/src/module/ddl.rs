@@ -129,7 +129,9 @@ fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
     let catalog = cx.session.catalog();
     let mut binder = Binder::new(&program.variables, &catalog, cx.session.database.id);
     binder.home_schema = home;
-    let fields = binder.query(query)?.fields;
+    let bound = binder.query(query);
+    binder.check_entries(cx.session)?;
+    let fields = bound?.fields;
     if !names.is_empty() && names.len() != fields.len() {
         let more = fields.len() > names.len();
         let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };

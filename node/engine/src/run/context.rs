@@ -63,6 +63,11 @@ impl<'a> Context<'a> {
         self.bound.is_current(self.session)
     }
 
+    /// For a statement that has waited, during which a right may have been taken away.
+    pub fn authorize_again(&self) -> Result<()> {
+        self.authorize(&self.bound.needs)
+    }
+
     /// The time, which stands still during a statement.
     pub fn now(&self) -> SystemTime {
         *self.now.get_or_init(|| self.session.engine.broker().store().clock().now())

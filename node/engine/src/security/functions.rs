@@ -37,12 +37,12 @@ pub(crate) const FUNCTIONS: &[F] = &[
     }),
     F::new("SESSION_USER", NAME, user_name),
     F::new("SUSER_ID", Int, |cx, name| Ok(login(cx, name, has_name).map(|its| its.id.0).into())).taking(0, &[NAME]),
-    F::new("SUSER_NAME", NAME, |cx, id| Ok(name_of(login(cx, id, |its, id| *id == its.id.0.into())))).taking(0, &[Int]),
+    F::new("SUSER_NAME", NAME, |cx, id| Ok(login_name(cx, id, |its, id| *id == its.id.0.into()))).taking(0, &[Int]),
     F::new("SUSER_SID", SID, |cx, name| Ok(login(cx, name, has_name).map(|its| its.sid.0.clone()).into()))
         .taking(0, &[NAME]),
-    F::new("SUSER_SNAME", NAME, |cx, sid| Ok(name_of(login(cx, sid, |its, sid| *sid == its.sid.0.clone().into()))))
+    F::new("SUSER_SNAME", NAME, |cx, sid| Ok(login_name(cx, sid, |its, sid| *sid == its.sid.0.clone().into())))
         .taking(0, &[SID]),
-    F::new("SYSTEM_USER", NAME, |cx, _| Ok(name_of(login(cx, &[], has_name)))),
+    F::new("SYSTEM_USER", NAME, |cx, _| Ok(login_name(cx, &[], has_name))),
     F::new("USER", NAME, user_name),
     F::new("USER_ID", Int, user_id).taking(0, &[NAME]),
     F::new("USER_NAME", NAME, user_name).taking(0, &[Int]),
@@ -59,8 +59,11 @@ fn has_name(login: &Login, name: &Value) -> bool {
     is_named(&login.name, name)
 }
 
-fn name_of(login: Option<Arc<Login>>) -> Value {
-    login.as_ref().map(|login| &*login.name).into()
+/// A caller that has no login goes by a name in the form of a SID, so that an audit column always has something to hold.
+fn login_name(cx: &Context<'_>, arguments: &[Value], fits: fn(&Login, &Value) -> bool) -> Value {
+    let sid_as_text = || Some(format!("S-1-9-3-{}-{}", cx.session.database.id.0, cx.session.user()?.0));
+    let named = login(cx, arguments, fits).map(|login| login.name.to_string());
+    named.or_else(|| sid_as_text().filter(|_| arguments.is_empty())).into()
 }
 
 /// With no argument, the caller's.

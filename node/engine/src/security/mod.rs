@@ -21,7 +21,8 @@ mod securable;
 mod throttle;
 mod views;
 
-use duologue_tsql::ast::SecurityDdl;
+use duologue_broker::{Catalog, DatabaseId};
+use duologue_tsql::ast::{SecurityDdl, StatementKind};
 use duologue_values::Result;
 
 pub(crate) use conversation::Act;
@@ -67,6 +68,14 @@ pub(crate) async fn define(cx: &mut Context<'_>, statement: &SecurityDdl) -> Res
         S::AlterBinding { name, options } => binding::alter(cx, name, options).await,
         S::DropBinding(name) => binding::remove(cx, name).await,
     }
+}
+
+/// What a definition would need if it were bound under this catalog.
+pub(crate) fn demands(statement: &StatementKind, catalog: &Catalog, database: DatabaseId) -> Vec<Need> {
+    let variables = Variables::default();
+    let mut binder = Binder::new(&variables, catalog, database);
+    binder.demand_for(statement);
+    binder.needs
 }
 
 /// For a system procedure that stands for a statement, and so has not been bound as one.

@@ -13,7 +13,7 @@ use crate::messaging::Numbered;
 use crate::run::Context;
 use crate::session::State;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Need {
     pub database: DatabaseId,
     pub right: Right,
@@ -64,6 +64,12 @@ impl Binder<'_> {
                 object.name.name.clone(),
             );
         }
+    }
+
+    /// What binding has learnt of a database, be it an error or a column, is for those who may enter it.
+    pub fn check_entries(&self, session: &State) -> Result<()> {
+        let entry = |database: &DatabaseId| Need { database: *database, right: Right::Entry, name: "".into() };
+        session.authorize(&self.databases_named.iter().map(entry).collect::<Vec<_>>(), Link::Nobody)
     }
 
     pub fn need_to_write(&mut self, permission: Permission, name: &TableName) {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Login, Permission, Ruling, Securable, Token};
-use duologue_broker::{Catalog, DatabaseId, PrincipalId};
+use duologue_broker::catalog::{Class, Database, Login, Permission, Ruling, Securable, Token};
+use duologue_broker::{Catalog, DatabaseId, ObjectId, PrincipalId};
 
 use crate::database::Settings;
 use crate::session::State;
@@ -90,6 +90,10 @@ impl Rights {
 
     pub fn permits(&self, database: &Database, permission: Permission, securable: Securable) -> bool {
         self.token_for(database, securable).is_some_and(|token| token.permits(permission, securable))
+    }
+
+    pub fn sees_object(&self, database: DatabaseId, object: ObjectId) -> bool {
+        self.catalog.database(database).is_ok_and(|database| self.sees(database, Class::Object.of(object)))
     }
 
     /// Whether the views list it.

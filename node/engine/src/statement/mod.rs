@@ -198,6 +198,11 @@ impl Binder<'_> {
 }
 
 impl Plan {
+    fn defines(&self) -> bool {
+        use Plan::*;
+        matches!(self, TableDdl(_) | ModuleDdl(_) | BrokerDdl(_) | AddSchemas(_) | SecurityDdl(_) | DropSchema { .. })
+    }
+
     /// The futures of rare statements are boxed, so that those of common ones stay small.
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let quiet = |()| Completion::Quiet;
@@ -268,7 +273,9 @@ async fn select(cx: &mut Context<'_>, relation: Option<&dyn Relation>, delivery:
 /// A plan, and what it was made from.
 pub(crate) struct Bound {
     pub plan: Plan,
-    needs: Vec<Need>,
+    pub needs: Vec<Need>,
+    /// A definition looks up its names again once it has its locks.
+    definition: Option<Box<StatementKind>>,
     reads: Vec<Read>,
     /// The current database and the catalog's version, if the plan depends on them.
     basis: Option<(DatabaseId, u64)>,
@@ -286,15 +293,21 @@ impl Bound {
         let mut binder = Binder::new(&program.variables, &catalog, database);
         (binder.home_schema, binder.trigger_table) = (home, program.trigger_table);
         binder.session = Some(session);
-        let plan = match &step.action {
-            Action::Statement(statement) => binder.statement(statement)?,
-            Action::Test { condition, .. } => Plan::Test(binder.predicate(condition)?),
-            Action::Pass => Plan::Pass,
-            Action::Native(body) => Plan::Native(*body),
+        let (plan, statement) = match &step.action {
+            Action::Statement(statement) => (binder.statement(statement), Some(statement)),
+            Action::Test { condition, .. } => (binder.predicate(condition).map(Plan::Test), None),
+            Action::Pass => (Ok(Plan::Pass), None),
+            Action::Native(body) => (Ok(Plan::Native(*body)), None),
         };
-        let basis = binder.uses_catalog().then(|| (database, catalog.version()));
-        let bound =
-            Arc::new(Self { plan, basis, temporaries: binder.temporaries, needs: binder.needs, reads: binder.reads });
+        let plan = plan.map_err(|error| binder.check_entries(session).err().unwrap_or(error))?;
+        let bound = Arc::new(Self {
+            definition: statement.filter(|_| plan.defines()).map(|statement| Box::new(StatementKind::clone(statement))),
+            plan,
+            basis: binder.uses_catalog().then(|| (database, catalog.version())),
+            temporaries: binder.temporaries,
+            needs: binder.needs,
+            reads: binder.reads,
+        });
         *step.bound.lock() = Some(Arc::clone(&bound));
         Ok(bound)
     }
@@ -307,11 +320,31 @@ impl Bound {
                 return Ok(Completion::Rebind);
             }
             cx.authorize(&self.needs)?;
+            if let Some(statement) = &self.definition {
+                return Box::pin(self.define(statement, cx)).await;
+            }
         }
         if !self.reads.is_empty() && !Box::pin(begin_reading(&self.reads, cx)).await? {
             return Ok(Completion::Rebind);
         }
         self.plan.execute(cx).await
+    }
+
+    /// Runs again if others have changed what the statement needs, so that it does no more than was judged.
+    async fn define(&self, statement: &StatementKind, cx: &mut Context<'_>) -> Result<Completion> {
+        if !self.reads.is_empty() && !begin_reading(&self.reads, cx).await? {
+            return Ok(Completion::Rebind);
+        }
+        let (before, database) = (cx.session.engine.broker().catalog(), cx.session.database.id);
+        let completion = self.plan.execute(cx).await?;
+        let after = cx.session.engine.broker().catalog();
+        if before.version() == after.version()
+            || security::demands(statement, &before, database) == security::demands(statement, &after, database)
+        {
+            return Ok(completion);
+        }
+        cx.session.undo_statement().await;
+        Ok(Completion::Rebind)
     }
 
     pub fn is_current(&self, session: &State) -> bool {

@@ -3,7 +3,7 @@
 //! It knows a parameter that stands by itself where only one type fits. For any other it gives an error, and the driver
 //! falls back on `varchar`.
 
-use duologue_broker::{Catalog, DatabaseId};
+use duologue_broker::DatabaseId;
 use duologue_tsql::ast::{Condition, Conversation, Expr, InsertSource, StatementKind, TableName, Target, UpdateItem};
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext, Value};
 use futures_util::future::LocalBoxFuture;
@@ -13,6 +13,7 @@ use crate::expr::resolve_type;
 use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
 use crate::run::Context;
+use crate::security::Rights;
 use crate::{Column, Done, DoneKind, program};
 
 pub(super) const UNDECLARED_PARAMETERS: Work =
@@ -37,9 +38,9 @@ fn describe<'a>(cx: &'a mut Context<'_>, arguments: Vec<Value>) -> LocalBoxFutur
 
 fn deduce(cx: &Context<'_>, text: &str, declared: &str) -> Result<Typed> {
     const MOST_PARAMETERS: usize = 2100;
-    let (catalog, mut uses) = (cx.session.catalog(), Uses::default());
+    let (rights, mut uses) = (cx.session.rights(), Uses::default());
     for statement in program::parse(text, true)? {
-        uses.statement(&statement.kind, &catalog, cx.session.database.id)?;
+        uses.statement(&statement.kind, &rights, cx.session.database.id)?;
     }
     let given = cx.session.program("", declared)?;
     uses.declared.extend(given.parameters.iter().map(|parameter| parameter.name.clone()));
@@ -68,7 +69,7 @@ struct Uses {
 }
 
 impl Uses {
-    fn statement(&mut self, statement: &StatementKind, catalog: &Catalog, database: DatabaseId) -> Result<()> {
+    fn statement(&mut self, statement: &StatementKind, rights: &Rights, database: DatabaseId) -> Result<()> {
         match statement {
             StatementKind::Declare(declarations) => {
                 for declaration in declarations {
@@ -85,7 +86,7 @@ impl Uses {
             }
             StatementKind::Insert(insert) => {
                 let InsertSource::Values(rows) = &insert.source else { return Ok(()) };
-                let (columns, identity) = columns_of(&insert.target, catalog, database)?;
+                let (columns, identity) = columns_of(&insert.target, rights, database)?;
                 let types: Vec<_> = if insert.columns.is_empty() {
                     let given = columns.iter().enumerate().filter(|(place, _)| Some(*place) != identity);
                     given.map(|(_, (_, ty))| Some(*ty)).collect()
@@ -97,7 +98,7 @@ impl Uses {
                 }
             }
             StatementKind::Update(update) if update.from.is_empty() => {
-                let (columns, _) = columns_of(&update.target, catalog, database)?;
+                let (columns, _) = columns_of(&update.target, rights, database)?;
                 for item in &update.set {
                     if let UpdateItem::Column { column, value, .. } = item {
                         self.note(value, type_of(&columns, &column.name));
@@ -130,9 +131,12 @@ impl Uses {
 }
 
 /// With the place of the identity column. There are none unless the target is a table in the catalog.
-fn columns_of(target: &Target, catalog: &Catalog, database: DatabaseId) -> Result<(Typed, Option<usize>)> {
+fn columns_of(target: &Target, rights: &Rights, database: DatabaseId) -> Result<(Typed, Option<usize>)> {
     let TableName::Object(name) = &target.name else { return Ok(Default::default()) };
-    let object = names::find_object(catalog, database, name).map(|(_, object)| SchemaObject::of(&object));
+    let found = names::find_object(&rights.catalog, database, name);
+    let object = found
+        .filter(|(home, object)| rights.sees_object(*home, object.id))
+        .map(|(_, object)| SchemaObject::of(&object));
     let Some(SchemaObject::Table(table)) = object.transpose()?.flatten() else { return Ok(Default::default()) };
     let columns = table.columns.iter().map(|column| (column.name.to_string(), column.ty));
     Ok((columns.collect(), table.identity().map(|(place, _)| place)))

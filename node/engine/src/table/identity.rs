@@ -138,7 +138,11 @@ fn decode(stored: Option<&Bytes>) -> Result<Option<i128>> {
 fn counted_table(cx: &Context<'_>, arguments: &[Value]) -> Result<Option<(TableRef, Identity)>> {
     let Some(name) = arguments.first().and_then(Value::as_str).and_then(names::parse) else { return Ok(None) };
     let table = named_table(cx.session, cx.session.database.id, &name)?;
-    Ok(table.and_then(|table| table.definition.identity().map(|(_, rule)| (table, rule))))
+    let is_seen = |table: &TableRef| match table.home {
+        super::storage::Home::Store(database, id) => cx.session.rights().sees_object(database, id),
+        _ => true,
+    };
+    Ok(table.filter(is_seen).and_then(|table| table.definition.identity().map(|(_, rule)| (table, rule))))
 }
 
 /// `IDENT_CURRENT`

@@ -84,8 +84,8 @@ impl Service {
 
         let service = endpoint.as_ref().map_or(self.id, |endpoint| endpoint.identity.service);
         let (is_from_peer, now) = (!matches!(origin, Origin::Here { .. }), node.now());
-        let key = match (Doorstep { database, service, is_from_peer, now }).let_in(&mut run, endpoint.as_ref()) {
-            Ok(key) => key,
+        let secured = match (Doorstep { database, service, is_from_peer, now }).let_in(&mut run, endpoint.as_ref()) {
+            Ok(secured) => secured,
             Err(verdict) => {
                 origin.answer(Receipt::refusing(verdict));
                 return Ok(());
@@ -112,7 +112,8 @@ impl Service {
         } else if endpoint.is_none() && role == Role::Target && admitted.is_lone_error() {
             opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.forestalled(now));
         }
-        opening.iter_mut().for_each(|endpoint| endpoint.inbound.key = key);
+        let (key, far_user) = secured.map(|secured| (secured.key, secured.far_user)).unzip();
+        opening.iter_mut().for_each(|new| (new.inbound.key, new.inbound.far_user) = (key, far_user.flatten()));
         let (origin, opening) = (origin.secured_by(key), opening.map(|endpoint| (endpoint, catalog.version())));
 
         let group = endpoint.map_or(conversation.first_group(role, broker), |endpoint| endpoint.group());

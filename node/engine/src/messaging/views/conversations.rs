@@ -131,7 +131,7 @@ fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
         (*identity.far_service).into(),
         far_broker(endpoint),
         database.owner_of(Class::Service.of(identity.service)).0.into(),
-        (-1).into(),
+        endpoint.far_user().map_or(-1, i32::from).into(),
         Uuid::nil().into(),
         Uuid::nil().into(),
         utc_datetime_or_unset(endpoint.closed_until()),
