@@ -15,6 +15,7 @@ mod convert;
 mod decimal;
 mod error;
 mod functions;
+pub mod json;
 mod like;
 pub mod literal;
 mod operators;

@@ -97,7 +97,7 @@ impl LikePattern {
 /// Reads what follows a `[`.
 fn read_set(rest: &mut Peekable<impl Iterator<Item = u16> + Clone>, escape: Option<u16>) -> Option<Token> {
     let (close, hyphen) = (u16::from(b']'), u16::from(b'-'));
-    let negated = rest.next_if_eq(&b'^'.into()).is_some();
+    let negated = rest.next_if_eq(&u16::from(b'^')).is_some();
     let mut ranges = Vec::new();
     loop {
         let low = match rest.next()? {

@@ -520,6 +520,22 @@ error_kinds! {
     BadScaleArgument = 10760, 16, Scope;
     ConstraintCannotBeSwitched = 11415, 16, Statement;
     TypeNotDeduced = 11506, 16, Statement;
+    ForJsonConflict = 13601, 16, Scope;
+    ForJsonNotAllowed = 13602, 16, Scope;
+    ForJsonBadName = 13603, 16, Scope;
+    ForJsonUnnamedColumn = 13605, 16, Scope;
+    JsonNestedTooDeeply = 13606, 16, Transaction;
+    BadJsonPath = 13607, 16, Statement;
+    JsonPropertyMissing = 13608, 16, Statement;
+    MalformedJson = 13609, 16, Transaction;
+    JsonCannotBeOpened = 13611, 16, Statement;
+    AsJsonNeedsMaxText = 13618, 16, Scope;
+    JsonRootModified = 13619, 16, Statement;
+    ForJsonRootWithoutArray = 13620, 16, Scope;
+    JsonArrayMissing = 13621, 16, Statement;
+    JsonScalarMissing = 13623, 16, Statement;
+    JsonFragmentMissing = 13624, 16, Statement;
+    JsonValueTooLong = 13625, 16, Statement;
     NoSuchLogin = 15007, 16, Statement;
     PrincipalExists = 15023, 16, Statement;
     LoginExists = 15025, 16, Statement;
@@ -587,6 +603,7 @@ error_kinds! {
     BadJsonSchema = 49003, 16, Statement;
     BadBrokerLimit = 49004, 16, Statement;
     BadDiagnosis = 49005, 16, Statement;
+    JsonBreaksSchema = 49020, 16, Statement;
     Raised = 50000, 16, Statement;
 }
 

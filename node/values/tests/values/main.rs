@@ -5,6 +5,7 @@
 
 mod conversions;
 mod functions;
+mod json;
 mod operators;
 mod properties;
 mod xml;

@@ -1,0 +1,34 @@
+//! JSON, which T-SQL keeps as text: checking it, reading parts of it, changing it and writing rows as it.
+//!
+//! Only a [`Schema`] builds a tree. Everything else works on the text, so numbers, spacing and repeated keys stay as
+//! they were written.
+
+mod reader;
+mod schema;
+
+use std::borrow::Cow;
+
+use encoding_rs::{UTF_8, UTF_16LE};
+
+pub use schema::Schema;
+
+use crate::{ErrorKind, Result};
+use reader::Reader;
+
+/// Checks that a message body is one JSON value, in UTF-8 or UTF-16LE, marked or not.
+pub fn check_document(body: &[u8]) -> Result<()> {
+    Reader::new(&decode(body)?).document().map(drop)
+}
+
+fn decode(body: &[u8]) -> Result<Cow<'_, str>> {
+    let (encoding, bytes) = match body {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => (UTF_8, rest),
+        [0xFF, 0xFE, rest @ ..] => (UTF_16LE, rest),
+        // JSON begins with an ASCII character and holds no NUL.
+        [_, 0, ..] => (UTF_16LE, body),
+        _ => (UTF_8, body),
+    };
+    encoding
+        .decode_without_bom_handling_and_without_replacement(bytes)
+        .ok_or_else(|| ErrorKind::MalformedJson.with(format!("The JSON is not valid {}.", encoding.name())))
+}
