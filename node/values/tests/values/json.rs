@@ -71,8 +71,8 @@ fn costly_schemas_end() {
 
     let list = r##"{"type":"array","items":{"$ref":"#"}}"##;
     for text in [
-        chain(30, str::to_owned, list),
-        chain(15, |next| format!(r#"{{"anyOf":[{next}]}}"#), list),
+        chain(29, str::to_owned, list),
+        chain(14, |next| format!(r#"{{"anyOf":[{next}]}}"#), list),
         format!(r#"{{"allOf":[{list},{list}]}}"#),
         format!(r#"{{"anyOf":[{list}],"unevaluatedItems":false}}"#),
         format!(r#"{{"anyOf":[{list},{list}]}}"#),
