@@ -56,7 +56,7 @@ fn partitions(
     let wanted = request.wanted("index_id").and_then(Value::as_int);
     let mut scans = Vec::new();
     for (entry, index) in parts(indexes)(cx, request)? {
-        if entry.code() != "TT" && wanted.is_none_or(|wanted| wanted == index.id.into()) {
+        if entry.code() != "TT" && wanted.is_none_or(|wanted| wanted == i64::from(index.id)) {
             scans.push((Partition { object: entry.id.0, index: index.id, rows: 0 }, scan(cx, &entry, &index)?));
         }
     }

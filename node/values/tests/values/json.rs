@@ -44,6 +44,19 @@ fn a_violation_names_the_path_and_the_rule() {
 }
 
 #[test]
+fn a_failed_choice_is_reported_as_one() {
+    let choice = r##"{"a/ b":{"oneOf":[{"items":{"type":"null"}},{"type":"array"}]},"c":{"$ref":"#/properties/a~1%20b/oneOf/0/items"}}"##;
+    for rest in ["", r#","unevaluatedProperties":false"#, r#","$schema":"http://json-schema.org/draft-04/schema#""#] {
+        let schema = Schema::compile(&format!(r#"{{"properties":{choice}{rest}}}"#)).unwrap();
+        schema.validate(br#"{"a/ b":[1],"c":null}"#).unwrap();
+        assert!(
+            schema.validate(br#"{"a/ b":[]}"#).unwrap_err().message.contains(r#"$."a/ b" breaks the rule 'oneOf'"#)
+        );
+        assert!(schema.validate(br#"{"c":1}"#).unwrap_err().message.contains("$.c breaks the rule 'type'"));
+    }
+}
+
+#[test]
 fn unusable_schemas_are_refused() {
     let doubling = chain(14, |next| format!(r#"{{"allOf":[{next},{next}]}}"#), "true");
     for text in [
@@ -76,6 +89,8 @@ fn costly_schemas_end() {
         format!(r#"{{"allOf":[{list},{list}]}}"#),
         format!(r#"{{"anyOf":[{list}],"unevaluatedItems":false}}"#),
         format!(r#"{{"anyOf":[{list},{list}]}}"#),
+        format!(r#"{{"anyOf":[{list},{list}],"unevaluatedItems":false}}"#),
+        format!(r#"{{"oneOf":[{list},{{"allOf":[{list},false]}}]}}"#),
     ] {
         let schema = Schema::compile(&text).unwrap();
         schema.validate(&nested(128, "")).unwrap();

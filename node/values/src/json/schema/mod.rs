@@ -1,6 +1,7 @@
 //! JSON Schema, for the bodies of messages.
 
 mod references;
+mod sealing;
 mod tree;
 
 use std::fmt::Display;
@@ -9,6 +10,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value as Json;
 
 use crate::{ErrorKind, Result, SqlError};
+use references::Outline;
 use tree::Tree;
 
 /// The validator recurses, so it runs on a stack that has room for the deepest walk that schema and body allow.
@@ -21,7 +23,9 @@ const MAX_SHOWN_CHARACTERS: usize = 200;
 /// A compiled schema. It never reads a file or the network.
 #[derive(Debug)]
 pub struct Schema {
-    validator: Validator,
+    judge: Validator,
+    /// Says what is wrong with a body that the judge has refused.
+    explainer: Validator,
     /// The most subschemas that apply, one through another, to a single value.
     longest_chain: usize,
 }
@@ -31,13 +35,9 @@ impl Schema {
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
         let Tree { root, .. } = Tree::parse(text).map_err(|error| unusable(&error.message))?;
         stacker::grow(STACK_TO_COMPILE, || {
-            let longest_chain = references::longest_chain(&root)?;
-            // This engine of patterns takes linear time, and so lacks lookaround and backreferences.
-            let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-            let validator = options.build(&root).map_err(|error| {
-                unusable(format_args!("At {}: {}.", path_of(&error, &root), shortened(&error.to_string())))
-            })?;
-            Ok(Self { validator, longest_chain })
+            let Outline { schemas, longest_chain } = references::outline(&root)?;
+            let judge = build(&root)?;
+            Ok(Self { judge, explainer: build(&sealing::seal_alternatives(&root, &schemas))?, longest_chain })
         })
     }
 
@@ -45,8 +45,22 @@ impl Schema {
     pub fn validate(&self, body: &[u8]) -> Result<()> {
         let Tree { root, depth } = Tree::parse(&super::decode(body)?)?;
         let stack = STACK_FOR_A_PATTERN + (depth + 1) * self.longest_chain * STACK_PER_SUBSCHEMA;
-        stacker::maybe_grow(stack, stack, || self.validator.validate(&root).map_err(|error| violation(&error, &root)))
+        stacker::maybe_grow(stack, stack, || {
+            if self.judge.is_valid(&root) {
+                return Ok(());
+            }
+            self.explainer.validate(&root).map_err(|error| violation(&error, &root))?;
+            Err(ErrorKind::JsonBreaksSchema.with("The JSON at $ does not fit the schema."))
+        })
     }
+}
+
+fn build(schema: &Json) -> Result<Validator> {
+    // This engine of patterns takes linear time, and so lacks lookaround and backreferences.
+    let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+    options
+        .build(schema)
+        .map_err(|error| unusable(format_args!("At {}: {}.", path_of(&error, schema), shortened(&error.to_string()))))
 }
 
 fn unusable(reason: impl Display) -> SqlError {

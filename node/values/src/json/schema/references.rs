@@ -20,14 +20,20 @@ const FOR_ITS_PARTS: &str = "properties patternProperties additionalProperties u
 const HOLDING_NAMES: &[&str] =
     &["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 
-/// The most subschemas that apply, one through another, to a single value.
-pub(super) fn longest_chain(root: &Json) -> Result<usize> {
-    let mut survey = Survey { root, costs: HashMap::new(), waiting: vec![root] };
+pub(super) struct Outline<'a> {
+    /// The root and all its subschemas.
+    pub schemas: Vec<&'a Json>,
+    /// The most subschemas that apply, one through another, to a single value.
+    pub longest_chain: usize,
+}
+
+pub(super) fn outline(root: &Json) -> Result<Outline<'_>> {
+    let mut survey = Survey { root, costs: HashMap::new(), waiting: vec![root], seen: Vec::new() };
     let mut longest = 0;
     while let Some(schema) = survey.waiting.pop() {
         longest = longest.max(survey.cost(schema, 1)?.chain);
     }
-    Ok(longest)
+    Ok(Outline { schemas: survey.seen, longest_chain: longest })
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +46,7 @@ struct Survey<'a> {
     root: &'a Json,
     costs: HashMap<*const Json, Cost>,
     waiting: Vec<&'a Json>,
+    seen: Vec<&'a Json>,
 }
 
 impl<'a> Survey<'a> {
@@ -62,6 +69,7 @@ impl<'a> Survey<'a> {
             }
         }
         self.waiting.extend(subschemas(schema, FOR_ITS_PARTS));
+        self.seen.push(schema);
         self.costs.insert(schema, cost);
         Ok(cost)
     }
@@ -75,15 +83,14 @@ impl<'a> Survey<'a> {
             return Err(unusable("Only the outermost schema can have a URI as its $id."));
         }
         let Some(reference) = schema["$ref"].as_str() else { return Ok(None) };
-        let pointer = reference.strip_prefix('#').and_then(percent_decoded);
-        pointer.and_then(|pointer| self.root.pointer(&pointer)).map(Some).ok_or_else(|| {
+        pointer_of(reference).and_then(|pointer| self.root.pointer(&pointer)).map(Some).ok_or_else(|| {
             let reference = excerpt(reference);
             unusable(format_args!("The $ref {reference} must point into the schema itself, as '#/$defs/name' does."))
         })
     }
 }
 
-fn subschemas<'a>(schema: &'a Json, keywords: &str) -> Vec<&'a Json> {
+pub(super) fn subschemas<'a>(schema: &'a Json, keywords: &str) -> Vec<&'a Json> {
     let mut found = Vec::new();
     for keyword in keywords.split_ascii_whitespace() {
         match schema.get(keyword) {
@@ -95,8 +102,9 @@ fn subschemas<'a>(schema: &'a Json, keywords: &str) -> Vec<&'a Json> {
     found
 }
 
-fn percent_decoded(fragment: &str) -> Option<String> {
-    let mut pieces = fragment.split('%');
+/// The JSON pointer in a reference that is only a fragment.
+pub(super) fn pointer_of(reference: &str) -> Option<String> {
+    let mut pieces = reference.strip_prefix('#')?.split('%');
     let mut bytes = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {
         let (digits, rest) = piece.split_at_checked(2)?;
