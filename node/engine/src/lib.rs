@@ -18,6 +18,7 @@ mod cursor;
 mod database;
 mod engine;
 mod expr;
+mod json;
 mod messaging;
 mod metadata;
 mod modify;

@@ -144,8 +144,9 @@ impl Binder<'_> {
         };
         let collation = Shape::computed(SqlType::NVARCHAR_MAX, shapes()).collating.collation();
         let types: Vec<_> = shapes().map(|shape| shape.ty).collect();
-        let bound = function.bind(&types, CallOptions { date_part, last_literal, collation })?;
-        let shape = Shape::computed(bound.result_type(), shapes());
+        let last_is_json = arguments.last().is_some_and(|argument| argument.shape.is_json);
+        let bound = function.bind(&types, CallOptions { date_part, last_literal, last_is_json, collation })?;
+        let shape = Shape { is_json: function.gives_json(), ..Shape::computed(bound.result_type(), shapes()) };
         let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
         let call = PureCall { function: bound, date_part, arguments };
         Ok(Typed { expr: Expr::Function(Arc::new(call)), shape })

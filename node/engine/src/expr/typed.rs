@@ -18,6 +18,8 @@ pub(crate) struct Shape {
     pub collating: Collating,
     /// The column of `nodes()`, whose values are [`Value::Node`].
     pub is_node: bool,
+    /// Text that is known to be JSON, which FOR JSON and JSON_MODIFY do not quote.
+    pub is_json: bool,
 }
 
 /// A string's collation, by where it came from. Where two meet, the later variant wins.
@@ -52,7 +54,7 @@ impl Collating {
 impl Shape {
     /// Nullable, and of the default collation.
     pub const fn new(ty: SqlType) -> Self {
-        Self { ty, nullable: true, collating: Collating::Default, is_node: false }
+        Self { ty, nullable: true, collating: Collating::Default, is_node: false, is_json: false }
     }
 
     /// A column of this shape, at `place` in the row.

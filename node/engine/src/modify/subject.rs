@@ -153,7 +153,7 @@ impl Binder<'_> {
         let merges_rows =
             || ErrorKind::TargetMergesRows.with(format!("'{name}' cannot be changed: it groups or combines rows."));
         let QueryBody::Select(select) = &query.body else { return Err(merges_rows()) };
-        if select.distinct || !select.group_by.is_empty() || select.having.is_some() || query.for_xml.is_some() {
+        if select.distinct || !select.group_by.is_empty() || select.having.is_some() || query.is_serialised() {
             return Err(merges_rows());
         }
         let [source] = &select.from[..] else {
@@ -217,7 +217,9 @@ fn collect_items<'s>(source: &'s mut TableSource, items: &mut Vec<&'s mut TableS
 fn alias_of(item: &TableSource) -> Option<&str> {
     match item {
         TableSource::Table { alias, .. } => alias.as_deref(),
-        TableSource::Function { alias, .. } => alias.as_ref().map(|alias| alias.name.as_str()),
+        TableSource::Function { alias, .. } | TableSource::OpenJson { alias, .. } => {
+            alias.as_ref().map(|alias| alias.name.as_str())
+        }
         TableSource::Derived { alias, .. }
         | TableSource::Values { alias, .. }
         | TableSource::XmlNodes { alias, .. } => Some(&alias.name),

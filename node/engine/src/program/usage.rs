@@ -165,6 +165,7 @@ impl Usage<'_> {
         match source {
             TableSource::Table { name, .. } => self.table(name),
             TableSource::Function { arguments, .. } => self.arguments(arguments),
+            TableSource::OpenJson { arguments, .. } => self.exprs(arguments),
             TableSource::Derived { query, .. } => self.query(query),
             TableSource::Values { rows, .. } => self.exprs(rows.iter().flatten()),
             TableSource::XmlNodes { target, .. } => self.expr(target),

@@ -32,6 +32,12 @@ impl Binder<'_> {
             TableSource::Values { rows, alias } => self.values(rows).and_then(|rows| rename(rows.into(), alias)),
             TableSource::Joined { first, joins } => return self.deeper(|binder| binder.joined(first, joins)),
             TableSource::Function { name, arguments, alias } => self.function(name, arguments, alias.as_ref()),
+            TableSource::OpenJson { arguments, columns, alias } => {
+                self.open_json(arguments, columns).and_then(|rows| match alias {
+                    Some(alias) => rename(rows.into(), alias),
+                    None => Ok(rows.into()),
+                })
+            }
             TableSource::XmlNodes { target, xquery, alias } => {
                 self.xml_nodes(target, xquery).and_then(|rows| rename(rows.into(), alias))
             }

@@ -82,9 +82,10 @@ impl Binder<'_> {
     }
 
     pub(super) fn draft(&mut self, query: &ast::Query) -> Result<Draft> {
-        self.with_namespaces(&query.with.namespaces, |binder| match &query.for_xml {
-            Some(clause) => binder.for_xml(query, clause).map(Draft::from),
-            None => binder.whole_selection(query)?.project(),
+        self.with_namespaces(&query.with.namespaces, |binder| match (&query.for_xml, &query.for_json) {
+            (Some(clause), _) => binder.for_xml(query, clause).map(Draft::from),
+            (_, Some(clause)) => binder.for_json(query, clause).map(Draft::from),
+            (None, None) => binder.whole_selection(query)?.project(),
         })
     }
 

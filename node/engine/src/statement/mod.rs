@@ -117,9 +117,10 @@ impl Binder<'_> {
             StatementKind::Assign(assignment) => Plan::Assign(self.assignment(assignment)?),
             StatementKind::Select(query) => {
                 let (relation, delivery) =
-                    self.with_namespaces(&query.with.namespaces, |binder| match &query.for_xml {
-                        Some(clause) => binder.for_xml_statement(query, clause),
-                        None => binder.select_statement(query),
+                    self.with_namespaces(&query.with.namespaces, |binder| match (&query.for_xml, &query.for_json) {
+                        (Some(clause), _) => binder.for_xml_statement(query, clause),
+                        (_, Some(clause)) => binder.for_json_statement(query, clause),
+                        (None, None) => binder.select_statement(query),
                     })?;
                 Plan::Select(relation, delivery)
             }

@@ -11,6 +11,7 @@ use super::{Hints, Table, TableRef};
 use crate::DoneKind;
 use crate::binder::Binder;
 use crate::expr::Expr;
+use crate::json::check_not_for_json;
 use crate::modify::Effects;
 use crate::query::{Relation, Row};
 use crate::run::Context;
@@ -74,6 +75,7 @@ impl Binder<'_> {
             InsertSource::DefaultValues => (self.inserting(table, Vec::new())?, Source::Values(vec![Vec::new()])),
             InsertSource::Query(query) => {
                 check_not_for_xml(query, "INSERT")?;
+                check_not_for_json(query, "INSERT")?;
                 let query = self.query(query)?;
                 let types: Vec<_> = query.fields.iter().map(|field| field.shape.ty).collect();
                 (self.insert_target(table, &insert.columns, &types)?, Source::Query(query.relation))

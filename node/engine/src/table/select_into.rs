@@ -14,6 +14,7 @@ use super::temporary::{self, is_temporary};
 use super::writer::Writer;
 use crate::DoneKind;
 use crate::binder::Binder;
+use crate::json::check_not_for_json;
 use crate::names::{self, same_name};
 use crate::query::Relation;
 use crate::run::Context;
@@ -49,6 +50,7 @@ fn remove_into_clause(body: &mut QueryBody) {
 impl Binder<'_> {
     pub fn select_into(&mut self, query: &ast::Query, name: &ObjectName) -> Result<SelectInto> {
         check_not_for_xml(query, "SELECT ... INTO")?;
+        check_not_for_json(query, "SELECT ... INTO")?;
         self.catalog();
         let mut plain = query.clone();
         remove_into_clause(&mut plain.body);

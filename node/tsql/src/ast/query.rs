@@ -1,6 +1,6 @@
 //! Queries. `OPTION (...)` only steers SQL Server's optimiser, so all of it but `MAXRECURSION` is read and dropped.
 
-use super::{BinaryOp, Condition, Expr, ObjectName};
+use super::{BinaryOp, Condition, Expr, ObjectName, TypeName};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Query {
@@ -9,6 +9,14 @@ pub struct Query {
     pub order_by: Vec<OrderItem>,
     pub offset: Option<Offset>,
     pub for_xml: Option<ForXml>,
+    pub for_json: Option<Box<ForJson>>,
+}
+
+impl Query {
+    /// Whether FOR XML or FOR JSON makes one value of its rows.
+    pub fn is_serialised(&self) -> bool {
+        self.for_xml.is_some() || self.for_json.is_some()
+    }
 }
 
 /// The `WITH` before a statement; empty if there is none.
@@ -43,7 +51,7 @@ pub enum QueryBody {
         first: Box<QueryBody>,
         rest: Vec<(SetOp, QueryBody)>,
     },
-    /// An operand in parentheses that has an ORDER BY or FOR XML of its own.
+    /// An operand in parentheses that has an ORDER BY, FOR XML or FOR JSON of its own.
     Nested(Box<Query>),
 }
 
@@ -134,6 +142,25 @@ pub enum ForXmlMode {
     Auto,
 }
 
+/// `FOR JSON PATH`
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ForJson {
+    /// The key that holds the array; a bare `ROOT` gives `root`.
+    pub root: Option<String>,
+    pub include_null_values: bool,
+    pub without_array_wrapper: bool,
+}
+
+/// `name type [COLLATE collation] ['path'] [AS JSON]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct JsonColumn {
+    pub name: String,
+    pub data_type: TypeName,
+    pub collation: Option<String>,
+    pub path: Option<String>,
+    pub as_json: bool,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum TableSource {
     /// A table, view, queue, common table expression or table variable.
@@ -162,6 +189,12 @@ pub enum TableSource {
         target: Box<Expr>,
         xquery: String,
         alias: TableAlias,
+    },
+    /// `OPENJSON (arguments) [WITH (columns)]`
+    OpenJson {
+        arguments: Vec<Expr>,
+        columns: Vec<JsonColumn>,
+        alias: Option<TableAlias>,
     },
     /// Joins, applied from left to right. `joins` is not empty.
     Joined {

@@ -67,6 +67,7 @@ impl Parser<'_> {
             "CONVERT" => self.parenthesized(|p| p.convert(false)),
             "TRY_CONVERT" => self.parenthesized(|p| p.convert(true)),
             "IIF" => self.parenthesized(Self::iif),
+            "ISJSON" => self.parenthesized(|p| p.is_json(name)),
             "TRIM" => self.parenthesized(|p| p.trim(name)),
             "DATEADD" | "DATEDIFF" | "DATEDIFF_BIG" | "DATENAME" | "DATEPART" | "DATETRUNC" | "DATE_BUCKET" => {
                 self.parenthesized(|p| p.date_call(name))
@@ -138,6 +139,16 @@ impl Parser<'_> {
         let mut arguments = if self.at("FROM") { Vec::new() } else { vec![self.expr()?] };
         if self.eat("FROM") {
             arguments.insert(0, self.expr()?);
+        }
+        Ok(Expr::Call(plain_call(ObjectName::bare(name), arguments)))
+    }
+
+    /// The word for a type of JSON becomes a string, in upper case.
+    fn is_json(&mut self, name: &str) -> Result<Expr> {
+        let mut arguments = vec![self.expr()?];
+        if self.eat(",") {
+            let wanted = self.expect_one(&["VALUE", "ARRAY", "OBJECT", "SCALAR"].map(|word| (word, word)))?;
+            arguments.push(Expr::Literal(Literal::String(wanted.into())));
         }
         Ok(Expr::Call(plain_call(ObjectName::bare(name), arguments)))
     }

@@ -2,7 +2,7 @@
 
 use super::{Parser, Result};
 use crate::ParseErrorKind;
-use crate::ast::{Join, JoinKind, TableAlias, TableHint, TableName, TableSource};
+use crate::ast::{Join, JoinKind, JsonColumn, TableAlias, TableHint, TableName, TableSource};
 use crate::lexer::Kind;
 
 const JOINS: &[(&str, JoinKind)] = &[
@@ -38,7 +38,6 @@ const PLAN_HINTS: &[&str] = &["INDEX", "FORCESEEK", "FORCESCAN", "NOEXPAND", "FA
 
 const UNSUPPORTED_SOURCES: &[&str] = &[
     "OPENXML",
-    "OPENJSON (",
     "OPENROWSET",
     "OPENQUERY",
     "OPENDATASOURCE",
@@ -129,6 +128,9 @@ impl Parser<'_> {
     fn named_source(&mut self) -> Result<Box<TableSource>> {
         self.refuse("", UNSUPPORTED_SOURCES)?;
         self.refuse("the prefix ", &["::"])?;
+        if self.at("OPENJSON (") {
+            return self.open_json();
+        }
         if self.at_xml_source() {
             return self.xml_nodes();
         }
@@ -148,6 +150,25 @@ impl Parser<'_> {
                 TableSource::Table { name, alias, hints }
             }
         }))
+    }
+
+    fn open_json(&mut self) -> Result<Box<TableSource>> {
+        self.expect("OPENJSON")?;
+        let arguments = self.parenthesized_list(Self::expr)?;
+        let has_columns = self.next_is("(") && self.eat("WITH");
+        let columns = if has_columns { self.parenthesized_list(Self::json_column)? } else { Vec::new() };
+        let alias = self.at_table_alias().then(|| self.table_alias()).transpose()?;
+        Ok(Box::new(TableSource::OpenJson { arguments, columns, alias }))
+    }
+
+    fn json_column(&mut self) -> Result<JsonColumn> {
+        Ok(JsonColumn {
+            name: self.name()?,
+            data_type: self.type_name()?,
+            collation: self.after("COLLATE", Self::name)?,
+            path: self.at_string().then(|| self.string()).transpose()?,
+            as_json: self.eat("AS JSON"),
+        })
     }
 
     /// Whether a variable or column is next that has an xml method.

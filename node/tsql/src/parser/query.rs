@@ -2,8 +2,8 @@
 
 use super::{Parser, Result};
 use crate::ast::{
-    Assignment, CommonTable, ForXml, ForXmlMode, Offset, OrderItem, Query, QueryBody, Select, SelectItem, SetOp, Top,
-    With, XmlNamespace,
+    Assignment, CommonTable, ForJson, ForXml, ForXmlMode, Offset, OrderItem, Query, QueryBody, Select, SelectItem,
+    SetOp, Top, With, XmlNamespace,
 };
 use crate::lexer::Kind;
 use crate::{MAX_DEPTH, ParseErrorKind};
@@ -17,12 +17,12 @@ pub(super) enum Role {
     Statement,
     /// The rows of an INSERT or a cursor.
     Rows,
-    /// Inside something else, where ORDER BY must serve TOP, OFFSET or FOR XML.
+    /// Inside something else, where ORDER BY must serve TOP, OFFSET, FOR XML or FOR JSON.
     Subquery,
 }
 
 fn query_of(body: QueryBody) -> Box<Query> {
-    Box::new(Query { with: With::default(), body, order_by: Vec::new(), offset: None, for_xml: None })
+    Box::new(Query { with: With::default(), body, order_by: Vec::new(), offset: None, for_xml: None, for_json: None })
 }
 
 fn assigns(body: &QueryBody) -> bool {
@@ -73,7 +73,7 @@ impl Parser<'_> {
 
     fn query_clauses(&mut self, body: QueryBody, role: Role) -> Result<Box<Query>> {
         let mut query = match body {
-            QueryBody::Nested(inner) if inner.for_xml.is_none() && !self.at("ORDER BY") => inner,
+            QueryBody::Nested(inner) if !inner.is_serialised() && !self.at("ORDER BY") => inner,
             body => query_of(body),
         };
         let order_position = self.position;
@@ -82,9 +82,12 @@ impl Parser<'_> {
             query.order_by = self.order_items()?;
             query.offset = self.after("OFFSET", Self::offset)?;
         }
-        self.refuse("", &["FOR JSON", "FOR BROWSE", "FOR XML EXPLICIT"])?;
+        self.refuse("", &["FOR JSON AUTO", "FOR BROWSE", "FOR XML EXPLICIT"])?;
         query.for_xml = self.after("FOR XML", Self::for_xml)?;
-        if ordered && role == Role::Subquery && query.offset.is_none() && query.for_xml.is_none() {
+        if query.for_xml.is_none() {
+            query.for_json = self.after("FOR JSON", Self::for_json)?;
+        }
+        if ordered && role == Role::Subquery && query.offset.is_none() && !query.is_serialised() {
             return Err(self.error_at(order_position, ParseErrorKind::OrderByInSubquery));
         }
         Ok(query)
@@ -117,7 +120,7 @@ impl Parser<'_> {
     fn set_operand(&mut self, role: Role) -> Result<QueryBody> {
         if self.at("(") {
             let query = self.subquery()?;
-            let plain = query.order_by.is_empty() && query.for_xml.is_none();
+            let plain = query.order_by.is_empty() && !query.is_serialised();
             return Ok(if plain { query.body } else { QueryBody::Nested(query) });
         }
         let select = self.select(role)?;
@@ -268,7 +271,7 @@ impl Parser<'_> {
 
     /// After FOR XML.
     fn for_xml(&mut self) -> Result<ForXml> {
-        let name = |p: &mut Self| (p.at("(") && !p.at_subquery()).then(|| p.parenthesized(Self::string)).transpose();
+        let name = Self::name_in_parentheses;
         let mode =
             self.expect_one(&[("PATH", ForXmlMode::Path), ("RAW", ForXmlMode::Raw), ("AUTO", ForXmlMode::Auto)])?;
         let row_name = if mode == ForXmlMode::Auto { None } else { name(self)? };
@@ -292,6 +295,28 @@ impl Parser<'_> {
             xsi_nil: xsi_nil == Some(true),
             binary_base64: base64.is_some(),
         })
+    }
+
+    /// After FOR JSON.
+    fn for_json(&mut self) -> Result<Box<ForJson>> {
+        self.expect("PATH")?;
+        let (mut root, mut nulls, mut unwrapped) = (None, None, None);
+        while self.eat(",") {
+            match self.upper().as_str() {
+                "ROOT" => self.option_without_sign(&mut root, |p| {
+                    Ok(p.name_in_parentheses()?.unwrap_or_else(|| "root".into()))
+                })?,
+                "INCLUDE_NULL_VALUES" => self.option_without_sign(&mut nulls, |_| Ok(()))?,
+                "WITHOUT_ARRAY_WRAPPER" => self.option_without_sign(&mut unwrapped, |_| Ok(()))?,
+                _ => return Err(self.expected("ROOT, INCLUDE_NULL_VALUES or WITHOUT_ARRAY_WRAPPER")),
+            }
+        }
+        Ok(Box::new(ForJson { root, include_null_values: nulls.is_some(), without_array_wrapper: unwrapped.is_some() }))
+    }
+
+    /// `[('name')]`
+    fn name_in_parentheses(&mut self) -> Result<Option<String>> {
+        (self.at("(") && !self.at_subquery()).then(|| self.parenthesized(Self::string)).transpose()
     }
 
     /// Takes a WITH that introduces options, but not one that begins the next statement.

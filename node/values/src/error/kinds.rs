@@ -529,6 +529,8 @@ error_kinds! {
     JsonPropertyMissing = 13608, 16, Statement;
     MalformedJson = 13609, 16, Transaction;
     JsonCannotBeOpened = 13611, 16, Statement;
+    JsonNotBase64 = 13612, 16, Statement;
+    JsonBinaryTooLong = 13613, 16, Statement;
     AsJsonNeedsMaxText = 13618, 16, Scope;
     JsonRootModified = 13619, 16, Statement;
     ForJsonRootWithoutArray = 13620, 16, Scope;

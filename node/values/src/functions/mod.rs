@@ -7,6 +7,7 @@ mod compression;
 mod date_part;
 mod dates;
 mod format;
+mod json;
 mod math;
 mod message;
 mod other;
@@ -23,13 +24,14 @@ use crate::{
 pub use date_part::DatePart;
 pub use message::format_message;
 
-const FAMILIES: [&[Function]; 7] = [
+const FAMILIES: [&[Function]; 8] = [
     strings::FUNCTIONS,
     search::FUNCTIONS,
     dates::FUNCTIONS,
     math::FUNCTIONS,
     format::FUNCTIONS,
     compression::FUNCTIONS,
+    json::FUNCTIONS,
     other::FUNCTIONS,
 ];
 
@@ -45,6 +47,7 @@ pub struct Function {
     sees_nulls: bool,
     takes_date_part: bool,
     deterministic: bool,
+    gives_json: bool,
 }
 
 /// What a parameter accepts, and what its argument is converted to.
@@ -55,6 +58,10 @@ enum Parameter {
     Of(SqlType),
     /// Whatever converts implicitly to a string.
     Text,
+    /// A string, as it is.
+    OnlyText,
+    /// A string, a bit, or a number other than money.
+    JsonValue,
     /// A string or binary value, as it is.
     TextOrBinary,
     /// A number keeps its type, but is at least an `int`; a string becomes a `float`.
@@ -86,6 +93,8 @@ pub struct CallOptions {
     pub date_part: Option<DatePart>,
     /// The last argument, if it is an integer literal: TIMEFROMPARTS and its kin take their scale from it.
     pub last_literal: Option<i64>,
+    /// Whether the last argument is JSON already, which JSON_MODIFY then does not quote.
+    pub last_is_json: bool,
     pub collation: Collation,
 }
 
@@ -111,6 +120,11 @@ impl Function {
     /// Whether the same arguments always give the same result.
     pub fn is_deterministic(&self) -> bool {
         self.deterministic
+    }
+
+    /// Whether its result is JSON, which FOR JSON and JSON_MODIFY do not quote.
+    pub fn gives_json(&self) -> bool {
+        self.gives_json
     }
 
     /// Checks the arguments' number and types, and works out their conversions and the result's type.
@@ -149,6 +163,7 @@ impl Function {
             sees_nulls: false,
             takes_date_part: false,
             deterministic: true,
+            gives_json: false,
         }
     }
 
@@ -158,6 +173,10 @@ impl Function {
 
     const fn seeing_nulls(self) -> Self {
         Self { sees_nulls: true, ..self }
+    }
+
+    const fn giving_json(self) -> Self {
+        Self { gives_json: true, ..self }
     }
 
     const fn with_date_part(self) -> Self {
@@ -193,6 +212,9 @@ impl Function {
             Parameter::TextOrBinary if given.is_binary() => given,
             Parameter::TextOrBinary if given != SqlType::Null => return Err(refused()),
             Parameter::Text | Parameter::TextOrBinary => text_form(given),
+            Parameter::OnlyText | Parameter::JsonValue if given.is_text() || given == SqlType::Null => text_form(given),
+            Parameter::JsonValue if given == SqlType::Bit || (given.is_numeric() && !given.is_money()) => given,
+            Parameter::OnlyText | Parameter::JsonValue => return Err(refused()),
             Parameter::Number => match given {
                 SqlType::Null | SqlType::TinyInt | SqlType::SmallInt => SqlType::Int,
                 SqlType::SmallMoney => SqlType::Money,

@@ -173,19 +173,7 @@ fn string_escape(call: &Call<'_>) -> Result<Value> {
         return Err(call.error(ErrorKind::BadArgumentType, "knows only the rules of 'json'"));
     }
     let mut escaped = String::new();
-    for c in call.str(0).chars() {
-        match c {
-            '"' | '\\' | '/' => escaped.extend(['\\', c]),
-            '\u{8}' => escaped += "\\b",
-            '\u{C}' => escaped += "\\f",
-            '\n' => escaped += "\\n",
-            '\r' => escaped += "\\r",
-            '\t' => escaped += "\\t",
-            ..' ' => escaped += &format!("\\u{:04x}", u32::from(c)),
-            _ => escaped.push(c),
-        }
-        check_size(escaped.len())?;
-    }
+    crate::json::write_escaped(&mut escaped, call.str(0))?;
     check_size(2 * unit_count(&escaped))?;
     Ok(escaped.into())
 }

@@ -3,17 +3,27 @@
 //! Only a [`Schema`] builds a tree. Everything else works on the text, so numbers, spacing and repeated keys stay as
 //! they were written.
 
+mod modify;
+mod open;
+mod path;
 mod reader;
+mod rows;
 mod schema;
+mod writer;
 
 use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16LE};
 
+pub(crate) use modify::modify;
+pub use open::{KEY_TYPE, OpenColumn, OpenRows};
+pub use path::Path;
+pub(crate) use reader::{Kind, Reader};
+pub use rows::{Layout, Options, RowColumn};
 pub use schema::Schema;
+pub(crate) use writer::{write_escaped, write_value};
 
 use crate::{ErrorKind, Result};
-use reader::Reader;
 
 /// Checks that a message body is one JSON value, in UTF-8 or UTF-16LE, marked or not.
 pub fn check_document(body: &[u8]) -> Result<()> {

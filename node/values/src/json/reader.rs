@@ -102,6 +102,24 @@ impl<'a> Reader<'a> {
         Self { text, place: Place::default() }
     }
 
+    /// T-SQL's functions take only an object or an array for a document.
+    pub fn at_container(text: &'a str) -> Result<Self> {
+        let mut reader = Self::new(text);
+        if reader.kind()?.is_container() { Ok(reader) } else { Err(reader.malformed()) }
+    }
+
+    pub fn resume(text: &'a str, place: Place) -> Self {
+        Self { text, place }
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    pub fn offset(&self) -> usize {
+        self.place.offset
+    }
+
     /// Reads a value that nothing follows.
     pub fn document(mut self) -> Result<Fragment<'a>> {
         let value = self.value()?;
@@ -179,6 +197,11 @@ impl<'a> Reader<'a> {
         }
         let name = self.value()?.text();
         self.expect(b':').map(|()| Some(Key::Name(name)))
+    }
+
+    pub fn skip_comma(&mut self) {
+        self.skip_space();
+        self.eat(b",");
     }
 
     fn word(&mut self) -> Result<()> {

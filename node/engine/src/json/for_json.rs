@@ -1,0 +1,92 @@
+//! FOR JSON: all the rows of a query as one value.
+
+use duologue_tsql::ast::{self, ForJson, QueryBody, SelectItem};
+use duologue_values::json::{Layout, Options, RowColumn};
+use duologue_values::{ErrorKind, Result, SqlType};
+
+use crate::binder::{Binder, Field};
+use crate::expr::Shape;
+use crate::query::{Cursor, Delivery, Next, Query, Relation, Rows};
+use crate::run::Context;
+
+/// The name by which drivers and tools know the text of a FOR JSON.
+const TEXT_COLUMN: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
+
+impl Binder<'_> {
+    /// Binds a query that ends in `clause`, as a subquery. It has one row, which is NULL if there was nothing to write.
+    pub fn for_json(&mut self, query: &ast::Query, clause: &ForJson) -> Result<Query> {
+        // Several objects without their brackets are not JSON.
+        let shape = Shape { is_json: !clause.without_array_wrapper, ..Shape::new(SqlType::NVARCHAR_MAX) };
+        Ok(Query { relation: Box::new(self.json_rows(query, clause)?), fields: vec![Field::new("", shape)] })
+    }
+
+    /// Binds it as a statement, whose text comes as no row at all if there was nothing to write.
+    pub fn for_json_statement(
+        &mut self,
+        query: &ast::Query,
+        clause: &ForJson,
+    ) -> Result<(Option<Box<dyn Relation>>, Delivery)> {
+        let relation = Serialise { gives_null: false, ..self.json_rows(query, clause)? };
+        let column = Field::new(TEXT_COLUMN, Shape::new(SqlType::NVARCHAR_MAX));
+        Ok((Some(Box::new(relation)), self.delivery(&[SelectItem::Wildcard(None)], vec![column])?))
+    }
+
+    fn json_rows(&mut self, query: &ast::Query, clause: &ForJson) -> Result<Serialise> {
+        if let QueryBody::Select(select) = &query.body
+            && matches!(select.items.first(), Some(SelectItem::Assign(_)))
+        {
+            check_not_for_json(query, "a SELECT that assigns variables")?;
+        }
+        let Query { relation: input, fields } = self.query(&ast::Query { for_json: None, ..query.clone() })?;
+        let columns: Vec<_> = fields
+            .iter()
+            .map(|field| RowColumn { name: &field.name, ty: field.shape.ty, is_json: field.shape.is_json })
+            .collect();
+        let ForJson { ref root, include_null_values, without_array_wrapper } = *clause;
+        let options = Options { root: root.as_deref(), include_null_values, without_array_wrapper };
+        Ok(Serialise { input, layout: Layout::new(options, &columns)?, gives_null: true })
+    }
+}
+
+/// Refuses FOR JSON at the end of a `statement` that keeps its rows.
+pub(crate) fn check_not_for_json(query: &ast::Query, statement: &str) -> Result<()> {
+    if query.for_json.is_some() {
+        let message = format!("FOR JSON cannot end {statement}. Put it in a subquery.");
+        return Err(ErrorKind::ForJsonNotAllowed.with(message));
+    }
+    Ok(())
+}
+
+struct Serialise {
+    input: Box<dyn Relation>,
+    layout: Layout,
+    /// Whether an input of no rows gives a NULL, rather than no row.
+    gives_null: bool,
+}
+
+impl Relation for Serialise {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Serialising { plan: self, input: Some(self.input.open(cx)?) }))
+    }
+}
+
+struct Serialising<'p> {
+    plan: &'p Serialise,
+    input: Option<Rows<'p>>,
+}
+
+impl Cursor for Serialising<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            let Some(mut input) = self.input.take() else { return Ok(None) };
+            let (mut json, mut memory) = (String::new(), cx.allowance());
+            while let Some(row) = input.next(cx).await? {
+                let before = json.len();
+                self.plan.layout.write_row(&mut json, &row)?;
+                memory.take_bytes(json.len() - before)?;
+            }
+            let json = self.plan.layout.finish(json)?;
+            Ok((self.plan.gives_null || !json.is_null()).then(|| vec![json]))
+        })
+    }
+}
