@@ -31,7 +31,7 @@ fn read_value(bytes: &[u8]) -> Result<(SqlType, Value)> {
     let mut reader = Reader::new(bytes);
     let wire = reader.type_info()?;
     let value = reader.value(wire)?;
-    assert_eq!(reader.rest(), []);
+    assert_eq!(reader.rest(), [0u8; 0]);
     Ok((wire.ty, value))
 }
 

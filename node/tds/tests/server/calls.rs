@@ -37,7 +37,7 @@ async fn with_lines(server: &Server) -> Wire {
         "CREATE TYPE other AS TABLE (id int)",
         &format!("CREATE PROCEDURE total @lines line READONLY AS {SUM}"),
     ] {
-        assert_eq!(errors(&wire.batch(sql).await), []);
+        assert_eq!(errors(&wire.batch(sql).await), [0i32; 0]);
     }
     wire
 }

@@ -85,7 +85,7 @@ impl Wire {
 
     async fn transact(&mut self, body: &[u8]) -> Vec<u64> {
         let tokens = self.request(PacketKind::TransactionManager, LAST, body).await;
-        assert_eq!(errors(&tokens), []);
+        assert_eq!(errors(&tokens), [0i32; 0]);
         tokens.iter().filter_map(|token| if let Token::Transaction(id) = token { Some(*id) } else { None }).collect()
     }
 
@@ -177,9 +177,9 @@ async fn the_transaction_manager_chains_transactions() {
     wire.batch(CREATE_TABLE).await;
     let [first @ (1..)] = wire.transact(&[5, 0, 0, 0]).await[..] else { panic!("no transaction began") };
     wire.batch("INSERT t VALUES (1)").await;
-    assert_eq!(wire.transact(&[9, 0, 2, b's', 0]).await, []);
+    assert_eq!(wire.transact(&[9, 0, 2, b's', 0]).await, [0u64; 0]);
     wire.batch("INSERT t VALUES (2)").await;
-    assert_eq!(wire.transact(&[8, 0, 2, b's', 0, 1, 0, 0]).await, []);
+    assert_eq!(wire.transact(&[8, 0, 2, b's', 0, 1, 0, 0]).await, [0u64; 0]);
     let [0, second @ (1..)] = wire.transact(&[7, 0, 0, 1, 0, 0]).await[..] else { panic!("no commit and begin") };
     assert_ne!(first, second);
     wire.batch("INSERT t VALUES (3)").await;
