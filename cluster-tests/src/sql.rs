@@ -33,6 +33,12 @@ impl Sql {
         cells.filter_map(|cell| T::from_sql_owned(cell).transpose()).collect()
     }
 
+    /// For a batch whose columns are all text. NULL is empty.
+    pub async fn texts(&mut self, batch: &str) -> Result<Vec<Vec<String>>, SqlError> {
+        let text = |cell| String::from_sql_owned(cell).map(Option::unwrap_or_default);
+        self.rows(batch).await?.into_iter().map(|row| row.into_iter().map(text).collect()).collect()
+    }
+
     /// The one cell of a batch that gives one row.
     pub async fn value<T: FromSqlOwned>(&mut self, batch: &str) -> Result<T> {
         let mut cells = self.column(batch).await?;

@@ -13,6 +13,7 @@
 mod certs;
 mod connection;
 mod demo;
+mod diagnose;
 mod node;
 mod password;
 mod print;
@@ -41,6 +42,7 @@ enum Command {
     Serve(serve::Args),
     Run(run::Args),
     Shell(shell::Args),
+    Diagnose(diagnose::Args),
     Certs(certs::Args),
     /// Watch two nodes hold a dialog, and lose nothing when one is killed
     Demo,
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
             Command::Serve(args) => serve::serve(args).await,
             Command::Run(args) => run::run(args).await,
             Command::Shell(args) => shell::shell(args).await,
+            Command::Diagnose(args) => diagnose::diagnose(args).await,
             Command::Certs(args) => certs::certs(args),
             Command::Demo => demo::demo().await,
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use duologue_broker::{Broker, DurabilityGate};
-use duologue_engine::{Engine, XmlValidator};
+use duologue_engine::{Engine, Validator};
 use duologue_store::{Options, Store};
 use duologue_transport::{Identity, Network, Offline, Transport};
 
@@ -35,7 +35,7 @@ impl Node {
     }
 
     async fn start(store: Store, network: Arc<dyn Network>) -> Result<Self> {
-        let broker = Broker::open(store, network, Arc::new(XmlValidator)).await.map_err(|error| anyhow!("{error}"))?;
+        let broker = Broker::open(store, network, Arc::new(Validator)).await.map_err(|error| anyhow!("{error}"))?;
         Ok(Self { engine: Engine::open(broker) })
     }
 

@@ -67,6 +67,10 @@ pub trait Network: Send + Sync {
         None
     }
 
+    fn listener(&self) -> ListenerStatus {
+        ListenerStatus::Stopped
+    }
+
     /// The open connections, dialled and accepted, oldest first.
     fn connections(&self) -> Vec<ConnectionReport> {
         Vec::new()

@@ -95,10 +95,6 @@ impl Transport {
         Ok(Self(shared))
     }
 
-    pub fn listener(&self) -> ListenerStatus {
-        self.0.listener.status()
-    }
-
     /// Starts accepting connections, wherever the listener is now or later.
     pub fn serve(&self, handler: Arc<dyn Handler>) {
         self.0.listener.setup.handler.send_replace(Some(handler));
@@ -146,6 +142,10 @@ impl Network for Transport {
             entry.link.do_send(Event::Request(lane, payload, caller));
         }
         Box::pin(async { response.await.unwrap_or(Err(LinkError::Closed)) })
+    }
+
+    fn listener(&self) -> ListenerStatus {
+        self.0.listener.status()
     }
 
     fn listen(&self, wanted: Listening) -> BoxFuture<'static, Result<(), BindError>> {

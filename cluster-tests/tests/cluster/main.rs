@@ -5,6 +5,7 @@ mod damage;
 mod delivery;
 mod demo;
 mod deploy;
+mod diagnose;
 mod docs;
 mod endings;
 mod endpoints;

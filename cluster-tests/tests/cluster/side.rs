@@ -8,7 +8,7 @@ pub struct Dialog(String);
 
 impl Dialog {
     /// Declares `@h` as the handle in the current database.
-    fn handle(&self) -> String {
+    pub fn handle(&self) -> String {
         format!("DECLARE @h uniqueidentifier = (SELECT conversation_handle FROM {});", self.endpoint())
     }
 

@@ -233,6 +233,10 @@ fn injected_fault(error: &Error) -> Option<Event> {
 struct NoXml;
 
 impl BodyValidator for NoXml {
+    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
+        self.check_xml(body, None)
+    }
+
     fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
         Err("the simulation sends no XML".to_owned())
     }

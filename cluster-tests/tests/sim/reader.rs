@@ -1,12 +1,12 @@
 //! A client that receives, writes a row for each message and echoes it, all in one transaction.
 
-use duologue_broker::{Filter, MessageTypeId, Patience, QueuedMessage, Result, Role, Transaction};
+use duologue_broker::{Error, Filter, MessageTypeId, Patience, QueuedMessage, Result, Role, Transaction};
 use duologue_cluster_tests::Fate;
 
 use crate::note::Note;
 use crate::site::{Site, Table};
 use crate::trace::Event;
-use crate::world::World;
+use crate::world::{Phase, World};
 
 /// Never ends.
 pub async fn read(world: &World, site: Site) {
@@ -26,6 +26,25 @@ pub async fn read(world: &World, site: Site) {
         }
         if world.dice.chance(0.2) {
             world.pause(0..300).await;
+        }
+    }
+}
+
+/// The operator, who resumes whatever has been parked.
+pub async fn resume_parked(world: &World, site: Site) {
+    while world.phase() != Phase::Idle {
+        world.pause(100..900).await;
+        let resume = async |transaction: &mut Transaction| {
+            let Some(parked) = transaction.inspect(site.database).parked_groups().next().transpose()? else {
+                return Ok(false);
+            };
+            match transaction.resume_group(site.database, parked.group).await {
+                Err(Error::UnknownGroup(_)) => Ok(false),
+                outcome => outcome.map(|()| true),
+            }
+        };
+        if site.transact(world, resume).await == Fate::Acknowledged {
+            world.record(Event::GroupResumed, site.service);
         }
     }
 }

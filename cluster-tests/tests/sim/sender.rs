@@ -1,13 +1,14 @@
 //! A client that keeps a few dialogs going, and writes a row with each note that it sends.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use duologue_broker::{GroupId, Handle, NewDialog, Related, Result, Role, Transaction};
 use duologue_cluster_tests::Fate;
 use uuid::Uuid;
 
 use crate::note::{Closer, Note};
-use crate::site::{Site, Table};
+use crate::site::{FORGETFUL_SERVICE, Site, Table};
 use crate::trace::Event;
 use crate::world::{Phase, World};
 
@@ -22,6 +23,8 @@ struct Dialog {
     number: u64,
     to_service: &'static str,
     closer: Closer,
+    /// It has one transaction, which does not end it.
+    is_abandoned: bool,
     /// `None` until its BEGIN DIALOG has committed.
     handle: Option<Handle>,
 }
@@ -36,9 +39,10 @@ pub async fn send(world: &World, site: Site, sites: &[Site]) {
             dialogs.swap_remove(place)
         } else {
             let (to_service, closer) = (dice.pick(sites).service, dice.pick(&Closer::ALL));
-            Dialog { number: world.next_number(), to_service, closer, handle: None }
+            let is_abandoned = closer == Closer::Sender && dice.chance(0.5);
+            Dialog { number: world.next_number(), to_service, closer, is_abandoned, handle: None }
         };
-        let is_last = dice.chance(0.25);
+        let is_last = dialog.is_abandoned || dice.chance(0.25);
         if !(dialog.send_some(world, site, is_last).await && is_last) {
             dialogs.push(dialog);
         }
@@ -53,6 +57,7 @@ impl Dialog {
     async fn send_some(&mut self, world: &World, site: Site, is_last: bool) -> bool {
         let count = world.dice.pick(&[1, 1, 1, 2, 3, 6]);
         let notes: Vec<_> = (1..=count).map(|place| self.note(world, is_last && place == count)).collect();
+        let delay = if world.dice.chance(0.1) { world.dice.duration(1..1500) } else { Duration::ZERO };
         let mut handle = self.handle;
         let work = async |transaction: &mut Transaction| {
             let handle = match handle {
@@ -60,10 +65,10 @@ impl Dialog {
                 None => *handle.insert(self.begin(world, site, transaction).await?),
             };
             for note in &notes {
-                transaction.send(site.database, &[handle], "DEFAULT", &note.body()).await?;
+                transaction.send_after(delay, site.database, &[handle], "DEFAULT", &note.body()).await?;
                 transaction.insert(site.row(Table::Sent, note.number), note.row(Role::Target))?;
             }
-            if is_last && self.closer == Closer::Sender {
+            if is_last && self.closer == Closer::Sender && !self.is_abandoned {
                 transaction.end_conversation(site.database, handle, None).await?;
             }
             if world.dice.chance(0.1) {
@@ -80,6 +85,13 @@ impl Dialog {
         if is_committed && std::mem::replace(&mut self.handle, handle).is_none() {
             world.record(Event::DialogBegun, (self.number, site.service, self.to_service, handle));
         }
+        for (event, has_happened) in
+            [(Event::SendDelayed, !delay.is_zero()), (Event::DialogAbandoned, self.is_abandoned)]
+        {
+            if is_committed && has_happened {
+                world.record(event, self.number);
+            }
+        }
         for note in notes {
             world.ledger.lock().sent_with_row(&note.stream(Role::Target), note.number, fate);
             world.record(if is_committed { Event::MessageSent } else { Event::SendRolledBack }, note);
@@ -94,11 +106,11 @@ impl Dialog {
 
     async fn begin(&self, world: &World, site: Site, transaction: &mut Transaction) -> Result<Handle> {
         let dialog = NewDialog {
-            from_service: site.service,
+            from_service: if self.is_abandoned { FORGETFUL_SERVICE } else { site.service },
             to_service: self.to_service,
             to_broker: None,
             contract: "DEFAULT",
-            related: world.dice.chance(0.3).then_some(Related::Group(SHARED_GROUP)),
+            related: (world.dice.chance(0.3) && !self.is_abandoned).then_some(Related::Group(SHARED_GROUP)),
             lifetime: None,
             wants_encryption: false,
         };

@@ -1,7 +1,9 @@
-//! A database with one service, its queue, and the tables that its clients write.
+//! A database with its services, their queue, and the tables that its clients write.
+
+use std::time::Duration;
 
 use duologue_broker::catalog::{
-    Definition, EndpointOptions, EndpointState, Namespace, ObjectName, QueueOptions, RouteOptions,
+    Definition, EndpointOptions, EndpointState, Namespace, ObjectName, PoisonAction, QueueOptions, RouteOptions,
 };
 use duologue_broker::{DatabaseId, ObjectId, Result, SchemaId, Transaction, foreign_prefix};
 use duologue_cluster_tests::Fate;
@@ -20,6 +22,9 @@ const SERVICES: [(NodeId, &str); 6] = [
     (NodeId::East, "east-1"),
     (NodeId::East, "east-2"),
 ];
+
+/// At every site. It begins dialogs, and leaves them to its idle timeout.
+pub const FORGETFUL_SERVICE: &str = "forgetful";
 
 #[derive(Clone, Copy)]
 pub enum Table {
@@ -56,6 +61,8 @@ impl Site {
         let name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, "Inbox");
         let queue = transaction.create_object(database, name, queue_definition(true)).await?;
         transaction.create_service(database, service, queue, &["DEFAULT"]).await?;
+        transaction.create_service(database, FORGETFUL_SERVICE, queue, &[]).await?;
+        transaction.set_idle_timeout(database, FORGETFUL_SERVICE, Some(Duration::from_millis(400))).await?;
         for (far_node, far_service) in SERVICES.into_iter().filter(|(far_node, _)| *far_node != node) {
             let next = if node != NodeId::Middle && far_service.ends_with('2') { NodeId::Middle } else { far_node };
             transaction.create_route(database, far_service, route(far_service, next)).await?;
@@ -97,9 +104,10 @@ async fn start_forwarding(transaction: &mut Transaction) -> Result<bool> {
     transaction.create_endpoint("Forwarder", options).await.map(|()| true)
 }
 
-/// Readers roll back at random, which says nothing about the message.
+/// Readers roll back at random, so now and then a group is parked. The limit is one that bursts reach.
 fn queue_definition(is_enabled: bool) -> Definition {
-    Definition::Queue(QueueOptions { is_enabled, stops_on_poison: false, ..QueueOptions::default() })
+    let (on_poison, max_messages) = (PoisonAction::Park, Some(12));
+    Definition::Queue(QueueOptions { is_enabled, on_poison, max_attempts: 2, max_messages, ..QueueOptions::default() })
 }
 
 fn route(service: &str, to: NodeId) -> RouteOptions {

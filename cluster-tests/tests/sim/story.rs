@@ -54,6 +54,10 @@ async fn tell(world: &Arc<World>) {
         let world = world.clone();
         spawn(async move { reader::read(&world, site).await });
     }
+    for &site in sites.iter() {
+        let world = world.clone();
+        spawn(async move { reader::resume_parked(&world, site).await });
+    }
     let senders = sites.iter().map(|&site| {
         let (world, sites) = (world.clone(), sites.clone());
         spawn(async move { sender::send(&world, site, &sites).await })

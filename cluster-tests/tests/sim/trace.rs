@@ -25,6 +25,10 @@ events! {
     ReceiveRolledBack,
     CommitInDoubt,
     QueueSwitched,
+    SendDelayed,
+    GroupResumed,
+    /// Its initiator leaves it to the idle timeout.
+    DialogAbandoned,
     PacketDelivered,
     PacketLost,
     PacketDuplicated,

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
 use crate::actors::{group, queue, router, timers, transmission};
-use crate::catalog::{Database, NodeEndpoint, Object};
+use crate::catalog::{Database, Document, NodeEndpoint, Object};
 use crate::chance::HashMap;
 use crate::dialog::Attention;
 use crate::keys::{self, Fields, Space};
@@ -24,11 +24,13 @@ use crate::{
 pub trait BodyValidator: Send + Sync {
     /// Says what is wrong with a body that is not well-formed XML, or does not fit the schema collection.
     fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String>;
+
+    fn check_json(&self, body: &[u8], schema: Option<&Document>) -> Result<(), String>;
 }
 
 /// A handle on one node's broker. It can be used from any arbiter.
 #[derive(Clone)]
-pub struct Broker(Arc<Node>);
+pub struct Broker(pub(crate) Arc<Node>);
 
 impl Broker {
     /// The actors run on the current arbiter. Messages that were waiting start to flow at once.

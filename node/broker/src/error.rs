@@ -88,6 +88,8 @@ pub enum Error {
     WrongSender { message_type: String, contract: String, sender: Role },
     #[error("The message body passes the limit of {} MiB.", MAX_BODY_BYTES >> 20)]
     BodyTooLarge,
+    #[error("The transmission queue of the database '{database}' is at its MAX_HELD_MESSAGES of {limit}.")]
+    TransmissionQueueFull { database: String, limit: u64 },
     #[error("The timer would fire after the conversation's lifetime has ended.")]
     TimerBeyondLifetime,
     #[error("The queue '{0}' is switched off. ALTER QUEUE ... WITH STATUS = ON switches it on.")]

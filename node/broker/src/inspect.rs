@@ -108,7 +108,7 @@ impl Inspector {
             let Some(endpoint) = owners.of(serial)?.filter(|endpoint| !endpoint.has_voided(sequence)).cloned() else {
                 return Ok(None);
             };
-            let (OutboxHeader { message_type, enqueued }, body) = OutboxHeader::split(record)?;
+            let (OutboxHeader { message_type, enqueued, .. }, body) = OutboxHeader::split(record)?;
             Ok(Some(OutgoingMessage {
                 endpoint,
                 sequence,

@@ -4,7 +4,7 @@ use duologue_store::Key;
 use uuid::Uuid;
 
 use crate::dialog::{Alarm, Lane};
-use crate::{DatabaseId, GroupId, Handle, Kind, MessageTypeId, Serial, ServiceId, Timestamp};
+use crate::{DatabaseId, GroupId, Handle, Kind, MessageTypeId, ObjectId, Serial, ServiceId, State, Timestamp};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Space {
@@ -34,6 +34,12 @@ pub(crate) enum Space {
     Name,
     /// message type, service name: what the configuration service is being asked.
     Question,
+    /// service, what: how many messages wait for the service, or how many of its endpoints are in one state.
+    Count,
+    /// service, group: the group is parked.
+    Parked,
+    /// queue: the last error of its activation procedure.
+    ActivationError,
     Foreign = 0x80,
 }
 
@@ -86,6 +92,26 @@ pub(crate) fn question(database: DatabaseId, message_type: MessageTypeId, servic
     key
 }
 
+pub(crate) fn ready_count(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Count, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn endpoint_count(database: DatabaseId, service: ServiceId, state: State) -> Key {
+    key(database, Space::Count, [&service.0.to_be_bytes(), &[state as u8]])
+}
+
+pub(crate) fn service_parked(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Parked, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn parked(database: DatabaseId, service: ServiceId, group: GroupId) -> Key {
+    key(database, Space::Parked, [&service.0.to_be_bytes(), group.0.as_bytes()])
+}
+
+pub(crate) fn activation_error(database: DatabaseId, queue: ObjectId) -> Key {
+    key(database, Space::ActivationError, [&queue.0.to_be_bytes()])
+}
+
 pub(crate) fn identity(database: DatabaseId, serial: Serial) -> Key {
     key(database, Space::Identity, [&serial.0.to_be_bytes()])
 }
@@ -112,6 +138,12 @@ pub(crate) fn group_attention(database: DatabaseId, group: GroupId) -> Key {
 
 pub(crate) fn attention(database: DatabaseId, group: GroupId, handle: Handle) -> Key {
     key(database, Space::Attention, [group.0.as_bytes(), handle.0.as_bytes()])
+}
+
+/// From the key of a member, or of an attention record.
+pub(crate) fn handle_in_group(key: &[u8]) -> crate::Result<Handle> {
+    let mut fields = Fields::of(key);
+    fields.guid().and(fields.guid()).map(Handle)
 }
 
 pub(crate) fn service_inbox(database: DatabaseId, service: ServiceId) -> Key {

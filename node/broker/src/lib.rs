@@ -22,7 +22,9 @@ mod configuration;
 mod counters;
 mod dialog;
 mod error;
+mod health;
 mod ids;
+mod inquiry;
 mod inspect;
 mod keys;
 pub mod limits;
@@ -34,13 +36,19 @@ mod time;
 mod transaction;
 
 pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
-pub use actors::router::ForwardedMessage;
+pub use actors::router::{Destination, ForwardedMessage, Hop};
 pub use broker::{BodyValidator, Broker, DurabilityGate};
 pub use catalog::Catalog;
+pub use dialog::wire::MAX_HOPS;
 pub use dialog::{Endpoint, Fault, HoldCause, Identity, Insecurity, MessageStatus, QueuedMessage, State};
-pub use duologue_transport::ConnectionReport;
+pub use duologue_transport::{ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, PeerAddress};
 pub use error::{Action, Error, Kind, Result, RouteError};
+pub use health::{
+    ActivationError, GroupLockReport, HeldMessages, ParkedGroup, Parking, QueueActivity, QueueHealth,
+    TransmissionHealth,
+};
 pub use ids::*;
+pub use inquiry::{Inquiry, Journey};
 pub use inspect::{Inspector, OutgoingMessage};
 pub use keys::foreign_prefix;
 pub use locks::{LockMode, LockTarget, LockWait};

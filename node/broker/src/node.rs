@@ -13,7 +13,7 @@ use crate::actors::Directory;
 use crate::counters::Serials;
 use crate::dialog::IdentityCache;
 use crate::locks::{LockTable, WaitGraph};
-use crate::{ActivationTask, BodyValidator, Catalog, Error, Result, Serial, Timestamp, TransactionId};
+use crate::{ActivationTask, BodyValidator, Catalog, Error, Inquiry, Result, Serial, Timestamp, TransactionId};
 
 pub(crate) struct Node {
     pub store: Store,
@@ -34,6 +34,8 @@ pub(crate) struct Node {
     task_orders: Mutex<Option<mpsc::UnboundedSender<ActivationTask>>>,
     /// Until the layer above takes it.
     pub tasks: Mutex<Option<mpsc::UnboundedReceiver<ActivationTask>>>,
+    /// Takes the inquiries of other nodes.
+    pub examiner: Mutex<Option<mpsc::UnboundedSender<Inquiry>>>,
     is_closed: AtomicBool,
     failure: watch::Sender<Option<Arc<Error>>>,
 }
@@ -56,6 +58,7 @@ impl Node {
             moves: AtomicU64::new(0),
             task_orders: Mutex::new(Some(task_orders)),
             tasks: Mutex::new(Some(tasks)),
+            examiner: Mutex::new(None),
             is_closed: AtomicBool::new(false),
             failure: watch::Sender::new(None),
         })
@@ -132,6 +135,7 @@ impl Node {
         self.directory.clear();
         self.task_orders.lock().take();
         self.tasks.lock().take();
+        self.examiner.lock().take();
     }
 
     pub fn order_task(&self, task: ActivationTask) {

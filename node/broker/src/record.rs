@@ -33,6 +33,10 @@ pub(crate) trait Source {
     fn record<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
         self.fetch(key)?.map(|bytes| decode(&bytes)).transpose()
     }
+
+    fn count(&self, key: &[u8]) -> Result<u64> {
+        Ok(duologue_store::count_in(self.fetch(key)?.as_deref()).try_into().unwrap_or(0))
+    }
 }
 
 impl Source for Store {

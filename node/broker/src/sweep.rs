@@ -1,4 +1,5 @@
-//! Ends the dialogs that DDL has left without their service, their contract or their broker.
+//! Ends the dialogs that DDL has left without their service, their contract or their broker, and has the others
+//! follow a new idle timeout.
 //!
 //! The DDL's commit stores an order to sweep, and waits for the sweep. A restart finds the order and sweeps again. Each
 //! endpoint gets a transaction of its own, so a million take no more memory than one. Those that an open
@@ -11,7 +12,7 @@ use duologue_store::Batch;
 
 use crate::actors::group::{Event, Request};
 use crate::catalog::Database;
-use crate::dialog::{Endpoint, Far, Fault};
+use crate::dialog::{Endpoint, Far, Fault, Idleness};
 use crate::keys::{self, Space};
 use crate::node::{Node, Pending};
 use crate::{DatabaseId, Error, Result, Role, Timestamp, Transaction, record};
@@ -44,9 +45,10 @@ async fn sweep(node: &Arc<Node>, database: DatabaseId, mut pending: Pending) -> 
     let order = snapshot.get(&order_key)?;
     let mut put_off = Vec::new();
     for (count, row) in snapshot.prefix(&keys::space(database, Space::Outbound)).enumerate() {
-        if let Some(endpoint) = node.identities.complete(&node.store, database, record::decode(&row?.1)?)?
-            && let Some(doom) = node.catalog().broker_of(database).and_then(|catalog| doom(catalog, &endpoint))
-        {
+        let (endpoint, catalog) =
+            (node.identities.complete(&node.store, database, record::decode(&row?.1)?)?, node.catalog());
+        let Some((endpoint, catalog)) = endpoint.zip(catalog.broker_of(database)) else { continue };
+        if let Some(doom) = doom(catalog, &endpoint) {
             match carry_out(node, database, &endpoint, &doom, Some(Duration::ZERO)).await {
                 Err(Error::LockTimeout) => {
                     let node = node.clone();
@@ -55,6 +57,8 @@ async fn sweep(node: &Arc<Node>, database: DatabaseId, mut pending: Pending) -> 
                 }
                 outcome => outcome?,
             }
+        } else if has_stale_idle_check(catalog, &endpoint) {
+            update(node, database, &endpoint, Event::IdleTimeoutChanged).await;
         }
         if count % ENDPOINTS_PER_YIELD == ENDPOINTS_PER_YIELD - 1 {
             tokio::task::yield_now().await;
@@ -149,13 +153,20 @@ async fn carry_out(
     if let Doom::Fail { here, far } = doom {
         // An endpoint that sends no Error gets no acknowledgement to show that the far side has stopped sending.
         let far = if far.is_some() { Far::Abandoned } else { Far::Failed };
-        let (pending, failed) = Pending::awaited();
-        node.group((database, endpoint.group())).tell(Request::Update {
-            handle,
-            event: Event::Failed(far, here.clone()),
-            pending,
-        });
-        failed.await;
+        update(node, database, endpoint, Event::Failed(far, here.clone())).await;
     }
     Ok(())
+}
+
+/// One that comes too early does no harm, but one that comes too late, or is missing, does.
+fn has_stale_idle_check(database: &Database, endpoint: &Endpoint) -> bool {
+    let timeout = database.services.get(endpoint.identity.service).and_then(|service| service.idle_timeout);
+    let needed = timeout.map(|timeout| endpoint.idleness(timeout, false, Timestamp::default()));
+    matches!(needed, Some(Idleness::CheckAt(due)) if endpoint.inbound.idle_check.is_none_or(|check| check > due))
+}
+
+async fn update(node: &Arc<Node>, database: DatabaseId, endpoint: &Endpoint, event: Event) {
+    let (pending, updated) = Pending::awaited();
+    node.group((database, endpoint.group())).tell(Request::Update { handle: endpoint.identity.handle, event, pending });
+    updated.await;
 }

@@ -9,6 +9,7 @@ use duologue_values::{ErrorKind, Result};
 
 use crate::activation::{self, Tasks};
 use crate::database::{Settings, UserAccess, check_entry};
+use crate::diagnose;
 use crate::messaging::Numbered;
 use crate::program::ProgramCache;
 use crate::security::{Actor, Identity, Logins, Rights};
@@ -47,6 +48,7 @@ impl Engine {
             long_runners: Default::default(),
         }));
         activation::serve(&engine);
+        diagnose::serve(&engine);
         engine
     }
 

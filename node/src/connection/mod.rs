@@ -7,8 +7,9 @@ mod target;
 use std::future::pending;
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 pub use duologue_tds::client::Event;
+use duologue_values::Value;
 pub use embedded::Embedded;
 pub use remote::Remote;
 pub use target::{Target, Work};
@@ -35,4 +36,23 @@ pub trait Connection {
     async fn execute(&mut self, batch: &str, listener: Listener<'_>) -> Result<()> {
         self.execute_until(batch, listener, pending()).await
     }
+
+    /// The rows of all of a batch's results. A statement that fails is an `Err`.
+    async fn rows(&mut self, batch: &str) -> Result<Vec<Vec<Value>>> {
+        let (mut rows, mut failure) = (Vec::new(), None);
+        let mut listener = |event| {
+            match event {
+                Event::Row(row) => rows.push(row),
+                Event::Error(error) => _ = failure.get_or_insert(error),
+                _ => {}
+            }
+            Ok(())
+        };
+        self.execute(batch, &mut listener).await?;
+        failure.map_or(Ok(rows), |error| Err(anyhow!("error {}: {}", error.number, error.message)))
+    }
+}
+
+pub fn literal(text: &str) -> String {
+    format!("N'{}'", text.replace('\'', "''"))
 }

@@ -63,6 +63,10 @@ impl Target {
         }
     }
 
+    pub fn names_database(&self) -> bool {
+        self.database.is_some()
+    }
+
     fn trust(&self, server: &str) -> Result<Trust> {
         let host = server.rsplit_once(':').map_or(server, |(host, _port)| host).trim_matches(['[', ']']);
         Ok(match &self.ca {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use directories::ProjectDirs;
 use duologue_engine::{Engine, VERSION};
 use duologue_tds::{Limits, TlsPolicy};
-use duologue_transport::ListenerStatus;
+use duologue_transport::{ListenerStatus, Network};
 use tokio::sync::oneshot;
 
 use crate::node::{Node, OWN_CERTS};

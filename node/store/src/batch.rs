@@ -1,6 +1,7 @@
 //! The changes of one commit.
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use crate::key::{DROPPED_PREFIXES, is_user_key};
 use crate::{Key, StoreError};
@@ -21,6 +22,7 @@ pub(crate) enum Operation {
 pub struct Batch {
     pub(crate) operations: Vec<Operation>,
     pub(crate) preconditions: Vec<(Key, Option<Bytes>)>,
+    pub(crate) additions: SmallVec<[(Key, i64); 2]>,
     pub(crate) drops_a_prefix: bool,
     /// The length of the first key that was not allowed.
     invalid_key: Option<usize>,
@@ -34,7 +36,7 @@ impl Batch {
 
     /// Whether it has neither changes nor preconditions.
     pub fn is_empty(&self) -> bool {
-        self.operations.is_empty() && self.preconditions.is_empty()
+        self.operations.is_empty() && self.additions.is_empty() && self.preconditions.is_empty()
     }
 
     /// Sets `key`, whether or not it exists.
@@ -66,6 +68,16 @@ impl Batch {
         self.operations.push(Operation::Transfer { from, to, skip, header });
     }
 
+    /// Changes the [count](count_in) at `key`, which no other operation may write. Additions never conflict.
+    pub fn add(&mut self, key: Key, amount: i64) {
+        self.admit(&key, 0);
+        match self.additions.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, sum)) => *sum += amount,
+            None if amount != 0 => self.additions.push((key, amount)),
+            None => {}
+        }
+    }
+
     /// Has every key that starts with `prefix` deleted in the background, also after a restart.
     ///
     /// The keys go in steps, so the caller must never read or write under the prefix again.
@@ -95,6 +107,21 @@ impl Batch {
             Some(length) => Err(StoreError::InvalidKey { length }),
             None if self.bytes > MAX_BATCH_BYTES => Err(StoreError::BatchTooLarge { bytes: self.bytes }),
             None => Ok(()),
+        }
+    }
+}
+
+/// Reads what [`Batch::add`] keeps. A count of 0 has no key.
+pub fn count_in(value: Option<&[u8]>) -> i64 {
+    value.and_then(<[u8]>::first_chunk).map_or(0, |bytes| i64::from_be_bytes(*bytes))
+}
+
+impl Operation {
+    /// An addition is logged as its result, so that a replay needs no earlier value.
+    pub(crate) fn adding(key: Key, old: Option<&[u8]>, amount: i64) -> Self {
+        match count_in(old) + amount {
+            0 => Self::Delete { key },
+            count => Self::Put { key, value: Bytes::copy_from_slice(&count.to_be_bytes()) },
         }
     }
 }

@@ -29,7 +29,7 @@ mod snapshot;
 mod store;
 mod syncer;
 
-pub use batch::{Batch, MAX_BATCH_BYTES};
+pub use batch::{Batch, MAX_BATCH_BYTES, count_in};
 pub use clock::{Clock, SystemClock};
 pub use disk::{Disk, DiskFile, RealDisk};
 pub use engine::{Change, Engine, EngineScan, EngineView};

@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+use crate::batch::Operation;
 use crate::directory::Directory;
 use crate::engine::ClosedView;
 use crate::health::Health;
@@ -204,7 +205,7 @@ impl Shared {
         Snapshot { layers: state.layers.clone(), position: state.tail }
     }
 
-    pub fn commit(&self, batch: Batch) -> Result<Position, CommitError> {
+    pub fn commit(&self, mut batch: Batch) -> Result<Position, CommitError> {
         batch.validate()?;
         self.health.check()?;
         let mut state = self.state.lock();
@@ -215,6 +216,10 @@ impl Shared {
             if state.layers.get(key)? != *expected {
                 return Err(CommitError::Conflict);
             }
+        }
+        for (key, amount) in batch.additions {
+            let old = state.layers.get(&key)?;
+            batch.operations.push(Operation::adding(key, old.as_deref(), amount));
         }
         if batch.operations.is_empty() {
             return Ok(state.tail);

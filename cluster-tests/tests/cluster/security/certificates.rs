@@ -135,6 +135,8 @@ async fn a_foreign_node_needs_the_endpoint_to_admit_it_and_then_the_send_permiss
     at_depot.run("GRANT SEND ON SERVICE::Stock TO public").await?;
     send(&mut at_shop, "OFF", "'plain'").await?;
     assert_eq!(receive(&mut at_depot).await?, "plain");
+    let findings = at_shop.texts("EXEC duologue.diagnose @from_service = 'Orders', @to_service = 'Stock'").await?;
+    assert!(matches!(&findings[..], [only] if only[3].contains("tells nothing of itself")), "{findings:?}");
     send(&mut at_shop, "ON", "'secret'").await?;
     at_shop.wait_for_status("'Stock' waits: it needs a remote service binding").await?;
     bind(&mut at_shop, &mut at_depot).await?;

@@ -111,6 +111,17 @@ impl Node {
         group
     }
 
+    pub fn groups_in_use(&self, database: DatabaseId) -> Vec<GroupRef> {
+        let groups = self.directory.groups.lock();
+        let in_use = groups.by_key.iter().filter(|(key, group)| key.0 == database && Arc::strong_count(&group.0) > 1);
+        in_use.map(|(_, group)| group.clone()).collect()
+    }
+
+    pub fn announce_room(&self) {
+        let queues = self.directory.transmission_queues.lock();
+        queues.values().for_each(|actor| actor.do_send(transmission::Request::RoomMade));
+    }
+
     /// Tells the actors whose decisions depend on the catalog, and lets those of dropped objects stop.
     pub fn announce_catalog(&self, pending: &Pending) {
         let catalog = self.catalog();

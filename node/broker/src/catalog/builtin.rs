@@ -79,6 +79,12 @@ pub(super) fn add_to(database: &mut Database) {
         let queue_name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, queue_name);
         let definition = Definition::Queue(QueueOptions::default());
         database.objects.add(Object { id: queue, name: queue_name, created, modified: created, definition });
-        database.services.add(Service { id, name: system(name).into(), queue, contracts: Vec::new() });
+        database.services.add(Service {
+            id,
+            name: system(name).into(),
+            queue,
+            contracts: Vec::new(),
+            idle_timeout: None,
+        });
     }
 }

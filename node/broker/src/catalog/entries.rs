@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Certificate, Database, Entry, Login, Principal, Registry, Route, fold};
+use super::{Binding, Certificate, Database, Document, Entry, Login, Principal, Registry, Route, fold};
 use crate::{
     BindingId, CertificateId, ContractId, Kind, MessageTypeId, ObjectId, PrincipalId, PriorityId, Role, RouteId,
     ServiceId,
@@ -18,21 +19,25 @@ pub struct MessageType {
     pub validation: Validation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Validation {
     None,
     Empty,
     WellFormedXml,
     /// Names the XML schema collection.
     ValidXml(ObjectId),
+    WellFormedJson,
+    /// Holds the schema.
+    ValidJson(Document),
 }
 
 impl Validation {
-    pub fn class(self) -> ValidationClass {
+    pub fn class(&self) -> ValidationClass {
         match self {
             Self::None => ValidationClass::None,
             Self::Empty => ValidationClass::Empty,
             Self::WellFormedXml | Self::ValidXml(_) => ValidationClass::Xml,
+            Self::WellFormedJson | Self::ValidJson(_) => ValidationClass::Json,
         }
     }
 }
@@ -43,6 +48,7 @@ pub enum ValidationClass {
     None,
     Empty,
     Xml,
+    Json,
 }
 
 impl ValidationClass {
@@ -51,6 +57,7 @@ impl ValidationClass {
             Self::None => "NONE",
             Self::Empty => "EMPTY",
             Self::Xml => "XML",
+            Self::Json => "JSON",
         }
     }
 }
@@ -88,6 +95,7 @@ pub struct Service {
     pub queue: ObjectId,
     /// The contracts that it accepts as a target. It may initiate on any.
     pub contracts: Vec<ContractId>,
+    pub idle_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -32,7 +32,7 @@ pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Va
 pub use object::{Definition, Document, Namespace, Object, ObjectName};
 pub use permission::{Class, Permission, Securable};
 pub use principal::{BUILT_IN_PRINCIPALS, Login, LoginKind, Principal, Sid};
-pub use queue::{Activation, Notification, QueueEvent, QueueOptions, RunAs, Subscription};
+pub use queue::{Activation, Notification, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, RunAs, Subscription};
 pub(crate) use registry::fold;
 pub use registry::{Entry, Registry};
 pub(crate) use route::Address;
@@ -176,6 +176,8 @@ pub struct DatabaseOptions {
     pub is_broker_enabled: bool,
     pub honors_priority: bool,
     pub on_mismatch: Mismatch,
+    /// SEND is refused while the transmission queue has this many messages.
+    pub max_held_messages: Option<u64>,
     /// Endpoints with a lower serial were there at the last NEW_BROKER, and vanish.
     pub(crate) cleaned_below: Serial,
     /// Endpoints with a lower serial were there at the last ERROR_BROKER_CONVERSATIONS, and fail.
@@ -193,6 +195,7 @@ impl DatabaseOptions {
             is_broker_enabled: true,
             honors_priority: false,
             on_mismatch: Mismatch::Hold,
+            max_held_messages: None,
             cleaned_below: Serial(0),
             failed_below: Serial(0),
             dropped: None,
@@ -270,6 +273,10 @@ impl Database {
     pub fn queue(&self, id: ObjectId) -> Result<(&Object, &QueueOptions)> {
         let object = self.object(id).ok_or(Error::Dropped(Kind::Queue))?;
         Ok((object, object.as_queue().ok_or(Error::Dropped(Kind::Queue))?))
+    }
+
+    pub fn services_of(&self, queue: ObjectId) -> impl Iterator<Item = &Arc<Service>> {
+        self.services.iter().filter(move |service| service.queue == queue)
     }
 
     /// The level that a new endpoint gets.

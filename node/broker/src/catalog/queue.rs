@@ -9,8 +9,15 @@ use crate::{BrokerGuid, GroupId, ObjectId, PrincipalId, Timestamp};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct QueueOptions {
     pub is_enabled: bool,
+    /// Set while a poison message has it off.
+    pub disabled_reason: Option<Arc<str>>,
     pub retains: bool,
-    pub stops_on_poison: bool,
+    pub handles_poison: bool,
+    pub on_poison: PoisonAction,
+    /// This many rollbacks in a row mean a poison message.
+    pub max_attempts: u32,
+    pub reader_order: ReaderOrder,
+    pub max_messages: Option<u64>,
     pub activation: Activation,
     pub notifications: Vec<Notification>,
 }
@@ -19,8 +26,13 @@ impl Default for QueueOptions {
     fn default() -> Self {
         Self {
             is_enabled: true,
+            disabled_reason: None,
             retains: false,
-            stops_on_poison: true,
+            handles_poison: true,
+            on_poison: PoisonAction::DisableQueue,
+            max_attempts: 5,
+            reader_order: ReaderOrder::default(),
+            max_messages: None,
             activation: Activation::default(),
             notifications: Vec::new(),
         }
@@ -32,9 +44,27 @@ impl QueueOptions {
         self.notifications.iter().any(|notification| notification.events.contains(&event))
     }
 
-    pub(crate) fn is_monitored(&self) -> bool {
+    pub(crate) fn parks(&self) -> bool {
+        self.handles_poison && self.on_poison == PoisonAction::Park
+    }
+
+    pub fn is_monitored(&self) -> bool {
         self.is_enabled && (self.activation.is_enabled || self.notifies_of(QueueEvent::Activation))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PoisonAction {
+    DisableQueue,
+    Park,
+}
+
+/// Which of the waiting readers gets the next group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReaderOrder {
+    #[default]
+    NewestFirst,
+    OldestFirst,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -66,7 +66,7 @@ impl<T: Entry> Registry<T> {
     }
 
     /// A name that differs only in letter case, or in `https://` for the `http://` of the system names.
-    pub(crate) fn similar_to(&self, name: &str) -> Option<String> {
+    pub fn similar_to(&self, name: &str) -> Option<String> {
         let loosely = |name: &str| fold(name).replacen("https://", "http://", 1);
         let wanted = loosely(name);
         self.iter().map(|entry| entry.name()).find(|name| loosely(name) == wanted).map(str::to_owned)

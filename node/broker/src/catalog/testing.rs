@@ -47,7 +47,13 @@ impl Database {
             definition: Definition::Queue(options),
         });
         let contracts = contracts.iter().map(|name| self.contracts.find(name).unwrap().id).collect();
-        self.services.add(Service { id: ServiceId(next_id(&self.services)), name: name.into(), queue, contracts });
+        self.services.add(Service {
+            id: ServiceId(next_id(&self.services)),
+            name: name.into(),
+            queue,
+            contracts,
+            idle_timeout: None,
+        });
         self
     }
 

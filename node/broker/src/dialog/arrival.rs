@@ -1,6 +1,7 @@
 //! Sequence numbers at the receiving end: the rule that makes each message arrive once and in order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -42,6 +43,12 @@ pub(crate) enum Refusal {
     Mismatch(Fault),
 }
 
+/// What a queue that has MAX_MESSAGES can still take.
+pub(crate) struct Room {
+    pub queue: Arc<str>,
+    pub messages: u64,
+}
+
 /// What an endpoint makes of a run.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Arrival {
@@ -60,6 +67,16 @@ impl Admitted {
 
     fn end(&self) -> u64 {
         self.first + self.messages.len() as u64
+    }
+
+    /// Holds the application messages that the queue has no room for.
+    pub fn fit_into(&mut self, room: Option<Room>) {
+        let Some(Room { queue, messages }) = room else { return };
+        let fitting = usize::try_from(messages).unwrap_or(usize::MAX);
+        if self.messages.get(fitting).is_some_and(|next| !next.message_type.is_system()) {
+            self.messages.truncate(fitting);
+            self.refusal = Some(Refusal::Hold(HoldCause::QueueFull { queue }));
+        }
     }
 
     /// Whether the run can open a target endpoint.

@@ -46,6 +46,8 @@ pub(crate) struct Outbound {
     pub timer: Option<Timestamp>,
     pub ending: Option<Ending>,
     pub farewell: Option<Farewell>,
+    /// By a statement.
+    pub touched: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +84,12 @@ pub(crate) struct Inbound {
     pub key: Option<SessionKey>,
     /// With dialog security, the user of this database that stands for the far side.
     pub far_user: Option<PrincipalId>,
+    /// By an arrival.
+    pub touched: Timestamp,
+    /// Its entry in the index of what falls due, if its service has an idle timeout.
+    pub idle_check: Option<Timestamp>,
+    /// The state under which its service's counts have it.
+    pub counted_as: Option<State>,
 }
 
 /// What is known of the far side.
@@ -113,7 +121,8 @@ pub(crate) enum Phase {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The numbers are stored in keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     StartedOutbound,
     Conversing,
@@ -124,6 +133,15 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [Self; 6] = [
+        Self::StartedOutbound,
+        Self::Conversing,
+        Self::DisconnectedInbound,
+        Self::DisconnectedOutbound,
+        Self::Error,
+        Self::Closed,
+    ];
+
     pub fn code(self) -> &'static str {
         match self {
             Self::StartedOutbound => "SO",
@@ -153,11 +171,14 @@ pub(crate) enum Alarm {
     Timer,
     Lifetime,
     Reap,
+    Delay,
+    Idle,
 }
 
 impl Alarm {
     pub fn from_code(code: u8) -> Result<Self> {
-        [Self::Timer, Self::Lifetime, Self::Reap].get(usize::from(code)).copied().ok_or(Error::Damaged("timer"))
+        let all = [Self::Timer, Self::Lifetime, Self::Reap, Self::Delay, Self::Idle];
+        all.get(usize::from(code)).copied().ok_or(Error::Damaged("timer"))
     }
 }
 
@@ -240,6 +261,11 @@ impl Endpoint {
         }
     }
 
+    /// Whether a statement has changed it since `earlier` was read.
+    pub fn was_used_since(&self, earlier: &Self) -> bool {
+        self.outbound != earlier.outbound
+    }
+
     /// False from the statement that removes it, though its records last until its group's actor has done so.
     pub(crate) fn is_visible(&self) -> bool {
         let is_removed = self.outbound.ending == Some(Ending::Cleaned) || self.identity.role == Role::Initiator;
@@ -255,7 +281,7 @@ impl Endpoint {
         }
     }
 
-    pub(crate) fn is_ended(&self) -> bool {
+    pub fn is_ended(&self) -> bool {
         self.outbound.ending.is_some()
     }
 
@@ -278,6 +304,12 @@ impl Endpoint {
         self.outbound.read[lane]..self.inbound.arrived[lane]
     }
 
+    /// Its share of its service's count of waiting messages.
+    pub(crate) fn counted_messages(&self) -> i64 {
+        let unread = Lane::READABLE.map(|lane| self.inbound.arrived[lane] - self.outbound.read[lane]);
+        if self.inbound.phase == Phase::Open { unread.iter().sum::<u64>().cast_signed() } else { 0 }
+    }
+
     pub(crate) fn next_unread(&self) -> Option<(Lane, u64)> {
         let first = Lane::READABLE.into_iter().find_map(|lane| Some((lane, self.unread(lane).next()?)));
         first.filter(|_| !self.is_ended())
@@ -296,6 +328,7 @@ impl Endpoint {
             timer: None,
             ending: None,
             farewell: None,
+            touched: Timestamp::default(),
         };
         Self { identity: Arc::new(identity), outbound, inbound: Inbound { far_broker, ..Inbound::default() } }
     }

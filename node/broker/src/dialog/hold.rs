@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::MAX_HOPS;
 use super::{Fault, Insecurity};
 use crate::catalog::ValidationClass;
-use crate::{BrokerGuid, Role};
+use crate::{BrokerGuid, Role, Timestamp};
 
 type Name = Arc<str>;
 
@@ -100,9 +100,42 @@ pub enum HoldCause {
         service: Name,
         why: Insecurity,
     },
+    QueueFull {
+        queue: Name,
+    },
+    Delayed {
+        until: Timestamp,
+    },
 }
 
 impl HoldCause {
+    /// For programs: it has no names in it, and stays the same from release to release.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::SenderDisabled { .. } => "sender_disabled",
+            Self::NoRoute { .. } => "no_route",
+            Self::RouteRequested { .. } => "route_requested",
+            Self::Unreachable { .. } | Self::ForwardingTimedOut { .. } => "unreachable",
+            Self::NotForwarded { .. } => "not_forwarded",
+            Self::ServiceMissing { .. } => "service_missing",
+            Self::BrokerMissing { .. } => "broker_missing",
+            Self::TargetDisabled { .. } => "target_disabled",
+            Self::ContractMissing { .. } => "contract_missing",
+            Self::ContractNotAccepted { .. } => "contract_not_accepted",
+            Self::TypeMissing { .. } => "message_type_missing",
+            Self::TypeNotInContract { .. } | Self::WrongSender { .. } => "contract_differs",
+            Self::ValidationDiffers { .. } => "validation_differs",
+            Self::QueueDisabled { .. } => "queue_disabled",
+            Self::QueueFull { .. } => "queue_full",
+            Self::DiskFull => "disk_full",
+            Self::DialogFailed => "dialog_failed",
+            Self::OutOfHops { .. } => "routing_loop",
+            Self::ForwarderFull | Self::NoRoomForPieces => "congested",
+            Self::Insecure { .. } => "dialog_security",
+            Self::Delayed { .. } => "delayed",
+        }
+    }
+
     /// The Error that SQL Server gives in place of holding, for databases that ask for its behaviour.
     pub(crate) fn as_mismatch(&self) -> Option<Fault> {
         let number = match self {
@@ -132,7 +165,8 @@ impl HoldCause {
             Self::TargetDisabled { database: name }
             | Self::ContractMissing { database: name, .. }
             | Self::TypeMissing { database: name, .. }
-            | Self::QueueDisabled { queue: name } => *name = HIDDEN.into(),
+            | Self::QueueDisabled { queue: name }
+            | Self::QueueFull { queue: name } => *name = HIDDEN.into(),
             Self::Unreachable { address, .. } | Self::ForwardingTimedOut { address } => *address = HIDDEN.into(),
             _ => {}
         }
@@ -214,6 +248,8 @@ impl fmt::Display for HoldCause {
                 )
             }
             Self::QueueDisabled { queue } => write!(f, "The receiving queue '{queue}' is switched off."),
+            Self::QueueFull { queue } => write!(f, "The receiving queue '{queue}' is full: it is at its MAX_MESSAGES."),
+            Self::Delayed { until } => write!(f, "The next message of the dialog is delayed until {until}."),
             Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),
             Self::DialogFailed => f.write_str("The conversation has failed. END CONVERSATION deletes its messages."),
         }?;

@@ -75,29 +75,41 @@ impl Rank {
     pub const fn new(priority: u8, queuing_order: u64) -> Self {
         Self { priority: Reverse(priority), oldest: queuing_order }
     }
+
+    /// The first rank of the next lower priority.
+    pub fn below(self) -> Option<Self> {
+        self.priority.0.checked_sub(1).map(|priority| Self::new(priority, 0))
+    }
+
+    pub fn queuing_order(self) -> u64 {
+        self.oldest
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct OutboxHeader {
     pub message_type: MessageTypeId,
     pub enqueued: Timestamp,
+    /// It is not sent before this. The default is for a message without a delay.
+    pub due: Timestamp,
 }
 
 impl OutboxHeader {
-    pub const BYTES: usize = 12;
+    pub const BYTES: usize = 20;
 
     pub fn with_body(self, body: &[u8]) -> Bytes {
         let mut bytes = Vec::with_capacity(Self::BYTES + body.len());
         bytes.put_i32(self.message_type.0);
         bytes.put_u64(self.enqueued.0);
+        bytes.put_u64(self.due.0);
         bytes.put_slice(body);
         bytes.into()
     }
 
     pub fn split(stored: Bytes) -> Result<(Self, Bytes)> {
         let mut fields = Fields(&stored);
-        let header = Self { message_type: MessageTypeId(fields.int()?), enqueued: Timestamp(fields.number()?) };
-        Ok((header, stored.slice(Self::BYTES..)))
+        let (message_type, enqueued) = (MessageTypeId(fields.int()?), Timestamp(fields.number()?));
+        Ok((Self { message_type, enqueued, due: Timestamp(fields.number()?) }, stored.slice(Self::BYTES..)))
     }
 }
 
@@ -125,7 +137,8 @@ impl InboxHeader {
     }
 
     pub fn of(stored: &[u8]) -> Result<Self> {
-        const CLASSES: [ValidationClass; 3] = [ValidationClass::None, ValidationClass::Empty, ValidationClass::Xml];
+        use ValidationClass as Class;
+        const CLASSES: [Class; 4] = [Class::None, Class::Empty, Class::Xml, Class::Json];
         let mut fields = Fields(stored);
         Ok(Self {
             message_type: MessageTypeId(fields.int()?),

@@ -22,7 +22,7 @@ pub(crate) const PIECE_BYTES: usize = 64 << 10;
 /// How many pieces of one body may be unanswered.
 pub(crate) const PIECES_IN_FLIGHT: usize = 16;
 /// How many nodes may pass a parcel on.
-pub(crate) const MAX_HOPS: u8 = 16;
+pub const MAX_HOPS: u8 = 16;
 
 /// A run, or one piece of it, on its way between nodes.
 #[derive(Clone, Debug)]
@@ -70,6 +70,17 @@ enum Request {
         /// Each one's kind, stamp and length.
         messages: Vec<(MessageKind, Timestamp, u32)>,
     },
+    /// The rest of the payload, and all of the response, belong to the layer above.
+    Inquiry,
+}
+
+pub(crate) fn encode_inquiry(question: &[u8]) -> Bytes {
+    [&record::encode(&Request::Inquiry), question].concat().into()
+}
+
+pub(crate) fn decode_inquiry(payload: &Bytes) -> Option<Bytes> {
+    const TAG: u8 = 1;
+    (payload.first() == Some(&TAG)).then(|| payload.slice(1..))
 }
 
 impl Parcel {
@@ -100,7 +111,10 @@ impl Parcel {
     /// `None` for anything that a sender following the protocol would not have made.
     pub fn decode(mut payload: Bytes) -> Option<Self> {
         let (Request::Parcel { hops_left, envelope, first, follows, seal, piece, messages }, header_bytes) =
-            decode_header(&payload)?;
+            decode_header(&payload)?
+        else {
+            return None;
+        };
         let mut bodies = payload.split_off(header_bytes);
         let messages = messages.into_iter().map(|(kind, stamp, length)| {
             let length = usize::try_from(length).ok().filter(|length| *length <= bodies.len())?;

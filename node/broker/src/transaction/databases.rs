@@ -14,6 +14,7 @@ pub enum DatabaseChange {
     ErrorConversations,
     HonorPriority(bool),
     OnMismatch(Mismatch),
+    MaxHeldMessages(Option<u64>),
     Rename(String),
     Owner(Sid),
     Foreign(Document),
@@ -78,6 +79,7 @@ impl Transaction {
             }
             DatabaseChange::HonorPriority(honors) => options.honors_priority = honors,
             DatabaseChange::OnMismatch(outcome) => options.on_mismatch = outcome,
+            DatabaseChange::MaxHeldMessages(limit) => options.max_held_messages = limit,
             DatabaseChange::Rename(new) => {
                 self.claim_database_name(&new, Some(id)).await?;
                 name = new.into();

@@ -1,5 +1,7 @@
 //! The rules of CREATE, ALTER and DROP for message types, contracts, services, routes and priorities.
 
+use std::time::Duration;
+
 use super::Transaction;
 use super::entries::refuse_if_used;
 use crate::LockMode::Shared;
@@ -88,7 +90,8 @@ impl Transaction {
     ) -> Result<()> {
         let id = self.claim::<Service>(database, name).await?;
         let changes: Vec<_> = contracts.iter().copied().map(ContractChange::Add).collect();
-        self.save_service(database, Service { id, name: name.into(), queue, contracts: Vec::new() }, &changes).await
+        let service = Service { id, name: name.into(), queue, contracts: Vec::new(), idle_timeout: None };
+        self.save_service(database, service, &changes).await
     }
 
     /// A new queue takes over the service's waiting messages too. The dialogs that it has accepted on a contract that it
@@ -109,6 +112,18 @@ impl Transaction {
             self.order_sweep(database)?;
         }
         Ok(())
+    }
+
+    /// It holds for the endpoints that are there already, too.
+    pub async fn set_idle_timeout(
+        &mut self,
+        database: DatabaseId,
+        name: &str,
+        timeout: Option<Duration>,
+    ) -> Result<()> {
+        let old = self.lock_to_change::<Service>(database, name).await?;
+        self.order_sweep(database)?;
+        self.save(database, &Service { idle_timeout: timeout, ..(*old).clone() })
     }
 
     async fn save_service(

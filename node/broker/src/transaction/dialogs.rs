@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
+use tokio::sync::oneshot;
 
 use super::Transaction;
 use crate::LockMode::Shared;
@@ -16,7 +17,7 @@ use crate::dialog::{
 use crate::limits::MAX_BODY_BYTES;
 use crate::node::Pending;
 use crate::{Action, BrokerGuid, ConversationId, DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Role};
-use crate::{ServiceId, State, keys, record};
+use crate::{ServiceId, State, Timestamp, keys, record};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
 /// More than the keys and small records that any one statement writes for an endpoint.
@@ -79,7 +80,12 @@ impl Transaction {
         let mut endpoint = Endpoint::new(identity, group, dialog.to_broker);
         (endpoint.inbound.key, endpoint.inbound.far_user) =
             catalog.binding_to(dialog.to_service).map(|binding| (SessionKey::random(), binding.user)).unzip();
+        (endpoint.outbound.touched, endpoint.inbound.counted_as) = (self.node.now(), Some(State::StartedOutbound));
         endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
+        self.work.add(keys::endpoint_count(database, service.id, State::StartedOutbound), 1);
+        if service.idle_timeout.is_some() {
+            self.hand_to_group(database, &mut endpoint);
+        }
         if let Some(key) = endpoint.lifetime_key(database) {
             self.work.writes.insert(key, Bytes::new());
             self.note_due(database, endpoint.identity.expires);
@@ -90,6 +96,18 @@ impl Transaction {
     /// Sends a copy on each dialog, or none on any.
     pub async fn send(
         &mut self,
+        database: DatabaseId,
+        handles: &[Handle],
+        message_type: &str,
+        body: &[u8],
+    ) -> Result<()> {
+        self.send_after(Duration::ZERO, database, handles, message_type, body).await
+    }
+
+    /// The delay counts from the commit.
+    pub async fn send_after(
+        &mut self,
+        delay: Duration,
         database: DatabaseId,
         handles: &[Handle],
         message_type: &str,
@@ -107,6 +125,9 @@ impl Transaction {
         }
         let catalog = self.catalog();
         let database = catalog.database(database)?;
+        if let Some(limit) = database.options.max_held_messages {
+            Box::pin(self.check_backlog(database, limit, handles.len() as u64)).await?;
+        }
         let message_type = database.message_types.find(message_type)?;
         let retains: SmallVec<[bool; 1]> =
             endpoints.iter().map(|endpoint| check_send(database, endpoint, message_type)).collect::<Result<_>>()?;
@@ -118,6 +139,12 @@ impl Transaction {
         for (mut endpoint, retains) in endpoints.into_iter().zip(retains) {
             let sequence = endpoint.take_sequence();
             self.write_outgoing(database.id, &endpoint, sequence, message_type.id, body);
+            if !delay.is_zero() {
+                self.work.delays.insert(keys::outbox(database.id, endpoint.identity.serial, sequence), delay);
+            }
+            if database.options.max_held_messages.is_some() {
+                *self.work.limited_sends.entry(database.id).or_default() += 1;
+            }
             if retains {
                 let header = InboxHeader {
                     message_type: message_type.id,
@@ -130,9 +157,24 @@ impl Transaction {
                 endpoint.outbound.has_retained = true;
                 orders += 1;
             }
-            self.write_outbound(database.id, &endpoint);
+            self.write_outbound(database.id, &mut endpoint);
+            if sequence == 0 && endpoint.identity.role == Role::Initiator {
+                // Its state changes, and its group counts states.
+                self.note_change(database.id, endpoint.group(), endpoint.identity.handle);
+            }
         }
         Ok(())
+    }
+
+    async fn check_backlog(&mut self, database: &Database, limit: u64, more: u64) -> Result<()> {
+        let (reply, committed) = oneshot::channel();
+        self.node.transmission_queue(database.id).do_send(transmission::Request::Count(reply));
+        let own = self.work.limited_sends.get(&database.id).copied().unwrap_or(0);
+        if committed.await.map_err(|_| Error::Stopped)? + own + more <= limit {
+            return Ok(());
+        }
+        self.found_no_room = true;
+        Err(Error::TransmissionQueueFull { database: database.name.to_string(), limit })
     }
 
     /// Ends this side. The far side, if it is still conversing, gets an EndDialog, or an Error with the fault.
@@ -161,7 +203,7 @@ impl Transaction {
     pub(crate) async fn fail_far_side(&mut self, database: DatabaseId, handle: Handle, fault: &Fault) -> Result<()> {
         let mut endpoint = self.lock_to_void(database, handle).await?;
         self.write_farewell(database, &mut endpoint, Some(fault))?;
-        self.write_outbound(database, &endpoint);
+        self.write_outbound(database, &mut endpoint);
         Ok(())
     }
 
@@ -180,7 +222,7 @@ impl Transaction {
         self.work.writes.put(keys::member(database, to, handle), record::encode(&service));
         self.note_change(database, from, handle);
         endpoint.outbound.group = to;
-        self.hand_to_group(database, &endpoint);
+        self.hand_to_group(database, &mut endpoint);
         Ok(())
     }
 
@@ -197,7 +239,7 @@ impl Transaction {
         endpoint.timer_key(database).into_iter().for_each(|old| self.work.writes.delete(old));
         endpoint.outbound.timer = Some(due);
         endpoint.timer_key(database).into_iter().for_each(|new| self.work.writes.put(new, Bytes::new()));
-        self.write_outbound(database, &endpoint);
+        self.write_outbound(database, &mut endpoint);
         self.note_due(database, due);
         Ok(())
     }
@@ -240,7 +282,7 @@ impl Transaction {
         message_type: MessageTypeId,
         body: &[u8],
     ) {
-        let entry = OutboxHeader { message_type, enqueued: self.node.now() }.with_body(body);
+        let entry = OutboxHeader { message_type, enqueued: self.node.now(), due: Timestamp::default() }.with_body(body);
         self.work.writes.insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
         self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
     }
@@ -248,13 +290,13 @@ impl Transaction {
     fn write_ending(&mut self, database: DatabaseId, mut endpoint: Endpoint, ending: Ending) -> Result<()> {
         self.check_room(1, ENDPOINT_BYTES)?;
         endpoint.outbound.ending = Some(ending);
-        self.hand_to_group(database, &endpoint);
+        self.hand_to_group(database, &mut endpoint);
         Ok(())
     }
 
     /// Messages can arrive until the commit, so what an END or a MOVE does to them is left to the group's actor. The
     /// attention record sees to it that this happens even if the node dies first.
-    fn hand_to_group(&mut self, database: DatabaseId, endpoint: &Endpoint) {
+    fn hand_to_group(&mut self, database: DatabaseId, endpoint: &mut Endpoint) {
         let attention = Attention { service: endpoint.identity.service, rank: None };
         self.work.writes.put(endpoint.attention_key(database), record::encode(&attention));
         self.write_outbound(database, endpoint);

@@ -56,6 +56,7 @@ impl Transaction {
             for notification in &options.notifications {
                 self.end_notification_dialogs(database, notification).await?;
             }
+            self.delete(keys::activation_error(database, id))?;
         }
         self.erase(database, &*object)
     }

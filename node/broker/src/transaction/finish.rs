@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Transaction, Work};
+use super::{Receipts, Transaction, Work};
 use crate::actors::{queue, timers, transmission};
-use crate::dialog::Endpoint;
+use crate::dialog::{Endpoint, OutboxHeader};
 use crate::keys::{self, Space};
 use crate::node::Pending;
 use crate::{Catalog, DatabaseId, Kind, ObjectId, Result, sweep};
@@ -29,6 +29,7 @@ impl Transaction {
         let swept = self.order_sweeps_for_late_dialogs()?;
         // Read first: once an END is in the store, its group may remove the endpoint at any moment.
         let sends = self.sends()?;
+        self.start_delays()?;
         self.append(&pending)?;
         // Before the groups are unlocked, so that the transmission queue hears of a dialog's commits in order.
         self.announce(sends, &pending);
@@ -47,8 +48,18 @@ impl Transaction {
         }
     }
 
+    fn start_delays(&mut self) -> Result<()> {
+        for (key, delay) in std::mem::take(&mut self.work.delays) {
+            let Some(entry) = self.work.writes.get(&key).flatten() else { continue };
+            let (header, body) = OutboxHeader::split(entry.clone())?;
+            self.work.writes.put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&body));
+        }
+        Ok(())
+    }
+
     fn append(&mut self, pending: &Pending) -> Result<()> {
         let mut batch = self.work.writes.to_batch();
+        self.work.additions.drain(..).for_each(|(key, amount)| batch.add(key, amount));
         self.work.dropped_prefixes.iter().for_each(|prefix| batch.drop_prefix(prefix.clone()));
         if self.work.catalog_keys.is_empty() {
             return self.node.commit(batch).map(drop);
@@ -108,13 +119,20 @@ impl Transaction {
 
     fn release(&mut self, is_committed: bool, pending: Pending) {
         // The queues first, so that one that is to stop does not offer the poison message again.
-        for (key, handle, sequence) in std::mem::take(&mut self.work.received_from) {
+        for Receipts { queue: key, first: (handle, sequence), messages } in std::mem::take(&mut self.work.received_from)
+        {
+            let groups = self.work.parkable.iter().filter(|(queue, ..)| *queue == key);
+            let groups = groups.map(|&(_, group, service)| (group, service)).collect();
             if is_committed {
-                self.node.queue(key).do_send(queue::Request::Committed);
-            } else if !self.met_full_disk {
-                let suspect = Box::new(queue::Suspect { handle, sequence, last_error: self.last_error.clone() });
+                self.node.queue(key).do_send(queue::Request::Committed { messages, groups });
+            } else if !self.found_no_room {
+                let suspect =
+                    Box::new(queue::Suspect { handle, sequence, groups, last_error: self.last_error.clone() });
                 self.node.queue(key).do_send(queue::Request::RolledBack { suspect, pending: pending.clone() });
             }
+        }
+        for (key, group) in std::mem::take(&mut self.work.resumed).into_iter().filter(|_| is_committed) {
+            self.node.queue(key).do_send(queue::Request::Resumed(group));
         }
         for (_, mut held) in self.holdings.groups.drain() {
             held.changed.retain(|_| is_committed);

@@ -73,7 +73,7 @@ impl Transaction {
     }
 
     /// Locks the endpoint's group, and gives the endpoint as it then is.
-    pub(super) async fn lock_endpoint(&mut self, database: DatabaseId, handle: Handle) -> Result<Endpoint> {
+    pub async fn lock_endpoint(&mut self, database: DatabaseId, handle: Handle) -> Result<Endpoint> {
         if let Some((position, of, endpoint)) = &self.holdings.last
             && (*position, *of, endpoint.identity.handle) == (self.node.store.tail(), database, handle)
         {
@@ -104,7 +104,8 @@ impl Transaction {
         Ok(self.node.identities.endpoint(self, database, handle)?.filter(Endpoint::is_visible))
     }
 
-    pub(super) fn write_outbound(&mut self, database: DatabaseId, endpoint: &Endpoint) {
+    pub(super) fn write_outbound(&mut self, database: DatabaseId, endpoint: &mut Endpoint) {
+        endpoint.outbound.touched = self.node.now();
         self.work.writes.put(keys::outbound(database, endpoint.identity.handle), record::encode(&endpoint.outbound));
         if let Some((_, of, last)) = &mut self.holdings.last
             && (*of, last.identity.handle) == (database, endpoint.identity.handle)

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use duologue_store::{Key, MAX_KEY_BYTES};
-use imbl::OrdSet;
+use imbl::{OrdMap, OrdSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -39,7 +39,7 @@ use crate::actors::QueueKey;
 use crate::limits::MAX_TRANSACTION_BYTES;
 use crate::node::Node;
 use crate::record::Source;
-use crate::{Catalog, DatabaseId, Error, Handle, Inspector, Result, TransactionId};
+use crate::{Catalog, DatabaseId, Error, GroupId, Handle, Inspector, Result, ServiceId, TransactionId};
 
 /// Dropping it rolls it back.
 pub struct Transaction {
@@ -50,8 +50,8 @@ pub struct Transaction {
     has_key_locks: bool,
     has_moved_listener: bool,
     lock_timeout: Option<Duration>,
-    /// A full disk refused it something, so its rollback says nothing about the messages that it received.
-    met_full_disk: bool,
+    /// A full disk or transmission queue refused it something, so its rollback says nothing about the messages that it received.
+    found_no_room: bool,
     last_error: Option<Arc<str>>,
     /// The committed catalog's version, and that catalog under this transaction's DDL.
     own_catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
@@ -63,8 +63,25 @@ struct Work {
     writes: WriteSet,
     catalog_keys: OrdSet<Key>,
     dropped_prefixes: OrdSet<Key>,
-    /// Each queue received from, with the handle and sequence number of the first message.
-    received_from: SmallVec<[(QueueKey, Handle, i64); 1]>,
+    received_from: SmallVec<[Receipts; 1]>,
+    /// The groups received from, of queues that park.
+    parkable: OrdSet<(QueueKey, GroupId, ServiceId)>,
+    resumed: OrdSet<(QueueKey, GroupId)>,
+    /// By how much the counts at these keys change.
+    additions: SmallVec<[(Key, i64); 1]>,
+    /// The entries of the transmission queue whose delay starts with the commit.
+    delays: OrdMap<Key, Duration>,
+    /// The messages sent from each database that has MAX_HELD_MESSAGES.
+    limited_sends: OrdMap<DatabaseId, u64>,
+}
+
+/// What has been received from one queue.
+#[derive(Clone, Copy)]
+struct Receipts {
+    queue: QueueKey,
+    /// The handle and the sequence number of the first message.
+    first: (Handle, i64),
+    messages: u64,
 }
 
 /// A transaction's work at some moment. Taking one costs no copying.
@@ -81,7 +98,7 @@ impl Transaction {
             has_key_locks: false,
             has_moved_listener: false,
             lock_timeout: None,
-            met_full_disk: false,
+            found_no_room: false,
             last_error: None,
             own_catalog: Mutex::new(None),
         }
@@ -156,7 +173,7 @@ impl Transaction {
         self.work.dropped_prefixes.insert(prefix);
     }
 
-    /// For the log, should the transaction's rollback stop a queue.
+    /// Shown if the transaction's rollback stops a queue or parks a group.
     pub fn note_error(&mut self, describe: impl FnOnce() -> String) {
         if !self.work.received_from.is_empty() {
             self.last_error = Some(describe().into());
@@ -189,7 +206,7 @@ impl Transaction {
 
     fn check_disk(&mut self) -> Result<()> {
         if self.node.store.is_nearly_full() {
-            self.met_full_disk = true;
+            self.found_no_room = true;
             return Err(Error::DiskFull);
         }
         Ok(())
@@ -203,6 +220,13 @@ impl Source for Transaction {
 }
 
 impl Work {
+    fn add(&mut self, key: Key, amount: i64) {
+        match self.additions.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, sum)) => *sum += amount,
+            None => self.additions.push((key, amount)),
+        }
+    }
+
     fn applied_to(&self, catalog: &Catalog) -> Catalog {
         let mut catalog = catalog.clone();
         self.catalog_keys.iter().for_each(|key| self.apply(key, &mut catalog));

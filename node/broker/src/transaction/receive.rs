@@ -11,13 +11,13 @@ use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Transaction;
+use super::{Receipts, Transaction};
 use crate::actors::QueueKey;
 use crate::actors::group::Handles;
 use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
 use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
 use crate::limits::MAX_RECEIVE_BYTES;
-use crate::{DatabaseId, Error, GroupId, Handle, ObjectId, Result, TransactionId};
+use crate::{DatabaseId, Error, GroupId, Handle, ObjectId, Result, ServiceId, TransactionId, keys};
 
 const MESSAGES_PER_YIELD: usize = 1024;
 
@@ -79,6 +79,7 @@ impl Transaction {
         }
         let database = queue.0;
         self.check_room(2 * messages.len() + 1, retained.iter().flatten().map(Bytes::len).sum())?;
+        let parks = self.catalog().database(database)?.queue(queue.1)?.1.parks();
         let mut kept = retained.into_iter().flatten().zip(&messages);
         for (mut endpoint, count) in sources {
             for _ in 0..count {
@@ -92,13 +93,34 @@ impl Transaction {
                         .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
                 }
             }
-            self.write_outbound(database, &endpoint);
+            self.work.add(keys::ready_count(database, endpoint.identity.service), -(count as i64));
+            if parks {
+                self.work.parkable.insert((queue, endpoint.group(), endpoint.identity.service));
+            }
+            self.write_outbound(database, &mut endpoint);
             self.note_change(database, endpoint.group(), endpoint.identity.handle);
         }
-        if !self.work.received_from.iter().any(|(known, ..)| *known == queue) {
-            self.work.received_from.push((queue, messages[0].endpoint.handle, messages[0].sequence));
+        let (first, messages) = ((messages[0].endpoint.handle, messages[0].sequence), messages.len() as u64);
+        match self.work.received_from.iter_mut().find(|known| known.queue == queue) {
+            Some(known) => known.messages += messages,
+            None => self.work.received_from.push(Receipts { queue, first, messages }),
         }
         Ok(())
+    }
+
+    /// Lets any reader have the group again, and clears its count of rollbacks.
+    pub async fn resume_group(&mut self, database: DatabaseId, group: GroupId) -> Result<()> {
+        self.lock_group((database, group), 0).await?;
+        let (service, queue) = self.queue_of_group(database, group)?;
+        self.delete(keys::parked(database, service, group))?;
+        self.work.resumed.insert(((database, queue), group));
+        Ok(())
+    }
+
+    pub fn queue_of_group(&self, database: DatabaseId, group: GroupId) -> Result<(ServiceId, ObjectId)> {
+        let (service, catalog) = (self.group_service(database, group)?, self.database(database)?);
+        let service = service.and_then(|service| catalog.services.get(service)).ok_or(Error::UnknownGroup(group))?;
+        Ok((service.id, service.queue))
     }
 
     /// Locks the next group that has messages, and takes none of them.

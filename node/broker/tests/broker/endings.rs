@@ -14,7 +14,8 @@ fn a_target_that_is_failed_in_its_first_run_leaves_nothing() {
     for (seed, validation) in (0..8).zip([Validation::Empty, Validation::None].into_iter().cycle()) {
         simulate(async {
             let [client, server] = Node::pair(&Wires::new(seed, if seed < 2 { 0.0 } else { 0.3 })).await;
-            for (node, service, validation) in [(&client, "client", Validation::Empty), (&server, "server", validation)]
+            for (node, service, validation) in
+                [(&client, "client", Validation::Empty), (&server, "server", validation.clone())]
             {
                 let mut setup = node.begin();
                 setup.alter_database(DB, DatabaseChange::OnMismatch(Mismatch::Error)).await.unwrap();

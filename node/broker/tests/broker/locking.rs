@@ -145,7 +145,7 @@ fn count(counts: &Counts, messages: &[QueuedMessage]) {
 fn sessions_racing_on_several_arbiters_lose_and_repeat_nothing() {
     actix_rt::System::new().block_on(async {
         let (node, counts, mut dialogs) = (Node::alone().await, Counts::default(), Vec::new());
-        node.alter_queue("server", QueueOptions { stops_on_poison: false, ..QueueOptions::default() }).await;
+        node.alter_queue("server", QueueOptions { handles_poison: false, ..QueueOptions::default() }).await;
         for _ in 0..8 {
             dialogs.push(node.converse(&node, dialog()).await);
         }

@@ -216,3 +216,16 @@ fn a_sender_that_goes_back_in_time_gets_an_error_however_much_it_then_sends() {
         });
     }
 }
+
+#[test]
+fn only_a_node_of_the_cluster_has_its_inquiry_heard() {
+    simulate(async {
+        let [node, _] = Node::pair(&Wires::new(1, 0.0)).await;
+        let mut inquiries = node.broker.inquiries().unwrap();
+        let ask = |from| node.broker.reception().handle(from, b"\x01what have you?"[..].into());
+        assert!(ask(duologue_transport::Circle::Guests).await.is_empty() && inquiries.is_empty());
+        let answer = ask(duologue_transport::Circle::Cluster);
+        inquiries.recv().await.unwrap().answer.send("all".into()).unwrap();
+        assert_eq!(answer.await, "all");
+    });
+}

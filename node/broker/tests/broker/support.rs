@@ -40,6 +40,10 @@ impl Clock for RuntimeClock {
 struct AnyXml;
 
 impl BodyValidator for AnyXml {
+    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
+        self.check_xml(body, None)
+    }
+
     fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
         Ok(())
     }

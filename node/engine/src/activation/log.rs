@@ -41,26 +41,26 @@ impl Budget {
 
 pub(super) struct TaskLog<'a> {
     engine: &'a Engine,
-    database: DatabaseId,
-    queue: ObjectId,
+    pub task: ActivationTask,
 }
 
 impl<'a> TaskLog<'a> {
-    pub fn new(engine: &'a Engine, task: &ActivationTask) -> Self {
-        Self { engine, database: task.database, queue: task.queue }
+    pub fn new(engine: &'a Engine, task: ActivationTask) -> Self {
+        Self { engine, task }
     }
 
     fn write(&self, report: &SqlError, is_error: bool) {
         let now = self.engine.broker().store().clock().monotonic();
         let mut budgets = self.engine.tasks().budgets.0.lock();
-        let Some(left_out) = budgets.entry((self.database, self.queue, is_error)).or_default().spend(now) else {
+        let Some(left_out) = budgets.entry((self.task.database, self.task.queue, is_error)).or_default().spend(now)
+        else {
             return;
         };
         drop(budgets);
 
         let catalog = self.engine.broker().catalog();
-        let database = catalog.database(self.database).ok();
-        let queue = database.and_then(|database| database.object(self.queue)).map_or("", |queue| &queue.name.name);
+        let database = catalog.database(self.task.database).ok();
+        let queue = database.and_then(|database| database.object(self.task.queue)).map_or("", |queue| &queue.name.name);
         let (database, left_out) =
             (database.map_or("", |database| &database.name), Some(left_out).filter(|count| *count > 0));
         let text: String = report.message.chars().take(MAX_LINE_CHARS).collect();
@@ -85,6 +85,7 @@ impl Output for TaskLog<'_> {
     }
 
     fn error(&mut self, error: &SqlError) {
+        self.task.report_failure(&format!("{}: {:.MAX_LINE_CHARS$}", error.number, error.message));
         self.write(error, true);
     }
 }

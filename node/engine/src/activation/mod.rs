@@ -47,15 +47,15 @@ pub(crate) fn serve(engine: &Engine) {
     });
 }
 
-async fn run(engine: Engine, mut task: ActivationTask) {
-    let mut log = TaskLog::new(&engine, &task);
-    let (mut session, procedure) = match open(&engine, &task) {
+async fn run(engine: Engine, task: ActivationTask) {
+    let mut log = TaskLog::new(&engine, task);
+    let (mut session, procedure) = match open(&engine, &log.task) {
         Ok(opened) => opened,
         Err(error) => return log.error(&error),
     };
-    task.mark_started();
-    let ActivationTask { database, queue, .. } = task;
-    let running = RunningTask { session: session.id(), database, queue, activation: task.activation.clone() };
+    log.task.mark_started();
+    let ActivationTask { database, queue, .. } = log.task;
+    let running = RunningTask { session: session.id(), database, queue, activation: log.task.activation.clone() };
     engine.tasks().running.lock().insert(session.id(), running);
 
     let killed = session.killed();

@@ -8,7 +8,7 @@ use duologue_tsql::ast::{DatabaseOption, OptionValue};
 use duologue_values::{Result, SqlError};
 use serde::{Deserialize, Serialize};
 
-use crate::messaging::Numbered;
+use crate::messaging::{Numbered, positive};
 
 /// Options that scripts set, and whose value makes no difference here. They tune storage or the optimizer, or are
 /// defaults for SET options that every driver overrides as it connects.
@@ -102,6 +102,10 @@ pub(super) fn change_for(option: &DatabaseOption, database: &Database) -> Result
         ("BROKER_MISMATCH", Some(Word(word))) if word == "HOLD" => (DatabaseChange::OnMismatch(Mismatch::Hold), Nobody),
         ("BROKER_MISMATCH", Some(Word(word))) if word == "ERROR" => {
             (DatabaseChange::OnMismatch(Mismatch::Error), Nobody)
+        }
+        ("MAX_HELD_MESSAGES", Some(Off)) => (DatabaseChange::MaxHeldMessages(None), Nobody),
+        ("MAX_HELD_MESSAGES", Some(OptionValue::Number(limit))) => {
+            (DatabaseChange::MaxHeldMessages(Some(positive("MAX_HELD_MESSAGES", *limit)?)), Nobody)
         }
         ("TRUSTWORTHY", Some(switch @ (On | Off))) => {
             (settings(Settings { is_trustworthy: *switch == On, ..old }), Nobody)

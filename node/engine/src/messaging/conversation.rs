@@ -1,4 +1,4 @@
-//! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION and BEGIN CONVERSATION TIMER.
+//! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION, BEGIN CONVERSATION TIMER and RESUME.
 //!
 //! Each evaluates its operands, then makes one call to the broker, which does all of it or none.
 
@@ -11,6 +11,7 @@ use duologue_values::{Effect, ErrorKind, Result, SqlType, Value, check_explicit,
 use smallvec::SmallVec;
 
 use super::Numbered;
+use super::end_where::EndWhere;
 use super::receive::{GetGroup, Receive};
 use crate::binder::Binder;
 use crate::expr::{Expr, assign};
@@ -26,7 +27,9 @@ pub(crate) enum Conversation {
     GetGroup(GetGroup),
     End { handle: Expr, error: Option<Box<[Expr; 2]>> },
     CleanUp { handle: Expr },
+    EndWhere(Box<EndWhere>),
     Move { handle: Expr, group: Expr },
+    Resume { group: Expr },
     SetTimer { handle: Expr, seconds: Expr },
 }
 
@@ -46,6 +49,7 @@ pub(crate) struct SendMessage {
     handles: Vec<Expr>,
     message_type: Expr,
     body: Option<Expr>,
+    delay: Option<Expr>,
 }
 
 /// A variable that a statement puts a handle or a group's id in.
@@ -79,6 +83,10 @@ impl Binder<'_> {
                     }
                 }
             }
+            ast::Conversation::EndWhere { condition, cleans_up } => {
+                Conversation::EndWhere(Box::new(self.end_where(condition, *cleans_up)?))
+            }
+            ast::Conversation::Resume { group } => Conversation::Resume { group: self.guid(group)? },
             ast::Conversation::Move { handle, group } => {
                 Conversation::Move { handle: self.guid(handle)?, group: self.guid(group)? }
             }
@@ -128,6 +136,7 @@ impl Binder<'_> {
             handles: send.handles.iter().map(|handle| self.guid(handle)).collect::<Result<_>>()?,
             message_type: self.name_or_default(&send.message_type)?,
             body: body.map(|body| body.converted(SqlType::VARBINARY_MAX)),
+            delay: send.delay.as_ref().map(|seconds| self.expr_as(seconds, SqlType::Float)).transpose()?,
         })
     }
 }
@@ -146,6 +155,13 @@ impl Conversation {
         match self {
             Self::Send(_) | Self::Receive(_) => unreachable!("these are run without a box of their own"),
             Self::GetGroup(get) => return get.execute(cx).await,
+            Self::EndWhere(end) => return end.execute(cx).await,
+            Self::Resume { group } => {
+                let group = cx.group(group).await?;
+                let (service, _) = cx.session.transaction().queue_of_group(database, group).numbered()?;
+                cx.demand_queue_of(cx.session.catalog().database(database).numbered()?, service)?;
+                cx.session.transaction().resume_group(database, group).await.numbered()?;
+            }
             Self::Begin(begin) => begin.execute(cx).await?,
             Self::End { handle, error } => {
                 let handle = cx.handle(handle).await?;
@@ -231,9 +247,23 @@ impl SendMessage {
             },
             None => Default::default(),
         };
+        let delay = match &self.delay {
+            Some(seconds) => delay(cx.eval(seconds, &[]).await?)?,
+            None => Duration::ZERO,
+        };
         let database = cx.session.database.id;
         handles.iter().try_for_each(|handle| cx.authorize_on(*handle, Act::Converse))?;
-        cx.session.transaction().send(database, &handles, message_type, &body).await.numbered_for_use()
+        cx.session.transaction().send_after(delay, database, &handles, message_type, &body).await.numbered_for_use()
+    }
+}
+
+/// It is rounded up to the clock's milliseconds, so that a message is never early.
+fn delay(seconds: Value) -> Result<Duration> {
+    match seconds {
+        Value::Float(seconds) if (0.0..=f64::from(i32::MAX)).contains(&seconds) => {
+            Ok(Duration::from_millis((seconds * 1000.0).ceil() as u64))
+        }
+        _ => Err(ErrorKind::BadDelay.with(format!("DELAY must be from 0 to {} seconds.", i32::MAX))),
     }
 }
 

@@ -11,6 +11,7 @@ use super::Numbered;
 use super::conversation::parse_broker_guid;
 use super::queue_ddl::{alter_queue, create_notification, create_queue, drop_notifications, find_queue};
 use super::schema_collection;
+use super::validation::JsonSchema;
 use crate::run::Context;
 use crate::security::assign_owner;
 
@@ -55,7 +56,14 @@ async fn apply(cx: &mut Context<'_>, statement: &BrokerDdl) -> Result<()> {
             let (queue, contracts) = (own_queue(cx, queue)?, contracts.iter().map(String::as_str).collect::<Vec<_>>());
             cx.transaction().create_service(database, name, queue, &contracts).await
         }
-        BrokerDdl::AlterService { name, queue, changes } => {
+        BrokerDdl::AlterService { name, queue, changes, idle_timeout } => {
+            if let Some(timeout) = *idle_timeout {
+                let timeout = limit::<u32>("IDLE_TIMEOUT", timeout)?.map(|seconds| Duration::from_secs(seconds.into()));
+                cx.transaction().set_idle_timeout(database, name, timeout).await.numbered()?;
+                if queue.is_none() && changes.is_empty() {
+                    return Ok(());
+                }
+            }
             let queue = queue.as_ref().map(|queue| own_queue(cx, queue)).transpose()?;
             let changes: Vec<_> = changes.iter().map(contract_change).collect();
             cx.transaction().alter_service(database, name, queue, &changes).await
@@ -96,7 +104,22 @@ async fn validation_of(cx: &mut Context<'_>, validation: &ast::Validation) -> Re
         ast::Validation::ValidXml(name) => {
             Ok(Validation::ValidXml(schema_collection::lock(cx, name, LockMode::Shared).await?.id))
         }
+        ast::Validation::WellFormedJson => Ok(Validation::WellFormedJson),
+        ast::Validation::ValidJson(schema) => JsonSchema::document(schema).map(Validation::ValidJson),
     }
+}
+
+pub(super) fn limit<T: TryFrom<i64>>(option: &str, written: ast::Limit) -> Result<Option<T>> {
+    match written {
+        ast::Limit::Off => Ok(None),
+        ast::Limit::At(number) => positive(option, number).map(Some),
+    }
+}
+
+pub(crate) fn positive<T: TryFrom<i64>>(option: &str, number: i64) -> Result<T> {
+    let refusal =
+        || ErrorKind::BadBrokerLimit.with(format!("{option} must be 1 or more and fit its type, not {number}."));
+    T::try_from(number).ok().filter(|_| number > 0).ok_or_else(refusal)
 }
 
 fn sent_by(sent_by: ast::SentBy) -> SentBy {

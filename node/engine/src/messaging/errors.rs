@@ -75,6 +75,7 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::TypeNotInContract { .. } => ErrorKind::MessageTypeNotInContract,
         Error::WrongSender { sender: Role::Initiator, .. } => ErrorKind::SentByTargetOnly,
         Error::WrongSender { sender: Role::Target, .. } => ErrorKind::SentByInitiatorOnly,
+        Error::TransmissionQueueFull { .. } => ErrorKind::TransmissionQueueFull,
         Error::TimerBeyondLifetime => ErrorKind::TimerBeyondLifetime,
         Error::QueueDisabled(_) => ErrorKind::QueueDisabled,
         Error::BrokerGuidInUse(_) => ErrorKind::BrokerGuidInUse,

@@ -3,6 +3,7 @@
 
 mod conversation;
 mod ddl;
+mod end_where;
 mod endpoint;
 mod errors;
 mod queue;
@@ -13,8 +14,8 @@ mod validation;
 pub(crate) mod views;
 
 pub(crate) use conversation::Conversation;
-pub(crate) use ddl::define;
+pub(crate) use ddl::{define, positive};
 pub(crate) use endpoint::define_endpoint;
 pub(crate) use errors::Numbered;
 pub(crate) use schema_collection::AddSchemas;
-pub use validation::XmlValidator;
+pub use validation::Validator;

@@ -133,5 +133,6 @@ pub(super) fn validation_code(validation: ValidationClass) -> &'static str {
         ValidationClass::None => "N ",
         ValidationClass::Empty => "E ",
         ValidationClass::Xml => "X ",
+        ValidationClass::Json => "J ",
     }
 }

@@ -1,12 +1,15 @@
 //! CREATE and ALTER QUEUE, with their activation, and event notifications.
 
-use duologue_broker::catalog::{Activation, Definition, QueueEvent, QueueOptions, Subscription};
+use duologue_broker::catalog::{
+    Activation, Definition, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, Subscription,
+};
 use duologue_broker::{DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, ObjectName};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
+use super::ddl::{limit, positive};
 use crate::metadata;
 use crate::module::{Kind, ModuleRef};
 use crate::run::Context;
@@ -51,10 +54,19 @@ fn changed(
         let message = "A queue that has a QUEUE_ACTIVATION notification cannot also activate a procedure.";
         return Err(ErrorKind::ActivationExcludedByNotification.with(message));
     }
+    let (is_enabled, poison) =
+        (written.status.unwrap_or(old.is_enabled), written.poison_message_handling.unwrap_or_default());
+    let action = |parks| if parks { PoisonAction::Park } else { PoisonAction::DisableQueue };
+    let order = |is_fifo| if is_fifo { ReaderOrder::OldestFirst } else { ReaderOrder::NewestFirst };
     Ok(QueueOptions {
-        is_enabled: written.status.unwrap_or(old.is_enabled),
+        is_enabled,
+        disabled_reason: old.disabled_reason.filter(|_| !is_enabled),
         retains: written.retention.unwrap_or(old.retains),
-        stops_on_poison: written.poison_message_handling.unwrap_or(old.stops_on_poison),
+        handles_poison: poison.status.unwrap_or(old.handles_poison),
+        on_poison: poison.parks.map_or(old.on_poison, action),
+        max_attempts: poison.max_attempts.map_or(Ok(old.max_attempts), |most| positive("MAX_ATTEMPTS", most))?,
+        reader_order: written.is_fifo.map_or(old.reader_order, order),
+        max_messages: written.max_messages.map_or(Ok(old.max_messages), |most| limit("MAX_MESSAGES", most))?,
         activation,
         notifications: old.notifications,
     })

@@ -1,20 +1,51 @@
-//! Checks message bodies for the broker, which knows no XML.
+//! Checks message bodies for the broker, which knows neither XML nor JSON.
+
+use std::sync::OnceLock;
 
 use duologue_broker::BodyValidator;
-use duologue_broker::catalog::Object;
+use duologue_broker::catalog::{Document, Object};
 use duologue_values::xml::check_well_formed_document;
+use duologue_values::{SqlError, json};
+use serde::{Deserialize, Serialize};
 
+use super::Numbered;
 use super::schema_collection::SchemaCollection;
 
 /// The validator to open a [`Broker`](duologue_broker::Broker) with.
-pub struct XmlValidator;
+pub struct Validator;
 
-impl BodyValidator for XmlValidator {
+impl BodyValidator for Validator {
     fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String> {
         match schemas {
             Some(collection) => SchemaCollection::of(collection).and_then(|collection| collection.validate(body)),
             None => check_well_formed_document(body),
         }
         .map_err(|error| error.message.clone())
+    }
+
+    fn check_json(&self, body: &[u8], schema: Option<&Document>) -> Result<(), String> {
+        match schema {
+            Some(schema) => schema.read::<JsonSchema>().numbered().and_then(|schema| schema.validate(body)),
+            None => json::check_document(body),
+        }
+        .map_err(|error| error.message.clone())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct JsonSchema {
+    text: String,
+    #[serde(skip)]
+    compiled: OnceLock<Result<json::Schema, SqlError>>,
+}
+
+impl JsonSchema {
+    pub fn document(text: &str) -> Result<Document, SqlError> {
+        json::Schema::compile(text)?;
+        Ok(Document::new(&Self { text: text.to_owned(), compiled: OnceLock::new() }))
+    }
+
+    fn validate(&self, body: &[u8]) -> Result<(), SqlError> {
+        self.compiled.get_or_init(|| json::Schema::compile(&self.text)).as_ref().map_err(Clone::clone)?.validate(body)
     }
 }

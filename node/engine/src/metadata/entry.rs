@@ -87,8 +87,9 @@ impl Entry {
         Ok(entries)
     }
 
+    /// Duologue's own are left out, since their schema is not one of the database's.
     pub fn system_views(database: &Arc<Database>) -> impl Iterator<Item = Self> {
-        views::all().zip(0..).map(move |(view, number)| Self {
+        views::all().filter(|view| view.schema != "duologue").zip(0..).map(move |(view, number)| Self {
             database: Arc::clone(database),
             id: ObjectId(FIRST_SYSTEM_VIEW - number),
             schema: schemas::id_of(database, view.schema).unwrap_or(schemas::SYS),

@@ -99,7 +99,7 @@ impl Usage<'_> {
             }
             Conversation::Send(send) => {
                 self.names(&send.message_type)?;
-                self.exprs(send.handles.iter().chain(&send.body))
+                self.exprs(send.handles.iter().chain(&send.body).chain(&send.delay))
             }
             Conversation::Receive(receive) => self.receive(receive),
             Conversation::GetGroup(get) => self.variable(&get.variable).and(self.wait(&get.wait)),
@@ -109,7 +109,8 @@ impl Usage<'_> {
             Conversation::End { handle, how: Ending::Error { code, description } } => {
                 self.exprs([handle, code, description])
             }
-            Conversation::End { handle, .. } => self.expr(handle),
+            Conversation::End { handle: id, .. } | Conversation::Resume { group: id } => self.expr(id),
+            Conversation::EndWhere { condition, .. } => self.condition(condition),
         }
     }
 

@@ -51,9 +51,7 @@ pub(crate) fn procedure(
     name: &ObjectName,
     arguments: Vec<Argument>,
 ) -> Result<Frame> {
-    let in_system_schema =
-        name.schema.as_deref().is_none_or(|schema| ["sys", "dbo"].iter().any(|s| same_name(s, schema)));
-    if let Some(procedure) = SystemProcedure::named(&name.name).filter(|_| in_system_schema) {
+    if let Some(procedure) = SystemProcedure::named(name) {
         // `other.sys.sp_name` runs in that database.
         let database = name.database.as_deref().map(|name| session.find_database(name)).transpose()?;
         let frame = system_procedure(session, procedure, arguments)?;

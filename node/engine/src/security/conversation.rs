@@ -59,7 +59,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn demand_queue_of(&self, database: &Database, service: ServiceId) -> Result<()> {
+    pub fn demand_queue_of(&self, database: &Database, service: ServiceId) -> Result<()> {
         match database.services.get(service).and_then(|service| database.object(service.queue)) {
             Some(queue) => self.demand(
                 database.id,

@@ -108,7 +108,7 @@ impl Binder<'_> {
                 self.need_to_refer_to(Of::Object, queue);
                 contracts.iter().for_each(|contract| self.need_to_refer_to(Of::Contract, &ObjectName::bare(contract)));
             }
-            B::AlterService { name, queue, changes } => {
+            B::AlterService { name, queue, changes, .. } => {
                 self.need_on(Alter, Of::Service, name);
                 queue.iter().for_each(|queue| self.need_to_refer_to(Of::Object, queue));
                 for change in changes {

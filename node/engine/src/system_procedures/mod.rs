@@ -11,6 +11,7 @@ mod version;
 
 use std::sync::{Arc, OnceLock};
 
+use duologue_tsql::ast::ObjectName;
 use duologue_values::{Result, Value};
 use futures_util::future::LocalBoxFuture;
 
@@ -39,7 +40,8 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 18] = [
+static PROCEDURES: [SystemProcedure; 19] = [
+    SystemProcedure::new("diagnose", crate::diagnose::PROCEDURE),
     SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
     SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),
     SystemProcedure::new("sp_changedbowner", principals::CHANGE_OWNER),
@@ -70,8 +72,12 @@ impl SystemProcedure {
         self
     }
 
-    pub fn named(name: &str) -> Option<&'static Self> {
-        PROCEDURES.iter().find(|procedure| same_name(procedure.name, name))
+    /// SQL Server's are in `sys` and answer in `dbo` too. Duologue's own need their schema.
+    pub fn named(name: &ObjectName) -> Option<&'static Self> {
+        let procedure = PROCEDURES.iter().find(|procedure| same_name(procedure.name, &name.name))?;
+        let schemas: &[_] = if procedure.name.get(1..3) == Some("p_") { &["sys", "dbo"] } else { &["duologue"] };
+        let written = name.schema.as_deref().unwrap_or("sys");
+        schemas.iter().any(|schema| same_name(schema, written)).then_some(procedure)
     }
 
     pub fn program(&self, parameters: &str, body: Body) -> Result<Arc<Program>> {

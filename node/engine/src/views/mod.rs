@@ -51,6 +51,7 @@ static VIEWS: &[&[SystemView]] = &[
     messaging::views::SCHEMA_COLLECTIONS,
     messaging::views::CONVERSATIONS,
     messaging::views::FORWARDING,
+    messaging::views::HEALTH,
 ];
 
 pub(crate) const NAME: SqlType = SqlType::SYSNAME;

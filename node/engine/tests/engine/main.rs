@@ -26,11 +26,11 @@ fn main() {
             script::parse(&fs::read_to_string(&path)?).and_then(|steps| runner::run(&steps)).map_err(failure)
         })
     });
-    let trials = scripts
-        .chain(api::trials())
-        .chain(concurrency::trials())
-        .chain(permissions::trials())
-        .chain([oracle::trial(), model::trial()]);
+    let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain(permissions::trials()).chain([
+        oracle::trial(),
+        model::trial(),
+        model::extensions::trial(),
+    ]);
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use duologue_broker::Broker;
-use duologue_engine::{Engine, XmlValidator};
+use duologue_engine::{Engine, Validator};
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options};
 use duologue_transport::Offline;
@@ -33,7 +33,7 @@ impl Machine {
             let options = Options { segment_bytes: 256 << 10, ..Options::default() };
             let store = self.disk.open_store(Arc::new(clock), options).unwrap();
             actix_rt::spawn(store.clone().run_syncer());
-            let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(XmlValidator)).await.unwrap();
+            let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(Validator)).await.unwrap();
             let engine = Engine::open(broker);
             let result = work(engine.clone()).await;
             engine.broker().close();

@@ -29,6 +29,10 @@ const WAIT_FOREVER: &str = "WAITFOR DELAY '10:00:00'";
 struct Unchecked;
 
 impl BodyValidator for Unchecked {
+    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
+        self.check_xml(body, None)
+    }
+
     fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
         Ok(())
     }

@@ -2,7 +2,7 @@
 //!
 //! Handles, groups, times and the like are expressions, though scripts mostly have a variable or a literal there.
 
-use super::{ExecuteAs, Expr, NameOrVariable, ObjectName, SelectItem};
+use super::{Condition, ExecuteAs, Expr, NameOrVariable, ObjectName, SelectItem};
 
 /// A statement that defines a broker object.
 #[derive(Debug, Clone, PartialEq)]
@@ -52,6 +52,8 @@ pub enum BrokerDdl {
         name: String,
         queue: Option<ObjectName>,
         changes: Vec<ContractChange>,
+        /// In seconds.
+        idle_timeout: Option<Limit>,
     },
     DropService(String),
     CreatePriority {
@@ -88,6 +90,16 @@ pub enum Validation {
     WellFormedXml,
     /// With its schema collection.
     ValidXml(ObjectName),
+    WellFormedJson,
+    /// With its schema.
+    ValidJson(String),
+}
+
+/// A number, whose range is not checked, or OFF.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Off,
+    At(i64),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -114,8 +126,19 @@ pub enum ContractChange {
 pub struct QueueOptions {
     pub status: Option<bool>,
     pub retention: Option<bool>,
-    pub poison_message_handling: Option<bool>,
+    pub poison_message_handling: Option<PoisonHandling>,
     pub activation: Option<Activation>,
+    /// `READER_ORDER = FIFO`
+    pub is_fifo: Option<bool>,
+    pub max_messages: Option<Limit>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct PoisonHandling {
+    pub status: Option<bool>,
+    /// `ACTION = PARK`
+    pub parks: Option<bool>,
+    pub max_attempts: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -195,6 +218,8 @@ pub enum Conversation {
     Move { handle: Expr, group: Expr },
     BeginTimer { handle: Expr, seconds: Expr },
     End { handle: Expr, how: Ending },
+    EndWhere { condition: Condition, cleans_up: bool },
+    Resume { group: Expr },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -221,6 +246,8 @@ pub struct SendMessage {
     pub handles: Vec<Expr>,
     pub message_type: Option<NameOrVariable>,
     pub body: Option<Expr>,
+    /// In seconds.
+    pub delay: Option<Expr>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

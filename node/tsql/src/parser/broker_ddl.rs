@@ -3,8 +3,9 @@
 use super::{Parser, Result};
 use crate::ParseErrorKind;
 use crate::ast::{
-    Activation, ActivationOptions, BrokerDdl, ContractChange, ContractMessage, Criterion, EventNotification,
-    ObjectName, PriorityLevel, PriorityOptions, QueueEvent, QueueOptions, RouteOptions, SentBy, Validation,
+    Activation, ActivationOptions, BrokerDdl, ContractChange, ContractMessage, Criterion, EventNotification, Limit,
+    ObjectName, PoisonHandling, PriorityLevel, PriorityOptions, QueueEvent, QueueOptions, RouteOptions, SentBy,
+    Validation,
 };
 
 impl Parser<'_> {
@@ -65,7 +66,8 @@ impl Parser<'_> {
             let name = self.name()?;
             let queue = self.after("ON QUEUE", Self::object_name)?;
             let changes = if self.at("(") { self.parenthesized_list(Self::contract_change)? } else { Vec::new() };
-            Ok(BrokerDdl::AlterService { name, queue, changes })
+            let idle_timeout = self.after("WITH IDLE_TIMEOUT", |p| p.expect("=").and_then(|()| p.limit()))?;
+            Ok(BrokerDdl::AlterService { name, queue, changes, idle_timeout })
         } else if self.eat("BROKER PRIORITY") {
             let name = self.name()?;
             self.expect("FOR CONVERSATION")?;
@@ -112,9 +114,18 @@ impl Parser<'_> {
         } else if self.eat("VALID_XML") {
             self.expect("WITH SCHEMA COLLECTION")?;
             self.local_name().map(Validation::ValidXml)
+        } else if self.eat("WELL_FORMED_JSON") {
+            Ok(Validation::WellFormedJson)
+        } else if self.eat("VALID_JSON") {
+            self.expect("WITH SCHEMA =")?;
+            self.string().map(Validation::ValidJson)
         } else {
-            Err(self.expected("NONE, EMPTY, WELL_FORMED_XML or VALID_XML"))
+            Err(self.expected("NONE, EMPTY, WELL_FORMED_XML, VALID_XML, WELL_FORMED_JSON or VALID_JSON"))
         }
+    }
+
+    fn limit(&mut self) -> Result<Limit> {
+        if self.eat("OFF") { Ok(Limit::Off) } else { self.integer().map(Limit::At) }
     }
 
     fn contract_message(&mut self) -> Result<ContractMessage> {
@@ -145,15 +156,28 @@ impl Parser<'_> {
     /// After WITH.
     fn queue_options(&mut self, creating: bool) -> Result<QueueOptions> {
         let mut options = QueueOptions::default();
-        self.named_options(&["STATUS", "RETENTION", "ACTIVATION", "POISON_MESSAGE_HANDLING"], |p, name| match name {
+        let names = ["STATUS", "RETENTION", "ACTIVATION", "POISON_MESSAGE_HANDLING", "READER_ORDER", "MAX_MESSAGES"];
+        self.named_options(&names, |p, name| match name {
             "STATUS" => p.option(&mut options.status, Self::on_or_off),
             "RETENTION" => p.option(&mut options.retention, Self::on_or_off),
             "ACTIVATION" => p.option_without_sign(&mut options.activation, |p| p.activation(creating)),
-            _ => p.option_without_sign(&mut options.poison_message_handling, |p| {
-                p.parenthesized(|p| p.expect("STATUS =").and_then(|()| p.on_or_off()))
-            }),
+            "READER_ORDER" => p.option(&mut options.is_fifo, |p| p.expect_one(&[("LIFO", false), ("FIFO", true)])),
+            "MAX_MESSAGES" => p.option(&mut options.max_messages, Self::limit),
+            _ => {
+                p.option_without_sign(&mut options.poison_message_handling, |p| p.parenthesized(Self::poison_handling))
+            }
         })?;
         Ok(options)
+    }
+
+    fn poison_handling(&mut self) -> Result<PoisonHandling> {
+        let mut handling = PoisonHandling::default();
+        self.named_options(&["STATUS", "ACTION", "MAX_ATTEMPTS"], |p, name| match name {
+            "STATUS" => p.option(&mut handling.status, Self::on_or_off),
+            "ACTION" => p.option(&mut handling.parks, |p| p.expect_one(&[("DISABLE_QUEUE", false), ("PARK", true)])),
+            _ => p.option(&mut handling.max_attempts, Self::integer),
+        })?;
+        Ok(handling)
     }
 
     /// After ACTIVATION.

@@ -16,6 +16,14 @@ impl Parser<'_> {
             "RECEIVE" => Conversation::Receive(self.receive()?),
             "GET" => Conversation::GetGroup(self.get_group()?),
             "MOVE" => self.move_conversation()?,
+            "RESUME" => {
+                self.expect("RESUME CONVERSATION GROUP")?;
+                Conversation::Resume { group: self.expr()? }
+            }
+            _ if self.next_is("CONVERSATIONS") => {
+                self.expect("END CONVERSATIONS WHERE")?;
+                Conversation::EndWhere { condition: self.condition()?, cleans_up: self.eat("WITH CLEANUP") }
+            }
             _ => self.end_conversation()?,
         };
         Ok(StatementKind::Conversation(Box::new(statement)))
@@ -107,7 +115,8 @@ impl Parser<'_> {
         let handles = if self.at("(") { self.parenthesized_list(Self::expr)? } else { vec![self.simple_value()?] };
         let message_type = self.after("MESSAGE", |p| p.expect("TYPE").and_then(|()| p.name_or_variable()))?;
         let body = self.at("(").then(|| self.parenthesized_expr()).transpose()?;
-        Ok(SendMessage { handles, message_type, body })
+        let delay = self.after("WITH DELAY =", Self::expr)?;
+        Ok(SendMessage { handles, message_type, body, delay })
     }
 
     fn receive(&mut self) -> Result<Receive> {

@@ -42,7 +42,9 @@ impl<'a> Parser<'a> {
         let mut statements = Vec::new();
         loop {
             self.skip_semicolons();
-            if self.kind() == Kind::End || (self.at("END") && !self.next_is("CONVERSATION")) {
+            if self.kind() == Kind::End
+                || (self.at("END") && !self.next_is("CONVERSATION") && !self.next_is("CONVERSATIONS WHERE"))
+            {
                 return Ok(statements);
             }
             statements.push(self.statement()?);
@@ -74,7 +76,8 @@ impl<'a> Parser<'a> {
             "BEGIN" if self.next_is("TRY") => Self::try_catch,
             "BEGIN" => Self::block,
             "SEND" | "RECEIVE" => Self::conversation,
-            "END" | "GET" | "MOVE" if self.next_is("CONVERSATION") => Self::conversation,
+            "END" | "GET" | "MOVE" | "RESUME" if self.next_is("CONVERSATION") => Self::conversation,
+            "END" if self.next_is("CONVERSATIONS") => Self::conversation,
             "WAITFOR" => Self::wait_for,
             "DECLARE" => Self::declare,
             "SET" => Self::set,
@@ -127,7 +130,7 @@ impl<'a> Parser<'a> {
                 "SEND" => self.next_is("ON CONVERSATION"),
                 "RECEIVE" => self.next_is("TOP") || self.next_is("*") || (self.is_expr_at(next) && !self.next_is("(")),
                 "THROW" => matches!(self.kind_at(next), Kind::Integer | Kind::Variable),
-                "GET" | "MOVE" => self.next_is("CONVERSATION"),
+                "GET" | "MOVE" | "RESUME" => self.next_is("CONVERSATION"),
                 "ENABLE" | "DISABLE" => self.next_is("TRIGGER"),
                 _ => false,
             }

@@ -7,7 +7,8 @@ use duologue_store::{Batch, Key};
 
 use crate::catalog::ValidationClass;
 use crate::dialog::{
-    Admitted, Alarm, Attention, Endpoint, Far, Fate, Fault, Inbound, InboxHeader, Lane, OutboxHeader, Rank,
+    Admitted, Alarm, Attention, Ending, Endpoint, Far, Farewell, Fate, Fault, Idleness, Inbound, InboxHeader, Lane,
+    OutboxHeader, Rank,
 };
 use crate::node::Node;
 use crate::{DatabaseId, Handle, MessageTypeId, Result, Serial, Timestamp, keys, record};
@@ -25,6 +26,9 @@ pub(super) struct Edit<'a> {
     batch: Batch,
     first_enqueued: Option<u64>,
     next_due: Option<Timestamp>,
+    /// What its service's count of waiting messages has of it so far.
+    counted_messages: i64,
+    is_delay_over: bool,
 }
 
 /// An edit that has been committed.
@@ -34,6 +38,7 @@ pub(super) struct Edited {
     pub serial: Serial,
     /// Its entries in the transmission queue may have to be frozen or discarded.
     pub affects_outbox: bool,
+    pub was_purged: bool,
 }
 
 impl<'a> Edit<'a> {
@@ -47,8 +52,18 @@ impl<'a> Edit<'a> {
     }
 
     pub fn opening(node: &'a Arc<Node>, database: DatabaseId, endpoint: Endpoint) -> Self {
-        let (now, batch) = (node.now(), Batch::new());
-        Self { node, database, now, endpoint, stored: None, batch, first_enqueued: None, next_due: None }
+        Self {
+            node,
+            database,
+            now: node.now(),
+            counted_messages: endpoint.counted_messages(),
+            endpoint,
+            stored: None,
+            batch: Batch::new(),
+            first_enqueued: None,
+            next_due: None,
+            is_delay_over: false,
+        }
     }
 
     /// Enqueues the messages that the endpoint has accepted. Those from a transmission queue of this node are moved,
@@ -109,8 +124,73 @@ impl<'a> Edit<'a> {
                 self.enqueue_own(Lane::Timer, MessageTypeId::DIALOG_TIMER, ValidationClass::Empty, &[])
             }
             Alarm::Lifetime if self.endpoint.expire() => self.enqueue_error(&Fault::lifetime_expired()),
+            Alarm::Delay => {
+                self.is_delay_over = true;
+                Ok(())
+            }
+            Alarm::Idle => {
+                self.endpoint.inbound.idle_check.take_if(|check| *check == due);
+                Ok(())
+            }
             // Reaping is part of every commit.
             _ => Ok(()),
+        }
+    }
+
+    /// Ends it as END CONVERSATION would, if its idle timeout has run out. Here no message can arrive between the check
+    /// and the commit. Gives the sequence number of the EndDialog, if there is one.
+    pub fn end_if_idle(&mut self, is_locked: bool) -> Result<Option<u64>> {
+        let (database, serial) = (self.database, self.endpoint.identity.serial);
+        let last_sent = self.endpoint.send_sequence().checked_sub(1).map(|last| keys::outbox(database, serial, last));
+        let is_sending = last_sent.map(|key| self.node.store.get(&key)).transpose()?.flatten().is_some();
+        if self.idleness(is_locked || is_sending) != Idleness::Expired {
+            return Ok(None);
+        }
+        let farewell = self.endpoint.bid_farewell(Farewell::EndDialog);
+        if let Some(sequence) = farewell {
+            let (message_type, due) = (MessageTypeId::END_DIALOG, Timestamp::default());
+            let header = OutboxHeader { message_type, enqueued: self.now, due };
+            self.batch.insert(keys::outbox(database, serial, sequence), header.with_body(&[]));
+        }
+        self.endpoint.outbound.ending = Some(Ending::Ended);
+        self.batch
+            .put(keys::outbound(database, self.endpoint.identity.handle), record::encode(&self.endpoint.outbound));
+        Ok(farewell)
+    }
+
+    /// The commit sets a new one, if one is needed.
+    pub fn cancel_idle_check(&mut self) {
+        if let Some(check) = self.endpoint.inbound.idle_check.take() {
+            self.batch.delete(keys::due(self.database, check, self.endpoint.identity.handle, Alarm::Idle));
+        }
+    }
+
+    fn idleness(&self, is_busy: bool) -> Idleness {
+        let catalog = self.node.catalog();
+        let service = catalog.broker_of(self.database).and_then(|its| its.services.get(self.endpoint.identity.service));
+        let timeout = service.and_then(|service| service.idle_timeout);
+        timeout.map_or(Idleness::Spared, |timeout| self.endpoint.idleness(timeout, is_busy, self.now))
+    }
+
+    fn write_idle_check(&mut self) {
+        if self.endpoint.is_ended() {
+            self.cancel_idle_check();
+        } else if self.endpoint.inbound.idle_check.is_none()
+            && let Idleness::CheckAt(due) = self.idleness(true)
+        {
+            self.endpoint.inbound.idle_check = Some(due);
+            self.schedule(keys::due(self.database, due, self.endpoint.identity.handle, Alarm::Idle), due);
+        }
+    }
+
+    fn write_counts(&mut self, fate: Fate) {
+        let (database, service) = (self.database, self.endpoint.identity.service);
+        self.batch.add(keys::ready_count(database, service), self.endpoint.counted_messages() - self.counted_messages);
+        let state = (fate != Fate::Removed && self.endpoint.is_visible()).then(|| self.endpoint.state());
+        let old = std::mem::replace(&mut self.endpoint.inbound.counted_as, state);
+        if old != state {
+            old.into_iter().for_each(|old| self.batch.add(keys::endpoint_count(database, service, old), -1));
+            state.into_iter().for_each(|new| self.batch.add(keys::endpoint_count(database, service, new), 1));
         }
     }
 
@@ -127,6 +207,8 @@ impl<'a> Edit<'a> {
             self.purge();
         }
         let fate = self.endpoint.fate(self.now);
+        self.write_idle_check();
+        self.write_counts(fate);
         self.write_endpoint(fate);
         self.write_attention()?;
 
@@ -147,8 +229,10 @@ impl<'a> Edit<'a> {
         }
         let Inbound { far, key, .. } = self.endpoint.inbound;
         let has_changed = old_inbound.is_some_and(|old| (old.far, old.key) != (far, key));
-        let affects_outbox = self.endpoint.outbound.next_send > 0 && (was_purged || has_changed || fate != Fate::Stays);
-        Ok(Some(Edited { endpoint: (fate != Fate::Removed).then_some(self.endpoint), serial, affects_outbox }))
+        let affects_outbox = self.endpoint.outbound.next_send > 0
+            && (was_purged || has_changed || self.is_delay_over || fate != Fate::Stays);
+        let endpoint = (fate != Fate::Removed).then_some(self.endpoint);
+        Ok(Some(Edited { endpoint, serial, affects_outbox, was_purged }))
     }
 
     fn enqueue_own(
@@ -169,6 +253,7 @@ impl<'a> Edit<'a> {
         let first = self.node.serials.take(&self.node.store, count)?;
         if count > 0 {
             self.first_enqueued.get_or_insert(first);
+            self.endpoint.inbound.touched = self.now;
         }
         Ok(first)
     }
@@ -243,7 +328,7 @@ impl<'a> Edit<'a> {
 
     fn schedule(&mut self, key: Key, due: Timestamp) {
         self.batch.put(key, Bytes::new());
-        self.next_due = Some(due);
+        self.next_due = Some(self.next_due.map_or(due, |other| other.min(due)));
     }
 
     fn delete_if_some(&mut self, key: Option<Key>) {

@@ -25,7 +25,8 @@ use super::{GroupKey, GroupRef, Origin, transmission};
 use crate::chance::HashMap;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::{Admitted, Alarm, Endpoint, Envelope, Far, Fault, InboxHeader, Outbound, Rank, Receipt, Verdict};
-use crate::keys::{self, Fields};
+use crate::health::GroupLockReport;
+use crate::keys;
 use crate::locks::{Deadlock, Ticket};
 use crate::node::{Node, Pending};
 use crate::{BrokerGuid, DatabaseId, Error, GroupId, Handle, Result, ServiceId, Timestamp, TransactionId};
@@ -67,6 +68,7 @@ pub(crate) enum Request {
     Rank(Handle),
     /// The group's queue is another, or has yet to hear of it.
     Publish(Pending),
+    ReportLock(oneshot::Sender<Option<GroupLockReport>>),
 }
 
 pub(crate) struct LockRequest {
@@ -101,6 +103,7 @@ pub(crate) enum Event {
     Due(Alarm, Timestamp),
     /// A binding now applies to it.
     Bound,
+    IdleTimeoutChanged,
 }
 
 pub(crate) struct ConversationGroup {
@@ -111,6 +114,7 @@ pub(crate) struct ConversationGroup {
     service: Option<ServiceId>,
     group: Group<LockRequest>,
     uncommitted: HashMap<Handle, Outbound>,
+    last_grant: Option<GroupLockReport>,
 }
 
 impl Actor for ConversationGroup {
@@ -146,6 +150,7 @@ impl Handler<Letter> for ConversationGroup {
                 self.group.forget_published();
                 awaited = pending;
             }
+            Request::ReportLock(reply) => drop(reply.send(self.group.holder().and(self.last_grant))),
         }
         self.node.stop_on_error(outcome);
         self.publish();
@@ -157,7 +162,8 @@ impl Handler<Letter> for ConversationGroup {
 /// The lock.
 impl ConversationGroup {
     pub fn new(node: Arc<Node>, (database, id): GroupKey) -> Self {
-        Self { node, database, id, service: None, group: Group::default(), uncommitted: HashMap::default() }
+        let (group, uncommitted) = Default::default();
+        Self { node, database, id, service: None, group, uncommitted, last_grant: None }
     }
 
     fn lock(&mut self, request: LockRequest, this: GroupRef) {
@@ -181,6 +187,9 @@ impl ConversationGroup {
 
     fn grant(&mut self, transaction: TransactionId, conversations: usize, this: GroupRef) -> Grant {
         self.publish();
+        if self.last_grant.is_none_or(|last| last.holder != transaction) {
+            self.last_grant = Some(GroupLockReport { group: self.id, holder: transaction, since: self.node.now() });
+        }
         let conversations = self.group.conversations(conversations);
         Grant { id: self.id, lock: GroupLock::new(this, transaction), conversations }
     }
@@ -252,16 +261,13 @@ impl ConversationGroup {
     fn load(&mut self) -> Result<()> {
         let marked = self.node.store.snapshot().prefix(&keys::group_attention(self.database, self.id));
         for row in marked.collect::<Vec<_>>() {
-            let (key, _) = row?;
-            let mut fields = Fields::of(&key);
-            let (_, handle) = (fields.guid()?, Handle(fields.guid()?));
-            self.update(handle, Event::Refresh, &Pending::default())?;
+            self.update(keys::handle_in_group(&row?.0)?, Event::Refresh, &Pending::default())?;
         }
         Ok(())
     }
 
     fn arrive(&mut self, delivery: Delivery) -> Result<()> {
-        let Delivery { handle, broker, envelope, admitted, opening, origin } = delivery;
+        let Delivery { handle, broker, envelope, mut admitted, opening, origin } = delivery;
         let node = self.node.clone();
         let (mut edit, catalog_version) = match (Edit::of(&node, self.database, handle)?, opening) {
             (Some(edit), _) => (edit, None),
@@ -274,6 +280,13 @@ impl ConversationGroup {
         // It has been moved, opened or given a key since the service looked.
         if edit.endpoint.group() != self.id || !origin.has_shown(edit.endpoint.inbound.key) {
             origin.answer(Receipt::refusing(Verdict::Resend));
+            return Ok(());
+        }
+
+        // Others may have taken the room that the service saw.
+        admitted.fit_into(node.room(self.database, edit.endpoint.identity.service)?);
+        if catalog_version.is_some() && admitted.messages.is_empty() && admitted.refusal.is_some() {
+            origin.answer(admitted.receipt_without_endpoint(&envelope));
             return Ok(());
         }
 
@@ -310,6 +323,7 @@ impl ConversationGroup {
                 group.tell(Request::Update { handle, event, pending: pending.clone() });
                 return Ok(());
             }
+            let (service, mut farewell) = (edit.endpoint.identity.service, None);
             match &event {
                 Event::Refresh => {}
                 Event::Acknowledged { by, covers_farewell } => {
@@ -320,12 +334,45 @@ impl ConversationGroup {
                 }
                 Event::Failed(far, fault) => edit.fail(*far, fault)?,
                 Event::Bound => _ = edit.endpoint.inbound.key.get_or_insert_with(SessionKey::random),
-                Event::Due(alarm, due) => edit.ring(*alarm, *due)?,
+                Event::Due(alarm, due) => {
+                    edit.ring(*alarm, *due)?;
+                    if *alarm == Alarm::Idle {
+                        farewell = edit.end_if_idle(self.group.holder().is_some())?;
+                    }
+                }
+                Event::IdleTimeoutChanged => edit.cancel_idle_check(),
             }
-            if let Some(edited) = edit.commit(None)? {
-                return self.take_in(handle, edited, pending);
+            let Some(edited) = edit.commit(None)? else { continue };
+            if let Some((sequence, endpoint)) = farewell.zip(edited.endpoint.as_ref()) {
+                let (endpoint, entries, pending) =
+                    (Box::new(endpoint.clone()), sequence..sequence + 1, pending.clone());
+                let committed = transmission::Request::Committed { endpoint, entries, pending };
+                node.transmission_queue(self.database).do_send(committed);
+            }
+            if edited.was_purged {
+                self.unpark_if_empty(service)?;
+            }
+            return self.take_in(handle, edited, pending);
+        }
+    }
+
+    fn unpark_if_empty(&mut self, service: ServiceId) -> Result<()> {
+        let (store, key) = (&self.node.store, keys::parked(self.database, service, self.id));
+        if store.get(&key)?.is_none() {
+            return Ok(());
+        }
+        for member in store.snapshot().prefix(&keys::members(self.database, self.id)) {
+            let endpoint = self.node.identities.endpoint(store, self.database, keys::handle_in_group(&member?.0)?)?;
+            if endpoint.is_some_and(|endpoint| !endpoint.is_ended()) {
+                return Ok(());
             }
         }
+        let mut batch = Batch::new();
+        batch.delete(key);
+        self.node.commit(batch)?;
+        self.service = Some(service);
+        self.queue().inspect(|(_, queue)| queue.do_send(queue::Request::Resumed(self.id)));
+        Ok(())
     }
 
     /// For an endpoint that has been removed, or has moved to another group.
@@ -334,8 +381,9 @@ impl ConversationGroup {
             // The holder may be moving it here.
             self.rank_from_store(handle)?;
             self.node.count_move();
-            if let Some((_, queue)) = self.queue() {
+            if let Some((service, queue)) = self.queue() {
                 queue.do_send(queue::Request::Moved { group: self.id });
+                self.unpark_if_empty(service)?;
             }
             return Ok(());
         }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use actix::{ActorFutureExt, Addr, AsyncContext, Context, WrapFuture};
+use duologue_store::Batch;
 
 use super::monitor::{Advice, MonitorState, Readers};
 use super::{Queue, Request};
 use crate::catalog::{Activation, Object, QueueEvent};
+use crate::health::ActivationError;
 use crate::node::Node;
-use crate::{DatabaseId, Error, ObjectId, Result, Timestamp, Transaction};
+use crate::{DatabaseId, Error, ObjectId, Result, Timestamp, Transaction, keys, record};
 
 /// The order to run a queue's procedure once. The queue counts the reader as running until this is dropped.
 pub struct ActivationTask {
@@ -17,6 +19,7 @@ pub struct ActivationTask {
     pub activation: Activation,
     actor: Addr<Queue>,
     has_run: bool,
+    has_failed: bool,
 }
 
 impl ActivationTask {
@@ -24,11 +27,17 @@ impl ActivationTask {
     pub fn mark_started(&mut self) {
         self.has_run = true;
     }
+
+    /// For an error that the procedure has left uncaught, or that kept it from starting.
+    pub fn report_failure(&mut self, text: &str) {
+        self.has_failed = true;
+        self.actor.do_send(Request::ProcedureFailed(text.into()));
+    }
 }
 
 impl Drop for ActivationTask {
     fn drop(&mut self) {
-        self.actor.do_send(Request::ProcedureEnded { has_run: self.has_run });
+        self.actor.do_send(Request::ProcedureEnded { has_run: self.has_run, has_failed: self.has_failed });
     }
 }
 
@@ -87,6 +96,7 @@ impl Queue {
                     activation,
                     actor: context.address(),
                     has_run: false,
+                    has_failed: false,
                 });
             }
             Advice::LookAgainAt(due) if self.alarm.is_none_or(|(set_for, _)| due < set_for) => {
@@ -97,6 +107,16 @@ impl Queue {
                 self.alarm.replace((due, handle)).map(|(_, old)| context.cancel_future(old));
             }
             Advice::LookAgainAt(_) => {}
+        }
+    }
+
+    pub(super) fn note_failure(&mut self, text: Arc<str>) {
+        self.activity.activation_failures += 1;
+        self.activity.is_activation_failing = true;
+        if self.options().is_some() {
+            let (mut batch, error) = (Batch::new(), ActivationError { text, time: self.node.now() });
+            batch.put(keys::activation_error(self.database, self.id), record::encode(&error));
+            self.node.stop_on_error(self.node.commit(batch).map(drop));
         }
     }
 

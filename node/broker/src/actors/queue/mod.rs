@@ -14,8 +14,9 @@ use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 pub use activation::{ActivationTask, MonitorReport};
-use monitor::Monitor;
 pub use monitor::MonitorState;
+use monitor::{Backlog, Monitor};
+use poison::Attempts;
 pub(crate) use poison::Suspect;
 pub(crate) use state::Wanted;
 use state::{Decision, Line};
@@ -24,6 +25,7 @@ use super::QueueKey;
 use super::group::{self, Grant, News};
 use crate::catalog::{Object, QueueOptions};
 use crate::dialog::Rank;
+use crate::health::QueueActivity;
 use crate::node::{Node, Pending};
 use crate::{DatabaseId, GroupId, ObjectId, ServiceId, Timestamp, TransactionId};
 
@@ -76,7 +78,15 @@ pub(crate) enum Request {
     /// What the store says is waiting, when the node starts.
     Seed(Vec<(GroupId, ServiceId, Rank)>),
     /// A transaction that received messages has committed.
-    Committed,
+    Committed {
+        messages: u64,
+        /// Those that it received from, if the queue parks.
+        groups: Vec<(GroupId, ServiceId)>,
+    },
+    /// The group's record of parking is gone.
+    Resumed(GroupId),
+    /// A message has found the queue at its MAX_MESSAGES.
+    FoundFull,
     RolledBack {
         suspect: Box<Suspect>,
         pending: Pending,
@@ -87,8 +97,11 @@ pub(crate) enum Request {
     },
     ProcedureEnded {
         has_run: bool,
+        has_failed: bool,
     },
+    ProcedureFailed(Arc<str>),
     Report(oneshot::Sender<MonitorReport>),
+    ReportActivity(oneshot::Sender<QueueActivity>),
     CatalogChanged(Pending),
 }
 
@@ -103,7 +116,11 @@ pub(crate) struct Queue {
     line: Line<Reply>,
     /// The services whose groups may be on offer.
     services: SmallVec<[ServiceId; 2]>,
+    attempts: Attempts,
     is_stopping: bool,
+    has_been_full: bool,
+    /// The parts that are counted here. The others are filled in for a report.
+    activity: QueueActivity,
     monitor: Monitor,
     /// The queue's catalog entry, while it has a monitor.
     monitored: Option<Arc<Object>>,
@@ -114,7 +131,7 @@ impl Actor for Queue {
     type Context = Context<Self>;
 
     fn started(&mut self, _: &mut Context<Self>) {
-        self.follow_activation();
+        self.follow_catalog(&Pending::default());
     }
 }
 
@@ -155,13 +172,20 @@ impl Queue {
             Request::News { group, .. } => return self.send_elsewhere(group, Pending::default()),
             Request::Moved { group } => return self.dismiss(Some(group), || Answer::Retry),
             Request::Seed(groups) => return self.seed(groups),
-            Request::Committed => {
-                self.line.count_outcome(true);
-                return self.monitor.receive_committed();
+            Request::Committed { messages, groups } => return self.count_commit(messages, &groups),
+            Request::Resumed(group) => {
+                self.attempts.of_groups.remove(&group);
+                self.line.resume(group)
             }
+            Request::FoundFull => return self.has_been_full = true,
             Request::RolledBack { suspect, pending } => return self.count_rollback(*suspect, pending, context),
             Request::Received { found_none } => return self.monitor.received(found_none, self.node.now()),
-            Request::ProcedureEnded { has_run } => return self.monitor.procedure_ended(has_run, self.node.now()),
+            Request::ProcedureEnded { has_run, has_failed } => {
+                self.activity.is_activation_failing = has_failed;
+                return self.monitor.procedure_ended(has_run, self.node.now());
+            }
+            Request::ProcedureFailed(text) => return self.note_failure(text),
+            Request::ReportActivity(reply) => return reply.send(self.report_activity()).unwrap_or(()),
             Request::Report(reply) => return drop(reply.send(self.report())),
             Request::CatalogChanged(pending) => return self.follow_catalog(&pending),
         };
@@ -183,10 +207,34 @@ impl Queue {
             id,
             line: Line::default(),
             services: SmallVec::new(),
+            attempts: Attempts::default(),
             is_stopping: false,
+            has_been_full: false,
+            activity: QueueActivity::default(),
             monitor: Monitor::default(),
             monitored: None,
             alarm: None,
+        }
+    }
+
+    fn count_commit(&mut self, messages: u64, groups: &[(GroupId, ServiceId)]) {
+        self.activity.messages_received += messages;
+        self.attempts.of_queue = 0;
+        groups.iter().for_each(|(group, _)| _ = self.attempts.of_groups.remove(group));
+        self.monitor.receive_committed();
+        if std::mem::take(&mut self.has_been_full) {
+            self.node.announce_room();
+        }
+    }
+
+    fn report_activity(&self) -> QueueActivity {
+        QueueActivity {
+            waiting_readers: self.line.waiting_readers(),
+            active_readers: self.monitor.running(),
+            parked_groups: self.line.parked_groups(),
+            oldest_group: self.line.oldest(),
+            ignored_since: self.monitor.ignored_since().filter(|_| self.line.backlog() == Backlog::Ready),
+            ..self.activity
         }
     }
 
@@ -211,6 +259,8 @@ impl Queue {
     fn serves(&mut self, service: ServiceId) -> bool {
         if !self.services.contains(&service) && self.has_service(service) {
             self.services.push(service);
+            let outcome = self.load_parked(service);
+            self.node.stop_on_error(outcome);
         }
         self.services.contains(&service)
     }
@@ -233,12 +283,17 @@ impl Queue {
 
     fn follow_catalog(&mut self, pending: &Pending) {
         self.follow_activation();
+        self.line.reader_order = self.options().map(|options| options.reader_order).unwrap_or_default();
         if !self.is_enabled() {
-            self.line.forgive_rollbacks();
+            self.attempts = Attempts::default();
             self.dismiss(None, || Answer::Retry);
         }
-        for service in std::mem::take(&mut self.services) {
-            if !self.serves(service) {
+        if let Ok(database) = self.node.catalog().database(self.database) {
+            database.services_of(self.id).for_each(|service| _ = self.serves(service.id));
+        }
+        for service in self.services.clone() {
+            if !self.has_service(service) {
+                self.services.retain(|known| *known != service);
                 for group in self.line.withdraw_service(service) {
                     self.send_elsewhere(group, pending.clone());
                 }

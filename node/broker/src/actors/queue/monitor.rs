@@ -109,6 +109,15 @@ impl Monitor {
         }
     }
 
+    pub fn running(&self) -> u16 {
+        self.running
+    }
+
+    /// When a reader was called, if none has received since.
+    pub fn ignored_since(&self) -> Option<Timestamp> {
+        self.last_activated.filter(|_| self.state == MonitorState::Notified)
+    }
+
     pub fn reader_waits(&mut self, now: Timestamp) {
         self.caught_up = now;
     }

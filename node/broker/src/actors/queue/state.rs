@@ -1,4 +1,4 @@
-//! Which group is next, which waiting reader gets it, and when rollbacks mean a poison message.
+//! Which group is next, and which waiting reader gets it.
 //!
 //! At rest, no waiting reader may read any of the groups on offer.
 
@@ -8,12 +8,10 @@ use uuid::Uuid;
 
 use super::monitor::Backlog;
 use crate::actors::group::{News, Offer};
+use crate::catalog::ReaderOrder;
 use crate::chance::HashMap;
 use crate::dialog::Rank;
 use crate::{GroupId, Handle, ServiceId, TransactionId};
-
-/// This many rollbacks in a row stop a queue.
-const POISON_ROLLBACKS: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wanted {
@@ -72,13 +70,15 @@ pub(super) enum Decision<R> {
 
 pub(super) struct Line<R> {
     offers: HashMap<GroupId, (Offer, ServiceId)>,
-    /// The free groups first, then each holder's; in each part the best first.
+    /// The free groups first, then each holder's; in each part the best first. Parked ones are left out.
     ranking: BTreeSet<(Option<TransactionId>, Rank, GroupId)>,
     readers: HashMap<TransactionId, Reader<R>>,
     /// Those who want any group first, then each group's own; in each part the oldest first.
     places: BTreeSet<Place>,
     arrivals: u64,
-    rollbacks: u8,
+    /// Only a reader that names one of them gets it.
+    parked: HashMap<GroupId, ServiceId>,
+    pub reader_order: ReaderOrder,
 }
 
 impl<R> Default for Line<R> {
@@ -89,7 +89,8 @@ impl<R> Default for Line<R> {
             readers: HashMap::default(),
             places: BTreeSet::new(),
             arrivals: 0,
-            rollbacks: 0,
+            parked: HashMap::default(),
+            reader_order: ReaderOrder::default(),
         }
     }
 }
@@ -117,18 +118,18 @@ impl<R> Line<R> {
     /// Sends away the readers that named `group`, or all of them.
     pub fn dismiss(&mut self, group: Option<GroupId>) -> Vec<Reader<R>> {
         let dismissed: Vec<_> = match group {
-            Some(_) => self.newest_first(group).collect(),
+            Some(_) => self.naming(group).collect(),
             None => self.readers.keys().copied().collect(),
         };
         dismissed.into_iter().filter_map(|transaction| self.leave(transaction)).collect()
     }
 
-    /// Gives a group on offer to the newest of the readers that may read it.
+    /// Gives a group on offer to the first in turn of the readers that may read it.
     pub fn hear(&mut self, group: GroupId, service: ServiceId, news: News) -> Option<Decision<R>> {
         self.withdraw(group);
         let offer = news.offer?;
         if news.has_grown {
-            for transaction in self.newest_first(Some(group)).collect::<Vec<_>>() {
+            for transaction in self.naming(Some(group)).collect::<Vec<_>>() {
                 self.readers.entry(transaction).and_modify(|reader| reader.found_nothing = false);
             }
         }
@@ -136,7 +137,9 @@ impl<R> Line<R> {
             return Some(Decision::Send(reader, group));
         }
         self.offers.insert(group, (offer, service));
-        self.ranking.insert((offer.holder, offer.rank, group));
+        if !self.parked.contains_key(&group) {
+            self.ranking.insert((offer.holder, offer.rank, group));
+        }
         None
     }
 
@@ -151,13 +154,41 @@ impl<R> Line<R> {
     pub fn withdraw_service(&mut self, service: ServiceId) -> Vec<GroupId> {
         let groups: Vec<_> = self.offers.iter().filter(|(_, (_, of))| *of == service).map(|(id, _)| *id).collect();
         groups.iter().for_each(|group| self.withdraw(*group));
+        self.parked.retain(|_, of| *of != service);
         groups
     }
 
-    /// Counts the end of a transaction that received messages. True if the queue is to be stopped.
-    pub fn count_outcome(&mut self, is_committed: bool) -> bool {
-        self.rollbacks = if is_committed { 0 } else { (self.rollbacks + 1) % POISON_ROLLBACKS };
-        !is_committed && self.rollbacks == 0
+    pub fn park(&mut self, group: GroupId, service: ServiceId) {
+        self.parked.insert(group, service);
+        self.offers.get(&group).map(|(offer, _)| self.ranking.remove(&(offer.holder, offer.rank, group)));
+    }
+
+    pub fn resume(&mut self, group: GroupId) -> Option<Decision<R>> {
+        self.parked.remove(&group)?;
+        let &(offer, service) = self.offers.get(&group)?;
+        self.hear(group, service, News { offer: Some(offer), has_grown: false })
+    }
+
+    pub fn is_parked(&self, group: GroupId) -> bool {
+        self.parked.contains_key(&group)
+    }
+
+    pub fn parked_groups(&self) -> usize {
+        self.parked.len()
+    }
+
+    pub fn is_on_offer(&self, group: GroupId) -> bool {
+        self.offers.contains_key(&group)
+    }
+
+    /// The group whose next message has waited longest. It is the first of its holder and priority, or is parked.
+    pub fn oldest(&self) -> Option<GroupId> {
+        let firsts = std::iter::successors(self.ranking.first(), |&&(holder, rank, _)| {
+            self.ranking.range((holder, rank.below()?, GroupId(Uuid::nil()))..).next()
+        });
+        let parked = self.parked.keys().filter_map(|group| Some((self.offers.get(group)?.0.rank, *group)));
+        let candidates = firsts.map(|&(_, rank, group)| (rank, group)).chain(parked);
+        candidates.min_by_key(|(rank, _)| rank.queuing_order()).map(|(_, group)| group)
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -175,10 +206,6 @@ impl<R> Line<R> {
     /// Whether a reader waits that would take any group.
     pub fn has_idle_reader(&self) -> bool {
         self.places.first().is_some_and(|(named, ..)| named.is_none())
-    }
-
-    pub fn forgive_rollbacks(&mut self) {
-        self.rollbacks = 0;
     }
 
     fn serve(&mut self, reader: Reader<R>) -> Option<Decision<R>> {
@@ -208,23 +235,28 @@ impl<R> Line<R> {
     }
 
     fn reader_for(&self, group: GroupId, offer: Offer) -> Option<TransactionId> {
+        let is_for_any = !self.parked.contains_key(&group);
         let wants_it = |transaction: &TransactionId| {
-            let reader = self.readers.get(transaction);
-            reader
-                .is_some_and(|reader| reader.wanted.group().is_none_or(|named| named == group) && !reader.found_nothing)
+            self.readers.get(transaction).is_some_and(|reader| {
+                reader.wanted.group().map_or(is_for_any, |named| named == group) && !reader.found_nothing
+            })
         };
-        match offer.holder {
-            Some(holder) => Some(holder).filter(wants_it),
-            None => [None, Some(group)]
-                .into_iter()
-                .filter_map(|named| self.newest_first(named).find(wants_it))
-                .max_by_key(|transaction| self.readers[transaction].arrival),
+        let (lines, arrival) = ([None, Some(group)].into_iter(), |reader: &TransactionId| self.readers[reader].arrival);
+        match (offer.holder, self.reader_order) {
+            (Some(holder), _) => Some(holder).filter(wants_it),
+            (None, ReaderOrder::NewestFirst) => {
+                lines.filter_map(|named| self.naming(named).rfind(wants_it)).max_by_key(arrival)
+            }
+            (None, ReaderOrder::OldestFirst) => {
+                lines.filter_map(|named| self.naming(named).find(wants_it)).min_by_key(arrival)
+            }
         }
     }
 
-    fn newest_first(&self, named: Option<GroupId>) -> impl Iterator<Item = TransactionId> {
+    /// The oldest first.
+    fn naming(&self, named: Option<GroupId>) -> impl DoubleEndedIterator<Item = TransactionId> {
         let places = (named, 0, TransactionId(0))..(named, u64::MAX, TransactionId(0));
-        self.places.range(places).rev().map(|(_, _, transaction)| *transaction)
+        self.places.range(places).map(|(_, _, transaction)| *transaction)
     }
 
     fn withdraw(&mut self, group: GroupId) {

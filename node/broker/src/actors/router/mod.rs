@@ -22,8 +22,9 @@ use assembly::{Assembled, Assemblies, BodyId};
 use courier::Couriers;
 pub use forwarding::ForwardedMessage;
 use forwarding::Forwarding;
+use routing::Routing;
 pub(crate) use routing::spread_to;
-use routing::{Destination, Hop, Routing};
+pub use routing::{Destination, Hop};
 
 use super::Origin;
 use super::service::Admit;
@@ -32,10 +33,10 @@ use crate::catalog::{Database, Priority};
 use crate::configuration::{self, Lack};
 use crate::dialog::seal::Seal;
 use crate::dialog::security::make_offer;
-use crate::dialog::wire::{Parcel, Response};
+use crate::dialog::wire::{self, Parcel, Response};
 use crate::dialog::{Envelope, HoldCause, Insecurity, MessageKind, Receipt, Run, Verdict};
 use crate::node::Node;
-use crate::{DatabaseId, Role, ServiceId};
+use crate::{Catalog, DatabaseId, Inquiry, Role, ServiceId};
 
 pub(crate) enum Request {
     Outgoing { run: Run, sender: Addr<TransmissionQueue>, flight: Flight },
@@ -142,22 +143,10 @@ impl Router {
 
     /// `sender` is `None` for what comes from another node.
     fn destination(&self, envelope: &Envelope, sender: Option<DatabaseId>) -> Result<Destination, Verdict> {
-        let (node, catalog) = (&self.node, self.node.catalog());
-        let service_of_endpoint = |database: &Database| {
-            let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
-            let endpoint = node.identities.endpoint(&node.store, database.id, handle);
-            endpoint.map_err(|error| node.stop_on_error(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
-        };
-        let awaits_route = |database: &Database| self.ask(database, Lack::Route, envelope);
-        let routing = Routing {
-            catalog: &catalog,
-            envelope,
-            now: node.now(),
-            service_of_endpoint: &service_of_endpoint,
-            awaits_route: &awaits_route,
-        };
+        let catalog = self.node.catalog();
         let table = catalog.broker_of(sender.unwrap_or(DatabaseId::MSDB)).ok_or(Verdict::Resend)?;
-        if sender.is_some() { routing.outgoing(table) } else { routing.incoming(table) }.map_err(Verdict::Held)
+        let awaits_route = |database: &Database| self.ask(database, Lack::Route, envelope);
+        route(&self.node, &catalog, envelope, (table, sender.is_none()), &awaits_route).map_err(Verdict::Held)
     }
 
     fn take_in(&mut self, parcel: Parcel, to: (DatabaseId, ServiceId), reply: Reply, context: &mut Context<Self>) {
@@ -222,12 +211,43 @@ impl Router {
     }
 }
 
+/// Where a run would go. It asks no configuration service.
+pub(crate) fn trace(node: &Node, envelope: &Envelope, sender: Option<DatabaseId>) -> Result<Destination, HoldCause> {
+    let catalog = node.catalog();
+    let table = catalog.broker_of(sender.unwrap_or(DatabaseId::MSDB)).ok_or(HoldCause::DialogFailed)?;
+    route(node, &catalog, envelope, (table, sender.is_none()), &|_| false)
+}
+
+fn route(
+    node: &Node,
+    catalog: &Catalog,
+    envelope: &Envelope,
+    (table, is_incoming): (&Database, bool),
+    awaits_route: &dyn Fn(&Database) -> bool,
+) -> Result<Destination, HoldCause> {
+    let service_of_endpoint = |database: &Database| {
+        let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
+        let endpoint = node.identities.endpoint(&node.store, database.id, handle);
+        endpoint.map_err(|error| node.stop_on_error(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
+    };
+    let routing =
+        Routing { catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint, awaits_route };
+    if is_incoming { routing.incoming(table) } else { routing.outgoing(table) }
+}
+
 /// Takes other nodes' requests from the transport.
 pub(crate) struct Reception(pub Arc<Node>);
 
 impl duologue_transport::Handler for Reception {
     /// A request that cannot be read gets an empty response.
     fn handle(&self, from: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
+        if let Some(question) = wire::decode_inquiry(&payload) {
+            let (answer, answered) = oneshot::channel();
+            if let Some(examiner) = self.0.examiner.lock().as_ref().filter(|_| from == Circle::Cluster) {
+                drop(examiner.send(Inquiry { question, answer }));
+            }
+            return Box::pin(async { answered.await.unwrap_or_default() });
+        }
         let (reply, response) = oneshot::channel();
         if let Some(mut parcel) = Parcel::decode(payload) {
             parcel.run.envelope.has_left_cluster |= from == Circle::Guests;

@@ -10,14 +10,14 @@ use crate::dialog::{Envelope, HoldCause};
 use crate::{BrokerGuid, DatabaseId, Role, ServiceId, Timestamp};
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Destination {
+pub enum Destination {
     Local(DatabaseId, ServiceId),
     Peer(Hop),
 }
 
 /// The next node on a run's way.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Hop {
+pub struct Hop {
     pub address: PeerAddress,
     pub mirror: Option<PeerAddress>,
     /// The GUID that the dialog or the route gives.

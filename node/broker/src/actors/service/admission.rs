@@ -162,17 +162,19 @@ impl Admission<'_> {
     }
 
     fn validate(&self, message_type: &MessageType, body: &[u8]) -> Result<(), Refusal> {
-        let schemas = match message_type.validation {
-            _ if body.is_empty() => return Ok(()),
-            Validation::None => return Ok(()),
+        let checked = match &message_type.validation {
+            _ if body.is_empty() => Ok(()),
+            Validation::None => Ok(()),
             Validation::Empty => {
                 let (sender, receiver) = Fault::body_not_empty(&message_type.name);
                 return Err(Refusal::Fail { sender, receiver });
             }
-            Validation::WellFormedXml => None,
-            Validation::ValidXml(collection) => self.database.object(collection),
+            Validation::WellFormedXml => self.validator.check_xml(body, None),
+            Validation::ValidXml(id) => self.validator.check_xml(body, self.database.object(*id).map(Arc::as_ref)),
+            Validation::WellFormedJson => self.validator.check_json(body, None),
+            Validation::ValidJson(schema) => self.validator.check_json(body, Some(schema)),
         };
-        self.validator.check_xml(body, schemas.map(|schemas| &**schemas)).map_err(|problem| {
+        checked.map_err(|problem| {
             let fault = Fault::invalid_body(&message_type.name, &problem);
             Refusal::Fail { sender: fault.clone(), receiver: fault }
         })

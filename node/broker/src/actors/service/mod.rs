@@ -17,7 +17,7 @@ use crate::node::Node;
 use crate::{DatabaseId, Result, Role, ServiceId};
 
 /// More than this is validated, or unsealed, off the arbiter.
-const MAX_XML_BYTES_INLINE: usize = 64 << 10;
+const MAX_PARSED_BYTES_INLINE: usize = 64 << 10;
 const MAX_SEALED_BYTES_INLINE: usize = 1 << 20;
 
 pub(crate) struct Admit {
@@ -44,12 +44,13 @@ impl Handler<Admit> for Service {
     type Result = ();
 
     fn handle(&mut self, admit: Admit, context: &mut Context<Self>) {
-        let is_xml =
-            |kind: &MessageKind| matches!(kind, MessageKind::Application { validation: ValidationClass::Xml, .. });
-        let xml_bytes: usize =
-            admit.run.messages.iter().filter(|each| is_xml(&each.kind)).map(|each| each.body.len()).sum();
+        let is_parsed = |kind: &MessageKind| {
+            matches!(kind, MessageKind::Application { validation: ValidationClass::Xml | ValidationClass::Json, .. })
+        };
+        let parsed_bytes: usize =
+            admit.run.messages.iter().filter(|each| is_parsed(&each.kind)).map(|each| each.body.len()).sum();
         let sealed_bytes = if admit.run.seal.is_some() { admit.run.body_bytes() } else { 0 };
-        if xml_bytes <= MAX_XML_BYTES_INLINE && sealed_bytes <= MAX_SEALED_BYTES_INLINE {
+        if parsed_bytes <= MAX_PARSED_BYTES_INLINE && sealed_bytes <= MAX_SEALED_BYTES_INLINE {
             return self.node.stop_on_error(self.admit(admit));
         }
         let service = self.clone();
@@ -99,7 +100,8 @@ impl Service {
             has_disk_space: !is_from_peer || !node.store.is_nearly_full(),
             now,
         };
-        let admitted = admission.admit(&run, endpoint.as_ref());
+        let mut admitted = admission.admit(&run, endpoint.as_ref());
+        admitted.fit_into(node.room(self.database, service)?);
         if run.envelope.is_knock {
             let verdict =
                 if let Some(Refusal::Hold(cause)) = admitted.refusal { Verdict::Held(cause) } else { Verdict::Resend };

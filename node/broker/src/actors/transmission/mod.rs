@@ -12,20 +12,21 @@ use duologue_store::{Batch, Scan};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use state::{Destination, FarSide, Sent, Transmissions, Turn};
+use state::{Destination, FarSide, Held, Sent, Transmissions, Turn};
 
 use super::group::{self, Event};
-use super::router;
+use super::{router, timers};
 use crate::catalog::{Database, Mismatch, Priority};
 use crate::chance::HashMap;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::MAX_WHOLE_BODY;
+use crate::dialog::{Alarm, Insecurity, Receipt, Run, Verdict};
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
-use crate::dialog::{Insecurity, Receipt, Run, Verdict};
+use crate::health::{HeldMessages, TransmissionHealth};
 use crate::keys::{self, Fields};
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, ServiceId, sweep};
+use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, ServiceId, Timestamp, sweep};
 
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = MAX_WHOLE_BODY;
@@ -71,6 +72,10 @@ pub(crate) enum Request {
         moved: Range<u64>,
     },
     CatalogChanged,
+    /// A queue of this node that was full has been read.
+    RoomMade,
+    Count(oneshot::Sender<u64>),
+    Report(oneshot::Sender<TransmissionHealth>),
     Status(Serial, oneshot::Sender<Option<Arc<HoldCause>>>),
     Statuses(oneshot::Sender<Statuses>),
 }
@@ -86,6 +91,7 @@ pub(crate) struct TransmissionQueue {
     /// For each dialog whose next message is large, its number and header, so that a knock need not read it.
     large_heads: HashMap<Serial, (u64, OutboxHeader)>,
     alarm: Option<(Instant, SpawnHandle)>,
+    messages_sent: u64,
 }
 
 impl Actor for TransmissionQueue {
@@ -101,6 +107,7 @@ impl Handler<Request> for TransmissionQueue {
             Request::Load(entries) => return self.load(*entries, context),
             Request::Committed { endpoint, entries, pending } => {
                 let destination = || destination(&self.node, self.database, Some(&endpoint));
+                self.messages_sent += entries.end - entries.start;
                 self.transmissions.committed(endpoint.identity.serial, destination, entries, Some(pending));
             }
             Request::Review { serial, pending } => self.transmissions.review(serial, Some(pending)),
@@ -108,6 +115,11 @@ impl Handler<Request> for TransmissionQueue {
             Request::Departed(serial) => self.transmissions.departed(serial),
             Request::Answered { flight, receipt, moved } => outcome = self.answered(&flight, receipt, &moved),
             Request::CatalogChanged => self.transmissions.hasten(Instant::now()),
+            Request::RoomMade => {
+                self.transmissions.hasten_where(Instant::now(), |cause| matches!(cause, HoldCause::QueueFull { .. }));
+            }
+            Request::Count(reply) => drop(reply.send(self.transmissions.messages())),
+            Request::Report(reply) => outcome = self.report().map(|report| drop(reply.send(report))),
             Request::Status(serial, reply) => drop(reply.send(self.transmissions.status(serial))),
             Request::Statuses(reply) => drop(reply.send(self.transmissions.statuses())),
         }
@@ -118,7 +130,17 @@ impl Handler<Request> for TransmissionQueue {
 
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
-        Self { node, database, transmissions: Transmissions::default(), large_heads: HashMap::default(), alarm: None }
+        let (transmissions, large_heads) = Default::default();
+        Self { node, database, transmissions, large_heads, alarm: None, messages_sent: 0 }
+    }
+
+    fn report(&self) -> Result<TransmissionHealth> {
+        let mut held = Vec::new();
+        for Held { oldest, cause, dialogs, messages } in self.transmissions.held() {
+            held.extend(self.endpoint(oldest)?.map(|oldest| HeldMessages { oldest, cause, dialogs, messages }));
+        }
+        held.sort_by_key(|held| held.oldest.identity.serial);
+        Ok(TransmissionHealth { messages: self.transmissions.messages(), messages_sent: self.messages_sent, held })
     }
 
     /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
@@ -236,6 +258,12 @@ impl TransmissionQueue {
             if body.len() > MAX_WHOLE_BODY && !messages.is_empty() {
                 break;
             }
+            if header.due != Timestamp::default() && header.due > self.node.now() {
+                if messages.is_empty() && !turn.has_runs_in_flight {
+                    return self.delay(endpoint, sequence, header.due);
+                }
+                break;
+            }
             let kind = match (header.message_type, database.message_types.get(header.message_type)) {
                 (MessageTypeId::END_DIALOG, _) => MessageKind::EndDialog,
                 (MessageTypeId::ERROR, _) => MessageKind::Error,
@@ -280,6 +308,20 @@ impl TransmissionQueue {
             farewell: endpoint.end_sequence(),
         };
         self.node.router().do_send(router::Request::Outgoing { run, sender, flight });
+        Ok(())
+    }
+
+    /// The dialog rests until the Timers have its group ask for a review.
+    fn delay(&mut self, endpoint: &Endpoint, sequence: u64, until: Timestamp) -> Result<()> {
+        self.transmissions.freeze(endpoint.identity.serial, HoldCause::Delayed { until });
+        if matches!(endpoint.dispatch(sequence, true), Dispatch::DiscardBelow(_)) {
+            self.transmissions.review(endpoint.identity.serial, None);
+            return Ok(());
+        }
+        let mut batch = Batch::new();
+        batch.put(keys::due(self.database, until, endpoint.identity.handle, Alarm::Delay), Bytes::new());
+        self.node.commit(batch)?;
+        self.node.timers(self.database).do_send(timers::Scheduled(until));
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! Only sequence numbers are kept here. The messages stay in the store. A dialog sends runs without waiting for their
 //! receipts. Once one is refused it sends no more until all are answered, and then goes back or is held.
 
+mod census;
 mod holds;
 mod lines;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
+use census::Census;
 use holds::Holds;
 pub(super) use lines::{Destination, FarSide};
 use lines::{Lines, is_bulk};
@@ -22,6 +24,8 @@ use crate::dialog::{HoldCause, Verdict};
 use crate::{Serial, Timestamp};
 
 const MAX_RUNS_PER_DIALOG: u8 = 16;
+/// A full queue seldom has room for all who wait for it, so only so many dialogs try after each one that got in.
+const FREED_BY_ROOM: usize = 64;
 
 /// A dialog's turn to send.
 #[derive(Debug, PartialEq, Eq)]
@@ -135,16 +139,44 @@ impl<W> Dialog<W> {
     }
 }
 
+#[derive(Default)]
+struct Tally {
+    messages: u64,
+    held: Census,
+}
+
+impl Tally {
+    /// Every change to a dialog's status, or to the range of its entries, is made through this.
+    fn change<W, T>(&mut self, serial: Serial, dialog: &mut Dialog<W>, change: impl FnOnce(&mut Dialog<W>) -> T) -> T {
+        let before = dialog.end - dialog.acknowledged;
+        dialog.status.iter().for_each(|cause| self.held.leave(&dialog.destination.far_side, cause, serial, before));
+        let outcome = change(dialog);
+        let after = dialog.end - dialog.acknowledged;
+        dialog.status.iter().for_each(|cause| self.held.enter(&dialog.destination.far_side, cause, serial, after));
+        self.messages = self.messages + after - before;
+        outcome
+    }
+}
+
+/// The dialogs to one far side that wait for the same cause.
+pub(super) struct Held {
+    pub oldest: Serial,
+    pub cause: Arc<HoldCause>,
+    pub dialogs: usize,
+    pub messages: u64,
+}
+
 /// `W` is a token that someone awaits the dropping of.
 pub(super) struct Transmissions<W> {
     dialogs: HashMap<Serial, Dialog<W>>,
     lines: Lines,
     holds: Holds<(Arc<FarSide>, Arc<HoldCause>)>,
+    tally: Tally,
 }
 
 impl<W> Default for Transmissions<W> {
     fn default() -> Self {
-        Self { dialogs: HashMap::default(), lines: Lines::default(), holds: Holds::default() }
+        Self { dialogs: HashMap::default(), lines: Lines::default(), holds: Holds::default(), tally: Tally::default() }
     }
 }
 
@@ -159,7 +191,7 @@ impl<W> Transmissions<W> {
     ) {
         let new = || Dialog::new(self.lines.enter(destination()), entries.start);
         let dialog = self.dialogs.entry(serial).or_insert_with(new);
-        dialog.end = dialog.end.max(entries.end);
+        self.tally.change(serial, dialog, |dialog| dialog.end = dialog.end.max(entries.end));
         watcher.into_iter().for_each(|watcher| self.watch(serial, watcher));
         self.advance(serial);
     }
@@ -197,6 +229,17 @@ impl<W> Transmissions<W> {
 
     pub fn status(&self, serial: Serial) -> Option<Arc<HoldCause>> {
         self.dialogs.get(&serial)?.status.clone()
+    }
+
+    pub fn messages(&self) -> u64 {
+        self.tally.messages
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = Held> {
+        self.tally.held.counts().filter_map(|count| {
+            let oldest = *count.dialogs.first()?;
+            Some(Held { oldest, cause: self.status(oldest)?, dialogs: count.dialogs.len(), messages: count.messages })
+        })
     }
 
     pub fn statuses(&self) -> HashMap<Serial, Arc<HoldCause>> {
@@ -244,6 +287,9 @@ impl<W> Transmissions<W> {
 
     pub fn sent(&mut self, run: Sent, last_stamp: Timestamp) {
         let Some(dialog) = self.dialogs.get_mut(&run.serial) else { return };
+        if matches!(dialog.status.as_deref(), Some(HoldCause::Delayed { .. })) {
+            self.tally.change(run.serial, dialog, |dialog| dialog.status = None);
+        }
         (dialog.sent, dialog.last_stamp) = (run.end, last_stamp);
         dialog.is_draining |= is_bulk(run.bytes);
         dialog.runs_in_flight += 1;
@@ -254,7 +300,7 @@ impl<W> Transmissions<W> {
     /// Gives the sequence numbers that are to be deleted.
     pub fn discarded(&mut self, serial: Serial, below: u64) -> Range<u64> {
         let Some(dialog) = self.dialogs.get_mut(&serial) else { return 0..0 };
-        let void = dialog.let_go_below(below);
+        let void = self.tally.change(serial, dialog, |dialog| dialog.let_go_below(below));
         dialog.has_discarded = true;
         self.advance(serial);
         void
@@ -284,9 +330,15 @@ impl<W> Transmissions<W> {
         self.lines.of(&dialog.destination).adapt(run.bytes, &verdict);
         self.lines.refund(&dialog.destination, run.bytes);
         self.lines.of(&dialog.destination).is_remote &= !was_local;
-        let acknowledged = dialog.let_go_below(next);
+        let acknowledged = self.tally.change(run.serial, dialog, |dialog| dialog.let_go_below(next));
         match dialog.land(run, verdict) {
-            Some(cause) => self.hold(run.serial, Arc::new(cause), now),
+            Some(cause) => {
+                // A queue that is being drained is worth another try soon.
+                if matches!(cause, HoldCause::QueueFull { .. }) && !acknowledged.is_empty() {
+                    self.clear_status(run.serial);
+                }
+                self.hold(run.serial, Arc::new(cause), now);
+            }
             None => {
                 if !acknowledged.is_empty() {
                     self.clear_status(run.serial);
@@ -301,7 +353,7 @@ impl<W> Transmissions<W> {
     fn advance(&mut self, serial: Serial) {
         let Some(dialog) = self.dialogs.get_mut(&serial) else { return };
         if dialog.acknowledged == dialog.end && dialog.runs_in_flight == 0 {
-            self.leave_hold(serial);
+            self.clear_status(serial);
             self.dialogs.remove(&serial).inspect(|dialog| self.lines.leave(&dialog.destination));
         } else if dialog.standing == Standing::Busy && dialog.can_send() {
             self.wake(serial);
@@ -332,7 +384,11 @@ impl<W> Transmissions<W> {
 
     /// Something may have been mended.
     pub fn hasten(&mut self, now: Instant) {
-        self.holds.hasten(now);
+        self.hasten_where(now, |_| true);
+    }
+
+    pub fn hasten_where(&mut self, now: Instant, is_mended: fn(&HoldCause) -> bool) {
+        self.holds.hasten(now, |(_, cause)| is_mended(cause));
         while let Some(probe) = self.holds.next_probe(now) {
             self.wake(probe);
         }
@@ -371,7 +427,7 @@ impl<W> Transmissions<W> {
 
     fn rest(&mut self, serial: Serial, standing: Standing, status: Arc<HoldCause>) {
         let Some(dialog) = self.dialogs.get_mut(&serial) else { return };
-        (dialog.standing, dialog.status) = (standing, Some(status));
+        self.tally.change(serial, dialog, |dialog| (dialog.standing, dialog.status) = (standing, Some(status)));
         if !dialog.needs_review {
             dialog.watchers.clear();
         }
@@ -379,13 +435,16 @@ impl<W> Transmissions<W> {
 
     fn clear_status(&mut self, serial: Serial) {
         self.leave_hold(serial);
-        self.dialogs.entry(serial).and_modify(|dialog| dialog.status = None);
+        self.dialogs
+            .entry(serial)
+            .and_modify(|dialog| self.tally.change(serial, dialog, |dialog| dialog.status = None));
     }
 
     fn leave_hold(&mut self, serial: Serial) {
         if let Some(Dialog { destination, status: Some(cause), .. }) = self.dialogs.get(&serial) {
-            let freed =
-                self.holds.leave(&(destination.far_side.clone(), cause.clone()), (Reverse(destination.level), serial));
+            let most = if matches!(**cause, HoldCause::QueueFull { .. }) { FREED_BY_ROOM } else { usize::MAX };
+            let place = (Reverse(destination.level), serial);
+            let freed = self.holds.leave(&(destination.far_side.clone(), cause.clone()), place, most);
             freed.into_iter().for_each(|(_, held)| self.wake(held));
         }
     }

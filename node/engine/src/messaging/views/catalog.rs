@@ -26,6 +26,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
             Validation::None => "BINARY",
             Validation::Empty => "EMPTY",
             Validation::WellFormedXml | Validation::ValidXml(_) => "XML",
+            Validation::WellFormedJson | Validation::ValidJson(_) => "JSON",
         };
         xml_collection_id: Int, nullable => match message_type.validation {
             Validation::ValidXml(collection) => Some(collection.0),
@@ -65,7 +66,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         is_receive_enabled: Bit => options.is_enabled;
         is_enqueue_enabled: Bit => options.is_enabled;
         is_retention_enabled: Bit => options.retains;
-        is_poison_message_handling_enabled: Bit, nullable => options.stops_on_poison;
+        is_poison_message_handling_enabled: Bit, nullable => options.handles_poison;
     },
     view! { "sys"."conversation_priorities", for rule in priorities;
         priority_id: Int => rule.id.0;

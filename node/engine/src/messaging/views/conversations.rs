@@ -11,7 +11,7 @@ use futures_util::future::LocalBoxFuture;
 use uuid::Uuid;
 
 use super::{body_value, utc_datetime, utc_datetime_or_unset};
-use crate::binder::Binder;
+use crate::binder::{Binder, Field};
 use crate::expr::{Expr, Shape, Typed};
 use crate::messaging::Numbered;
 use crate::query::{Cursor, Next, Relation, Row, Rows};
@@ -90,6 +90,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
     },
 ];
 
+pub(crate) fn endpoint_fields() -> Vec<Field> {
+    VIEWS[0].columns.iter().map(Column::field).collect()
+}
+
 fn wanted_handle(request: &ViewRequest) -> Option<Handle> {
     request.wanted("conversation_handle")?.as_guid().map(Handle)
 }
@@ -116,7 +120,7 @@ fn endpoints(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
 }
 
 /// Messages are stored only whole and in order, so the columns about fragments and gaps are constant.
-fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
+pub(crate) fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
     let (identity, state) = (&endpoint.identity, endpoint.state());
     vec![
         identity.handle.0.into(),

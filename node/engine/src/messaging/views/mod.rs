@@ -4,6 +4,7 @@ mod activation;
 mod catalog;
 mod conversations;
 mod forwarding;
+mod health;
 mod network;
 
 use bytes::Bytes;
@@ -13,8 +14,9 @@ use duologue_values::{SqlType, Value, convert};
 
 pub(crate) use activation::VIEWS as ACTIVATION;
 pub(crate) use catalog::VIEWS as CATALOG;
-pub(crate) use conversations::VIEWS as CONVERSATIONS;
+pub(crate) use conversations::{VIEWS as CONVERSATIONS, endpoint_fields, endpoint_row};
 pub(crate) use forwarding::VIEWS as FORWARDING;
+pub(crate) use health::VIEWS as HEALTH;
 pub(crate) use network::VIEWS as NETWORK;
 
 pub(crate) use super::schema_collection::VIEWS as SCHEMA_COLLECTIONS;

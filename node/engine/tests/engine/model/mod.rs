@@ -4,6 +4,7 @@
 //! `MODEL_SEEDS=0..500 cargo test --workspace --test engine model` tries other seeds than the first few.
 
 mod dialogs;
+pub mod extensions;
 mod generate;
 mod names;
 mod rules;
@@ -30,8 +31,22 @@ const STEPS_PER_LIFE: usize = 120;
 /// Paused time moves only once the node is idle. All of a seed's pauses make up a small part of one tick.
 const PAUSE: Duration = Duration::from_millis(10);
 
+/// The counts that are kept, where they differ from the rows.
+const WRONG_COUNTS: &str = "
+    SELECT queue_name, ready_messages FROM duologue.queues
+    WHERE ready_messages <> IIF(queue_name = 'q0', (SELECT COUNT(*) FROM q0), (SELECT COUNT(*) FROM q1));
+    SELECT state, kept FROM (
+        SELECT state, SUM(kept) AS kept FROM duologue.services CROSS APPLY (VALUES ('SO', started_outbound),
+            ('CO', conversing), ('DI', disconnected_inbound), ('DO', disconnected_outbound), ('ER', error), ('CD', closed)
+        ) AS counts (state, kept) GROUP BY state) AS sums
+    WHERE kept <> (SELECT COUNT(*) FROM sys.conversation_endpoints AS e WHERE e.state = sums.state)";
+
 pub fn trial() -> Trial {
-    Trial::test("model/interleavings_follow_the_rules", || {
+    for_seeds("model/interleavings_follow_the_rules", run)
+}
+
+fn for_seeds(name: &str, run: fn(u64) -> Result<(), String>) -> Trial {
+    Trial::test(name, move || {
         let seeds = std::env::var("MODEL_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
         let (first, end) = seeds.split_once("..").ok_or("MODEL_SEEDS must be a range, such as 0..500")?;
         Ok((first.parse()?..end.parse()?).try_for_each(run)?)
@@ -167,6 +182,7 @@ impl Driver<'_> {
         let endpoints = lines(&mut self.observer, endpoints).await;
         let columns = COLUMNS.join(", ");
         let messages = lines(&mut self.observer, &format!("SELECT {columns} FROM q0; SELECT {columns} FROM q1")).await;
+        assert_eq!(lines(&mut self.observer, WRONG_COUNTS).await, [""; 0], "{}", self.history.log.join("\n"));
         let names = &mut self.history.names;
         endpoints.iter().for_each(|row| names.learn_target(row));
         let endpoints = endpoints.iter().map(|row| row.split_once(" | ").unwrap().1);

@@ -117,10 +117,25 @@ fn a_seeded_group_ranks_by_its_best_conversation_and_leaves_with_its_service() {
 }
 
 #[test]
-fn the_fifth_rollback_in_a_row_stops_the_queue() {
-    let mut line = Line::<()>::default();
-    let stops = |line: &mut Line<()>, rollbacks| (1..=rollbacks).find(|_| line.count_outcome(false));
-    assert_eq!((stops(&mut line, 4), line.count_outcome(true), stops(&mut line, 4)), (None, false, None));
-    line.forgive_rollbacks();
-    assert_eq!([stops(&mut line, 9), stops(&mut line, 9)], [Some(5), Some(5)]);
+fn a_parked_group_is_only_for_those_who_name_it() {
+    let mut line = Line::default();
+    line.offer(1, news(5, 0, None));
+    line.park(group(1), SERVICE);
+    assert_eq!((line.take(1, Wanted::Any), line.backlog(), line.oldest()), (None, Backlog::Empty, Some(group(1))));
+    assert_eq!(line.take(1, Wanted::Group(group(1))), Some(1));
+    line.wait(2, Wanted::Any);
+    assert_eq!(line.offer(1, news(5, 1, None)), None);
+    assert_eq!(sent(line.resume(group(1))).transaction.0, 2);
+}
+
+#[test]
+fn the_oldest_group_is_found_whatever_its_priority_or_holder() {
+    let mut line = Line::default();
+    for (number, priority, order, holder) in [(1, 9, 40, None), (2, 1, 30, None), (3, 1, 50, None), (4, 5, 20, Some(7))]
+    {
+        line.offer(number, news(priority, order, holder));
+    }
+    assert_eq!(line.oldest(), Some(group(4)));
+    line.take(7, Wanted::Group(group(4)));
+    assert_eq!(line.oldest(), Some(group(2)));
 }

@@ -7,6 +7,10 @@ use crate::dialog::{Ending, Lane};
 struct StartsWithBracket;
 
 impl BodyValidator for StartsWithBracket {
+    fn check_json(&self, body: &[u8], _: Option<&crate::catalog::Document>) -> Result<(), String> {
+        self.check_xml(body, None)
+    }
+
     fn check_xml(&self, body: &[u8], _: Option<&Object>) -> Result<(), String> {
         if body.starts_with(b"<") { Ok(()) } else { Err("it is not XML".to_owned()) }
     }

@@ -21,6 +21,7 @@ struct Hold {
     /// Never empty. A probe that is out is among them.
     dialogs: BTreeSet<Place>,
     last_probe: Place,
+    since: Instant,
     pause: Duration,
     retry: Retry,
 }
@@ -56,6 +57,7 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         let hold = self.holds.entry(key.clone()).or_insert_with(|| Hold {
             dialogs: BTreeSet::new(),
             last_probe: place,
+            since: now,
             pause: FIRST_RETRY,
             retry: Retry::Probing { is_stale: false },
         });
@@ -71,11 +73,18 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         key
     }
 
-    /// A probe that leaves ends its hold, since the cause may be gone. Gives the dialogs that this sets free.
-    pub fn leave(&mut self, key: &K, place: Place) -> BTreeSet<Place> {
+    /// A probe that leaves ends its hold, since the cause may be gone. Gives the dialogs that this sets free. If they
+    /// are more than `most`, the rest stay, and one of them is tried at once.
+    pub fn leave(&mut self, key: &K, place: Place, most: usize) -> BTreeSet<Place> {
         let Some(hold) = self.holds.get_mut(key) else { return BTreeSet::new() };
         hold.dialogs.remove(&place);
         match hold.retry {
+            Retry::Probing { .. } if hold.last_probe == place && hold.dialogs.len() > most => {
+                self.slots += 1;
+                (hold.retry, hold.pause) = (Retry::At((hold.since, self.slots)), FIRST_RETRY);
+                self.due.insert((hold.since, self.slots), key.clone());
+                return (0..most).filter_map(|_| hold.dialogs.pop_first()).collect();
+            }
             Retry::Probing { .. } if hold.last_probe == place => {}
             Retry::At(slot) if hold.dialogs.is_empty() => drop(self.due.remove(&slot)),
             _ => return BTreeSet::new(),
@@ -97,11 +106,12 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         Some(hold.last_probe.1)
     }
 
-    /// Makes every hold due now, or as soon as its probe is back. The turns start again with the first dialog, so that
-    /// those that a mending sets free go in order.
-    pub fn hasten(&mut self, now: Instant) {
-        self.due = std::mem::take(&mut self.due).into_iter().map(|((_, slot), key)| ((now, slot), key)).collect();
-        for hold in self.holds.values_mut() {
+    /// Makes the chosen holds due now, or as soon as their probes are back. The turns start again with the first dialog,
+    /// so that those that a mending sets free go in order.
+    pub fn hasten(&mut self, now: Instant, is_chosen: impl Fn(&K) -> bool) {
+        let sooner = |((due, slot), key)| ((if is_chosen(&key) { now } else { due }, slot), key);
+        self.due = std::mem::take(&mut self.due).into_iter().map(sooner).collect();
+        for (_, hold) in self.holds.iter_mut().filter(|(key, _)| is_chosen(key)) {
             match &mut hold.retry {
                 Retry::At((due, _)) => (*due, hold.last_probe) = (now, (Reverse(0), Serial(u64::MAX))),
                 Retry::Probing { is_stale } => *is_stale = true,

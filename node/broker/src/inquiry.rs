@@ -1,0 +1,113 @@
+//! What the layer above needs to follow a dialog's way without sending a message: where the next step leads, and a way to
+//! put a question to that node.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_transport::{Circle, Lane, LinkError, ListenerStatus, PeerAddress};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::actors::router::{Destination, trace};
+use crate::catalog::Priority;
+use crate::dialog::{Envelope, wire};
+use crate::{Broker, BrokerGuid, ConversationId, DatabaseId, Endpoint, HoldCause, Result, Role, Timestamp};
+
+/// One direction of a dialog, which need not exist.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Journey {
+    pub conversation: ConversationId,
+    pub sender: Role,
+    pub from_service: Arc<str>,
+    pub from_broker: BrokerGuid,
+    pub to_service: Arc<str>,
+    pub to_broker: Option<BrokerGuid>,
+    pub contract: Arc<str>,
+}
+
+impl Journey {
+    /// `broker` is that of the endpoint's database.
+    pub fn from(endpoint: &Endpoint, broker: BrokerGuid) -> Self {
+        let identity = &endpoint.identity;
+        Self {
+            conversation: identity.conversation,
+            sender: identity.role,
+            from_service: identity.service_name.clone(),
+            from_broker: broker,
+            to_service: identity.far_service.clone(),
+            to_broker: endpoint.far_broker(),
+            contract: identity.contract_name.clone(),
+        }
+    }
+
+    /// The way back from the database with this GUID.
+    pub fn reversed(&self, broker: BrokerGuid) -> Self {
+        Self {
+            sender: self.sender.other(),
+            from_service: self.to_service.clone(),
+            from_broker: broker,
+            to_service: self.from_service.clone(),
+            to_broker: Some(self.from_broker),
+            ..self.clone()
+        }
+    }
+}
+
+/// A question from a node of the cluster.
+pub struct Inquiry {
+    pub question: Bytes,
+    pub answer: oneshot::Sender<Bytes>,
+}
+
+impl Broker {
+    /// Where the router would pass a message from `sender`, or from another node if that is `None`.
+    pub fn next_step(&self, journey: &Journey, sender: Option<DatabaseId>) -> Result<Destination, HoldCause> {
+        let Journey { conversation, sender: role, from_service, from_broker, to_service, to_broker, contract } =
+            journey.clone();
+        let envelope = Envelope {
+            conversation,
+            sender: role,
+            from_service,
+            from_broker,
+            to_service,
+            to_broker,
+            contract,
+            expires: Timestamp(u64::MAX),
+            has_lifetime: false,
+            fails_on_mismatch: false,
+            wants_encryption: false,
+            has_left_cluster: false,
+            is_knock: true,
+            acknowledged: 0,
+        };
+        trace(&self.0, &envelope, sender)
+    }
+
+    /// The endpoint at which the journey ends, if the database has it.
+    pub fn receiver_of(&self, journey: &Journey, database: DatabaseId) -> Result<Option<Endpoint>> {
+        let broker = self.catalog().database(database)?.options.broker;
+        self.begin().endpoint(database, journey.conversation.handle(journey.sender.other(), broker))
+    }
+
+    /// Asks only a node of the cluster. One that has no answer gives an empty one.
+    pub async fn inquire(&self, peer: &PeerAddress, question: &[u8]) -> Result<Bytes, LinkError> {
+        let lane = Lane { id: 0, weight: Priority::DEFAULT_LEVEL };
+        self.0.network.request(lane, peer, Circle::Cluster, wire::encode_inquiry(question)).await
+    }
+
+    /// Only the first caller gets them. Until there is one, they get an empty answer.
+    pub fn inquiries(&self) -> Option<mpsc::UnboundedReceiver<Inquiry>> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let mut examiner = self.0.examiner.lock();
+        examiner.is_none().then(|| *examiner = Some(sender)).map(|()| receiver)
+    }
+
+    pub fn listener(&self) -> ListenerStatus {
+        self.0.network.listener()
+    }
+
+    /// When the cluster will stop trusting this node.
+    pub fn certificate_expiry(&self) -> Option<Timestamp> {
+        self.0.network.certificate_expiry().map(Into::into)
+    }
+}

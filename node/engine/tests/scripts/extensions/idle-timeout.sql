@@ -1,0 +1,48 @@
+-- It reaches endpoints that were there before it, and spares those with a lock, a timer or a message to read.
+CREATE ROUTE here WITH ADDRESS = 'LOCAL';
+CREATE QUEUE asker_q;
+CREATE QUEUE worker_q;
+CREATE SERVICE asker ON QUEUE asker_q;
+CREATE SERVICE worker ON QUEUE worker_q ([DEFAULT]);
+CREATE TABLE kept (h uniqueidentifier);
+GO
+CREATE PROCEDURE post @text varchar(20) AS
+DECLARE @h uniqueidentifier;
+BEGIN DIALOG @h FROM SERVICE asker TO SERVICE 'worker';
+SEND ON CONVERSATION @h (@text);
+DELETE kept;
+INSERT kept VALUES (@h);
+GO
+EXEC post 'unread';
+EXEC post 'timed';
+DECLARE @h uniqueidentifier = (SELECT h FROM kept);
+BEGIN CONVERSATION TIMER (@h) TIMEOUT = 1000;
+EXEC post 'locked';
+ALTER SERVICE asker WITH IDLE_TIMEOUT = 3600;
+ALTER SERVICE asker WITH IDLE_TIMEOUT = 10;
+ALTER SERVICE worker WITH IDLE_TIMEOUT = 10;
+--: on holder
+DECLARE @h uniqueidentifier = (SELECT h FROM kept);
+BEGIN TRAN;
+SEND ON CONVERSATION @h;
+--: on main
+--: pass 20000
+SELECT service_name, conversing, disconnected_inbound FROM duologue.services;
+--> asker | 2 | 0
+--> worker | 2 | 1
+--: drop holder
+--: restart
+--: pass 20000
+SELECT service_name, conversing, disconnected_inbound FROM duologue.services;
+RECEIVE TOP (1) CAST(message_body AS varchar(9)) FROM worker_q;
+--> asker | 1 | 0
+--> worker | 1 | 2
+--> unread
+--: pass 11000
+SELECT conversing, disconnected_inbound, closed FROM duologue.services WHERE service_name = 'worker';
+ALTER SERVICE asker WITH IDLE_TIMEOUT = OFF;
+EXEC post 'kept';
+--> 1 | 1 | 1
+--: pass 60000
+SELECT conversing FROM duologue.services WHERE service_name = 'asker';
+--> 2

@@ -1,0 +1,92 @@
+//! `duologue diagnose`
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use duologue_values::Value;
+
+use crate::connection::{Connection, Target, Work, literal};
+use crate::print::text::one_line;
+use crate::process::{Exit, StopSignals};
+
+/// Find out why messages do not arrive, and what mends it
+///
+/// It looks at one conversation, at one that has not begun, or else at the whole database. Without --database it takes
+/// every database. The exit code is 1 if there is an ERROR finding.
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("node").args(["server", "data"]).required(true)))]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+
+    #[command(flatten)]
+    subject: Subject,
+}
+
+#[derive(clap::Args)]
+struct Subject {
+    /// The handle of a conversation
+    #[arg(long, value_name = "HANDLE", conflicts_with = "from_service", requires = "database")]
+    conversation: Option<String>,
+
+    /// The service that would begin a dialog
+    #[arg(long, value_name = "NAME", requires_all = ["to_service", "database"])]
+    from_service: Option<String>,
+
+    /// The service that it would be with
+    #[arg(long, value_name = "NAME", requires = "from_service")]
+    to_service: Option<String>,
+
+    /// Its contract [default: DEFAULT]
+    #[arg(long, value_name = "NAME", requires = "from_service")]
+    contract: Option<String>,
+}
+
+pub async fn diagnose(Args { target, subject }: Args) -> Result<Exit> {
+    target.host(Diagnosis { subject, is_of_node: !target.names_database() }).await
+}
+
+struct Diagnosis {
+    subject: Subject,
+    is_of_node: bool,
+}
+
+impl Work for Diagnosis {
+    async fn run(self, connection: &mut impl Connection, signals: &mut StopSignals) -> Result<Exit> {
+        let findings = tokio::select! {
+            findings = self.findings(connection) => findings?,
+            signal = signals.received() => return Ok(signal),
+        };
+        let mut out = io::stdout().lock();
+        for finding in &findings {
+            let cell = |place: usize| finding[place].as_str().map(one_line);
+            let [level, node, database, problem] = [0, 1, 2, 3].map(|place| cell(place).unwrap_or_default());
+            writeln!(out, "{level} on {node}, in {database}\n  {problem}")?;
+            cell(4).map(|fix| writeln!(out, "  Fix: {fix}")).transpose()?;
+        }
+        if findings.is_empty() {
+            writeln!(out, "Nothing is wrong.")?;
+        }
+        let has_error = findings.iter().any(|finding| finding[0].as_str() == Some("ERROR"));
+        Ok(if has_error { Exit::Failed } else { Exit::Success })
+    }
+}
+
+impl Diagnosis {
+    async fn findings(&self, connection: &mut impl Connection) -> Result<Vec<Vec<Value>>> {
+        let Subject { conversation, from_service, to_service, contract } = &self.subject;
+        if !self.is_of_node {
+            let arguments = [conversation, from_service, to_service, contract];
+            let arguments = arguments.map(|given| given.as_deref().map_or("NULL".to_owned(), literal)).join(", ");
+            return connection.rows(&format!("EXEC duologue.diagnose {arguments}")).await;
+        }
+        let mut findings = Vec::new();
+        for name in connection.rows("SELECT QUOTENAME(name) FROM sys.databases WHERE HAS_DBACCESS(name) = 1").await? {
+            let batch = format!("EXEC {}.duologue.diagnose", name[0].as_str().unwrap_or_default());
+            for finding in connection.rows(&batch).await? {
+                findings.extend((!findings.contains(&finding)).then_some(finding));
+            }
+        }
+        Ok(findings)
+    }
+}
