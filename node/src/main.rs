@@ -10,6 +10,7 @@
 //!
 //! Read [`node`] first, which joins them, and then [`serve`]. Each command has a module of its name.
 
+mod bench;
 mod certs;
 mod connection;
 mod demo;
@@ -21,6 +22,7 @@ mod process;
 mod run;
 mod serve;
 mod shell;
+mod site;
 
 use std::process::ExitCode;
 
@@ -43,6 +45,7 @@ enum Command {
     Run(run::Args),
     Shell(shell::Args),
     Diagnose(diagnose::Args),
+    Bench(bench::Args),
     Certs(certs::Args),
     /// Watch two nodes hold a dialog, and lose nothing when one is killed
     Demo,
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
             Command::Run(args) => run::run(args).await,
             Command::Shell(args) => shell::shell(args).await,
             Command::Diagnose(args) => diagnose::diagnose(args).await,
+            Command::Bench(args) => bench::bench(args).await,
             Command::Certs(args) => certs::certs(args),
             Command::Demo => demo::demo().await,
         }

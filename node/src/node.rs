@@ -1,9 +1,11 @@
-//! One node's store, broker and engine, joined on the current arbiter.
+//! One node's store, broker and engine, joined. The log is synced on the current arbiter.
 
 use std::net::SocketAddr;
+use std::num::NonZeroU16;
 use std::path::Path;
 use std::sync::Arc;
 
+use actix_rt::Arbiter;
 use anyhow::{Result, anyhow};
 use duologue_broker::{Broker, DurabilityGate};
 use duologue_engine::{Engine, Validator};
@@ -19,24 +21,31 @@ pub struct Node {
 
 impl Node {
     /// Opens a node that exchanges messages with others on `address`, unless it has an endpoint that says otherwise.
-    pub async fn open(data: &Path, certs: Option<&Path>, address: SocketAddr) -> Result<(Self, Transport)> {
+    pub async fn open(
+        data: &Path,
+        certs: Option<&Path>,
+        address: SocketAddr,
+        arbiters: NonZeroU16,
+    ) -> Result<(Self, Transport)> {
         let store = open_store(data)?;
         let identity = certs.map_or_else(|| Identity::load_or_create(data.join(OWN_CERTS)), Identity::load)?;
         let listening = Broker::stored_listening(&store).map_err(|error| anyhow!("{error}"))?;
         let transport = Transport::open(address, listening, &identity, Arc::new(DurabilityGate(store.clone())))?;
-        let node = Self::start(store, Arc::new(transport.clone())).await?;
+        let node = Self::start(store, Arc::new(transport.clone()), arbiters).await?;
         transport.serve(node.broker().reception());
         Ok((node, transport))
     }
 
     /// Opens a node without any socket. What it has for other nodes waits in its transmission queues.
     pub async fn open_offline(data: &Path) -> Result<Self> {
-        Self::start(open_store(data)?, Arc::new(Offline)).await
+        Self::start(open_store(data)?, Arc::new(Offline), NonZeroU16::MIN).await
     }
 
-    async fn start(store: Store, network: Arc<dyn Network>) -> Result<Self> {
-        let broker = Broker::open(store, network, Arc::new(Validator)).await.map_err(|error| anyhow!("{error}"))?;
-        Ok(Self { engine: Engine::open(broker) })
+    async fn start(store: Store, network: Arc<dyn Network>, arbiters: NonZeroU16) -> Result<Self> {
+        let others = (1..arbiters.get()).map(|_| Arbiter::new().handle());
+        let arbiters = [Arbiter::current()].into_iter().chain(others).collect();
+        let broker = Broker::open_on(arbiters, store, network, Arc::new(Validator)).await;
+        Ok(Self { engine: Engine::open(broker.map_err(|error| anyhow!("{error}"))?) })
     }
 
     /// Runs `work` unless the node fails first. Whatever waits for a failed log waits for ever, so all work goes

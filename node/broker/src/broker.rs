@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use actix::{Arbiter, ArbiterHandle};
 use duologue_store::{Key, Snapshot, Store};
 use duologue_transport::{ConnectionReport, Gate, Handler, Listening, Network};
 use futures_util::future::BoxFuture;
@@ -35,7 +36,17 @@ pub struct Broker(pub(crate) Arc<Node>);
 impl Broker {
     /// The actors run on the current arbiter. Messages that were waiting start to flow at once.
     pub async fn open(store: Store, network: Arc<dyn Network>, validator: Arc<dyn BodyValidator>) -> Result<Self> {
-        let broker = Self(Arc::new(Node::new(store, network, validator)?));
+        Self::open_on(vec![Arbiter::current()], store, network, validator).await
+    }
+
+    /// Spreads the databases over the arbiters, of which there must be at least one.
+    pub async fn open_on(
+        arbiters: Vec<ArbiterHandle>,
+        store: Store,
+        network: Arc<dyn Network>,
+        validator: Arc<dyn BodyValidator>,
+    ) -> Result<Self> {
+        let broker = Self(Arc::new(Node::new(arbiters, store, network, validator)?));
         if broker.catalog().database(DatabaseId::MASTER).is_err() {
             let mut transaction = broker.begin();
             transaction.create_system_databases().await?;
@@ -62,6 +73,15 @@ impl Broker {
     pub fn stored_listening(store: &Store) -> Result<Listening> {
         let endpoint = store.get(&NodeEndpoint::key())?.map(|value| record::decode(&value)).transpose()?;
         Ok(NodeEndpoint::listening(endpoint.as_ref()))
+    }
+
+    /// Where the database's actors run, and so where its work is cheapest.
+    pub fn arbiter_of(&self, database: DatabaseId) -> &ArbiterHandle {
+        self.0.directory.arbiter_of(database)
+    }
+
+    pub fn arbiters(&self) -> &[ArbiterHandle] {
+        &self.0.directory.arbiters
     }
 
     pub fn begin(&self) -> Transaction {
@@ -163,8 +183,9 @@ impl Broker {
     }
 
     fn resume(&self, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
-        let outbox = snapshot.prefix(&keys::space(database, Space::Outbox));
-        self.0.transmission_queue(database).do_send(transmission::Request::Load(Box::new(outbox)));
+        if let Some(backlog) = transmission::Backlog::of(snapshot, database)? {
+            self.0.transmission_queue(database).do_send(transmission::Request::Load(Box::new(backlog)));
+        }
         self.0.timers(database).do_send(timers::Scheduled(Timestamp::default()));
         if snapshot.get(&keys::space(database, Space::Sweep))?.is_some() {
             sweep::start(&self.0, database, Pending::default());

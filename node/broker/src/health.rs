@@ -37,8 +37,12 @@ pub struct QueueActivity {
     pub activation_failures: u64,
     /// The latest run of the procedure has had an error.
     pub is_activation_failing: bool,
-    /// When a reader was called, if none has received since and messages wait.
+    /// When a reader was called, if none has received since.
     pub ignored_since: Option<Timestamp>,
+    /// Known only if it has a monitor.
+    pub last_received: Timestamp,
+    /// Any reader would get a message now.
+    pub has_free_group: bool,
     pub(crate) oldest_group: Option<GroupId>,
 }
 

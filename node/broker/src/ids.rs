@@ -124,6 +124,15 @@ impl fmt::Display for Role {
 // Handles and first groups are computed from the conversation, not drawn at random. So an arriving message finds its
 // endpoint with no index, and two copies of a first message meet at one group actor, which opens one endpoint.
 impl ConversationId {
+    /// It begins with the time, so the records of dialogs that began together lie together in the store.
+    pub(crate) fn new(now: crate::Timestamp) -> Self {
+        let random = Self::random().0.into_bytes();
+        Self(
+            uuid::Builder::from_unix_timestamp_millis(now.0, random.last_chunk().expect("a GUID has 16 bytes"))
+                .into_uuid(),
+        )
+    }
+
     pub(crate) fn handle(self, role: Role, broker: BrokerGuid) -> Handle {
         Handle(self.mixed_with(broker, 8 + role as u32 * 16))
     }

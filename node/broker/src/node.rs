@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
+use actix::ArbiterHandle;
 use duologue_store::{Batch, CommitError, Store};
 use duologue_transport::Network;
 use parking_lot::{Mutex, RwLock};
@@ -41,14 +42,19 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(store: Store, network: Arc<dyn Network>, validator: Arc<dyn BodyValidator>) -> Result<Self> {
+    pub fn new(
+        arbiters: Vec<ArbiterHandle>,
+        store: Store,
+        network: Arc<dyn Network>,
+        validator: Arc<dyn BodyValidator>,
+    ) -> Result<Self> {
         let (task_orders, tasks) = mpsc::unbounded_channel();
         Ok(Self {
             catalog: RwLock::new(Arc::new(Catalog::load(&store.snapshot())?)),
             store,
             network,
             validator,
-            directory: Directory::on_current_arbiter(),
+            directory: Directory::new(arbiters),
             locks: Mutex::default(),
             waits: WaitGraph::default(),
             identities: IdentityCache::default(),

@@ -35,7 +35,7 @@ struct Shared {
 }
 
 impl Engine {
-    /// Activated procedures run on the current arbiter, and start at once if their queues have messages.
+    /// Activated procedures run on their queues' arbiters, and start at once if their queues have messages.
     pub fn open(broker: Broker) -> Self {
         let abandoned_tables = Abandoned::at_start(broker.clone());
         let engine = Self(Arc::new(Shared {

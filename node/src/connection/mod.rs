@@ -2,6 +2,7 @@
 
 mod embedded;
 mod remote;
+mod server;
 mod target;
 
 use std::future::pending;
@@ -12,6 +13,7 @@ pub use duologue_tds::client::Event;
 use duologue_values::Value;
 pub use embedded::Embedded;
 pub use remote::Remote;
+pub use server::{AccessArgs, Server};
 pub use target::{Target, Work};
 
 /// Takes what a batch reports. An error stops the batch.

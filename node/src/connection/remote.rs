@@ -4,36 +4,13 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use duologue_tds::Trust;
 use duologue_tds::client::{Client, ClientError};
 
 use super::{Connection, Listener};
 
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Remote(Client);
-
-impl Remote {
-    pub async fn connect(
-        server: &str,
-        trust: &Trust,
-        login: &str,
-        password: &str,
-        database: Option<&str>,
-    ) -> Result<Self> {
-        match tokio::time::timeout(LOGIN_TIMEOUT, Client::connect_trusting(server, trust, login, password, database))
-            .await
-        {
-            Ok(Ok(client)) => Ok(Self(client)),
-            Ok(Err(error @ ClientError::Untrusted)) => {
-                Err(anyhow!("cannot log in to {server}: {error}; give --ca FILE, or --trust-server-certificate"))
-            }
-            Ok(Err(error)) => Err(anyhow!("cannot log in to {server}: {error}")),
-            Err(_) => Err(anyhow!("cannot log in to {server}: no answer in {} s", LOGIN_TIMEOUT.as_secs())),
-        }
-    }
-}
+pub struct Remote(pub Client);
 
 impl Connection for Remote {
     fn database(&self) -> &str {

@@ -5,34 +5,23 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use duologue_tds::Trust;
 
-use super::{Connection, Embedded, Remote};
+use super::{AccessArgs, Connection, Embedded, Remote};
 use crate::node::Node;
-use crate::password;
 use crate::process::{Exit, StopSignals};
 
 #[derive(clap::Args)]
 pub struct Target {
     /// Run on this data directory, which no node may be serving
-    #[arg(long, value_name = "DIR", conflicts_with = "server")]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["server", "login", "ca", "trust_server_certificate"])]
     data: Option<PathBuf>,
 
     /// Run on this node
     #[arg(long, value_name = "HOST:PORT")]
     server: Option<String>,
 
-    /// The login at --server. Its password is DUOLOGUE_SA_PASSWORD for `sa`, or else DUOLOGUE_PASSWORD, or is asked for
-    #[arg(long, value_name = "NAME", default_value = password::USER, requires = "server", conflicts_with = "data")]
-    login: String,
-
-    /// Encrypt, and check the certificate of --server against the CAs in this file (PEM)
-    #[arg(long, value_name = "FILE", requires = "server", conflicts_with = "data")]
-    ca: Option<PathBuf>,
-
-    /// Take any certificate from --server, as is done on loopback. Whoever can intercept the connection gets the password
-    #[arg(long, requires = "server", conflicts_with_all = ["ca", "data"])]
-    trust_server_certificate: bool,
+    #[command(flatten)]
+    access: AccessArgs,
 
     /// The database to start in [default: master, or the login's own]
     #[arg(long, short, value_name = "NAME")]
@@ -48,9 +37,7 @@ impl Target {
     /// Opens a session, does the work, and cleans up.
     pub async fn host(&self, work: impl Work) -> Result<Exit> {
         if let Some(server) = &self.server {
-            let trust = self.trust(server)?;
-            let password = password::from_environment_or_prompt(&self.login)?;
-            let connection = Remote::connect(server, &trust, &self.login, &password, self.database.as_deref()).await?;
+            let connection = Remote(self.access.to(server)?.connect(self.database.as_deref()).await?);
             return in_session(connection, StopSignals::catch()?, work).await;
         }
         let signals = StopSignals::catch()?;
@@ -65,15 +52,6 @@ impl Target {
 
     pub fn names_database(&self) -> bool {
         self.database.is_some()
-    }
-
-    fn trust(&self, server: &str) -> Result<Trust> {
-        let host = server.rsplit_once(':').map_or(server, |(host, _port)| host).trim_matches(['[', ']']);
-        Ok(match &self.ca {
-            Some(file) => Trust::authority(file, host)?,
-            None if self.trust_server_certificate => Trust::Anyone,
-            None => Trust::Loopback,
-        })
     }
 
     async fn embed(&self, data: &Path, signals: StopSignals, work: impl Work) -> Result<Exit> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::narrator::Narrator;
-use super::site::{GLANCE, Site};
+use crate::site::{GLANCE, Site};
 
 const ORDERING: &str = "
     CREATE MESSAGE TYPE Request VALIDATION = NONE;

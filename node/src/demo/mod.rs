@@ -5,7 +5,6 @@
 mod dialogs;
 mod narrator;
 mod outage;
-mod site;
 mod tally;
 
 use std::time::Duration;
@@ -14,8 +13,8 @@ use anyhow::{Context, Result};
 
 use crate::password;
 use crate::process::{Exit, StopSignals};
+use crate::site::Site;
 use narrator::Narrator;
-use site::Site;
 
 /// Far more than the demo needs. It only keeps a fault from hanging it.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::site::Site;
 use super::tally::{Progress, Tally};
 use crate::print::text::one_line;
+use crate::site::Site;
 
 /// The time to read a line.
 const BEAT: Duration = Duration::from_millis(400);

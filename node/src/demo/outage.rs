@@ -8,8 +8,8 @@ use duologue_values::Value;
 
 use super::dialogs::begin_dialog;
 use super::narrator::Narrator;
-use super::site::{GLANCE, Session, Site};
 use super::tally::{Progress, Tally};
+use crate::site::{GLANCE, Session, Site};
 
 const ORDERS: i64 = 3000;
 const KILL_AT_BOOKED: i64 = 900;

@@ -6,6 +6,7 @@ mod tls;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -52,6 +53,10 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4080", value_parser = resolve)]
     http: SocketAddr,
 
+    /// The threads that run sessions and actors. More than one pays only with several busy databases
+    #[arg(long, value_name = "COUNT", default_value = "1", env = "DUOLOGUE_ARBITERS")]
+    arbiters: NonZeroU16,
+
     /// Replace the password of `sa`, as on a first start
     #[arg(long)]
     reset_password: bool,
@@ -65,7 +70,7 @@ pub async fn serve(args: Args) -> Result<Exit> {
     let mut signals = StopSignals::catch()?;
     raise_file_limit();
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
-    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic).await?;
+    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters).await?;
     node.supervise(async {
         tokio::select! {
             biased;

@@ -6,13 +6,13 @@ use std::io;
 
 use bytes::{Buf, BytesMut};
 use duologue_engine::Column;
-use duologue_values::{SqlError, Value};
+use duologue_values::{SqlError, SqlType, Value};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, ToSocketAddrs};
 
 use crate::codec::{
     DecodeError, DoneStatus, Encryption, Header, Login, PacketError, PacketKind, Packetizer, Prelogin, Status,
-    TdsVersion, Token, TokenReader, Writer, encode_batch,
+    TdsVersion, Token, TokenReader, Unfit, Writer, encode_batch, encode_call,
 };
 use crate::tls::{Trust, Tunnel};
 
@@ -143,7 +143,26 @@ impl Client {
 
     /// Runs a batch to its end, and gives the rows of all its result sets, or its first error.
     pub async fn query(&mut self, sql: &str) -> Result<Vec<Vec<Value>>, ClientError> {
-        let mut events = self.run(sql).await?;
+        self.run(sql).await?;
+        self.rows().await
+    }
+
+    /// Calls a procedure, such as `sp_executesql`, and gives what [`Self::query`] would.
+    pub async fn call(
+        &mut self,
+        procedure: &str,
+        arguments: &[(SqlType, Value)],
+    ) -> Result<Vec<Vec<Value>>, ClientError> {
+        self.cancel().await?;
+        let mut body = Writer::default();
+        encode_call(procedure, arguments, self.transaction, &mut body)
+            .map_err(|Unfit(ty)| io::Error::new(io::ErrorKind::InvalidInput, format!("an argument is no {ty}")))?;
+        self.send(PacketKind::Rpc, body).await?;
+        self.rows().await
+    }
+
+    async fn rows(&mut self) -> Result<Vec<Vec<Value>>, ClientError> {
+        let mut events = Events(self);
         let (mut rows, mut failure) = (Vec::new(), None);
         while let Some(event) = events.next().await? {
             match event {

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Arbiter, ArbiterHandle, Context};
+use actix::{Actor, Addr, ArbiterHandle, Context};
 use parking_lot::Mutex;
 
 use super::group::{self, ConversationGroup};
@@ -23,8 +23,9 @@ pub(crate) type QueueKey = (DatabaseId, ObjectId);
 const IDLE_GROUPS_KEPT: usize = 4096;
 
 pub(crate) struct Directory {
-    arbiter: ArbiterHandle,
-    router: Addresses<(), Router>,
+    pub arbiters: Vec<ArbiterHandle>,
+    /// By the place of its arbiter. The first also takes what other nodes send.
+    routers: Addresses<usize, Router>,
     services: Addresses<(DatabaseId, ServiceId), Service>,
     queues: Addresses<QueueKey, Queue>,
     transmission_queues: Addresses<DatabaseId, TransmissionQueue>,
@@ -52,10 +53,19 @@ impl GroupRef {
 }
 
 impl Directory {
-    pub fn on_current_arbiter() -> Self {
+    pub fn arbiter_of(&self, database: DatabaseId) -> &ArbiterHandle {
+        &self.arbiters[self.place_of(database)]
+    }
+
+    /// The system databases and the first of the others share the first arbiter.
+    fn place_of(&self, database: DatabaseId) -> usize {
+        usize::try_from(database.0 - DatabaseId::MSDB.0 - 1).unwrap_or(0) % self.arbiters.len()
+    }
+
+    pub fn new(arbiters: Vec<ArbiterHandle>) -> Self {
         Self {
-            arbiter: Arbiter::current(),
-            router: Mutex::default(),
+            arbiters,
+            routers: Mutex::default(),
             services: Mutex::default(),
             queues: Mutex::default(),
             transmission_queues: Mutex::default(),
@@ -65,7 +75,7 @@ impl Directory {
     }
 
     pub fn clear(&self) {
-        self.router.lock().clear();
+        self.routers.lock().clear();
         self.services.lock().clear();
         self.queues.lock().clear();
         self.transmission_queues.lock().clear();
@@ -76,23 +86,27 @@ impl Directory {
 
 impl Node {
     pub fn router(self: &Arc<Self>) -> Addr<Router> {
-        self.address(&self.directory.router, (), |node, ()| Router::new(node))
+        self.router_of(DatabaseId::MSDB)
+    }
+
+    pub fn router_of(self: &Arc<Self>, sender: DatabaseId) -> Addr<Router> {
+        self.address(&self.directory.routers, sender, self.directory.place_of(sender), |node, _| Router::new(node))
     }
 
     pub fn service(self: &Arc<Self>, database: DatabaseId, service: ServiceId) -> Addr<Service> {
-        self.address(&self.directory.services, (database, service), Service::new)
+        self.address(&self.directory.services, database, (database, service), Service::new)
     }
 
     pub fn queue(self: &Arc<Self>, key: QueueKey) -> Addr<Queue> {
-        self.address(&self.directory.queues, key, Queue::new)
+        self.address(&self.directory.queues, key.0, key, Queue::new)
     }
 
     pub fn transmission_queue(self: &Arc<Self>, database: DatabaseId) -> Addr<TransmissionQueue> {
-        self.address(&self.directory.transmission_queues, database, TransmissionQueue::new)
+        self.address(&self.directory.transmission_queues, database, database, TransmissionQueue::new)
     }
 
     pub fn timers(self: &Arc<Self>, database: DatabaseId) -> Addr<Timers> {
-        self.address(&self.directory.timers, database, Timers::new)
+        self.address(&self.directory.timers, database, database, Timers::new)
     }
 
     pub fn group(self: &Arc<Self>, key: GroupKey) -> GroupRef {
@@ -104,7 +118,7 @@ impl Node {
             groups.by_key.retain(|_, group| Arc::strong_count(&group.0) > 1);
             groups.in_use_at_last_count = groups.by_key.len();
         }
-        let group = GroupRef(Arc::new(self.start(key, ConversationGroup::new)));
+        let group = GroupRef(Arc::new(self.start(key.0, key, ConversationGroup::new)));
         if !self.is_closed() {
             groups.by_key.insert(key, group.clone());
         }
@@ -139,24 +153,31 @@ impl Node {
         self.directory.timers.lock().retain(|&database, _| catalog.broker_of(database).is_some());
     }
 
-    fn address<K, A>(self: &Arc<Self>, addresses: &Addresses<K, A>, key: K, new: fn(Arc<Self>, K) -> A) -> Addr<A>
+    fn address<K, A>(
+        self: &Arc<Self>,
+        addresses: &Addresses<K, A>,
+        database: DatabaseId,
+        key: K,
+        new: fn(Arc<Self>, K) -> A,
+    ) -> Addr<A>
     where
         K: Copy + Eq + Hash + Send + 'static,
         A: Actor<Context = Context<A>>,
     {
         let mut addresses = addresses.lock();
         if self.is_closed() {
-            return self.start(key, new);
+            return self.start(database, key, new);
         }
-        addresses.entry(key).or_insert_with(|| self.start(key, new)).clone()
+        addresses.entry(key).or_insert_with(|| self.start(database, key, new)).clone()
     }
 
     fn start<K: Send + 'static, A: Actor<Context = Context<A>>>(
         self: &Arc<Self>,
+        database: DatabaseId,
         key: K,
         new: fn(Arc<Self>, K) -> A,
     ) -> Addr<A> {
         let node = self.clone();
-        A::start_in_arbiter(&self.directory.arbiter, move |_| new(node, key))
+        A::start_in_arbiter(self.directory.arbiter_of(database), move |_| new(node, key))
     }
 }

@@ -1,6 +1,5 @@
 //! Messages as they are stored: a header of fixed size, then the body. Delivery swaps the header and keeps the body.
 
-use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -64,25 +63,24 @@ impl IndexMut<Lane> for Marks {
 
 /// The place of a conversation or group in its queue's line. The least is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Rank {
-    priority: Reverse<u8>,
-    oldest: u64,
-}
+pub(crate) struct Rank(u64);
 
+/// A queue keeps one for each group that has messages, so it is one word: four bits of priority, then the order.
 impl Rank {
-    pub const FIRST: Self = Self::new(u8::MAX, 0);
+    pub const FIRST: Self = Self(0);
+    const ORDERS: u64 = 1 << 60;
 
-    pub const fn new(priority: u8, queuing_order: u64) -> Self {
-        Self { priority: Reverse(priority), oldest: queuing_order }
+    pub fn new(priority: u8, queuing_order: u64) -> Self {
+        Self(u64::from(15u8.saturating_sub(priority)) * Self::ORDERS + queuing_order.min(Self::ORDERS - 1))
     }
 
     /// The first rank of the next lower priority.
     pub fn below(self) -> Option<Self> {
-        self.priority.0.checked_sub(1).map(|priority| Self::new(priority, 0))
+        (self.0 / Self::ORDERS + 1).checked_mul(Self::ORDERS).map(Self)
     }
 
     pub fn queuing_order(self) -> u64 {
-        self.oldest
+        self.0 % Self::ORDERS
     }
 }
 

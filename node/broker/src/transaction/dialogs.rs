@@ -47,7 +47,7 @@ impl Transaction {
         let service = self.lock_named::<Service>(database, dialog.from_service, Shared).await?;
         let contract = self.lock_named::<Contract>(database, dialog.contract, Shared).await?;
         let catalog = self.database(database)?;
-        let (conversation, broker) = (ConversationId::random(), catalog.options.broker);
+        let (conversation, broker) = (ConversationId::new(self.node.now()), catalog.options.broker);
 
         let group = match dialog.related {
             None => conversation.first_group(Role::Initiator, broker),

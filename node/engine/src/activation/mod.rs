@@ -42,7 +42,8 @@ pub(crate) fn serve(engine: &Engine) {
     let engine = engine.clone();
     actix_rt::spawn(async move {
         while let Some(task) = orders.recv().await {
-            actix_rt::spawn(run(engine.clone(), task));
+            let shared = engine.clone();
+            engine.broker().arbiter_of(task.database).spawn_fn(|| drop(actix_rt::spawn(run(shared, task))));
         }
     });
 }

@@ -42,6 +42,14 @@ pub(super) async fn of_database(engine: &Engine, database: &Database) -> Result<
     Ok(findings)
 }
 
+pub(super) async fn of_transmission_queue(engine: &Engine, database: &Database) -> Result<Option<Finding>> {
+    let Some(limit) = database.options.max_held_messages else { return Ok(None) };
+    let is_full = engine.broker().transmission_health(database.id).await.numbered()?.messages >= limit;
+    let problem = format!("The transmission queue is at its MAX_HELD_MESSAGES of {limit}, so SEND is refused.");
+    let fix = "ALTER DATABASE CURRENT SET MAX_HELD_MESSAGES OFF".to_owned();
+    Ok(is_full.then(|| Level::Error.in_database(database, problem).mended_by(fix)))
+}
+
 pub(super) fn of_node_certificate(engine: &Engine) -> Option<Finding> {
     let (catalog, expires) = (engine.broker().catalog(), engine.broker().certificate_expiry()?);
     expiry(engine, catalog.master(), "The node's certificate", expires, "`duologue certs --renew` makes a new one.")
@@ -92,18 +100,29 @@ fn queue_fault(
     now: Timestamp,
 ) -> Option<(Level, String, Option<&'static str>)> {
     let (QueueHealth { ready_messages: ready, activity, .. }, activation) = (health, &options.activation);
-    let is_unread = *ready > 0 && activity.waiting_readers == 0 && activity.active_readers == 0;
+    let is_unread = activity.has_free_group && activity.waiting_readers == 0 && activity.active_readers == 0;
     let has_given_up = activation.is_enabled && activity.active_readers == 0;
     Some(if !options.is_enabled {
         let reason = options.disabled_reason.as_ref().map(|reason| format!(": {reason}"));
         (Level::Error, format!("is switched off{}", reason.as_deref().unwrap_or(".")), Some("STATUS = ON"))
     } else if let Some(error) = health.last_activation_error.as_ref().filter(|_| activity.is_activation_failing) {
-        let level = if *ready > 0 { Level::Error } else { Level::Warning };
+        let level = if activity.has_free_group { Level::Error } else { Level::Warning };
         let problem = format!("activates a procedure that fails. Mend that first. Its last error: {}", error.text);
-        (level, problem, Some("STATUS = ON").filter(|_| *ready > 0))
-    } else if activity.ignored_since.is_some_and(|since| has_given_up || now.since(since) >= LONG) {
+        (level, problem, Some("STATUS = ON").filter(|_| activity.has_free_group))
+    } else if activity.has_free_group
+        && activity.ignored_since.is_some_and(|since| has_given_up || now.since(since) >= LONG)
+    {
         let problem = "has called a reader that has not run RECEIVE on it, and calls no other until one does.";
         (Level::Error, problem.to_owned(), Some("STATUS = ON"))
+    } else if activity.has_free_group
+        && activity.active_readers > 0
+        && now.since(activity.ignored_since.unwrap_or(activity.last_received)) >= LONG
+    {
+        let problem = format!(
+            "has messages, and its activated readers have run no RECEIVE since {}. sys.dm_broker_activated_tasks lists them.",
+            activity.last_received
+        );
+        (Level::Warning, problem, None)
     } else if is_unread && activation.procedure.is_some() && !(activation.is_enabled && activation.max_readers > 0) {
         let change = match activation.max_readers {
             0 => "ACTIVATION (STATUS = ON, MAX_QUEUE_READERS = 1)",
@@ -147,7 +166,9 @@ async fn leak(engine: &Engine, database: &Database, service: &Service) -> Result
     let health = engine.broker().queue_health(database, queue.id).await.numbered()?;
     // A reader at work has yet to come to the EndDialogs that wait.
     let is_read = health.activity.waiting_readers > 0 || health.activity.active_readers > 0;
-    if finished.saturating_sub(if is_read { health.ready_messages } else { 0 }) >= LEAKED_ENDPOINTS {
+    // Each has one EndDialog or Error at most, so any further message may be one that an endpoint has yet to deliver.
+    let busy = health.ready_messages.saturating_sub(if is_read { 0 } else { finished });
+    if finished.saturating_sub(busy) >= LEAKED_ENDPOINTS {
         let problem = format!(
             "The service '{name}' leaks endpoints: {finished} have been ended or failed by the far side, and not here."
         );

@@ -73,6 +73,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
             return Err(ErrorKind::BadDiagnosis.with(message));
         }
     };
+    findings.extend(health::of_transmission_queue(&engine, database).await?);
     let mut seen = BTreeSet::new();
     findings.iter_mut().for_each(|finding| finding.place_at(finding::LOCAL));
     findings.retain(|finding| seen.insert(finding.clone()));

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use bytes::{BufMut, Bytes};
 use duologue_engine::{Argument, IsolationLevel};
-use duologue_values::{ErrorKind, SqlError, SqlType};
+use duologue_values::{ErrorKind, SqlError, SqlType, Value};
 
 use super::reader::{Reader, utf16};
 use super::table::MAX_TABLE_BYTES;
 use super::types::id;
-use super::{DecodeError, Result, Writer};
+use super::{DecodeError, Result, Unfit, Writer};
 
 const MAX_ARGUMENTS: usize = 2100;
 const PROCEDURE_BY_ID: u16 = 0xFFFF;
@@ -54,6 +54,30 @@ pub fn decode_batch(body: &[u8]) -> Result<String, SqlError> {
 
 /// `transaction` is the descriptor of the open transaction, or 0.
 pub fn encode_batch(sql: &str, transaction: u64, out: &mut Writer) {
+    encode_headers(transaction, out);
+    out.utf16(sql, usize::MAX);
+}
+
+/// A call whose arguments are all inputs, passed by position.
+pub fn encode_call(
+    procedure: &str,
+    arguments: &[(SqlType, Value)],
+    transaction: u64,
+    out: &mut Writer,
+) -> Result<(), Unfit> {
+    encode_headers(transaction, out);
+    out.tail.put_u16_le(procedure.encode_utf16().count() as u16);
+    out.utf16(procedure, usize::MAX);
+    out.tail.put_u16_le(0);
+    arguments.iter().try_for_each(|(ty, value)| {
+        // No name, and no flags.
+        out.raw(&[0, 0]);
+        out.type_info(*ty);
+        out.value(*ty, value)
+    })
+}
+
+fn encode_headers(transaction: u64, out: &mut Writer) {
     const TRANSACTION_HEADER: u16 = 2;
     const HEADER_LEN: u32 = 18;
     const OUTSTANDING_REQUESTS: u32 = 1;
@@ -62,7 +86,6 @@ pub fn encode_batch(sql: &str, transaction: u64, out: &mut Writer) {
     out.tail.put_u16_le(TRANSACTION_HEADER);
     out.tail.put_u64_le(transaction);
     out.tail.put_u32_le(OUTSTANDING_REQUESTS);
-    out.utf16(sql, usize::MAX);
 }
 
 /// A remote procedure call. An `xml` argument is as the client wrote it, and has not been checked.

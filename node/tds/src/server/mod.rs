@@ -53,11 +53,11 @@ impl Default for Limits {
     }
 }
 
-/// Accepts connections until it is dropped. Each runs as a task on the current arbiter, and outlives this future.
+/// Accepts connections until it is dropped. The broker's arbiters take them in turn, and each outlives this future.
 pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: ServerTls) {
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
-    let mut failing = false;
+    let (mut failing, mut arbiters) = (false, engine.broker().arbiters().iter().cycle());
     loop {
         let (stream, client) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -73,17 +73,17 @@ pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: S
         let place = places.clone().try_acquire_owned();
         let admitted = place.is_ok();
         let Ok(permit) = place.or_else(|_| refusals.clone().try_acquire_owned()) else { continue };
-        if let Err(error) = tune(&stream) {
-            tracing::debug!(%client, %error, "a SQL connection broke at once");
-            continue;
-        }
-        let (engine, tls) = (engine.clone(), tls.clone());
-        actix_rt::spawn(async move {
-            let reason = connection::run(stream, client.ip(), engine, limits, &tls, admitted).await;
+        let (engine, tls, stream) = (engine.clone(), tls.clone(), tune(&stream).and_then(|()| stream.into_std()));
+        let serve = async move || {
+            let reason = match stream.and_then(TcpStream::from_std) {
+                Ok(stream) => connection::run(stream, client.ip(), engine, limits, &tls, admitted).await,
+                Err(error) => error.into(),
+            };
             // Quoted, since it can hold a name that the client chose.
             tracing::debug!(%client, reason = ?reason.to_string(), "a SQL connection ended");
             drop(permit);
-        });
+        };
+        arbiters.next().map(|arbiter| arbiter.spawn_fn(|| drop(actix_rt::spawn(serve()))));
     }
 }
 

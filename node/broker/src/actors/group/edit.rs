@@ -143,6 +143,10 @@ impl<'a> Edit<'a> {
         let (database, serial) = (self.database, self.endpoint.identity.serial);
         let last_sent = self.endpoint.send_sequence().checked_sub(1).map(|last| keys::outbox(database, serial, last));
         let is_sending = last_sent.map(|key| self.node.store.get(&key)).transpose()?.flatten().is_some();
+        // Its far side may have messages that wait for room.
+        if self.node.room(database, self.endpoint.identity.service)?.is_some_and(|room| room.messages == 0) {
+            self.touch();
+        }
         if self.idleness(is_locked || is_sending) != Idleness::Expired {
             return Ok(None);
         }
@@ -156,6 +160,10 @@ impl<'a> Edit<'a> {
         self.batch
             .put(keys::outbound(database, self.endpoint.identity.handle), record::encode(&self.endpoint.outbound));
         Ok(farewell)
+    }
+
+    pub fn touch(&mut self) {
+        self.endpoint.inbound.touched = self.now;
     }
 
     /// The commit sets a new one, if one is needed.
@@ -253,7 +261,7 @@ impl<'a> Edit<'a> {
         let first = self.node.serials.take(&self.node.store, count)?;
         if count > 0 {
             self.first_enqueued.get_or_insert(first);
-            self.endpoint.inbound.touched = self.now;
+            self.touch();
         }
         Ok(first)
     }

@@ -290,6 +290,9 @@ impl ConversationGroup {
             return Ok(());
         }
 
+        if admitted.refusal.is_some() {
+            edit.touch();
+        }
         let arrival = edit.endpoint.arrive(&envelope, &admitted);
         let outbox = match &origin {
             Origin::Here { flight, .. } => Some((flight.database, flight.serial)),

@@ -233,7 +233,9 @@ impl Queue {
             active_readers: self.monitor.running(),
             parked_groups: self.line.parked_groups(),
             oldest_group: self.line.oldest(),
-            ignored_since: self.monitor.ignored_since().filter(|_| self.line.backlog() == Backlog::Ready),
+            ignored_since: self.monitor.ignored_since(),
+            last_received: self.monitor.last_received,
+            has_free_group: self.line.backlog() == Backlog::Ready,
             ..self.activity
         }
     }

@@ -60,6 +60,7 @@ pub(super) struct Monitor {
     pub state: MonitorState,
     pub last_empty: Option<Timestamp>,
     pub last_activated: Option<Timestamp>,
+    pub last_received: Timestamp,
     running: u16,
     /// The last time that a reader was started, waited or found nothing.
     caught_up: Timestamp,
@@ -103,7 +104,7 @@ impl Monitor {
 
     /// A RECEIVE has completed. `found_none` is for one that would have taken any group.
     pub fn received(&mut self, found_none: bool, now: Timestamp) {
-        self.state = MonitorState::ReceivesOccurring;
+        (self.state, self.last_received) = (MonitorState::ReceivesOccurring, now);
         if found_none {
             (self.last_empty, self.caught_up) = (Some(now), now);
         }

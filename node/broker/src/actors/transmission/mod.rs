@@ -1,17 +1,20 @@
 //! The TransmissionQueue actor: one for each database. It reads committed messages from the store in runs, hands them
 //! to the router, and deletes them when they are acknowledged. [`state`] has the rules.
 
+mod backlog;
 mod state;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHandle};
 use bytes::Bytes;
-use duologue_store::{Batch, Scan};
+use duologue_store::Batch;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+pub(crate) use backlog::Backlog;
+use backlog::Found;
 use state::{Destination, FarSide, Held, Sent, Transmissions, Turn};
 
 use super::group::{self, Event};
@@ -23,15 +26,18 @@ use crate::dialog::wire::MAX_WHOLE_BODY;
 use crate::dialog::{Alarm, Insecurity, Receipt, Run, Verdict};
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
 use crate::health::{HeldMessages, TransmissionHealth};
-use crate::keys::{self, Fields};
+use crate::keys;
 use crate::node::{Node, Pending};
 use crate::record::Source;
 use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, ServiceId, Timestamp, sweep};
 
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = MAX_WHOLE_BODY;
-/// How many entries are loaded or discarded before other tasks get a turn.
+/// How many entries are discarded, or dialogs loaded, before other tasks get a turn.
 const ENTRIES_PER_STEP: u64 = 4096;
+const DIALOGS_PER_STEP: usize = 256;
+/// While there is traffic, loading rests so many times as long as it works.
+const LOADING_REST: u32 = 6;
 
 pub(crate) type Statuses = HashMap<Serial, Arc<HoldCause>>;
 
@@ -52,8 +58,7 @@ pub(crate) struct Flight {
 }
 
 pub(crate) enum Request {
-    /// What the store held when the node started.
-    Load(Box<Scan>),
+    Load(Box<Backlog>),
     Committed {
         endpoint: Box<Endpoint>,
         entries: Range<u64>,
@@ -92,6 +97,7 @@ pub(crate) struct TransmissionQueue {
     large_heads: HashMap<Serial, (u64, OutboxHeader)>,
     alarm: Option<(Instant, SpawnHandle)>,
     messages_sent: u64,
+    backlog: Option<Box<Backlog>>,
 }
 
 impl Actor for TransmissionQueue {
@@ -102,9 +108,12 @@ impl Handler<Request> for TransmissionQueue {
     type Result = ();
 
     fn handle(&mut self, request: Request, context: &mut Context<Self>) {
-        let mut outcome = Ok(());
+        let mut outcome = self.load_for(&request);
         match request {
-            Request::Load(entries) => return self.load(*entries, context),
+            Request::Load(backlog) => {
+                self.backlog = Some(backlog);
+                return self.load_step(0, context);
+            }
             Request::Committed { endpoint, entries, pending } => {
                 let destination = || destination(&self.node, self.database, Some(&endpoint));
                 self.messages_sent += entries.end - entries.start;
@@ -131,7 +140,7 @@ impl Handler<Request> for TransmissionQueue {
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
         let (transmissions, large_heads) = Default::default();
-        Self { node, database, transmissions, large_heads, alarm: None, messages_sent: 0 }
+        Self { node, database, transmissions, large_heads, alarm: None, messages_sent: 0, backlog: None }
     }
 
     fn report(&self) -> Result<TransmissionHealth> {
@@ -143,39 +152,39 @@ impl TransmissionQueue {
         Ok(TransmissionHealth { messages: self.transmissions.messages(), messages_sent: self.messages_sent, held })
     }
 
-    /// The mailbox waits until all is loaded, since a commit's entries must follow the earlier ones of their dialog.
-    fn load(&mut self, mut entries: Scan, context: &mut Context<Self>) {
-        match self.load_some(&mut entries) {
-            Ok(true) => context
-                .wait(tokio::task::yield_now().into_actor(self).map(|(), this, context| this.load(entries, context))),
-            Ok(false) => self.pump(context),
-            Err(error) => self.node.stop_on_error(Err(error)),
+    /// A commit's entries must follow the earlier ones of their dialog.
+    fn load_for(&mut self, request: &Request) -> Result<()> {
+        let Some(backlog) = &mut self.backlog else { return Ok(()) };
+        let serial = match request {
+            Request::Committed { endpoint, .. } => endpoint.identity.serial,
+            Request::Review { serial, .. } | Request::Watch(serial, _) | Request::Status(serial, _) => *serial,
+            _ => return Ok(()),
+        };
+        backlog.dialog(serial)?.map_or(Ok(()), |found| self.take_in(found))
+    }
+
+    fn load_step(&mut self, sent_before: u64, context: &mut Context<Self>) {
+        let (started, sent) = (Instant::now(), self.messages_sent);
+        let outcome = (0..DIALOGS_PER_STEP).try_for_each(|_| {
+            let found = self.backlog.as_mut().map(|backlog| backlog.next_dialog()).transpose()?.flatten();
+            self.backlog.take_if(|_| found.is_none());
+            found.map_or(Ok(()), |found| self.take_in(found))
+        });
+        self.node.stop_on_error(outcome);
+        self.pump(context);
+        if self.backlog.is_some() {
+            let rest = started.elapsed() * if sent == sent_before { 0 } else { LOADING_REST };
+            context.run_later(rest, move |this, context| this.load_step(sent, context));
         }
     }
 
-    /// True if there may be more.
-    fn load_some(&mut self, entries: &mut Scan) -> Result<bool> {
-        let mut found: Vec<(Serial, Range<u64>)> = Vec::new();
-        for entry in entries.take(ENTRIES_PER_STEP as usize) {
-            let (key, _) = entry?;
-            let mut fields = Fields::of(&key);
-            let (serial, sequence) = (Serial(fields.number()?), fields.number()?);
-            match found.last_mut() {
-                Some((last, range)) if (*last, range.end) == (serial, sequence) => range.end += 1,
-                _ => found.push((serial, sequence..sequence + 1)),
-            }
-        }
-        for (serial, range) in &found {
-            // A crash can come between the move of a message and the deletion of the duplicates before it.
-            if self.transmissions.end(*serial).is_some_and(|end| end < range.start) {
-                let delivered = self.transmissions.discarded(*serial, range.start);
-                self.delete(*serial, delivered)?;
-            }
-            let endpoint = self.endpoint(*serial)?;
-            let destination = || destination(&self.node, self.database, endpoint.as_ref());
-            self.transmissions.committed(*serial, destination, range.clone(), None);
-        }
-        Ok(!found.is_empty())
+    fn take_in(&mut self, Found { serial, first, waiting }: Found) -> Result<()> {
+        // A crash can come between the move of a message and the deletion of the duplicates before it.
+        self.delete(serial, first..waiting.start)?;
+        let endpoint = self.endpoint(serial)?;
+        let destination = || destination(&self.node, self.database, endpoint.as_ref());
+        self.transmissions.committed(serial, destination, waiting, None);
+        Ok(())
     }
 
     fn pump(&mut self, context: &mut Context<Self>) {
@@ -307,7 +316,7 @@ impl TransmissionQueue {
             knows_far_broker: endpoint.far_broker().is_some(),
             farewell: endpoint.end_sequence(),
         };
-        self.node.router().do_send(router::Request::Outgoing { run, sender, flight });
+        self.node.router_of(self.database).do_send(router::Request::Outgoing { run, sender, flight });
         Ok(())
     }
 

@@ -168,7 +168,8 @@ pub(super) struct Held {
 
 /// `W` is a token that someone awaits the dropping of.
 pub(super) struct Transmissions<W> {
-    dialogs: HashMap<Serial, Dialog<W>>,
+    /// Boxed, since the table has up to twice as many slots as entries.
+    dialogs: HashMap<Serial, Box<Dialog<W>>>,
     lines: Lines,
     holds: Holds<(Arc<FarSide>, Arc<HoldCause>)>,
     tally: Tally,
@@ -189,7 +190,7 @@ impl<W> Transmissions<W> {
         entries: Range<u64>,
         watcher: Option<W>,
     ) {
-        let new = || Dialog::new(self.lines.enter(destination()), entries.start);
+        let new = || Box::new(Dialog::new(self.lines.enter(destination()), entries.start));
         let dialog = self.dialogs.entry(serial).or_insert_with(new);
         self.tally.change(serial, dialog, |dialog| dialog.end = dialog.end.max(entries.end));
         watcher.into_iter().for_each(|watcher| self.watch(serial, watcher));
@@ -441,7 +442,7 @@ impl<W> Transmissions<W> {
     }
 
     fn leave_hold(&mut self, serial: Serial) {
-        if let Some(Dialog { destination, status: Some(cause), .. }) = self.dialogs.get(&serial) {
+        if let Some(Dialog { destination, status: Some(cause), .. }) = self.dialogs.get(&serial).map(Box::as_ref) {
             let most = if matches!(**cause, HoldCause::QueueFull { .. }) { FREED_BY_ROOM } else { usize::MAX };
             let place = (Reverse(destination.level), serial);
             let freed = self.holds.leave(&(destination.far_side.clone(), cause.clone()), place, most);

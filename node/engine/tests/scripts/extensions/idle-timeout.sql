@@ -46,3 +46,17 @@ EXEC post 'kept';
 --: pass 60000
 SELECT conversing FROM duologue.services WHERE service_name = 'asker';
 --> 2
+
+-- A target is not idle while its messages may be waiting for room.
+END CONVERSATIONS WHERE 1 = 1 WITH CLEANUP;
+ALTER QUEUE worker_q WITH MAX_MESSAGES = 1;
+EXEC post 'first';
+DECLARE @h uniqueidentifier = (SELECT h FROM kept), @n int;
+RECEIVE @n = 1 FROM worker_q;
+EXEC post 'filler';
+SEND ON CONVERSATION @h ('held');
+--: pass 60000
+RECEIVE CAST(message_body AS varchar(9)) FROM worker_q;
+WAITFOR (RECEIVE CAST(message_body AS varchar(9)) FROM worker_q), TIMEOUT 5000;
+--> filler
+--> held

@@ -27,7 +27,10 @@ ALTER DATABASE shop SET MAX_HELD_MESSAGES 197;
 DECLARE @h uniqueidentifier = (SELECT h FROM kept);
 SEND ON CONVERSATION @h ('refused');
 END CONVERSATION @h;
+EXEC duologue.diagnose;
 --> error 49001
+--> ERROR | local | shop | ...MAX_HELD_MESSAGES of 197... | ...MAX_HELD_MESSAGES OFF...
+--> WARNING | local | shop | ...is full... | ?
 DECLARE @read int = 0, @most int = 0, @h uniqueidentifier, @start datetime2 = SYSDATETIME();
 WHILE @read < 201
 BEGIN

@@ -1,4 +1,4 @@
-//! One of the demo's nodes: a child process of this same binary, with one database.
+//! A node for the demo or a benchmark: a child process of this same binary.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,12 +8,14 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use duologue_tds::Trust;
 use duologue_tds::client::Client;
 use duologue_transport::certs;
 use duologue_values::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
+use crate::connection::Server;
 use crate::password::{USER, VARIABLE};
 use crate::serve::READY;
 
@@ -42,14 +44,14 @@ impl Site {
         command
             .args(["serve", "--sql", &address, "--quic", &address, "--http", "127.0.0.1:0", "--stop-with-stdin"])
             .arg("--data")
-            .arg(self.folder.join(self.name))
+            .arg(self.data())
             .arg("--certs")
             .arg(self.folder.join("certs").join(self.name))
             .env(VARIABLE, &self.password)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(File::options().create(true).append(true).open(self.log())?)
-            // Ctrl-C is for the demo alone, which then ends its nodes.
+            // Ctrl-C is for the parent alone, which then ends its nodes.
             .process_group(0);
         let process = self.process.insert(command.spawn().context("cannot start a node")?);
         let mut lines = BufReader::new(process.stdout.take().context("the node has no stdout")?).lines();
@@ -74,9 +76,16 @@ impl Site {
         }
     }
 
+    pub fn data(&self) -> PathBuf {
+        self.folder.join(self.name)
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.process.as_ref().and_then(Child::id).unwrap_or_default()
+    }
+
     pub fn describe(&self) -> String {
-        let id = self.process.as_ref().and_then(Child::id).unwrap_or_default();
-        format!("process {id} on {}", self.address)
+        format!("process {} on {}", self.process_id(), self.address)
     }
 
     pub fn show_log(&self) {
@@ -93,9 +102,13 @@ impl Site {
         self.session(self.name).await
     }
 
+    pub fn server(&self) -> Server {
+        let (address, password) = (self.address.to_string(), self.password.clone());
+        Server { address, trust: Trust::Loopback, login: USER.to_owned(), password }
+    }
+
     async fn session(&self, database: &str) -> Result<Session> {
-        let client = Client::connect(self.address, USER, &self.password, Some(database)).await;
-        Ok(Session(client.with_context(|| format!("cannot log in to {}", self.name))?))
+        self.server().connect(Some(database)).await.map(Session)
     }
 
     fn log(&self) -> PathBuf {
