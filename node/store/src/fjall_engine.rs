@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fjall::config::PartitioningPolicy;
 use fjall::{AbstractTree, Database, Guard, Keyspace, KeyspaceCreateOptions, LsmError, PersistMode, Readable};
 
 use crate::key::CHECKPOINT_POSITION;
@@ -28,7 +29,7 @@ impl FjallEngine {
         let open = || {
             // Of several workers fjall keeps one for memtable flushes, which never happen here.
             let database = Database::builder(&path).cache_size(cache_bytes).worker_threads(1).open()?;
-            let keyspace = database.keyspace("data", KeyspaceCreateOptions::default)?;
+            let keyspace = database.keyspace("data", keyspace_options)?;
             Ok((database, keyspace))
         };
         let (database, keyspace) = open().map_err(|error| translate("open", &path, error))?;
@@ -86,6 +87,13 @@ impl Engine for FjallEngine {
     fn compact(&mut self) -> Result<(), StoreError> {
         self.keyspace.major_compact().map_err(|error| translate("compact", &self.path, error))
     }
+}
+
+/// A large table's whole filter or index would not fit in the cache, and so be read again for each key. In parts they do.
+fn keyspace_options() -> KeyspaceCreateOptions {
+    KeyspaceCreateOptions::default()
+        .filter_block_partitioning_policy(PartitioningPolicy::all(true))
+        .index_block_partitioning_policy(PartitioningPolicy::all(true))
 }
 
 struct FjallView {
