@@ -1,0 +1,98 @@
+"""Pictures every page under the demo's traffic, for a person to look at."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from conftest import Node, console_url, running
+
+FOLDER = os.environ.get("DUOLOGUE_SCREENSHOTS")
+CONSOLE_LINE = r"http://127\.0\.0\.1:\d+ +login sa, password (\S+)"
+CHART_SAMPLES = 16
+
+TROUBLE = """
+    CREATE QUEUE Picking WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = PARK, MAX_ATTEMPTS = 1);
+    CREATE SERVICE Warehouse ON QUEUE Picking ([DEFAULT]);
+    CREATE ROUTE ToCourier WITH SERVICE_NAME = 'Courier', ADDRESS = 'QUIC://{silent_address}';
+    DECLARE @dialog uniqueidentifier, @number int;
+    BEGIN DIALOG @dialog FROM SERVICE Till TO SERVICE 'Courier' WITH ENCRYPTION = OFF;
+    SEND ON CONVERSATION @dialog ('Collect parcel 7');
+    BEGIN DIALOG @dialog FROM SERVICE Till TO SERVICE 'Warehouse';
+    SEND ON CONVERSATION @dialog ('{{"order":1042,"urgent":true,"lines":[{{"sku":"hinge","count":12}}]}}');
+    SEND ON CONVERSATION @dialog ('<order id="1043"><line sku="bolt">40</line><note>Side door</note><gift/></order>');
+    SEND ON CONVERSATION @dialog (0x89504E470D0A1A0A0000000D49484452000000100000001008060000001FF3FF61);
+    BEGIN TRY
+        BEGIN TRANSACTION;
+        WAITFOR (RECEIVE TOP (1) @dialog = conversation_handle FROM Picking);
+        SET @number = 'twelve';
+    END TRY
+    BEGIN CATCH
+        ROLLBACK;
+    END CATCH"""
+
+
+@pytest.fixture
+def demo():
+    with running("demo", "--stay", until=CONSOLE_LINE) as printed:
+        yield Node(console_url(printed), re.search(CONSOLE_LINE, printed)[1])
+
+
+@pytest.mark.skipif(not FOLDER, reason="DUOLOGUE_SCREENSHOTS names no folder")
+def test_every_page_is_pictured(demo, console, silent_address):
+    page = console.page
+
+    def picture(name):
+        expect(page.locator(".loading")).to_have_count(0)
+        page.mouse.move(0, 0)
+        for theme in ("dark", "light"):
+            page.emulate_media(color_scheme=theme)
+            page.screenshot(path=Path(FOLDER, f"{name}-{theme}.png"), full_page=True)
+
+    page.goto(demo.url)
+    expect(page.get_by_label("Login")).to_be_focused()
+    picture("login")
+    console.log_in(demo)
+    expect(page.locator(".chart").first.locator("rect").nth(CHART_SAMPLES)).to_be_attached()
+    picture("overview")
+
+    demo.sql("Shop", TROUBLE.format(silent_address=silent_address))
+    console.open("Queues")
+    console.shows("1 parked")
+    picture("queues")
+    console.open_queue("Picking")
+    picture("queue-json")
+    page.get_by_role("button", name="<order").click()
+    picture("queue-xml")
+    page.get_by_role("button", name="Binary").click()
+    picture("queue-hex")
+    console.open_queue("Receipts")
+    picture("queue-disabled")
+    console.open("Map")
+    console.shows("Unreachable")
+    expect(page.locator(".box", has_text="Depot")).to_have_count(1)
+    picture("map")
+    console.open("Held messages")
+    console.shows("Unreachable")
+    picture("held")
+    page.get_by_role("region", name="Queue disabled").get_by_role("button", name="Apply").click()
+    picture("confirmation")
+    console.press("Cancel")
+    console.open("Send a message")
+    page.get_by_label("From service").select_option("Till")
+    page.get_by_label("To service").fill("Warehouse")
+    console.press("Send")
+    console.shows("Sent.")
+    picture("send")
+    page.locator(".notice a").click()
+    console.shows("This end")
+    picture("conversation")
+    console.open("Query")
+    console.run("-- What is waiting?\nSELECT TOP (5) * FROM duologue.queues;\nGO\nPRINT 'Looked at the queues';")
+    console.shows("Finished")
+    picture("query")
+    page.set_viewport_size({"width": 420, "height": 800})
+    console.open("Overview")
+    picture("narrow")

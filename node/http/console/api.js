@@ -1,0 +1,234 @@
+/**
+ * @typedef {object} Queue
+ * @property {string} schema
+ * @property {string} name
+ * @property {boolean} is_enabled
+ * @property {string | null} disabled_reason
+ * @property {number} ready_messages
+ * @property {number | null} oldest_message_seconds
+ * @property {number} messages_received
+ * @property {number} waiting_readers
+ * @property {number} active_readers
+ * @property {number} parked_groups
+ * @property {boolean} is_activation_failing
+ * @property {string | null} last_activation_error
+ *
+ * @typedef {object} Held
+ * @property {string} to_service
+ * @property {string} cause
+ * @property {string} status
+ * @property {number} conversations
+ * @property {number} messages
+ * @property {string} oldest_conversation_handle
+ *
+ * @typedef {{name: string, queue: string, contracts: string[], endpoints: Record<string, number>}} Service
+ * @typedef {{name: string, service: string | null, address: string}} Route
+ *
+ * @typedef {object} Database
+ * @property {string} name
+ * @property {boolean} is_broker_enabled
+ * @property {number} messages_sent
+ * @property {number} transmission_messages
+ * @property {Queue[]} queues
+ * @property {Service[]} services
+ * @property {Route[]} routes
+ * @property {Held[]} held
+ *
+ * @typedef {object} Link
+ * @property {string} peer_address
+ * @property {string | null} peer_name
+ * @property {boolean} is_accepted
+ * @property {number} sent_bytes
+ * @property {number} received_bytes
+ *
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {string | null} listener
+ * @property {number | null} certificate_expires
+ * @property {Link[]} links
+ * @property {Database[]} databases
+ *
+ * @typedef {object} Message
+ * @property {string} conversation_handle
+ * @property {string} conversation_group_id
+ * @property {number} sequence_number
+ * @property {string} service
+ * @property {string} contract
+ * @property {string} message_type
+ * @property {string} enqueued_at
+ * @property {number} body_bytes
+ * @property {string | null} base64
+ * @property {string | null} text
+ *
+ * @typedef {{columns: string[], types: string[], rows: unknown[][]}} ResultSet
+ * @typedef {{results: ResultSet[], messages: string[]}} Outcome
+ * @typedef {{name: string, id: string, token: string}} Login
+ */
+
+const LOGIN_KEY = "duologue.login";
+const TOKEN_LIFETIME_SECONDS = 12 * 60 * 60;
+const STATUS_TIMEOUT_MS = 15_000;
+
+/** Fires `ended` when the token is given up or refused. */
+export const loginEvents = new EventTarget();
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if no answer came.
+   * @param {{message: string, number?: number | null, line?: number | null}} detail
+   */
+  constructor(status, { message, number, line }) {
+    super(message);
+    this.status = status;
+    this.number = number;
+    this.line = line;
+  }
+}
+
+/** @returns {Login | null} */
+export function currentLogin() {
+  return JSON.parse(sessionStorage.getItem(LOGIN_KEY) ?? "null");
+}
+
+/**
+ * A bigint can have more digits than a JavaScript number holds, and is then kept as its text.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source?: string}} [context]
+ */
+function keepLargeIntegers(_key, value, context) {
+  return Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
+}
+
+function forgetLogin() {
+  sessionStorage.removeItem(LOGIN_KEY);
+  loginEvents.dispatchEvent(new Event("ended"));
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {{body?: object, authorization?: string, signal?: AbortSignal}} options
+ */
+async function request(method, path, { body, authorization, signal } = {}) {
+  const token = currentLogin()?.token;
+  const headers = new Headers({ Authorization: authorization ?? `Bearer ${token}` });
+  if (body) headers.set("Content-Type", "application/json");
+  const response = await fetch(`/v1/${path}`, {
+    method,
+    headers,
+    signal,
+    body: JSON.stringify(body),
+    credentials: "omit",
+    cache: "no-store",
+  }).catch(() => {
+    throw new ApiError(0, { message: "The node does not answer. Check that it is running and can be reached." });
+  });
+  if (response.ok) return JSON.parse((await response.text()) || "null", keepLargeIntegers);
+  if (response.status === 401 && token && token === currentLogin()?.token) forgetLogin();
+  const answer = await response.json().catch(() => null);
+  throw new ApiError(response.status, answer?.error ?? { message: `The node answered with ${response.status}.` });
+}
+
+/** @param {string[]} segments */
+function databasePath(...segments) {
+  return ["databases", ...segments].map(encodeURIComponent).join("/");
+}
+
+/**
+ * @param {string} name
+ * @param {string} password
+ */
+export async function logIn(name, password) {
+  const credentials = btoa(String.fromCharCode(...new TextEncoder().encode(`${name}:${password}`)));
+  const { id, token } = await request("POST", "tokens", {
+    authorization: `Basic ${credentials}`,
+    body: { name: "console", lifetime_seconds: TOKEN_LIFETIME_SECONDS },
+  });
+  sessionStorage.setItem(LOGIN_KEY, JSON.stringify({ name, id, token }));
+}
+
+export async function logOut() {
+  try {
+    await request("DELETE", `tokens/${encodeURIComponent(currentLogin()?.id ?? "")}`);
+  } finally {
+    forgetLogin();
+  }
+}
+
+/** @returns {Promise<Status>} */
+export function fetchStatus() {
+  return request("GET", "status", { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) });
+}
+
+/**
+ * @param {string | undefined} database The login's own, if none is given.
+ * @param {string} sql
+ * @param {Record<string, string>} parameters
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Outcome>}
+ */
+export function runSql(database, sql, parameters = {}, signal = undefined) {
+  return request("POST", "sql", { body: { database, sql, parameters }, signal });
+}
+
+/**
+ * Each result as a list of objects, keyed by column name.
+ * @param {string | undefined} database
+ * @param {string} sql
+ * @param {Record<string, string>} parameters
+ * @returns {Promise<Record<string, any>[][]>}
+ */
+export async function select(database, sql, parameters = {}) {
+  const { results } = await runSql(database, sql, parameters);
+  return results.map(({ columns, rows }) =>
+    rows.map((row) => Object.fromEntries(columns.map((column, place) => [column, row[place]]))),
+  );
+}
+
+/**
+ * @param {string} database
+ * @param {{schema: string, name: string}} queue
+ * @param {number} top
+ * @returns {Promise<Message[]>}
+ */
+export async function peek(database, { schema, name }, top) {
+  const query = new URLSearchParams({ schema, top: String(top) });
+  return (await request("GET", `${databasePath(database, "queues", name, "messages")}?${query}`)).messages;
+}
+
+/**
+ * @param {string} database
+ * @param {{schema: string, name: string}} queue
+ */
+export function enableQueue(database, { schema, name }) {
+  const bracketed = [schema, name].map((part) => `[${part.replaceAll("]", "]]")}]`);
+  return runSql(database, `ALTER QUEUE ${bracketed.join(".")} WITH STATUS = ON`);
+}
+
+/**
+ * @param {string} database
+ * @param {{from_service: string, to_service: string, contract: string}} body
+ * @returns {Promise<string>}
+ */
+export async function beginDialog(database, body) {
+  return (await request("POST", databasePath(database, "dialogs"), { body })).conversation_handle;
+}
+
+/**
+ * @param {string} database
+ * @param {string} handle
+ * @param {{message_type: string, text?: string, base64?: string}} body
+ */
+export function sendMessage(database, handle, body) {
+  return request("POST", databasePath(database, "dialogs", handle, "messages"), { body });
+}
+
+/**
+ * @param {string} database
+ * @param {string} handle
+ * @param {boolean} cleanup
+ */
+export function endDialog(database, handle, cleanup) {
+  return request("POST", databasePath(database, "dialogs", handle, "end"), { body: { cleanup } });
+}

@@ -1,0 +1,95 @@
+import { html } from "./dom.js";
+import { duration, plural } from "./format.js";
+import { icon } from "./icons.js";
+import { pageAddress, queueAddress } from "./page.js";
+import { badge, card, notice } from "./widgets.js";
+
+/** @import { Database, Queue, Status } from "./api.js" */
+/** @typedef {{tone: "error" | "warning", title: string, detail: string, database?: string, href?: string}} Concern */
+
+const CERTIFICATE_NOTICE_SECONDS = 30 * 86_400;
+const UNREAD_NOTICE_SECONDS = 300;
+const MOST_CONCERNS = 12;
+
+/**
+ * @param {Queue} queue
+ * @returns {Generator<Concern>}
+ */
+export function* queueConcerns(queue) {
+  const { name, oldest_message_seconds: age } = queue;
+  if (!queue.is_enabled) {
+    const detail = queue.disabled_reason ?? "It takes no messages, and none can be received from it.";
+    yield { tone: "error", title: `The queue ${name} is disabled`, detail };
+  }
+  if (queue.is_activation_failing) {
+    yield { tone: "error", title: `Activation of ${name} is failing`, detail: queue.last_activation_error ?? "" };
+  }
+  if (queue.parked_groups > 0) {
+    const title = `${name} has ${plural(queue.parked_groups, "parked group")}`;
+    yield {
+      tone: "error",
+      title,
+      detail: "A group is parked after repeated rollbacks, and waits until it is resumed.",
+    };
+  } else if (queue.is_enabled && (age ?? 0) > UNREAD_NOTICE_SECONDS && queue.active_readers === 0) {
+    const detail = `The oldest of ${plural(queue.ready_messages, "message")} has waited for ${duration(age)}.`;
+    yield { tone: "warning", title: `Messages are waiting in ${name}`, detail };
+  }
+}
+
+/**
+ * @param {Database} database
+ * @returns {Generator<Concern>}
+ */
+function* databaseConcerns(database) {
+  for (const held of database.held.filter(({ cause }) => cause !== "delayed")) {
+    const title = `${plural(held.messages, "message")} held for ${held.to_service}`;
+    yield { tone: "error", title, detail: held.status, href: pageAddress("held") };
+  }
+  if (!database.is_broker_enabled && database.services.length > 0) {
+    const detail = "Nothing is delivered until ALTER DATABASE ... SET ENABLE_BROKER.";
+    yield { tone: "warning", title: "The broker is disabled", detail };
+  }
+  for (const queue of database.queues) {
+    for (const concern of queueConcerns(queue)) yield { ...concern, href: queueAddress(database.name, queue) };
+  }
+}
+
+/**
+ * @param {Status} status
+ * @returns {Generator<Concern>}
+ */
+function* nodeConcerns(status) {
+  const left = (status.certificate_expires ?? Infinity) - Date.now() / 1000;
+  if (left < CERTIFICATE_NOTICE_SECONDS) {
+    const title = `The node's certificate ${left > 0 ? `expires in ${duration(left)}` : "has expired"}`;
+    yield { tone: left > 0 ? "warning" : "error", title, detail: "duologue certs --renew makes a new one." };
+  }
+  for (const database of status.databases) {
+    for (const concern of databaseConcerns(database)) yield { ...concern, database: database.name };
+  }
+}
+
+/** @param {Status} status */
+export function needsAttention(status) {
+  const concerns = [...nodeConcerns(status)].sort((a, b) => Number(b.tone === "error") - Number(a.tone === "error"));
+  if (concerns.length === 0) {
+    return notice("good", html("b", {}, "Nothing needs attention. "), "No message is stuck, and every queue is on.");
+  }
+  const rows = concerns
+    .slice(0, MOST_CONCERNS)
+    .map(({ tone, title, detail, database, href }) =>
+      html(
+        href ? "a" : "div",
+        { class: `concern ${tone}`, href },
+        icon(tone),
+        html("div", {}, html("b", {}, title), html("p", {}, detail)),
+        html("small", {}, database),
+        href && html("span", { class: "more" }, "Look into it →"),
+      ),
+    );
+  const unlisted = concerns.length - rows.length;
+  const rest =
+    unlisted > 0 && html("p", { class: "footnote" }, `And ${unlisted} more, under Queues and Held messages.`);
+  return card("Needs attention", badge(concerns[0].tone, String(concerns.length)), rows, rest);
+}
