@@ -47,8 +47,7 @@ enum Command {
     Diagnose(diagnose::Args),
     Bench(bench::Args),
     Certs(certs::Args),
-    /// Watch two nodes hold a dialog, and lose nothing when one is killed
-    Demo,
+    Demo(demo::Args),
 }
 
 fn main() -> ExitCode {
@@ -61,7 +60,7 @@ fn main() -> ExitCode {
             Command::Diagnose(args) => diagnose::diagnose(args).await,
             Command::Bench(args) => bench::bench(args).await,
             Command::Certs(args) => certs::certs(args),
-            Command::Demo => demo::demo().await,
+            Command::Demo(args) => demo::demo(args).await,
         }
     })
 }

@@ -27,6 +27,8 @@ pub struct Site {
     pub name: &'static str,
     /// SQL is on this TCP port, and QUIC on the UDP port of the same number.
     pub address: SocketAddr,
+    /// Known once it has started.
+    pub console: String,
     folder: PathBuf,
     password: String,
     process: Option<Child>,
@@ -35,7 +37,14 @@ pub struct Site {
 impl Site {
     pub fn prepare(name: &'static str, folder: &Path, password: &str) -> Result<Self> {
         certs::issue(folder.join("certs"), [name])?;
-        Ok(Self { name, address: free_address()?, folder: folder.into(), password: password.into(), process: None })
+        Ok(Self {
+            name,
+            address: free_address()?,
+            console: String::new(),
+            folder: folder.into(),
+            password: password.into(),
+            process: None,
+        })
     }
 
     pub async fn start(&mut self) -> Result<()> {
@@ -56,7 +65,9 @@ impl Site {
         let process = self.process.insert(command.spawn().context("cannot start a node")?);
         let mut lines = BufReader::new(process.stdout.take().context("the node has no stdout")?).lines();
         while let Some(line) = lines.next_line().await? {
-            if line.starts_with(READY) {
+            if let Some(url) = line.trim_start().strip_prefix("HTTP") {
+                url.trim().clone_into(&mut self.console);
+            } else if line.starts_with(READY) {
                 return Ok(());
             }
         }

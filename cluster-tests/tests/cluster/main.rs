@@ -1,6 +1,7 @@
 //! Tests of the `duologue` binary, as its users meet it.
 
 mod activation;
+mod bench;
 mod damage;
 mod delivery;
 mod demo;
@@ -10,6 +11,7 @@ mod docs;
 mod endings;
 mod endpoints;
 mod held;
+mod http;
 mod kills;
 mod routes;
 mod run;

@@ -129,7 +129,7 @@ async fn a_signal_ends_the_node_cleanly_and_rolls_back_open_work() -> Result<()>
 }
 
 #[tokio::test]
-async fn http_answers_healthz_alone() -> Result<()> {
+async fn http_answers_healthz_without_a_login() -> Result<()> {
     let cluster = Cluster::start(["a"]).await?;
     let ask = async |request: &str| -> Result<String> {
         let mut socket = TcpStream::connect(cluster.nodes[0].ports.http).await?;
@@ -140,7 +140,7 @@ async fn http_answers_healthz_alone() -> Result<()> {
     };
     let healthy = ask("GET /healthz").await?;
     assert!(healthy.starts_with("HTTP/1.1 200") && healthy.ends_with("\r\n\r\nok\n"), "{healthy}");
-    assert!(ask("GET /").await?.starts_with("HTTP/1.1 404"));
+    assert!(ask("GET /nothing").await?.starts_with("HTTP/1.1 404"));
     assert!(ask("DELETE /healthz").await?.starts_with("HTTP/1.1 405"));
     Ok(())
 }

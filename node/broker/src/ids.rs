@@ -79,7 +79,7 @@ guid_ids! {
 
 impl DatabaseId {
     /// Owns the keys that belong to the node as a whole.
-    pub(crate) const NODE: Self = Self(0);
+    pub const NODE: Self = Self(0);
     pub const MASTER: Self = Self(1);
     pub const TEMPDB: Self = Self(2);
     /// Its routes classify the messages that come from other nodes.

@@ -12,8 +12,8 @@ use crate::database::{Settings, UserAccess, check_entry};
 use crate::diagnose;
 use crate::messaging::Numbered;
 use crate::program::ProgramCache;
-use crate::security::{Actor, Identity, Logins, Rights};
-use crate::session::{CurrentDatabase, Roster, Session};
+use crate::security::{Actor, Identity, Logins, Rights, token};
+use crate::session::{CurrentDatabase, LastSweep, Roster, Session};
 use crate::table::Abandoned;
 
 /// `@@VERSION`
@@ -30,6 +30,7 @@ struct Shared {
     abandoned_tables: Abandoned,
     roster: Arc<Roster>,
     tasks: Tasks,
+    last_sweep: LastSweep,
     /// The line in which sessions that have used up their time slice wait, so that only one runs in each turn of the loop.
     long_runners: tokio::sync::Mutex<()>,
 }
@@ -45,6 +46,7 @@ impl Engine {
             logins: Logins::new(),
             roster: Arc::default(),
             tasks: Tasks::default(),
+            last_sweep: LastSweep::default(),
             long_runners: Default::default(),
         }));
         activation::serve(&engine);
@@ -88,6 +90,14 @@ impl Engine {
     /// Opens a session for a client that proves who it is, in `database` or else in its login's default one.
     pub async fn login(&self, user: &str, password: &str, database: Option<&str>, client: IpAddr) -> Result<Session> {
         let login = self.0.logins.verify(&self.broker().catalog(), user, password, client).await?;
+        self.session_of(&login, database)
+    }
+
+    pub fn login_with_token(&self, token: &str, database: Option<&str>) -> Result<Session> {
+        self.session_of(&*token::login_of(self.broker(), token)?, database)
+    }
+
+    fn session_of(&self, login: &Login, database: Option<&str>) -> Result<Session> {
         let database = database.filter(|name| !name.is_empty()).unwrap_or(&login.default_database);
         self.session(Identity::new(login.id, Actor::Login(login.id)), database)
     }
@@ -128,6 +138,10 @@ impl Engine {
 
     pub(crate) fn logins(&self) -> &Logins {
         &self.0.logins
+    }
+
+    pub(crate) fn last_sweep(&self) -> &LastSweep {
+        &self.0.last_sweep
     }
 
     pub(crate) fn tasks(&self) -> &Tasks {

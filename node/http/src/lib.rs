@@ -1,29 +1,149 @@
-//! A node's HTTP interface, which answers `GET /healthz`. It has no TLS and no login, and shows no data.
+//! A node's HTTP interface: the JSON API, the metrics and the console. Each request is a session of the engine, so it
+//! passes the same checks as one over TDS.
 //!
-//! Read [`serve`] first. This crate is internal to Duologue.
+//! Read [`serve`] first, then `call`, which logs a request in and finds its transaction, then `dialogs`. The console is in
+//! `../console`, and uses only the API. This crate is internal to Duologue.
+
+mod body;
+mod call;
+mod console;
+mod dialogs;
+mod error;
+mod leases;
+mod metrics;
+mod openapi;
+mod queues;
+mod results;
+mod sql;
+mod tokens;
 
 use std::io;
 use std::net::TcpListener;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use actix_web::http::header::{CacheControl, CacheDirective, ContentType};
+use actix_web::dev::Service;
+use actix_web::middleware::DefaultHeaders;
 use actix_web::{App, HttpResponse, HttpServer, web};
 use duologue_engine::Engine;
+use duologue_values::ErrorKind;
 
-const MAX_CONNECTIONS: usize = 1024;
+use error::{Failure, bad_request};
+use leases::Leases;
+use metrics::Metrics;
 
-/// Answers requests on a thread of its own, for as long as the returned future is polled.
-pub fn serve(listener: TcpListener, engine: Engine) -> io::Result<impl Future<Output = io::Result<()>>> {
-    let engine = web::Data::new(engine);
-    let app = move || App::new().app_data(engine.clone()).service(web::resource("/healthz").get(health).head(health));
-    // Signals are the binary's to handle.
-    Ok(HttpServer::new(app).workers(1).max_connections(MAX_CONNECTIONS).disable_signals().listen(listener)?.run())
+const MAX_CONNECTIONS: usize = 4096;
+/// A client that takes nothing of a response for this long is dropped.
+const STALLED_READER: Duration = Duration::from_secs(60);
+const SECURITY_HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; \
+         form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub struct Options {
+    /// With it, the listener speaks only HTTPS.
+    pub tls: Option<rustls::ServerConfig>,
+    /// For the metrics of disk use.
+    pub data: PathBuf,
 }
 
-/// Waits for the log as any other answer does, so a node whose disk hangs does not pass for healthy.
-async fn health(engine: web::Data<Engine>) -> HttpResponse {
-    engine.settled().await;
-    HttpResponse::Ok()
-        .content_type(ContentType::plaintext())
-        .insert_header(CacheControl(vec![CacheDirective::NoStore]))
-        .body("ok\n")
+/// What the handlers share. There is one worker thread, since a leased session stays on the thread that opened it.
+struct Node {
+    engine: Engine,
+    leases: Leases,
+    metrics: Metrics,
+}
+
+/// Answers requests on a thread of its own, for as long as the returned future is polled.
+pub fn serve(
+    listener: TcpListener,
+    engine: Engine,
+    options: Options,
+) -> io::Result<impl Future<Output = io::Result<()>>> {
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_READER))?;
+    let metrics = Metrics::start(&engine, options.data);
+    let app = move || {
+        let (engine, node) =
+            (engine.clone(), Node { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() });
+        App::new()
+            .app_data(web::Data::new(node))
+            .app_data(web::PathConfig::default().error_handler(|error, _| bad_request(error).into()))
+            .app_data(web::QueryConfig::default().error_handler(|error, _| bad_request(error).into()))
+            .configure(routes)
+            .default_service(web::to(unknown))
+            .wrap(SECURITY_HEADERS.into_iter().fold(DefaultHeaders::new(), DefaultHeaders::add))
+            // No answer leaves before all that it may tell of is on disk.
+            .wrap_fn(move |request, service| {
+                let (response, engine) = (service.call(request), engine.clone());
+                async move {
+                    let response = response.await;
+                    engine.settled().await;
+                    response
+                }
+            })
+    };
+    // Signals are the binary's to handle. A client that hangs up has its request dropped, which rolls it back.
+    let server = HttpServer::new(app).workers(1).max_connections(MAX_CONNECTIONS).disable_signals();
+    let server = server.h1_allow_half_closed(false);
+    Ok(match options.tls {
+        Some(tls) => server.listen_rustls_0_23(listener, tls),
+        None => server.listen(listener),
+    }?
+    .run())
+}
+
+fn routes(config: &mut web::ServiceConfig) {
+    let (at, in_database) = (web::resource::<&str>, |rest| web::resource(format!("/v1/databases/{{database}}/{rest}")));
+    config
+        .service(at("/healthz").get(health).head(health))
+        .service(at("/readyz").get(readiness).head(readiness))
+        .service(at("/openapi.json").get(openapi::document))
+        .service(at("/").get(console::index))
+        .service(at("/console/{file:.*}").get(console::file))
+        .service(at("/metrics").get(metrics::scrape))
+        .service(at("/v1/status").get(metrics::status))
+        .service(at("/v1/sql").post(sql::run))
+        .service(at("/v1/tokens").get(tokens::list).post(tokens::create))
+        .service(at("/v1/tokens/{id}").delete(tokens::revoke))
+        .service(at("/v1/transactions/{id}/commit").post(leases::commit))
+        .service(at("/v1/transactions/{id}/rollback").post(leases::rollback))
+        .service(at("/v1/transactions/{id}/extend").post(leases::extend))
+        .service(in_database("dialogs").post(dialogs::begin))
+        .service(in_database("dialogs/{handle}/messages").post(dialogs::send))
+        .service(in_database("dialogs/{handle}/end").post(dialogs::end))
+        .service(in_database("queues/{queue}/messages").get(queues::peek))
+        .service(in_database("queues/{queue}/receive").post(queues::receive));
+}
+
+/// Whether the node answers
+///
+/// It waits for the log as any answer does, so a node whose disk hangs does not pass for healthy.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the node takes new messages
+#[utoipa::path(get, path = "/readyz", security(()), responses(
+    (status = 200, body = String),
+    (status = 503, body = String, description = "Its disk is nearly full"),
+))]
+async fn readiness(node: web::Data<Node>) -> HttpResponse {
+    match node.engine.broker().store().is_nearly_full() {
+        false => HttpResponse::Ok().content_type("text/plain").body("ok\n"),
+        true => HttpResponse::ServiceUnavailable().content_type("text/plain").body("the disk is nearly full\n"),
+    }
+}
+
+async fn unknown() -> Result<HttpResponse, Failure> {
+    Err(ErrorKind::UnknownResource.with("There is nothing at this path. /openapi.json lists what there is.").into())
 }

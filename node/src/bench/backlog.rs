@@ -85,7 +85,9 @@ async fn fill(stage: &Stage<'_>, check: &mut Check, load: Load, service: &str) -
     stage.progress.reset();
     for done in (0..load.dialogs).step_by(DIALOGS_PER_COMMIT as usize) {
         let streams: Vec<_> = (done..load.dialogs.min(done + DIALOGS_PER_COMMIT)).map(|_| check.new_stream()).collect();
-        streams.iter().for_each(|stream| drop(check.send(*stream, MESSAGES_PER_DIALOG)));
+        for stream in &streams {
+            check.send(*stream, MESSAGES_PER_DIALOG);
+        }
         let bounds = [streams[0], streams[0] + streams.len() as u32];
         session.call("Fill", &bounds.map(|bound| (duologue_values::SqlType::Int, bound.cast_signed().into()))).await?;
         stage.progress.inc(streams.len() as u64 * MESSAGES_PER_DIALOG);

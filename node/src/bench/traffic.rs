@@ -140,9 +140,8 @@ impl Traffic {
             }
             anyhow::Ok(())
         };
-        let sending: FuturesUnordered<_> = senders.into_iter().map(|sender| send(sender)).collect();
-        let receiving: FuturesUnordered<_> =
-            receivers.into_iter().enumerate().map(|receiver| receive(receiver)).collect();
+        let sending: FuturesUnordered<_> = senders.into_iter().map(send).collect();
+        let receiving: FuturesUnordered<_> = receivers.into_iter().enumerate().map(receive).collect();
         tokio::try_join!(
             enough.inspect(|_| is_enough.set(true)),
             sending.try_collect::<()>(),

@@ -1,10 +1,11 @@
 //! `duologue demo`: a shop and a depot, each on a real node. All that is narrated is read from them over TDS.
 //!
-//! `dialogs` has the first scenes, and `outage` the kill and the count.
+//! `dialogs` has the first scenes, `outage` the kill and the count, and `stay` the traffic for the console.
 
 mod dialogs;
 mod narrator;
 mod outage;
+mod stay;
 mod tally;
 
 use std::time::Duration;
@@ -19,18 +20,32 @@ use narrator::Narrator;
 /// Far more than the demo needs. It only keeps a fault from hanging it.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub async fn demo() -> Result<Exit> {
+/// Watch two nodes hold a dialog, and lose nothing when one is killed
+#[derive(clap::Args)]
+pub struct Args {
+    /// Then keep the nodes running under light traffic, to be looked at in the console, until Ctrl-C
+    #[arg(long)]
+    stay: bool,
+}
+
+pub async fn demo(Args { stay }: Args) -> Result<Exit> {
     let mut signals = StopSignals::catch()?;
     let folder = tempfile::Builder::new().prefix("duologue-demo-").tempdir().context("cannot make a folder")?;
     let password = password::generate();
     let mut shop = Site::prepare("Shop", folder.path(), &password)?;
     let mut depot = Site::prepare("Depot", folder.path(), &password)?;
     let narrator = Narrator::new();
-    let ending = tokio::select! {
+    let mut ending = tokio::select! {
         ending = tell(&narrator, &mut shop, &mut depot) => ending,
         exit = signals.received() => Ok(exit),
         () = tokio::time::sleep(PATIENCE) => Err(anyhow::anyhow!("the demo is stuck, and gives up")),
     };
+    if stay && matches!(ending, Ok(Exit::Success)) {
+        ending = tokio::select! {
+            failed = stay::keep_trading(&narrator, &shop, &depot, &password) => failed,
+            _ = signals.received() => Ok(Exit::Success),
+        };
+    }
     for site in [&mut shop, &mut depot] {
         site.stop().await?;
         if ending.is_err() {

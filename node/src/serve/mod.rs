@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4022", value_parser = resolve)]
     quic: SocketAddr,
 
-    /// Where GET /healthz is answered (TCP)
+    /// Where the console, the JSON API and the metrics are (TCP)
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4080", value_parser = resolve)]
     http: SocketAddr,
 
@@ -109,8 +109,11 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: Listener
     let (sql, http) = (Port::claim("--sql", args.sql)?, Port::claim("--http", args.http)?);
     credentials::establish(engine, args.reset_password).await?;
     let (http, sql) = (http.listen()?, sql.listen()?);
-    let addresses = Addresses { sql: sql.local_addr()?, quic, http: http.local_addr()? };
-    let http = duologue_http::serve(http.into_std()?, engine.clone())?;
+    let is_https = args.tls.covers_http(args.http);
+    let url = format!("{}://{}", if is_https { "https" } else { "http" }, http.local_addr()?);
+    let addresses = Addresses { sql: sql.local_addr()?, quic, http: url };
+    let options = duologue_http::Options { tls: is_https.then(|| tls.plain_config()), data: data.to_owned() };
+    let http = duologue_http::serve(http.into_std()?, engine.clone(), options)?;
     if !args.sql.ip().to_canonical().is_loopback() && args.tls.policy(args.sql) == TlsPolicy::Optional {
         tracing::warn!(address = %addresses.sql, "SQL connections need not be encrypted: keep this port on a trusted network");
     }
@@ -126,7 +129,7 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: Listener
 struct Addresses {
     sql: SocketAddr,
     quic: ListenerStatus,
-    http: SocketAddr,
+    http: String,
 }
 
 fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses, tls: &str) -> String {

@@ -1,4 +1,4 @@
-//! The flags that say how SQL connections are encrypted.
+//! The flags that say how SQL and HTTP connections are encrypted.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,10 @@ pub struct TlsArgs {
     /// Whether SQL clients must encrypt [default: optional if --sql is on loopback, else required]
     #[arg(long, value_name = "WHEN")]
     sql_tls: Option<When>,
+
+    /// Whether --http speaks HTTPS, with the certificate that SQL clients are shown [default: false on loopback, else true]
+    #[arg(long, value_name = "BOOL")]
+    http_tls: Option<bool>,
 
     /// The certificate that SQL clients are shown, then any intermediate ones (PEM) [default: the node's own]
     #[arg(long, value_name = "FILE", requires = "sql_key")]
@@ -35,6 +39,10 @@ impl TlsArgs {
             None if listener.ip().to_canonical().is_loopback() => TlsPolicy::Optional,
             Some(When::Required) | None => TlsPolicy::Required,
         }
+    }
+
+    pub fn covers_http(&self, listener: SocketAddr) -> bool {
+        self.http_tls.unwrap_or(!listener.ip().to_canonical().is_loopback())
     }
 
     /// `certs` is the node's own folder of certificates.
@@ -64,7 +72,7 @@ mod tests {
     #[test]
     fn only_loopback_is_optional_unless_told() {
         let policy = |sql_tls, listener: &str| {
-            TlsArgs { sql_tls, sql_cert: None, sql_key: None }.policy(listener.parse().unwrap())
+            TlsArgs { sql_tls, http_tls: None, sql_cert: None, sql_key: None }.policy(listener.parse().unwrap())
         };
         for loopback in ["127.0.0.1:1433", "[::1]:1433"] {
             assert_eq!(policy(None, loopback), TlsPolicy::Optional);

@@ -5,6 +5,7 @@
 //! the record is large or the disk has been slow, since the loop would stall for too long.
 
 use std::pin::pin;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -37,6 +38,7 @@ pub(crate) struct Syncer {
     stopped: AtomicBool,
     requested: Notify,
     dirtied: Notify,
+    observer: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
 
 struct Output {
@@ -56,6 +58,7 @@ impl Syncer {
             stopped: AtomicBool::new(false),
             requested: Notify::new(),
             dirtied: Notify::new(),
+            observer: OnceLock::new(),
         }
     }
 
@@ -114,6 +117,11 @@ impl Store {
         self.shared.sync()
     }
 
+    /// Has `observe` told how long each group of commits took to become durable. Only the first call counts.
+    pub fn observe_syncs(&self, observe: impl Fn(Duration) + Send + Sync + 'static) {
+        self.shared.syncer.observer.get_or_init(|| Box::new(observe));
+    }
+
     /// Syncs the log until the store closes or fails. Spawn it once, on the runtime that makes most of the commits.
     pub async fn run_syncer(self) {
         let syncer = &self.shared.syncer;
@@ -133,8 +141,10 @@ impl Store {
                 }
             };
             if due > syncer.durable() {
+                let started = self.shared.clock.monotonic();
                 self.gather().await;
                 self.sync_group().await;
+                syncer.observer.get().inspect(|observe| observe(self.shared.clock.monotonic().saturating_sub(started)));
             }
         }
     }

@@ -73,6 +73,13 @@ impl ServerTls {
         })
     }
 
+    /// The same certificate, for a listener of another protocol.
+    pub fn plain_config(&self) -> ServerConfig {
+        let mut config = ServerConfig::clone(&self.strict);
+        config.alpn_protocols.clear();
+        config
+    }
+
     pub(crate) fn accept(&self, framing: Framing) -> io::Result<Tunnel> {
         let config = match framing {
             Framing::Prelogin => &self.in_prelogin,

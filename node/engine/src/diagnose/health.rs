@@ -93,6 +93,16 @@ pub(super) async fn of_endpoint(engine: &Engine, database: &Database, endpoint: 
     Ok(findings)
 }
 
+pub(super) fn describe(database: &Database, endpoint: &Endpoint) -> Finding {
+    let (identity, state) = (&endpoint.identity, endpoint.state().description());
+    let (sent, received) = (endpoint.send_sequence(), endpoint.receive_sequence());
+    let text = format!(
+        "The {}, '{}', is {state} under the handle {}. It has sent {sent} messages, and {received} have arrived.",
+        identity.role, identity.service_name, identity.handle
+    );
+    Level::Info.in_database(database, text)
+}
+
 /// The level, the end of a sentence about the queue, and the option that mends it.
 fn queue_fault(
     options: &QueueOptions,

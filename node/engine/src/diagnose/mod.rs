@@ -29,7 +29,7 @@ use crate::{Column, Done, DoneKind, Engine};
 
 pub(crate) const PROCEDURE: Work = Work::Native {
     parameters: "@conversation_handle uniqueidentifier = NULL, @from_service sysname = NULL, \
-                 @to_service nvarchar(256) = NULL, @contract sysname = NULL",
+                 @to_service nvarchar(256) = NULL, @contract sysname = NULL, @verbose bit = 0",
     body: |cx, arguments| Box::pin(run(cx, arguments)),
 };
 
@@ -54,7 +54,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
         (Some(handle), [None, None, None]) => {
             let endpoint = engine.broker().begin().endpoint(database.id, Handle(handle));
             let endpoint = endpoint.and_then(|found| found.ok_or(Error::UnknownHandle(Handle(handle)))).numbered()?;
-            of_conversation(&engine, database, &endpoint).await?
+            of_conversation(&engine, database, &endpoint, arguments[4] == Value::Bit(true)).await?
         }
         (None, [Some(from), Some(to), contract]) => {
             let journey = Journey {
@@ -87,10 +87,19 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
     Ok(0)
 }
 
-async fn of_conversation(engine: &Engine, database: &Arc<Database>, endpoint: &Endpoint) -> Result<Vec<Finding>> {
+async fn of_conversation(
+    engine: &Engine,
+    database: &Arc<Database>,
+    endpoint: &Endpoint,
+    is_verbose: bool,
+) -> Result<Vec<Finding>> {
     let mut findings = health::of_endpoint(engine, database, endpoint).await?;
-    if matches!(endpoint.state(), State::StartedOutbound | State::Conversing | State::DisconnectedOutbound) {
+    findings.extend(is_verbose.then(|| health::describe(database, endpoint)));
+    if is_verbose
+        || matches!(endpoint.state(), State::StartedOutbound | State::Conversing | State::DisconnectedOutbound)
+    {
         let mut probe = Probe::new(engine, database, Journey::from(endpoint, database.options.broker));
+        probe.is_verbose = is_verbose;
         let status = engine.broker().begin().inspect(database.id).transmission_status(endpoint.identity.handle).await;
         probe.status = status.numbered()?.map(|cause| cause.to_string());
         findings.extend(probe.follow(engine, Some(database.id)).await?);
@@ -110,7 +119,8 @@ async fn of_database(engine: &Engine, database: &Arc<Database>) -> Result<Vec<Fi
         }
     }
     let mut findings = health::of_database(engine, database).await?;
-    let followed = try_join_all(samples.iter().map(|endpoint| of_conversation(engine, database, endpoint))).await?;
+    let followed =
+        try_join_all(samples.iter().map(|endpoint| of_conversation(engine, database, endpoint, false))).await?;
     findings.extend(followed.into_iter().flatten());
     Ok(findings)
 }

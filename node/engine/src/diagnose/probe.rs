@@ -27,6 +27,8 @@ pub(super) struct Probe {
     pub journey: Journey,
     /// The `transmission_status` of the dialog, for where the probe cannot go.
     pub status: Option<String>,
+    /// The far end is to describe itself.
+    pub is_verbose: bool,
     terms: Terms,
     /// The GUID of `master` on the node that was asked.
     home: BrokerGuid,
@@ -56,7 +58,16 @@ pub(crate) fn serve(engine: &Engine) {
 impl Probe {
     pub fn new(engine: &Engine, database: &Database, journey: Journey) -> Self {
         let (terms, home) = (Terms::of(database, &journey.contract), engine.broker().catalog().master().options.broker);
-        Self { journey, status: None, terms, home, way_there: Vec::new(), is_returning: false, hops: 0 }
+        Self {
+            journey,
+            status: None,
+            is_verbose: false,
+            terms,
+            home,
+            way_there: Vec::new(),
+            is_returning: false,
+            hops: 0,
+        }
     }
 
     /// `sender` is `None` for a probe that has come from another node.
@@ -100,6 +111,11 @@ impl Probe {
         findings.extend(health::of_queue(engine, database, service.queue).await?);
         if self.is_returning {
             return Ok(findings);
+        }
+        if self.is_verbose {
+            let absent =
+                || Level::Info.in_database(database, format!("The service '{}' has no end of it.", service.name));
+            findings.push(endpoint.as_ref().map_or_else(absent, |endpoint| health::describe(database, endpoint)));
         }
         if let Some(endpoint) = &endpoint {
             findings.extend(health::of_endpoint(engine, database, endpoint).await?);

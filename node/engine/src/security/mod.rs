@@ -19,6 +19,7 @@ mod principal_ddl;
 mod rights;
 mod securable;
 mod throttle;
+pub(crate) mod token;
 mod views;
 
 use duologue_broker::{Catalog, DatabaseId};

@@ -2,6 +2,7 @@
 
 mod application_locks;
 mod client;
+mod idempotency;
 mod options;
 mod presence;
 mod roster;
@@ -10,7 +11,7 @@ mod views;
 
 use std::sync::Arc;
 
-use duologue_broker::{Catalog, DatabaseId, SchemaId};
+use duologue_broker::{Catalog, DatabaseId, PrincipalId, SchemaId};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError, Text};
 
@@ -18,6 +19,8 @@ use application_locks::ApplicationLocks;
 pub(crate) use application_locks::lock_mode;
 pub(crate) use client::{CONTEXT_VALUE, pass_as_variant};
 use client::{Client, ClientContext};
+pub(crate) use idempotency::LastSweep;
+pub use idempotency::{Claim, Ticket};
 pub(crate) use options::Options;
 pub(crate) use presence::{Activity, Presence};
 pub(crate) use roster::{Roster, SessionId};
@@ -30,7 +33,7 @@ use crate::expr::Generator;
 use crate::messaging::Numbered;
 use crate::program::Program;
 use crate::run::{self, Frame, Pace};
-use crate::security::Identity;
+use crate::security::{Identity, Rights};
 use crate::statement::check_program;
 use crate::table::Temporaries;
 use crate::table::identity::Identities;
@@ -116,6 +119,19 @@ impl Session {
     /// `@@SPID`
     pub fn id(&self) -> u16 {
         self.state.id.number()
+    }
+
+    pub(crate) fn login(&self) -> PrincipalId {
+        self.state.identity.login
+    }
+
+    pub(crate) fn rights(&self) -> Rights {
+        self.state.rights()
+    }
+
+    /// The same for all sessions of one login, and never that of another.
+    pub fn login_id(&self) -> i32 {
+        self.login().0
     }
 
     /// Sets what `HOST_NAME` and `APP_NAME` give.

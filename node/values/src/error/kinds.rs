@@ -605,6 +605,12 @@ error_kinds! {
     BadJsonSchema = 49003, 16, Statement;
     BadBrokerLimit = 49004, 16, Statement;
     BadDiagnosis = 49005, 16, Statement;
+    BadHttpRequest = 49010, 16, Statement;
+    UnknownResource = 49011, 16, Statement;
+    LeaseBusy = 49012, 16, Statement;
+    IdempotencyKeyReused = 49013, 16, Statement;
+    HttpLimit = 49014, 16, Statement;
+    ForeignOrigin = 49015, 16, Statement;
     JsonBreaksSchema = 49020, 16, Statement;
     Raised = 50000, 16, Statement;
 }

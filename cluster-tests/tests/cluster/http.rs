@@ -1,0 +1,240 @@
+//! The JSON API and the metrics, through curl.
+
+use anyhow::{Context, Result, ensure};
+use duologue_cluster_tests::{
+    Cluster, Node, PASSWORD, PASSWORD_VARIABLE, Ports, Process, Signal, Sql, duologue, repository,
+};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+const SHOP: &str = "/v1/databases/Shop";
+
+struct Api {
+    url: String,
+    flags: Vec<String>,
+}
+
+impl Api {
+    fn of(node: &Node) -> Self {
+        Self { url: format!("http://{}", node.ports.http), flags: Vec::new() }.with(["-u", &format!("sa:{PASSWORD}")])
+    }
+
+    /// A later `-u` or Authorization header wins.
+    fn with<const N: usize>(&self, flags: [&str; N]) -> Self {
+        Self { url: self.url.clone(), flags: self.flags.iter().cloned().chain(flags.map(str::to_owned)).collect() }
+    }
+
+    async fn get(&self, path: &str) -> Result<(u16, Value)> {
+        let mut curl = Command::new("curl");
+        curl.args(["-sS", "--noproxy", "*", "-w", "\n%{http_code}"])
+            .args(&self.flags)
+            .arg(format!("{}{path}", self.url));
+        let output = Process::run(&mut curl, "").await?;
+        let (body, status) = output.stdout.rsplit_once('\n').with_context(|| output.stderr.clone())?;
+        Ok((status.parse()?, serde_json::from_str(body).unwrap_or_else(|_| body.into())))
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Result<(u16, Value)> {
+        self.with(["-d", &body.to_string()]).get(path).await
+    }
+
+    async fn ok(&self, path: &str, body: Value) -> Result<Value> {
+        let (status, answer) = self.post(path, body).await?;
+        ensure!(status == 200, "{path} gave {status}: {answer}");
+        Ok(answer)
+    }
+
+    /// Gives the path of the new dialog.
+    async fn begin(&self) -> Result<String> {
+        let begun =
+            self.ok(&format!("{SHOP}/dialogs"), json!({"from_service": "Till", "to_service": "Worker"})).await?;
+        Ok(format!("{SHOP}/dialogs/{}", text(&begun["conversation_handle"])))
+    }
+
+    async fn receive(&self, queue: &str, options: Value) -> Result<Value> {
+        self.ok(&format!("{SHOP}/queues/{queue}/receive"), options).await
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The blocks of one language on the page about HTTP.
+fn documented(language: &str) -> Result<Vec<String>> {
+    let page = std::fs::read_to_string(repository().join("docs/http.md"))?;
+    Ok(page
+        .split(&format!("```{language}\n"))
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once("```")?.0.to_owned()))
+        .collect())
+}
+
+async fn open_shop(node: &Node) -> Result<Sql> {
+    let mut sql = node.connect().await?;
+    for batch in documented("sql")?[0].split("\nGO\n") {
+        sql.run(batch).await?;
+    }
+    Ok(sql)
+}
+
+#[tokio::test]
+async fn the_documented_worker_replies_and_its_message_comes_again_if_it_is_killed() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    let script = |text: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", text]).env("URL", &api.url).env("PASSWORD", PASSWORD).env("no_proxy", "*");
+        shell
+    };
+    let [sender, worker] = &documented("sh")?[..] else { anyhow::bail!("the page has other scripts") };
+    let sent = Process::run(&mut script(sender), "").await?;
+    ensure!(sent.code == Some(0), "{}", sent.stderr);
+
+    let stalling = worker
+        .replace("\"lease_seconds\": 30", "\"lease_seconds\": 2")
+        .replace("# The work", "echo midway; read -r _ #");
+    let mut killed = Process::spawn(&mut script(&stalling))?;
+    killed.wait_for_output("midway").await?;
+    killed.stop(Signal::Kill).await?;
+    let finished = Process::run(&mut script(worker), "").await?;
+    ensure!(finished.code == Some(0), "{}", finished.stderr);
+
+    assert_eq!([sql.count("Jobs").await?, sql.count("Done").await?], [0, 1]);
+    let replies = api.receive("Replies", json!({"top": 10})).await?;
+    assert_eq!(
+        replies["messages"].as_array().map(|all| all.iter().map(|each| text(&each["text"])).collect()),
+        Some(vec!["packed"])
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn sql_gives_rows_messages_and_errors() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let api = Api::of(&cluster.nodes[0]);
+    let sql = "PRINT 'hello'; SELECT @n + 1 AS n, @text AS text, 1.50 AS price, 0xAB AS bytes, NULL AS nothing, DB_NAME() AS db";
+    let answer = api
+        .ok("/v1/sql", json!({"database": "msdb", "sql": sql, "parameters": {"n": 1, "@text": "'; DROP --"}}))
+        .await?;
+    assert_eq!(answer["results"][0]["columns"], json!(["n", "text", "price", "bytes", "nothing", "db"]));
+    assert_eq!(answer["results"][0]["rows"], json!([[2, "'; DROP --", "1.50", "0xAB", null, "msdb"]]));
+    assert_eq!(answer["messages"], json!(["hello"]));
+
+    for (body, number, line) in [
+        (json!({"sql": "SELECT 1;\nSELECT 1 / @P1", "parameters": [0]}), 8134, 2),
+        (json!({"sql": "CREATE TABLE Kept (a int); BEGIN TRAN; INSERT Kept VALUES (1)"}), 49010, 0),
+        (json!({"sql": "SELECT 1", "parameters": {"a int, @b": 1}}), 49010, 0),
+        (json!({"sql": "SELECT 1", "databse": "msdb"}), 49010, 0),
+    ] {
+        let (status, answer) = api.post("/v1/sql", body).await?;
+        assert_eq!(
+            (status, &answer["error"]["number"], &answer["error"]["line"]),
+            (400, &json!(number), &json!(line)),
+            "{answer}"
+        );
+    }
+    assert_eq!(cluster.nodes[0].connect().await?.count("Kept").await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_lease_is_its_logins_own_and_can_be_extended_or_rolled_back() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    sql.run("CREATE LOGIN other WITH PASSWORD = 'p'; ALTER SERVER ROLE sysadmin ADD MEMBER other").await?;
+    let dialog = api.begin().await?;
+    let send = async {
+        sql.wait_for_count("duologue.queues WHERE waiting_readers = 1", 1).await?;
+        api.ok(&format!("{dialog}/messages"), json!({"base64": "AP8B"})).await
+    };
+    let (received, _) =
+        tokio::try_join!(api.receive("Jobs", json!({"wait_seconds": 80, "lease_seconds": 3600})), send)?;
+    assert_eq!([&received["messages"][0]["base64"], &received["messages"][0]["text"]], [&json!("AP8B"), &Value::Null]);
+    let lease = format!("/v1/transactions/{}", text(&received["transaction"]));
+    assert_eq!(api.with(["-u", "other:p"]).post(&format!("{lease}/commit"), json!({})).await?.0, 404);
+    assert_eq!(api.receive("Jobs", json!({})).await?, json!({"transaction": null, "messages": []}));
+
+    api.ok(&format!("{lease}/extend"), json!({"lease_seconds": 1})).await?;
+    let again = api.receive("Jobs", json!({"wait_seconds": 80})).await?;
+    assert_eq!(
+        (api.post(&format!("{lease}/commit"), json!({})).await?.0, &again["messages"]),
+        (404, &received["messages"])
+    );
+    api.ok(&format!("/v1/transactions/{}/rollback", text(&again["transaction"])), json!({})).await?;
+    assert_eq!(api.get(&format!("{SHOP}/queues/Jobs/messages")).await?.1["messages"], received["messages"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_retried_send_takes_effect_once_over_a_kill() -> Result<()> {
+    let mut cluster = Cluster::start(["a"]).await?;
+    let node = &mut cluster.nodes[0];
+    let (api, _) = (Api::of(node), open_shop(node).await?);
+    let (messages, keyed) = (format!("{}/messages", api.begin().await?), api.with(["-H", "Idempotency-Key: order 7"]));
+    let send = || keyed.ok(&messages, json!({"json": {"order": 7}}));
+    tokio::try_join!(send(), send(), send())?;
+    node.kill().await?;
+    node.start().await?;
+    send().await?;
+    assert_eq!(keyed.post(&messages, json!({"json": {"order": 8}})).await?.0, 422);
+    assert_eq!(node.connect().await?.count("Shop.dbo.Jobs").await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn callers_need_a_login_or_a_live_token_and_their_rights() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    sql.run("CREATE LOGIN clerk WITH PASSWORD = 'p'; CREATE USER clerk; CREATE QUEUE [a\"b]").await?;
+    let (nobody, clerk) = (Api { url: api.url.clone(), flags: Vec::new() }, api.with(["-u", "clerk:p"]));
+    for (path, status) in [
+        ("/readyz", 200),
+        ("/openapi.json", 200),
+        ("/", 200),
+        ("/metrics", 401),
+        ("/v1/status", 401),
+        ("/v1/tokens", 401),
+    ] {
+        assert_eq!(nobody.get(path).await?.0, status, "{path}");
+    }
+    assert_eq!(
+        [clerk.get("/metrics").await?.0, api.with(["-H", "Origin: http://elsewhere"]).get("/v1/status").await?.0],
+        [403, 403]
+    );
+    assert_eq!(clerk.post(&format!("{SHOP}/queues/Jobs/receive"), json!({})).await?.1["error"]["number"], 229);
+    let metrics = api.get("/metrics").await?.1;
+    assert!(
+        text(&metrics).contains(r#"duologue_queue_messages{database="Shop",queue="a\"b",schema="dbo"} 0"#),
+        "{metrics}"
+    );
+
+    let bearer = |issued: &Value| nobody.with(["-H", &format!("Authorization: Bearer {}", text(&issued["token"]))]);
+    let (revoked, outdated) = (clerk.ok("/v1/tokens", json!({})).await?, clerk.ok("/v1/tokens", json!({})).await?);
+    assert_eq!(
+        bearer(&revoked).ok("/v1/sql", json!({"sql": "SELECT SUSER_NAME()"})).await?["results"][0]["rows"],
+        json!([["clerk"]])
+    );
+    assert_eq!(bearer(&revoked).post("/v1/tokens", json!({})).await?.0, 400);
+    assert_eq!(api.with(["-X", "DELETE"]).get(&format!("/v1/tokens/{}", text(&revoked["id"]))).await?.0, 200);
+    assert_eq!([bearer(&revoked).get("/v1/tokens").await?.0, bearer(&outdated).get("/v1/tokens").await?.0], [401, 200]);
+    sql.run("ALTER LOGIN clerk WITH PASSWORD = 'q'").await?;
+    assert_eq!(bearer(&outdated).get("/v1/tokens").await?.0, 401);
+    Ok(())
+}
+
+#[tokio::test]
+async fn with_tls_plain_requests_get_no_answer() -> Result<()> {
+    let (folder, ports) = (tempfile::tempdir()?, Ports::reserve()?);
+    let mut serve = duologue();
+    serve.args(["serve", "--stop-with-stdin", "--http-tls", "true", "--data"]).arg(folder.path()).args(ports.flags());
+    let mut node = Process::spawn(serve.env(PASSWORD_VARIABLE, PASSWORD))?;
+    node.wait_for_output("Ready.").await?;
+    let authority = folder.path().join("certs/ca.crt").display().to_string();
+    let api = |scheme| Api {
+        url: format!("{scheme}://{}", ports.http),
+        flags: vec!["--cacert".to_owned(), authority.clone()],
+    };
+    assert_eq!([api("https").get("/healthz").await?.0, api("http").get("/healthz").await?.0], [200, 0]);
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! The state of a whole node at a glance, for metrics and the console. Making it scans nothing.
+//!
+//! The names of the fields are those of `GET /v1/status`. Totals count from the start of the node.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use duologue_broker::catalog::{self, FIRST_USER_ID, Permission, Securable};
+use duologue_broker::{Broker, DatabaseId, ListenerStatus, State};
+use duologue_values::Result;
+use serde::Serialize;
+
+use crate::messaging::Numbered;
+use crate::security::{Link as Chain, Need, Right};
+use crate::{Engine, Session, VERSION, schemas};
+
+#[derive(Serialize)]
+pub struct Status {
+    pub version: &'static str,
+    /// Where other nodes connect.
+    pub listener: Option<String>,
+    /// In seconds since 1970.
+    pub certificate_expires: Option<u64>,
+    pub links: Vec<Link>,
+    pub databases: Vec<Database>,
+}
+
+#[derive(Serialize)]
+pub struct Link {
+    pub peer_address: String,
+    pub peer_name: Option<String>,
+    pub is_accepted: bool,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct Database {
+    pub name: Arc<str>,
+    pub is_broker_enabled: bool,
+    pub messages_sent: u64,
+    pub transmission_messages: u64,
+    pub queues: Vec<Queue>,
+    pub services: Vec<Service>,
+    pub routes: Vec<Route>,
+    pub held: Vec<Held>,
+}
+
+#[derive(Serialize)]
+pub struct Queue {
+    pub schema: String,
+    pub name: Arc<str>,
+    pub is_enabled: bool,
+    pub disabled_reason: Option<Arc<str>>,
+    pub ready_messages: u64,
+    pub oldest_message_seconds: Option<u64>,
+    pub messages_received: u64,
+    pub waiting_readers: usize,
+    pub active_readers: u16,
+    pub parked_groups: usize,
+    pub activation_failures: u64,
+    pub is_activation_failing: bool,
+    pub last_activation_error: Option<Arc<str>>,
+}
+
+#[derive(Serialize)]
+pub struct Service {
+    pub name: Arc<str>,
+    pub queue: Option<Arc<str>>,
+    pub contracts: Vec<Arc<str>>,
+    /// By state.
+    pub endpoints: BTreeMap<&'static str, u64>,
+}
+
+#[derive(Serialize)]
+pub struct Route {
+    pub name: Arc<str>,
+    pub service: Option<String>,
+    pub address: String,
+}
+
+#[derive(Serialize)]
+pub struct Held {
+    pub to_service: Arc<str>,
+    pub cause: &'static str,
+    pub status: String,
+    pub conversations: usize,
+    pub messages: u64,
+    pub oldest_conversation_handle: String,
+}
+
+impl Engine {
+    /// The session needs VIEW SERVER STATE.
+    pub async fn status(&self, session: &Session) -> Result<Status> {
+        let right = Right::Hold(Permission::ViewServerState, Securable::SERVER);
+        session.rights().check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody)?;
+        let (broker, mut databases) = (self.broker(), Vec::new());
+        for each in broker.catalog().databases() {
+            databases.push(database(broker, each).await.numbered()?);
+        }
+        let links = broker.connections().into_iter().map(|connection| Link {
+            peer_address: connection.peer_address.to_string(),
+            peer_name: connection.peer_name,
+            is_accepted: connection.is_accepted,
+            sent_bytes: connection.traffic.sent.bytes,
+            received_bytes: connection.traffic.received.bytes,
+        });
+        Ok(Status {
+            version: VERSION,
+            listener: if let ListenerStatus::At(address) = broker.listener() {
+                Some(address.to_string())
+            } else {
+                None
+            },
+            certificate_expires: broker.certificate_expiry().map(|time| time.0 / 1000),
+            links: links.collect(),
+            databases,
+        })
+    }
+}
+
+async fn database(broker: &Broker, database: &catalog::Database) -> duologue_broker::Result<Database> {
+    let mut queues = Vec::new();
+    for object in database.objects().filter(|object| object.id.0 >= FIRST_USER_ID) {
+        let Some(options) = object.as_queue() else { continue };
+        let health = broker.queue_health(database, object.id).await?;
+        queues.push(Queue {
+            schema: schemas::name_of(database, object.name.schema).unwrap_or_default().to_owned(),
+            name: object.name.name.clone(),
+            is_enabled: options.is_enabled,
+            disabled_reason: options.disabled_reason.clone(),
+            ready_messages: health.ready_messages,
+            oldest_message_seconds: health.oldest_message.map(|time| broker.now().since(time).as_secs()),
+            messages_received: health.activity.messages_received,
+            waiting_readers: health.activity.waiting_readers,
+            active_readers: health.activity.active_readers,
+            parked_groups: health.activity.parked_groups,
+            activation_failures: health.activity.activation_failures,
+            is_activation_failing: health.activity.is_activation_failing,
+            last_activation_error: health.last_activation_error.map(|error| error.text),
+        });
+    }
+    let services = database.services.iter().filter(|service| !service.id.is_built_in()).map(|service| {
+        let count = |state: State| Ok((state.description(), broker.endpoints_in(database.id, service.id, state)?));
+        Ok(Service {
+            name: service.name.clone(),
+            queue: database.object(service.queue).map(|queue| queue.name.name.clone()),
+            contracts: service
+                .contracts
+                .iter()
+                .filter_map(|id| Some(database.contracts.get(*id)?.name.clone()))
+                .collect(),
+            endpoints: State::ALL.into_iter().map(count).collect::<duologue_broker::Result<_>>()?,
+        })
+    });
+    let routes = database.routes.iter().map(|route| Route {
+        name: route.name.clone(),
+        service: route.options.service.clone(),
+        address: route.options.address.clone(),
+    });
+    let transmission = broker.transmission_health(database.id).await?;
+    let held = transmission.held.into_iter().map(|held| Held {
+        to_service: held.oldest.identity.far_service.clone(),
+        cause: held.cause.code(),
+        status: held.cause.to_string(),
+        conversations: held.dialogs,
+        messages: held.messages,
+        oldest_conversation_handle: held.oldest.identity.handle.to_string(),
+    });
+    Ok(Database {
+        name: database.name.clone(),
+        is_broker_enabled: database.options.is_broker_enabled,
+        messages_sent: transmission.messages_sent,
+        transmission_messages: transmission.messages,
+        queues,
+        services: services.collect::<duologue_broker::Result<_>>()?,
+        routes: routes.collect(),
+        held: held.collect(),
+    })
+}

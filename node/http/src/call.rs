@@ -1,0 +1,177 @@
+//! One request: who makes it, what it says, and the session that it runs in.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use actix_web::dev::Payload;
+use actix_web::http::header;
+use actix_web::{FromRequest, HttpRequest, HttpResponse, web};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use duologue_engine::{Claim, Session, TransactionRequest};
+use duologue_values::ErrorKind;
+use futures_util::StreamExt;
+use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
+use utoipa::IntoParams;
+
+use crate::Node;
+use crate::error::{Failure, Result, bad_request};
+use crate::results::{self, transact};
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+/// A request's body has this long, and a second more for each [`SLOWEST_BYTES_PER_SECOND`] that has come.
+const BODY_PATIENCE: Duration = Duration::from_secs(20);
+const SLOWEST_BYTES_PER_SECOND: u64 = 16 << 10;
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Within {
+    /// The leased transaction to do it in. Without one, it commits at once.
+    transaction: Option<String>,
+}
+
+/// A request whose caller has logged in. Its body is read only after that.
+pub struct Call {
+    pub node: web::Data<Node>,
+    pub session: Session,
+    pub has_password: bool,
+    request: HttpRequest,
+    body: Vec<u8>,
+}
+
+impl FromRequest for Call {
+    type Error = Failure;
+    type Future = LocalBoxFuture<'static, Result<Self>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let (request, payload) = (request.clone(), payload.take());
+        Box::pin(async move {
+            let node = request.app_data::<web::Data<Node>>().expect("the app has its node").clone();
+            refuse_other_sites(&request)?;
+            let (mut session, has_password) = log_in(&node, &request).await.map_err(|mut failure| {
+                failure.asks_for_password =
+                    !request.headers().contains_key(header::REFERER) && text(&request, "sec-fetch-site").is_none();
+                failure
+            })?;
+            let client = request.peer_addr().map(|address| address.ip().to_string());
+            session.describe_client(&client.unwrap_or_default(), text(&request, "user-agent").unwrap_or("HTTP"));
+            Ok(Self { body: read(payload).await?, node, session, has_password, request })
+        })
+    }
+}
+
+impl Call {
+    /// No body is an empty object.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(if self.body.is_empty() { b"{}" } else { &self.body }).map_err(bad_request)
+    }
+
+    /// Does `work` in the lease that the request names, or else in its own session.
+    pub async fn run<T>(
+        mut self,
+        within: &Within,
+        database: Option<&str>,
+        work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        let work = async |session: &mut Session| {
+            results::enter(session, database).await?;
+            work(session).await
+        };
+        match &within.transaction {
+            Some(id) => self.node.leases.lend(id, self.session, work).await,
+            None => results::unless_killed(&mut self.session, work).await,
+        }
+    }
+
+    /// As [`Self::run`], but a request that has been done under its `Idempotency-Key` only gets its answer again.
+    pub async fn run_once(
+        self,
+        within: &Within,
+        database: &str,
+        work: impl AsyncFnOnce(&mut Session) -> Result<serde_json::Value>,
+    ) -> Result<HttpResponse> {
+        let key = self.request.headers().get("idempotency-key").cloned();
+        if key.as_ref().is_some_and(|key| !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len())) {
+            return Err(bad_request(format_args!("an Idempotency-Key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes")));
+        }
+        let claimed = key.map(|key| (key, [self.request.path().as_bytes(), b" ", &self.body].concat()));
+        let once = async |session: &mut Session| {
+            let Some((key, request)) = claimed else {
+                return work(session).await.map(|answer| (answer.to_string(), false));
+            };
+            let is_leased = session.transaction_id().is_some();
+            if !is_leased {
+                transact(session, TransactionRequest::Begin { name: None, isolation: None }).await?;
+            }
+            let ticket = match session.claim(key.as_bytes(), &request).await? {
+                Claim::Done(answer) => return Ok((answer, true)),
+                Claim::New(ticket) => ticket,
+            };
+            let answer = work(session).await?.to_string();
+            session.redeem(ticket, &answer)?;
+            if !is_leased {
+                transact(session, TransactionRequest::Commit).await?;
+            }
+            Ok((answer, false))
+        };
+        let (answer, is_replay) = self.run(within, Some(database), once).await?;
+        let mut response = HttpResponse::Ok();
+        if is_replay {
+            response.insert_header(("idempotent-replayed", "true"));
+        }
+        Ok(response.content_type("application/json").body(answer))
+    }
+}
+
+fn text<'r>(request: &'r HttpRequest, name: &str) -> Option<&'r str> {
+    request.headers().get(name)?.to_str().ok()
+}
+
+/// A browser says where a request comes from. Other clients say nothing, and have no password but their own.
+fn refuse_other_sites(request: &HttpRequest) -> Result<()> {
+    let host = text(request, "host").or(request.uri().authority().map(|authority| authority.as_str()));
+    let is_own = match (text(request, "sec-fetch-site"), text(request, "origin")) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").is_some_and(|(_, origin)| Some(origin) == host),
+        (None, None) => true,
+    };
+    if is_own {
+        Ok(())
+    } else {
+        Err(ErrorKind::ForeignOrigin.with("The API takes no requests from other sites' pages.").into())
+    }
+}
+
+async fn log_in(node: &Node, request: &HttpRequest) -> Result<(Session, bool)> {
+    let (scheme, credentials) =
+        text(request, "authorization").and_then(|value| value.split_once(' ')).unwrap_or_default();
+    if scheme.eq_ignore_ascii_case("Bearer") {
+        return Ok((node.engine.login_with_token(credentials.trim(), None)?, false));
+    }
+    let decoded = BASE64_STANDARD.decode(credentials.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let pair =
+        decoded.as_deref().filter(|_| scheme.eq_ignore_ascii_case("Basic")).and_then(|pair| pair.split_once(':'));
+    let (user, password) =
+        pair.ok_or_else(|| ErrorKind::LoginFailed.with("Give a login by Basic authentication, or a Bearer token."))?;
+    let client = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |address| address.ip());
+    Ok((node.engine.login(user, password, None, client).await?, true))
+}
+
+async fn read(mut payload: Payload) -> Result<Vec<u8>> {
+    let (mut body, started) = (Vec::new(), Instant::now());
+    loop {
+        let deadline = started + BODY_PATIENCE + Duration::from_secs(body.len() as u64 / SLOWEST_BYTES_PER_SECOND);
+        let chunk = timeout_at(deadline, payload.next()).await.map_err(|_| bad_request("its body comes too slowly"))?;
+        let Some(chunk) = chunk.transpose().map_err(bad_request)? else { return Ok(body) };
+        if body.len() + chunk.len() > MAX_REQUEST_BYTES {
+            return Err(ErrorKind::HttpLimit
+                .with(format!("A request has at most {} MiB.", MAX_REQUEST_BYTES >> 20))
+                .into());
+        }
+        body.extend_from_slice(&chunk);
+    }
+}

@@ -1,0 +1,169 @@
+//! Leased transactions: sessions that outlast their request, until they end or their time runs out.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix_web::web;
+use duologue_engine::{Session, TransactionRequest};
+use duologue_values::ErrorKind;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::call::Call;
+use crate::error::{Failure, Result, bad_request};
+use crate::results::transact;
+
+const DEFAULT_SECONDS: u32 = 30;
+const MOST_SECONDS: u32 = 3600;
+const MOST_LEASES: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Leases(Rc<RefCell<HashMap<String, Lease>>>);
+
+struct Lease {
+    login: i32,
+    /// `None` while a request has it.
+    session: Option<Session>,
+    expires: watch::Sender<Instant>,
+}
+
+pub fn duration(seconds: Option<u32>) -> Result<Duration> {
+    match seconds.unwrap_or(DEFAULT_SECONDS) {
+        seconds @ 1..=MOST_SECONDS => Ok(Duration::from_secs(seconds.into())),
+        _ => Err(bad_request(format_args!("lease_seconds is from 1 to {MOST_SECONDS}"))),
+    }
+}
+
+impl Leases {
+    /// Asked before anything is received, so that a refusal does not count against a message.
+    pub fn check_room(&self) -> Result<()> {
+        let is_full = self.0.borrow().len() >= MOST_LEASES;
+        if is_full {
+            Err(ErrorKind::TooManyConnections.with(format!("A node has at most {MOST_LEASES} leases.")).into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Gives the lease's id. Dropping the session is what rolls its transaction back.
+    pub fn grant(&self, session: Session, duration: Duration) -> String {
+        let (id, (expires, mut changes)) =
+            (Uuid::new_v4().simple().to_string(), watch::channel(Instant::now() + duration));
+        let (killed, ending) = (session.killed(), Ending { leases: self.clone(), id: id.clone() });
+        self.0.borrow_mut().insert(id.clone(), Lease { login: session.login_id(), session: Some(session), expires });
+        actix_web::rt::spawn(async move {
+            let _ending = ending;
+            let expiry = async {
+                loop {
+                    let expires = *changes.borrow_and_update();
+                    tokio::select! {
+                        () = sleep_until(expires) => break,
+                        changed = changes.changed() => if changed.is_err() { break },
+                    }
+                }
+            };
+            tokio::select! { () = killed => {}, () = expiry => {} }
+        });
+        id
+    }
+
+    /// The lease ends unless `work` runs to its end in time, and leaves the same transaction open.
+    pub async fn lend<T>(
+        &self,
+        id: &str,
+        caller: Session,
+        work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        let (mut session, mut changes) = self.with(id, &caller, |lease| {
+            let busy = || ErrorKind::LeaseBusy.with("Another request is using the transaction.");
+            Ok((lease.session.take().ok_or_else(busy)?, lease.expires.subscribe()))
+        })?;
+        drop(caller);
+        let (ending, transaction) = (Ending { leases: self.clone(), id: id.to_owned() }, session.transaction_id());
+        let outcome = tokio::select! {
+            biased;
+            outcome = work(&mut session) => outcome,
+            _ended = changes.wait_for(|_| false) => return Err(gone()),
+        };
+        if session.transaction_id() == transaction {
+            self.0.borrow_mut().get_mut(id).ok_or_else(gone)?.session = Some(session);
+            ending.call_off();
+        }
+        outcome
+    }
+
+    fn with<T>(&self, id: &str, caller: &Session, act: impl FnOnce(&mut Lease) -> Result<T>) -> Result<T> {
+        let is_callers =
+            |lease: &&mut Lease| lease.login == caller.login_id() && Instant::now() < *lease.expires.borrow();
+        act(self.0.borrow_mut().get_mut(id).filter(is_callers).ok_or_else(gone)?)
+    }
+}
+
+/// Ends a lease when it is dropped.
+struct Ending {
+    leases: Leases,
+    id: String,
+}
+
+impl Ending {
+    fn call_off(mut self) {
+        self.id.clear();
+    }
+}
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.leases.0.borrow_mut().remove(&self.id);
+    }
+}
+
+fn gone() -> Failure {
+    ErrorKind::UnknownResource
+        .with("The caller has no such transaction. It has ended, or has expired and been rolled back.")
+        .into()
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Empty {}
+
+/// Commit a leased transaction
+#[utoipa::path(post, path = "/v1/transactions/{id}/commit", params(("id" = String, Path)), responses((status = 200, body = Empty)))]
+pub async fn commit(call: Call, id: web::Path<String>) -> Result<web::Json<Empty>> {
+    // SQL in the lease may have begun further levels.
+    let commit = async |session: &mut Session| {
+        while session.transaction_id().is_some() {
+            transact(session, TransactionRequest::Commit).await?;
+        }
+        Ok(web::Json(Empty {}))
+    };
+    call.node.leases.lend(&id, call.session, commit).await
+}
+
+/// Roll a leased transaction back
+#[utoipa::path(post, path = "/v1/transactions/{id}/rollback", params(("id" = String, Path)), responses((status = 200, body = Empty)))]
+pub async fn rollback(call: Call, id: web::Path<String>) -> Result<web::Json<Empty>> {
+    let roll_back = async |session: &mut Session| transact(session, TransactionRequest::Rollback { name: None }).await;
+    call.node.leases.lend(&id, call.session, roll_back).await.map(|()| web::Json(Empty {}))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Extension {
+    /// From now. The default is 30.
+    #[schema(minimum = 1, maximum = 3600)]
+    lease_seconds: Option<u32>,
+}
+
+/// Give a leased transaction more time
+#[utoipa::path(post, path = "/v1/transactions/{id}/extend", params(("id" = String, Path)), request_body = Option<Extension>,
+    responses((status = 200, body = Empty)))]
+pub async fn extend(call: Call, id: web::Path<String>) -> Result<web::Json<Empty>> {
+    let expires = Instant::now() + duration(call.json::<Extension>()?.lease_seconds)?;
+    call.node.leases.with(&id, &call.session, |lease| Ok(lease.expires.send_replace(expires)))?;
+    Ok(web::Json(Empty {}))
+}

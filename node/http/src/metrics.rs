@@ -1,0 +1,139 @@
+//! The node's status, as JSON and for Prometheus.
+
+use std::path::{Path, PathBuf};
+
+use actix_web::{HttpResponse, web};
+use duologue_engine::Engine;
+use duologue_engine::status::{Database, Link, Queue, Status};
+use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, Opts, Registry, TextEncoder, exponential_buckets};
+
+use crate::call::Call;
+use crate::error::Result;
+
+const FIXED: &str = "the names, labels and buckets of the metrics are valid";
+
+#[derive(Clone)]
+pub struct Metrics {
+    commit_seconds: Histogram,
+    data: PathBuf,
+}
+
+impl Metrics {
+    pub fn start(engine: &Engine, data: PathBuf) -> Self {
+        let options = HistogramOpts::new("commit_seconds", "How long a group of commits takes to become durable");
+        let commit_seconds =
+            Histogram::with_opts(options.buckets(exponential_buckets(1e-4, 2.0, 16).expect(FIXED))).expect(FIXED);
+        let observed = commit_seconds.clone();
+        engine.broker().store().observe_syncs(move |time| observed.observe(time.as_secs_f64()));
+        Self { commit_seconds, data }
+    }
+}
+
+/// The state of the whole node
+///
+/// Its databases with their queues, services, routes and held messages, and its links. It needs VIEW SERVER STATE.
+#[utoipa::path(get, path = "/v1/status", responses((status = 200, body = Object)))]
+pub async fn status(call: Call) -> Result<web::Json<Status>> {
+    Ok(web::Json(call.node.engine.status(&call.session).await?))
+}
+
+/// Metrics for Prometheus
+///
+/// It needs VIEW SERVER STATE.
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
+pub async fn scrape(call: Call) -> Result<HttpResponse> {
+    let (status, metrics) = (call.node.engine.status(&call.session).await?, &call.node.metrics);
+    let page = Page(Registry::new_custom(Some("duologue".to_owned()), None).expect(FIXED));
+    page.0.register(Box::new(metrics.commit_seconds.clone())).expect(FIXED);
+    page.add_queues(&status.databases);
+    page.add_databases(&status.databases);
+    page.add_links(&status.links);
+    let single = |name, help, value: Option<u64>| page.add(name, help, [], value.map(|value| ([], value)));
+    single("certificate_expiry_timestamp_seconds", "When the node's certificate expires", status.certificate_expires);
+    let data = metrics.data.clone();
+    let (used, free) = web::block(move || disk(&data)).await.unwrap_or_default();
+    single("disk_used_bytes", "The size of the data directory", Some(used));
+    single("disk_free_bytes", "The space left on the data directory's disk", free);
+    let text = TextEncoder::new().encode_to_string(&page.0.gather()).expect(FIXED);
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+}
+
+fn disk(data: &Path) -> (u64, Option<u64>) {
+    let files = walkdir::WalkDir::new(data).into_iter().flatten().filter_map(|file| file.metadata().ok());
+    let free = rustix::fs::statvfs(data).ok().map(|usage| usage.f_bavail.saturating_mul(usage.f_frsize));
+    (files.map(|file| file.len()).sum(), free)
+}
+
+struct Page(Registry);
+
+impl Page {
+    /// A name that ends in `_total` is a counter. Samples with the same labels are added up.
+    fn add<'s, const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        samples: impl IntoIterator<Item = ([&'s str; N], u64)>,
+    ) {
+        let samples = samples.into_iter();
+        if name.ends_with("_total") {
+            let family = CounterVec::new(Opts::new(name, help), &labels).expect(FIXED);
+            samples.for_each(|(labels, value)| family.with_label_values(&labels).inc_by(value as f64));
+            self.0.register(Box::new(family)).expect(FIXED);
+        } else {
+            let family = GaugeVec::new(Opts::new(name, help), &labels).expect(FIXED);
+            samples.for_each(|(labels, value)| family.with_label_values(&labels).add(value as f64));
+            self.0.register(Box::new(family)).expect(FIXED);
+        }
+    }
+
+    fn add_queues(&self, databases: &[Database]) {
+        let add = |name, help, value: fn(&Queue) -> u64| {
+            let queues =
+                databases.iter().flat_map(|database| database.queues.iter().map(move |queue| (database, queue)));
+            let samples = queues.map(|(database, queue)| ([&*database.name, &queue.schema, &queue.name], value(queue)));
+            self.add(name, help, ["database", "schema", "queue"], samples);
+        };
+        add("queue_messages", "The messages that wait in a queue", |queue| queue.ready_messages);
+        add("queue_oldest_message_age_seconds", "How long the oldest has waited", |queue| {
+            queue.oldest_message_seconds.unwrap_or(0)
+        });
+        add("queue_received_messages_total", "The messages received and committed", |queue| queue.messages_received);
+        add("queue_disabled", "1 if the queue is switched off", |queue| (!queue.is_enabled).into());
+        add("queue_parked_groups", "The conversation groups that are parked", |queue| queue.parked_groups as u64);
+        add("queue_waiting_readers", "The sessions in WAITFOR", |queue| queue.waiting_readers as u64);
+        add("queue_active_readers", "The activated procedures that run", |queue| queue.active_readers.into());
+        add("queue_activation_failures_total", "The errors that activated procedures left uncaught", |queue| {
+            queue.activation_failures
+        });
+    }
+
+    fn add_databases(&self, databases: &[Database]) {
+        let each =
+            |value: fn(&Database) -> u64| databases.iter().map(move |database| ([&*database.name], value(database)));
+        self.add("sent_messages_total", "The messages sent and committed", ["database"], each(|its| its.messages_sent));
+        let help = "The messages in the transmission queue, held or on their way";
+        self.add("transmission_queue_messages", help, ["database"], each(|its| its.transmission_messages));
+        let held =
+            databases.iter().flat_map(|its| its.held.iter().map(|held| ([&*its.name, held.cause], held.messages)));
+        self.add("held_messages", "The messages that cannot be delivered yet", ["database", "cause"], held);
+        let services = databases.iter().flat_map(|its| its.services.iter().map(move |service| (its, service)));
+        let endpoints = services.flat_map(|(its, service)| {
+            service.endpoints.iter().map(move |(state, count)| ([&*its.name, &service.name, state], *count))
+        });
+        self.add("endpoints", "The conversation endpoints", ["database", "service", "state"], endpoints);
+    }
+
+    fn add_links(&self, links: &[Link]) {
+        let add = |name, help, value: fn(&Link) -> u64| {
+            let samples = links.iter().map(|link| {
+                let direction = if link.is_accepted { "in" } else { "out" };
+                ([link.peer_name.as_deref().unwrap_or(&link.peer_address), direction], value(link))
+            });
+            self.add(name, help, ["peer", "direction"], samples);
+        };
+        add("links", "The open connections with other nodes", |_| 1);
+        add("link_sent_bytes_total", "What the open connections have sent", |link| link.sent_bytes);
+        add("link_received_bytes_total", "What the open connections have received", |link| link.received_bytes);
+    }
+}

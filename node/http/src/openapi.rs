@@ -1,0 +1,38 @@
+//! `GET /openapi.json`, made from the handlers and their types.
+
+use actix_web::web;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
+
+use crate::error::ErrorBody;
+use crate::{dialogs, leases, metrics, queues, sql, tokens};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Duologue", description = "Dialogs, queues and T-SQL over HTTP."),
+    security(("basic" = []), ("token" = [])),
+    components(schemas(ErrorBody)),
+    paths(
+        sql::run, dialogs::begin, dialogs::send, dialogs::end, queues::peek, queues::receive, leases::commit,
+        leases::rollback, leases::extend, tokens::create, tokens::list, tokens::revoke, metrics::status, metrics::scrape,
+        crate::health, crate::readiness,
+    )
+)]
+struct Api;
+
+pub async fn document() -> web::Json<openapi::OpenApi> {
+    let mut api = Api::openapi();
+    api.info.license = None;
+    let components = api.components.get_or_insert_default();
+    components.add_security_scheme("basic", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic)));
+    components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    let failure = ResponseBuilder::new().description("A T-SQL error has the status 400");
+    let failure = failure.content("application/json", Content::new(Some(Ref::from_schema_name("ErrorBody")))).build();
+    for path in api.paths.paths.values_mut() {
+        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+            operation.responses.responses.insert("4XX".to_owned(), failure.clone().into());
+        }
+    }
+    web::Json(api)
+}

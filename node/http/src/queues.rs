@@ -1,0 +1,170 @@
+//! Peeking at a queue, and receiving from it.
+
+use actix_web::web;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use duologue_engine::{Session, TransactionRequest};
+use duologue_values::Value;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use crate::call::Call;
+use crate::error::{Result, bad_request};
+use crate::results::{bracketed, enter, guid, number, query, transact, unless_killed};
+use crate::{body, leases};
+
+const MOST_MESSAGES: u32 = 1000;
+const MOST_WAIT_SECONDS: u32 = 300;
+const PEEKED_BYTES: usize = 64 << 10;
+/// What [`Message::of`] reads, but for the body.
+const COLUMNS: &str = "conversation_handle, conversation_group_id, message_sequence_number, service_name, \
+    service_contract_name, message_type_name, message_enqueue_time, validation, DATALENGTH(message_body)";
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Queue {
+    database: String,
+    queue: String,
+}
+
+impl Queue {
+    fn name_in(&self, schema: Option<&str>) -> String {
+        format!("{}.{}", bracketed(schema.unwrap_or("dbo")), bracketed(&self.queue))
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Message {
+    conversation_handle: Uuid,
+    conversation_group_id: Uuid,
+    sequence_number: i64,
+    service: String,
+    contract: String,
+    message_type: String,
+    /// In UTC.
+    enqueued_at: String,
+    body_bytes: i64,
+    /// The body, exactly.
+    base64: String,
+    /// The body, if it looks like text in UTF-8 or UTF-16.
+    text: Option<String>,
+    /// The body, if its message type has a JSON validation.
+    json: Option<serde_json::Value>,
+}
+
+impl Message {
+    fn of(row: Vec<Value>) -> Self {
+        let name = |place: usize| row[place].as_str().unwrap_or_default().to_owned();
+        let body = if let Value::Binary(body) = &row[9] { &body[..] } else { &[] };
+        let text = body::text(body);
+        Self {
+            conversation_handle: row[0].as_guid().unwrap_or_default(),
+            conversation_group_id: row[1].as_guid().unwrap_or_default(),
+            sequence_number: row[2].as_int().unwrap_or_default(),
+            service: name(3),
+            contract: name(4),
+            message_type: name(5),
+            enqueued_at: if let Value::DateTime(time) = row[6] {
+                time.format("%FT%T%.3fZ").to_string()
+            } else {
+                String::new()
+            },
+            body_bytes: row[8].as_int().unwrap_or_default(),
+            base64: BASE64_STANDARD.encode(body),
+            json: text.as_ref().filter(|_| name(7).starts_with('J')).and_then(|text| serde_json::from_str(text).ok()),
+            text,
+        }
+    }
+}
+
+fn top(top: Option<u32>, default: u32) -> Result<Option<u32>> {
+    match top.unwrap_or(default) {
+        top @ 1..=MOST_MESSAGES => Ok(Some(top)),
+        _ => Err(bad_request(format_args!("top is from 1 to {MOST_MESSAGES}"))),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Peek {
+    /// The default is `dbo`.
+    schema: Option<String>,
+    /// The default is 50.
+    #[param(minimum = 1, maximum = 1000)]
+    top: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Peeked {
+    messages: Vec<Message>,
+}
+
+/// Look at a queue's messages, and leave them there
+///
+/// The oldest conversations come first. Bodies are cut at 64 KiB.
+#[utoipa::path(get, path = "/v1/databases/{database}/queues/{queue}/messages", params(Queue, Peek), responses((status = 200, body = Peeked)))]
+pub async fn peek(mut call: Call, queue: web::Path<Queue>, peek: web::Query<Peek>) -> Result<web::Json<Peeked>> {
+    let name = queue.name_in(peek.schema.as_deref());
+    let sql =
+        format!("SELECT TOP (@top) {COLUMNS}, SUBSTRING(message_body, 1, {PEEKED_BYTES}) FROM {name} WHERE status = 1");
+    enter(&mut call.session, Some(&queue.database)).await?;
+    let results = query(&mut call.session, &sql, vec![number("top", top(peek.top, 50)?)]).await?;
+    Ok(web::Json(Peeked { messages: results.rows().map(Message::of).collect() }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Receive {
+    /// The default is `dbo`.
+    schema: Option<String>,
+    /// The default is 1. They are all of one conversation group.
+    #[schema(minimum = 1, maximum = 1000)]
+    top: Option<u32>,
+    /// How long to wait for a message. The default is 0.
+    #[schema(maximum = 300)]
+    wait_seconds: Option<u32>,
+    /// The default is 30.
+    #[schema(minimum = 1, maximum = 3600)]
+    lease_seconds: Option<u32>,
+    conversation_handle: Option<Uuid>,
+    conversation_group_id: Option<Uuid>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Received {
+    /// Null if there are no messages.
+    transaction: Option<String>,
+    messages: Vec<Message>,
+}
+
+/// Receive, in a new leased transaction
+///
+/// The messages come again unless the transaction is committed in time.
+#[utoipa::path(post, path = "/v1/databases/{database}/queues/{queue}/receive", params(Queue), request_body = Option<Receive>,
+    responses((status = 200, body = Received)))]
+pub async fn receive(mut call: Call, queue: web::Path<Queue>) -> Result<web::Json<Received>> {
+    let receive: Receive = call.json()?;
+    let (lease, wait) = (leases::duration(receive.lease_seconds)?, receive.wait_seconds.unwrap_or(0));
+    let (filter, id) = match (receive.conversation_handle, receive.conversation_group_id) {
+        _ if wait > MOST_WAIT_SECONDS => {
+            return Err(bad_request(format_args!("wait_seconds is at most {MOST_WAIT_SECONDS}")));
+        }
+        (None, None) => ("", None),
+        (handle, None) => ("WHERE conversation_handle = @id", handle),
+        (None, group) => ("WHERE conversation_group_id = @id", group),
+        _ => return Err(bad_request("it names both a conversation and a group")),
+    };
+    let name = queue.name_in(receive.schema.as_deref());
+    let sql = format!("WAITFOR (RECEIVE TOP (@top) {COLUMNS}, message_body FROM {name} {filter}), TIMEOUT @wait");
+    let parameters = vec![number("top", top(receive.top, 1)?), number("wait", Some(wait * 1000)), guid("id", id)];
+    call.node.leases.check_room()?;
+    let take = async |session: &mut Session| {
+        enter(session, Some(&queue.database)).await?;
+        transact(session, TransactionRequest::Begin { name: None, isolation: None }).await?;
+        query(session, &sql, parameters).await
+    };
+    let messages: Vec<_> = unless_killed(&mut call.session, take).await?.rows().map(Message::of).collect();
+    let transaction = (!messages.is_empty()).then(|| call.node.leases.grant(call.session, lease));
+    Ok(web::Json(Received { transaction, messages }))
+}

@@ -1,0 +1,141 @@
+//! Runs T-SQL in a session, and collects what it gives.
+
+use duologue_engine::{Argument, Canceller, Column, Done, Output, Session, TransactionRequest};
+use duologue_values::{ErrorKind, SqlError, SqlType, Value};
+
+use crate::error::{Failure, Result};
+
+/// An answer is held in memory until its batch has ended, since only then is its status known.
+const MAX_RESULT_BYTES: usize = 320 << 20;
+const CELL_BYTES: usize = 96;
+
+#[derive(Default)]
+pub struct Results {
+    pub sets: Vec<ResultSet>,
+    pub messages: Vec<String>,
+    error: Option<SqlError>,
+    bytes: usize,
+    canceller: Canceller,
+}
+
+pub struct ResultSet {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<Value>>,
+}
+
+impl Results {
+    pub fn rows(self) -> impl Iterator<Item = Vec<Value>> {
+        self.sets.into_iter().flat_map(|set| set.rows)
+    }
+
+    fn of(session: &Session) -> Self {
+        Self { canceller: session.canceller(), ..Self::default() }
+    }
+
+    fn has_room_for(&mut self, bytes: usize) -> bool {
+        self.bytes += bytes;
+        if self.bytes > MAX_RESULT_BYTES {
+            self.canceller.cancel();
+        }
+        self.bytes <= MAX_RESULT_BYTES
+    }
+
+    fn finish(mut self) -> Result<Self> {
+        match self.error.take() {
+            Some(error) => Err(Failure::of_statement(error)),
+            None if self.bytes <= MAX_RESULT_BYTES => Ok(self),
+            None => {
+                let message =
+                    format!("The results pass {} MiB, so the batch is stopped there.", MAX_RESULT_BYTES >> 20);
+                Err(ErrorKind::HttpLimit.with(message).into())
+            }
+        }
+    }
+}
+
+impl Output for Results {
+    fn columns(&mut self, columns: &[Column]) {
+        if self.has_room_for(CELL_BYTES * (columns.len() + 1)) {
+            self.sets.push(ResultSet { columns: columns.to_vec(), rows: Vec::new() });
+        }
+    }
+
+    fn row(&mut self, values: &[Value]) {
+        let size = |value: &Value| match value {
+            Value::Text(text) | Value::Xml(text) => text.len(),
+            Value::Binary(bytes) => bytes.len(),
+            _ => 0,
+        };
+        if self.has_room_for(values.iter().map(|value| CELL_BYTES + size(value)).sum()) {
+            self.sets.last_mut().into_iter().for_each(|set| set.rows.push(values.to_vec()));
+        }
+    }
+
+    fn done(&mut self, _: Done) {}
+
+    fn message(&mut self, message: &SqlError) {
+        if self.has_room_for(CELL_BYTES + message.message.len()) {
+            self.messages.push(message.message.clone());
+        }
+    }
+
+    fn error(&mut self, error: &SqlError) {
+        self.error.get_or_insert_with(|| error.clone());
+    }
+}
+
+/// A name without its `@`, a type, and a value of that type.
+pub type Parameter<'a> = (&'a str, SqlType, Value);
+
+/// Fails with the batch's first error.
+pub async fn query(session: &mut Session, sql: &str, parameters: Vec<Parameter<'_>>) -> Result<Results> {
+    let mut results = Results::of(session);
+    if parameters.is_empty() {
+        session.run_batch(sql, &mut results).await;
+    } else {
+        let declarations: Vec<_> = parameters.iter().map(|(name, ty, _)| format!("@{name} {ty}")).collect();
+        let texts =
+            [sql.to_owned(), declarations.join(", ")].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
+        let values = parameters.into_iter().map(|(_, ty, value)| Argument::new(ty, value));
+        session.call("sp_executesql", texts.into_iter().chain(values).collect(), &mut results).await;
+    }
+    results.finish()
+}
+
+pub async fn transact(session: &mut Session, request: TransactionRequest<'_>) -> Result<()> {
+    let mut results = Results::of(session);
+    session.transact(request, &mut results).await;
+    results.finish().map(drop)
+}
+
+pub async fn enter(session: &mut Session, database: Option<&str>) -> Result<()> {
+    match database.filter(|name| *name != session.database()) {
+        Some(name) => query(session, &format!("USE {}", bracketed(name)), Vec::new()).await.map(drop),
+        None => Ok(()),
+    }
+}
+
+/// After a KILL the session can only be dropped.
+pub async fn unless_killed<T>(session: &mut Session, work: impl AsyncFnOnce(&mut Session) -> Result<T>) -> Result<T> {
+    tokio::select! {
+        biased;
+        () = session.killed() => Err(ErrorKind::ClientGone.with("The request's session has been killed.").into()),
+        outcome = work(session) => outcome,
+    }
+}
+
+pub fn bracketed(name: &str) -> String {
+    format!("[{}]", name.replace(']', "]]"))
+}
+
+pub fn text(name: &str, text: Option<String>) -> Parameter<'_> {
+    (name, SqlType::NVARCHAR_MAX, text.into())
+}
+
+pub fn guid(name: &str, guid: Option<uuid::Uuid>) -> Parameter<'_> {
+    (name, SqlType::UniqueIdentifier, guid.into())
+}
+
+pub fn number(name: &str, number: Option<u32>) -> Parameter<'_> {
+    (name, SqlType::BigInt, number.into())
+}
