@@ -10,7 +10,7 @@ mod frame;
 use frame::{Frame, FrameBuffer, FrameError};
 
 /// Enough to complete a payload that is too large to be copied, which no input of the fuzzer's is.
-const FILLER: [u8; 70 << 10] = [1; 70 << 10];
+static FILLER: [u8; 70 << 10] = [1; 70 << 10];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[piece, filler_at], bytes)) = input.split_first_chunk() else { return };
