@@ -2,12 +2,11 @@
 
 use duologue_tsql::ast::{self, ForJson, QueryBody, SelectItem};
 use duologue_values::json::{Layout, Options, RowColumn};
-use duologue_values::{ErrorKind, Result, SqlType};
+use duologue_values::{ErrorKind, Result, SqlType, Value};
 
 use crate::binder::{Binder, Field};
 use crate::expr::Shape;
-use crate::query::{Cursor, Delivery, Next, Query, Relation, Rows};
-use crate::run::Context;
+use crate::query::{Delivery, Document, Format, Query, Relation, Row, Serialise};
 
 /// The name by which drivers and tools know the text of a FOR JSON.
 const TEXT_COLUMN: &str = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B";
@@ -31,7 +30,7 @@ impl Binder<'_> {
         Ok((Some(Box::new(relation)), self.delivery(&[SelectItem::Wildcard(None)], vec![column])?))
     }
 
-    fn json_rows(&mut self, query: &ast::Query, clause: &ForJson) -> Result<Serialise> {
+    fn json_rows(&mut self, query: &ast::Query, clause: &ForJson) -> Result<Serialise<Layout>> {
         if let QueryBody::Select(select) = &query.body
             && matches!(select.items.first(), Some(SelectItem::Assign(_)))
         {
@@ -44,7 +43,7 @@ impl Binder<'_> {
             .collect();
         let ForJson { ref root, include_null_values, without_array_wrapper } = *clause;
         let options = Options { root: root.as_deref(), include_null_values, without_array_wrapper };
-        Ok(Serialise { input, layout: Layout::new(options, &columns)?, gives_null: true })
+        Ok(Serialise { input, format: Layout::new(options, &columns)?, gives_null: true })
     }
 }
 
@@ -57,36 +56,27 @@ pub(crate) fn check_not_for_json(query: &ast::Query, statement: &str) -> Result<
     Ok(())
 }
 
-struct Serialise {
-    input: Box<dyn Relation>,
-    layout: Layout,
-    /// Whether an input of no rows gives a NULL, rather than no row.
-    gives_null: bool,
-}
-
-impl Relation for Serialise {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Serialising { plan: self, input: Some(self.input.open(cx)?) }))
+impl Format for Layout {
+    fn begin(&self) -> impl Document {
+        JsonText { layout: self, text: String::new() }
     }
 }
 
-struct Serialising<'p> {
-    plan: &'p Serialise,
-    input: Option<Rows<'p>>,
+struct JsonText<'l> {
+    layout: &'l Layout,
+    text: String,
 }
 
-impl Cursor for Serialising<'_> {
-    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
-        Box::pin(async move {
-            let Some(mut input) = self.input.take() else { return Ok(None) };
-            let (mut json, mut memory) = (String::new(), cx.allowance());
-            while let Some(row) = input.next(cx).await? {
-                let before = json.len();
-                self.plan.layout.write_row(&mut json, &row)?;
-                memory.take_bytes(json.len() - before)?;
-            }
-            let json = self.plan.layout.finish(json)?;
-            Ok((self.plan.gives_null || !json.is_null()).then(|| vec![json]))
-        })
+impl Document for JsonText<'_> {
+    fn add(&mut self, row: Row) -> Result<()> {
+        self.layout.write_row(&mut self.text, &row)
+    }
+
+    fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    fn into_value(self) -> Result<Value> {
+        self.layout.finish(self.text)
     }
 }

@@ -18,6 +18,7 @@ mod order;
 mod plan;
 mod recursion;
 mod select;
+mod serialise;
 mod sets;
 mod simple;
 mod split;
@@ -38,6 +39,7 @@ pub(crate) use expansion::Expansion;
 pub(crate) use from::name_columns;
 pub(crate) use lookup::Scratch;
 pub(crate) use select::{Draft, Query};
+pub(crate) use serialise::{Document, Format, Serialise};
 pub(crate) use simple::Values;
 pub(crate) use window::needs_window;
 

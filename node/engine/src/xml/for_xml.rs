@@ -2,12 +2,11 @@
 
 use duologue_tsql::ast::{self, ForXml, ForXmlMode, QueryBody, SelectItem, TableName, TableSource};
 use duologue_values::xml::{Layout, Mode, Options, RowColumn, RowWriter};
-use duologue_values::{ErrorKind, Result, SqlType};
+use duologue_values::{ErrorKind, Result, SqlType, Value};
 
 use crate::binder::{Binder, Field};
 use crate::expr::Shape;
-use crate::query::{Cursor, Delivery, Next, Query, Relation, Rows};
-use crate::run::Context;
+use crate::query::{Delivery, Document, Format, Query, Relation, Row, Serialise};
 
 /// The name by which drivers and tools know the text of a FOR XML.
 const TEXT_COLUMN: &str = "XML_F52E2B61-18A1-11d1-B105-00805F49916B";
@@ -31,7 +30,7 @@ impl Binder<'_> {
         Ok((Some(Box::new(Serialise { gives_null: clause.typed, ..relation })), delivery))
     }
 
-    fn serialised(&mut self, query: &ast::Query, clause: &ForXml) -> Result<(Serialise, Shape)> {
+    fn serialised(&mut self, query: &ast::Query, clause: &ForXml) -> Result<(Serialise<Layout>, Shape)> {
         if let QueryBody::Select(select) = &query.body
             && matches!(select.items.first(), Some(SelectItem::Assign(_)))
         {
@@ -60,7 +59,7 @@ impl Binder<'_> {
             namespaces: &self.namespaces,
         };
         let shape = Shape::new(if clause.typed { SqlType::Xml } else { SqlType::NVARCHAR_MAX });
-        Ok((Serialise { input, layout: Layout::new(&options, &columns)?, gives_null: true }, shape))
+        Ok((Serialise { input, format: Layout::new(&options, &columns)?, gives_null: true }, shape))
     }
 }
 
@@ -92,36 +91,22 @@ pub(crate) fn check_not_for_xml(query: &ast::Query, statement: &str) -> Result<(
     Ok(())
 }
 
-struct Serialise {
-    input: Box<dyn Relation>,
-    layout: Layout,
-    /// Whether an input of no rows gives a NULL, rather than no row.
-    gives_null: bool,
-}
-
-impl Relation for Serialise {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Serialising { plan: self, input: Some(self.input.open(cx)?) }))
+impl Format for Layout {
+    fn begin(&self) -> impl Document {
+        RowWriter::new(self)
     }
 }
 
-struct Serialising<'p> {
-    plan: &'p Serialise,
-    input: Option<Rows<'p>>,
-}
+impl Document for RowWriter<'_> {
+    fn add(&mut self, row: Row) -> Result<()> {
+        self.row(row)
+    }
 
-impl Cursor for Serialising<'_> {
-    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
-        Box::pin(async move {
-            let Some(mut input) = self.input.take() else { return Ok(None) };
-            let (mut writer, mut memory) = (RowWriter::new(&self.plan.layout), cx.allowance());
-            while let Some(row) = input.next(cx).await? {
-                let before = writer.size();
-                writer.row(row)?;
-                memory.take_bytes(writer.size() - before)?;
-            }
-            let xml = writer.finish()?;
-            Ok((self.plan.gives_null || !xml.is_null()).then(|| vec![xml]))
-        })
+    fn bytes(&self) -> usize {
+        self.size()
+    }
+
+    fn into_value(self) -> Result<Value> {
+        self.finish()
     }
 }

@@ -1,0 +1,55 @@
+//! All the rows of a query as one value, for FOR JSON and FOR XML.
+
+use duologue_values::{Result, Value};
+
+use super::{Cursor, Next, Relation, Row, Rows};
+use crate::run::Context;
+
+/// How rows are written, as settled when the query is bound.
+pub(crate) trait Format: Send + Sync {
+    fn begin(&self) -> impl Document;
+}
+
+/// The text of one run.
+pub(crate) trait Document {
+    fn add(&mut self, row: Row) -> Result<()>;
+
+    fn bytes(&self) -> usize;
+
+    /// NULL if there was no row.
+    fn into_value(self) -> Result<Value>;
+}
+
+pub(crate) struct Serialise<F> {
+    pub input: Box<dyn Relation>,
+    pub format: F,
+    /// Whether an input of no rows gives a NULL, rather than no row.
+    pub gives_null: bool,
+}
+
+impl<F: Format> Relation for Serialise<F> {
+    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Serialising { plan: self, input: Some(self.input.open(cx)?) }))
+    }
+}
+
+struct Serialising<'p, F> {
+    plan: &'p Serialise<F>,
+    input: Option<Rows<'p>>,
+}
+
+impl<F: Format> Cursor for Serialising<'_, F> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            let Some(mut input) = self.input.take() else { return Ok(None) };
+            let (mut document, mut memory) = (self.plan.format.begin(), cx.allowance());
+            while let Some(row) = input.next(cx).await? {
+                let before = document.bytes();
+                document.add(row)?;
+                memory.take_bytes(document.bytes() - before)?;
+            }
+            let value = document.into_value()?;
+            Ok((self.plan.gives_null || !value.is_null()).then(|| vec![value]))
+        })
+    }
+}
