@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use duologue_engine::Column;
 use duologue_tsql::script::Batch;
-use duologue_values::Value;
+use duologue_values::{Value, counted};
 
 use crate::connection::Event;
 
@@ -54,7 +54,7 @@ impl<O: Write, E: Write> Printer<O, E> {
             Event::Columns(columns) => self.begin_results(columns),
             Event::Row(values) => self.open.as_mut().map_or(Ok(()), |open| open.row(values, &mut self.out)),
             Event::Done { rows: Some(rows) } if self.open.is_none() && self.format == Format::Table => {
-                writeln!(self.out, "({} affected)", table::count_rows(*rows))?;
+                writeln!(self.out, "({} affected)", counted(rows, "row"))?;
                 self.out.flush()
             }
             Event::Done { .. } => self.end_results(),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use comfy_table::{Cell, CellAlignment, ContentLineStyle, LineStyle, TableStyle};
 use duologue_engine::Column;
-use duologue_values::{Value, display};
+use duologue_values::{Value, counted, display};
 
 use super::ResultSet;
 use super::text::one_line;
@@ -49,7 +49,7 @@ impl ResultSet for Table {
 
     fn end(&mut self, out: &mut dyn Write) -> io::Result<()> {
         self.write_page(out)?;
-        writeln!(out, "({})", count_rows(self.rows))
+        writeln!(out, "({})", counted(self.rows, "row"))
     }
 
     fn abandon(&mut self, out: &mut dyn Write) -> io::Result<()> {
@@ -60,8 +60,4 @@ impl ResultSet for Table {
 fn cell(value: &Value, column: &Column) -> Cell {
     let alignment = if value.as_float().is_some() { CellAlignment::Right } else { CellAlignment::Left };
     Cell::new(one_line(&display(value, column.ty))).set_alignment(alignment)
-}
-
-pub fn count_rows(rows: u64) -> String {
-    if rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") }
 }

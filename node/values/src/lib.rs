@@ -25,6 +25,7 @@ mod temporal;
 mod text;
 mod types;
 mod value;
+mod wording;
 pub mod xml;
 
 pub use aggregate::{Accumulator, Aggregate};
@@ -43,3 +44,4 @@ pub use row::{decode_row, encode_row};
 pub use text::Text;
 pub use types::{Length, SqlType, TypeArgument, TypeContext};
 pub use value::{MAX_VALUE_BYTES, Value, check_size};
+pub use wording::counted;

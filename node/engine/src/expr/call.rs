@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, Call, CompareOp, Literal};
-use duologue_values::{Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlType, Value};
+use duologue_values::{
+    Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlType, Value, counted,
+};
 
 use super::{Expr, SessionFunction, Shape, Switch, Test, Typed, unify};
 use crate::binder::Binder;
@@ -156,9 +158,8 @@ impl Binder<'_> {
 pub(crate) fn check_arity(function: &str, arguments: &[ast::Expr], arity: RangeInclusive<usize>) -> Result<()> {
     match (*arity.start(), *arity.end()) {
         _ if arity.contains(&arguments.len()) => Ok(()),
-        (1, 1) => Err(ErrorKind::WrongArgumentCount.with(format!("{function} takes 1 argument."))),
         (least, most) if least == most => {
-            Err(ErrorKind::WrongArgumentCount.with(format!("{function} takes {most} arguments.")))
+            Err(ErrorKind::WrongArgumentCount.with(format!("{function} takes {}.", counted(most, "argument"))))
         }
         (least, most) => {
             Err(ErrorKind::ArgumentCountOutOfRange.with(format!("{function} takes {least} to {most} arguments.")))

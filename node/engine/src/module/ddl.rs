@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use duologue_broker::catalog::{Definition, Object};
 use duologue_broker::{DatabaseId, LockMode, ObjectId, SchemaId};
 use duologue_tsql::ast::{self, DefineMode, FunctionBody, ModuleKind, ObjectKind, ObjectName};
-use duologue_values::{ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result, SqlError, counted};
 
 use super::{Kind, Module, ModuleRef, Trigger, triggers_of};
 use crate::binder::Binder;
@@ -135,7 +135,11 @@ fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
     if !names.is_empty() && names.len() != fields.len() {
         let more = fields.len() > names.len();
         let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };
-        return Err(kind.with(format!("The query has {} columns, but {} are named.", fields.len(), names.len())));
+        return Err(kind.with(format!(
+            "The query has {}, but {}.",
+            counted(fields.len(), "column"),
+            counted(names.len(), "name")
+        )));
     }
     let mut taken = HashSet::new();
     for (place, field) in fields.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, ObjectName};
-use duologue_values::{ErrorKind, Result, Value};
+use duologue_values::{ErrorKind, Result, Value, counted};
 
 use super::{Kind, ModuleRef};
 use crate::binder::Binder;
@@ -61,7 +61,11 @@ impl Binder<'_> {
         if given.len() != parameters.len() {
             let kind =
                 if given.len() < parameters.len() { ErrorKind::TooFewArguments } else { ErrorKind::TooManyArguments };
-            return Err(kind.with(format!("'{name}' takes {} arguments, not {}.", parameters.len(), given.len())));
+            return Err(kind.with(format!(
+                "'{name}' takes {}, not {}.",
+                counted(parameters.len(), "argument"),
+                given.len()
+            )));
         }
         let arguments = given.iter().zip(parameters).map(|(argument, parameter)| {
             if *argument == ast::Expr::Default {

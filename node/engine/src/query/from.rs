@@ -2,7 +2,7 @@
 
 use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, TableName, TableSource};
-use duologue_values::{ErrorKind, Result};
+use duologue_values::{ErrorKind, Result, counted};
 
 use super::plan::Node;
 use super::simple::Values;
@@ -171,8 +171,8 @@ pub(crate) fn name_columns(fields: &mut [Field], table: &str, names: &[String]) 
     if !names.is_empty() && names.len() != fields.len() {
         let more = fields.len() > names.len();
         let kind = if more { ErrorKind::MoreColumnsThanNames } else { ErrorKind::FewerColumnsThanNames };
-        let (columns, names) = (fields.len(), names.len());
-        return Err(kind.with(format!("'{table}' has {columns} columns, but {names} are named.")));
+        let (columns, names) = (counted(fields.len(), "column"), counted(names.len(), "name"));
+        return Err(kind.with(format!("'{table}' has {columns}, but {names}.")));
     }
     fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name.as_str().into());
     for (place, field) in fields.iter().enumerate() {

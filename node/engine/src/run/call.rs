@@ -5,7 +5,7 @@ use std::sync::Arc;
 use duologue_broker::catalog::{Class, Namespace, Permission};
 use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
-use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value};
+use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value, counted};
 
 use super::Frame;
 use super::passed::PassedTable;
@@ -197,7 +197,8 @@ fn ends_the_call(error: SqlError) -> SqlError {
 
 fn find_parameter(parameters: &[Parameter], usual_place: usize, name: Option<&str>) -> Result<usize> {
     let Some(usual) = parameters.get(usual_place) else {
-        return Err(ErrorKind::TooManyArguments.with(format!("The call takes at most {} arguments.", parameters.len())));
+        return Err(ErrorKind::TooManyArguments
+            .with(format!("The call takes at most {}.", counted(parameters.len(), "argument"))));
     };
     match name {
         Some(name) if !same_name(&usual.name, name) => {

@@ -3,7 +3,7 @@
 use duologue_broker::catalog::{Class, Permission};
 use duologue_broker::{Catalog, DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, ReferentialAction, TableDefinition, TypeName};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, check_implicit};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, check_implicit, counted};
 
 use super::change::{Change, Site, binding, lock_table};
 use super::define::collation_for;
@@ -317,7 +317,7 @@ fn match_columns(name: &str, child: &Table, parent: &Table, key: &ast::ForeignKe
         ids(parent, &key.referenced_columns, ErrorKind::ReferencedColumnMissing)?
     };
     if own.len() != referenced.len() {
-        let message = format!("'{name}' has {} columns, and refers to {}.", own.len(), referenced.len());
+        let message = format!("'{name}' has {}, and refers to {}.", counted(own.len(), "column"), referenced.len());
         return Err(ErrorKind::ForeignKeyColumnCountMismatch.with(message));
     }
     let candidates = parent.indexes.iter();

@@ -2,7 +2,9 @@
 
 use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, InsertSource, Literal};
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column};
+use duologue_values::{
+    ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column, counted,
+};
 
 use super::identity::whole_number;
 use super::target::{ColumnValue, Operation, Target};
@@ -148,7 +150,8 @@ fn places(table: &TableRef, columns: &[String], values: usize, counts: [ErrorKin
         0 => ErrorKind::InsertColumnCountMismatch,
         listed => counts[usize::from(listed < values)],
     };
-    Err(kind.with(format!("{values} values are given for {} columns of '{}'.", places.len(), table.name)))
+    let (given, wanted) = (counted(values, "value"), counted(places.len(), "column"));
+    Err(kind.with(format!("The statement gives {given} for {wanted} of '{}'.", table.name)))
 }
 
 fn named_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {

@@ -2,7 +2,7 @@
 
 use duologue_broker::catalog::Document;
 use duologue_tsql::ast;
-use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_column};
+use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_column, counted};
 
 use super::TableRef;
 use super::storage::{Home, stored_table};
@@ -61,8 +61,9 @@ impl AllAtOnce for CallRows {
         let mut converted = Vec::new();
         for ResultSet { types, rows } in sets {
             if types.len() != columns.len() {
-                let (given, wanted, table) = (types.len(), columns.len(), &self.table.name);
-                let message = format!("The call gives {given} values for {wanted} columns of '{table}'.");
+                let (given, wanted, table) =
+                    (counted(types.len(), "value"), counted(columns.len(), "column"), &self.table.name);
+                let message = format!("The call gives {given} for {wanted} of '{table}'.");
                 return Err(ErrorKind::InsertColumnCountMismatch.with(message).with_effect(Effect::Statement));
             }
             types.iter().zip(&columns).try_for_each(|(ty, column)| check_implicit(*ty, column.ty))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use duologue_broker::SchemaId;
 use duologue_tsql::ast::ObjectName;
-use duologue_values::{ErrorKind, Result};
+use duologue_values::{ErrorKind, Result, counted};
 
 use super::change::binding;
 use super::types::find_type;
@@ -28,7 +28,8 @@ pub(crate) async fn fill_parameter(
     }
     let (given, wanted) = (passed.columns.len(), definition.columns.len());
     if given != wanted {
-        let message = format!("The table for {} has {given} columns, and its type has {wanted}.", parameter.name);
+        let message =
+            format!("The table for {} has {}, and its type has {wanted}.", parameter.name, counted(given, "column"));
         return Err(ErrorKind::PassedTableColumnCount.with(message));
     }
     let sent = passed.columns.iter().zip(&definition.columns);

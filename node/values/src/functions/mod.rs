@@ -189,9 +189,8 @@ impl Function {
         }
         let (name, keyword) = (self.name, usize::from(self.takes_date_part));
         Err(match (self.arity.start() + keyword, self.arity.end() + keyword) {
-            (1, 1) => ErrorKind::WrongArgumentCount.with(format!("{name} takes 1 argument.")),
             (least, most) if least == most => {
-                ErrorKind::WrongArgumentCount.with(format!("{name} takes {most} arguments."))
+                ErrorKind::WrongArgumentCount.with(format!("{name} takes {}.", crate::counted(most, "argument")))
             }
             (least, most) => {
                 ErrorKind::ArgumentCountOutOfRange.with(format!("{name} takes {least} to {most} arguments."))
