@@ -26,8 +26,9 @@ impl Node {
         certs: Option<&Path>,
         address: SocketAddr,
         arbiters: NonZeroU16,
+        reserve_bytes: u64,
     ) -> Result<(Self, Transport)> {
-        let store = open_store(data)?;
+        let store = open_store(data, Options { reserve_bytes, ..Options::default() })?;
         let identity = certs.map_or_else(|| Identity::load_or_create(data.join(OWN_CERTS)), Identity::load)?;
         let listening = Broker::stored_listening(&store).map_err(|error| anyhow!("{error}"))?;
         let transport = Transport::open(address, listening, &identity, Arc::new(DurabilityGate(store.clone())))?;
@@ -38,7 +39,7 @@ impl Node {
 
     /// Opens a node without any socket. What it has for other nodes waits in its transmission queues.
     pub async fn open_offline(data: &Path) -> Result<Self> {
-        Self::start(open_store(data)?, Arc::new(Offline), NonZeroU16::MIN).await
+        Self::start(open_store(data, Options::default())?, Arc::new(Offline), NonZeroU16::MIN).await
     }
 
     async fn start(store: Store, network: Arc<dyn Network>, arbiters: NonZeroU16) -> Result<Self> {
@@ -70,8 +71,8 @@ impl Node {
     }
 }
 
-fn open_store(data: &Path) -> Result<Store> {
-    let store = Store::open(data, Options::default())?;
+fn open_store(data: &Path, options: Options) -> Result<Store> {
+    let store = Store::open(data, options)?;
     actix_rt::spawn(store.clone().run_syncer());
     Ok(store)
 }

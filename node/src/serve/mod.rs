@@ -57,6 +57,10 @@ pub struct Args {
     #[arg(long, value_name = "COUNT", default_value = "1", env = "DUOLOGUE_ARBITERS")]
     arbiters: NonZeroU16,
 
+    /// With less free space than this on its disk, the node takes no new data
+    #[arg(long, value_name = "MIB", default_value = "256")]
+    disk_reserve: u32,
+
     /// Replace the password of `sa`, as on a first start
     #[arg(long)]
     reset_password: bool,
@@ -70,7 +74,8 @@ pub async fn serve(args: Args) -> Result<Exit> {
     let mut signals = StopSignals::catch()?;
     raise_file_limit();
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
-    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters).await?;
+    let (node, transport) =
+        Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters, u64::from(args.disk_reserve) << 20).await?;
     node.supervise(async {
         tokio::select! {
             biased;
