@@ -16,6 +16,8 @@ pub struct Node {
     pub data: PathBuf,
     pub ports: Ports,
     pub certs: PathBuf,
+    /// Further flags of `duologue serve`, from its next start.
+    pub flags: Vec<String>,
     process: Option<Process>,
     /// Of the processes that have ended.
     earlier_logs: String,
@@ -24,7 +26,15 @@ pub struct Node {
 impl Node {
     pub(crate) fn new(name: &str, data: PathBuf, certs: PathBuf) -> Result<Self> {
         let ports = Ports::reserve()?;
-        Ok(Self { name: name.to_owned(), data, ports, certs, process: None, earlier_logs: String::new() })
+        Ok(Self {
+            name: name.to_owned(),
+            data,
+            ports,
+            certs,
+            flags: Vec::new(),
+            process: None,
+            earlier_logs: String::new(),
+        })
     }
 
     /// Returns once it serves, on the same data and ports as before.
@@ -76,7 +86,7 @@ impl Node {
     fn command(&self) -> Command {
         let mut command = duologue();
         command.args(["serve", "--stop-with-stdin"]).args(self.ports.flags()).env(PASSWORD_VARIABLE, PASSWORD);
-        command.arg("--data").arg(&self.data).arg("--certs").arg(&self.certs);
+        command.arg("--data").arg(&self.data).arg("--certs").arg(&self.certs).args(&self.flags);
         command
     }
 }

@@ -20,3 +20,4 @@ mod security;
 mod serve;
 mod shell;
 mod side;
+mod stand_in;

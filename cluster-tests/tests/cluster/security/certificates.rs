@@ -139,6 +139,11 @@ async fn a_foreign_node_needs_the_endpoint_to_admit_it_and_then_the_send_permiss
     assert!(matches!(&findings[..], [only] if only[3].contains("tells nothing of itself")), "{findings:?}");
     send(&mut at_shop, "ON", "'secret'").await?;
     at_shop.wait_for_status("'Stock' waits: it needs a remote service binding").await?;
+    let held = "SELECT conversation_handle FROM sys.transmission_queue WHERE transmission_status LIKE '%binding%'";
+    let findings = at_shop.texts(&format!("DECLARE @h uniqueidentifier = ({held}); EXEC duologue.diagnose @h")).await?;
+    let is_right =
+        matches!(&findings[..], [held, far] if held[3].contains("needs a remote service binding") && far[0] == "INFO");
+    assert!(is_right, "{findings:?}");
     bind(&mut at_shop, &mut at_depot).await?;
     assert_eq!(receive(&mut at_depot).await?, "secret");
 

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bytes::Bytes;
 use duologue_cluster_tests::Cluster;
-use duologue_transport::{
-    BoxFuture, Circle, Gate, Handler, Identity, Lane, ListenerStatus, Listening, Network, PeerAddress, Transport,
-};
+use duologue_transport::{BoxFuture, Circle, Handler, Identity, Lane, Network, PeerAddress, Transport};
 use parking_lot::Mutex;
 
 use super::{bind, open_site, receive, send};
+use crate::stand_in::listen_as;
 
 struct Spy {
     transport: Transport,
@@ -22,8 +21,7 @@ struct Spy {
 
 impl Spy {
     fn start(identity: &Identity, next: PeerAddress) -> Result<(Arc<Self>, String)> {
-        let transport = Transport::open(([127, 0, 0, 1], 0).into(), Listening::Default, identity, Arc::new(NoGate))?;
-        let ListenerStatus::At(address) = transport.listener() else { bail!("the spy has no port") };
+        let (transport, address) = listen_as(identity)?;
         let spy = Arc::new(Self { transport, next, seen: Mutex::default(), tampers: AtomicBool::new(false) });
         spy.transport.serve(spy.clone());
         Ok((spy, format!("QUIC://{address}")))
@@ -43,14 +41,6 @@ impl Handler for Spy {
         }
         let response = self.transport.request(Lane::default(), &self.next, Circle::Cluster, payload.into());
         Box::pin(async { response.await.unwrap_or_default() })
-    }
-}
-
-struct NoGate;
-
-impl Gate for NoGate {
-    fn open(&self) -> BoxFuture<'static, ()> {
-        Box::pin(async {})
     }
 }
 
@@ -88,6 +78,8 @@ async fn a_forwarder_can_neither_read_nor_change_a_bound_dialog() -> Result<()> 
     spy.tampers.store(true, Ordering::Relaxed);
     send(&mut at_shop, "OFF", "'secret'").await?;
     at_shop.wait_for_status("was changed on the way").await?;
+    let findings = at_shop.texts("EXEC duologue.diagnose").await?;
+    assert!(matches!(&findings[..], [only] if only[3].contains("was changed on the way")), "{findings:?}");
     assert_eq!(at_depot.count("Inbox").await?, 0);
     spy.tampers.store(false, Ordering::Relaxed);
     assert!(receive(&mut at_depot).await? == "secret" && !spy.has_seen("secret"));

@@ -1,13 +1,14 @@
-//! Findings about one node's queues, endpoints, locks and certificates.
+//! Findings about one node's disk, queues, endpoints, locks and certificates.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use duologue_broker::catalog::{Database, QueueOptions, Service};
 use duologue_broker::{
-    EXPIRY_NOTICE, Endpoint, GroupLockReport, HoldCause, ObjectId, ParkedGroup, QueueHealth, State, Timestamp,
+    EXPIRY_NOTICE, Endpoint, GroupLockReport, HoldCause, Insecurity, ObjectId, ParkedGroup, QueueHealth, State,
+    Timestamp,
 };
-use duologue_values::Result;
+use duologue_values::{Result, counted};
 
 use super::finding::{Finding, Level, full_name, literal};
 use super::route_faults::disabled_broker;
@@ -23,6 +24,7 @@ const MOST_PARKED_GROUPS: usize = 100;
 
 pub(super) async fn of_database(engine: &Engine, database: &Database) -> Result<Vec<Finding>> {
     let (broker, mut findings) = (engine.broker(), Vec::from_iter(of_node_certificate(engine)));
+    findings.extend(of_disk(engine));
     for service in database.services.iter().filter(|service| !service.id.is_built_in()) {
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(database)));
         findings.extend(of_queue(engine, database, service.queue).await?);
@@ -55,6 +57,12 @@ pub(super) fn of_node_certificate(engine: &Engine) -> Option<Finding> {
     expiry(engine, catalog.master(), "The node's certificate", expires, "`duologue certs --renew` makes a new one.")
 }
 
+pub(super) fn of_disk(engine: &Engine) -> Option<Finding> {
+    let (broker, problem) =
+        (engine.broker(), "The node's disk is nearly full, so it takes no new messages. Free some space.");
+    broker.store().is_nearly_full().then(|| Level::Error.in_database(broker.catalog().master(), problem))
+}
+
 pub(super) async fn of_queue(engine: &Engine, database: &Database, id: ObjectId) -> Result<Option<Finding>> {
     let (queue, options) = database.queue(id).numbered()?;
     let health = engine.broker().queue_health(database, id).await.numbered()?;
@@ -74,17 +82,7 @@ pub(super) async fn of_endpoint(engine: &Engine, database: &Database, endpoint: 
         findings.push(Level::Error.in_database(database, problem).mended_by(format!("END CONVERSATION '{handle}'")));
     }
     if let Some(cause) = inspector.transmission_status(handle).await.numbered()? {
-        let level = match *cause {
-            HoldCause::Insecure { .. } | HoldCause::DiskFull | HoldCause::ForwardingTimedOut { .. } => {
-                Some(Level::Error)
-            }
-            HoldCause::RouteRequested { .. } | HoldCause::ForwarderFull | HoldCause::NoRoomForPieces => {
-                Some(Level::Warning)
-            }
-            HoldCause::Delayed { .. } => Some(Level::Info),
-            _ => None,
-        };
-        findings.extend(level.map(|level| level.in_database(database, cause)));
+        findings.extend(level_if_unseen_by_probe(&cause).map(|level| level.in_database(database, cause)));
     }
     findings.extend(inspector.parked_group_of(endpoint).numbered()?.map(|group| parked(database, &group)));
     let locks = engine.broker().group_locks(database.id).await;
@@ -93,11 +91,24 @@ pub(super) async fn of_endpoint(engine: &Engine, database: &Database, endpoint: 
     Ok(findings)
 }
 
+/// `None` for the causes that a probe finds for itself, at the node that has them.
+pub(super) fn level_if_unseen_by_probe(cause: &HoldCause) -> Option<Level> {
+    match cause {
+        HoldCause::Delayed { .. } | HoldCause::Insecure { why: Insecurity::Sealing, .. } => Some(Level::Info),
+        HoldCause::RouteRequested { .. }
+        | HoldCause::Insecure { why: Insecurity::BindingRequested, .. }
+        | HoldCause::ForwarderFull
+        | HoldCause::NoRoomForPieces => Some(Level::Warning),
+        HoldCause::Insecure { .. } | HoldCause::ForwardingTimedOut { .. } => Some(Level::Error),
+        _ => None,
+    }
+}
+
 pub(super) fn describe(database: &Database, endpoint: &Endpoint) -> Finding {
     let (identity, state) = (&endpoint.identity, endpoint.state().description());
-    let (sent, received) = (endpoint.send_sequence(), endpoint.receive_sequence());
+    let (sent, received) = (counted(endpoint.send_sequence(), "message"), endpoint.receive_sequence());
     let text = format!(
-        "The {}, '{}', is {state} under the handle {}. It has sent {sent} messages, and {received} have arrived.",
+        "The {}, '{}', is {state} under the handle {}. It has sent {sent} and taken in {received}.",
         identity.role, identity.service_name, identity.handle
     );
     Level::Info.in_database(database, text)
@@ -150,8 +161,8 @@ fn queue_fault(
 
 fn parked(database: &Database, ParkedGroup { group, parking, .. }: &ParkedGroup) -> Finding {
     let problem = format!(
-        "The conversation group {group} is parked after {} rollbacks. Mend the reader or RECEIVE the message first. The last error: {}",
-        parking.attempts,
+        "The conversation group {group} is parked after {}. Mend the reader or RECEIVE the message first. The last error: {}",
+        counted(parking.attempts, "rollback"),
         parking.last_error.as_deref().unwrap_or("none")
     );
     Level::Error.in_database(database, problem).mended_by(format!("RESUME CONVERSATION GROUP '{group}'"))

@@ -6,6 +6,7 @@
 mod finding;
 mod health;
 mod probe;
+mod report;
 mod route_faults;
 mod terms;
 
@@ -66,7 +67,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
                 to_broker: None,
                 contract: database.contracts.find(contract.unwrap_or("DEFAULT")).numbered_for_use()?.name.clone(),
             };
-            Probe::new(&engine, database, journey).follow(&engine, Some(database.id)).await?
+            Probe::new(&engine, database, journey).follow(&engine, Some(database.id)).await?.findings
         }
         _ => {
             let message = "Give @conversation_handle, or @from_service with @to_service, or nothing.";
@@ -101,8 +102,11 @@ async fn of_conversation(
         let mut probe = Probe::new(engine, database, Journey::from(endpoint, database.options.broker));
         probe.is_verbose = is_verbose;
         let status = engine.broker().begin().inspect(database.id).transmission_status(endpoint.identity.handle).await;
-        probe.status = status.numbered()?.map(|cause| cause.to_string());
-        findings.extend(probe.follow(engine, Some(database.id)).await?);
+        probe.status = status
+            .numbered()?
+            .filter(|cause| health::level_if_unseen_by_probe(cause).is_none())
+            .map(|cause| cause.to_string());
+        findings.extend(probe.follow(engine, Some(database.id)).await?.findings);
     }
     Ok(findings)
 }

@@ -10,8 +10,10 @@ use duologue_broker::{
 use duologue_values::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
 use super::finding::{Finding, LOCAL, Level};
+use super::report::{Report, Sighting};
 use super::terms::Terms;
 use super::{health, route_faults};
 use crate::Engine;
@@ -20,6 +22,8 @@ use crate::metadata::SERVER_NAME;
 
 /// Longer than it takes a link to give up, so that the node next to a dead one answers first.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Each node waits so much less than the one before, so that a node that hangs is blamed, and not its forwarder.
+const TIME_TO_PASS_BACK: Duration = Duration::from_millis(500);
 const MAX_ENCODED_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +40,7 @@ pub(super) struct Probe {
     way_there: Vec<String>,
     is_returning: bool,
     hops: u8,
+    patience: Duration,
 }
 
 /// Answers other nodes' probes until the broker closes.
@@ -47,9 +52,9 @@ pub(crate) fn serve(engine: &Engine) {
             let (Some(probe), engine) = (decode::<Probe>(&question), engine.clone()) else { continue };
             actix_rt::spawn(async move {
                 let is_home = probe.home == engine.broker().catalog().master().options.broker;
-                let Ok(mut findings) = probe.follow(&engine, None).await else { return };
-                findings.iter_mut().filter(|_| is_home).for_each(|finding| finding.place_at(LOCAL));
-                drop(answer.send(encode(&findings).into()));
+                let Ok(mut report) = probe.follow(&engine, None).await else { return };
+                report.findings.iter_mut().filter(|_| is_home).for_each(|finding| finding.place_at(LOCAL));
+                drop(answer.send(encode(&report).into()));
             });
         }
     });
@@ -67,18 +72,24 @@ impl Probe {
             way_there: Vec::new(),
             is_returning: false,
             hops: 0,
+            patience: PATIENCE,
         }
     }
 
     /// `sender` is `None` for a probe that has come from another node.
-    pub async fn follow(self, engine: &Engine, sender: Option<DatabaseId>) -> Result<Vec<Finding>> {
+    pub async fn follow(self, engine: &Engine, sender: Option<DatabaseId>) -> Result<Report> {
+        let mut report = self.step(engine, sender).await?;
+        report.findings.splice(..0, health::of_node_certificate(engine));
+        Ok(report)
+    }
+
+    async fn step(self, engine: &Engine, sender: Option<DatabaseId>) -> Result<Report> {
         let catalog = engine.broker().catalog();
         let table = catalog.database(sender.unwrap_or(DatabaseId::MSDB)).numbered()?;
-        let mut findings = Vec::from_iter(health::of_node_certificate(engine));
         let cause = match engine.broker().next_step(&self.journey, sender) {
             Ok(Destination::Local(database, service)) => {
-                findings.extend(self.arrive(engine, catalog.database(database).numbered()?, service).await?);
-                return Ok(findings);
+                let findings = self.arrive(engine, catalog.database(database).numbered()?, service).await?;
+                return Ok(Report { findings, sighting: Sighting::Found });
             }
             Ok(Destination::Peer(_)) if sender.is_none() && catalog.forwarding_bytes().is_none() => {
                 HoldCause::NotForwarded { service: self.journey.to_service.clone() }
@@ -86,14 +97,13 @@ impl Probe {
             Ok(Destination::Peer(_)) if self.hops > MAX_HOPS => {
                 HoldCause::OutOfHops { service: self.journey.to_service.clone() }
             }
-            Ok(Destination::Peer(hop)) => {
-                findings.extend(self.leave(engine, table, hop).await);
-                return Ok(findings);
-            }
+            Ok(Destination::Peer(hop)) => return Ok(self.leave(engine, table, hop).await),
             Err(cause) => cause,
         };
-        findings.push(route_faults::explain(engine, table, &self, &cause));
-        Ok(findings)
+        Ok(Report {
+            findings: vec![route_faults::explain(engine, table, &self, &cause)],
+            sighting: Sighting::of(&cause),
+        })
     }
 
     /// On the way back, the node before this one on the way there.
@@ -108,6 +118,7 @@ impl Probe {
         let Some(service) = database.services.get(service) else { return Ok(Vec::new()) };
         let is_opening = endpoint.is_none() && !self.is_returning;
         let mut findings = self.terms.compare(&self.journey, database, service, is_opening);
+        findings.extend(health::of_disk(engine));
         findings.extend(health::of_queue(engine, database, service.queue).await?);
         if self.is_returning {
             return Ok(findings);
@@ -124,47 +135,44 @@ impl Probe {
         // Terms that differ are to be mended at one side only.
         self.terms = Terms::default();
         (self.is_returning, self.hops, self.status) = (true, 0, None);
-        findings.extend(Box::pin(self.follow(engine, Some(database.id))).await?);
+        findings.extend(Box::pin(self.follow(engine, Some(database.id))).await?.findings);
         Ok(findings)
     }
 
-    /// With a mirror, one good way is enough.
-    async fn leave(mut self, engine: &Engine, table: &Database, Hop { address, mirror, broker }: Hop) -> Vec<Finding> {
+    async fn leave(mut self, engine: &Engine, table: &Database, Hop { address, mirror, broker }: Hop) -> Report {
         (self.journey.to_broker, self.hops) = (broker, self.hops + 1);
+        self.patience = self.patience.saturating_sub(TIME_TO_PASS_BACK);
         self.way_there.extend(own_address(engine).filter(|_| !self.is_returning));
-        let has_error = |findings: &[Finding]| findings.iter().any(|finding| finding.level == Level::Error);
-        let mut findings = self.ask(engine, table, &address).await;
-        if let Some(mirror) = mirror.filter(|_| has_error(&findings)) {
-            let at_mirror = self.ask(engine, table, &mirror).await;
-            findings.retain(|_| has_error(&at_mirror));
-            findings.extend(at_mirror);
+        let report = self.ask(engine, table, &address).await;
+        match mirror.filter(|_| report.sighting != Sighting::Found) {
+            Some(mirror) => report.or_mirror(self.ask(engine, table, &mirror).await),
+            None => report,
         }
-        findings
     }
 
-    async fn ask(&self, engine: &Engine, table: &Database, peer: &PeerAddress) -> Vec<Finding> {
-        let reason = match tokio::time::timeout(PATIENCE, engine.broker().inquire(peer, &encode(self))).await {
-            Ok(Ok(answer)) => match decode::<Vec<Finding>>(&answer) {
-                Some(mut findings) => {
-                    findings.iter_mut().for_each(|finding| finding.place_at(peer));
-                    return findings;
+    async fn ask(&self, engine: &Engine, table: &Database, peer: &PeerAddress) -> Report {
+        let reason = match timeout(self.patience.min(PATIENCE), engine.broker().inquire(peer, &encode(self))).await {
+            Ok(Ok(answer)) => match decode::<Report>(&answer) {
+                Some(mut report) => {
+                    report.findings.iter_mut().for_each(|finding| finding.place_at(peer));
+                    return report;
                 }
                 None => return self.out_of_sight(table, peer),
             },
             Ok(Err(LinkError::OutsideCluster)) => return self.out_of_sight(table, peer),
-            Ok(Err(LinkError::EndpointStopped)) => return vec![route_faults::stopped_endpoint(engine)],
+            Ok(Err(LinkError::EndpointStopped)) => return Report::unsure(vec![route_faults::stopped_endpoint(engine)]),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".to_owned(),
         };
         let cause = HoldCause::Unreachable { address: peer.to_string(), reason, is_far: false };
-        vec![Level::Error.in_database(table, cause)]
+        Report::unsure(vec![Level::Error.in_database(table, cause)])
     }
 
-    fn out_of_sight(&self, table: &Database, peer: &PeerAddress) -> Vec<Finding> {
+    fn out_of_sight(&self, table: &Database, peer: &PeerAddress) -> Report {
         let silent =
             format!("The node at {peer} is outside the cluster, or of another version, and tells nothing of itself.");
         let held = self.status.iter().map(|status| Level::Error.in_database(table, status));
-        held.chain([Level::Info.in_database(table, silent)]).collect()
+        Report::unsure(held.chain([Level::Info.in_database(table, silent)]).collect())
     }
 }
 

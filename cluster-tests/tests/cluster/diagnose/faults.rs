@@ -1,10 +1,11 @@
-//! Breaks a working dialog in each way that `duologue.diagnose` knows, and mends it with the fix that it gives.
+//! Faults that a statement makes in one of a dialog's two databases.
 
 use anyhow::{Context, Result, ensure};
-use duologue_cluster_tests::{Cluster, Node, PASSWORD, PASSWORD_VARIABLE, Ports, Process, duologue, wait_for};
+use duologue_cluster_tests::{Cluster, Node, Ports};
 use futures_util::future::try_join_all;
 
-use crate::side::{Dialog, Side};
+use super::{apply, diagnose};
+use crate::side::Side;
 
 /// [`try_fault`] has the names that begin with `$`.
 #[derive(Clone, Copy)]
@@ -124,32 +125,6 @@ const FAULTS: &[Fault] = &[
     },
 ];
 
-/// Level, node, database, problem and fix.
-type Finding = Vec<String>;
-
-async fn diagnose(side: &mut Side, dialog: Option<&Dialog>, words: &[&str]) -> Result<Vec<Finding>> {
-    let batch =
-        dialog.map_or("EXEC duologue.diagnose".to_owned(), |its| format!("{} EXEC duologue.diagnose @h", its.handle()));
-    wait_for(&format!("findings with {words:?}"), async || {
-        let findings = side.sql.texts(&batch).await?;
-        let fit = findings.len() == words.len()
-            && findings.iter().zip(words).all(|(finding, words)| finding[3].contains(words));
-        ensure!(fit, "they are {findings:#?}");
-        Ok(findings)
-    })
-    .await
-}
-
-/// The first node is the one that was asked.
-async fn apply(findings: &[Finding], nodes: &[Node]) -> Result<()> {
-    for finding in findings.iter().filter(|finding| !finding[4].is_empty()) {
-        let named = nodes.iter().find(|node| node.ports.quic.to_string() == finding[1]);
-        let node = named.or(nodes.first().filter(|_| finding[1] == "local")).context("the node is not known")?;
-        node.connect().await?.run(&finding[4]).await.with_context(|| finding[4].clone())?;
-    }
-    Ok(())
-}
-
 async fn try_fault(nodes: &[Node; 2], name: &str, fault: Fault) -> Result<()> {
     let ([mut client, mut server], silent) = (Side::pair(nodes, name).await?, Ports::reserve()?);
     let activate =
@@ -206,81 +181,4 @@ async fn each_fault_gives_its_finding_and_its_fix_lets_the_message_through() -> 
         try_fault(&cluster.nodes, &format!("Fault{number}"), *fault).await.context(fault.breaking)
     });
     try_join_all(trials).await.map(drop)
-}
-
-#[tokio::test]
-async fn a_probe_finds_its_way_through_a_forwarder_and_back() -> Result<()> {
-    let cluster = Cluster::start(["shop", "hub", "depot"]).await?;
-    let [shop, hub, depot] = &cluster.nodes;
-    let mut client = Side::new(shop, "Orders").await?;
-    depot.connect().await?.run("CREATE DATABASE Depot").await?;
-    client.run(&hub.route("Stock")).await?;
-    let mut at_hub = hub.connect().await?;
-    at_hub.run(&format!("USE msdb; {}", shop.route("Stock"))).await?;
-    shop.connect().await?.run(&format!("USE msdb; {}", hub.route("Stock"))).await?;
-    let dialog = client.begin("'Stock'").await?;
-    client.send(&dialog, "hello").await?;
-
-    for _hub_then_shop in 0..2 {
-        apply(&diagnose(&mut client, Some(&dialog), &["does not forward"]).await?, &cluster.nodes).await?;
-    }
-    diagnose(&mut client, Some(&dialog), &["form a loop"]).await?;
-    at_hub.run(&format!("DROP ROUTE ToStock; {}", depot.route("Stock"))).await?;
-    client.run("USE master; ALTER ENDPOINT Forwarder STATE = STOPPED; USE OrdersDb").await?;
-    for words in ["endpoint is stopped", "has no service", "'Depot' has no route back", "'msdb' has no route back"] {
-        apply(&diagnose(&mut client, Some(&dialog), &[words]).await?, &cluster.nodes).await?;
-    }
-    diagnose(&mut client, Some(&dialog), &[]).await?;
-    let echo = "USE Depot; DECLARE @h uniqueidentifier; WAITFOR (RECEIVE @h = conversation_handle FROM [Stock queue]);
-                SEND ON CONVERSATION @h ('echo')";
-    depot.connect().await?.run(echo).await?;
-    client.expect(&dialog, &["echo"]).await
-}
-
-#[tokio::test]
-async fn locks_leaks_and_certificates_are_warnings_and_only_an_error_fails_the_command() -> Result<()> {
-    let cluster = Cluster::start(["shop"]).await?;
-    let node = &cluster.nodes[0];
-    let command = async || {
-        let mut command = duologue();
-        command.args(["diagnose", "--server", &node.ports.sql.to_string()]).env(PASSWORD_VARIABLE, PASSWORD);
-        Process::run(&mut command, "").await
-    };
-    let mut side = Side::new(node, "Orders").await?;
-    ensure!(command().await?.stdout == "Nothing is wrong.\n");
-
-    side.run(
-        "DECLARE @h uniqueidentifier, @n int = 0;
-        WHILE @n < 101
-        BEGIN
-            BEGIN DIALOG @h FROM SERVICE Orders TO SERVICE 'Orders';
-            SEND ON CONVERSATION @h ('job');
-            END CONVERSATION @h;
-            SELECT @h = conversation_handle FROM Inbox WHERE message_body IS NOT NULL;
-            IF @n < 100 RECEIVE TOP (1) @h = conversation_handle FROM Inbox WHERE conversation_handle = @h;
-            SET @n += 1;
-        END",
-    )
-    .await?;
-    apply(&diagnose(&mut side, None, &["leaks endpoints"]).await?, &cluster.nodes).await?;
-    ensure!(side.sql.count("Inbox").await? == 2, "the fix must spare the unread message");
-
-    let mut holder = node.connect().await?;
-    holder.run("USE OrdersDb; BEGIN TRAN; RECEIVE * FROM Inbox").await?;
-    apply(&diagnose(&mut side, None, &["has held the conversation group"]).await?, &cluster.nodes).await?;
-    ensure!(
-        side.sql.column::<String>("WAITFOR (RECEIVE CAST(message_body AS varchar(9)) FROM Inbox)").await? == ["job"]
-    );
-
-    let day: String = side.sql.value("SELECT CONVERT(char(8), GETUTCDATE() + 9, 112)").await?;
-    side.run(&format!("CREATE MASTER KEY; CREATE CERTIFICATE Own WITH SUBJECT = 'own', EXPIRY_DATE = '{day}'")).await?;
-    let renew = ["certs", "--renew", "--days", "9", "shop", "--dir"];
-    ensure!(Process::run(duologue().args(renew).arg(cluster.certs()), "").await?.code == Some(0));
-    diagnose(&mut side, None, &["node's certificate expires", "'Own' expires"]).await?;
-    ensure!(command().await?.code == Some(0));
-
-    side.run("ALTER QUEUE Inbox WITH STATUS = OFF").await?;
-    let failed = command().await?;
-    ensure!(failed.code == Some(1) && failed.stdout.contains("Fix: USE [OrdersDb]; ALTER QUEUE"), "{}", failed.stdout);
-    Ok(())
 }

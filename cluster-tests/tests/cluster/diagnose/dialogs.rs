@@ -1,0 +1,64 @@
+//! Dialogs that wait, or have failed, though their way is sound.
+
+use anyhow::{Result, ensure};
+use duologue_cluster_tests::{Cluster, Node};
+
+use super::{apply, diagnose, expect_mended, sole_finding};
+use crate::side::Side;
+
+async fn the_configuration_service_has_not_answered(nodes: &[Node; 2]) -> Result<()> {
+    const ANSWER: &str =
+        "DECLARE @h uniqueidentifier; WAITFOR (RECEIVE @h = conversation_handle FROM Questions); END CONVERSATION @h";
+    let [mut client, mut server] = Side::pair(nodes, "Asking").await?;
+    client.converse(&mut server).await?;
+    let (service, system) = ("SQL/ServiceBroker/BrokerConfiguration", "http://schemas.microsoft.com/SQL/ServiceBroker");
+    let advice = format!(
+        "CREATE QUEUE Questions; CREATE SERVICE [{service}] ON QUEUE Questions ([{system}/BrokerConfigurationNotice]);
+        CREATE ROUTE Advice WITH SERVICE_NAME = '{service}', ADDRESS = 'LOCAL'; DROP ROUTE Far"
+    );
+    client.run(&advice).await?;
+    let dialog = client.begin("'AskingServer'").await?;
+    client.send(&dialog, "found").await?;
+    diagnose(&mut client, Some(&dialog), &["a route to it is missing", "asked its configuration service"]).await?;
+
+    client.route_to(&server).await?;
+    client.run(ANSWER).await?;
+    sole_finding(&mut client, &dialog, "WARNING", "asked for a remote service binding").await?;
+    client.run(ANSWER).await?;
+    expect_mended(&mut client, &dialog, &mut server, "found").await
+}
+
+async fn a_delayed_message_fills_the_transmission_queue(nodes: &[Node; 2]) -> Result<()> {
+    let [mut client, mut server] = Side::pair(nodes, "Delayed").await?;
+    let (dialog, delayed) = (client.converse(&mut server).await?, client.converse(&mut server).await?);
+    client.on(&delayed, "SEND ON CONVERSATION @h ('tomorrow') WITH DELAY = 86400").await?;
+    sole_finding(&mut client, &delayed, "INFO", "is delayed until").await?;
+
+    client.run("ALTER DATABASE CURRENT SET MAX_HELD_MESSAGES 1").await?;
+    ensure!(client.send(&dialog, "refused").await.is_err());
+    apply(&diagnose(&mut client, Some(&dialog), &["MAX_HELD_MESSAGES of 1"]).await?, nodes).await?;
+    client.send(&dialog, "taken").await?;
+    expect_mended(&mut client, &dialog, &mut server, "taken").await
+}
+
+async fn the_far_side_has_failed_it(nodes: &[Node; 2]) -> Result<()> {
+    let [mut client, mut server] = Side::pair(nodes, "Failed").await?;
+    let dialog = client.converse(&mut server).await?;
+    let ends = client.sql.texts(&format!("{} EXEC duologue.diagnose @h, @verbose = 1", dialog.handle())).await?;
+    ensure!(
+        ends.len() == 2 && ends[0][3].contains("1 message and") && ends[1][3].contains("0 messages and"),
+        "{ends:?}"
+    );
+
+    server.on(&dialog, "END CONVERSATION @h WITH ERROR = 1 DESCRIPTION = 'no'").await?;
+    apply(&diagnose(&mut client, Some(&dialog), &["has failed"]).await?, nodes).await?;
+    client.expect_state(&dialog, "gone").await
+}
+
+#[tokio::test]
+async fn a_question_a_delay_a_limit_and_an_error_each_give_their_finding() -> Result<()> {
+    let cluster = Cluster::start(["shop", "depot"]).await?;
+    the_configuration_service_has_not_answered(&cluster.nodes).await?;
+    a_delayed_message_fills_the_transmission_queue(&cluster.nodes).await?;
+    the_far_side_has_failed_it(&cluster.nodes).await
+}
