@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fjall::config::PartitioningPolicy;
+use fjall::config::{HashRatioPolicy, PartitioningPolicy, RestartIntervalPolicy};
 use fjall::{AbstractTree, Database, Guard, Keyspace, KeyspaceCreateOptions, LsmError, PersistMode, Readable};
 
 use crate::key::CHECKPOINT_POSITION;
@@ -89,11 +89,14 @@ impl Engine for FjallEngine {
     }
 }
 
-/// A large table's whole filter or index would not fit in the cache, and so be read again for each key. In parts they do.
 fn keyspace_options() -> KeyspaceCreateOptions {
     KeyspaceCreateOptions::default()
+        // A large table's whole filter or index would not fit in the cache, and so be read again for each key.
         .filter_block_partitioning_policy(PartitioningPolicy::all(true))
         .index_block_partitioning_policy(PartitioningPolicy::all(true))
+        // Nearly all reads are of one key, and these spare them most of the search within a block.
+        .data_block_hash_ratio_policy(HashRatioPolicy::all(1.5))
+        .data_block_restart_interval_policy(RestartIntervalPolicy::all(4))
 }
 
 struct FjallView {

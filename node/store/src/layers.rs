@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use crate::batch::Operation;
 use crate::gaps::Gaps;
 use crate::health::Health;
-use crate::{CommitError, EngineView, Key, StoreError};
+use crate::lookups::Lookups;
+use crate::{CommitError, EngineView, Key, MapKey, Sought, StoreError};
 
-pub(crate) type Changes = imbl::OrdMap<Key, Entry>;
+pub(crate) type Changes = imbl::OrdMap<MapKey, Entry>;
 
 /// What the map spends on an entry, in nodes that are about half full.
 const ENTRY_OVERHEAD: u64 = 2 * size_of::<(Key, Entry)>() as u64;
@@ -44,13 +45,18 @@ pub(crate) struct Lower {
     pub frozen: Changes,
     pub engine: Arc<dyn EngineView>,
     pub health: Arc<Health>,
+    lookups: Lookups,
 }
 
 impl Lower {
+    fn new(frozen: Changes, engine: Arc<dyn EngineView>, health: Arc<Health>) -> Arc<Self> {
+        Arc::new(Self { frozen, engine, health, lookups: Lookups::default() })
+    }
+
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
-        match self.frozen.get(key) {
+        match self.frozen.get(&Sought(key)) {
             Some(entry) => Ok(entry.value().cloned()),
-            None => self.health.watch(self.engine.get(key)),
+            None => self.lookups.get_or_read(key, || self.health.watch(self.engine.get(key))),
         }
     }
 }
@@ -68,12 +74,12 @@ pub(crate) struct Layers {
 
 impl Layers {
     pub fn new(engine: Arc<dyn EngineView>, health: Arc<Health>) -> Self {
-        let lower = Arc::new(Lower { frozen: Changes::new(), engine, health });
+        let lower = Lower::new(Changes::new(), engine, health);
         Self { recent: Changes::new(), recent_bytes: 0, lower, gaps: Arc::default(), version: 0 }
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
-        match self.recent.get(key) {
+        match self.recent.get(&Sought(key)) {
             Some(entry) => Ok(entry.value().cloned()),
             None => self.lower.get(key),
         }
@@ -94,7 +100,7 @@ impl Layers {
             let undo_log = last_transfer.is_some_and(|last| index < last).then_some(&mut undo);
             if let Err(error) = self.apply_one(operation, undo_log) {
                 for (key, entry) in undo.into_iter().rev() {
-                    self.replace(key, entry, None);
+                    self.replace(&key, entry, None);
                 }
                 return Err(error);
             }
@@ -119,8 +125,9 @@ impl Layers {
     }
 
     fn put(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
-        let Some(entry) = self.recent.get_mut(&key[..]) else {
-            return self.replace(key, Some(Entry::Written(value)), undo);
+        let Some(entry) = self.recent.get_mut(&Sought(&key)) else {
+            self.replace(&key, Some(Entry::Written(value)), undo);
+            return;
         };
         let new = if matches!(entry, Entry::Fresh(_)) { Entry::Fresh(value) } else { Entry::Written(value) };
         self.recent_bytes += new.cost(key.len());
@@ -134,32 +141,32 @@ impl Layers {
     fn insert(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
         debug_assert!(!matches!(self.get(&key), Ok(Some(_))), "insert of the existing key {key:02x?}");
         // A deletion marker here may be hiding a value below, which a later delete must go on hiding.
-        if self.recent.contains_key(&key[..]) {
-            self.put(key, value, undo);
-        } else {
-            self.replace(key, Some(Entry::Fresh(value)), undo);
+        if self.replace(&key, Some(Entry::Fresh(value.clone())), undo).is_some() {
+            self.replace(&key, Some(Entry::Written(value)), None);
         }
     }
 
     fn delete(&mut self, key: Key, undo: Option<&mut Undo>) {
-        let is_fresh = matches!(self.recent.get(&key[..]), Some(Entry::Fresh(_)));
-        self.replace(key, (!is_fresh).then_some(Entry::Deleted), undo);
+        if self.replace(&key, None, undo) != Some(Was::Fresh) {
+            self.replace(&key, Some(Entry::Deleted), None);
+        }
     }
 
-    fn replace(&mut self, key: Key, entry: Option<Entry>, undo: Option<&mut Undo>) {
-        let key_bytes = key.len();
-        let undo = undo.map(|undo| (undo, Key::from_slice(&key)));
+    /// Gives what the recent changes had for the key.
+    fn replace(&mut self, key: &[u8], entry: Option<Entry>, undo: Option<&mut Undo>) -> Option<Was> {
         let old = match entry {
             Some(entry) => {
-                self.recent_bytes += entry.cost(key_bytes);
-                self.recent.insert(key, entry)
+                self.recent_bytes += entry.cost(key.len());
+                self.recent.insert(MapKey(Key::from_slice(key)), entry)
             }
-            None => self.recent.remove(&key[..]),
+            None => self.recent.remove(&Sought(key)),
         };
-        self.recent_bytes -= old.as_ref().map_or(0, |old| old.cost(key_bytes));
-        if let Some((undo, key)) = undo {
-            undo.push((key, old));
+        self.recent_bytes -= old.as_ref().map_or(0, |old| old.cost(key.len()));
+        let was = old.as_ref().map(|old| if matches!(old, Entry::Fresh(_)) { Was::Fresh } else { Was::Hiding });
+        if let Some(undo) = undo {
+            undo.push((Key::from_slice(key), old));
         }
+        was
     }
 
     /// Begins a checkpoint: the recent changes become the frozen layer, and are returned.
@@ -173,10 +180,16 @@ impl Layers {
 
     /// Returns the old lower layers, so that the caller can free them outside its lock.
     pub fn replace_lower(&mut self, frozen: Changes, engine: Arc<dyn EngineView>) -> Arc<Lower> {
-        let lower = Lower { frozen, engine, health: self.lower.health.clone() };
-        std::mem::replace(&mut self.lower, Arc::new(lower))
+        let lower = Lower::new(frozen, engine, self.lower.health.clone());
+        std::mem::replace(&mut self.lower, lower)
     }
 }
 
 /// The entries that a batch has replaced so far.
 type Undo = Vec<(Key, Option<Entry>)>;
+
+#[derive(PartialEq)]
+enum Was {
+    Fresh,
+    Hiding,
+}

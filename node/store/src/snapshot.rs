@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::key::is_user_key;
 use crate::layers::{Changes, Entry, Layers};
-use crate::{Direction, EngineScan, Key, KeyRange, Position, StoreError};
+use crate::{Direction, EngineScan, Key, KeyRange, MapKey, Position, Sought, StoreError};
 
 /// A scan that takes this long to find its first entry has stepped over many deleted keys. The engine does not say so.
 /// In a debug build every scan counts as slow, so that all tests put the gaps to use.
@@ -182,15 +182,16 @@ impl Cursor {
         }
         self.chunk = (self.chunk * 4).clamp(FIRST_CHUNK, LARGEST_CHUNK);
         let (lower, upper) = range.bounds();
-        let resume = self.last_copied.as_deref().map(Bound::Excluded);
-        let copy = |(key, entry): (&Key, &Entry)| (Key::from_slice(key), entry.value().cloned());
+        let (lower, upper) = (lower.map(Sought), upper.map(Sought));
+        let resume = self.last_copied.as_deref().map(Sought).map(Bound::Excluded);
+        let copy = |(key, entry): (&MapKey, &Entry)| (Key::from_slice(key), entry.value().cloned());
         match direction {
             Direction::Forward => {
-                let entries = changes.range::<_, [u8]>((resume.unwrap_or(lower), upper));
+                let entries = changes.range((resume.unwrap_or(lower), upper));
                 self.ahead.extend(entries.take(self.chunk).map(copy));
             }
             Direction::Backward => {
-                let entries = changes.range::<_, [u8]>((lower, resume.unwrap_or(upper)));
+                let entries = changes.range((lower, resume.unwrap_or(upper)));
                 self.ahead.extend(entries.rev().take(self.chunk).map(copy));
             }
         }

@@ -18,7 +18,7 @@ use crate::log::{self, HEADER_BYTES, Recovered};
 use crate::maintenance::{Alarm, Maintenance};
 use crate::syncer::Syncer;
 use crate::{
-    Batch, Clock, CommitError, Disk, Engine, FjallEngine, Options, Position, RealDisk, Snapshot, StoreError,
+    Batch, Clock, CommitError, Disk, Engine, FjallEngine, Options, Position, RealDisk, Snapshot, Sought, StoreError,
     SystemClock,
 };
 
@@ -118,7 +118,7 @@ impl Store {
             return Ok(None);
         }
         let state = self.shared.state.lock();
-        if let Some(entry) = state.layers.recent.get(key) {
+        if let Some(entry) = state.layers.recent.get(&Sought(key)) {
             return Ok(entry.value().cloned());
         }
         let lower = state.layers.lower.clone();
