@@ -1,9 +1,11 @@
 //! What the views show: endpoints, groups, and the messages in queues and transmission queues. Nothing here takes or
 //! waits for a lock, and every list is read lazily from one snapshot.
 
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_store::Direction;
 use tokio::sync::oneshot;
 
 use crate::actors::transmission::Request;
@@ -39,8 +41,23 @@ impl Inspector {
 
     /// The oldest first.
     pub fn endpoints(self) -> impl Iterator<Item = Result<Endpoint>> + Send {
-        self.view.prefix(&keys::space(self.database, Space::Identity)).filter_map(move |row| {
-            let endpoint = row.and_then(|(key, _)| self.endpoint_of_serial(Serial(Fields::of(&key).number()?)));
+        self.endpoints_within(Serial(0)..Serial(u64::MAX))
+    }
+
+    /// Above the serial of every endpoint.
+    pub fn end_of_serials(&self) -> Result<Serial> {
+        let last = self.identities(Serial(0)..Serial(u64::MAX), Direction::Backward).next().transpose()?;
+        last.map_or(Ok(Serial(0)), |(key, _)| Ok(Serial(Fields::of(&key).number()? + 1)))
+    }
+
+    fn identities(&self, serials: Range<Serial>, direction: Direction) -> Scan {
+        let [start, end] = [serials.start, serials.end].map(|serial| keys::identity(self.database, serial));
+        self.view.range(Bound::Included(&start), Bound::Excluded(&end), direction)
+    }
+
+    pub fn endpoints_within(self, serials: Range<Serial>) -> impl Iterator<Item = Result<Endpoint>> + Send {
+        self.identities(serials, Direction::Forward).filter_map(move |row| {
+            let endpoint = row.and_then(|(_, record)| self.endpoint_of_serial(self.node.identities.learn(&record)?));
             endpoint.map(|endpoint| endpoint.filter(Endpoint::is_visible)).transpose()
         })
     }

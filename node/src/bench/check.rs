@@ -15,7 +15,7 @@ pub enum Violation {
     Repeated(u32, u64),
     #[error("message {1} of stream {0} came out of order")]
     OutOfOrder(u32, u64),
-    #[error("{0} messages did not arrive")]
+    #[error("messages that did not arrive: {0}")]
     Missing(u64),
 }
 

@@ -20,7 +20,7 @@ const CLOSED_TARGET_KEPT: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Identity {
-    pub(crate) serial: Serial,
+    pub serial: Serial,
     pub handle: Handle,
     pub conversation: ConversationId,
     pub role: Role,

@@ -36,13 +36,25 @@ impl IdentityCache {
         database: DatabaseId,
         serial: Serial,
     ) -> Result<Option<Arc<Identity>>> {
-        let slot = &self.0[(serial.0 % self.0.len() as u64) as usize];
+        let slot = self.slot(serial);
         if let Some(identity) = slot.lock().as_ref().filter(|identity| identity.serial == serial) {
             return Ok(Some(identity.clone()));
         }
         let identity = source.record(&keys::identity(database, serial))?;
         slot.lock().clone_from(&identity);
         Ok(identity)
+    }
+
+    /// For a record that a scan has found. Gives its serial.
+    pub fn learn(&self, record: &[u8]) -> Result<Serial> {
+        let identity: Arc<Identity> = record::decode(record)?;
+        let serial = identity.serial;
+        *self.slot(serial).lock() = Some(identity);
+        Ok(serial)
+    }
+
+    fn slot(&self, serial: Serial) -> &Mutex<Option<Arc<Identity>>> {
+        &self.0[(serial.0 % self.0.len() as u64) as usize]
     }
 
     pub fn endpoint(&self, source: &impl Source, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
@@ -90,6 +102,12 @@ impl Endpoint {
             keys::inbound(database, handle),
             keys::member(database, self.outbound.group, handle),
         ]
+    }
+
+    /// Whether the last message that it sent is still in the transmission queue.
+    pub(crate) fn is_sending(&self, source: &impl Source, database: DatabaseId) -> Result<bool> {
+        let Some(last) = self.send_sequence().checked_sub(1) else { return Ok(false) };
+        Ok(source.fetch(&keys::outbox(database, self.identity.serial, last))?.is_some())
     }
 
     pub(crate) fn inbox_key(&self, database: DatabaseId, lane: Lane, number: u64) -> Key {

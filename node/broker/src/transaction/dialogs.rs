@@ -195,7 +195,10 @@ impl Transaction {
 
     /// END CONVERSATION WITH CLEANUP: the endpoint vanishes, and the far side is not told.
     pub async fn clean_up_conversation(&mut self, database: DatabaseId, handle: Handle) -> Result<()> {
-        let endpoint = self.lock_to_void(database, handle).await?;
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
+        if endpoint.is_sending(self, database)? {
+            endpoint = self.lock_to_void(database, handle).await?;
+        }
         self.write_ending(database, endpoint, Ending::Cleaned)
     }
 

@@ -57,12 +57,35 @@ impl Transaction {
         Ok(self.keep(key.0, grant))
     }
 
+    /// Locks those of the groups that are free. It asks them all at once, since under load each answer is long in coming.
+    pub async fn lock_free_groups(
+        &mut self,
+        database: DatabaseId,
+        groups: impl Iterator<Item = GroupId>,
+    ) -> Result<()> {
+        let ticket = self.node.waits.begin(self.id).ticket;
+        let ask = |group| {
+            let (reply, answer) = oneshot::channel();
+            let request = LockRequest { ticket, conversations: 0, waits: false, reply };
+            self.node.group((database, group)).tell(Request::Lock(request));
+            answer
+        };
+        let answers: Vec<_> = groups.map(ask).collect();
+        for answer in answers {
+            match answer.await.map_err(|_| Error::Stopped)? {
+                Err(Error::LockTimeout) => {}
+                grant => drop(self.keep(database, grant?)),
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn keep(&mut self, database: DatabaseId, Grant { id, lock, conversations }: Grant) -> Handles {
         self.holdings.groups.entry((database, id)).or_insert(HeldGroup { lock, changed: Handles::new() });
         conversations
     }
 
-    pub(super) fn holds_group(&self, key: GroupKey) -> bool {
+    pub fn holds_group(&self, key: GroupKey) -> bool {
         self.holdings.groups.contains_key(&key)
     }
 

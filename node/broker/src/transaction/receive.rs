@@ -222,7 +222,8 @@ impl Transaction {
         limit: usize,
     ) -> Result<Named> {
         let was_held = self.holds_group((database, group));
-        let listed = self.lock_group((database, group), if conversation.is_some() { 0 } else { limit }).await?;
+        // Asking for at least one tells the group that it is being read.
+        let listed = self.lock_group((database, group), if conversation.is_some() { 1 } else { limit }).await?;
         let conversations = conversation.map_or(listed, |handle| smallvec![handle]);
         let first = conversations.first().map(|handle| self.endpoint(database, *handle)).transpose()?.flatten();
         let catalog = self.database(database)?;

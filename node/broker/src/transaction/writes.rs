@@ -5,7 +5,7 @@ use std::iter::Peekable;
 use std::ops::Bound;
 
 use bytes::Bytes;
-use duologue_store::{Batch, Direction, Key, Snapshot, prefix_end};
+use duologue_store::{Batch, Direction, Key, MapKey, Snapshot, Sought, prefix_end};
 use imbl::OrdMap;
 
 use crate::Result;
@@ -31,7 +31,7 @@ impl Write {
 /// A persistent map, so a savepoint or a statement's view of it is a cheap copy.
 #[derive(Clone, Default)]
 pub(super) struct WriteSet {
-    writes: OrdMap<Key, Write>,
+    writes: OrdMap<MapKey, Write>,
     bytes: usize,
 }
 
@@ -49,7 +49,7 @@ impl WriteSet {
 
     /// `Some(None)` if the transaction has deleted the key.
     pub fn get(&self, key: &[u8]) -> Option<Option<&Bytes>> {
-        self.writes.get(key).map(Write::value)
+        self.writes.get(&Sought(key)).map(Write::value)
     }
 
     pub fn insert(&mut self, key: Key, value: Bytes) {
@@ -68,8 +68,8 @@ impl WriteSet {
         let fixed_bytes = Self::ENTRY_BYTES + key.len();
         let size = |write: &Write| fixed_bytes + write.value().map_or(0, Bytes::len);
         self.bytes += size(&write);
-        let Some(old) = self.writes.get_mut(&key) else {
-            self.writes.insert(key, write);
+        let Some(old) = self.writes.get_mut(&Sought(&key)) else {
+            self.writes.insert(MapKey(key), write);
             return;
         };
         self.bytes -= size(old);
@@ -79,7 +79,7 @@ impl WriteSet {
             (false, Write::Insert(value) | Write::Put(value)) => *old = Write::Put(value),
             (false, Write::Delete) => *old = Write::Delete,
             (true, Write::Delete) => {
-                self.writes.remove(&key);
+                self.writes.remove(&Sought(&key));
                 self.bytes -= fixed_bytes;
             }
         }
@@ -88,10 +88,11 @@ impl WriteSet {
     pub fn to_batch(&self) -> Batch {
         let mut batch = Batch::new();
         for (key, write) in &self.writes {
+            let key = Key::from_slice(key);
             match write {
-                Write::Insert(value) => batch.insert(key.clone(), value.clone()),
-                Write::Put(value) => batch.put(key.clone(), value.clone()),
-                Write::Delete => batch.delete(key.clone()),
+                Write::Insert(value) => batch.insert(key, value.clone()),
+                Write::Put(value) => batch.put(key, value.clone()),
+                Write::Delete => batch.delete(key),
             }
         }
         batch
@@ -173,7 +174,7 @@ impl Iterator for Scan {
 
 /// Owns its map, so it seeks for each entry and moves a bound past it.
 struct OwnScan {
-    writes: OrdMap<Key, Write>,
+    writes: OrdMap<MapKey, Write>,
     lower: Bound<Key>,
     upper: Bound<Key>,
     direction: Direction,
@@ -181,14 +182,15 @@ struct OwnScan {
 
 impl OwnScan {
     fn next(&mut self) -> Option<(Key, Option<Bytes>)> {
-        let mut rest = self.writes.range::<_, Key>((self.lower.as_ref(), self.upper.as_ref()));
+        let [lower, upper] = [&self.lower, &self.upper].map(|bound| bound.as_ref().map(|key| Sought(key)));
+        let mut rest = self.writes.range((lower, upper));
         let (entry, passed) = match self.direction {
             Direction::Forward => (rest.next(), &mut self.lower),
             Direction::Backward => (rest.next_back(), &mut self.upper),
         };
         let (key, write) = entry?;
-        *passed = Bound::Excluded(key.clone());
-        Some((key.clone(), write.value().cloned()))
+        *passed = Bound::Excluded(Key::from_slice(key));
+        Some((Key::from_slice(key), write.value().cloned()))
     }
 }
 

@@ -129,3 +129,22 @@ fn a_service_that_drops_a_contract_fails_the_dialogs_that_it_accepted_on_it() {
         node.assert_no_dialog_records("altered");
     });
 }
+
+#[test]
+fn a_group_that_is_ended_unread_after_a_restart_goes_off_offer() {
+    simulate(async {
+        let mut node = Node::alone().await;
+        let (initiator, target) = node.converse(&node, dialog()).await;
+        node.send(initiator, b"unread").await;
+        node.sync();
+        node.crash().await;
+        let is_on_offer = async || {
+            let health =
+                node.broker.queue_health(node.broker.catalog().database(DB).unwrap(), node.queue("server")).await;
+            health.unwrap().activity.has_free_group
+        };
+        assert!(is_on_offer().await);
+        node.end(target, Ending::Cleanup).await;
+        assert!(!is_on_offer().await);
+    });
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use duologue_broker::catalog::Database;
-use duologue_broker::{Endpoint, Error};
+use duologue_broker::{Endpoint, Error, Serial};
 use duologue_tsql::ast::Condition;
 use duologue_values::Result;
 
@@ -17,7 +17,7 @@ use crate::security::Right;
 use crate::statement::Completion;
 
 /// Outside a transaction it commits after so many.
-const ENDPOINTS_PER_STEP: u64 = 256;
+const ENDPOINTS_PER_STEP: usize = 256;
 
 pub(crate) struct EndWhere {
     condition: Predicate,
@@ -37,21 +37,41 @@ impl Binder<'_> {
 }
 
 impl EndWhere {
-    /// It chooses from one snapshot, so the EndDialogs of its own steps do not change what it ends.
+    /// It chooses from one snapshot, so the EndDialogs of its own steps do not change what it ends. A clean-up sends
+    /// none, and takes a new snapshot for each step, whose records are still at hand when it comes to end them.
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let catalog = cx.session.catalog();
         let (database, mut count) = (catalog.database(cx.session.database.id).numbered()?, 0);
-        for endpoint in cx.inspect(database.id).endpoints() {
-            let endpoint = endpoint.numbered()?;
-            if self.chooses(cx, database, &endpoint).await? && self.end(cx, database, &endpoint).await? {
-                count += 1;
-                if count % ENDPOINTS_PER_STEP == 0 {
-                    commit_step(cx).await?;
+        let mut step = Vec::new();
+        let end = cx.inspect(database.id).end_of_serials().numbered()?;
+        let mut endpoints = cx.inspect(database.id).endpoints_within(Serial(0)..end);
+        while let Some(endpoint) = endpoints.next().transpose().numbered()? {
+            let rest = Serial(endpoint.identity.serial.0 + 1)..end;
+            if self.chooses(cx, database, &endpoint).await? {
+                step.push(endpoint);
+            }
+            if step.len() == ENDPOINTS_PER_STEP {
+                count += self.end_all(cx, database, std::mem::take(&mut step)).await?;
+                commit_step(cx).await?;
+                if self.cleans_up {
+                    endpoints = cx.session.transaction().inspect(database.id).endpoints_within(rest);
                 }
             }
             cx.pause().await?;
         }
+        count += self.end_all(cx, database, step).await?;
         Ok(Completion::Rows(DoneKind::Delete, count))
+    }
+
+    /// Those whose groups are in use come last, since the step is committed before it waits for one.
+    async fn end_all(&self, cx: &mut Context<'_>, database: &Database, mut step: Vec<Endpoint>) -> Result<u64> {
+        let (transaction, mut count) = (cx.transaction(), 0);
+        transaction.lock_free_groups(database.id, step.iter().map(Endpoint::group)).await.numbered()?;
+        step.sort_by_key(|endpoint| !transaction.holds_group((database.id, endpoint.group())));
+        for endpoint in &step {
+            count += u64::from(self.end(cx, database, endpoint).await?);
+        }
+        Ok(count)
     }
 
     async fn chooses(&self, cx: &mut Context<'_>, database: &Database, endpoint: &Endpoint) -> Result<bool> {

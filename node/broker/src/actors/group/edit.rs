@@ -11,7 +11,7 @@ use crate::dialog::{
     OutboxHeader, Rank,
 };
 use crate::node::Node;
-use crate::{DatabaseId, Handle, MessageTypeId, Result, Serial, Timestamp, keys, record};
+use crate::{DatabaseId, Handle, MessageTypeId, Result, Serial, ServiceId, Timestamp, keys, record};
 
 /// An ended endpoint with more unread messages than this has them deleted in the background.
 const MAX_DELETED_AT_ONCE: u64 = 256;
@@ -38,7 +38,9 @@ pub(super) struct Edited {
     pub serial: Serial,
     /// Its entries in the transmission queue may have to be frozen or discarded.
     pub affects_outbox: bool,
+    pub service: ServiceId,
     pub was_purged: bool,
+    pub has_dropped_unread: bool,
 }
 
 impl<'a> Edit<'a> {
@@ -141,8 +143,7 @@ impl<'a> Edit<'a> {
     /// and the commit. Gives the sequence number of the EndDialog, if there is one.
     pub fn end_if_idle(&mut self, is_locked: bool) -> Result<Option<u64>> {
         let (database, serial) = (self.database, self.endpoint.identity.serial);
-        let last_sent = self.endpoint.send_sequence().checked_sub(1).map(|last| keys::outbox(database, serial, last));
-        let is_sending = last_sent.map(|key| self.node.store.get(&key)).transpose()?.flatten().is_some();
+        let is_sending = self.endpoint.is_sending(&self.node.store, database)?;
         // Its far side may have messages that wait for room.
         if self.node.room(database, self.endpoint.identity.service)?.is_some_and(|room| room.messages == 0) {
             self.touch();
@@ -239,8 +240,9 @@ impl<'a> Edit<'a> {
         let has_changed = old_inbound.is_some_and(|old| (old.far, old.key) != (far, key));
         let affects_outbox = self.endpoint.outbound.next_send > 0
             && (was_purged || has_changed || self.is_delay_over || fate != Fate::Stays);
+        let (service, has_dropped_unread) = (self.endpoint.identity.service, was_purged && self.counted_messages > 0);
         let endpoint = (fate != Fate::Removed).then_some(self.endpoint);
-        Ok(Some(Edited { endpoint, serial, affects_outbox, was_purged }))
+        Ok(Some(Edited { endpoint, serial, affects_outbox, service, was_purged, has_dropped_unread }))
     }
 
     fn enqueue_own(

@@ -71,6 +71,16 @@ pub(crate) enum Request {
     ReportLock(oneshot::Sender<Option<GroupLockReport>>),
 }
 
+impl Request {
+    fn needs_unread(&self) -> bool {
+        match self {
+            Self::Lock(request) => request.conversations > 0,
+            Self::Claim { .. } | Self::Progress { .. } | Self::Rank(_) | Self::Publish(_) => true,
+            Self::Release { .. } | Self::Arrive(_) | Self::Update { .. } | Self::ReportLock(_) => false,
+        }
+    }
+}
+
 pub(crate) struct LockRequest {
     pub ticket: Ticket,
     /// How many of the conversations with unread messages to list in the grant.
@@ -113,17 +123,15 @@ pub(crate) struct ConversationGroup {
     /// Known once an endpoint has been read.
     service: Option<ServiceId>,
     group: Group<LockRequest>,
+    /// Whether `group` has all the conversations with unread messages. Finding them takes a scan, which a group that
+    /// is only sent on, or ended once it has been read, never needs.
+    is_loaded: bool,
     uncommitted: HashMap<Handle, Outbound>,
     last_grant: Option<GroupLockReport>,
 }
 
 impl Actor for ConversationGroup {
     type Context = Context<Self>;
-
-    fn started(&mut self, _: &mut Context<Self>) {
-        let outcome = self.load();
-        self.node.stop_on_error(outcome);
-    }
 }
 
 impl Handler<Letter> for ConversationGroup {
@@ -131,6 +139,10 @@ impl Handler<Letter> for ConversationGroup {
 
     fn handle(&mut self, Letter { request, this }: Letter, _: &mut Context<Self>) {
         let mut awaited = Pending::default();
+        if request.needs_unread() {
+            let outcome = self.load(None);
+            self.node.stop_on_error(outcome);
+        }
         let mut outcome = Ok(());
         match request {
             Request::Lock(request) => self.lock(request, this),
@@ -163,7 +175,7 @@ impl Handler<Letter> for ConversationGroup {
 impl ConversationGroup {
     pub fn new(node: Arc<Node>, (database, id): GroupKey) -> Self {
         let (group, uncommitted) = Default::default();
-        Self { node, database, id, service: None, group, uncommitted, last_grant: None }
+        Self { node, database, id, service: None, group, is_loaded: false, uncommitted, last_grant: None }
     }
 
     fn lock(&mut self, request: LockRequest, this: GroupRef) {
@@ -258,10 +270,17 @@ impl ConversationGroup {
 
 /// The endpoints.
 impl ConversationGroup {
-    fn load(&mut self) -> Result<()> {
+    /// Leaves out the endpoint that the caller has in hand.
+    fn load(&mut self, in_hand: Option<Handle>) -> Result<()> {
+        if std::mem::replace(&mut self.is_loaded, true) {
+            return Ok(());
+        }
         let marked = self.node.store.snapshot().prefix(&keys::group_attention(self.database, self.id));
         for row in marked.collect::<Vec<_>>() {
-            self.update(keys::handle_in_group(&row?.0)?, Event::Refresh, &Pending::default())?;
+            let handle = keys::handle_in_group(&row?.0)?;
+            if Some(handle) != in_hand {
+                self.update(handle, Event::Refresh, &Pending::default())?;
+            }
         }
         Ok(())
     }
@@ -381,6 +400,8 @@ impl ConversationGroup {
     /// For an endpoint that has been removed, or has moved to another group.
     fn forget(&mut self, handle: Handle, moved_to: Option<GroupId>, event: &Event) -> Result<()> {
         if moved_to.is_some() {
+            self.load(None)?;
+            self.group.doubt_published();
             // The holder may be moving it here.
             self.rank_from_store(handle)?;
             self.node.count_move();
@@ -412,6 +433,11 @@ impl ConversationGroup {
             let review = transmission::Request::Review { serial: edited.serial, pending: pending.clone() };
             self.node.transmission_queue(self.database).do_send(review);
         }
+        if edited.has_dropped_unread {
+            self.service = Some(edited.service);
+            self.load(Some(handle))?;
+            self.group.doubt_published();
+        }
         match self.uncommitted.get(&handle) {
             Some(outbound) if outbound.group != self.id => {
                 let request = Request::Rank(handle);
@@ -439,6 +465,7 @@ impl ConversationGroup {
             && let Some((lane, number)) = endpoint.next_unread()
         {
             self.service = Some(endpoint.identity.service);
+            self.load(Some(handle))?;
             // It is gone if the holder has just committed, and then its release is on the way.
             let head = self.node.store.get(&endpoint.inbox_key(self.database, lane, number))?;
             let order = head.map(|head| InboxHeader::of(&head)).transpose()?.map_or(u64::MAX, |header| header.order);

@@ -35,6 +35,8 @@ pub(super) struct Group<W> {
     unread: HashMap<Handle, Rank>,
     reading_order: BTreeSet<(Rank, Handle)>,
     published: Option<Offer>,
+    /// The queue may have an offer that this actor did not make.
+    is_in_doubt: bool,
     has_grown: bool,
 }
 
@@ -46,6 +48,7 @@ impl<W> Default for Group<W> {
             unread: HashMap::default(),
             reading_order: BTreeSet::new(),
             published: None,
+            is_in_doubt: false,
             has_grown: false,
         }
     }
@@ -128,10 +131,16 @@ impl<W> Group<W> {
         self.published = None;
     }
 
+    pub fn doubt_published(&mut self) {
+        self.is_in_doubt = true;
+    }
+
     pub fn news(&mut self) -> Option<News> {
         let offer = self.reading_order.first().map(|&(rank, _)| Offer { rank, holder: self.holder() });
         let has_grown = std::mem::take(&mut self.has_grown) && offer.is_some();
-        (std::mem::replace(&mut self.published, offer) != offer || has_grown).then_some(News { offer, has_grown })
+        let has_changed =
+            (std::mem::replace(&mut self.published, offer) != offer) | std::mem::take(&mut self.is_in_doubt);
+        (has_changed || has_grown).then_some(News { offer, has_grown })
     }
 }
 

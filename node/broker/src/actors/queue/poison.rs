@@ -118,10 +118,13 @@ async fn switch_off(
     transaction.set_lock_timeout(None);
     let old = transaction.lock_queue(database, id).await?;
     let Suspect { handle, sequence, last_error, .. } = suspect;
+    let transactions = match old.max_attempts {
+        1 => "A transaction".to_owned(),
+        count => format!("{count} transactions in a row"),
+    };
     let reason = format!(
-        "{} transactions in a row received from it and rolled back, the last with message {sequence} of the \
+        "{transactions} received from it and rolled back, the last with message {sequence} of the \
          conversation {handle}. The last error: {}",
-        old.max_attempts,
         last_error.as_deref().unwrap_or("none"),
     );
     let options = QueueOptions { is_enabled: false, disabled_reason: Some(reason.into()), ..old };
