@@ -252,7 +252,9 @@ impl Trial {
 
         self.change(self.cause.mending).await?;
         if self.cause.is_in_contract && self.leg != Leg::First {
-            self.sender.expect(&dialog, &["-8487"]).await?;
+            // A retry that crosses the Error on its way is told only that the far side has failed.
+            let error = self.sender.receive(&dialog, 1).await?;
+            ensure!(error == ["-8487"] || error == ["-8462"], "the sender received {error:?}");
             return self.receiver.expect(&dialog, &["-8487"]).await;
         }
         self.receiver.expect(&dialog, &["one", "two"]).await?;

@@ -108,11 +108,17 @@ impl Side {
         receiver.expect(dialog, &[text]).await
     }
 
-    /// Waits until the dialog has this many messages, and receives them. Each is its text, `end`, or an Error's code.
     pub async fn expect(&mut self, dialog: &Dialog, expected: &[&str]) -> Result<()> {
+        let received = self.receive(dialog, expected.len()).await?;
+        ensure!(received == expected, "{} received {received:?}, and not {expected:?}", self.database);
+        Ok(())
+    }
+
+    /// Waits until the dialog has this many messages, and receives them. Each is its text, `end`, or an Error's code.
+    pub async fn receive(&mut self, dialog: &Dialog, count: usize) -> Result<Vec<String>> {
         let queued =
             format!("Inbox WHERE conversation_handle IN (SELECT conversation_handle FROM {})", dialog.endpoint());
-        self.sql.wait_for_count(&queued, expected.len().try_into()?).await?;
+        self.sql.wait_for_count(&queued, count.try_into()?).await?;
         let receive = format!(
             "{} DECLARE @got TABLE (place int IDENTITY, type sysname, body varbinary(max));
             RECEIVE message_type_name, message_body FROM Inbox INTO @got WHERE conversation_handle = @h;
@@ -122,9 +128,7 @@ impl Side {
             FROM @got ORDER BY place",
             dialog.handle()
         );
-        let received = self.sql.column::<String>(&receive).await?;
-        ensure!(received == expected, "{} received {received:?}, and not {expected:?}", self.database);
-        Ok(())
+        Ok(self.sql.column(&receive).await?)
     }
 
     /// `gone` stands for no endpoint.
