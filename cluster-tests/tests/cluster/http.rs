@@ -5,6 +5,8 @@ use duologue_cluster_tests::{
     Cluster, Node, PASSWORD, PASSWORD_VARIABLE, Ports, Process, Signal, Sql, duologue, repository,
 };
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio::process::Command;
 
 const SHOP: &str = "/v1/databases/Shop";
@@ -24,14 +26,19 @@ impl Api {
         Self { url: self.url.clone(), flags: self.flags.iter().cloned().chain(flags.map(str::to_owned)).collect() }
     }
 
-    async fn get(&self, path: &str) -> Result<(u16, Value)> {
+    async fn get_text(&self, path: &str) -> Result<(u16, String)> {
         let mut curl = Command::new("curl");
         curl.args(["-sS", "--noproxy", "*", "-w", "\n%{http_code}"])
             .args(&self.flags)
             .arg(format!("{}{path}", self.url));
         let output = Process::run(&mut curl, "").await?;
         let (body, status) = output.stdout.rsplit_once('\n').with_context(|| output.stderr.clone())?;
-        Ok((status.parse()?, serde_json::from_str(body).unwrap_or_else(|_| body.into())))
+        Ok((status.parse()?, body.to_owned()))
+    }
+
+    async fn get(&self, path: &str) -> Result<(u16, Value)> {
+        let (status, body) = self.get_text(path).await?;
+        Ok((status, serde_json::from_str(&body).unwrap_or_else(|_| body.into())))
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<(u16, Value)> {
@@ -53,6 +60,12 @@ impl Api {
 
     async fn receive(&self, queue: &str, options: Value) -> Result<Value> {
         self.ok(&format!("{SHOP}/queues/{queue}/receive"), options).await
+    }
+
+    /// Gives the id of a lease on a new job.
+    async fn lease(&self) -> Result<String> {
+        self.ok(&format!("{}/messages", self.begin().await?), json!({"text": "job"})).await?;
+        Ok(text(&self.receive("Jobs", json!({"wait_seconds": 80, "lease_seconds": 3600})).await?["transaction"]).into())
     }
 }
 
@@ -125,6 +138,9 @@ async fn sql_gives_rows_messages_and_errors() -> Result<()> {
         (json!({"sql": "SELECT 1;\nSELECT 1 / @P1", "parameters": [0]}), 8134, 2),
         (json!({"sql": "CREATE TABLE Kept (a int); BEGIN TRAN; INSERT Kept VALUES (1)"}), 49010, 0),
         (json!({"sql": "SELECT 1", "parameters": {"a int, @b": 1}}), 49010, 0),
+        (json!({"sql": "SELECT 1", "parameters": vec![0; 2101]}), 49010, 0),
+        (json!({"sql": "SELECT 1", "parameters": "a"}), 49010, 0),
+        (json!([null, "SELECT 1", null]), 49010, 0),
         (json!({"sql": "SELECT 1", "databse": "msdb"}), 49010, 0),
     ] {
         let (status, answer) = api.post("/v1/sql", body).await?;
@@ -178,6 +194,7 @@ async fn a_retried_send_takes_effect_once_over_a_kill() -> Result<()> {
     node.start().await?;
     send().await?;
     assert_eq!(keyed.post(&messages, json!({"json": {"order": 8}})).await?.0, 422);
+    assert_eq!(keyed.post("/v1/sql", json!({"sql": "SELECT 1"})).await?.0, 400);
     assert_eq!(node.connect().await?.count("Shop.dbo.Jobs").await?, 1);
     Ok(())
 }
@@ -186,7 +203,7 @@ async fn a_retried_send_takes_effect_once_over_a_kill() -> Result<()> {
 async fn callers_need_a_login_or_a_live_token_and_their_rights() -> Result<()> {
     let cluster = Cluster::start(["a"]).await?;
     let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
-    sql.run("CREATE LOGIN clerk WITH PASSWORD = 'p'; CREATE USER clerk; CREATE QUEUE [a\"b]").await?;
+    sql.run("CREATE LOGIN clerk WITH PASSWORD = 'p'; CREATE USER clerk").await?;
     let (nobody, clerk) = (Api { url: api.url.clone(), flags: Vec::new() }, api.with(["-u", "clerk:p"]));
     for (path, status) in [
         ("/readyz", 200),
@@ -203,11 +220,6 @@ async fn callers_need_a_login_or_a_live_token_and_their_rights() -> Result<()> {
         [403, 403]
     );
     assert_eq!(clerk.post(&format!("{SHOP}/queues/Jobs/receive"), json!({})).await?.1["error"]["number"], 229);
-    let metrics = api.get("/metrics").await?.1;
-    assert!(
-        text(&metrics).contains(r#"duologue_queue_messages{database="Shop",queue="a\"b",schema="dbo"} 0"#),
-        "{metrics}"
-    );
 
     let bearer = |issued: &Value| nobody.with(["-H", &format!("Authorization: Bearer {}", text(&issued["token"]))]);
     let (revoked, outdated) = (clerk.ok("/v1/tokens", json!({})).await?, clerk.ok("/v1/tokens", json!({})).await?);
@@ -220,6 +232,131 @@ async fn callers_need_a_login_or_a_live_token_and_their_rights() -> Result<()> {
     assert_eq!([bearer(&revoked).get("/v1/tokens").await?.0, bearer(&outdated).get("/v1/tokens").await?.0], [401, 200]);
     sql.run("ALTER LOGIN clerk WITH PASSWORD = 'q'").await?;
     assert_eq!(bearer(&outdated).get("/v1/tokens").await?.0, 401);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_lease_takes_one_request_at_a_time_and_its_expiry_or_a_kill_cuts_that_off() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    for is_killed in [false, true] {
+        let id = api.lease().await?;
+        let (inside, lease) = (format!("/v1/sql?transaction={id}"), format!("/v1/transactions/{id}"));
+        let session = api.ok(&inside, json!({"sql": "INSERT Done VALUES ('half'); SELECT @@SPID"})).await?;
+        let interrupt = async {
+            sql.wait_for_count("duologue.queues WHERE waiting_readers = 1", 1).await?;
+            assert_eq!(api.post(&format!("{lease}/commit"), json!({})).await?.0, 409);
+            if is_killed {
+                sql.run(&format!("KILL {}", session["results"][0]["rows"][0][0])).await?;
+            } else {
+                api.ok(&format!("{lease}/extend"), json!({"lease_seconds": 1})).await?;
+            }
+            Ok(())
+        };
+        let (waited, ()) =
+            tokio::try_join!(api.post(&inside, json!({"sql": "WAITFOR (RECEIVE * FROM Replies)"})), interrupt)?;
+        assert_eq!([waited.0, api.post(&format!("{lease}/commit"), json!({})).await?.0], [404, 404]);
+        assert_eq!(sql.count("Done").await?, 0);
+        sql.wait_for_count("duologue.queues WHERE waiting_readers = 1", 0).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_guid_is_spelled_the_same_everywhere() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    let dialog = api.begin().await?;
+    api.ok(&format!("{dialog}/messages"), json!({})).await?;
+    sql.wait_for_count("Jobs", 1).await?;
+    let select = async |sql: &str| {
+        anyhow::Ok(api.ok("/v1/sql", json!({"database": "Shop", "sql": sql})).await?["results"][0]["rows"][0].take())
+    };
+    let begun = select("SELECT conversation_handle FROM sys.conversation_endpoints WHERE is_initiator = 1").await?;
+    assert_eq!(dialog, format!("{SHOP}/dialogs/{}", text(&begun[0])));
+    let queued = select("SELECT conversation_handle, conversation_group_id FROM Jobs").await?;
+    for answer in [api.get(&format!("{SHOP}/queues/Jobs/messages")).await?.1, api.receive("Jobs", json!({})).await?] {
+        let message = &answer["messages"][0];
+        assert_eq!(json!([message["conversation_handle"], message["conversation_group_id"]]), queued);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn json_travels_as_it_was_written() -> Result<()> {
+    const ORDER: &str = r#"{"total": 18.50, "id": 123456789012345678901234567890}"#;
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    sql.run(
+        "CREATE MESSAGE TYPE Purchase VALIDATION = WELL_FORMED_JSON; CREATE CONTRACT Buying (Purchase SENT BY ANY);
+        ALTER SERVICE Worker (ADD CONTRACT Buying)",
+    )
+    .await?;
+    let dialog = json!({"from_service": "Till", "to_service": "Worker", "contract": "Buying"});
+    let begun = api.ok(&format!("{SHOP}/dialogs"), dialog).await?;
+    let messages = format!("{SHOP}/dialogs/{}/messages", text(&begun["conversation_handle"]));
+    let sent = api.with(["-d", &format!(r#"{{"json": {ORDER}, "message_type": "Purchase"}}"#)]).get(&messages).await?;
+    assert_eq!(sent, (200, json!({})));
+    let receive = api.with(["-d", r#"{"wait_seconds": 80}"#]);
+    let (_, received) = receive.get_text(&format!("{SHOP}/queues/Jobs/receive")).await?;
+    assert!(received.contains(&format!(r#""json":{ORDER}"#)), "{received}");
+
+    let batch = format!(r#"{{"sql": "SELECT @P1", "parameters": [{ORDER}]}}"#);
+    assert_eq!(api.with(["-d", &batch]).get("/v1/sql").await?.1["results"][0]["rows"], json!([[ORDER]]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_queue_has_its_own_series_and_says_why_it_is_off() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    sql.run("CREATE SCHEMA db").await?;
+    sql.run("CREATE QUEUE db.oJobs WITH STATUS = OFF; CREATE QUEUE [a\"\\\nb]").await?;
+    let metrics = api.get_text("/metrics").await?.1;
+    for rest in [r#""dbo",queue="Jobs"} 0"#, r#""db",queue="oJobs"} 1"#, r#""dbo",queue="a\"\\\nb"} 0"#] {
+        let sample = format!(r#"duologue_queue_disabled{{database="Shop",schema={rest}"#);
+        assert!(metrics.lines().any(|line| line == sample), "{sample} is not in {metrics}");
+    }
+
+    let status = api.get("/v1/status").await?.1;
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let queues = list(&status["databases"]).into_iter().flat_map(|database| list(&database["queues"]));
+    let reasons: Vec<_> = queues.filter_map(|queue| queue["disabled_reason"].as_str().map(str::to_owned)).collect();
+    assert_eq!(
+        reasons,
+        [sql.value::<String>("SELECT disabled_reason FROM duologue.queues WHERE is_enabled = 0").await?]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_login_that_is_shut_out_of_its_default_database_can_name_another() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let (api, mut sql) = (Api::of(&cluster.nodes[0]), open_shop(&cluster.nodes[0]).await?);
+    sql.run("CREATE DATABASE Books").await?;
+    sql.run("CREATE LOGIN clerk WITH PASSWORD = 'p', DEFAULT_DATABASE = Books; CREATE USER clerk").await?;
+    let clerk = api.with(["-u", "clerk:p"]);
+    for (database, error) in [(json!("Shop"), Value::Null), (json!("Books"), json!(916)), (Value::Null, json!(4060))] {
+        let (_, answer) = clerk.post("/v1/sql", json!({"database": database, "sql": "SELECT 1"})).await?;
+        assert_eq!(answer["error"]["number"], error, "{answer}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn malformed_slow_and_oversized_requests_are_refused() -> Result<()> {
+    let cluster = Cluster::start(["a"]).await?;
+    let node = &cluster.nodes[0];
+    for (request, status) in [("\0nonsense\r\n\r\n", "400"), ("GET /healthz HTTP/1.1\r\nHost: unfinished", "408")] {
+        let (mut stream, mut answer) = (TcpStream::connect(node.ports.http).await?, String::new());
+        stream.write_all(request.as_bytes()).await?;
+        stream.read_to_string(&mut answer).await?;
+        assert_eq!(answer.split(' ').nth(1), Some(status), "{answer}");
+    }
+    let oversized = tempfile::NamedTempFile::new()?;
+    oversized.as_file().set_len((64 << 20) + 1)?;
+    let upload = Api::of(node).with(["--data-binary", &format!("@{}", oversized.path().display())]);
+    assert_eq!([upload.get("/v1/sql").await?.0, Api::of(node).get("/healthz").await?.0], [413, 200]);
     Ok(())
 }
 

@@ -51,6 +51,7 @@ pub struct Queue {
     pub schema: String,
     pub name: Arc<str>,
     pub is_enabled: bool,
+    /// Given whenever it is not enabled.
     pub disabled_reason: Option<Arc<str>>,
     pub ready_messages: u64,
     pub oldest_message_seconds: Option<u64>,
@@ -128,7 +129,8 @@ async fn database(broker: &Broker, database: &catalog::Database) -> duologue_bro
             schema: schemas::name_of(database, object.name.schema).unwrap_or_default().to_owned(),
             name: object.name.name.clone(),
             is_enabled: options.is_enabled,
-            disabled_reason: options.disabled_reason.clone(),
+            disabled_reason: (!options.is_enabled)
+                .then(|| options.disabled_reason.clone().unwrap_or_else(|| "Its STATUS was set to OFF.".into())),
             ready_messages: health.ready_messages,
             oldest_message_seconds: health.oldest_message.map(|time| broker.now().since(time).as_secs()),
             messages_received: health.activity.messages_received,

@@ -18,8 +18,7 @@ const MOST_CONCERNS = 12;
 export function* queueConcerns(queue) {
   const { name, oldest_message_seconds: age } = queue;
   if (!queue.is_enabled) {
-    const detail = queue.disabled_reason ?? "It takes no messages, and none can be received from it.";
-    yield { tone: "error", title: `The queue ${name} is disabled`, detail };
+    yield { tone: "error", title: `The queue ${name} is disabled`, detail: queue.disabled_reason ?? "" };
   }
   if (queue.is_activation_failing) {
     yield { tone: "error", title: `Activation of ${name} is failing`, detail: queue.last_activation_error ?? "" };

@@ -17,17 +17,12 @@ pub enum Encoding {
 }
 
 /// At most one may be given. With none, the message has no body.
-pub fn bytes(
-    text: Option<String>,
-    json: Option<serde_json::Value>,
-    base64: Option<String>,
-    encoding: Encoding,
-) -> Result<Vec<u8>> {
+pub fn bytes(text: Option<String>, json: Option<&str>, base64: Option<String>, encoding: Encoding) -> Result<Vec<u8>> {
     let text = match (text, json, base64) {
         (None, None, Some(base64)) => {
             return BASE64_STANDARD.decode(base64).map_err(|_| bad_request("base64 is malformed"));
         }
-        (None, Some(json), None) => json.to_string(),
+        (None, Some(json), None) => json.to_owned(),
         (text, None, None) => text.unwrap_or_default(),
         _ => return Err(bad_request("it has more than one of text, json and base64")),
     };
@@ -49,6 +44,11 @@ pub fn text(body: &[u8]) -> Option<String> {
     (!is_binary).then(|| text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// As [`text`], for the start of a body, which may end inside a character.
+pub fn text_of_start(start: &[u8]) -> Option<String> {
+    (1..=start.len()).rev().take(char::MAX.len_utf8()).find_map(|end| text(&start[..end]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -60,5 +60,13 @@ mod tests {
             assert_eq!(text(&body).unwrap(), "Öse 三\n");
         }
         assert_eq!([&[0xC3][..], &[0, 0], &[1, 2, 3]].map(text), [None, None, None]);
+    }
+
+    #[test]
+    fn text_that_is_cut_inside_a_character_is_still_text() {
+        for (encoding, lost) in [(Encoding::Utf8, 1), (Encoding::Utf8, 3), (Encoding::Utf16, 2)] {
+            let body = bytes(Some("ab🙂".to_owned()), None, None, encoding).unwrap();
+            assert_eq!(text_of_start(&body[..body.len() - lost]).unwrap(), "ab");
+        }
     }
 }

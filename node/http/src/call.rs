@@ -4,11 +4,11 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use actix_web::dev::Payload;
-use actix_web::http::header;
+use actix_web::http::header::{self, HeaderValue};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, web};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use duologue_engine::{Claim, Session, TransactionRequest};
-use duologue_values::ErrorKind;
+use duologue_values::{ErrorKind, SqlError};
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
@@ -16,9 +16,9 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
 
-use crate::Node;
 use crate::error::{Failure, Result, bad_request};
 use crate::results::{self, transact};
+use crate::{Node, verbatim};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 /// A request's body has this long, and a second more for each [`SLOWEST_BYTES_PER_SECOND`] that has come.
@@ -39,8 +39,10 @@ pub struct Call {
     pub node: web::Data<Node>,
     pub session: Session,
     pub has_password: bool,
+    /// Why the session is not in its login's default database. As over TDS, a request may still name another.
+    shut_out: Option<SqlError>,
     request: HttpRequest,
-    body: Vec<u8>,
+    body: String,
 }
 
 impl FromRequest for Call {
@@ -52,14 +54,23 @@ impl FromRequest for Call {
         Box::pin(async move {
             let node = request.app_data::<web::Data<Node>>().expect("the app has its node").clone();
             refuse_other_sites(&request)?;
-            let (mut session, has_password) = log_in(&node, &request).await.map_err(|mut failure| {
+            let (opened, shut_out) = match log_in(&node, &request, None).await {
+                Err(error) if error.is(ErrorKind::CannotOpenDatabase) => {
+                    (log_in(&node, &request, Some("master")).await, Some(error))
+                }
+                opened => (opened, None),
+            };
+            let (mut session, has_password) = opened.map_err(|error| {
+                let mut failure = Failure::from(error);
                 failure.asks_for_password =
                     !request.headers().contains_key(header::REFERER) && text(&request, "sec-fetch-site").is_none();
                 failure
             })?;
             let client = request.peer_addr().map(|address| address.ip().to_string());
             session.describe_client(&client.unwrap_or_default(), text(&request, "user-agent").unwrap_or("HTTP"));
-            Ok(Self { body: read(payload).await?, node, session, has_password, request })
+            let body = results::unless_killed(&mut session, async |_| read(payload).await).await?;
+            let body = String::from_utf8(body).map_err(|_| bad_request("its body is not UTF-8"))?;
+            Ok(Self { node, session, has_password, shut_out, request, body })
         })
     }
 }
@@ -67,7 +78,21 @@ impl FromRequest for Call {
 impl Call {
     /// No body is an empty object.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(if self.body.is_empty() { b"{}" } else { &self.body }).map_err(bad_request)
+        let body = if self.body.is_empty() { "{}" } else { &self.body };
+        // serde would also take an array, as the fields in their order.
+        if !body.trim_start().starts_with('{') {
+            return Err(bad_request("its body is not a JSON object"));
+        }
+        serde_json::from_str(body).map_err(bad_request)
+    }
+
+    /// A field as it was written, in a body that [`Self::json`] has accepted.
+    pub fn verbatim(&self, field: &str) -> Option<&str> {
+        verbatim::member(&self.body, field)
+    }
+
+    pub fn idempotency_key(&self) -> Option<&HeaderValue> {
+        self.request.headers().get("idempotency-key")
     }
 
     /// Does `work` in the lease that the request names, or else in its own session.
@@ -81,9 +106,10 @@ impl Call {
             results::enter(session, database).await?;
             work(session).await
         };
-        match &within.transaction {
-            Some(id) => self.node.leases.lend(id, self.session, work).await,
-            None => results::unless_killed(&mut self.session, work).await,
+        match (&within.transaction, self.shut_out) {
+            (Some(id), _) => self.node.leases.lend(id, self.session, work).await,
+            (None, Some(error)) if database.is_none() => Err(error.into()),
+            (None, _) => results::unless_killed(&mut self.session, work).await,
         }
     }
 
@@ -94,11 +120,11 @@ impl Call {
         database: &str,
         work: impl AsyncFnOnce(&mut Session) -> Result<serde_json::Value>,
     ) -> Result<HttpResponse> {
-        let key = self.request.headers().get("idempotency-key").cloned();
+        let key = self.idempotency_key().cloned();
         if key.as_ref().is_some_and(|key| !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len())) {
             return Err(bad_request(format_args!("an Idempotency-Key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes")));
         }
-        let claimed = key.map(|key| (key, [self.request.path().as_bytes(), b" ", &self.body].concat()));
+        let claimed = key.map(|key| (key, format!("{} {}", self.request.path(), self.body)));
         let once = async |session: &mut Session| {
             let Some((key, request)) = claimed else {
                 return work(session).await.map(|answer| (answer.to_string(), false));
@@ -107,7 +133,7 @@ impl Call {
             if !is_leased {
                 transact(session, TransactionRequest::Begin { name: None, isolation: None }).await?;
             }
-            let ticket = match session.claim(key.as_bytes(), &request).await? {
+            let ticket = match session.claim(key.as_bytes(), request.as_bytes()).await? {
                 Claim::Done(answer) => return Ok((answer, true)),
                 Claim::New(ticket) => ticket,
             };
@@ -146,11 +172,11 @@ fn refuse_other_sites(request: &HttpRequest) -> Result<()> {
     }
 }
 
-async fn log_in(node: &Node, request: &HttpRequest) -> Result<(Session, bool)> {
+async fn log_in(node: &Node, request: &HttpRequest, database: Option<&str>) -> Result<(Session, bool), SqlError> {
     let (scheme, credentials) =
         text(request, "authorization").and_then(|value| value.split_once(' ')).unwrap_or_default();
     if scheme.eq_ignore_ascii_case("Bearer") {
-        return Ok((node.engine.login_with_token(credentials.trim(), None)?, false));
+        return Ok((node.engine.login_with_token(credentials.trim(), database)?, false));
     }
     let decoded = BASE64_STANDARD.decode(credentials.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let pair =
@@ -158,7 +184,7 @@ async fn log_in(node: &Node, request: &HttpRequest) -> Result<(Session, bool)> {
     let (user, password) =
         pair.ok_or_else(|| ErrorKind::LoginFailed.with("Give a login by Basic authentication, or a Bearer token."))?;
     let client = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |address| address.ip());
-    Ok((node.engine.login(user, password, None, client).await?, true))
+    Ok((node.engine.login(user, password, database, client).await?, true))
 }
 
 async fn read(mut payload: Payload) -> Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 use actix_web::{HttpResponse, web};
 use duologue_engine::Session;
 use duologue_values::{SqlType, Value};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -12,7 +13,7 @@ use crate::body::{self, Encoding};
 use crate::call::{Call, Within};
 use crate::error::{Result, bad_request};
 use crate::leases::Empty;
-use crate::results::{guid, number, query, text};
+use crate::results::{guid, guid_text, number, query, text};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -38,7 +39,8 @@ pub struct NewDialog {
 
 #[derive(Serialize, ToSchema)]
 pub struct Begun {
-    conversation_handle: Option<Uuid>,
+    #[schema(value_type = Uuid)]
+    conversation_handle: Option<String>,
 }
 
 /// Begin a dialog
@@ -63,7 +65,7 @@ pub async fn begin(call: Call, database: web::Path<String>, within: web::Query<W
         number("lifetime", dialog.lifetime_seconds),
     ];
     let begin = async |session: &mut Session| {
-        let handle = query(session, &sql, parameters).await?.rows().next().and_then(|row| row[0].as_guid());
+        let handle = query(session, &sql, parameters).await?.rows().next().map(|row| guid_text(&row[0]));
         Ok(json!(Begun { conversation_handle: handle }))
     };
     call.run_once(&within, &database, begin).await
@@ -76,7 +78,9 @@ pub struct NewMessage {
     /// The default is `DEFAULT`.
     message_type: Option<String>,
     text: Option<String>,
-    json: Option<serde_json::Value>,
+    /// It is stored as it is written. Null is no body.
+    #[schema(value_type = Option<serde_json::Value>)]
+    json: Option<IgnoredAny>,
     base64: Option<String>,
     /// Of `text` or `json`.
     encoding: Option<Encoding>,
@@ -88,7 +92,8 @@ pub struct NewMessage {
     params(Conversation, Within, ("Idempotency-Key" = Option<String>, Header)), responses((status = 200, body = Empty)))]
 pub async fn send(call: Call, to: web::Path<Conversation>, within: web::Query<Within>) -> Result<HttpResponse> {
     let message: NewMessage = call.json()?;
-    let body = body::bytes(message.text, message.json, message.base64, message.encoding.unwrap_or_default())?;
+    let json = message.json.and_then(|_| call.verbatim("json"));
+    let body = body::bytes(message.text, json, message.base64, message.encoding.unwrap_or_default())?;
     let parameters = vec![
         guid("handle", Some(to.handle)),
         text("type", message.message_type.or(Some("DEFAULT".to_owned()))),

@@ -32,6 +32,12 @@ struct Lease {
     expires: watch::Sender<Instant>,
 }
 
+impl Lease {
+    fn take_session(&mut self) -> Result<Session> {
+        self.session.take().ok_or_else(|| ErrorKind::LeaseBusy.with("Another request is using the transaction.").into())
+    }
+}
+
 pub fn duration(seconds: Option<u32>) -> Result<Duration> {
     match seconds.unwrap_or(DEFAULT_SECONDS) {
         seconds @ 1..=MOST_SECONDS => Ok(Duration::from_secs(seconds.into())),
@@ -79,10 +85,8 @@ impl Leases {
         caller: Session,
         work: impl AsyncFnOnce(&mut Session) -> Result<T>,
     ) -> Result<T> {
-        let (mut session, mut changes) = self.with(id, &caller, |lease| {
-            let busy = || ErrorKind::LeaseBusy.with("Another request is using the transaction.");
-            Ok((lease.session.take().ok_or_else(busy)?, lease.expires.subscribe()))
-        })?;
+        let (mut session, mut changes) =
+            self.with(id, &caller, |lease| Ok((lease.take_session()?, lease.expires.subscribe())))?;
         drop(caller);
         let (ending, transaction) = (Ending { leases: self.clone(), id: id.to_owned() }, session.transaction_id());
         let outcome = tokio::select! {
@@ -95,6 +99,13 @@ impl Leases {
             ending.call_off();
         }
         outcome
+    }
+
+    /// Ends the lease and keeps its transaction, which can then no longer expire.
+    fn redeem(&self, id: &str, caller: &Session) -> Result<Session> {
+        let session = self.with(id, caller, Lease::take_session)?;
+        self.0.borrow_mut().remove(id);
+        Ok(session)
     }
 
     fn with<T>(&self, id: &str, caller: &Session, act: impl FnOnce(&mut Lease) -> Result<T>) -> Result<T> {
@@ -134,14 +145,13 @@ pub struct Empty {}
 /// Commit a leased transaction
 #[utoipa::path(post, path = "/v1/transactions/{id}/commit", params(("id" = String, Path)), responses((status = 200, body = Empty)))]
 pub async fn commit(call: Call, id: web::Path<String>) -> Result<web::Json<Empty>> {
+    // An expiry in the middle of a commit would report a rollback of what has been written.
+    let mut session = call.node.leases.redeem(&id, &call.session)?;
     // SQL in the lease may have begun further levels.
-    let commit = async |session: &mut Session| {
-        while session.transaction_id().is_some() {
-            transact(session, TransactionRequest::Commit).await?;
-        }
-        Ok(web::Json(Empty {}))
-    };
-    call.node.leases.lend(&id, call.session, commit).await
+    while session.transaction_id().is_some() {
+        transact(&mut session, TransactionRequest::Commit).await?;
+    }
+    Ok(web::Json(Empty {}))
 }
 
 /// Roll a leased transaction back

@@ -16,6 +16,7 @@ mod queues;
 mod results;
 mod sql;
 mod tokens;
+mod verbatim;
 
 use std::io;
 use std::net::TcpListener;

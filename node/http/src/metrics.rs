@@ -1,16 +1,18 @@
 //! The node's status, as JSON and for Prometheus.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use actix_web::{HttpResponse, web};
 use duologue_engine::Engine;
 use duologue_engine::status::{Database, Link, Queue, Status};
-use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, Opts, Registry, TextEncoder, exponential_buckets};
+use prometheus::core::Collector;
+use prometheus::{Histogram, HistogramOpts, TextEncoder, exponential_buckets};
 
 use crate::call::Call;
 use crate::error::Result;
 
-const FIXED: &str = "the names, labels and buckets of the metrics are valid";
+const FIXED: &str = "the histogram's name and buckets are valid";
 
 #[derive(Clone)]
 pub struct Metrics {
@@ -20,7 +22,8 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn start(engine: &Engine, data: PathBuf) -> Self {
-        let options = HistogramOpts::new("commit_seconds", "How long a group of commits takes to become durable");
+        let options =
+            HistogramOpts::new("duologue_commit_seconds", "How long a group of commits takes to become durable");
         let commit_seconds =
             Histogram::with_opts(options.buckets(exponential_buckets(1e-4, 2.0, 16).expect(FIXED))).expect(FIXED);
         let observed = commit_seconds.clone();
@@ -43,19 +46,17 @@ pub async fn status(call: Call) -> Result<web::Json<Status>> {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
 pub async fn scrape(call: Call) -> Result<HttpResponse> {
     let (status, metrics) = (call.node.engine.status(&call.session).await?, &call.node.metrics);
-    let page = Page(Registry::new_custom(Some("duologue".to_owned()), None).expect(FIXED));
-    page.0.register(Box::new(metrics.commit_seconds.clone())).expect(FIXED);
+    let mut page = Page(TextEncoder::new().encode_to_string(&metrics.commit_seconds.collect()).expect(FIXED));
     page.add_queues(&status.databases);
     page.add_databases(&status.databases);
     page.add_links(&status.links);
-    let single = |name, help, value: Option<u64>| page.add(name, help, [], value.map(|value| ([], value)));
+    let mut single = |name, help, value: Option<u64>| page.add(name, help, [], value.map(|value| ([], value)));
     single("certificate_expiry_timestamp_seconds", "When the node's certificate expires", status.certificate_expires);
     let data = metrics.data.clone();
     let (used, free) = web::block(move || disk(&data)).await.unwrap_or_default();
     single("disk_used_bytes", "The size of the data directory", Some(used));
     single("disk_free_bytes", "The space left on the data directory's disk", free);
-    let text = TextEncoder::new().encode_to_string(&page.0.gather()).expect(FIXED);
-    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(page.0))
 }
 
 fn disk(data: &Path) -> (u64, Option<u64>) {
@@ -64,31 +65,37 @@ fn disk(data: &Path) -> (u64, Option<u64>) {
     (files.map(|file| file.len()).sum(), free)
 }
 
-struct Page(Registry);
+/// Prometheus's text format. The crate's own vectors would take the labels `a`, `bc` and `ab`, `c` for one series.
+struct Page(String);
+
+fn label(name: &str, value: &str) -> String {
+    format!(r#"{name}="{}""#, value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n"))
+}
 
 impl Page {
     /// A name that ends in `_total` is a counter. Samples with the same labels are added up.
     fn add<'s, const N: usize>(
-        &self,
+        &mut self,
         name: &str,
         help: &str,
         labels: [&str; N],
         samples: impl IntoIterator<Item = ([&'s str; N], u64)>,
     ) {
-        let samples = samples.into_iter();
-        if name.ends_with("_total") {
-            let family = CounterVec::new(Opts::new(name, help), &labels).expect(FIXED);
-            samples.for_each(|(labels, value)| family.with_label_values(&labels).inc_by(value as f64));
-            self.0.register(Box::new(family)).expect(FIXED);
-        } else {
-            let family = GaugeVec::new(Opts::new(name, help), &labels).expect(FIXED);
-            samples.for_each(|(labels, value)| family.with_label_values(&labels).add(value as f64));
-            self.0.register(Box::new(family)).expect(FIXED);
+        let mut series = BTreeMap::new();
+        for (values, amount) in samples {
+            *series.entry(values).or_insert(0) += amount;
+        }
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        self.0 += &format!("# HELP duologue_{name} {help}\n# TYPE duologue_{name} {kind}\n");
+        for (values, amount) in series {
+            let pairs: Vec<_> = labels.into_iter().zip(values).map(|(name, value)| label(name, value)).collect();
+            let pairs = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
+            self.0 += &format!("duologue_{name}{pairs} {amount}\n");
         }
     }
 
-    fn add_queues(&self, databases: &[Database]) {
-        let add = |name, help, value: fn(&Queue) -> u64| {
+    fn add_queues(&mut self, databases: &[Database]) {
+        let mut add = |name, help, value: fn(&Queue) -> u64| {
             let queues =
                 databases.iter().flat_map(|database| database.queues.iter().map(move |queue| (database, queue)));
             let samples = queues.map(|(database, queue)| ([&*database.name, &queue.schema, &queue.name], value(queue)));
@@ -108,7 +115,7 @@ impl Page {
         });
     }
 
-    fn add_databases(&self, databases: &[Database]) {
+    fn add_databases(&mut self, databases: &[Database]) {
         let each =
             |value: fn(&Database) -> u64| databases.iter().map(move |database| ([&*database.name], value(database)));
         self.add("sent_messages_total", "The messages sent and committed", ["database"], each(|its| its.messages_sent));
@@ -124,8 +131,8 @@ impl Page {
         self.add("endpoints", "The conversation endpoints", ["database", "service", "state"], endpoints);
     }
 
-    fn add_links(&self, links: &[Link]) {
-        let add = |name, help, value: fn(&Link) -> u64| {
+    fn add_links(&mut self, links: &[Link]) {
+        let mut add = |name, help, value: fn(&Link) -> u64| {
             let samples = links.iter().map(|link| {
                 let direction = if link.is_accepted { "in" } else { "out" };
                 ([link.peer_name.as_deref().unwrap_or(&link.peer_address), direction], value(link))

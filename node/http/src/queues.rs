@@ -1,6 +1,6 @@
 //! Peeking at a queue, and receiving from it.
 
-use actix_web::web;
+use actix_web::{HttpResponse, web};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use duologue_engine::{Session, TransactionRequest};
 use duologue_values::Value;
@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use crate::call::Call;
 use crate::error::{Result, bad_request};
-use crate::results::{bracketed, enter, guid, number, query, transact, unless_killed};
+use crate::results::{bracketed, enter, guid, guid_text, number, query, transact, unless_killed};
+use crate::verbatim::{self, Verbatim};
 use crate::{body, leases};
 
 const MOST_MESSAGES: u32 = 1000;
@@ -35,8 +36,10 @@ impl Queue {
 
 #[derive(Serialize, ToSchema)]
 pub struct Message {
-    conversation_handle: Uuid,
-    conversation_group_id: Uuid,
+    #[schema(value_type = Uuid)]
+    conversation_handle: String,
+    #[schema(value_type = Uuid)]
+    conversation_group_id: String,
     sequence_number: i64,
     service: String,
     contract: String,
@@ -49,17 +52,20 @@ pub struct Message {
     /// The body, if it looks like text in UTF-8 or UTF-16.
     text: Option<String>,
     /// The body, if its message type has a JSON validation.
-    json: Option<serde_json::Value>,
+    #[schema(value_type = Option<serde_json::Value>)]
+    json: Option<Verbatim>,
 }
 
 impl Message {
     fn of(row: Vec<Value>) -> Self {
         let name = |place: usize| row[place].as_str().unwrap_or_default().to_owned();
         let body = if let Value::Binary(body) = &row[9] { &body[..] } else { &[] };
-        let text = body::text(body);
+        let body_bytes = row[8].as_int().unwrap_or_default();
+        let is_whole = body_bytes == body.len() as i64;
+        let text = if is_whole { body::text(body) } else { body::text_of_start(body) };
         Self {
-            conversation_handle: row[0].as_guid().unwrap_or_default(),
-            conversation_group_id: row[1].as_guid().unwrap_or_default(),
+            conversation_handle: guid_text(&row[0]),
+            conversation_group_id: guid_text(&row[1]),
             sequence_number: row[2].as_int().unwrap_or_default(),
             service: name(3),
             contract: name(4),
@@ -69,9 +75,9 @@ impl Message {
             } else {
                 String::new()
             },
-            body_bytes: row[8].as_int().unwrap_or_default(),
+            body_bytes,
             base64: BASE64_STANDARD.encode(body),
-            json: text.as_ref().filter(|_| name(7).starts_with('J')).and_then(|text| serde_json::from_str(text).ok()),
+            json: text.as_deref().filter(|_| is_whole && name(7).starts_with('J')).and_then(Verbatim::checked),
             text,
         }
     }
@@ -104,13 +110,17 @@ pub struct Peeked {
 ///
 /// The oldest conversations come first. Bodies are cut at 64 KiB.
 #[utoipa::path(get, path = "/v1/databases/{database}/queues/{queue}/messages", params(Queue, Peek), responses((status = 200, body = Peeked)))]
-pub async fn peek(mut call: Call, queue: web::Path<Queue>, peek: web::Query<Peek>) -> Result<web::Json<Peeked>> {
+pub async fn peek(mut call: Call, queue: web::Path<Queue>, peek: web::Query<Peek>) -> Result<HttpResponse> {
     let name = queue.name_in(peek.schema.as_deref());
     let sql =
         format!("SELECT TOP (@top) {COLUMNS}, SUBSTRING(message_body, 1, {PEEKED_BYTES}) FROM {name} WHERE status = 1");
-    enter(&mut call.session, Some(&queue.database)).await?;
-    let results = query(&mut call.session, &sql, vec![number("top", top(peek.top, 50)?)]).await?;
-    Ok(web::Json(Peeked { messages: results.rows().map(Message::of).collect() }))
+    let parameters = vec![number("top", top(peek.top, 50)?)];
+    let look = async |session: &mut Session| {
+        enter(session, Some(&queue.database)).await?;
+        query(session, &sql, parameters).await
+    };
+    let messages = unless_killed(&mut call.session, look).await?.rows().map(Message::of).collect();
+    Ok(verbatim::response(&Peeked { messages }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -143,7 +153,7 @@ pub struct Received {
 /// The messages come again unless the transaction is committed in time.
 #[utoipa::path(post, path = "/v1/databases/{database}/queues/{queue}/receive", params(Queue), request_body = Option<Receive>,
     responses((status = 200, body = Received)))]
-pub async fn receive(mut call: Call, queue: web::Path<Queue>) -> Result<web::Json<Received>> {
+pub async fn receive(mut call: Call, queue: web::Path<Queue>) -> Result<HttpResponse> {
     let receive: Receive = call.json()?;
     let (lease, wait) = (leases::duration(receive.lease_seconds)?, receive.wait_seconds.unwrap_or(0));
     let (filter, id) = match (receive.conversation_handle, receive.conversation_group_id) {
@@ -166,5 +176,5 @@ pub async fn receive(mut call: Call, queue: web::Path<Queue>) -> Result<web::Jso
     };
     let messages: Vec<_> = unless_killed(&mut call.session, take).await?.rows().map(Message::of).collect();
     let transaction = (!messages.is_empty()).then(|| call.node.leases.grant(call.session, lease));
-    Ok(web::Json(Received { transaction, messages }))
+    Ok(verbatim::response(&Received { transaction, messages }))
 }

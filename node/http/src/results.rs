@@ -1,7 +1,7 @@
 //! Runs T-SQL in a session, and collects what it gives.
 
 use duologue_engine::{Argument, Canceller, Column, Done, Output, Session, TransactionRequest};
-use duologue_values::{ErrorKind, SqlError, SqlType, Value};
+use duologue_values::{ErrorKind, SqlError, SqlType, Value, display};
 
 use crate::error::{Failure, Result};
 
@@ -122,6 +122,11 @@ pub async fn unless_killed<T>(session: &mut Session, work: impl AsyncFnOnce(&mut
         () = session.killed() => Err(ErrorKind::ClientGone.with("The request's session has been killed.").into()),
         outcome = work(session) => outcome,
     }
+}
+
+/// In upper case, as T-SQL prints it.
+pub fn guid_text(guid: &Value) -> String {
+    display(guid, SqlType::UniqueIdentifier)
 }
 
 pub fn bracketed(name: &str) -> String {
