@@ -175,6 +175,10 @@ impl<'a> Binder<'a> {
         bound
     }
 
+    pub fn has_subqueries(&self) -> bool {
+        self.subqueries > 0
+    }
+
     /// Numbers the statement's subqueries, and whatever else keeps a state while it runs, from 0.
     pub fn next_subquery(&mut self) -> usize {
         self.subqueries += 1;

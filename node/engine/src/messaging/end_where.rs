@@ -22,6 +22,9 @@ const ENDPOINTS_PER_STEP: usize = 256;
 pub(crate) struct EndWhere {
     condition: Predicate,
     cleans_up: bool,
+    /// Each step chooses from a new snapshot, whose records are still at hand when it comes to end them. That is safe if
+    /// no EndDialog of an earlier step can change the choice, and no subquery has to agree with it.
+    renews_snapshot: bool,
 }
 
 impl Binder<'_> {
@@ -29,16 +32,12 @@ impl Binder<'_> {
         self.need(self.database, Right::DbOwner, "run END CONVERSATIONS");
         let mut fields = endpoint_fields();
         Qualifier::alias("conversation_endpoints").apply(&mut fields);
-        Ok(EndWhere {
-            condition: self.in_scope(Scope::new(fields), |binder| binder.predicate(condition))?.0,
-            cleans_up,
-        })
+        let condition = self.in_scope(Scope::new(fields), |binder| binder.predicate(condition))?.0;
+        Ok(EndWhere { condition, cleans_up, renews_snapshot: cleans_up && !self.has_subqueries() })
     }
 }
 
 impl EndWhere {
-    /// It chooses from one snapshot, so the EndDialogs of its own steps do not change what it ends. A clean-up sends
-    /// none, and takes a new snapshot for each step, whose records are still at hand when it comes to end them.
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let catalog = cx.session.catalog();
         let (database, mut count) = (catalog.database(cx.session.database.id).numbered()?, 0);
@@ -53,7 +52,7 @@ impl EndWhere {
             if step.len() == ENDPOINTS_PER_STEP {
                 count += self.end_all(cx, database, std::mem::take(&mut step)).await?;
                 commit_step(cx).await?;
-                if self.cleans_up {
+                if self.renews_snapshot {
                     endpoints = cx.session.transaction().inspect(database.id).endpoints_within(rest);
                 }
             }
