@@ -7,7 +7,9 @@ use duologue_cluster_tests::{Cluster, PASSWORD, PASSWORD_VARIABLE, Process, duol
 async fn it_runs_on_temporary_nodes_and_leaves_a_server_as_it_was() -> Result<()> {
     let cluster = Cluster::start(["a"]).await?;
     let server = cluster.nodes[0].ports.sql.to_string();
-    for (flags, lines) in [(&["--server", &server][..], 6), (&["two-nodes", "distance"], 4)] {
+    for (flags, lines) in
+        [(&["--server", &server][..], 6), (&["two-nodes", "distance", "held-backlog", "--dialogs=200"], 12)]
+    {
         let mut bench = duologue();
         bench.args(["bench", "--seconds", "1", "--clients", "2"]).args(flags).env(PASSWORD_VARIABLE, PASSWORD);
         let run = Process::run(&mut bench, "").await?;

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Load;
-use super::check::{Check, HEADER_BYTES};
+use super::check::{Check, HEADER_BYTES, Violation};
 use super::stage::Stage;
-use super::traffic::{BEGIN_DIALOG, Traffic, after};
+use super::traffic::{BEGIN_DIALOG, PATIENCE, Traffic, after};
 use super::workloads::{BATCH, traffic};
 
 const MESSAGES_PER_DIALOG: u64 = 5;
@@ -61,7 +61,7 @@ pub async fn measure(stage: &mut Stage<'_>, load: Load, is_held: bool) -> Result
     lines.push(format!("drained at {:.0}/s; {}", drain.received_per_second, footprint(stage)));
 
     stage.progress.set_message("while the endpoints are removed");
-    lines.push(remove_endpoints(stage, &single).await?);
+    lines.push(remove_endpoints(stage, &single, load.dialogs).await?);
     tokio::time::sleep(QUIET).await;
     lines.push(format!("{QUIET:?} later: {}", footprint(stage)));
     Ok(lines)
@@ -98,19 +98,29 @@ async fn fill(stage: &Stage<'_>, check: &mut Check, load: Load, service: &str) -
 async fn await_all_held(stage: &Stage<'_>, messages: u64) -> Result<()> {
     let mut session = stage.near().await?;
     stage.progress.reset();
+    let mut last_progress = Instant::now();
     while stage.progress.position() < messages {
+        ensure!(last_progress.elapsed() < PATIENCE, Violation::Missing(messages - stage.progress.position()));
         tokio::time::sleep(Duration::from_millis(200)).await;
         let rows = session.query("SELECT SUM(messages) FROM duologue.held_messages").await?;
-        stage.progress.set_position(rows[0][0].as_int().unwrap_or(0).unsigned_abs());
+        let held = rows[0][0].as_int().unwrap_or(0).unsigned_abs();
+        if held > stage.progress.position() {
+            stage.progress.set_position(held);
+            last_progress = Instant::now();
+        }
     }
     Ok(())
 }
 
-/// Other traffic goes on meanwhile. The statement starts before that has sent anything, and so does not choose its dialogs.
-async fn remove_endpoints(stage: &Stage<'_>, single: &Traffic) -> Result<String> {
+/// Other traffic goes on meanwhile. Its dialogs begin later than all of these, and so have later lifetimes.
+async fn remove_endpoints(stage: &Stage<'_>, single: &Traffic, dialogs: u32) -> Result<String> {
     let mut session = stage.near().await?;
+    let newest = "SELECT CONVERT(varchar(23), DATEADD(second, 2147483646, GETUTCDATE()), 126)";
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let newest = session.query(newest).await?.remove(0).remove(0);
     let end = format!(
-        "END CONVERSATIONS WHERE {MESSAGES_PER_DIALOG} IN (send_sequence, receive_sequence) WITH CLEANUP; SELECT @@ROWCOUNT"
+        "END CONVERSATIONS WHERE lifetime <= '{}' WITH CLEANUP; SELECT @@ROWCOUNT",
+        newest.as_str().unwrap_or_default()
     );
     let (mut removed, mut took) = (0, Duration::ZERO);
     let removing = async {
@@ -120,6 +130,7 @@ async fn remove_endpoints(stage: &Stage<'_>, single: &Traffic) -> Result<String>
         Ok(())
     };
     let beside = single.run(stage, &mut Check::default(), removing).await?;
+    ensure!(removed >= 2 * i64::from(dialogs), "END CONVERSATIONS removed only {removed} endpoints");
     Ok(format!(
         "END CONVERSATIONS removed {removed} endpoints in {:.1} s, beside {}",
         took.as_secs_f64(),

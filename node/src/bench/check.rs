@@ -1,6 +1,6 @@
 //! Each body says which stream it belongs to and its number there, so that its arrival can be checked.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use bytes::{Buf, BufMut};
 use duologue_values::Value;
@@ -33,14 +33,21 @@ struct Stream {
     /// All below it have come.
     next: u64,
     /// Those above it that have. The answers to several receivers can pass each other.
-    ahead: BTreeSet<u64>,
-    /// A receiver, and the number that it got.
-    last: Option<(usize, u64)>,
+    ahead: BTreeMap<u64, Arrival>,
+}
+
+#[derive(Clone, Copy)]
+struct Arrival {
+    receiver: usize,
+    /// How many messages of all streams had come before it.
+    place: u64,
 }
 
 #[derive(Default)]
 pub struct Check {
     streams: Vec<Stream>,
+    /// For each receiver, how many messages had come when it last asked.
+    asked_at: BTreeMap<usize, u64>,
     pub sent: u64,
     pub received: u64,
 }
@@ -58,6 +65,11 @@ impl Check {
         *sent - count..*sent
     }
 
+    /// The receiver is about to RECEIVE, and so must get nothing older than what has come so far.
+    pub fn ask(&mut self, receiver: usize) {
+        self.asked_at.insert(receiver, self.received);
+    }
+
     /// `row` is a body and, if its stream is one dialog, its sequence number there.
     pub fn receive(&mut self, receiver: usize, row: &[Value]) -> Result<(), Violation> {
         let Some(Value::Binary(body)) = row.first() else { return Err(Violation::Foreign) };
@@ -65,23 +77,22 @@ impl Check {
         let (id, number) = header.try_get_u32().ok().zip(header.try_get_u64().ok()).ok_or(Violation::Foreign)?;
         let stream =
             self.streams.get_mut(id as usize).filter(|stream| number < stream.sent).ok_or(Violation::Foreign)?;
-        if number < stream.next || stream.ahead.contains(&number) {
+        if number < stream.next || stream.ahead.contains_key(&number) {
             return Err(Violation::Repeated(id, number));
         }
-        let last = stream.last.replace((receiver, number));
-        if let Some(sequence) = row.get(1)
-            && (sequence.as_int() != Some(number.cast_signed())
-                || last.is_some_and(|last| last.0 == receiver && last.1 > number))
-        {
+        let asked_at = self.asked_at.get(&receiver).copied().unwrap_or(0);
+        let is_overtaken =
+            stream.ahead.range(number..).any(|(_, later)| later.receiver == receiver || later.place < asked_at);
+        if row.get(1).is_some_and(|sequence| sequence.as_int() != Some(number.cast_signed()) || is_overtaken) {
             return Err(Violation::OutOfOrder(id, number));
         }
         if number == stream.next {
             stream.next += 1;
-            while stream.ahead.remove(&stream.next) {
+            while stream.ahead.remove(&stream.next).is_some() {
                 stream.next += 1;
             }
         } else {
-            stream.ahead.insert(number);
+            stream.ahead.insert(number, Arrival { receiver, place: self.received });
         }
         self.received += 1;
         Ok(())
@@ -110,6 +121,8 @@ mod tests {
             [Err(Violation::OutOfOrder(0, 2)), Err(Violation::OutOfOrder(0, 2))]
         );
         assert_eq!(receive(0, 4, 4), Err(Violation::Foreign));
+        check.ask(2);
+        assert_eq!(check.receive(2, &[body(0, 2, 20), 2i64.into()]), Err(Violation::OutOfOrder(0, 2)));
         assert_eq!(check.outstanding(), 1);
     }
 }

@@ -129,6 +129,7 @@ impl Traffic {
         };
         let receive = async |(receiver, mut client): (usize, Client)| {
             while !is_enough.get() || (self.drains && check.borrow().outstanding() > 0) {
+                check.borrow_mut().ask(receiver);
                 let rows = client.query(&self.receive).await?;
                 rows.iter().try_for_each(|row| check.borrow_mut().receive(receiver, row))?;
                 stage.progress.inc(rows.len() as u64);
@@ -147,6 +148,11 @@ impl Traffic {
             sending.try_collect::<()>(),
             receiving.try_collect::<()>()
         )?;
+
+        if self.drains && self.receivers > 0 {
+            let repeated = stage.far().await?.query(&self.receive).await?;
+            repeated.iter().try_for_each(|row| check.borrow_mut().receive(0, row))?;
+        }
 
         let (check, rate) = (check.borrow(), |count: u64, end: Instant| count as f64 / (end - started).as_secs_f64());
         Ok(Figures {

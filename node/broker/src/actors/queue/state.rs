@@ -2,7 +2,7 @@
 //!
 //! At rest, no waiting reader may read any of the groups on offer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
@@ -69,7 +69,8 @@ pub(super) enum Decision<R> {
 }
 
 pub(super) struct Line<R> {
-    offers: HashMap<GroupId, (Offer, ServiceId)>,
+    /// Not a hash map, which with a million groups would take twice the memory as it grows.
+    offers: BTreeMap<GroupId, (Offer, ServiceId)>,
     /// The free groups first, then each holder's; in each part the best first. Parked ones are left out.
     ranking: BTreeSet<(Option<TransactionId>, Rank, GroupId)>,
     readers: HashMap<TransactionId, Reader<R>>,
@@ -84,7 +85,7 @@ pub(super) struct Line<R> {
 impl<R> Default for Line<R> {
     fn default() -> Self {
         Self {
-            offers: HashMap::default(),
+            offers: BTreeMap::new(),
             ranking: BTreeSet::new(),
             readers: HashMap::default(),
             places: BTreeSet::new(),
