@@ -99,11 +99,6 @@ impl SqlError {
         self
     }
 
-    pub fn with_state(mut self, state: u8) -> Self {
-        self.state = state;
-        self
-    }
-
     pub fn with_effect(mut self, effect: Effect) -> Self {
         self.effect = effect;
         self

@@ -1,123 +1,151 @@
-//! The `printf` formatting of RAISERROR and FORMATMESSAGE.
+//! The `printf` formats of RAISERROR and FORMATMESSAGE: `%[flags][width][.precision][h | l | I64]type`.
 
-use std::iter::Peekable;
-use std::slice::Iter;
-use std::str::Chars;
+use std::iter::Enumerate;
+use std::slice;
 
-use crate::{ErrorKind, Result, Value};
+use crate::{ErrorKind, Result, SqlError, SqlType, Value};
 
-const MAX_MESSAGE_CHARS: usize = 2047;
+/// A longer message is cut, and ends in an ellipsis.
+const MAX_LENGTH: usize = 2047;
 
-/// Fills in `%s`, `%d`, `%i`, `%u`, `%o`, `%x` and `%X`. An argument that is NULL or missing shows as `(null)`.
-/// A message of more than 2,047 characters is cut, and ends with three dots.
-pub fn format_message(format: &str, arguments: &[Value]) -> Result<String> {
-    let usable = |value: &Value| matches!(value, Value::Null | Value::Int(_) | Value::Text(_) | Value::Binary(_));
-    if let Some(index) = arguments.iter().position(|value| !usable(value)) {
-        let message = format!("Substitution {} must be an integer, a string or a binary value.", index + 1);
-        return Err(ErrorKind::BadSubstitutionType.with(message));
+const ELLIPSIS: &str = "...";
+
+/// An argument that is NULL or missing shows as `(null)`.
+pub fn format_message(format: &str, arguments: &[(Value, SqlType)]) -> Result<String> {
+    let allowed = |ty: &SqlType| ty.is_text() || ty.is_binary() || is_integer(*ty) || *ty == SqlType::Null;
+    if let Some((_, ty)) = arguments.iter().find(|(_, ty)| !allowed(ty)) {
+        return Err(ErrorKind::BadSubstitutionType.with(format!("A {ty} cannot be substituted in a message.")));
     }
-    let mut formatter = Formatter { format: format.chars().peekable(), arguments: arguments.iter() };
-    let mut message = Vec::new();
-    while let Some(c) = formatter.format.next() {
-        if c != '%' || formatter.eat('%') {
-            message.push(c);
-        } else {
-            message.extend(formatter.substitution()?.chars());
-        }
-        if message.len() > MAX_MESSAGE_CHARS {
-            message.splice(MAX_MESSAGE_CHARS - 3.., ['.'; 3]);
-            break;
+    let mut formatter = Formatter { rest: format, arguments: arguments.iter().enumerate() };
+    let mut message = String::new();
+    // A character takes at most 4 bytes, so whatever comes after this many is cut anyway.
+    while message.len() <= 4 * MAX_LENGTH
+        && let Some(next) = formatter.take()
+    {
+        match next {
+            '%' if !formatter.eat("%") && !formatter.rest.is_empty() => message += &formatter.specification()?,
+            _ => message.push(next),
         }
     }
-    Ok(message.into_iter().collect())
+    if message.chars().count() > MAX_LENGTH {
+        message = message.chars().take(MAX_LENGTH - ELLIPSIS.len()).chain(ELLIPSIS.chars()).collect();
+    }
+    Ok(message)
+}
+
+fn is_integer(ty: SqlType) -> bool {
+    matches!(ty, SqlType::TinyInt | SqlType::SmallInt | SqlType::Int | SqlType::BigInt)
 }
 
 struct Formatter<'a> {
-    format: Peekable<Chars<'a>>,
-    arguments: Iter<'a, Value>,
+    rest: &'a str,
+    arguments: Enumerate<slice::Iter<'a, (Value, SqlType)>>,
 }
 
-/// What stands between a `%` and the letter that ends it.
-struct Specification {
-    flags: Vec<char>,
+impl<'a> Formatter<'a> {
+    fn take(&mut self) -> Option<char> {
+        let mut chars = self.rest.chars();
+        let next = chars.next();
+        self.rest = chars.as_str();
+        next
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let (taken, rest) = self.rest.split_at(self.rest.find(|next| !wanted(next)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        taken
+    }
+
+    /// The next argument, as `read` understands it. `None` if it is NULL or missing.
+    fn argument<T>(&mut self, read: impl FnOnce(&'a Value, SqlType) -> Option<T>) -> Result<Option<T>> {
+        let Some((place, (value, ty))) = self.arguments.next().filter(|(_, (value, _))| !value.is_null()) else {
+            return Ok(None);
+        };
+        read(value, *ty).map(Some).ok_or_else(|| {
+            let message = format!("Substitution {} is a {ty}, which its format does not take.", place + 1);
+            ErrorKind::SubstitutionTypeMismatch.with(message)
+        })
+    }
+
+    /// A width or a precision.
+    fn size(&mut self) -> Result<Option<usize>> {
+        let size = if self.eat("*") {
+            self.argument(|value, _| value.as_int())?.and_then(|size| usize::try_from(size).ok())
+        } else {
+            self.take_while(|next| next.is_ascii_digit()).parse().ok()
+        };
+        Ok(size.map(|size| size.min(MAX_LENGTH + 1)))
+    }
+
+    /// After the `%`.
+    fn specification(&mut self) -> Result<String> {
+        let start = self.rest;
+        let flags = self.take_while(|next| "-+0# ".contains(next));
+        let width = self.size()?.unwrap_or(0);
+        let precision = if self.eat(".") { Some(self.size()?.unwrap_or(0)) } else { None };
+        let bits = match self.take_while(|next| "hlI64".contains(next)) {
+            "h" => 16,
+            "" | "l" => 32,
+            "I64" => 64,
+            _ => return Err(bad_specification(start)),
+        };
+        let text = match self.take() {
+            Some('s') => {
+                let text = self.argument(|value, _| value.as_str())?;
+                text.map(|text| text.chars().take(precision.unwrap_or(MAX_LENGTH + 1)).collect())
+            }
+            Some(radix @ ('d' | 'i' | 'u' | 'o' | 'x' | 'X')) => {
+                let number = self.argument(|value, ty| integer(value, ty, bits))?;
+                number.map(|number| Number { flags, width, precision, bits, radix }.show(number))
+            }
+            _ => return Err(bad_specification(start)),
+        };
+        let text = text.unwrap_or_else(|| "(null)".to_owned());
+        Ok(if flags.contains('-') { format!("{text:<width$}") } else { format!("{text:>width$}") })
+    }
+}
+
+fn bad_specification(start: &str) -> SqlError {
+    ErrorKind::BadFormatSpecification
+        .with(format!("The message has no valid format at '%{start:.20}'. Write a percent sign as '%%'."))
+}
+
+/// A `bigint` needs `I64`.
+fn integer(value: &Value, ty: SqlType, bits: u32) -> Option<i64> {
+    match value {
+        Value::Binary(bytes) => Some(bytes.iter().fold(0, |number, byte| number << 8 | i64::from(*byte))),
+        _ => value.as_int().filter(|_| ty != SqlType::BigInt || bits == 64),
+    }
+}
+
+struct Number<'a> {
+    flags: &'a str,
     width: usize,
+    /// The fewest digits.
     precision: Option<usize>,
     bits: u32,
+    radix: char,
 }
 
-impl Formatter<'_> {
-    fn eat(&mut self, wanted: char) -> bool {
-        self.format.next_if_eq(&wanted).is_some()
-    }
-
-    /// A width or a precision. Nothing longer than a message can show, so that is where it stops growing.
-    fn size(&mut self) -> usize {
-        const MOST: usize = MAX_MESSAGE_CHARS + 1;
-        if self.eat('*') {
-            return self.arguments.next().and_then(Value::as_int).unwrap_or(0).clamp(0, MOST as i64) as usize;
-        }
-        let digits = std::iter::from_fn(|| self.format.next_if(char::is_ascii_digit)?.to_digit(10));
-        digits.fold(0, |size, digit| MOST.min(10 * size + digit as usize))
-    }
-
-    fn specification(&mut self) -> Specification {
-        let mut flags = Vec::new();
-        while let Some(flag) = self.format.next_if(|&c| "-+0# ".contains(c)) {
-            flags.extend(Some(flag).filter(|flag| !flags.contains(flag)));
-        }
-        let width = self.size();
-        let precision = self.eat('.').then(|| self.size());
-        let bits = match self.format.next_if(|&c| "hlI".contains(c)) {
-            Some('h') => 16,
-            Some('I') if self.eat('6') && self.eat('4') => 64,
-            _ => 32,
-        };
-        Specification { flags, width, precision, bits }
-    }
-
-    fn substitution(&mut self) -> Result<String> {
-        let specification = self.specification();
-        let letter = self.format.next_if(|&c| "sdiuoxX".contains(c)).ok_or_else(|| {
-            ErrorKind::BadFormatSpecification
-                .with("A '%' in the message starts no valid substitution. Write it as '%%'.")
-        })?;
-        let text = match (self.arguments.next(), letter) {
-            (None | Some(Value::Null), _) => "(null)".to_owned(),
-            (Some(Value::Text(text)), 's') => {
-                text.chars().take(specification.precision.unwrap_or(MAX_MESSAGE_CHARS + 1)).collect()
-            }
-            (Some(Value::Int(number)), _) if letter != 's' => specification.integer(*number, letter),
-            (Some(Value::Binary(bytes)), _) if letter != 's' => {
-                specification.integer(bytes.iter().fold(0, |number, &byte| number << 8 | i64::from(byte)), letter)
-            }
-            _ => {
-                let message = format!("An argument's type does not suit its substitution, %{letter}.");
-                return Err(ErrorKind::SubstitutionTypeMismatch.with(message));
-            }
-        };
-        let width = specification.width;
-        Ok(if specification.has('-') { format!("{text:<width$}") } else { format!("{text:>width$}") })
-    }
-}
-
-impl Specification {
-    fn has(&self, flag: char) -> bool {
-        self.flags.contains(&flag)
-    }
-
-    fn integer(&self, number: i64, letter: char) -> String {
-        let unsigned = if number < 0 { number as u64 & u64::MAX >> (64 - self.bits) } else { number as u64 };
-        let marked = |mark| if self.has('#') && number != 0 { mark } else { "" };
-        let (prefix, digits) = match letter {
+impl Number<'_> {
+    fn show(&self, number: i64) -> String {
+        let has = |flag| self.flags.contains(flag);
+        let unsigned = number.cast_unsigned() & (u64::MAX >> (64 - self.bits));
+        let marked = |mark| if has('#') && unsigned != 0 { mark } else { "" };
+        let (prefix, digits) = match self.radix {
             'u' => ("", unsigned.to_string()),
             'o' => (marked("0"), format!("{unsigned:o}")),
             'x' => (marked("0x"), format!("{unsigned:x}")),
             'X' => (marked("0X"), format!("{unsigned:X}")),
             _ if number < 0 => ("-", number.unsigned_abs().to_string()),
-            _ if self.has('+') => ("+", number.to_string()),
-            _ => (if self.has(' ') { " " } else { "" }, number.to_string()),
+            _ if has('+') => ("+", number.to_string()),
+            _ => (if has(' ') { " " } else { "" }, number.to_string()),
         };
-        let zero_filled = if self.has('0') && !self.has('-') { self.width.saturating_sub(prefix.len()) } else { 0 };
-        format!("{prefix}{digits:0>least$}", least = self.precision.unwrap_or(zero_filled))
+        let zeros_to = if has('0') && !has('-') { self.width.saturating_sub(prefix.len()) } else { 0 };
+        format!("{prefix}{digits:0>0$}", self.precision.unwrap_or(zeros_to))
     }
 }

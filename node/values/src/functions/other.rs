@@ -31,7 +31,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("ISNUMERIC", &[Any], Type(SqlType::Int), |call| Ok(Value::Int(is_numeric(call).into())))
         .seeing_nulls(),
     Function::new("FORMATMESSAGE", &[Any], Type(SqlType::nvarchar(2047)), |call| match call.arguments {
-        [Value::Text(format), arguments @ ..] => format_message(format, arguments).map(Value::from),
+        [Value::Text(format), arguments @ ..] => {
+            let typed: Vec<_> = arguments.iter().cloned().zip((1..).map(|index| call.type_of(index))).collect();
+            format_message(format, &typed).map(Value::from)
+        }
         [Value::Null, ..] => Ok(Value::Null),
         _ => Err(SqlError::unsupported("FORMATMESSAGE with a message number")),
     })

@@ -193,7 +193,7 @@ fn messages() {
         %d | 'a' => !2786
         %s | 1.5 => !2748
         %z => !2787";
-    check(cases, |input| format_message(input[0], &input[1..].iter().map(|text| value(text).0).collect::<Vec<_>>()));
+    check(cases, |input| format_message(input[0], &input[1..].iter().map(|text| value(text)).collect::<Vec<_>>()));
     assert_eq!(format_message(&"x".repeat(3000), &[]), Ok(format!("{}...", "x".repeat(2044))));
 }
 
