@@ -118,6 +118,10 @@ impl Endpoint {
             return Arrival { fault, ..nothing(0, Verdict::Failed(Fault::out_of_step())) };
         }
         match self.inbound.far {
+            // Its far side has ended or been told, and ignores this answer, unless a restore has made it forget that.
+            Far::Open | Far::Ended | Far::Failed if self.is_closed() && admitted.farewell.is_none() => {
+                return nothing(0, Verdict::Failed(Fault::far_endpoint_gone()));
+            }
             Far::Ended if !self.is_ended() => return nothing(expected, Verdict::Accepted),
             Far::Ended | Far::Failed => return nothing(admitted.run_end, Verdict::Accepted),
             Far::Abandoned => return nothing(expected, Verdict::Failed(Fault::far_endpoint_failed())),

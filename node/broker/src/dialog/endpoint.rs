@@ -285,7 +285,7 @@ impl Endpoint {
         self.outbound.ending.is_some()
     }
 
-    fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         match self.outbound.ending {
             None => false,
             Some(Ending::Cleaned) => true,

@@ -109,6 +109,10 @@ impl<'a> Edit<'a> {
     }
 
     pub fn fail(&mut self, far: Far, fault: &Fault) -> Result<()> {
+        if self.endpoint.is_ended() && *fault == Fault::out_of_step() {
+            let conversation = self.endpoint.identity.conversation;
+            tracing::warn!(%conversation, "an ended dialog is out of step with its far side, and drops what it has not delivered");
+        }
         if self.endpoint.fail(far) { self.enqueue_error(fault) } else { Ok(()) }
     }
 

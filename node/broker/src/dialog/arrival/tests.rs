@@ -1,6 +1,6 @@
 use super::*;
 use crate::dialog::testing::{TARGET_BROKER, endpoint, envelope, fault, message, run};
-use crate::dialog::{Ending, Message, Run};
+use crate::dialog::{Ending, Farewell, Message, Run};
 use crate::{State, Timestamp};
 
 fn admitted(sequences: Range<u64>) -> Admitted {
@@ -76,10 +76,13 @@ fn an_error_after_a_gap_is_held_and_not_asked_for_again_at_once() {
 }
 
 #[test]
-fn whatever_arrives_for_an_ended_endpoint_is_dropped_silently() {
+fn an_ended_endpoint_drops_what_arrives_silently_until_it_has_closed() {
     let mut target = target_having(1);
+    target.bid_farewell(Farewell::EndDialog);
     target.outbound.ending = Some(Ending::Ended);
     assert_eq!(arrive(&mut target, admitted(1..3)), (vec![], 3, Verdict::Accepted));
+    target.inbound.is_farewell_done = true;
+    assert_eq!(arrive(&mut target, admitted(1..3)), (vec![], 0, Verdict::Failed(Fault::far_endpoint_gone())));
     assert_eq!(arrive(&mut target, ending_in(Far::Failed, 3..4)), (vec![], 4, Verdict::Accepted));
 }
 
