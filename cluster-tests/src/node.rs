@@ -1,6 +1,7 @@
 //! One real node.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
@@ -76,6 +77,23 @@ impl Node {
     /// A new session as `sa`, in `master`.
     pub async fn connect(&self) -> Result<Sql> {
         Ok(Sql::connect(self.ports.sql, PASSWORD).await?)
+    }
+
+    /// Runs a command of the binary, such as `backup`, against the node as `sa`.
+    pub async fn client(&self, arguments: &[&str], input: &str) -> Result<Finished> {
+        let mut command = duologue();
+        command.args(arguments).arg(format!("--server={}", self.ports.sql)).env(PASSWORD_VARIABLE, PASSWORD);
+        Process::run(&mut command, input).await
+    }
+
+    /// Kills it, and starts it from the backup alone. Gives what `duologue restore` printed.
+    pub async fn restore(&mut self, backup: &Path, flags: &[&str]) -> Result<String> {
+        self.kill().await?;
+        fs::remove_dir_all(&self.data)?;
+        let mut command = duologue();
+        command.arg("restore").arg(backup).arg("--data").arg(&self.data).args(flags);
+        let report = Process::run(&mut command, "").await?.with_code(0)?;
+        self.start().await.map(|()| report)
     }
 
     /// The statement that routes `service` to this node.

@@ -33,6 +33,14 @@ pub struct Finished {
     pub stderr: String,
 }
 
+impl Finished {
+    /// Gives its standard output, unless it ended with another code.
+    pub fn with_code(self, code: i32) -> Result<String> {
+        ensure!(self.code == Some(code), "the exit code is not {code}: {self:?}");
+        Ok(self.stdout)
+    }
+}
+
 impl Process {
     /// Its standard input stays open until it is dropped or finished.
     pub fn spawn(command: &mut Command) -> Result<Self> {

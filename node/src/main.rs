@@ -10,13 +10,17 @@
 //!
 //! Read [`node`] first, which joins them, and then [`serve`]. Each command has a module of its name.
 
+mod backup;
 mod bench;
 mod certs;
+mod config;
 mod connection;
 mod demo;
 mod diagnose;
+mod logging;
 mod node;
 mod password;
+mod ping;
 mod print;
 mod process;
 mod run;
@@ -24,9 +28,16 @@ mod serve;
 mod shell;
 mod site;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
+
+use logging::Logging;
+use process::Exit;
+use serve::settings;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,26 +52,65 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(display_order = 0)]
     Serve(serve::Args),
     Run(run::Args),
     Shell(shell::Args),
     Diagnose(diagnose::Args),
+    Ping(ping::Args),
+    Backup(backup::Args),
+    Restore(backup::restore::Args),
+    Check(backup::check::Args),
     Bench(bench::Args),
     Certs(certs::Args),
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Print the script that completes this command's words in a shell
+    Completions {
+        shell: Shell,
+    },
     Demo(demo::Args),
 }
 
 fn main() -> ExitCode {
-    let Cli { command } = Cli::parse();
-    process::run(async {
-        match command {
+    let command = read_command();
+    let logging = if let Ok(Command::Serve(args)) = &command { args.logging } else { Logging::default() };
+    process::run(logging, async {
+        match command? {
             Command::Serve(args) => serve::serve(args).await,
             Command::Run(args) => run::run(args).await,
             Command::Shell(args) => shell::shell(args).await,
             Command::Diagnose(args) => diagnose::diagnose(args).await,
+            Command::Ping(args) => ping::ping(args).await,
+            Command::Backup(args) => backup::backup(args).await,
+            Command::Restore(args) => backup::restore::restore(args).await,
+            Command::Check(args) => backup::check::check(args),
             Command::Bench(args) => bench::bench(args).await,
             Command::Certs(args) => certs::certs(args),
+            Command::Config(command) => config::config(command),
+            Command::Completions { shell } => print_completions(shell),
             Command::Demo(args) => demo::demo(args).await,
         }
     })
+}
+
+/// If the flags name a configuration file, they are read again over its values.
+fn read_command() -> Result<Command> {
+    let grammar = || Cli::command().mut_subcommand("serve", settings::with_variables);
+    let parse = |grammar: clap::Command| Cli::from_arg_matches(&grammar.get_matches()).map(|cli| cli.command);
+    match parse(grammar())? {
+        Command::Serve(serve::Args { config: Some(path), .. }) => {
+            let file = settings::File::read(&path)?;
+            Ok(parse(grammar().mut_subcommand("serve", |serve| file.as_defaults_of(serve)))?)
+        }
+        command => Ok(command),
+    }
+}
+
+fn print_completions(shell: Shell) -> Result<Exit> {
+    // It would panic if it wrote to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "duologue", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(Exit::Success)
 }

@@ -1,15 +1,13 @@
-//! What every command shares: the runtime, logs, signals and exit codes.
+//! What every command shares: the runtime, signals and exit codes.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
+use crate::logging::Logging;
 use crate::print::text::one_line;
 
 /// How a command ended. The codes above 128 are those that a shell gives for the signal.
@@ -27,11 +25,11 @@ pub enum Exit {
 }
 
 /// Runs a command on an actix system, and reports its error in one line.
-pub fn run(command: impl Future<Output = Result<Exit>>) -> ExitCode {
+pub fn run(logging: Logging, command: impl Future<Output = Result<Exit>>) -> ExitCode {
     abort_on_panic();
-    log_to_stderr();
+    logging.start();
     let system = actix_rt::System::new();
-    let exit = system.block_on(command).unwrap_or_else(report);
+    let exit = system.block_on(command).unwrap_or_else(|error| report(&error, logging));
     // Dropping it would wait for name lookups and hashes that nobody wants any more.
     std::mem::forget(system);
     ExitCode::from(exit as u8)
@@ -46,22 +44,15 @@ fn abort_on_panic() {
     }));
 }
 
-fn log_to_stderr() {
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        // The fallback would panic if stderr is closed.
-        .log_internal_errors(false);
-    let levels = Targets::new().with_default(Level::ERROR).with_target("duologue", Level::INFO);
-    tracing_subscriber::registry().with(lines).with(levels).init();
-}
-
-fn report(error: anyhow::Error) -> Exit {
+fn report(error: &anyhow::Error, logging: Logging) -> Exit {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::OutputClosed;
     }
-    writeln!(io::stderr(), "error: {}", one_line(&format!("{error:#}"))).ok();
+    if logging.is_json() {
+        tracing::error!("{error:#}");
+    } else {
+        writeln!(io::stderr(), "error: {}", one_line(&format!("{error:#}"))).ok();
+    }
     Exit::Trouble
 }
 

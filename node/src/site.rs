@@ -50,6 +50,12 @@ impl Site {
     pub async fn start(&mut self) -> Result<()> {
         let address = self.address.to_string();
         let mut command = Command::new(std::env::current_exe()?);
+        // The user's settings are meant for the user's own node. Only the one that a benchmark may vary is passed on.
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(|name| name.starts_with("DUOLOGUE_") && name != "DUOLOGUE_ARBITERS") {
+                command.env_remove(name);
+            }
+        }
         command
             .args(["serve", "--sql", &address, "--quic", &address, "--http", "127.0.0.1:0", "--stop-with-stdin"])
             .arg("--data")

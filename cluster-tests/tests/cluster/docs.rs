@@ -2,18 +2,31 @@
 //!
 //! Each page has a node of its own, on which `duologue run` runs each `sql` block in turn, as a script. If a `text`
 //! block follows with no prose between them, it is all that the script prints. Otherwise the script has to succeed.
+//! The tutorial has two nodes, and each of its scripts names one.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use duologue_cluster_tests::{Process, duologue, repository};
+use duologue_cluster_tests::{Cluster, Finished, Process, duologue, repository};
+
+const TUTORIAL: &str = "docs/tutorial.md";
 
 #[derive(Debug, PartialEq)]
 struct Example {
     line: usize,
     script: String,
     shown_output: Option<String>,
+}
+
+impl Example {
+    fn check(&self, page: &Path, run: Finished) {
+        let (printed, place) = (run.stdout + &run.stderr, format!("{}:{}", page.display(), self.line));
+        match &self.shown_output {
+            Some(shown) => assert!(printed == *shown, "the example at {place} prints:\n{printed}"),
+            None => assert!(run.code == Some(0), "the example at {place} fails:\n{printed}"),
+        }
+    }
 }
 
 fn examples(page: &str) -> Vec<Example> {
@@ -40,13 +53,11 @@ fn examples(page: &str) -> Vec<Example> {
 /// Gives the number of examples.
 async fn check_page(page: &Path) -> Result<usize> {
     let (examples, data) = (examples(&fs::read_to_string(page)?), tempfile::tempdir()?);
-    for Example { line, script, shown_output } in &examples {
-        let run = Process::run(duologue().args(["run", "-", "--data"]).arg(data.path()), script).await?;
-        let (printed, place) = (run.stdout + &run.stderr, format!("{}:{line}", page.display()));
-        match shown_output {
-            Some(shown) => assert!(printed == *shown, "the example at {place} prints:\n{printed}"),
-            None => assert!(run.code == Some(0), "the example at {place} fails:\n{printed}"),
-        }
+    for example in &examples {
+        example.check(
+            page,
+            Process::run(duologue().args(["run", "-", "--data"]).arg(data.path()), &example.script).await?,
+        );
     }
     Ok(examples.len())
 }
@@ -56,9 +67,23 @@ async fn every_example_runs_and_prints_what_is_shown() -> Result<()> {
     assert!(check_page(&repository().join("README.md")).await? > 0);
     for entry in fs::read_dir(repository().join("docs"))? {
         let page = entry?.path();
-        if page.extension().is_some_and(|extension| extension == "md") {
+        if page.extension().is_some_and(|extension| extension == "md") && !page.ends_with(TUTORIAL) {
             check_page(&page).await?;
         }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_tutorial_works_across_two_nodes() -> Result<()> {
+    let (cluster, page) = (Cluster::start(["shop", "depot"]).await?, repository().join(TUTORIAL));
+    let [shop, depot] = &cluster.nodes;
+    let text = fs::read_to_string(&page)?.replace("127.0.0.1:14331", &shop.ports.quic.to_string());
+    let examples = examples(&text.replace("127.0.0.1:14341", &depot.ports.quic.to_string()));
+    assert!(examples.last().is_some_and(|last| last.shown_output.is_some()));
+    for example in examples {
+        let node = if example.script.starts_with("-- On the shop") { shop } else { depot };
+        example.check(&page, node.client(&["run", "-"], &example.script).await?);
     }
     Ok(())
 }

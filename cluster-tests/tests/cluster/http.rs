@@ -357,6 +357,7 @@ async fn malformed_slow_and_oversized_requests_are_refused() -> Result<()> {
     oversized.as_file().set_len((64 << 20) + 1)?;
     let upload = Api::of(node).with(["--data-binary", &format!("@{}", oversized.path().display())]);
     assert_eq!([upload.get("/v1/sql").await?.0, Api::of(node).get("/healthz").await?.0], [413, 200]);
+    assert!(!node.log().contains("ERROR"), "a client's fault is logged as the node's");
     Ok(())
 }
 

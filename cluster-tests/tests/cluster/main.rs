@@ -1,7 +1,9 @@
 //! Tests of the `duologue` binary, as its users meet it.
 
 mod activation;
+mod backup;
 mod bench;
+mod configuration;
 mod damage;
 mod delivery;
 mod demo;
@@ -21,3 +23,4 @@ mod serve;
 mod shell;
 mod side;
 mod stand_in;
+mod upgrades;

@@ -3,23 +3,18 @@
 use std::sync::Arc;
 
 use actix::{Arbiter, ArbiterHandle};
-use duologue_store::{Key, Snapshot, Store};
+use duologue_store::Store;
 use duologue_transport::{ConnectionReport, Gate, Handler, Listening, Network};
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::router::Reception;
-use crate::actors::{group, queue, router, timers, transmission};
-use crate::catalog::{Database, Document, NodeEndpoint, Object};
-use crate::chance::HashMap;
-use crate::dialog::Attention;
-use crate::keys::{self, Fields, Space};
+use crate::actors::{queue, router};
+use crate::awakening::Awakening;
+use crate::catalog::{Document, NodeEndpoint, Object};
 use crate::node::{Node, Pending};
 use crate::{ActivationTask, ForwardedMessage, MonitorReport};
-use crate::{
-    Catalog, DatabaseId, Error, GroupId, LastingLocks, LockWait, Result, Timestamp, Transaction, configuration,
-    counters, record, sweep,
-};
+use crate::{Catalog, DatabaseId, Error, LastingLocks, LockWait, Result, Timestamp, Transaction, backup, record};
 
 /// Checks message bodies, for which the layer above has the means.
 pub trait BodyValidator: Send + Sync {
@@ -54,16 +49,13 @@ impl Broker {
         }
         let (catalog, snapshot) = (broker.catalog(), broker.0.store.snapshot());
         broker.0.network.admit(catalog.guests());
-        // Every queue is seeded before anything can arrive in it.
-        let mut unfinished = Vec::new();
-        for database in catalog.brokers() {
-            unfinished.extend(broker.seed_queues(database, &snapshot)?.into_iter().map(|group| (database.id, group)));
-        }
-        for database in catalog.brokers() {
-            broker.resume(database.id, &snapshot)?;
-        }
+        backup::discard_unfinished_restores(&broker.0, &snapshot)?;
+        let awakenings = catalog.brokers().map(|database| Awakening::read(database, &snapshot));
+        let mut awakenings = awakenings.collect::<Result<Vec<_>>>()?;
+        awakenings.iter_mut().for_each(|awakening| awakening.seed_queues(&broker.0));
+        awakenings.iter_mut().for_each(|awakening| awakening.load_transmission_queue(&broker.0));
         let (pending, published) = Pending::awaited();
-        unfinished.into_iter().for_each(|key| broker.0.group(key).tell(group::Request::Publish(pending.clone())));
+        awakenings.into_iter().try_for_each(|awakening| awakening.resume(&broker.0, &snapshot, &pending))?;
         drop(pending);
         published.await;
         Ok(broker)
@@ -115,11 +107,6 @@ impl Broker {
         self.0.next_serial().map(u64::from)
     }
 
-    /// 0, then 1, and so on for each key, whatever becomes of the transactions that use the numbers.
-    pub fn take_number(&self, key: &Key) -> Result<u64> {
-        counters::take(&self.0.store, key, 1).map(|taken| taken.start)
-    }
-
     /// The procedures to run for activation. Only the first caller gets them.
     pub fn activation_tasks(&self) -> Option<mpsc::UnboundedReceiver<ActivationTask>> {
         self.0.tasks.lock().take()
@@ -163,34 +150,6 @@ impl Broker {
     /// Nothing is committed from now on, and the actors stop.
     pub fn close(&self) {
         self.0.close();
-    }
-
-    /// Gives the groups that had an END or a MOVE to finish.
-    fn seed_queues(&self, database: &Database, snapshot: &Snapshot) -> Result<Vec<GroupId>> {
-        let (mut waiting, mut unfinished) = (HashMap::<_, Vec<_>>::default(), Vec::new());
-        for row in snapshot.prefix(&keys::space(database.id, Space::Attention)) {
-            let (key, value) = row?;
-            let (group, Attention { service, rank }) = (GroupId(Fields::of(&key).guid()?), record::decode(&value)?);
-            match (database.services.get(service), rank) {
-                (Some(its), Some(rank)) => waiting.entry(its.queue).or_default().push((group, service, rank)),
-                _ => unfinished.push(group),
-            }
-        }
-        for (queue, groups) in waiting {
-            self.0.queue((database.id, queue)).do_send(queue::Request::Seed(groups));
-        }
-        Ok(unfinished)
-    }
-
-    fn resume(&self, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
-        if let Some(backlog) = transmission::Backlog::of(snapshot, database)? {
-            self.0.transmission_queue(database).do_send(transmission::Request::Load(Box::new(backlog)));
-        }
-        self.0.timers(database).do_send(timers::Scheduled(Timestamp::default()));
-        if snapshot.get(&keys::space(database, Space::Sweep))?.is_some() {
-            sweep::start(&self.0, database, Pending::default());
-        }
-        configuration::resume(&self.0, database, snapshot)
     }
 }
 

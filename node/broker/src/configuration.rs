@@ -89,7 +89,8 @@ pub(crate) fn ask(node: &Arc<Node>, database: &Database, lack: Lack, envelope: &
 /// Takes up the questions that the node had when it stopped.
 pub(crate) fn resume(node: &Arc<Node>, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
     for row in snapshot.prefix(&keys::space(database, Space::Question)) {
-        record::decode::<Question>(&row?.1)?.start(node);
+        // A restored database has another id than the one stored here.
+        Question { database, ..record::decode(&row?.1)? }.start(node);
     }
     Ok(())
 }

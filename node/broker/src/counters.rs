@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::keys::{self, Space};
 use crate::node::try_commit;
-use crate::{DatabaseId, Result, record};
+use crate::{DatabaseId, Result, Serial, record};
 
 /// Takes the next `count` numbers of the counter at `key`, which starts at 0.
 pub(crate) fn take(store: &Store, key: &Key, count: u64) -> Result<Range<u64>> {
@@ -32,6 +32,12 @@ pub(crate) struct Serials(Mutex<Range<u64>>);
 
 impl Serials {
     const BLOCK: u64 = 1 << 16;
+
+    /// Makes every later number greater than this one.
+    pub fn pass(&self, store: &Store, serial: Serial) -> Result<()> {
+        let next = self.take(store, 1)?;
+        self.take(store, serial.0.saturating_sub(next)).map(drop)
+    }
 
     /// The first of `count` consecutive numbers.
     pub fn take(&self, store: &Store, count: u64) -> Result<u64> {

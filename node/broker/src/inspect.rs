@@ -57,7 +57,8 @@ impl Inspector {
 
     pub fn endpoints_within(self, serials: Range<Serial>) -> impl Iterator<Item = Result<Endpoint>> + Send {
         self.identities(serials, Direction::Forward).filter_map(move |row| {
-            let endpoint = row.and_then(|(_, record)| self.endpoint_of_serial(self.node.identities.learn(&record)?));
+            let endpoint = row
+                .and_then(|(_, record)| self.endpoint_of_serial(self.node.identities.learn(self.database, &record)?));
             endpoint.map(|endpoint| endpoint.filter(Endpoint::is_visible)).transpose()
         })
     }

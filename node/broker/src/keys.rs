@@ -40,6 +40,8 @@ pub(crate) enum Space {
     Parked,
     /// queue: the last error of its activation procedure.
     ActivationError,
+    /// database, under the node's id: its keys are being restored, and are rubbish if the node stops meanwhile.
+    Restoring,
     Foreign = 0x80,
 }
 
@@ -76,6 +78,10 @@ pub(crate) fn catalog(database: DatabaseId, kind: Kind, id: i32) -> Key {
     key(database, Space::Catalog, [&[kind as u8], &id.to_be_bytes()])
 }
 
+pub(crate) fn database(id: DatabaseId) -> Key {
+    catalog(DatabaseId::NODE, Kind::Database, id.0)
+}
+
 pub(crate) fn counter(database: DatabaseId, kind: Kind) -> Key {
     key(database, Space::Counter, [&[kind as u8]])
 }
@@ -110,6 +116,16 @@ pub(crate) fn parked(database: DatabaseId, service: ServiceId, group: GroupId) -
 
 pub(crate) fn activation_error(database: DatabaseId, queue: ObjectId) -> Key {
     key(database, Space::ActivationError, [&queue.0.to_be_bytes()])
+}
+
+pub(crate) fn restoring(database: DatabaseId) -> Key {
+    key(DatabaseId::NODE, Space::Restoring, [&database.0.to_be_bytes()])
+}
+
+/// The same key in another database. `None` if it is too short to be a key.
+pub(crate) fn moved_to(database: DatabaseId, mut key: Key) -> Option<Key> {
+    *key.first_chunk_mut()? = database.0.to_be_bytes();
+    Some(key)
 }
 
 pub(crate) fn identity(database: DatabaseId, serial: Serial) -> Key {

@@ -15,6 +15,8 @@
 //! 6. A receipt goes back. The TransmissionQueue deletes what it acknowledges, and holds the rest with the reason.
 
 mod actors;
+mod awakening;
+pub mod backup;
 mod broker;
 pub mod catalog;
 pub mod chance;

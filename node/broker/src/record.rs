@@ -1,7 +1,7 @@
 //! Stored values, in bincode. The order of a stored type's fields and variants is part of the data format.
 
 use bytes::Bytes;
-use duologue_store::Store;
+use duologue_store::{Snapshot, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,6 +40,12 @@ pub(crate) trait Source {
 }
 
 impl Source for Store {
+    fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.get(key)?)
+    }
+}
+
+impl Source for Snapshot {
     fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>> {
         Ok(self.get(key)?)
     }

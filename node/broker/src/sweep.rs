@@ -129,6 +129,12 @@ fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
     }
 }
 
+/// Gives both sides an Error. One that has been ended can send none, and drops what it has not delivered.
+pub(crate) async fn fail(node: &Arc<Node>, database: DatabaseId, endpoint: &Endpoint, fault: Fault) -> Result<()> {
+    let far = (!endpoint.is_ended()).then(|| fault.clone());
+    carry_out(node, database, endpoint, &Doom::Fail { here: fault, far }, None).await
+}
+
 async fn carry_out(
     node: &Arc<Node>,
     database: DatabaseId,

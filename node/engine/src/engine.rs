@@ -160,3 +160,8 @@ impl Engine {
         &self.0.programs
     }
 }
+
+/// For work that blocks.
+pub(crate) async fn off_arbiter<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_broker::Error::Stopped).numbered())
+}

@@ -129,8 +129,7 @@ async fn database(broker: &Broker, database: &catalog::Database) -> duologue_bro
             schema: schemas::name_of(database, object.name.schema).unwrap_or_default().to_owned(),
             name: object.name.name.clone(),
             is_enabled: options.is_enabled,
-            disabled_reason: (!options.is_enabled)
-                .then(|| options.disabled_reason.clone().unwrap_or_else(|| "Its STATUS was set to OFF.".into())),
+            disabled_reason: options.why_off().map(Into::into),
             ready_messages: health.ready_messages,
             oldest_message_seconds: health.oldest_message.map(|time| broker.now().since(time).as_secs()),
             messages_received: health.activity.messages_received,

@@ -12,11 +12,11 @@ use crate::process::{Exit, StopSignals};
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// Run on this data directory, which no node may be serving
+    /// Use this data directory, which no node may be serving
     #[arg(long, value_name = "DIR", conflicts_with_all = ["server", "login", "ca", "trust_server_certificate"])]
     data: Option<PathBuf>,
 
-    /// Run on this node
+    /// Use this running node
     #[arg(long, value_name = "HOST:PORT")]
     server: Option<String>,
 
@@ -48,6 +48,11 @@ impl Target {
                 self.embed(data.path(), signals, work).await
             }
         }
+    }
+
+    /// For a command that must not make a data directory.
+    pub fn require_data(&self) -> Result<()> {
+        Ok(self.data.as_deref().map_or(Ok(()), duologue_store::Store::require)?)
     }
 
     pub fn names_database(&self) -> bool {

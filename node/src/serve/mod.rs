@@ -2,6 +2,7 @@
 
 mod credentials;
 mod listen;
+pub mod settings;
 mod tls;
 
 use std::io::{self, Write};
@@ -9,13 +10,14 @@ use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use directories::ProjectDirs;
 use duologue_engine::{Engine, VERSION};
 use duologue_tds::{Limits, TlsPolicy};
-use duologue_transport::{ListenerStatus, Network};
+use duologue_transport::{Identity, ListenerStatus, Network};
 use tokio::sync::oneshot;
 
+use crate::logging::Logging;
 use crate::node::{Node, OWN_CERTS};
 use crate::password::USER;
 use crate::process::{Exit, StopSignals};
@@ -30,6 +32,10 @@ pub const READY: &str = "Ready.";
 /// The first start takes the password of the login `sa` from DUOLOGUE_SA_PASSWORD, or generates one and shows it once.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A TOML file whose keys are these flags. A flag counts before its variable, and that before the file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
     /// The data directory [default: `duologue` in the user's data folder, such as ~/.local/share]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -54,12 +60,19 @@ pub struct Args {
     http: SocketAddr,
 
     /// The threads that run sessions and actors. More than one pays only with several busy databases
-    #[arg(long, value_name = "COUNT", default_value = "1", env = "DUOLOGUE_ARBITERS")]
+    #[arg(long, value_name = "COUNT", default_value = "1")]
     arbiters: NonZeroU16,
 
     /// With less free space than this on its disk, the node takes no new data
     #[arg(long, value_name = "MIB", default_value = "256")]
     disk_reserve: u32,
+
+    #[command(flatten)]
+    pub logging: Logging,
+
+    /// Where a first start finds the password of `sa`, unless DUOLOGUE_SA_PASSWORD is set
+    #[arg(long, value_name = "FILE")]
+    sa_password_file: Option<PathBuf>,
 
     /// Replace the password of `sa`, as on a first start
     #[arg(long)]
@@ -68,6 +81,17 @@ pub struct Args {
     /// Stop when standard input closes, so that the node cannot outlive the program that started it
     #[arg(long)]
     stop_with_stdin: bool,
+}
+
+impl Args {
+    /// Finds what would stop a start, without touching a port or the data.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.sql != self.http || self.sql.port() == 0, "sql and http cannot both be {}", self.sql);
+        ensure!(!self.data.as_deref().is_some_and(Path::is_file), "data names a file, and not a folder");
+        self.sa_password_file.as_deref().map(credentials::read_file).transpose()?;
+        self.certs.as_deref().map(Identity::load).transpose()?;
+        self.tls.check_files()
+    }
 }
 
 pub async fn serve(args: Args) -> Result<Exit> {
@@ -112,7 +136,7 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: Listener
     let tls = args.tls.load(args.sql, &certs)?;
     // A taken port ends the start before a password is generated, and no client gets in before there is one.
     let (sql, http) = (Port::claim("--sql", args.sql)?, Port::claim("--http", args.http)?);
-    credentials::establish(engine, args.reset_password).await?;
+    credentials::establish(engine, args.sa_password_file.as_deref(), args.reset_password).await?;
     let (http, sql) = (http.listen()?, sql.listen()?);
     let is_https = args.tls.covers_http(args.http);
     let url = format!("{}://{}", if is_https { "https" } else { "http" }, http.local_addr()?);

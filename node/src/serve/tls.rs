@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use duologue_tds::{ServerTls, TlsPolicy};
 use duologue_transport::certs::{CA_CERT, NODE_CERT, NODE_KEY};
 
@@ -18,11 +18,11 @@ pub struct TlsArgs {
     http_tls: Option<bool>,
 
     /// The certificate that SQL clients are shown, then any intermediate ones (PEM) [default: the node's own]
-    #[arg(long, value_name = "FILE", requires = "sql_key")]
+    #[arg(long, value_name = "FILE")]
     sql_cert: Option<PathBuf>,
 
     /// The key of --sql-cert (PEM)
-    #[arg(long, value_name = "FILE", requires = "sql_cert")]
+    #[arg(long, value_name = "FILE")]
     sql_key: Option<PathBuf>,
 }
 
@@ -47,9 +47,24 @@ impl TlsArgs {
 
     /// `certs` is the node's own folder of certificates.
     pub fn load(&self, listener: SocketAddr, certs: &Path) -> Result<ServerTls> {
+        self.check_pair()?;
         let certificate = self.sql_cert.clone().unwrap_or_else(|| certs.join(NODE_CERT));
         let key = self.sql_key.clone().unwrap_or_else(|| certs.join(NODE_KEY));
         Ok(ServerTls::load(&certificate, &key, self.policy(listener))?)
+    }
+
+    /// Not left to clap, since one of the two may be a flag and the other in the configuration file.
+    fn check_pair(&self) -> Result<()> {
+        ensure!(self.sql_cert.is_some() == self.sql_key.is_some(), "--sql-cert and --sql-key must be given together");
+        Ok(())
+    }
+
+    pub fn check_files(&self) -> Result<()> {
+        self.check_pair()?;
+        if let Some((certificate, key)) = self.sql_cert.as_ref().zip(self.sql_key.as_ref()) {
+            ServerTls::load(certificate, key, TlsPolicy::Required)?;
+        }
+        Ok(())
     }
 
     /// For the lines that a starting node prints.

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use crate::{Disk, RealDisk, StoreError, fjall_folder, log};
 
-const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 1;
 const FORMAT_LABEL: &str = "duologue data format ";
 const FORMAT: &str = "FORMAT";
 /// Written first and renamed to `FORMAT` last, so that an interrupted creation differs from a damaged store.
 const UNFINISHED_FORMAT: &str = "FORMAT.new";
+/// Takes its place in a restore, whose leftovers a start must not turn into an empty node.
+const UNFINISHED_RESTORE: &str = "FORMAT.restoring";
 const LOCK: &str = "LOCK";
 const LOG: &str = "log";
 const CHECKPOINT: &str = "checkpoint";
@@ -22,26 +24,39 @@ const OWNER_ONLY: u32 = 0o700;
 /// A data directory, locked until this is dropped.
 pub(crate) struct Directory {
     root: RealDisk,
-    is_new: bool,
+    /// The file that is to become `FORMAT`, in a new one.
+    unfinished: Option<&'static str>,
     lock: File,
 }
 
 impl Directory {
     /// Locks the directory, and checks it or begins to create it.
     pub fn acquire(path: &Path) -> Result<Self, StoreError> {
-        create_folder(path)?;
-        let root = RealDisk::new(path);
-        // Before the lock, so that someone else's folder is left as it was.
-        refuse_foreign(&root)?;
-        let lock = lock(path)?;
-        let is_new = !root.list()?.iter().any(|name| name == FORMAT);
-        let directory = Self { root, is_new, lock };
-        if is_new {
-            directory.begin_creation()?;
-        } else {
-            directory.check()?;
+        let (root, lock, names) = enter(path)?;
+        if names.iter().any(|name| name == FORMAT) {
+            let directory = Self { root, unfinished: None, lock };
+            return directory.check().map(|()| directory);
         }
-        Ok(directory)
+        if names.iter().any(|name| name == UNFINISHED_RESTORE) {
+            return Err(StoreError::HalfRestored { path: path.into() });
+        }
+        Self::begin_creation(root, lock, UNFINISHED_FORMAT)
+    }
+
+    /// Locks a directory that holds no store, and begins to create one.
+    pub fn acquire_to_restore(path: &Path) -> Result<Self, StoreError> {
+        let (root, lock, names) = enter(path)?;
+        if names.iter().any(|name| name == FORMAT) {
+            return Err(StoreError::Occupied { path: path.into() });
+        }
+        Self::begin_creation(root, lock, UNFINISHED_RESTORE)
+    }
+
+    /// Fails unless the folder is a data directory already.
+    pub fn require(path: &Path) -> Result<(), StoreError> {
+        let root = RealDisk::new(path);
+        refuse_foreign(&root)?;
+        root.open(FORMAT).map(drop)
     }
 
     pub fn log_path(&self) -> PathBuf {
@@ -52,26 +67,27 @@ impl Directory {
         self.root.path().join(CHECKPOINT)
     }
 
-    /// Marks the directory as whole. Call it once the log and the engine exist, and before any commit.
+    /// Marks the directory as whole.
     pub fn finish_creation(&self) -> Result<(), StoreError> {
-        if self.is_new {
+        if let Some(unfinished) = self.unfinished {
             self.root.sync_directory()?;
-            self.root.rename(UNFINISHED_FORMAT, FORMAT)?;
+            self.root.rename(unfinished, FORMAT)?;
         }
         // Also for an old directory: its creator may have been killed just after the rename.
         self.root.sync_directory()
     }
 
-    fn begin_creation(&self) -> Result<(), StoreError> {
-        let path = self.root.path();
+    fn begin_creation(root: RealDisk, lock: File, unfinished: &'static str) -> Result<Self, StoreError> {
+        let directory = Self { root, unfinished: Some(unfinished), lock };
+        let path = directory.root.path();
         fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))
             .map_err(|error| StoreError::io("restrict access to", path, error))?;
-        let format = self.root.create(UNFINISHED_FORMAT)?;
+        let format = directory.root.create(unfinished)?;
         format.write_at(0, format!("{FORMAT_LABEL}{FORMAT_VERSION}\n").as_bytes())?;
         format.sync()?;
-        self.root.sync_directory()?;
+        directory.root.sync_directory()?;
         sync_parent(path)?;
-        for leftover in [self.log_path(), self.checkpoint_path()] {
+        for leftover in [directory.log_path(), directory.checkpoint_path()] {
             match fs::remove_dir_all(&leftover) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
                     return Err(StoreError::io("remove", leftover, error));
@@ -79,7 +95,7 @@ impl Directory {
                 _ => {}
             }
         }
-        create_folder(&self.log_path())
+        create_folder(&directory.log_path()).map(|()| directory)
     }
 
     fn check(&self) -> Result<(), StoreError> {
@@ -104,6 +120,16 @@ impl Drop for Directory {
     }
 }
 
+/// Gives the lock, and the names of what the folder holds.
+fn enter(path: &Path) -> Result<(RealDisk, File, Vec<String>), StoreError> {
+    create_folder(path)?;
+    let root = RealDisk::new(path);
+    // Before the lock, so that someone else's folder is left as it was.
+    refuse_foreign(&root)?;
+    let (lock, names) = (lock(path)?, root.list()?);
+    Ok((root, lock, names))
+}
+
 fn create_folder(path: &Path) -> Result<(), StoreError> {
     let created = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path);
     // For a recursive create, this can only mean that a file is in the way.
@@ -125,7 +151,7 @@ fn sync_parent(path: &Path) -> Result<(), StoreError> {
 
 fn refuse_foreign(root: &RealDisk) -> Result<(), StoreError> {
     let names = root.list()?;
-    if names.iter().any(|name| name == FORMAT || name == UNFINISHED_FORMAT) {
+    if names.iter().any(|name| [FORMAT, UNFINISHED_FORMAT, UNFINISHED_RESTORE].contains(&name.as_str())) {
         return Ok(());
     }
     match names.into_iter().filter(|name| !TOLERATED.contains(&name.as_str())).min() {

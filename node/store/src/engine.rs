@@ -36,6 +36,8 @@ pub trait Engine: Send {
 /// One checkpoint's contents.
 pub trait EngineView: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError>;
+    /// Entries that have been replaced or deleted may still count.
+    fn most_entries(&self) -> u64;
     /// Scans a range whose lower bound is not above its upper bound.
     fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan;
 }
@@ -46,6 +48,10 @@ pub(crate) struct ClosedView;
 impl EngineView for ClosedView {
     fn get(&self, _: &[u8]) -> Result<Option<Bytes>, StoreError> {
         Err(StoreError::Closed)
+    }
+
+    fn most_entries(&self) -> u64 {
+        0
     }
 
     fn scan(&self, _: &KeyRange, _: Direction) -> EngineScan {

@@ -17,6 +17,12 @@ pub enum StoreError {
     Locked { path: PathBuf },
     #[error("{} is not a Duologue data directory: it holds {entry:?} and no FORMAT file", path.display())]
     NotADataDirectory { path: PathBuf, entry: String },
+    #[error("{} holds a node's data already", path.display())]
+    Occupied { path: PathBuf },
+    #[error("{} holds a restore that did not finish: run it again, or empty the folder", path.display())]
+    HalfRestored { path: PathBuf },
+    #[error("{} is not a Duologue backup", path.display())]
+    NotABackup { path: PathBuf },
     #[error("{} names data format {found}, and this version of Duologue reads format {supported}", path.display())]
     UnsupportedFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("a key of {length} bytes is empty, reserved or longer than {} bytes", crate::MAX_KEY_BYTES)]

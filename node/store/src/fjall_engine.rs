@@ -113,6 +113,10 @@ impl EngineView for FjallView {
         }
     }
 
+    fn most_entries(&self) -> u64 {
+        (self.keyspace.approximate_len() as u64).saturating_sub(self.keyspace.tree.tombstone_count())
+    }
+
     fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan {
         let path = self.path.clone();
         let load = move |guard: Guard| match guard.into_inner() {

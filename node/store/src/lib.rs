@@ -9,6 +9,7 @@
 //! Read `store.rs` first, then `layers.rs` for the memory side and `log/mod.rs` for the disk side.
 //! `docs/storage.md` has the formats and the recovery rules.
 
+mod archive;
 mod batch;
 mod clock;
 mod directory;
@@ -31,6 +32,7 @@ mod snapshot;
 mod store;
 mod syncer;
 
+pub use archive::{Archive, ArchiveFile, Archiver};
 pub use batch::{Batch, MAX_BATCH_BYTES, count_in};
 pub use clock::{Clock, SystemClock};
 pub use disk::{Disk, DiskFile, RealDisk};
@@ -41,4 +43,4 @@ pub use key::{Direction, Key, KeyRange, MAX_KEY_BYTES, Position, prefix_end};
 pub use map_key::{MapKey, Sought};
 pub use options::Options;
 pub use snapshot::{Scan, Snapshot};
-pub use store::Store;
+pub use store::{Store, Unfinished};

@@ -32,6 +32,12 @@ impl Snapshot {
         if is_user_key(key) { self.layers.get(key) } else { Ok(None) }
     }
 
+    /// An estimate from above, for a display of progress.
+    pub fn most_entries(&self) -> u64 {
+        let Layers { recent, lower, .. } = &self.layers;
+        (recent.len() + lower.frozen.len()) as u64 + lower.engine.most_entries()
+    }
+
     /// The entries between two bounds.
     ///
     /// A scan steps over recently deleted keys one by one. Going forwards, those before its first entry are stepped over

@@ -19,7 +19,7 @@ use crate::maintenance::{Alarm, Maintenance};
 use crate::syncer::Syncer;
 use crate::{
     Batch, Clock, CommitError, Disk, Engine, FjallEngine, Options, Position, RealDisk, Snapshot, Sought, StoreError,
-    SystemClock,
+    SystemClock, fjall_folder,
 };
 
 /// A durable ordered map. Clones share it.
@@ -61,16 +61,32 @@ pub(crate) struct State {
 impl Store {
     /// Opens the data directory `dir` and recovers it, or creates it if it is absent or empty.
     pub fn open(dir: &Path, options: Options) -> Result<Self, StoreError> {
+        Self::open_in(Directory::acquire(dir)?, options)?.finish()
+    }
+
+    /// Begins a store that the caller is to fill, in a directory that holds none.
+    pub fn begin_restore(dir: &Path, options: Options) -> Result<Unfinished, StoreError> {
+        Self::open_in(Directory::acquire_to_restore(dir)?, options)
+    }
+
+    /// Opens a store that must exist, once it has checked all of its files in full.
+    pub fn open_verified(dir: &Path, options: Options) -> Result<Self, StoreError> {
+        Self::require(dir)?;
         let directory = Directory::acquire(dir)?;
+        fjall_folder::find_damaged_table(&directory.checkpoint_path()).map_or(Ok(()), Err)?;
+        Self::open_in(directory, options)?.finish()
+    }
+
+    /// Fails unless `dir` is a data directory already.
+    pub fn require(dir: &Path) -> Result<(), StoreError> {
+        Directory::require(dir)
+    }
+
+    fn open_in(directory: Directory, options: Options) -> Result<Unfinished, StoreError> {
         let engine = FjallEngine::open(directory.checkpoint_path(), options.cache_bytes)?;
         let disk = RealDisk::new(directory.log_path());
         let store = Self::open_with(Arc::new(disk), Box::new(engine), Arc::new(SystemClock), options)?;
-        directory.finish_creation()?;
-        store.shared.with_maintenance(|maintenance| {
-            maintenance.directory = Some(directory);
-            Ok(())
-        })?;
-        Ok(store)
+        Ok(Unfinished { store, directory })
     }
 
     /// Opens a store on the given parts and recovers it, or creates it if they are empty.
@@ -186,6 +202,25 @@ impl Store {
         shared.health.progress.notify_waiters();
         synced?;
         maintenance.segments.save(self.tail())
+    }
+}
+
+/// A store that cannot be opened again until it is finished, so that one which is only half filled is never served.
+pub struct Unfinished {
+    pub store: Store,
+    directory: Directory,
+}
+
+impl Unfinished {
+    pub fn finish(self) -> Result<Store, StoreError> {
+        let Self { store, directory } = self;
+        store.sync()?;
+        directory.finish_creation()?;
+        store.shared.with_maintenance(|maintenance| {
+            maintenance.directory = Some(directory);
+            Ok(())
+        })?;
+        Ok(store)
     }
 }
 

@@ -95,18 +95,7 @@ impl Client {
         if [user, password, database].iter().any(|field| field.encode_utf16().count() > Login::MAX_FIELD_UNITS) {
             return Err(ClientError::FieldTooLong);
         }
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
-        let mut client = Self {
-            socket,
-            tunnel: None,
-            packetizer: Packetizer::default(),
-            received: BytesMut::new(),
-            tokens: TokenReader::default(),
-            responding: false,
-            database: String::new(),
-            transaction: 0,
-        };
+        let mut client = Self::dial(address).await?;
         let agreed = client.prelogin(trust).await?;
         let login = Login {
             version: TdsVersion::V7_4,
@@ -121,6 +110,26 @@ impl Client {
         };
         client.log_in(&login, agreed).await?;
         Ok(client)
+    }
+
+    /// Whether a server answers, as far as that can be told without logging in.
+    pub async fn ping(address: impl ToSocketAddrs) -> Result<(), ClientError> {
+        Self::dial(address).await?.offer(Encryption::Off).await.map(drop)
+    }
+
+    async fn dial(address: impl ToSocketAddrs) -> io::Result<Self> {
+        let socket = TcpStream::connect(address).await?;
+        socket.set_nodelay(true)?;
+        Ok(Self {
+            socket,
+            tunnel: None,
+            packetizer: Packetizer::default(),
+            received: BytesMut::new(),
+            tokens: TokenReader::default(),
+            responding: false,
+            database: String::new(),
+            transaction: 0,
+        })
     }
 
     /// The session's current database.
@@ -199,10 +208,7 @@ impl Client {
             Trust::Loopback => return Err(ClientError::Untrusted),
             Trust::Anyone | Trust::Authority { .. } => Encryption::On,
         };
-        let mut body = Writer::default();
-        Prelogin { encryption: offer }.encode(&mut body);
-        self.send(PacketKind::Prelogin, body).await?;
-        let answer = Prelogin::decode(&self.next_packet().await?)?.encryption;
+        let answer = self.offer(offer).await?;
         if offer.is_demanded() && !answer.is_demanded() {
             return Err(ClientError::NoEncryption);
         }
@@ -210,6 +216,13 @@ impl Client {
             self.start_tls(trust.connect(peer).map_err(io::Error::other)?).await?;
         }
         Ok(answer)
+    }
+
+    async fn offer(&mut self, encryption: Encryption) -> Result<Encryption, ClientError> {
+        let mut body = Writer::default();
+        Prelogin { encryption }.encode(&mut body);
+        self.send(PacketKind::Prelogin, body).await?;
+        Ok(Prelogin::decode(&self.next_packet().await?)?.encryption)
     }
 
     async fn start_tls(&mut self, mut tunnel: Tunnel) -> Result<(), ClientError> {

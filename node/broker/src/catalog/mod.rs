@@ -110,7 +110,7 @@ impl Catalog {
         Ok(catalog)
     }
 
-    fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> Result<()> {
+    pub(crate) fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> Result<()> {
         snapshot.prefix(&keys::space(owner, Space::Catalog)).try_for_each(|row| {
             let (key, value) = row?;
             self.apply(&key, Some(&value))
@@ -119,9 +119,7 @@ impl Catalog {
 
     /// Takes in one written or deleted record. A database's own record sorts, and so comes, before its entries.
     pub(crate) fn apply(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
-        static LAST_VERSION: AtomicU64 = AtomicU64::new(0);
-        self.version = LAST_VERSION.fetch_add(1, Ordering::Relaxed) + 1;
-
+        self.version = next_version();
         let (owner, kind, id) = Self::parse_key(key)?;
         if kind == Kind::Database {
             self.set_database(DatabaseId(id), value.map(record::decode).transpose()?);
@@ -146,6 +144,13 @@ impl Catalog {
         Ok((Fields::database(key)?, kind, fields.int()?))
     }
 
+    /// Takes in a database that another catalog has read.
+    pub(crate) fn with(&self, database: &Arc<Database>) -> Self {
+        let mut databases = self.databases.clone();
+        databases.insert(database.id, database.clone());
+        Self { version: next_version(), databases, endpoint: self.endpoint.clone() }
+    }
+
     fn set_database(&mut self, id: DatabaseId, record: Option<DatabaseRecord>) {
         let old = self.databases.remove(&id);
         if let Some(DatabaseRecord { name, created, options }) = record {
@@ -161,7 +166,12 @@ impl Catalog {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+fn next_version() -> u64 {
+    static LAST_VERSION: AtomicU64 = AtomicU64::new(0);
+    LAST_VERSION.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct DatabaseRecord {
     pub name: Arc<str>,
     pub created: Timestamp,

@@ -48,6 +48,11 @@ impl QueueOptions {
         self.handles_poison && self.on_poison == PoisonAction::Park
     }
 
+    /// `None` while it is on.
+    pub fn why_off(&self) -> Option<&str> {
+        (!self.is_enabled).then(|| self.disabled_reason.as_deref().unwrap_or("Its STATUS was set to OFF."))
+    }
+
     pub fn is_monitored(&self) -> bool {
         self.is_enabled && (self.activation.is_enabled || self.notifies_of(QueueEvent::Activation))
     }

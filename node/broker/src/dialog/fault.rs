@@ -35,6 +35,10 @@ impl Fault {
         Self::of_broker(8462, description)
     }
 
+    pub(crate) fn restored() -> Self {
+        Self::of_broker(8462, "One side has been restored from a backup, and may have lost or repeated messages.")
+    }
+
     pub(crate) fn another_broker_answered() -> Self {
         Self::of_broker(8495, "Another database has already answered this conversation.")
     }

@@ -21,7 +21,10 @@ pub(crate) struct Attention {
 }
 
 /// The identities in recent use, one in each slot. They never change, so none goes stale.
-pub(crate) struct IdentityCache(Box<[Mutex<Option<Arc<Identity>>>]>);
+pub(crate) struct IdentityCache(Box<[Slot]>);
+
+/// A restored database's serials may be those of others too.
+type Slot = Mutex<Option<(DatabaseId, Arc<Identity>)>>;
 
 impl Default for IdentityCache {
     fn default() -> Self {
@@ -37,23 +40,25 @@ impl IdentityCache {
         serial: Serial,
     ) -> Result<Option<Arc<Identity>>> {
         let slot = self.slot(serial);
-        if let Some(identity) = slot.lock().as_ref().filter(|identity| identity.serial == serial) {
+        if let Some((_, identity)) =
+            slot.lock().as_ref().filter(|(of, known)| (*of, known.serial) == (database, serial))
+        {
             return Ok(Some(identity.clone()));
         }
-        let identity = source.record(&keys::identity(database, serial))?;
-        slot.lock().clone_from(&identity);
+        let identity: Option<Arc<Identity>> = source.record(&keys::identity(database, serial))?;
+        *slot.lock() = identity.clone().map(|identity| (database, identity));
         Ok(identity)
     }
 
     /// For a record that a scan has found. Gives its serial.
-    pub fn learn(&self, record: &[u8]) -> Result<Serial> {
+    pub fn learn(&self, database: DatabaseId, record: &[u8]) -> Result<Serial> {
         let identity: Arc<Identity> = record::decode(record)?;
         let serial = identity.serial;
-        *self.slot(serial).lock() = Some(identity);
+        *self.slot(serial).lock() = Some((database, identity));
         Ok(serial)
     }
 
-    fn slot(&self, serial: Serial) -> &Mutex<Option<Arc<Identity>>> {
+    fn slot(&self, serial: Serial) -> &Slot {
         &self.0[(serial.0 % self.0.len() as u64) as usize]
     }
 

@@ -29,10 +29,15 @@ impl Transaction {
     }
 
     pub async fn create_database(&mut self, name: &str) -> Result<DatabaseId> {
-        self.claim_database_name(name, None).await?;
-        let id = DatabaseId(self.new_id(DatabaseId::NODE, Kind::Database, DatabaseId::MSDB.0 + 1)?);
+        let id = self.reserve_database(name).await?;
         self.add_database(id, name).await?;
         Ok(id)
+    }
+
+    /// Gives a new id, and keeps others from the name until the transaction ends.
+    pub(crate) async fn reserve_database(&mut self, name: &str) -> Result<DatabaseId> {
+        self.claim_database_name(name, None).await?;
+        self.new_id(DatabaseId::NODE, Kind::Database, DatabaseId::MSDB.0 + 1).map(DatabaseId)
     }
 
     async fn claim_database_name(&mut self, name: &str, own: Option<DatabaseId>) -> Result<()> {
@@ -56,7 +61,7 @@ impl Transaction {
     /// Takes the right to alter a database. Those who use it are not waited for.
     pub async fn lock_database_options(&mut self, id: DatabaseId) -> Result<()> {
         self.lock_database(id).await?;
-        self.lock(record_key(id), Exclusive).await
+        self.lock(keys::database(id), Exclusive).await
     }
 
     pub async fn alter_database(&mut self, id: DatabaseId, change: DatabaseChange) -> Result<()> {
@@ -108,14 +113,10 @@ impl Transaction {
     /// Removes what [`Self::drop_database`] has left.
     pub(crate) fn bury_database(&mut self, id: DatabaseId) -> Result<()> {
         self.drop_prefix(keys::whole(id));
-        self.write_catalog(record_key(id), None)
+        self.write_catalog(keys::database(id), None)
     }
 
     fn save_database(&mut self, id: DatabaseId, record: &DatabaseRecord) -> Result<()> {
-        self.write_catalog(record_key(id), Some(record::encode(record)))
+        self.write_catalog(keys::database(id), Some(record::encode(record)))
     }
-}
-
-fn record_key(id: DatabaseId) -> duologue_store::Key {
-    keys::catalog(DatabaseId::NODE, Kind::Database, id.0)
 }

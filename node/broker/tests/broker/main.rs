@@ -4,5 +4,6 @@ mod delivery;
 mod dialogs;
 mod endings;
 mod locking;
+mod restores;
 mod routes;
 mod support;

@@ -1,5 +1,6 @@
 //! CREATE, ALTER and DROP DATABASE, and who may be in one.
 
+mod backup;
 mod options;
 mod view;
 
@@ -11,6 +12,7 @@ use duologue_broker::{DatabaseChange, DatabaseId, PrincipalId};
 use duologue_tsql::ast::{self, AlterDatabaseAction, DatabaseOption, Termination};
 use duologue_values::{Collation, ErrorKind, Result, SqlError};
 
+pub(crate) use backup::{CopyDatabase, PROCEDURE as BACKUP};
 use options::{Change, Exclusion};
 pub(crate) use options::{Settings, UserAccess};
 pub(crate) use view::VIEWS;

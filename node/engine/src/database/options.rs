@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use duologue_broker::DatabaseChange;
-use duologue_broker::catalog::{Database, Document, Mismatch};
+use duologue_broker::catalog::{Database, DatabaseOptions, Document, Mismatch};
 use duologue_tsql::ast::{DatabaseOption, OptionValue};
 use duologue_values::{Result, SqlError};
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,11 @@ impl UserAccess {
 
 impl Settings {
     pub fn of(database: &Database) -> Result<Arc<Self>> {
-        Ok(database.options.foreign.as_ref().map(Document::read).transpose().numbered()?.unwrap_or_default())
+        Self::among(&database.options)
+    }
+
+    pub(super) fn among(options: &DatabaseOptions) -> Result<Arc<Self>> {
+        Ok(options.foreign.as_ref().map(Document::read).transpose().numbered()?.unwrap_or_default())
     }
 }
 

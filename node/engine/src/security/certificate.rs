@@ -15,6 +15,7 @@ use duologue_tsql::ast::{
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, convert};
 
 use super::{assign_owner, master_key};
+use crate::engine::off_arbiter;
 use crate::messaging::Numbered;
 use crate::run::Context;
 
@@ -151,10 +152,6 @@ fn unusable(error: CertificateError) -> SqlError {
         CertificateError::WrongKey => ErrorKind::WrongKeyPassword,
     };
     kind.with(error.to_string())
-}
-
-async fn off_arbiter<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_broker::Error::Stopped).numbered())
 }
 
 async fn read(path: &str) -> Result<Bytes> {

@@ -16,6 +16,8 @@ use crate::module::ModuleRef;
 use crate::names::{self, namespace};
 use crate::table::{into_clause, is_temporary};
 
+const FILES: &str = "read or write the server's files";
+
 impl Binder<'_> {
     /// Every kind is listed, so that a new one cannot be forgotten.
     pub fn demand_for(&mut self, statement: &StatementKind) {
@@ -47,6 +49,7 @@ impl Binder<'_> {
                 }
             }
             S::DropDatabase { names, .. } => names.iter().for_each(|name| self.need_on_database(Control, Some(name))),
+            S::CopyDatabase(_) => self.need(DatabaseId::MASTER, Right::Sysadmin, FILES),
             S::Kill(_) => self.need_on_server(AlterAnyConnection),
             S::SetOption(option) => {
                 if let ast::SetOption::IdentityInsert { table, .. } = &**option {
@@ -160,7 +163,6 @@ impl Binder<'_> {
 
     pub(super) fn demand_for_security(&mut self, statement: &SecurityDdl) {
         use SecurityDdl as S;
-        const FILES: &str = "read or write the server's files";
         let (catalog, current) = self.catalog();
         let principal = |name| catalog.database(current).ok().and_then(|database| database.principals.named(name));
         match statement {

@@ -65,6 +65,7 @@ pub(crate) enum Plan {
     AddSchemas(Box<messaging::AddSchemas>),
     CreateDatabase(ast::CreateDatabase),
     AlterDatabase(ast::AlterDatabase),
+    CopyDatabase(Box<database::CopyDatabase>),
     CreateSchema(CreateSchema),
     DropSchema {
         name: String,
@@ -178,6 +179,7 @@ impl Binder<'_> {
             StatementKind::EndpointDdl(statement) => Plan::EndpointDdl(statement.clone()),
             StatementKind::CreateDatabase(create) => Plan::CreateDatabase(ast::CreateDatabase::clone(create)),
             StatementKind::AlterDatabase(alter) => Plan::AlterDatabase(ast::AlterDatabase::clone(alter)),
+            StatementKind::CopyDatabase(copy) => Plan::CopyDatabase(Box::new(self.copy_database(copy)?)),
             StatementKind::CreateSchema(create) => self.create_schema(create)?,
             StatementKind::DropSchema { if_exists, name } => {
                 self.definition(Plan::DropSchema { name: name.clone(), if_exists: *if_exists })
@@ -247,6 +249,7 @@ impl Plan {
             Self::EndpointDdl(statement) => Box::pin(messaging::define_endpoint(cx, statement)).await.map(quiet),
             Self::CreateDatabase(create) => Box::pin(database::create(cx, create)).await.map(quiet),
             Self::AlterDatabase(alter) => Box::pin(database::alter(cx, alter)).await.map(quiet),
+            Self::CopyDatabase(copy) => Box::pin(copy.execute(cx)).await.map(quiet),
             Self::CreateSchema(create) => Box::pin(create.execute(cx)).await.map(quiet),
             Self::DropSchema { name, if_exists } => Box::pin(schemas::remove(cx, name, *if_exists)).await.map(quiet),
             Self::DropDatabases { names, if_exists } => {
@@ -358,7 +361,9 @@ impl Bound {
         match self.plan {
             Plan::Transact(Transact::Begin(_)) => true,
             Plan::Test(_) | Plan::SetOption(_) | Plan::EndpointDdl(_) => false,
-            Plan::CreateDatabase(_) | Plan::AlterDatabase(_) | Plan::DropDatabases { .. } => false,
+            Plan::CreateDatabase(_) | Plan::AlterDatabase(_) | Plan::CopyDatabase(_) | Plan::DropDatabases { .. } => {
+                false
+            }
             Plan::Cursor(ref statement) => statement.opens_implicit_transaction(),
             _ => self.basis.is_some(),
         }

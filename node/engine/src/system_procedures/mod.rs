@@ -40,7 +40,8 @@ pub(crate) enum Work {
     Native { parameters: &'static str, body: Body },
 }
 
-static PROCEDURES: [SystemProcedure; 19] = [
+static PROCEDURES: [SystemProcedure; 20] = [
+    SystemProcedure::new("back_up", crate::database::BACKUP),
     SystemProcedure::new("diagnose", crate::diagnose::PROCEDURE),
     SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
     SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),

@@ -67,6 +67,10 @@ impl EngineView for Checkpoint {
         Ok(self.entries.get(key).cloned())
     }
 
+    fn most_entries(&self) -> u64 {
+        self.entries.len() as u64
+    }
+
     fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan {
         let (entries, mut range) = (self.entries.clone(), range.clone());
         Box::new(std::iter::from_fn(move || {

@@ -1,5 +1,6 @@
 //! The store through its public interface, on the fake disk and on a real one.
 
+mod archives;
 mod commits;
 mod crashes;
 mod damage;

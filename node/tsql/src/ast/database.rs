@@ -1,6 +1,6 @@
 //! Databases and schemas. Clauses about files are read and dropped.
 
-use super::Statement;
+use super::{Expr, NameOrVariable, Statement};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CreateDatabase {
@@ -52,6 +52,20 @@ pub enum Termination {
     RollbackImmediate,
     RollbackAfter { seconds: u32 },
     NoWait,
+}
+
+/// BACKUP DATABASE or RESTORE DATABASE.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DatabaseCopy {
+    pub database: NameOrVariable,
+    pub file: Expr,
+    pub direction: CopyDirection,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CopyDirection {
+    Backup { overwrites: bool },
+    Restore { broker_option: Option<DatabaseOption> },
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -2,7 +2,7 @@
 
 use super::{
     AlterDatabase, AlterTable, Assignment, BrokerDdl, Condition, Conversation, CreateDatabase, CreateIndex,
-    CreateSchema, CreateTable, CreateType, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr,
+    CreateSchema, CreateTable, CreateType, DatabaseCopy, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr,
     Impersonation, Insert, Module, NameOrVariable, ObjectName, Query, SecurityDdl, Span, TableDefinition, TypeName,
     Update,
 };
@@ -98,6 +98,7 @@ pub enum StatementKind {
     },
     CreateDatabase(Box<CreateDatabase>),
     AlterDatabase(Box<AlterDatabase>),
+    CopyDatabase(Box<DatabaseCopy>),
     DropDatabase {
         if_exists: bool,
         names: Vec<String>,

@@ -2,6 +2,7 @@
 //!
 //! A method named after a construct starts at the construct's first token, unless its comment says "after".
 
+mod backup;
 mod broker_ddl;
 mod call;
 mod certificate;

@@ -96,6 +96,8 @@ impl<'a> Parser<'a> {
             "GRANT" | "DENY" | "REVOKE" => Self::permit,
             "OPEN" | "CLOSE" if self.next_is("MASTER KEY") => Self::key_statement,
             "BACKUP" if self.next_is("CERTIFICATE") => Self::key_statement,
+            "BACKUP" if self.next_is("DATABASE") => Self::backup,
+            "RESTORE" if self.next_is("DATABASE") => Self::restore,
             "EXEC" | "EXECUTE" => Self::execute_statement,
             "COMMIT" => Self::commit,
             "ROLLBACK" => Self::rollback,
@@ -110,6 +112,10 @@ impl<'a> Parser<'a> {
     }
 
     fn other_statement(&mut self) -> Result<StatementKind> {
+        self.refuse(
+            "",
+            &["BACKUP LOG", "RESTORE FILELISTONLY", "RESTORE HEADERONLY", "RESTORE LOG", "RESTORE VERIFYONLY"],
+        )?;
         self.refuse("", UNSUPPORTED_STATEMENTS)?;
         if self.at("{") {
             return Err(self.unsupported("ODBC escapes in braces"));

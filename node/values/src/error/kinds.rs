@@ -279,6 +279,10 @@ error_kinds! {
     BadFormatSpecification = 2787, 16, Statement;
     NotAProcedure = 2809, 16, Statement;
     UnknownProcedure = 2812, 16, Statement;
+    BackupInTransaction = 3021, 16, Statement;
+    CannotBackUpSystemDatabase = 3147, 16, Statement;
+    CannotOpenBackup = 3201, 16, Statement;
+    BadBackup = 3241, 16, Statement;
     TransactionEndedInTrigger = 3609, 16, Transaction;
     DoomedInTrigger = 3616, 16, Transaction;
     InvalidFloatOperation = 3623, 16, Transaction;

@@ -29,7 +29,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         reader_order: DESCRIPTION => if options.reader_order == ReaderOrder::OldestFirst { "FIFO" } else { "LIFO" };
         parked_groups: Int => small(health.activity.parked_groups);
         is_enabled: Bit => options.is_enabled;
-        disabled_reason: TEXT, nullable => (!options.is_enabled).then(|| options.disabled_reason.as_deref().unwrap_or("Its STATUS was set to OFF."));
+        disabled_reason: TEXT, nullable => options.why_off();
         last_activation_error: TEXT, nullable => health.last_activation_error.as_ref().map(|error| &*error.text);
         last_activation_error_time: DateTime, nullable => health.last_activation_error.as_ref().map(|error| utc_datetime(error.time));
         poison_action: DESCRIPTION, nullable => options.handles_poison.then_some(if options.on_poison == PoisonAction::Park { "PARK" } else { "DISABLE_QUEUE" });

@@ -1,0 +1,131 @@
+# promtool test rules deploy/alerts.test.yml
+# Each test has a series that must alert, and a near miss that must not.
+rule_files: [alerts.yml]
+
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="duologue", instance="down"}', values: 0x5}
+      - {series: 'up{job="duologue", instance="restarted"}', values: 1 1 1 0 0 1}
+      - {series: 'up{job="other"}', values: 0x5}
+    alert_rule_test:
+      - alertname: DuologueDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: duologue, instance: down}
+            exp_annotations: {summary: "The node is down, or refuses the login of Prometheus."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_disk_free_bytes{instance="full"}', values: 268435455x1}
+      - {series: 'duologue_disk_free_bytes{instance="tight"}', values: 268435456x1}
+    alert_rule_test:
+      - alertname: DuologueDiskFull
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: full}
+            exp_annotations: {summary: "Less than 256 MiB is free, so the node refuses new messages."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_disk_free_bytes{instance="fast"}', values: 10000000000-30000000x60}
+      - {series: 'duologue_disk_free_bytes{instance="slow"}', values: 10000000000-10000000x60}
+    alert_rule_test:
+      - alertname: DuologueDiskFilling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: fast}
+            exp_annotations: {summary: At this rate the disk is full within six hours.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_commit_seconds_bucket{instance="slow", le="0.4096"}', values: 0+950x20}
+      - {series: 'duologue_commit_seconds_bucket{instance="slow", le="0.8192"}', values: 0+1000x20}
+      - {series: 'duologue_commit_seconds_bucket{instance="slow", le="+Inf"}', values: 0+1000x20}
+      - {series: 'duologue_commit_seconds_bucket{instance="fast", le="0.4096"}', values: 0+995x20}
+      - {series: 'duologue_commit_seconds_bucket{instance="fast", le="0.8192"}', values: 0+1000x20}
+      - {series: 'duologue_commit_seconds_bucket{instance="fast", le="+Inf"}', values: 0+1000x20}
+    alert_rule_test:
+      - alertname: DuologueCommitsSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: slow}
+            exp_annotations: {summary: Over 1% of the writes to disk take more than half a second.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_certificate_expiry_timestamp_seconds{instance="29 days"}', values: 2505600x1}
+      - {series: 'duologue_certificate_expiry_timestamp_seconds{instance="31 days"}', values: 2678400x1}
+    alert_rule_test:
+      - alertname: DuologueCertificateExpiring
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: 29 days}
+            exp_annotations: {summary: The node's certificate has under 30 days left. Run duologue certs --renew.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_queue_disabled{queue="Jobs"}', values: 1x2}
+      - {series: 'duologue_queue_disabled{queue="Replies"}', values: 0 0 1}
+    alert_rule_test:
+      - alertname: DuologueQueueDisabled
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: Jobs}
+            exp_annotations: {summary: "Jobs is off, by ALTER QUEUE or after a poison message."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_queue_oldest_message_age_seconds{queue="Jobs"}', values: 0+60x20}
+      - {series: 'duologue_queue_oldest_message_age_seconds{queue="Replies"}', values: 600x20}
+    alert_rule_test:
+      - alertname: DuologueQueueBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: Jobs}
+            exp_annotations: {summary: A message has waited in Jobs for over ten minutes.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_queue_parked_groups{queue="Jobs"}', values: 0 1}
+      - {series: 'duologue_queue_parked_groups{queue="Replies"}', values: 1 0}
+    alert_rule_test:
+      - alertname: DuologueGroupsParked
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: Jobs}
+            exp_annotations: {summary: Jobs has parked groups. See duologue.parked_groups.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_queue_activation_failures_total{queue="Jobs"}', values: 0 0 1 1}
+      - {series: 'duologue_queue_activation_failures_total{queue="Restarted"}', values: 7 7 0 0}
+    alert_rule_test:
+      - alertname: DuologueActivationFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: Jobs}
+            exp_annotations: {summary: The activated procedure of Jobs has failed. The node's log has the error.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_held_messages{database="Shop", cause="no_route"}', values: 3x5 stale}
+      - {series: 'duologue_held_messages{database="Shop", cause="unreachable"}', values: _x6 3x6}
+      - {series: 'duologue_held_messages{database="Diary", cause="delayed"}', values: 3x12}
+    alert_rule_test:
+      - alertname: DuologueMessagesHeld
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: Shop}
+            exp_annotations: {summary: Messages from Shop cannot be delivered. Run duologue diagnose.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_endpoints{service="Till", state="DISCONNECTED_INBOUND"}', values: 2000+10x70}
+      - {series: 'duologue_endpoints{service="Worker", state="CONVERSING"}', values: 2000+10x70}
+    alert_rule_test:
+      - alertname: DuologueConversationsLeaking
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: Till, state: DISCONNECTED_INBOUND}
+            exp_annotations: {summary: Till does not end the conversations that are over.}

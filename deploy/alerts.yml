@@ -1,0 +1,79 @@
+# Prometheus alert rules for nodes that are scraped under the job name "duologue".
+groups:
+  - name: duologue-node
+    rules:
+      - alert: DuologueDown
+        expr: up{job="duologue"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The node is down, or refuses the login of Prometheus.
+
+      - alert: DuologueDiskFull
+        expr: duologue_disk_free_bytes < 256 * 1024 * 1024
+        labels: {severity: critical}
+        annotations:
+          summary: Less than 256 MiB is free, so the node refuses new messages.
+
+      - alert: DuologueDiskFilling
+        expr: predict_linear(duologue_disk_free_bytes[1h], 6 * 3600) < 256 * 1024 * 1024
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: At this rate the disk is full within six hours.
+
+      - alert: DuologueCommitsSlow
+        expr: histogram_quantile(0.99, rate(duologue_commit_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the writes to disk take more than half a second.
+
+      - alert: DuologueCertificateExpiring
+        expr: duologue_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The node's certificate has under 30 days left. Run duologue certs --renew.
+
+  - name: duologue-messages
+    rules:
+      - alert: DuologueQueueDisabled
+        expr: duologue_queue_disabled == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.queue }} is off, by ALTER QUEUE or after a poison message."
+
+      - alert: DuologueQueueBehind
+        expr: duologue_queue_oldest_message_age_seconds > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A message has waited in {{ $labels.queue }} for over ten minutes.
+
+      - alert: DuologueGroupsParked
+        expr: duologue_queue_parked_groups > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} has parked groups. See duologue.parked_groups."
+
+      - alert: DuologueActivationFailing
+        expr: increase(duologue_queue_activation_failures_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The activated procedure of {{ $labels.queue }} has failed. The node's log has the error.
+
+      # The cause is summed away, or each change of it would restart the wait.
+      - alert: DuologueMessagesHeld
+        expr: sum without (cause) (duologue_held_messages{cause!="delayed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages from {{ $labels.database }} cannot be delivered. Run duologue diagnose.
+
+      - alert: DuologueConversationsLeaking
+        expr: duologue_endpoints{state=~"DISCONNECTED_INBOUND|ERROR"} > 1000
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} does not end the conversations that are over."

@@ -1,0 +1,5 @@
+-- The hub stores no messages: it passes them on by the routes of msdb.
+CREATE ENDPOINT Hub STATE = STARTED AS TCP (LISTENER_PORT = 4022) FOR SERVICE_BROKER (MESSAGE_FORWARDING = ENABLED);
+USE msdb;
+CREATE ROUTE ToShop WITH SERVICE_NAME = 'Shop', ADDRESS = 'QUIC://shop:4022';
+CREATE ROUTE ToDepot WITH SERVICE_NAME = 'Depot', ADDRESS = 'QUIC://depot:4022';

@@ -1,0 +1,104 @@
+//! Restoring one database into a running node.
+//!
+//! Its keys are written under a new id, which nothing refers to. One last commit adds it to the catalog. Until then a
+//! marker has the keys dropped, if the restore fails or the node stops.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use duologue_store::{Batch, Key, Snapshot};
+
+use super::Label;
+use crate::awakening::Awakening;
+use crate::catalog::{DatabaseOptions, DatabaseRecord};
+use crate::keys::{self, Fields, Space};
+use crate::node::{Node, Pending};
+use crate::{Broker, Catalog, DatabaseId, Error, Result, Transaction, record};
+
+/// Dropping it undoes the restore.
+pub struct Restore {
+    node: Arc<Node>,
+    id: DatabaseId,
+    record: DatabaseRecord,
+    /// Holds the name.
+    _reservation: Transaction,
+    is_finished: bool,
+}
+
+impl Broker {
+    /// `None` if the backup is that of a whole node.
+    pub async fn begin_restore(&self, label: Label, name: &str) -> Result<Option<Restore>> {
+        let Some(mut record) = label.database else { return Ok(None) };
+        (record.name, record.options.is_broker_enabled) = (name.into(), false);
+        let (node, mut reservation) = (self.0.clone(), self.begin());
+        let id = reservation.reserve_database(name).await?;
+        node.serials.pass(&node.store, label.serial)?;
+        let mut batch = Batch::new();
+        batch.put(keys::restoring(id), Bytes::new());
+        node.commit(batch)?;
+        Ok(Some(Restore { node, id, record, _reservation: reservation, is_finished: false }))
+    }
+}
+
+impl Restore {
+    pub fn options(&mut self) -> &mut DatabaseOptions {
+        &mut self.record.options
+    }
+
+    pub async fn load(&self, entries: Vec<(Key, Bytes)>) -> Result<()> {
+        self.node.store.room().await;
+        if self.node.store.is_nearly_full() {
+            return Err(Error::DiskFull);
+        }
+        let mut batch = Batch::new();
+        for (key, value) in entries {
+            batch.put(keys::moved_to(self.id, key).ok_or(Error::Damaged("backup"))?, value);
+        }
+        self.node.commit(batch).map(drop)
+    }
+
+    /// The database appears with its broker disabled.
+    pub async fn finish(mut self) -> Result<DatabaseId> {
+        let (node, id, stored) = (self.node.clone(), self.id, record::encode(&self.record));
+        let (snapshot, mut own) = (node.store.snapshot(), Catalog::default());
+        own.apply(&keys::database(id), Some(&stored))?;
+        own.load_records(&snapshot, id)?;
+        let mut awakening = Awakening::read(own.database(id)?, &snapshot)?;
+
+        let (mut batch, database) = (Batch::new(), own.database(id)?);
+        batch.put(keys::database(id), stored);
+        batch.delete(keys::restoring(id));
+        // While the catalog is locked, so that the actors hear of the stored state before they hear from any session.
+        node.commit_ddl(batch, |catalog| {
+            awakening.seed_queues(&node);
+            awakening.load_transmission_queue(&node);
+            catalog.with(database)
+        })?;
+        self.is_finished = true;
+        let (pending, awake) = Pending::awaited();
+        awakening.resume(&node, &snapshot, &pending)?;
+        drop(pending);
+        awake.await;
+        Ok(id)
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            self.node.stop_on_error(discard(&self.node, self.id));
+        }
+    }
+}
+
+pub(crate) fn discard_unfinished_restores(node: &Node, snapshot: &Snapshot) -> Result<()> {
+    let mut markers = snapshot.prefix(&keys::space(DatabaseId::NODE, Space::Restoring));
+    markers.try_for_each(|marker| discard(node, DatabaseId(Fields::of(&marker?.0).int()?)))
+}
+
+fn discard(node: &Node, id: DatabaseId) -> Result<()> {
+    let mut batch = Batch::new();
+    batch.drop_prefix(keys::whole(id));
+    batch.delete(keys::restoring(id));
+    node.commit(batch).map(drop)
+}

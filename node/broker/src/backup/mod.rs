@@ -1,0 +1,63 @@
+//! Backups of a node or of one database: the store's archives, under a label that says which it is.
+//!
+//! `database` restores one into a running node, `dialogs` deals with what a restored node may have forgotten, and
+//! `audit` checks that the records of a store agree with each other.
+
+mod audit;
+mod database;
+mod dialogs;
+
+use duologue_store::{Archive, Archiver};
+use serde::{Deserialize, Serialize};
+
+pub use audit::{Holdings, audit};
+pub use database::Restore;
+pub(crate) use database::discard_unfinished_restores;
+pub use dialogs::{Doubt, Doubts};
+
+use crate::catalog::DatabaseRecord;
+use crate::record::{self, Source};
+use crate::{Broker, DatabaseId, Error, Kind, Result, Serial, Timestamp, keys};
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub taken: Timestamp,
+    /// `None` for a whole node.
+    database: Option<DatabaseRecord>,
+    /// Above every serial and queuing order in the backup.
+    serial: Serial,
+}
+
+impl Label {
+    pub fn of(archive: &Archive) -> Result<Self> {
+        record::decode(archive.label())
+    }
+
+    /// `None` for a whole node.
+    pub fn database_name(&self) -> Option<&str> {
+        self.database.as_ref().map(|record| &*record.name)
+    }
+}
+
+pub struct Backup {
+    pub archiver: Archiver,
+    /// Of the whole node.
+    pub most_entries: u64,
+}
+
+impl Broker {
+    /// Of one database, or else of the node, as it is at this moment. Nobody waits for it.
+    pub async fn back_up(&self, database: Option<DatabaseId>) -> Result<Backup> {
+        let snapshot = self.0.store.snapshot();
+        let record = |id| {
+            let stored: Option<DatabaseRecord> = snapshot.record(&keys::database(id))?;
+            stored.filter(|record| record.options.dropped.is_none()).ok_or(Error::Dropped(Kind::Database))
+        };
+        let (taken, serial) = (self.now(), self.0.next_serial()?);
+        let label = Label { taken, database: database.map(record).transpose()?, serial };
+        let archiver =
+            Archiver::new(&snapshot, &database.map(keys::whole).unwrap_or_default(), record::encode(&label))?;
+        self.0.store.durable(snapshot.position()).await;
+        Ok(Backup { archiver, most_entries: snapshot.most_entries() })
+    }
+}

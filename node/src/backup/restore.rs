@@ -1,0 +1,105 @@
+//! `duologue restore`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use duologue_broker::Broker;
+use duologue_broker::backup::{Doubt, Doubts, Label};
+use duologue_engine::Validator;
+use duologue_store::{Archive, Batch, Options, Store};
+use duologue_transport::Offline;
+use duologue_values::counted;
+
+use super::progress_bar;
+use crate::process::Exit;
+
+/// Make a data directory from the backup of a node
+///
+/// The node that the backup was taken from must never run again beside the restored one.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file from `duologue backup`
+    file: PathBuf,
+
+    /// The data directory to make. It must be absent or empty
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+
+    /// What becomes of the dialogs with other nodes
+    #[arg(long, value_name = "HOW", default_value = "check")]
+    dialogs: Dialogs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Dialogs {
+    /// Keep those for which a lost or repeated message would be noticed, and fail the others
+    Check,
+    /// Keep all: the node has not run since the backup
+    Keep,
+    /// Give all an Error at both ends
+    Fail,
+}
+
+pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
+    let archive = Archive::open(&file)?;
+    let label = Label::of(&archive)?;
+    if let Some(database) = label.database_name() {
+        bail!("{} is a backup of the database '{database}', which RESTORE DATABASE restores", file.display());
+    }
+    let unfinished = Store::begin_restore(&data, Options::default())?;
+    let store = unfinished.store.clone();
+    actix_rt::spawn(store.clone().run_syncer());
+    let filling = async {
+        load(archive, &store).await?;
+        // With no engine and no network, no procedure runs and no message leaves.
+        let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(Validator)).await?;
+        let failing = match dialogs {
+            Dialogs::Check => Some(Doubt::Repeated),
+            Dialogs::Keep => None,
+            Dialogs::Fail => Some(Doubt::OutOfStep),
+        };
+        let doubts = broker.settle_doubts(None, label.taken, failing).await?;
+        broker.close();
+        anyhow::Ok(doubts)
+    };
+    let Doubts { failed, left_open, .. } = tokio::select! {
+        biased;
+        error = store.failed() => return Err(error.into()),
+        doubts = filling => doubts?,
+    };
+    unfinished.finish()?.close()?;
+
+    let mut out = io::stdout();
+    writeln!(out, "{} holds the node as it was at {}.", data.display(), label.taken)?;
+    if failed > 0 {
+        writeln!(
+            out,
+            "Failed, and logged above: {} with other nodes. What they had not delivered is still in the backup.",
+            counted(failed, "dialog")
+        )?;
+    }
+    if left_open > 0 {
+        let open = counted(left_open, "dialog");
+        writeln!(
+            out,
+            "Open with other nodes: {open}. One that has gone on since gets Error -8462 with its next message."
+        )?;
+    }
+    Ok(Exit::Success)
+}
+
+async fn load(mut archive: Archive, store: &Store) -> Result<()> {
+    let progress = progress_bar("Restoring")?;
+    while let Some(entries) = archive.next_entries()? {
+        let mut batch = Batch::new();
+        entries.into_iter().for_each(|(key, value)| batch.put(key, value));
+        store.room().await;
+        store.commit(batch)?;
+        let (read, length) = archive.progress();
+        progress.set_length(length);
+        progress.set_position(read);
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! What is logged to standard error, and in what form.
+
+use std::io::{self, IsTerminal};
+
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Logging {
+    /// The least severe events that are logged
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Severity,
+
+    /// Lines for people, or one JSON object for each event
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Severity {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Logging {
+    pub fn start(self) {
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_target(false)
+            // The fallback would panic if stderr is closed.
+            .log_internal_errors(false);
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        let own = match self.log_level {
+            Severity::Error => Level::ERROR,
+            Severity::Warn => Level::WARN,
+            Severity::Info => Level::INFO,
+            Severity::Debug => Level::DEBUG,
+        };
+        // actix-http logs a client's malformed request as an error of its own.
+        let levels = Targets::new().with_default(Level::ERROR).with_target("actix_http", LevelFilter::OFF);
+        tracing_subscriber::registry().with(lines).with(levels.with_target("duologue", own)).init();
+    }
+
+    pub fn is_json(self) -> bool {
+        self.log_format == Format::Json
+    }
+}

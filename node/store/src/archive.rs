@@ -1,0 +1,217 @@
+//! The format of a backup: a heading, then blocks. `docs/storage.md` describes it.
+//!
+//! Each block's checksum covers the one before, and an empty block comes last. So a block that is damaged, missing or
+//! out of place is noticed, and so is a file that was cut short.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::{Buf, BufMut, Bytes};
+use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::directory::FORMAT_VERSION;
+use crate::key::DROPPED_PREFIXES;
+use crate::{Direction, Disk, Key, KeyRange, RealDisk, Scan, Snapshot, StoreError};
+
+const MARK: &[u8; 16] = b"duologue backup\n";
+/// A block ends with the entry that takes it past this size.
+const BLOCK_BYTES: usize = 256 * 1024;
+
+/// Gives the bytes of an archive, a block at a time.
+pub struct Archiver {
+    scan: Scan,
+    /// What lies under these is on its way out, and an archive has no place for their markers.
+    dropped: Vec<Key>,
+    label: Option<Bytes>,
+    checksum: u64,
+    entries: u64,
+    is_finished: bool,
+}
+
+impl Archiver {
+    /// Of the keys that start with `prefix`. The label is the caller's, and must not be empty.
+    pub fn new(snapshot: &Snapshot, prefix: &[u8], label: Bytes) -> Result<Self, StoreError> {
+        let markers = snapshot.scan(KeyRange::of_prefix(DROPPED_PREFIXES), Direction::Forward);
+        let mut dropped = Vec::<Key>::new();
+        for marker in markers {
+            let prefix = Key::from_slice(&marker?.0[DROPPED_PREFIXES.len()..]);
+            if dropped.last().is_none_or(|wider| !prefix.starts_with(wider)) {
+                dropped.push(prefix);
+            }
+        }
+        let (scan, label) = (snapshot.prefix(prefix), Some(label));
+        Ok(Self { scan, dropped, label, checksum: 0, entries: 0, is_finished: false })
+    }
+
+    /// How many it has given so far.
+    pub fn entries(&self) -> u64 {
+        self.entries
+    }
+
+    /// `None` once the archive is whole. It blocks.
+    pub fn next_piece(&mut self) -> Result<Option<Vec<u8>>, StoreError> {
+        if let Some(label) = self.label.take() {
+            return Ok(Some([MARK, &FORMAT_VERSION.to_le_bytes()[..], &self.block(&label)].concat()));
+        }
+        if self.is_finished {
+            return Ok(None);
+        }
+        let mut payload = Vec::new();
+        while payload.len() < BLOCK_BYTES
+            && let Some((key, value)) = self.scan.next().transpose()?
+        {
+            if !self.is_dropped(&key) {
+                for field in [&key[..], &value] {
+                    payload.put_u32_le(field.len().try_into().expect("a commit is shorter than 4 GiB"));
+                    payload.put_slice(field);
+                }
+                self.entries += 1;
+            }
+        }
+        self.is_finished = payload.is_empty();
+        Ok(Some(self.block(&payload)))
+    }
+
+    fn is_dropped(&self, key: &Key) -> bool {
+        let not_above = &self.dropped[..self.dropped.partition_point(|prefix| prefix <= key)];
+        not_above.last().is_some_and(|prefix| key.starts_with(prefix))
+    }
+
+    fn block(&mut self, payload: &[u8]) -> Vec<u8> {
+        self.checksum = xxh3_64_with_seed(payload, self.checksum);
+        [&(payload.len() as u64).to_le_bytes(), payload, &self.checksum.to_le_bytes()].concat()
+    }
+}
+
+/// An archive that is being read, and checked on the way.
+pub struct Archive {
+    input: BufReader<File>,
+    path: PathBuf,
+    label: Bytes,
+    checksum: u64,
+    offset: u64,
+    length: u64,
+}
+
+impl Archive {
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let unreadable = |error| StoreError::io("read", path, error);
+        let metadata = fs::metadata(path).map_err(unreadable)?;
+        // Opening a pipe would wait for ever.
+        if !metadata.is_file() {
+            return Err(StoreError::NotABackup { path: path.into() });
+        }
+        let input = BufReader::new(File::open(path).map_err(unreadable)?);
+        let (label, length) = (Bytes::new(), metadata.len());
+        let mut archive = Self { input, path: path.into(), label, checksum: 0, offset: 0, length };
+        if length < MARK.len() as u64 || archive.read(MARK.len() as u64)? != MARK[..] {
+            return Err(StoreError::NotABackup { path: path.into() });
+        }
+        let found = archive.read(4)?.get_u32_le();
+        if found != FORMAT_VERSION {
+            return Err(StoreError::UnsupportedFormat { path: path.into(), found, supported: FORMAT_VERSION });
+        }
+        archive.label = archive.block()?;
+        Ok(archive)
+    }
+
+    pub fn label(&self) -> &[u8] {
+        &self.label
+    }
+
+    /// The bytes that have been read, and those of the file.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.offset, self.length)
+    }
+
+    /// The entries of one block, in key order, or `None` at a sound end. It blocks.
+    pub fn next_entries(&mut self) -> Result<Option<Vec<(Key, Bytes)>>, StoreError> {
+        let (mut payload, mut entries) = (self.block()?, Vec::new());
+        if payload.is_empty() {
+            return if self.offset == self.length { Ok(None) } else { Err(self.damaged("it goes on after its end")) };
+        }
+        while !payload.is_empty() {
+            let mut field = || {
+                let length = payload.try_get_u32_le().ok()? as usize;
+                (length <= payload.len()).then(|| payload.split_to(length))
+            };
+            let (key, value) = field().zip(field()).ok_or_else(|| self.damaged("an entry is malformed"))?;
+            entries.push((Key::from_slice(&key), value));
+        }
+        Ok(Some(entries))
+    }
+
+    fn block(&mut self) -> Result<Bytes, StoreError> {
+        let start = self.offset;
+        let length = self.read(8)?.get_u64_le();
+        let payload = self.read(length)?;
+        self.checksum = xxh3_64_with_seed(&payload, self.checksum);
+        if self.read(8)?.get_u64_le() != self.checksum {
+            return Err(self.damaged(format!("the block at byte {start} does not match its checksum")));
+        }
+        Ok(payload)
+    }
+
+    fn read(&mut self, length: u64) -> Result<Bytes, StoreError> {
+        if length > self.length - self.offset {
+            return Err(self.damaged(format!("it is cut short, or the length before byte {} is wrong", self.offset)));
+        }
+        let mut bytes = vec![0; length as usize];
+        self.input.read_exact(&mut bytes).map_err(|error| StoreError::io("read", &self.path, error))?;
+        self.offset += length;
+        Ok(bytes.into())
+    }
+
+    fn damaged(&self, detail: impl Into<String>) -> StoreError {
+        StoreError::damaged(&self.path, detail)
+    }
+}
+
+/// A file for an archive, which only its owner can read. It gets its name once it is whole and durable.
+pub struct ArchiveFile {
+    unfinished: NamedTempFile,
+    path: PathBuf,
+    may_replace: bool,
+}
+
+impl ArchiveFile {
+    /// Even with `may_replace`, no file is replaced but an archive.
+    pub fn create(path: &Path, may_replace: bool) -> Result<Self, StoreError> {
+        let unwritable = |error| StoreError::io("create", path, error);
+        if path.symlink_metadata().is_ok() {
+            if !may_replace {
+                return Err(unwritable(io::Error::new(
+                    ErrorKind::AlreadyExists,
+                    "it exists, and is replaced only with --replace or WITH INIT",
+                )));
+            }
+            if let Err(error @ StoreError::NotABackup { .. } | error @ StoreError::Io { .. }) = Archive::open(path) {
+                return Err(error);
+            }
+        }
+        let unfinished = NamedTempFile::with_prefix_in(".unfinished-backup-", folder_of(path)).map_err(unwritable)?;
+        Ok(Self { unfinished, path: path.into(), may_replace })
+    }
+
+    pub fn write(&mut self, piece: &[u8]) -> Result<(), StoreError> {
+        self.unfinished.write_all(piece).map_err(|error| StoreError::io("write", &self.path, error))
+    }
+
+    /// Reads it back before it takes the place of anything.
+    pub fn finish(self) -> Result<(), StoreError> {
+        let Self { unfinished, path, may_replace } = self;
+        let unwritable = |error| StoreError::io("write", &path, error);
+        unfinished.as_file().sync_all().map_err(unwritable)?;
+        let mut written = Archive::open(unfinished.path())?;
+        while written.next_entries()?.is_some() {}
+        let named = if may_replace { unfinished.persist(&path) } else { unfinished.persist_noclobber(&path) };
+        named.map_err(|refusal| unwritable(refusal.error))?;
+        RealDisk::new(folder_of(&path)).sync_directory()
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
