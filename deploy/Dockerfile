@@ -20,9 +20,10 @@ HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["duologue", "ping
 ENTRYPOINT ["duologue"]
 CMD ["serve"]
 
-# Docker's classic builder runs every stage up to its target, so this one precedes the compiler's.
+# Docker's classic builder runs every stage up to its target, so this one precedes the compiler's. It must then pass in a
+# checkout too, which has no binary: the patterns need only one match between them.
 FROM runtime AS prebuilt
-COPY duologue /usr/local/bin/
+COPY duologu[e] Cargo.tom[l] /usr/local/bin/
 
 FROM ${RUST_IMAGE} AS compiler
 WORKDIR /source
