@@ -96,9 +96,7 @@ pub(crate) fn resume(node: &Arc<Node>, database: DatabaseId, snapshot: &Snapshot
 }
 
 fn can_ask(database: &Database, now: Timestamp) -> bool {
-    let mut routes = database.routes.iter().map(|route| &route.options);
-    database.options.dropped.is_none()
-        && routes.any(|route| route.service.as_deref() == Some(CONFIGURATION_SERVICE) && route.is_live(now))
+    database.options.dropped.is_none() && database.routes_to(CONFIGURATION_SERVICE).any(|route| route.is_live(now))
 }
 
 impl Question {

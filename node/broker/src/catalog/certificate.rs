@@ -11,7 +11,7 @@ use pkcs8::{DecodePrivateKey, EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Class, Database, LoginKind, Permission};
+use super::{Catalog, Class, Database, Heading, LoginKind, Permission};
 use crate::{BindingId, CertificateId, DatabaseId, PrincipalId, Timestamp};
 
 /// OWASP's figure for PBKDF2 with SHA-256.
@@ -128,6 +128,10 @@ impl PrivateKey {
 }
 
 impl Certificate {
+    pub(super) fn fingerprint(&self) -> impl Iterator<Item = Heading<'_>> {
+        std::iter::once(Heading::Fingerprint(self.public.fingerprint))
+    }
+
     /// The private key, if the broker can use it.
     pub fn open_key(&self) -> Option<&Bytes> {
         match &self.private_key {
@@ -147,9 +151,15 @@ pub struct Binding {
     pub is_anonymous: bool,
 }
 
+impl Binding {
+    pub(super) fn far_service(&self) -> impl Iterator<Item = Heading<'_>> {
+        std::iter::once(Heading::FarService(&self.service))
+    }
+}
+
 impl Database {
     pub fn binding_to(&self, service: &str) -> Option<&Arc<Binding>> {
-        self.bindings.iter().find(|binding| &*binding.service == service)
+        self.bindings.filed_under(Heading::FarService(service)).next()
     }
 
     /// Of a user's certificates that are active, in date and `fit`, the one that expires last.

@@ -1,12 +1,13 @@
 //! Message types, contracts, services and priorities.
 
 use std::borrow::Cow;
+use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Certificate, Database, Document, Entry, Login, Principal, Registry, Route, fold};
+use super::{Binding, Certificate, Database, Document, Entry, Heading, Login, Principal, Registry, Route, fold};
 use crate::{
     BindingId, CertificateId, ContractId, Kind, MessageTypeId, ObjectId, PrincipalId, PriorityId, Role, RouteId,
     ServiceId,
@@ -73,6 +74,10 @@ impl Contract {
     pub fn sent_by(&self, message_type: MessageTypeId) -> Option<SentBy> {
         self.usages.iter().find(|(id, _)| *id == message_type).map(|(_, sent_by)| *sent_by)
     }
+
+    fn message_types(&self) -> impl Iterator<Item = Heading<'_>> {
+        self.usages.iter().map(|(id, _)| Heading::MessageType(*id))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +103,12 @@ pub struct Service {
     pub idle_timeout: Option<Duration>,
 }
 
+impl Service {
+    fn queue_and_contracts(&self) -> impl Iterator<Item = Heading<'_>> {
+        once(Heading::Queue(self.queue)).chain(self.contracts.iter().copied().map(Heading::Contract))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Priority {
     pub id: PriorityId,
@@ -108,6 +119,11 @@ pub struct Priority {
 
 impl Priority {
     pub const DEFAULT_LEVEL: u8 = 5;
+
+    fn subjects(&self) -> impl Iterator<Item = Heading<'_>> {
+        let Criteria { contract, local_service, .. } = self.criteria;
+        once(self.criteria.heading()).chain(contract.map(Heading::Contract)).chain(local_service.map(Heading::Service))
+    }
 }
 
 /// Which endpoints a priority applies to. `None` is ANY.
@@ -119,20 +135,22 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    pub(super) fn matches(&self, contract: ContractId, local_service: ServiceId, remote_service: &str) -> bool {
-        self.contract.is_none_or(|named| named == contract)
-            && self.local_service.is_none_or(|named| named == local_service)
-            && self.remote_service.as_deref().is_none_or(|named| named == remote_service)
+    pub(crate) fn heading(&self) -> Heading<'_> {
+        Heading::Criteria(self.contract, self.local_service, self.remote_service.as_deref())
     }
 
-    /// Of the rules that match, the greatest wins.
-    pub(super) fn exactness(&self) -> impl Ord + use<> {
-        (self.contract.is_some(), self.local_service.is_some(), self.remote_service.is_some())
+    /// The criteria that an endpoint meets, from those of the rule that would win down.
+    pub(super) fn met_by(contract: ContractId, local: ServiceId, remote: &str) -> impl Iterator<Item = Heading<'_>> {
+        [Some(contract), None].into_iter().flat_map(move |contract| {
+            [Some(local), None]
+                .into_iter()
+                .flat_map(move |local| [Some(remote), None].map(|remote| Heading::Criteria(contract, local, remote)))
+        })
     }
 }
 
 macro_rules! entries {
-    ($($entry:ident($id:ty) in $registry:ident $(compared by $comparable:ident)?;)*) => {$(
+    ($($entry:ident($id:ty) in $registry:ident $(compared by $comparable:ident)? $(, filed under $headings:ident)?;)*) => {$(
         impl Entry for $entry {
             type Id = $id;
             const KIND: Kind = Kind::$entry;
@@ -152,18 +170,22 @@ macro_rules! entries {
             $(fn comparable(name: &str) -> Cow<'_, str> {
                 $comparable(name).into()
             })?
+
+            $(fn headings(&self) -> impl Iterator<Item = Heading<'_>> {
+                self.$headings()
+            })?
         }
     )*};
 }
 
 entries! {
     MessageType(MessageTypeId) in message_types;
-    Contract(ContractId) in contracts;
-    Service(ServiceId) in services;
-    Route(RouteId) in routes compared by fold;
-    Priority(PriorityId) in priorities compared by fold;
+    Contract(ContractId) in contracts, filed under message_types;
+    Service(ServiceId) in services, filed under queue_and_contracts;
+    Route(RouteId) in routes compared by fold, filed under destinations;
+    Priority(PriorityId) in priorities compared by fold, filed under subjects;
     Principal(PrincipalId) in principals compared by fold;
     Login(PrincipalId) in logins compared by fold;
-    Certificate(CertificateId) in certificates compared by fold;
-    Binding(BindingId) in bindings compared by fold;
+    Certificate(CertificateId) in certificates compared by fold, filed under fingerprint;
+    Binding(BindingId) in bindings compared by fold, filed under far_service;
 }

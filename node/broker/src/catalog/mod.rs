@@ -8,6 +8,8 @@ mod builtin;
 mod certificate;
 mod endpoint;
 mod entries;
+mod finder;
+mod heading;
 mod object;
 mod permission;
 mod principal;
@@ -29,6 +31,8 @@ pub use builtin::FIRST_USER_ID;
 pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
 pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
+use finder::Finder;
+pub use heading::Heading;
 pub use object::{Definition, Document, Namespace, Object, ObjectName};
 pub use permission::{Class, Permission, Securable};
 pub use principal::{BUILT_IN_PRINCIPALS, Login, LoginKind, Principal, Sid};
@@ -46,6 +50,7 @@ use crate::{Timestamp, record};
 pub struct Catalog {
     version: u64,
     databases: OrdMap<DatabaseId, Arc<Database>>,
+    finder: Finder,
     endpoint: Option<NodeEndpoint>,
 }
 
@@ -69,14 +74,23 @@ impl Catalog {
         self.databases.values()
     }
 
+    /// A database and its copies, in the order of their ids.
+    pub(crate) fn brokers_with(&self, broker: BrokerGuid) -> impl Iterator<Item = &Arc<Database>> {
+        self.finder.by_broker.get(broker).filter_map(|id| self.broker_of(id))
+    }
+
+    /// The databases that have a service of this name, in the order of their ids.
+    pub(crate) fn hosts_of(&self, service: Arc<str>) -> impl Iterator<Item = &Arc<Database>> {
+        self.finder.by_service.get(service).filter_map(|id| self.broker_of(id))
+    }
+
     /// Only the empty catalog, from which a node is first made, lacks it.
     pub fn master(&self) -> &Arc<Database> {
         &self.databases[&DatabaseId::MASTER]
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
-        let name = fold(name);
-        self.databases().find(|database| fold(&database.name) == name)
+        self.finder.by_name.get(fold(name).into()).find_map(|id| self.database(id).ok())
     }
 
     /// In the order of their ids.
@@ -95,7 +109,8 @@ impl Catalog {
 
     /// A GUID must lead to one database, so of a database and its copies only one may have its broker enabled.
     pub(crate) fn check_broker_unused(&self, broker: BrokerGuid) -> Result<()> {
-        match self.databases().find(|other| other.options.is_broker_enabled && other.options.broker == broker) {
+        match self.brokers_with(broker).find(|other| other.options.is_broker_enabled && other.options.dropped.is_none())
+        {
             Some(other) => Err(Error::BrokerGuidInUse(other.name.to_string())),
             None => Ok(()),
         }
@@ -126,7 +141,15 @@ impl Catalog {
         } else if kind == Kind::Endpoint {
             self.endpoint = value.map(record::decode).transpose()?;
         } else if let Some(database) = self.databases.get_mut(&owner) {
+            let service = |database: &Database| {
+                database.services.get(ServiceId(id)).filter(|_| kind == Kind::Service).map(|its| its.name.clone())
+            };
+            let old_service = service(database);
             Arc::make_mut(database).apply(kind, id, value)?;
+            for name in old_service.into_iter().chain(service(database)) {
+                let is_there = database.services.named(&name).is_some();
+                self.finder.by_service.set(name, owner, is_there);
+            }
         }
         Ok(())
     }
@@ -146,13 +169,22 @@ impl Catalog {
 
     /// Takes in a database that another catalog has read.
     pub(crate) fn with(&self, database: &Arc<Database>) -> Self {
-        let mut databases = self.databases.clone();
-        databases.insert(database.id, database.clone());
-        Self { version: next_version(), databases, endpoint: self.endpoint.clone() }
+        let mut catalog = Self { version: next_version(), ..self.clone() };
+        if let Some(old) = catalog.databases.insert(database.id, database.clone()) {
+            catalog.finder.remove(&old);
+        }
+        catalog.finder.add(database);
+        catalog
     }
 
     fn set_database(&mut self, id: DatabaseId, record: Option<DatabaseRecord>) {
         let old = self.databases.remove(&id);
+        let keeps_services = old.is_some() && record.as_ref().is_some_and(|new| new.options.dropped.is_none());
+        match &old {
+            Some(old) if keeps_services => self.finder.set_own_record(old, false),
+            Some(old) => self.finder.remove(old),
+            None => {}
+        }
         if let Some(DatabaseRecord { name, created, options }) = record {
             let mut database = match old {
                 Some(old) => Database { name, options, ..Arc::unwrap_or_clone(old) },
@@ -160,6 +192,11 @@ impl Catalog {
             };
             if database.options.dropped.is_some() {
                 (database.services, database.objects) = Default::default();
+            }
+            if keeps_services {
+                self.finder.set_own_record(&database, true);
+            } else {
+                self.finder.add(&database);
             }
             self.databases.insert(id, Arc::new(database));
         }
@@ -286,15 +323,16 @@ impl Database {
     }
 
     pub fn services_of(&self, queue: ObjectId) -> impl Iterator<Item = &Arc<Service>> {
-        self.services.iter().filter(move |service| service.queue == queue)
+        self.services.filed_under(Heading::Queue(queue))
     }
 
     /// The level that a new endpoint gets.
     pub(crate) fn priority_level(&self, contract: ContractId, local_service: ServiceId, remote_service: &str) -> u8 {
-        self.priorities
-            .iter()
-            .filter(|rule| rule.criteria.matches(contract, local_service, remote_service))
-            .max_by_key(|rule| rule.criteria.exactness())
+        if self.priorities.is_empty() {
+            return Priority::DEFAULT_LEVEL;
+        }
+        Criteria::met_by(contract, local_service, remote_service)
+            .find_map(|criteria| self.priorities.filed_under(criteria).next())
             .map_or(Priority::DEFAULT_LEVEL, |rule| rule.level)
     }
 
@@ -323,6 +361,9 @@ impl Database {
 
 #[cfg(test)]
 mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
     use super::testing::{broker, catalog, database};
     use super::*;
 
@@ -333,5 +374,51 @@ mod tests {
         let catalog = catalog([database(5, "shop"), disabled]);
         assert!(matches!(catalog.check_broker_unused(broker(5)), Err(Error::BrokerGuidInUse(name)) if name == "shop"));
         assert!(catalog.check_broker_unused(broker(6)).is_ok());
+    }
+
+    #[test]
+    fn the_indexes_find_what_a_search_of_all_entries_finds() {
+        let (mut catalog, mut random) = (Catalog::default(), StdRng::seed_from_u64(3));
+        let names = ["a", "A", "b", "c"];
+        for _ in 0..1500 {
+            let (owner, id) = (DatabaseId(random.random_range(5..8)), FIRST_USER_ID + random.random_range(0..4));
+            let (name, number) = (names[random.random_range(0..4)], random.random_range(0..3));
+            let (key, value) = match random.random_range(0..9) {
+                0 => {
+                    let dropped = random.random_ratio(1, 8).then_some(Timestamp(0));
+                    let options =
+                        DatabaseOptions { broker: broker(number), dropped, ..DatabaseOptions::with_new_broker() };
+                    let database = DatabaseRecord { name: name.into(), created: Timestamp(0), options };
+                    (keys::database(owner), record::encode(&database))
+                }
+                1..5 => {
+                    // A service's name is its own within its database.
+                    let (name, queue) = (names[(id - FIRST_USER_ID) as usize].into(), ObjectId(FIRST_USER_ID + number));
+                    let service = Service { id: id.into(), name, queue, contracts: Vec::new(), idle_timeout: None };
+                    (keys::catalog(owner, Kind::Service, id), record::encode(&service))
+                }
+                _ => {
+                    let options = RouteOptions { service: Some(name.to_owned()), ..RouteOptions::default() };
+                    let route = Route { id: id.into(), name: id.to_string().into(), options };
+                    (keys::catalog(owner, Kind::Route, id), record::encode(&route))
+                }
+            };
+            catalog.apply(&key, random.random_ratio(4, 5).then_some(&value[..])).unwrap();
+
+            let ids = |found: &mut dyn Iterator<Item = &Arc<Database>>| found.map(|its| its.id).collect::<Vec<_>>();
+            let hosts = ids(&mut catalog.brokers().filter(|its| its.services.named(name).is_some()));
+            assert_eq!(ids(&mut catalog.hosts_of(name.into())), hosts);
+            let copies = ids(&mut catalog.brokers().filter(|its| its.options.broker == broker(number)));
+            assert_eq!(ids(&mut catalog.brokers_with(broker(number))), copies);
+            let named = catalog.databases().find(|its| fold(&its.name) == fold(name));
+            assert_eq!(catalog.database_named(name).map(|its| its.id), named.map(|its| its.id));
+            for database in catalog.brokers() {
+                let queue = ObjectId(FIRST_USER_ID + number);
+                let services = database.services.iter().filter(|its| its.queue == queue);
+                assert!(database.services_of(queue).map(|its| its.id).eq(services.map(|its| its.id)));
+                let routes = database.routes.iter().filter(|its| its.options.service.as_deref() == Some(name));
+                assert_eq!(database.routes_to(name).count(), routes.count());
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! One kind of catalog entry, by id and by name.
+//! One kind of catalog entry, by id, by name and by heading.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use imbl::OrdMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Database;
+use super::{Database, Heading};
 use crate::{Error, Kind, Result};
 
 /// Something that a database's catalog lists.
@@ -27,6 +27,15 @@ pub trait Entry: Clone + Serialize + DeserializeOwned {
     fn lookup_name(&self) -> Cow<'_, str> {
         Self::comparable(self.name())
     }
+
+    /// What [`Registry::filed_under`] finds it by. Those that are asked for most should come first.
+    fn headings(&self) -> impl Iterator<Item = Heading<'_>> {
+        std::iter::empty()
+    }
+}
+
+fn all_headings<T: Entry>(entry: &T) -> impl Iterator<Item = Heading<'_>> {
+    entry.headings().chain(std::iter::once_with(|| Heading::like(entry.name())))
 }
 
 /// Names under the database's collation ignore letter case and trailing spaces.
@@ -39,11 +48,13 @@ pub(crate) fn fold(name: &str) -> String {
 pub struct Registry<T: Entry> {
     by_id: OrdMap<T::Id, Arc<T>>,
     by_name: OrdMap<Arc<str>, Arc<T>>,
+    /// By the heading's digest, so that a search need not own its strings.
+    by_heading: OrdMap<(u64, i32), Arc<T>>,
 }
 
 impl<T: Entry> Default for Registry<T> {
     fn default() -> Self {
-        Self { by_id: OrdMap::new(), by_name: OrdMap::new() }
+        Self { by_id: OrdMap::new(), by_name: OrdMap::new(), by_heading: OrdMap::new() }
     }
 }
 
@@ -67,9 +78,18 @@ impl<T: Entry> Registry<T> {
 
     /// A name that differs only in letter case, or in `https://` for the `http://` of the system names.
     pub fn similar_to(&self, name: &str) -> Option<String> {
-        let loosely = |name: &str| fold(name).replacen("https://", "http://", 1);
-        let wanted = loosely(name);
-        self.iter().map(|entry| entry.name()).find(|name| loosely(name) == wanted).map(str::to_owned)
+        self.filed_under(Heading::like(name)).next().map(|entry| entry.name().to_owned())
+    }
+
+    /// In the order of their ids.
+    pub fn filed_under<'a, 'h>(&'a self, heading: Heading<'h>) -> impl Iterator<Item = &'a Arc<T>> + use<'a, 'h, T> {
+        let digest = heading.digest();
+        let candidates = self.by_heading.range((digest, i32::MIN)..=(digest, i32::MAX)).map(|(_, entry)| entry);
+        candidates.filter(move |entry| all_headings::<T>(entry).any(|its| its == heading))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
     }
 
     /// In the order of their ids.
@@ -86,13 +106,19 @@ impl<T: Entry> Registry<T> {
     }
 
     pub(super) fn set(&mut self, id: T::Id, entry: Option<T>) {
-        // The old name may have passed to another entry earlier in the same commit.
-        if let Some(old) = self.by_id.remove(&id)
-            && self.looked_up(&old.lookup_name()).is_some_and(|named| named.id() == id)
-        {
-            self.by_name.remove(&*old.lookup_name());
+        if let Some(old) = self.by_id.remove(&id) {
+            // The old name may have passed to another entry earlier in the same commit.
+            if self.looked_up(&old.lookup_name()).is_some_and(|named| named.id() == id) {
+                self.by_name.remove(&*old.lookup_name());
+            }
+            for heading in all_headings::<T>(&old) {
+                self.by_heading.remove(&(heading.digest(), id.into()));
+            }
         }
         if let Some(entry) = entry.map(Arc::new) {
+            for heading in all_headings::<T>(&entry) {
+                self.by_heading.insert((heading.digest(), id.into()), entry.clone());
+            }
             self.by_name.insert(entry.lookup_name().into(), entry.clone());
             self.by_id.insert(id, entry);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use duologue_transport::PeerAddress;
 use serde::{Deserialize, Serialize};
 
+use super::{Database, Heading, fold};
 use crate::limits::MAX_REMOTE_NAME_CHARS;
 use crate::{BrokerGuid, RouteError, RouteId, Timestamp};
 
@@ -13,6 +14,22 @@ pub struct Route {
     pub id: RouteId,
     pub name: Arc<str>,
     pub options: RouteOptions,
+}
+
+impl Route {
+    pub(super) fn destinations(&self) -> impl Iterator<Item = Heading<'_>> {
+        let service = self.options.service.as_deref();
+        let folded = service.into_iter().map(|service| Heading::FoldedFarService(fold(service)));
+        let exact = std::iter::once(Heading::Destination(service, self.options.broker));
+        exact.chain(service.map(Heading::FarService)).chain(folded)
+    }
+}
+
+impl Database {
+    /// The routes that name the service, expired ones too.
+    pub fn routes_to<'a, 's>(&'a self, service: &'s str) -> impl Iterator<Item = &'a RouteOptions> + use<'a, 's> {
+        self.routes.filed_under(Heading::FarService(service)).map(|route| &route.options)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::*;
 use crate::{MessageTypeId, PriorityId, RouteId};
 
 pub fn catalog<const N: usize>(databases: [Database; N]) -> Catalog {
-    Catalog { databases: databases.into_iter().map(|each| (each.id, Arc::new(each))).collect(), ..Catalog::default() }
+    databases.into_iter().fold(Catalog::default(), |catalog, each| catalog.with(&Arc::new(each)))
 }
 
 /// It has no route, and its broker GUID is [`broker`] of its id.

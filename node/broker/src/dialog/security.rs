@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seal::{Offer, SessionKey};
 use super::{Endpoint, Envelope, Fault, HoldCause, Run, Verdict};
-use crate::catalog::{Class, Database, Fingerprint, Permission};
+use crate::catalog::{Class, Database, Fingerprint, Heading, Permission};
 use crate::{PrincipalId, Role, ServiceId, Timestamp};
 
 /// Why a dialog to a service cannot be secured.
@@ -124,8 +124,8 @@ impl Doorstep<'_> {
     /// Gives the key, and the user that the initiator has proved to be.
     fn accept(&self, offer: &Offer, envelope: &Envelope) -> Result<(SessionKey, PrincipalId), Insecurity> {
         let find = |wanted: Fingerprint| {
-            let mut all = self.database.certificates.iter().map(AsRef::as_ref);
-            all.find(|each| each.public.fingerprint == wanted && each.public.is_in_date(self.now))
+            let mut all = self.database.certificates.filed_under(Heading::Fingerprint(wanted)).map(AsRef::as_ref);
+            all.find(|each| each.public.is_in_date(self.now))
         };
         let owner = |id| self.database.owner_of(Class::Certificate.of(id));
         let own = find(offer.recipient).filter(|own| own.open_key().is_some());

@@ -6,7 +6,7 @@ use super::Transaction;
 use super::entries::refuse_if_used;
 use crate::LockMode::Shared;
 use crate::catalog::{
-    Contract, Criteria, Entry, MessageType, Priority, Route, RouteOptions, SentBy, Service, Validation,
+    Contract, Criteria, Entry, Heading, MessageType, Priority, Route, RouteOptions, SentBy, Service, Validation,
 };
 use crate::dialog::check_remote_name;
 use crate::keys::{self, Space};
@@ -45,7 +45,7 @@ impl Transaction {
     pub async fn drop_message_type(&mut self, database: DatabaseId, name: &str) -> Result<()> {
         let message_type = self.lock_to_change::<MessageType>(database, name).await?;
         let catalog = self.database(database)?;
-        let contract = catalog.contracts.iter().find(|contract| contract.sent_by(message_type.id).is_some());
+        let contract = catalog.contracts.filed_under(Heading::MessageType(message_type.id)).next();
         refuse_if_used(Kind::MessageType, name, contract)?;
         self.erase(database, &*message_type)
     }
@@ -73,9 +73,9 @@ impl Transaction {
     pub async fn drop_contract(&mut self, database: DatabaseId, name: &str) -> Result<()> {
         let contract = self.lock_to_change::<Contract>(database, name).await?;
         let catalog = self.database(database)?;
-        let service = catalog.services.iter().find(|service| service.contracts.contains(&contract.id));
+        let service = catalog.services.filed_under(Heading::Contract(contract.id)).next();
         refuse_if_used(Kind::Contract, name, service)?;
-        let rule = catalog.priorities.iter().find(|rule| rule.criteria.contract == Some(contract.id));
+        let rule = catalog.priorities.filed_under(Heading::Contract(contract.id)).next();
         refuse_if_used(Kind::Contract, name, rule)?;
         self.order_sweep(database)?;
         self.erase(database, &*contract)
@@ -155,7 +155,7 @@ impl Transaction {
     pub async fn drop_service(&mut self, database: DatabaseId, name: &str) -> Result<()> {
         let service = self.lock_to_change::<Service>(database, name).await?;
         let catalog = self.database(database)?;
-        let rule = catalog.priorities.iter().find(|rule| rule.criteria.local_service == Some(service.id));
+        let rule = catalog.priorities.filed_under(Heading::Service(service.id)).next();
         refuse_if_used(Kind::Service, name, rule)?;
         self.order_sweep(database)?;
         self.erase(database, &*service)
@@ -230,7 +230,7 @@ impl Transaction {
         }
         self.lock_all_of(database, Kind::Priority).await?;
         let catalog = self.database(database)?;
-        match catalog.priorities.iter().find(|other| other.id != rule.id && other.criteria == rule.criteria) {
+        match catalog.priorities.filed_under(rule.criteria.heading()).find(|other| other.id != rule.id) {
             Some(other) => Err(Error::PriorityRepeated(other.name.to_string())),
             None => self.save(database, &rule),
         }

@@ -52,7 +52,7 @@ impl Transaction {
         let catalog = self.database(database)?;
         refuse_built_in(&*object)?;
         if let Some(options) = object.as_queue() {
-            refuse_if_used(Kind::Queue, object.name(), catalog.services.iter().find(|service| service.queue == id))?;
+            refuse_if_used(Kind::Queue, object.name(), catalog.services_of(id).next())?;
             for notification in &options.notifications {
                 self.end_notification_dialogs(database, notification).await?;
             }

@@ -1,11 +1,13 @@
 //! From a service name and a broker GUID to a database of this node or a peer, by SQL Server's matching steps.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
 use smallvec::SmallVec;
 
-use crate::catalog::{Address, Catalog, Database, RouteOptions, fold};
+use crate::catalog::{Address, Catalog, Database, Heading, RouteOptions, fold};
+use crate::chance::HashSet;
 use crate::dialog::{Envelope, HoldCause};
 use crate::{BrokerGuid, DatabaseId, Role, ServiceId, Timestamp};
 
@@ -42,7 +44,7 @@ pub(crate) fn spread_to(
     envelope: &Envelope,
     now: Timestamp,
 ) -> Option<PeerAddress> {
-    sender.routes.iter().filter(|route| route.options.service.as_deref() == Some(&*envelope.to_service)).nth(1)?;
+    sender.routes_to(&envelope.to_service).nth(1)?;
     match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false })
         .outgoing(sender)
     {
@@ -65,7 +67,7 @@ impl Routing<'_> {
     /// For a run from another node.
     pub fn incoming(&self, msdb: &Database) -> Result<Destination, HoldCause> {
         let Envelope { sender, to_broker, .. } = self.envelope;
-        if *sender == Role::Target && self.catalog.brokers().any(|each| Some(each.options.broker) == *to_broker) {
+        if *sender == Role::Target && to_broker.is_some_and(|guid| self.catalog.brokers_with(guid).next().is_some()) {
             return self.local(msdb, *to_broker, true);
         }
         self.by_routes(msdb, true)
@@ -112,45 +114,48 @@ impl Routing<'_> {
 
     /// The first step that yields any route wins.
     fn matches<'a>(&self, table: &'a Database) -> Matches<'a> {
-        let live = || table.routes.iter().map(|route| &route.options).filter(|route| route.is_live(self.now));
-        let named = || live().filter(|route| route.service.as_deref() == Some(&*self.envelope.to_service));
-        let named_with = |broker| named().filter(|route| route.broker == broker).collect::<Matches>();
+        let with = |service, broker| -> Matches {
+            let routes = table.routes.filed_under(Heading::Destination(service, broker)).map(|route| &route.options);
+            routes.filter(|route| route.is_live(self.now)).collect()
+        };
+        let service = &*self.envelope.to_service;
+        let mut named = table.routes_to(service).filter(|route| route.is_live(self.now)).peekable();
 
-        let mut matches = named_with(self.envelope.to_broker);
-        if matches.is_empty() {
-            matches = match self.envelope.to_broker {
-                Some(_) => named_with(None),
-                None => self.pick(named().map(|route| route.broker).collect()).map(named_with).unwrap_or_default(),
-            };
+        let mut matches = Matches::new();
+        if named.peek().is_some() {
+            let named_with = |broker| with(Some(service), broker);
+            matches = named_with(self.envelope.to_broker);
+            if matches.is_empty() {
+                matches = match self.envelope.to_broker {
+                    Some(_) => named_with(None),
+                    None => self.pick(named.map(|route| route.broker).collect()).map(named_with).unwrap_or_default(),
+                };
+            }
         }
-        if matches.is_empty() {
-            matches = live().filter(|route| route.service.is_none()).collect();
-        }
-        matches
+        if matches.is_empty() { with(None, None) } else { matches }
     }
 
     /// Spreads dialogs over the candidates. One dialog always gets the same, over retries and restarts.
-    fn pick<T: PartialEq>(&self, candidates: SmallVec<[T; 2]>) -> Option<T> {
-        let mut distinct = SmallVec::<[T; 2]>::new();
-        for candidate in candidates {
-            if !distinct.contains(&candidate) {
-                distinct.push(candidate);
-            }
+    fn pick<T: Clone + Eq + Hash>(&self, mut candidates: SmallVec<[T; 2]>) -> Option<T> {
+        if candidates.len() > 1 {
+            let mut seen = HashSet::default();
+            candidates.retain(|candidate| seen.insert(candidate.clone()));
         }
-        let index = self.envelope.conversation.0.as_u128().checked_rem(distinct.len() as u128)?;
-        Some(distinct.swap_remove(index as usize))
+        let index = self.envelope.conversation.0.as_u128().checked_rem(candidates.len() as u128)?;
+        Some(candidates.swap_remove(index as usize))
     }
 
     /// Looks in `nearest` first, unless the run comes from another node.
     fn local(&self, nearest: &Database, broker: Option<BrokerGuid>, is_far: bool) -> Result<Destination, HoldCause> {
         let service = &self.envelope.to_service;
-        let candidates = || {
-            let all = (!is_far).then_some(nearest).into_iter().chain(self.catalog.brokers().map(Arc::as_ref));
-            all.filter(|database| broker.is_none_or(|broker| database.options.broker == broker))
-        };
+        let is_meant = |database: &&Database| broker.is_none_or(|broker| database.options.broker == broker);
+        let first = (!is_far).then_some(nearest).filter(is_meant).into_iter();
+        let with_guid = || broker.into_iter().flat_map(|broker| self.catalog.brokers_with(broker)).map(Arc::as_ref);
+        let with_name = broker.is_none().then_some(service).into_iter();
+        let with_name = with_name.flat_map(|service| self.catalog.hosts_of(service.clone())).map(Arc::as_ref);
 
         let mut disabled = None;
-        for database in candidates() {
+        for database in first.clone().chain(with_guid()).chain(with_name) {
             let found = database.services.named(service).map(|service| service.id);
             match found.or_else(|| broker.and_then(|_| (self.service_of_endpoint)(database))) {
                 Some(found) if database.options.is_broker_enabled => return Ok(Destination::Local(database.id, found)),
@@ -160,11 +165,12 @@ impl Routing<'_> {
         }
         Err(match (disabled, broker) {
             (Some(database), _) => HoldCause::TargetDisabled { database: database.name.clone() },
-            (None, Some(broker)) if candidates().next().is_none() => {
+            (None, Some(broker)) if first.clone().chain(with_guid()).next().is_none() => {
                 HoldCause::BrokerMissing { service: service.clone(), broker, is_far }
             }
             (None, _) => {
-                let similar = candidates().find_map(|database| database.services.similar_to(service));
+                let others = self.catalog.brokers().map(Arc::as_ref).filter(is_meant);
+                let similar = first.chain(others).find_map(|database| database.services.similar_to(service));
                 HoldCause::ServiceMissing { service: service.clone(), broker, is_far, similar }
             }
         })
@@ -179,8 +185,8 @@ impl Routing<'_> {
 
     fn miscased_route(&self, table: &Database) -> Option<String> {
         let wanted = &*self.envelope.to_service;
-        let mut services = table.routes.iter().filter_map(|route| route.options.service.as_ref());
-        services.find(|service| *service != wanted && fold(service) == fold(wanted)).cloned()
+        let routes = table.routes.filed_under(Heading::FoldedFarService(fold(wanted)));
+        routes.filter_map(|route| route.options.service.as_ref()).find(|service| *service != wanted).cloned()
     }
 }
 
