@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use crate::{Finished, Ports, Process, Signal, Sql, duologue};
+use crate::{Finished, Ports, Process, Signal, Sql, binary, duologue};
 
 pub const PASSWORD_VARIABLE: &str = "DUOLOGUE_SA_PASSWORD";
 pub const PASSWORD: &str = "a password for tests";
@@ -19,6 +19,8 @@ pub struct Node {
     pub certs: PathBuf,
     /// Further flags of `duologue serve`, from its next start.
     pub flags: Vec<String>,
+    /// The words of a command that sets something up, and then becomes the command that follows them.
+    pub launcher: Vec<String>,
     process: Option<Process>,
     /// Of the processes that have ended.
     earlier_logs: String,
@@ -33,6 +35,7 @@ impl Node {
             ports,
             certs,
             flags: Vec::new(),
+            launcher: Vec::new(),
             process: None,
             earlier_logs: String::new(),
         })
@@ -62,7 +65,18 @@ impl Node {
 
     /// Freezes the node while `meanwhile` runs.
     pub async fn pause_for<T>(&self, meanwhile: impl Future<Output = T>) -> Result<T> {
-        self.process.as_ref().with_context(|| format!("node {} is not running", self.name))?.pause_for(meanwhile).await
+        self.process()?.pause_for(meanwhile).await
+    }
+
+    pub fn process(&self) -> Result<&Process> {
+        self.process.as_ref().with_context(|| format!("node {} is not running", self.name))
+    }
+
+    /// Kills it, and starts it with these further flags.
+    pub async fn restart_with(&mut self, flags: &[&str]) -> Result<()> {
+        self.kill().await?;
+        self.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
+        self.start().await
     }
 
     /// What the running process has printed.
@@ -103,6 +117,10 @@ impl Node {
 
     fn command(&self) -> Command {
         let mut command = duologue();
+        if let [launcher, arguments @ ..] = &self.launcher[..] {
+            command = Command::new(launcher);
+            command.args(arguments).arg(binary());
+        }
         command.args(["serve", "--stop-with-stdin"]).args(self.ports.flags()).env(PASSWORD_VARIABLE, PASSWORD);
         command.arg("--data").arg(&self.data).arg("--certs").arg(&self.certs).args(&self.flags);
         command

@@ -87,7 +87,7 @@ impl Process {
 
     /// Sends a signal, and waits for the process to end.
     pub async fn stop(&mut self, signal: Signal) -> Result<Finished> {
-        let id = self.child.id().context("the process has ended already")?;
+        let id = self.id()?;
         match signal {
             Signal::Kill => self.child.start_kill()?,
             Signal::Interrupt => send("INT", id).await?,
@@ -96,9 +96,17 @@ impl Process {
         self.wait().await
     }
 
+    pub fn id(&self) -> Result<u32> {
+        self.child.id().context("the process has ended already")
+    }
+
+    pub async fn hang_up(&self) -> Result<()> {
+        send("HUP", self.id()?).await
+    }
+
     /// Freezes the process while `meanwhile` runs.
     pub async fn pause_for<T>(&self, meanwhile: impl Future<Output = T>) -> Result<T> {
-        let id = self.child.id().context("the process has ended already")?;
+        let id = self.id()?;
         send("STOP", id).await?;
         let output = meanwhile.await;
         send("CONT", id).await?;

@@ -7,6 +7,7 @@
 //! | `node/tsql`, `node/values` | Text to syntax trees, and script files; types and error numbers |
 //! | `node/broker` | Dialogs, routes, locks and the actors. It opens with the life of one SEND |
 //! | `node/store`, `transport` | The commit log and checkpoints; QUIC links between nodes |
+//! | `node/governor` | Shares the arbiters and the memory between requests |
 //!
 //! Read [`node`] first, which joins them, and then [`serve`]. Each command has a module of its name.
 
@@ -18,6 +19,7 @@ mod connection;
 mod demo;
 mod diagnose;
 mod logging;
+mod memory;
 mod node;
 mod password;
 mod ping;
@@ -40,7 +42,7 @@ use process::Exit;
 use serve::settings;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: duologue_governor::Allocator = duologue_governor::Allocator;
 
 /// SQL Server Service Broker without SQL Server: durable dialogs between services, through T-SQL.
 #[derive(Parser)]
@@ -74,7 +76,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = read_command();
-    let logging = if let Ok(Command::Serve(args)) = &command { args.logging } else { Logging::default() };
+    let logging = if let Ok(Command::Serve(args)) = &command { args.logging.limited() } else { Logging::default() };
     process::run(logging, async {
         match command? {
             Command::Serve(args) => serve::serve(args).await,

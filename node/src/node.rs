@@ -12,6 +12,8 @@ use duologue_engine::{Engine, Validator};
 use duologue_store::{Options, Store};
 use duologue_transport::{Identity, Network, Offline, Transport};
 
+use crate::memory;
+
 /// The folder, inside the data directory, of the certificate that a node makes for itself.
 pub const OWN_CERTS: &str = "certs";
 
@@ -26,9 +28,9 @@ impl Node {
         certs: Option<&Path>,
         address: SocketAddr,
         arbiters: NonZeroU16,
-        reserve_bytes: u64,
+        options: Options,
     ) -> Result<(Self, Transport)> {
-        let store = open_store(data, Options { reserve_bytes, ..Options::default() })?;
+        let store = open_store(data, options)?;
         let identity = certs.map_or_else(|| Identity::load_or_create(data.join(OWN_CERTS)), Identity::load)?;
         let listening = Broker::stored_listening(&store).map_err(|error| anyhow!("{error}"))?;
         let transport = Transport::open(address, listening, &identity, Arc::new(DurabilityGate(store.clone())))?;
@@ -39,7 +41,8 @@ impl Node {
 
     /// Opens a node without any socket. What it has for other nodes waits in its transmission queues.
     pub async fn open_offline(data: &Path) -> Result<Self> {
-        Self::start(open_store(data, Options::default())?, Arc::new(Offline), NonZeroU16::MIN).await
+        let options = Options::within(memory::set_budget(None)?, Options::default().reserve_bytes);
+        Self::start(open_store(data, options)?, Arc::new(Offline), NonZeroU16::MIN).await
     }
 
     async fn start(store: Store, network: Arc<dyn Network>, arbiters: NonZeroU16) -> Result<Self> {

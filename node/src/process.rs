@@ -27,7 +27,7 @@ pub enum Exit {
 /// Runs a command on an actix system, and reports its error in one line.
 pub fn run(logging: Logging, command: impl Future<Output = Result<Exit>>) -> ExitCode {
     abort_on_panic();
-    logging.start();
+    let _reporter = logging.start();
     let system = actix_rt::System::new();
     let exit = system.block_on(command).unwrap_or_else(|error| report(&error, logging));
     // Dropping it would wait for name lookups and hashes that nobody wants any more.

@@ -104,6 +104,11 @@ impl Transport {
         &self.0.listener.setup.connections.trust
     }
 
+    /// Has the certificate files read now. They are also read whenever they change.
+    pub fn reload_certificates(&self) {
+        self.trust().reload.notify_one();
+    }
+
     /// Closes every connection. Outstanding and later requests fail, and the port is freed shortly after.
     pub fn close(&self) {
         self.0.open.lock().take();

@@ -9,7 +9,8 @@ use parking_lot::RwLock;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, Error};
-use tokio::time::{Instant, sleep};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
 
 use crate::Identity;
 use crate::certs::Facts;
@@ -43,11 +44,13 @@ pub struct Guests {
 pub(crate) struct Trust {
     identity: RwLock<Identity>,
     guests: RwLock<Option<(Arc<CertifiedKey>, Vec<Bytes>)>>,
+    /// Has the files read at once, changed or not.
+    pub reload: Notify,
 }
 
 impl Trust {
     pub fn new(identity: Identity) -> Arc<Self> {
-        Arc::new(Self { identity: RwLock::new(identity), guests: RwLock::default() })
+        Arc::new(Self { identity: RwLock::new(identity), guests: RwLock::default(), reload: Notify::new() })
     }
 
     pub fn admit(&self, guests: Option<Guests>) {
@@ -118,7 +121,9 @@ impl Trust {
                     next_warning = now + WARNING_INTERVAL;
                 }
             }
-            sleep(LOOK_INTERVAL).await;
+            if timeout(LOOK_INTERVAL, self.reload.notified()).await.is_ok() {
+                loaded = None;
+            }
         }
     }
 

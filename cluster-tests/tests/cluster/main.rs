@@ -23,4 +23,5 @@ mod serve;
 mod shell;
 mod side;
 mod stand_in;
+mod steady;
 mod upgrades;

@@ -1,30 +1,33 @@
 //! Reading what the nodes hold at the end, for the ledger.
 
-use duologue_broker::{Broker, Result, State};
+use duologue_broker::{Broker, DatabaseId, Result, State};
 
 use crate::note::Note;
 use crate::site::{Site, Table};
 use crate::world::World;
 
 /// Whether the site has nothing left to send, and every endpoint has closed.
-pub async fn is_drained(world: &World, site: Site) -> Result<bool> {
+pub fn is_drained(world: &World, site: Site) -> Result<bool> {
     let Some(process) = world.node(site.node).process() else { return Ok(false) };
     let mut endpoints = process.broker.begin().inspect(site.database).endpoints();
     let are_closed = endpoints.try_fold(true, |all, each| each.map(|each| all && each.state() == State::Closed))?;
-    Ok(are_closed
-        && process.life.run(outgoing(&process.broker, site)).await.is_some_and(|count| matches!(count, Ok(0))))
+    Ok(are_closed && outgoing(&process.broker, site.database)? == 0)
 }
 
 pub async fn enter_site(world: &World, site: Site) -> Result<()> {
     let broker = world.node(site.node).connect().await.broker;
     enter_rows(world, &broker, site)?;
+    enter_leftovers(world, &broker, site.database, site.service)
+}
+
+pub fn enter_leftovers(world: &World, broker: &Broker, database: DatabaseId, name: &str) -> Result<()> {
     let left_over = [
-        ("transmission queue", outgoing(&broker, site).await?),
-        ("endpoints", broker.begin().inspect(site.database).endpoints().count()),
-        ("stored records of dialogs", dialog_records(&broker, site)?),
+        ("transmission queue", outgoing(broker, database)?),
+        ("endpoints", broker.begin().inspect(database).endpoints().count()),
+        ("stored records of dialogs", dialog_records(broker, database)?),
     ];
     for (place, count) in left_over {
-        world.ledger.lock().left_over(&format!("{place} of {}", site.service), count as u64);
+        world.ledger.lock().left_over(&format!("{place} of {name}"), count as u64);
     }
     Ok(())
 }
@@ -47,14 +50,14 @@ fn enter_rows(world: &World, broker: &Broker, site: Site) -> Result<()> {
     Ok(())
 }
 
-async fn outgoing(broker: &Broker, site: Site) -> Result<usize> {
-    Ok(broker.begin().inspect(site.database).outgoing(None).await?.count())
+fn outgoing(broker: &Broker, database: DatabaseId) -> Result<usize> {
+    Ok(broker.begin().inspect(database).outgoing(None)?.count())
 }
 
 /// Queued messages, and what no view shows, such as tombstones. The byte after a key's database is its space: the
 /// first two are the catalog and its counters, and the tables' is the last.
-fn dialog_records(broker: &Broker, site: Site) -> Result<usize> {
-    let (database, tables) = (site.database.0.to_be_bytes(), duologue_broker::foreign_prefix(site.database));
+fn dialog_records(broker: &Broker, database: DatabaseId) -> Result<usize> {
+    let (database, tables) = (database.0.to_be_bytes(), duologue_broker::foreign_prefix(database));
     let mut count = 0;
     for row in broker.store().snapshot().prefix(&database) {
         let (key, _) = row?;

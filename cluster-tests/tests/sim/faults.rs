@@ -20,6 +20,7 @@ enum Fault {
     Partition,
     Isolation,
     QueueOff,
+    FewHeldMessages,
 }
 
 /// The more often one is listed, the more often it strikes.
@@ -42,6 +43,7 @@ const FAULTS: &[Fault] = {
         Partition,
         Isolation,
         QueueOff,
+        FewHeldMessages,
     ]
 };
 
@@ -60,6 +62,7 @@ pub async fn strike(world: Arc<World>, site: Site) {
         Fault::FailedFsync => node.disk.fail_next_sync(),
         Fault::FullDisk => {
             node.disk.set_capacity(node.disk.used_bytes() + dice.pick(&[0, 1000, RESERVE_BYTES + 1000]));
+            world.record(Event::FullDisk, here);
             spell.await;
             node.disk.set_capacity(u64::MAX);
         }
@@ -73,6 +76,11 @@ pub async fn strike(world: Arc<World>, site: Site) {
             world.record(Event::QueueSwitched, site.service);
             spell.await;
             site.switch_queue(world, true).await;
+        }
+        Fault::FewHeldMessages => {
+            site.limit_held_messages(world, Some(dice.number(1..4))).await;
+            spell.await;
+            site.limit_held_messages(world, None).await;
         }
     }
 }

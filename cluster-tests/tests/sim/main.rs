@@ -2,6 +2,7 @@
 //!
 //! Read `story.rs` first. `SIM_SEEDS=0..10000` picks the seeds, and `SIM_TRACE=1` prints every event.
 
+mod annex;
 mod audit;
 mod faults;
 mod network;

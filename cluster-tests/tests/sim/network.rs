@@ -1,7 +1,6 @@
 //! A network that loses, delays and duplicates requests and responses, and can be cut in either direction.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -144,7 +143,7 @@ async fn carry(world: &World, direction: Direction, payload: &[u8]) -> Option<()
         world.record(Event::PacketLost, direction);
         return None;
     }
-    let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(payload);
-    world.record(Event::PacketDelivered, (direction, payload.len(), digest));
+    // The bytes themselves differ from run to run, since no seed fixes the keys that seal them.
+    world.record(Event::PacketDelivered, (direction, payload.len()));
     Some(())
 }

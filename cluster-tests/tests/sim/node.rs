@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use duologue_broker::catalog::Object;
-use duologue_broker::{BodyValidator, Broker, DurabilityGate, Error, Result, Transaction};
+use duologue_broker::{Broker, Decoder, DurabilityGate, Error, Fatal, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Position, Store, StoreError};
@@ -111,7 +111,10 @@ impl Node {
         if let Some(Err(error)) = attempt.await {
             match error {
                 Error::DiskFull => world.record(Event::NearlyFullDisk, self.id),
-                Error::QueueDisabled(_) | Error::Stopped | Error::Store(StoreError::Io { .. }) => {}
+                Error::TransmissionQueueFull { .. } => world.record(Event::SendRefused, self.id),
+                Error::Deadlock
+                | Error::QueueDisabled(_)
+                | Error::Fatal(Fatal::Stopped | Fatal::Store(StoreError::Io { .. })) => {}
                 error => world.complain(format!("a client of {:?} was told: {error}", self.id)),
             }
             world.pause(100..400).await;
@@ -161,8 +164,8 @@ impl Node {
         if matches!(cause, Event::PowerCut | Event::PowerCutInWrite) { self.disk.crash() } else { self.disk.kill() }
     }
 
-    async fn run_process(&self, world: &Arc<World>) -> Result<(), Arc<Error>> {
-        let store = self.disk.open_store(Arc::new(world.clock), options()).map_err(Error::from)?;
+    async fn run_process(&self, world: &Arc<World>) -> Result<(), Error> {
+        let store = self.disk.open_store(Arc::new(world.clock), options())?;
         world.record(Event::Start, (self.id, store.tail().0));
         if store.torn_segment().is_some() {
             world.record(Event::TornRecordCut, self.id);
@@ -171,15 +174,15 @@ impl Node {
         let _ends_on_return = life.end.clone().drop_guard();
         let serve = async {
             let port = Port { world: world.clone(), node: self.id, life: life.clone() };
-            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(NoXml)).await?;
+            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(Lenient)).await?;
             *self.process.lock() = Some(Process { broker: broker.clone(), life: life.clone() });
             self.started.notify_waiters();
-            Err(broker.failed().await)
+            Err(broker.failed().await.into())
         };
         tokio::select! {
             biased;
             () = life.end.cancelled() => Ok(()),
-            error = self.work_disk(world, &store) => Err(Arc::new(error.into())),
+            error = self.work_disk(world, &store) => Err(error.into()),
             outcome = serve => outcome,
         }
     }
@@ -220,24 +223,26 @@ fn options() -> Options {
     }
 }
 
-/// `None` for a failure that the fake disk did not cause.
+/// `None` for a failure that is no excuse for a stop.
 fn injected_fault(error: &Error) -> Option<Event> {
-    let Error::Store(StoreError::Io { cause, .. }) = error else { return None };
-    Some(match cause.kind() {
-        ErrorKind::StorageFull => Event::FullDisk,
-        ErrorKind::BrokenPipe => Event::PowerCutInWrite,
-        _ => Event::FailedFsync,
-    })
+    let Error::Fatal(Fatal::Store(StoreError::Io { cause, .. })) = error else { return None };
+    match cause.kind() {
+        // A node must outlast a full disk.
+        ErrorKind::StorageFull => None,
+        ErrorKind::BrokenPipe => Some(Event::PowerCutInWrite),
+        _ => Some(Event::FailedFsync),
+    }
 }
 
-struct NoXml;
+/// Only the broker's own messages have a validation here.
+struct Lenient;
 
-impl BodyValidator for NoXml {
+impl Decoder for Lenient {
     fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
         self.check_xml(body, None)
     }
 
     fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
-        Err("the simulation sends no XML".to_owned())
+        Ok(())
     }
 }

@@ -65,6 +65,8 @@ async fn receive(
         let (handle, role) = (endpoint.handle, endpoint.role);
         if message_type == MessageTypeId::END_DIALOG {
             finished.push(handle);
+        } else if message_type == MessageTypeId::DIALOG_TIMER {
+            world.record(Event::TimerRead, handle);
         } else if let Some(note) = Note::from_body(&body) {
             notes.push((note, role));
             // The group is locked, so the rows' numbers give the order in which a dialog was read.

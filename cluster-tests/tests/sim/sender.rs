@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use duologue_broker::{GroupId, Handle, NewDialog, Related, Result, Role, Transaction};
+use duologue_broker::{Error, GroupId, Handle, NewDialog, Related, Result, Role, Transaction};
 use duologue_cluster_tests::Fate;
 use uuid::Uuid;
 
 use crate::note::{Closer, Note};
-use crate::site::{FORGETFUL_SERVICE, Site, Table};
+use crate::site::{FORGETFUL_SERVICE, SEALED_SERVICE, Site, Table};
 use crate::trace::Event;
 use crate::world::{Phase, World};
 
@@ -68,6 +68,15 @@ impl Dialog {
                 transaction.send_after(delay, site.database, &[handle], "DEFAULT", &note.body()).await?;
                 transaction.insert(site.row(Table::Sent, note.number), note.row(Role::Target))?;
             }
+            if !is_last && world.dice.chance(0.1) {
+                transaction.set_timer(site.database, handle, world.dice.duration(1..500)).await?;
+            }
+            if !is_last && world.dice.chance(0.1) {
+                match transaction.move_conversation(site.database, handle, SHARED_GROUP).await {
+                    Err(Error::UnknownGroup(_)) => {}
+                    moved => moved?,
+                }
+            }
             if is_last && self.closer == Closer::Sender && !self.is_abandoned {
                 transaction.end_conversation(site.database, handle, None).await?;
             }
@@ -84,6 +93,9 @@ impl Dialog {
         let is_committed = fate == Fate::Acknowledged;
         if is_committed && std::mem::replace(&mut self.handle, handle).is_none() {
             world.record(Event::DialogBegun, (self.number, site.service, self.to_service, handle));
+            if self.to_service == SEALED_SERVICE {
+                world.record(Event::DialogSealed, self.number);
+            }
         }
         for (event, has_happened) in
             [(Event::SendDelayed, !delay.is_zero()), (Event::DialogAbandoned, self.is_abandoned)]

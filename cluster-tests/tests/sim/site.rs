@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use duologue_broker::catalog::{
-    Definition, EndpointOptions, EndpointState, Namespace, ObjectName, PoisonAction, QueueOptions, RouteOptions,
+    Binding, Certificate, Definition, EndpointOptions, EndpointState, Namespace, ObjectName, PoisonAction, PrivateKey,
+    PublicPart, QueueOptions, RouteOptions,
 };
-use duologue_broker::{DatabaseId, ObjectId, Result, SchemaId, Transaction, foreign_prefix};
+use duologue_broker::{
+    DatabaseChange, DatabaseId, ObjectId, PrincipalId, Result, SchemaId, Transaction, foreign_prefix,
+};
 use duologue_cluster_tests::Fate;
 use duologue_store::Key;
 
@@ -22,6 +25,9 @@ const SERVICES: [(NodeId, &str); 6] = [
     (NodeId::East, "east-1"),
     (NodeId::East, "east-2"),
 ];
+
+/// Dialogs to it have dialog security.
+pub const SEALED_SERVICE: &str = "east-2";
 
 /// At every site. It begins dialogs, and leaves them to its idle timeout.
 pub const FORGETFUL_SERVICE: &str = "forgetful";
@@ -67,6 +73,7 @@ impl Site {
             let next = if node != NodeId::Middle && far_service.ends_with('2') { NodeId::Middle } else { far_node };
             transaction.create_route(database, far_service, route(far_service, next)).await?;
         }
+        secure(transaction, database).await?;
         Ok(Self { node, service, database, queue })
     }
 
@@ -82,6 +89,14 @@ impl Site {
         while self.transact(world, switch).await != Fate::Acknowledged {}
     }
 
+    /// Likewise.
+    pub async fn limit_held_messages(self, world: &World, limit: Option<u64>) {
+        let set = async |transaction: &mut Transaction| {
+            transaction.alter_database(self.database, DatabaseChange::MaxHeldMessages(limit)).await.map(|()| true)
+        };
+        while self.transact(world, set).await != Fate::Acknowledged {}
+    }
+
     pub fn table(self, table: Table) -> Key {
         let mut prefix = foreign_prefix(self.database);
         prefix.push(table as u8);
@@ -93,6 +108,17 @@ impl Site {
         key.extend(id.to_be_bytes());
         key
     }
+}
+
+/// Every site's `dbo` has the same certificate. It is stored, since new ones would differ in length.
+async fn secure(transaction: &mut Transaction, database: DatabaseId) -> Result<()> {
+    let public = PublicPart::from_der(include_bytes!("certificate.der")[..].into()).expect("it is a certificate");
+    let private_key = Some(PrivateKey::Open(include_bytes!("key.der")[..].into()));
+    let certificate = |id| Certificate { id, name: "Seal".into(), public, private_key, is_active: true };
+    transaction.create_entry(database, "Seal", certificate).await?;
+    let (service, user) = (SEALED_SERVICE.into(), PrincipalId::DBO);
+    let binding = |id| Binding { id, name: "Sealed".into(), service, user, is_anonymous: false };
+    transaction.create_entry(database, "Sealed", binding).await.map(drop)
 }
 
 async fn start_forwarding(transaction: &mut Transaction) -> Result<bool> {
@@ -110,7 +136,7 @@ fn queue_definition(is_enabled: bool) -> Definition {
     Definition::Queue(QueueOptions { is_enabled, on_poison, max_attempts: 2, max_messages, ..QueueOptions::default() })
 }
 
-fn route(service: &str, to: NodeId) -> RouteOptions {
+pub fn route(service: &str, to: NodeId) -> RouteOptions {
     RouteOptions {
         service: Some(service.to_owned()),
         address: format!("QUIC://{}", to.host()),

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use actix_rt::{System, spawn};
 use duologue_broker::Result;
+use duologue_governor::{Slice, do_without_workers, set_slice};
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
+use crate::annex::Annex;
 use crate::node::NodeId;
 use crate::site::Site;
 use crate::trace::Tally;
@@ -19,10 +21,13 @@ use crate::{audit, faults, reader, sender};
 const LEAST_MESSAGES: u64 = 500;
 const LEAST_FAULTS: u64 = 10;
 const READERS_ON_EACH_QUEUE: usize = 2;
+const CLIENTS_OF_EACH_ANNEX: usize = 2;
 /// In simulated time, for each stage of the story.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Longer than a closed target is kept, and than any packet is under way.
 const AFTERMATH: Duration = Duration::from_secs(35 * 60);
+/// Few, so that actors often give way in the middle of their work.
+const PAUSES_PER_SLICE: u32 = 5;
 const MOST_VIOLATIONS_SHOWN: usize = 12;
 
 pub struct Report {
@@ -33,6 +38,8 @@ pub struct Report {
 
 pub fn run(seed: u64) -> Report {
     let _seeded = duologue_broker::chance::seed_this_thread(seed);
+    do_without_workers();
+    set_slice(Slice::Pauses(PAUSES_PER_SLICE));
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let system = System::with_tokio_rt(runtime);
     let world = system.block_on(async { Arc::new(World::new(seed)) });
@@ -50,6 +57,7 @@ async fn tell(world: &Arc<World>) {
         spawn(async move { world.node(id).supervise(&world).await });
     }
     let sites: Arc<[Site]> = Site::create_all(world).await.into();
+    let annexes = Annex::create_all(world).await;
     for site in sites.repeat(READERS_ON_EACH_QUEUE) {
         let world = world.clone();
         spawn(async move { reader::read(&world, site).await });
@@ -63,6 +71,10 @@ async fn tell(world: &Arc<World>) {
         spawn(async move { sender::send(&world, site, &sites).await })
     });
     let mut unfinished: Vec<_> = senders.collect();
+    for annex in annexes.repeat(CLIENTS_OF_EACH_ANNEX) {
+        let world = world.clone();
+        unfinished.push(spawn(async move { annex.meddle(&world).await }));
+    }
 
     let suffer = async {
         while !has_had_enough(world) {
@@ -75,6 +87,7 @@ async fn tell(world: &Arc<World>) {
     *world.phase.lock() = Phase::Healing;
     stage(world, "draining", async {
         join_all(unfinished).await;
+        tidy(world, &annexes).await?;
         drain(world, &sites).await
     })
     .await;
@@ -83,7 +96,18 @@ async fn tell(world: &Arc<World>) {
     faults::cut_all_power(world);
     *world.phase.lock() = Phase::Idle;
     sleep(AFTERMATH).await;
-    stage(world, "the audit", check(world, &sites)).await;
+    // Late packets may have opened dialogs again that were cleaned up.
+    stage(world, "tidying", tidy(world, &annexes)).await;
+    sleep(AFTERMATH).await;
+    stage(world, "the audit", check(world, &sites, &annexes)).await;
+}
+
+/// Twice, since one annex may open dialogs in another that is tidy already.
+async fn tidy(world: &World, annexes: &[Annex]) -> Result<()> {
+    for annex in annexes.repeat(2) {
+        annex.tidy(world).await;
+    }
+    Ok(())
 }
 
 async fn stage(world: &World, name: &str, work: impl Future<Output = Result<()>>) {
@@ -101,16 +125,19 @@ fn has_had_enough(world: &World) -> bool {
 
 async fn drain(world: &World, sites: &[Site]) -> Result<()> {
     for &site in sites {
-        while !audit::is_drained(world, site).await? {
+        while !audit::is_drained(world, site)? {
             sleep(Duration::from_millis(500)).await;
         }
     }
     Ok(())
 }
 
-async fn check(world: &World, sites: &[Site]) -> Result<()> {
+async fn check(world: &World, sites: &[Site], annexes: &[Annex]) -> Result<()> {
     for &site in sites {
         audit::enter_site(world, site).await?;
+    }
+    for annex in annexes {
+        audit::enter_leftovers(world, &world.node(annex.node).connect().await.broker, annex.database, annex.service())?;
     }
     for (place, violation) in world.ledger.lock().violations().into_iter().take(MOST_VIOLATIONS_SHOWN) {
         world.complain(format!("the ledger found {violation:?}: {place}"));

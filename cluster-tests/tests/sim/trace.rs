@@ -29,6 +29,25 @@ events! {
     GroupResumed,
     /// Its initiator leaves it to the idle timeout.
     DialogAbandoned,
+    /// It goes to a service that has a binding.
+    DialogSealed,
+    DialogMoved,
+    TimerSet,
+    TimerRead,
+    LifetimeSet,
+    HeldMessagesLimited,
+    /// A SEND met MAX_HELD_MESSAGES.
+    SendRefused,
+    AnnexDialogBegun,
+    AnnexMessageSent,
+    AnnexMessageRead,
+    EndedWithError,
+    CleanedUp,
+    ServiceDropped,
+    NotificationRead,
+    RouteQuestionRead,
+    QueuePoisoned,
+    BuiltInQueuePoisoned,
     PacketDelivered,
     PacketLost,
     PacketDuplicated,
@@ -43,7 +62,7 @@ events! {
     /// The power went between two steps of a write, a checkpoint or a recovery.
     PowerCutInWrite,
     FailedFsync,
-    /// A write failed for want of space, which stops the node.
+    /// Something else took the free space, or all but a little.
     FullDisk,
     /// A client was refused because the disk was nearly full.
     NearlyFullDisk,
@@ -65,7 +84,7 @@ impl Tally {
         self.of(Event::MessageSent)
     }
 
-    /// Only those that stopped a node or cut it off. What befalls single packets comes on top.
+    /// Only those that befell a whole node or link. What befalls single packets comes on top.
     pub fn faults(&self) -> u64 {
         use Event::*;
         [Partition, Kill, PowerCut, PowerCutInWrite, FailedFsync, FullDisk].map(|event| self.of(event)).iter().sum()

@@ -8,9 +8,10 @@ use crate::actors::{group, queue, timers, transmission};
 use crate::catalog::Database;
 use crate::chance::HashMap;
 use crate::dialog::{Attention, Rank};
+use crate::fatal::Result;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
-use crate::{DatabaseId, GroupId, ObjectId, Result, ServiceId, Timestamp, configuration, record, sweep};
+use crate::{DatabaseId, GroupId, ObjectId, ServiceId, Timestamp, configuration, record, sweep};
 
 pub(crate) struct Awakening {
     database: DatabaseId,
@@ -52,9 +53,7 @@ impl Awakening {
     pub fn resume(self, node: &Arc<Node>, snapshot: &Snapshot, pending: &Pending) -> Result<()> {
         let database = self.database;
         node.timers(database).do_send(timers::Scheduled(Timestamp::default()));
-        if snapshot.get(&keys::space(database, Space::Sweep))?.is_some() {
-            sweep::start(node, database, Pending::default());
-        }
+        sweep::resume(node, database, snapshot)?;
         for group in self.unfinished {
             node.group((database, group)).tell(group::Request::Publish(pending.clone()));
         }

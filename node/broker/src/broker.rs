@@ -11,18 +11,13 @@ use tokio::sync::{mpsc, oneshot};
 use crate::actors::router::Reception;
 use crate::actors::{queue, router};
 use crate::awakening::Awakening;
-use crate::catalog::{Document, NodeEndpoint, Object};
+use crate::catalog::NodeEndpoint;
+use crate::fatal::Result;
 use crate::node::{Node, Pending};
 use crate::{ActivationTask, ForwardedMessage, MonitorReport};
-use crate::{Catalog, DatabaseId, Error, LastingLocks, LockWait, Result, Timestamp, Transaction, backup, record};
-
-/// Checks message bodies, for which the layer above has the means.
-pub trait BodyValidator: Send + Sync {
-    /// Says what is wrong with a body that is not well-formed XML, or does not fit the schema collection.
-    fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String>;
-
-    fn check_json(&self, body: &[u8], schema: Option<&Document>) -> Result<(), String>;
-}
+use crate::{
+    Catalog, DatabaseId, Decoder, Error, Fatal, LastingLocks, LockWait, Timestamp, Transaction, backup, record,
+};
 
 /// A handle on one node's broker. It can be used from any arbiter.
 #[derive(Clone)]
@@ -30,7 +25,7 @@ pub struct Broker(pub(crate) Arc<Node>);
 
 impl Broker {
     /// The actors run on the current arbiter. Messages that were waiting start to flow at once.
-    pub async fn open(store: Store, network: Arc<dyn Network>, validator: Arc<dyn BodyValidator>) -> Result<Self> {
+    pub async fn open(store: Store, network: Arc<dyn Network>, validator: Arc<dyn Decoder>) -> Result<Self, Error> {
         Self::open_on(vec![Arbiter::current()], store, network, validator).await
     }
 
@@ -39,11 +34,11 @@ impl Broker {
         arbiters: Vec<ArbiterHandle>,
         store: Store,
         network: Arc<dyn Network>,
-        validator: Arc<dyn BodyValidator>,
-    ) -> Result<Self> {
+        validator: Arc<dyn Decoder>,
+    ) -> Result<Self, Error> {
         let broker = Self(Arc::new(Node::new(arbiters, store, network, validator)?));
         if broker.catalog().database(DatabaseId::MASTER).is_err() {
-            let mut transaction = broker.begin();
+            let mut transaction = Transaction::for_chore(broker.0.clone());
             transaction.create_system_databases().await?;
             transaction.commit().await?;
         }
@@ -116,20 +111,20 @@ impl Broker {
     pub async fn monitors(&self) -> Result<Vec<MonitorReport>> {
         let mut asked = Vec::new();
         for database in self.catalog().databases().filter(|database| database.options.is_broker_enabled) {
-            for queue in database.objects().filter(|object| object.as_queue().is_some_and(|its| its.is_monitored())) {
+            for queue in database.queues().filter(|queue| queue.as_queue().is_some_and(|its| its.is_monitored())) {
                 let (reply, report) = oneshot::channel();
                 self.0.queue((database.id, queue.id)).do_send(queue::Request::Report(reply));
                 asked.push(report);
             }
         }
-        futures_util::future::try_join_all(asked).await.map_err(|_| Error::Stopped)
+        futures_util::future::try_join_all(asked).await.map_err(|_| Fatal::Stopped)
     }
 
     /// What this node has passed on for others, and has no answer for yet.
     pub async fn forwarded_messages(&self) -> Result<Vec<ForwardedMessage>> {
         let (reply, messages) = oneshot::channel();
         self.0.router().do_send(router::Request::ListForwarded(reply));
-        messages.await.map_err(|_| Error::Stopped)
+        messages.await.map_err(|_| Fatal::Stopped)
     }
 
     /// The open connections to and from other nodes.
@@ -143,7 +138,7 @@ impl Broker {
     }
 
     /// Resolves if an actor finds the store damaged or failed. The process must then stop.
-    pub async fn failed(&self) -> Arc<Error> {
+    pub async fn failed(&self) -> Fatal {
         self.0.failure().await
     }
 

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use crate::actors::transmission;
 use crate::catalog::Database;
 use crate::dialog::{Envelope, xml};
+use crate::fatal::Result;
 use crate::keys::{self, Space};
-use crate::node::Node;
+use crate::node::{Node, Pending};
 use crate::record::{self, Source};
-use crate::{Action, ContractId, DatabaseId, Error, Filter, Handle, MessageTypeId, NewDialog, Patience, Result};
+use crate::{Action, ContractId, DatabaseId, Error, Fatal, Filter, Handle, MessageTypeId, NewDialog, Patience};
 use crate::{ServiceId, Timestamp, Transaction};
 
 const CONFIGURATION_SERVICE: &str = "SQL/ServiceBroker/BrokerConfiguration";
@@ -105,30 +106,27 @@ impl Question {
     }
 
     fn start(self, node: &Arc<Node>) {
-        let node = node.clone();
+        let shared = node.clone();
         node.questions.fetch_add(1, Ordering::Relaxed);
-        actix_rt::spawn(async move {
-            node.stop_on_error(self.pursue(&node).await);
-            node.questions.fetch_sub(1, Ordering::Relaxed);
+        node.spawn(async move {
+            let outcome = self.pursue(&shared).await;
+            shared.questions.fetch_sub(1, Ordering::Relaxed);
+            outcome
         });
     }
 
     async fn pursue(mut self, node: &Arc<Node>) -> Result<()> {
-        while !node.is_closed() {
-            let step = match self.stage {
-                Stage::Unsent => self.send(node).await,
-                Stage::Open(handle) => self.await_answer(node, handle).await,
-                Stage::Answered(at) => {
-                    node.transmission_queue(self.database).do_send(transmission::Request::CatalogChanged);
-                    tokio::time::sleep(PAUSE.saturating_sub(node.now().since(at))).await;
-                    break;
-                }
-            };
-            match step {
-                // Its dialog ends with the database's others.
-                Err(Error::Dropped(_)) => break,
-                Err(Error::Deadlock | Error::DiskFull) => tokio::time::sleep(PAUSE).await,
-                step => step?,
+        loop {
+            if let Stage::Answered(at) = self.stage {
+                node.transmission_queue(self.database).do_send(transmission::Request::CatalogChanged);
+                tokio::time::sleep(PAUSE.saturating_sub(node.now().since(at))).await;
+                break;
+            }
+            let step = async |transaction: &mut Transaction| self.step(transaction, node).await;
+            match node.chore("asking the configuration service", &mut Pending::default(), step).await? {
+                Some(stage) => self.stage = stage,
+                // Its database is gone, and its dialog ends with the others there.
+                None => break,
             }
         }
         let mut done = Batch::new();
@@ -136,14 +134,28 @@ impl Question {
         node.commit(done).map(drop)
     }
 
-    async fn send(&mut self, node: &Arc<Node>) -> Result<()> {
-        let database = node.catalog().database(self.database)?.clone();
+    /// Gives the stage that the question is at once the transaction commits.
+    async fn step(&self, transaction: &mut Transaction, node: &Node) -> Result<Stage, Error> {
+        let stage = match self.stage {
+            Stage::Open(handle) => match self.await_answer(transaction, handle, node.now()).await {
+                Ok(false) => return Ok(self.stage),
+                // A user or NEW_BROKER may have ended it.
+                Ok(true) | Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => Stage::Answered(node.now()),
+                Err(error) => return Err(error),
+            },
+            _ => Stage::Open(self.send(transaction).await?),
+        };
+        transaction.put(self.key(), record::encode(&Self { stage, ..self.clone() })).map(|()| stage)
+    }
+
+    async fn send(&self, transaction: &mut Transaction) -> Result<Handle, Error> {
+        let database = transaction.catalog().database(self.database)?.clone();
         let (Some(service), Some(contract), Some(message_type)) = (
             database.services.get(ServiceId::BROKER),
             database.contracts.get(ContractId::CONFIGURATION_NOTICE),
             database.message_types.get(self.lack.message_type()),
         ) else {
-            return Err(Error::Damaged("catalog"));
+            return Err(Fatal::Damaged("catalog").into());
         };
         let dialog = NewDialog {
             from_service: &service.name,
@@ -154,46 +166,27 @@ impl Question {
             lifetime: None,
             wants_encryption: false,
         };
-        let mut transaction = Transaction::new(node.clone());
         let handle = transaction.begin_dialog(self.database, dialog).await?;
         transaction.send(self.database, &[handle], &message_type.name, &self.body(&message_type.name)).await?;
-        self.commit(transaction, Stage::Open(handle)).await
+        Ok(handle)
     }
 
     /// The answer is the end of the dialog, of any kind. Returns now and then without one, to look at the routes again.
-    async fn await_answer(&mut self, node: &Arc<Node>, handle: Handle) -> Result<()> {
-        let database = node.catalog().database(self.database)?.clone();
-        let queue = database.services.get(ServiceId::BROKER).ok_or(Error::Damaged("catalog"))?.queue;
-        let mut transaction = Transaction::new(node.clone());
-        let ending = async {
-            if !can_ask(&database, node.now()) {
-                // An EndDialog would wait for ever behind a question that has no route.
-                return transaction.clean_up_conversation(self.database, handle).await.map(|()| true);
-            }
-            let arrived = transaction.peek(self.database, queue, Filter::Conversation(handle), 1, Patience::For(PAUSE));
-            let arrived = arrived.await?;
-            transaction.take(arrived)?;
-            let endpoint = transaction.inspect(self.database).endpoint(handle)?;
-            if endpoint.is_some_and(|endpoint| endpoint.allows(Action::Send).is_ok()) {
-                return Ok(false);
-            }
-            transaction.end_conversation(self.database, handle, None).await.map(|()| true)
-        };
-        match ending.await {
-            Ok(false) => transaction.commit().await,
-            // A user or NEW_BROKER may have ended it.
-            Ok(true) | Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => {
-                self.commit(transaction, Stage::Answered(node.now())).await
-            }
-            Err(error) => Err(error),
+    async fn await_answer(&self, transaction: &mut Transaction, handle: Handle, now: Timestamp) -> Result<bool, Error> {
+        let database = transaction.catalog().database(self.database)?.clone();
+        let queue = database.services.get(ServiceId::BROKER).ok_or(Fatal::Damaged("catalog"))?.queue;
+        if !can_ask(&database, now) {
+            // An EndDialog would wait for ever behind a question that has no route.
+            return transaction.clean_up_conversation(self.database, handle).await.map(|()| true);
         }
-    }
-
-    async fn commit(&mut self, mut transaction: Transaction, stage: Stage) -> Result<()> {
-        transaction.put(self.key(), record::encode(&Self { stage, ..self.clone() }))?;
-        transaction.commit().await?;
-        self.stage = stage;
-        Ok(())
+        let arrived = transaction.peek(self.database, queue, Filter::Conversation(handle), 1, Patience::For(PAUSE));
+        let arrived = arrived.await?;
+        transaction.take(arrived)?;
+        let endpoint = transaction.inspect(self.database).endpoint(handle)?;
+        if endpoint.is_some_and(|endpoint| endpoint.allows(Action::Send).is_ok()) {
+            return Ok(false);
+        }
+        transaction.end_conversation(self.database, handle, None).await.map(|()| true)
     }
 
     /// The type's name is the namespace, and its last part the root.

@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
+use duologue_governor::Mutex;
 use duologue_store::{Batch, Key, Store};
-use parking_lot::Mutex;
 
+use crate::fatal::Result;
 use crate::keys::{self, Space};
 use crate::node::try_commit;
-use crate::{DatabaseId, Result, Serial, record};
+use crate::{DatabaseId, Serial, record};
 
 /// Takes the next `count` numbers of the counter at `key`, which starts at 0.
 pub(crate) fn take(store: &Store, key: &Key, count: u64) -> Result<Range<u64>> {
@@ -41,11 +42,19 @@ impl Serials {
 
     /// The first of `count` consecutive numbers.
     pub fn take(&self, store: &Store, count: u64) -> Result<u64> {
-        let mut block = self.0.lock();
-        if block.end - block.start < count {
-            *block = take(store, &keys::space(DatabaseId::NODE, Space::Counter), count.max(Self::BLOCK))?;
+        loop {
+            let mut block = self.0.lock();
+            if block.end - block.start >= count {
+                block.start += count;
+                return Ok(block.start - count);
+            }
+            // The commit may wait, and another may take a later block meanwhile.
+            drop(block);
+            let next = take(store, &keys::space(DatabaseId::NODE, Space::Counter), count.max(Self::BLOCK))?;
+            let mut block = self.0.lock();
+            if next.start >= block.end {
+                *block = next;
+            }
         }
-        block.start += count;
-        Ok(block.start - count)
     }
 }

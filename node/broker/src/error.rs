@@ -6,23 +6,21 @@ use duologue_store::StoreError;
 use duologue_transport::BindError;
 
 use crate::limits::{MAX_BODY_BYTES, MAX_REMOTE_NAME_CHARS, MAX_TRANSACTION_BYTES};
-use crate::{GroupId, Handle, Role, State};
+use crate::{Fatal, GroupId, Handle, Role, State};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("A stored {0} record cannot be read.")]
-    Damaged(&'static str),
-    #[error("The node is stopping.")]
-    Stopped,
+    Fatal(#[from] Fatal),
+    #[error("The request needs more memory than the node's budget (--memory) has left for it.")]
+    OutOfMemory,
     #[error("The transaction's writes would pass the limit of {} MiB.", MAX_TRANSACTION_BYTES >> 20)]
     TransactionTooLarge,
     #[error("A key of {0} bytes is longer than the store allows.")]
     KeyTooLong(usize),
-    #[error("The node's disk is nearly full, so it takes no new data. Receiving and deleting still work.")]
+    #[error("The node's disk has no room for this beside its reserve. Receiving and deleting still work.")]
     DiskFull,
     #[error("The transaction was in a deadlock with another and has been chosen to give way. Run it again.")]
     Deadlock,
@@ -98,6 +96,12 @@ pub enum Error {
     RetentionQueueDisabled(String),
 }
 
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::Fatal(error.into())
+    }
+}
+
 fn hint(similar: &str) -> String {
     format!(" Did you mean '{similar}'? This name must match byte for byte.")
 }
@@ -123,7 +127,7 @@ pub enum RouteError {
 }
 
 /// The kinds of thing that the catalog names. Their numbers are stored in keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Database,
     MessageType,

@@ -9,10 +9,11 @@ use tokio::sync::oneshot;
 use crate::actors::{group, queue, transmission};
 use crate::catalog::Database;
 use crate::dialog::{InboxHeader, Room};
+use crate::fatal::Result;
 use crate::keys::{self, Fields, Space};
 use crate::node::Node;
 use crate::record::{self, Source};
-use crate::{Broker, DatabaseId, Endpoint, Error, GroupId, HoldCause, Inspector, ObjectId, Result, ServiceId, State};
+use crate::{Broker, DatabaseId, Endpoint, Fatal, GroupId, HoldCause, Inspector, ObjectId, ServiceId, State};
 use crate::{Timestamp, TransactionId};
 
 /// Of a group with more conversations to read, only so many are looked at for its oldest message.
@@ -92,7 +93,7 @@ impl Broker {
     pub async fn queue_health(&self, database: &Database, queue: ObjectId) -> Result<QueueHealth> {
         let (node, (reply, activity)) = (&self.0, oneshot::channel());
         node.queue((database.id, queue)).do_send(queue::Request::ReportActivity(reply));
-        let activity = activity.await.map_err(|_| Error::Stopped)?;
+        let activity = activity.await.map_err(|_| Fatal::Stopped)?;
         let oldest = activity.oldest_group.map(|group| node.oldest_message(database.id, group));
         Ok(QueueHealth {
             ready_messages: node.ready_messages(database, queue)?,
@@ -105,7 +106,7 @@ impl Broker {
     pub async fn transmission_health(&self, database: DatabaseId) -> Result<TransmissionHealth> {
         let (reply, health) = oneshot::channel();
         self.0.transmission_queue(database).do_send(transmission::Request::Report(reply));
-        health.await.map_err(|_| Error::Stopped)
+        health.await.map_err(|_| Fatal::Stopped)
     }
 
     pub fn endpoints_in(&self, database: DatabaseId, service: ServiceId, state: State) -> Result<u64> {

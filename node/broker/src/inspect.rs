@@ -10,10 +10,12 @@ use tokio::sync::oneshot;
 
 use crate::actors::transmission::Request;
 use crate::dialog::{Endpoint, HoldCause, Lane, OutboxHeader, QueuedMessage};
+use crate::fatal::Result;
 use crate::keys::{self, Fields, Space};
 use crate::node::Node;
 use crate::{
-    DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Scan, Serial, ServiceId, Timestamp, View, record,
+    BrokerGuid, ConversationId, DatabaseId, Fatal, GroupId, Handle, MessageTypeId, Role, Scan, Serial, ServiceId,
+    Timestamp, View, record,
 };
 
 /// A row of the transmission queue.
@@ -23,7 +25,6 @@ pub struct OutgoingMessage {
     pub message_type: MessageTypeId,
     pub enqueued: Timestamp,
     pub body: Bytes,
-    pub status: Option<Arc<HoldCause>>,
 }
 
 /// One database, as one statement of a transaction sees it.
@@ -63,9 +64,23 @@ impl Inspector {
         })
     }
 
-    pub fn groups(self) -> impl Iterator<Item = Result<(GroupId, ServiceId)>> + Send {
+    /// In no order.
+    pub fn endpoints_of_group(self, group: GroupId) -> impl Iterator<Item = Result<Endpoint>> + Send {
+        let members = self.view.prefix(&keys::members(self.database, group));
+        members.filter_map(move |row| row.and_then(|(key, _)| self.endpoint(keys::handle_in_group(&key)?)).transpose())
+    }
+
+    /// Both, if the dialog is within the database, whose GUID is `broker`.
+    pub fn endpoints_of_conversation(&self, id: ConversationId, broker: BrokerGuid) -> Result<Vec<Endpoint>> {
+        let of_role = |role| self.endpoint(id.handle(role, broker)).transpose();
+        [Role::Initiator, Role::Target].into_iter().filter_map(of_role).collect()
+    }
+
+    /// All groups, or one.
+    pub fn groups(self, only: Option<GroupId>) -> impl Iterator<Item = Result<(GroupId, ServiceId)>> + Send {
         let mut last = None;
-        let members = self.view.prefix(&keys::space(self.database, Space::Member));
+        let all = || keys::space(self.database, Space::Member);
+        let members = self.view.prefix(&only.map_or_else(all, |group| keys::members(self.database, group)));
         let mut first_visible = move |key: &[u8], service: &[u8]| {
             let mut fields = Fields::of(key);
             let (group, handle) = (GroupId(fields.guid()?), Handle(fields.guid()?));
@@ -106,19 +121,12 @@ impl Inspector {
     }
 
     /// The transmission queue, or one conversation's part of it.
-    pub async fn outgoing(self, only: Option<Handle>) -> Result<impl Iterator<Item = Result<OutgoingMessage>> + Send> {
-        let (entries, statuses): (Option<Scan>, _) = match only.map(|handle| self.endpoint(handle)).transpose()? {
-            None => {
-                (Some(self.view.prefix(&keys::space(self.database, Space::Outbox))), self.ask(Request::Statuses).await?)
-            }
-            Some(None) => (None, Default::default()),
-            Some(Some(endpoint)) => {
-                let serial = endpoint.identity.serial;
-                let status = self.ask(|reply| Request::Status(serial, reply)).await?;
-                let entries = self.view.prefix(&keys::endpoint_outbox(self.database, serial));
-                (Some(entries), status.map(|status| (serial, status)).into_iter().collect())
-            }
+    pub fn outgoing(self, only: Option<Handle>) -> Result<impl Iterator<Item = Result<OutgoingMessage>> + Send> {
+        let prefix = match only {
+            None => Some(keys::space(self.database, Space::Outbox)),
+            Some(handle) => self.endpoint(handle)?.map(|its| keys::endpoint_outbox(self.database, its.identity.serial)),
         };
+        let entries = prefix.map(|prefix| self.view.prefix(&prefix)).into_iter().flatten();
         let mut owners = Owners { inspector: self, last: None };
         let mut message = move |key: &[u8], record: Bytes| {
             let mut fields = Fields::of(key);
@@ -127,33 +135,25 @@ impl Inspector {
                 return Ok(None);
             };
             let (OutboxHeader { message_type, enqueued, .. }, body) = OutboxHeader::split(record)?;
-            Ok(Some(OutgoingMessage {
-                endpoint,
-                sequence,
-                message_type,
-                enqueued,
-                body,
-                status: statuses.get(&serial).cloned(),
-            }))
+            Ok(Some(OutgoingMessage { endpoint, sequence, message_type, enqueued, body }))
         };
-        Ok(entries
-            .into_iter()
-            .flatten()
-            .filter_map(move |row| row.and_then(|(key, record)| message(&key, record)).transpose()))
+        Ok(entries.filter_map(move |row| row.and_then(|(key, record)| message(&key, record)).transpose()))
     }
 
-    /// Why the conversation's messages wait, if they do.
+    /// For each of these endpoints, why its messages wait, if they do.
+    pub async fn transmission_statuses(&self, serials: Vec<Serial>) -> Result<Vec<Option<Arc<HoldCause>>>> {
+        self.ask(|reply| Request::Statuses(serials, reply)).await
+    }
+
     pub async fn transmission_status(&self, handle: Handle) -> Result<Option<Arc<HoldCause>>> {
-        match self.endpoint(handle)? {
-            Some(endpoint) => self.ask(|reply| Request::Status(endpoint.identity.serial, reply)).await,
-            None => Ok(None),
-        }
+        let serials = self.endpoint(handle)?.map(|endpoint| endpoint.identity.serial).into_iter().collect();
+        Ok(self.transmission_statuses(serials).await?.pop().flatten())
     }
 
     async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         self.node.transmission_queue(self.database).do_send(request(reply));
-        answer.await.map_err(|_| Error::Stopped)
+        answer.await.map_err(|_| Fatal::Stopped)
     }
 
     fn endpoint_of_serial(&self, serial: Serial) -> Result<Option<Endpoint>> {

@@ -4,6 +4,7 @@ use duologue_store::Key;
 use uuid::Uuid;
 
 use crate::dialog::{Alarm, Lane};
+use crate::fatal::Result;
 use crate::{DatabaseId, GroupId, Handle, Kind, MessageTypeId, ObjectId, Serial, ServiceId, State, Timestamp};
 
 #[derive(Clone, Copy)]
@@ -28,7 +29,8 @@ pub(crate) enum Space {
     Outbox,
     /// time, handle, alarm: something falls due.
     Due,
-    /// The catalog has changed in a way that ends dialogs, and they have not all been told.
+    /// service, if only its own are meant: the catalog has changed in a way that ends dialogs, and they have not all been
+    /// told.
     Sweep,
     /// kind, name: locked, never stored.
     Name,
@@ -42,6 +44,8 @@ pub(crate) enum Space {
     ActivationError,
     /// database, under the node's id: its keys are being restored, and are rubbish if the node stops meanwhile.
     Restoring,
+    /// service, serial: an endpoint of the service. Those from data format 1 are not listed.
+    Roll,
     Foreign = 0x80,
 }
 
@@ -132,6 +136,18 @@ pub(crate) fn identity(database: DatabaseId, serial: Serial) -> Key {
     key(database, Space::Identity, [&serial.0.to_be_bytes()])
 }
 
+pub(crate) fn service_roll(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Roll, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn roll(database: DatabaseId, service: ServiceId, serial: Serial) -> Key {
+    key(database, Space::Roll, [&service.0.to_be_bytes(), &serial.0.to_be_bytes()])
+}
+
+pub(crate) fn sweep(database: DatabaseId, service: Option<ServiceId>) -> Key {
+    service.map_or_else(|| space(database, Space::Sweep), |its| key(database, Space::Sweep, [&its.0.to_be_bytes()]))
+}
+
 pub(crate) fn outbound(database: DatabaseId, handle: Handle) -> Key {
     key(database, Space::Outbound, [handle.0.as_bytes()])
 }
@@ -157,7 +173,7 @@ pub(crate) fn attention(database: DatabaseId, group: GroupId, handle: Handle) ->
 }
 
 /// From the key of a member, or of an attention record.
-pub(crate) fn handle_in_group(key: &[u8]) -> crate::Result<Handle> {
+pub(crate) fn handle_in_group(key: &[u8]) -> Result<Handle> {
     let mut fields = Fields::of(key);
     fields.guid().and(fields.guid()).map(Handle)
 }
@@ -199,28 +215,28 @@ impl<'a> Fields<'a> {
         Self(key.get(HEAD..).unwrap_or_default())
     }
 
-    pub fn database(key: &[u8]) -> crate::Result<DatabaseId> {
+    pub fn database(key: &[u8]) -> Result<DatabaseId> {
         Fields(key).int().map(DatabaseId)
     }
 
-    pub fn byte(&mut self) -> crate::Result<u8> {
+    pub fn byte(&mut self) -> Result<u8> {
         self.take().map(u8::from_be_bytes)
     }
 
-    pub fn int(&mut self) -> crate::Result<i32> {
+    pub fn int(&mut self) -> Result<i32> {
         self.take().map(i32::from_be_bytes)
     }
 
-    pub fn number(&mut self) -> crate::Result<u64> {
+    pub fn number(&mut self) -> Result<u64> {
         self.take().map(u64::from_be_bytes)
     }
 
-    pub fn guid(&mut self) -> crate::Result<Uuid> {
+    pub fn guid(&mut self) -> Result<Uuid> {
         self.take().map(Uuid::from_bytes)
     }
 
-    fn take<const N: usize>(&mut self) -> crate::Result<[u8; N]> {
-        let (field, rest) = self.0.split_first_chunk().ok_or(crate::Error::Damaged("message or key"))?;
+    fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk().ok_or(crate::Fatal::Damaged("message or key"))?;
         self.0 = rest;
         Ok(*field)
     }

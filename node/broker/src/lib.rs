@@ -20,10 +20,12 @@ pub mod backup;
 mod broker;
 pub mod catalog;
 pub mod chance;
+mod chores;
 mod configuration;
 mod counters;
 mod dialog;
 mod error;
+mod fatal;
 mod health;
 mod ids;
 mod inquiry;
@@ -39,12 +41,14 @@ mod transaction;
 
 pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
 pub use actors::router::{Destination, ForwardedMessage, Hop};
-pub use broker::{BodyValidator, Broker, DurabilityGate};
+pub use broker::{Broker, DurabilityGate};
 pub use catalog::Catalog;
+pub use catalog::Decoder;
 pub use dialog::wire::MAX_HOPS;
 pub use dialog::{Endpoint, Fault, HoldCause, Identity, Insecurity, MessageStatus, QueuedMessage, State};
 pub use duologue_transport::{ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, PeerAddress};
 pub use error::{Action, Error, Kind, Result, RouteError};
+pub use fatal::Fatal;
 pub use health::{
     ActivationError, GroupLockReport, HeldMessages, ParkedGroup, Parking, QueueActivity, QueueHealth,
     TransmissionHealth,

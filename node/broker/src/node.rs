@@ -4,22 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use actix::ArbiterHandle;
-use duologue_store::{Batch, CommitError, Store};
+use duologue_governor::{Mutex, RwLock};
+use duologue_store::{Batch, CommitError, Position, Store};
 use duologue_transport::Network;
-use parking_lot::{Mutex, RwLock};
 use smallvec::{SmallVec, smallvec};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use crate::actors::Directory;
 use crate::counters::Serials;
 use crate::dialog::IdentityCache;
+use crate::fatal::Result;
 use crate::locks::{LockTable, WaitGraph};
-use crate::{ActivationTask, BodyValidator, Catalog, Error, Inquiry, Result, Serial, Timestamp, TransactionId};
+use crate::{ActivationTask, Catalog, Decoder, Error, Fatal, Inquiry, Serial, Timestamp, TransactionId};
+
+const MOST_VALIDATIONS: usize = 64;
 
 pub(crate) struct Node {
     pub store: Store,
     pub network: Arc<dyn Network>,
-    pub validator: Arc<dyn BodyValidator>,
+    pub validator: Arc<dyn Decoder>,
     pub directory: Directory,
     pub locks: Mutex<LockTable>,
     pub waits: WaitGraph,
@@ -27,7 +30,8 @@ pub(crate) struct Node {
     pub serials: Serials,
     /// How many are open with configuration services.
     pub questions: AtomicUsize,
-    /// Held for writing across the append of any DDL, so that it changes together with the store.
+    /// For the runs whose bodies are validated off the arbiters.
+    pub validations: Semaphore,
     catalog: RwLock<Arc<Catalog>>,
     last_transaction: AtomicU64,
     moves: AtomicU64,
@@ -38,7 +42,7 @@ pub(crate) struct Node {
     /// Takes the inquiries of other nodes.
     pub examiner: Mutex<Option<mpsc::UnboundedSender<Inquiry>>>,
     is_closed: AtomicBool,
-    failure: watch::Sender<Option<Arc<Error>>>,
+    failure: watch::Sender<Option<Fatal>>,
 }
 
 impl Node {
@@ -46,11 +50,11 @@ impl Node {
         arbiters: Vec<ArbiterHandle>,
         store: Store,
         network: Arc<dyn Network>,
-        validator: Arc<dyn BodyValidator>,
+        validator: Arc<dyn Decoder>,
     ) -> Result<Self> {
         let (task_orders, tasks) = mpsc::unbounded_channel();
         Ok(Self {
-            catalog: RwLock::new(Arc::new(Catalog::load(&store.snapshot())?)),
+            catalog: RwLock::new(Arc::new(Catalog::load(&store.snapshot(), Some(validator.clone()))?)),
             store,
             network,
             validator,
@@ -59,6 +63,7 @@ impl Node {
             waits: WaitGraph::default(),
             identities: IdentityCache::default(),
             serials: Serials::default(),
+            validations: Semaphore::new(MOST_VALIDATIONS),
             questions: AtomicUsize::new(0),
             last_transaction: AtomicU64::new(0),
             moves: AtomicU64::new(0),
@@ -95,45 +100,63 @@ impl Node {
         self.serials.take(&self.store, 1).map(Serial)
     }
 
-    /// False if a precondition did not hold.
+    /// For the node's own records, which a full disk does not refuse. False if a precondition did not hold.
     pub fn commit(&self, batch: Batch) -> Result<bool> {
-        if self.is_closed() {
-            return Err(Error::Stopped);
-        }
+        self.check_open()?;
         try_commit(&self.store, batch)
     }
 
     /// Commits only if the catalog is still the one that the batch was planned from.
     pub fn commit_under(&self, catalog_version: u64, batch: Batch) -> Result<bool> {
-        let catalog = self.catalog.read();
-        Ok(catalog.version() == catalog_version && self.commit(batch)?)
+        self.check_open()?;
+        is_committed(self.store.commit_with(batch, || (self.catalog().version() == catalog_version).then_some(|| {})))
     }
 
-    /// Gives the catalog as it was before.
-    pub fn commit_ddl(&self, batch: Batch, change: impl FnOnce(&Catalog) -> Catalog) -> Result<Arc<Catalog>> {
-        let mut catalog = self.catalog.write();
-        let changed = Arc::new(change(&catalog));
-        self.commit(batch)?;
-        let guests = changed.guests();
-        if guests != catalog.guests() {
-            self.network.admit(guests);
-        }
-        Ok(std::mem::replace(&mut catalog, changed))
+    /// For a batch without preconditions that says what it is needed for.
+    pub fn commit_work(&self, batch: Batch) -> Result<(), Error> {
+        self.check_open()?;
+        self.store.commit(batch).map(drop).map_err(refusal)
+    }
+
+    /// The catalog changes together with the store. Gives it as it was before, and as it is after.
+    pub fn commit_ddl(
+        &self,
+        batch: Batch,
+        change: impl FnOnce(&Catalog) -> Arc<Catalog> + Send,
+    ) -> Result<[Arc<Catalog>; 2], Error> {
+        self.check_open()?;
+        let mut catalogs = None;
+        let prepare = || {
+            let before = self.catalog();
+            let after = change(&before);
+            let guests = Some(after.guests()).filter(|guests| *guests != before.guests());
+            catalogs = Some([before, after.clone()]);
+            Some(move || {
+                guests.into_iter().for_each(|guests| self.network.admit(guests));
+                *self.catalog.write() = after;
+            })
+        };
+        self.store.commit_with(batch, prepare).map_err(refusal)?;
+        Ok(catalogs.expect("a commit is prepared before it succeeds"))
+    }
+
+    fn check_open(&self) -> Result<()> {
+        if self.is_closed() { Err(Fatal::Stopped) } else { Ok(()) }
     }
 
     /// An actor has nobody to return an error to, and cannot go on without the store: the node must stop.
-    pub fn stop_on_error(&self, outcome: Result<()>) {
-        if let Err(error) = outcome
+    pub fn stop_if(&self, outcome: Result<()>) {
+        if let Err(fatal) = outcome
             && !self.is_closed()
         {
-            self.failure.send_replace(Some(Arc::new(error)));
+            self.failure.send_replace(Some(fatal));
             self.close();
         }
     }
 
-    pub async fn failure(&self) -> Arc<Error> {
+    pub async fn failure(&self) -> Fatal {
         let failure = self.failure.subscribe().wait_for(Option::is_some).await.map(|failure| failure.clone());
-        failure.ok().flatten().unwrap_or_else(|| Arc::new(Error::Stopped))
+        failure.ok().flatten().unwrap_or(Fatal::Stopped)
     }
 
     pub fn close(&self) {
@@ -157,10 +180,21 @@ impl Node {
 
 /// False if a precondition did not hold.
 pub(crate) fn try_commit(store: &Store, batch: Batch) -> Result<bool> {
-    match store.commit(batch) {
+    is_committed(store.commit(batch))
+}
+
+fn is_committed(outcome: Result<Position, CommitError>) -> Result<bool> {
+    match outcome {
         Ok(_) => Ok(true),
-        Err(CommitError::Conflict) => Ok(false),
+        Err(CommitError::Conflict | CommitError::Full) => Ok(false),
         Err(CommitError::Store(error)) => Err(error.into()),
+    }
+}
+
+fn refusal(error: CommitError) -> Error {
+    match error {
+        CommitError::Store(error) => error.into(),
+        CommitError::Full | CommitError::Conflict => Error::DiskFull,
     }
 }
 
@@ -170,6 +204,10 @@ pub(crate) fn try_commit(store: &Store, batch: Batch) -> Result<bool> {
 pub(crate) struct Pending(SmallVec<[Arc<oneshot::Sender<()>>; 1]>);
 
 impl Pending {
+    pub fn is_awaited(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     pub fn awaited() -> (Self, impl Future<Output = ()> + Send) {
         let (sender, receiver) = oneshot::channel();
         (Self(smallvec![Arc::new(sender)]), async { receiver.await.unwrap_or(()) })

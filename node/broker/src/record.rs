@@ -5,7 +5,8 @@ use duologue_store::{Snapshot, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::Fatal;
+use crate::fatal::Result;
 
 pub(crate) fn encode<T: Serialize>(value: &T) -> Bytes {
     const USUAL_BYTES: usize = 48;
@@ -22,7 +23,7 @@ pub(crate) fn append<T: Serialize>(value: &T, bytes: &mut Vec<u8>) {
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     match bincode::serde::borrow_decode_from_slice(bytes, bincode::config::standard()) {
         Ok((value, _)) => Ok(value),
-        Err(_) => Err(Error::Damaged(std::any::type_name::<T>())),
+        Err(_) => Err(Fatal::Damaged(std::any::type_name::<T>())),
     }
 }
 

@@ -8,16 +8,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_store::Batch;
+use duologue_store::{Batch, Key, Snapshot};
+use futures_util::FutureExt;
 
 use crate::actors::group::{Event, Request};
 use crate::catalog::Database;
 use crate::dialog::{Endpoint, Far, Fault, Idleness};
-use crate::keys::{self, Space};
+use crate::fatal::Result;
+use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
-use crate::{DatabaseId, Error, Result, Role, Timestamp, Transaction, record};
+use crate::record::Source;
+use crate::{DatabaseId, Role, Serial, ServiceId, State, Timestamp, Transaction};
 
-const ENDPOINTS_PER_YIELD: usize = 256;
 /// How long a dropped database goes on trying to reach the far sides of its dialogs.
 const FAREWELLS_TRIED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -33,43 +35,52 @@ enum Doom {
     },
 }
 
-pub(crate) fn start(node: &Arc<Node>, database: DatabaseId, pending: Pending) {
-    let node = node.clone();
-    actix_rt::spawn(async move {
-        node.stop_on_error(sweep(&node, database, pending).await);
-    });
+/// Of one service's endpoints, or of all in the database.
+pub(crate) type Scope = (DatabaseId, Option<ServiceId>);
+
+pub(crate) fn start(node: &Arc<Node>, scope: Scope, pending: Pending) {
+    let shared = node.clone();
+    node.spawn(async move { sweep(&shared, scope, pending).await });
 }
 
-async fn sweep(node: &Arc<Node>, database: DatabaseId, mut pending: Pending) -> Result<()> {
-    let (order_key, snapshot) = (keys::space(database, Space::Sweep), node.store.snapshot());
+/// Takes up the orders that the node had when it stopped.
+pub(crate) fn resume(node: &Arc<Node>, database: DatabaseId, snapshot: &Snapshot) -> Result<()> {
+    snapshot.prefix(&keys::space(database, Space::Sweep)).try_for_each(|order| {
+        start(node, (database, Fields::of(&order?.0).int().ok().map(ServiceId)), Pending::default());
+        Ok(())
+    })
+}
+
+async fn sweep(node: &Arc<Node>, (database, service): Scope, mut pending: Pending) -> Result<()> {
+    let (order_key, snapshot) = (keys::sweep(database, service), node.store.snapshot());
     let order = snapshot.get(&order_key)?;
-    let mut put_off = Vec::new();
-    for (count, row) in snapshot.prefix(&keys::space(database, Space::Outbound)).enumerate() {
-        let (endpoint, catalog) =
-            (node.identities.complete(&node.store, database, record::decode(&row?.1)?)?, node.catalog());
+    let (put_off, all_ended) = Pending::awaited();
+    let mut has_put_off = false;
+    for serial in serials(node, &snapshot, database, service)? {
+        let (endpoint, catalog) = (node.identities.endpoint_of_serial(&node.store, database, serial?)?, node.catalog());
         let Some((endpoint, catalog)) = endpoint.zip(catalog.broker_of(database)) else { continue };
         if let Some(doom) = doom(catalog, &endpoint) {
-            match carry_out(node, database, &endpoint, &doom, Some(Duration::ZERO)).await {
-                Err(Error::LockTimeout) => {
-                    let node = node.clone();
-                    put_off
-                        .push(actix_rt::spawn(async move { carry_out(&node, database, &endpoint, &doom, None).await }));
-                }
-                outcome => outcome?,
-            }
+            // The ending goes on by itself once it has to wait.
+            let ((is_quick, has_settled), (is_over, has_ended)) = (Pending::awaited(), Pending::awaited());
+            let (shared, put_off) = (node.clone(), put_off.clone());
+            node.spawn(async move {
+                let (mut is_quick, _held) = (is_quick, (is_over, put_off));
+                carry_out(&shared, database, &endpoint, &doom, &mut is_quick).await
+            });
+            has_settled.await;
+            has_put_off |= has_ended.now_or_never().is_none();
         } else if has_stale_idle_check(catalog, &endpoint) {
             update(node, database, &endpoint, Event::IdleTimeoutChanged).await;
         }
-        if count % ENDPOINTS_PER_YIELD == ENDPOINTS_PER_YIELD - 1 {
-            tokio::task::yield_now().await;
-        }
     }
-    drop(snapshot);
-    for ending in put_off {
-        drop(std::mem::take(&mut pending));
-        ending.await.map_err(|_| Error::Stopped)??;
+    drop((snapshot, put_off));
+    if has_put_off {
+        pending = Pending::default();
     }
-    if let Some(dropped) = node.catalog().broker_of(database).and_then(|remains| remains.options.dropped) {
+    all_ended.await;
+    if let Some(dropped) = node.catalog().broker_of(database).and_then(|remains| remains.options.dropped)
+        && service.is_none()
+    {
         return bury(node, database, dropped.plus(FAREWELLS_TRIED_FOR), pending).await;
     }
     // If the order is a newer one by now, its own sweep deletes it.
@@ -77,6 +88,30 @@ async fn sweep(node: &Arc<Node>, database: DatabaseId, mut pending: Pending) -> 
     done.require(order_key.clone(), order);
     done.delete(order_key);
     node.commit(done).map(drop)
+}
+
+/// Those of the endpoints that may be concerned. A service's roll serves if it has all that the service counts.
+fn serials(
+    node: &Node,
+    snapshot: &Snapshot,
+    database: DatabaseId,
+    service: Option<ServiceId>,
+) -> Result<impl Iterator<Item = Result<Serial>> + use<>> {
+    let serials =
+        |prefix: Key| snapshot.prefix(&prefix).map(move |row| Fields(&row?.0[prefix.len()..]).number().map(Serial));
+    if let Some(service) = service {
+        let counts =
+            State::ALL.into_iter().map(|state| snapshot.count(&keys::endpoint_count(database, service, state)));
+        let mut unlisted = counts.sum::<Result<u64>>()?;
+        for serial in serials(keys::service_roll(database, service)) {
+            let endpoint = node.identities.endpoint_of_serial(snapshot, database, serial?)?;
+            unlisted = unlisted.saturating_sub(endpoint.is_some_and(|its| its.inbound.counted_as.is_some()).into());
+        }
+        if unlisted == 0 {
+            return Ok(serials(keys::service_roll(database, service)));
+        }
+    }
+    Ok(serials(keys::space(database, Space::Identity)))
 }
 
 /// Removes a dropped database once it has nothing left to send. The order stays until then.
@@ -88,9 +123,8 @@ async fn bury(node: &Arc<Node>, database: DatabaseId, deadline: Timestamp, mut p
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
-    let mut transaction = Transaction::new(node.clone());
-    transaction.bury_database(database)?;
-    transaction.commit().await
+    let attempt = async |transaction: &mut Transaction| transaction.bury_database(database);
+    node.chore("removing a dropped database", &mut pending, attempt).await.map(drop)
 }
 
 /// Whether a broker option has ended the dialog, and the sweep has yet to reach it. It must send nothing meanwhile: its
@@ -132,7 +166,7 @@ fn doom(database: &Database, endpoint: &Endpoint) -> Option<Doom> {
 /// Gives both sides an Error. One that has been ended can send none, and drops what it has not delivered.
 pub(crate) async fn fail(node: &Arc<Node>, database: DatabaseId, endpoint: &Endpoint, fault: Fault) -> Result<()> {
     let far = (!endpoint.is_ended()).then(|| fault.clone());
-    carry_out(node, database, endpoint, &Doom::Fail { here: fault, far }, None).await
+    carry_out(node, database, endpoint, &Doom::Fail { here: fault, far }, &mut Pending::default()).await
 }
 
 async fn carry_out(
@@ -140,22 +174,18 @@ async fn carry_out(
     database: DatabaseId,
     endpoint: &Endpoint,
     doom: &Doom,
-    lock_timeout: Option<Duration>,
+    pending: &mut Pending,
 ) -> Result<()> {
-    let (mut transaction, handle) = (Transaction::new(node.clone()), endpoint.identity.handle);
-    transaction.set_lock_timeout(lock_timeout);
-    let outcome = match doom {
+    let handle = endpoint.identity.handle;
+    let attempt = async |transaction: &mut Transaction| match doom {
         Doom::Vanish => transaction.clean_up_conversation(database, handle).await,
         Doom::EndWith(fault) => transaction.end_conversation(database, handle, Some(fault)).await,
         Doom::Fail { far: None, .. } => Ok(()),
         Doom::Fail { far: Some(far), .. } => transaction.fail_far_side(database, handle, far).await,
     };
-    match outcome {
-        // Its application got there first.
-        Err(Error::UnknownHandle(_) | Error::WrongState { .. }) => return Ok(()),
-        outcome => outcome?,
+    if node.chore("ending a dialog", pending, attempt).await?.is_none() {
+        return Ok(());
     }
-    transaction.commit().await?;
     if let Doom::Fail { here, far } = doom {
         // An endpoint that sends no Error gets no acknowledgement to show that the far side has stopped sending.
         let far = if far.is_some() { Far::Abandoned } else { Far::Failed };

@@ -3,12 +3,12 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
+use duologue_governor::Account;
 use futures_util::task::AtomicWaker;
 
-/// Stops the request that a session is running, at its next wait or yield. It works from any thread.
+/// Stops the request that a session is running, at its next wait or check. It works from any thread.
 ///
 /// The running statement is undone and the rest of the request is skipped; an explicit transaction stays open. A
 /// cancel between two requests has no effect.
@@ -17,22 +17,23 @@ pub struct Canceller(Arc<Signal>);
 
 #[derive(Debug, Default)]
 struct Signal {
-    raised: AtomicBool,
+    account: Account,
     waker: AtomicWaker,
 }
 
 impl Canceller {
     pub fn cancel(&self) {
-        self.0.raised.store(true, Ordering::Release);
+        self.0.account.cancel();
         self.0.waker.wake();
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.0.raised.load(Ordering::Acquire)
+        self.0.account.is_cancelled()
     }
 
-    pub(crate) fn clear(&self) {
-        self.0.raised.store(false, Ordering::Release);
+    /// The session's. What is allocated for its requests outside the engine should be charged to it too.
+    pub fn account(&self) -> &Account {
+        &self.0.account
     }
 
     /// Runs `work`, or drops it where it waits and gives `None`. Work that never waits pays nothing for this.

@@ -31,8 +31,6 @@ struct Shared {
     roster: Arc<Roster>,
     tasks: Tasks,
     last_sweep: LastSweep,
-    /// The line in which sessions that have used up their time slice wait, so that only one runs in each turn of the loop.
-    long_runners: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
@@ -47,7 +45,6 @@ impl Engine {
             roster: Arc::default(),
             tasks: Tasks::default(),
             last_sweep: LastSweep::default(),
-            long_runners: Default::default(),
         }));
         activation::serve(&engine);
         diagnose::serve(&engine);
@@ -130,12 +127,6 @@ impl Engine {
         self.session(Identity::new(PrincipalId::SA, actor), &database.name)
     }
 
-    /// Lets all other tasks run. However many sessions spin, a short request waits for one slice at each of its steps.
-    pub(crate) async fn give_way(&self) {
-        let _turn = self.0.long_runners.lock().await;
-        tokio::task::yield_now().await;
-    }
-
     pub(crate) fn logins(&self) -> &Logins {
         &self.0.logins
     }
@@ -161,7 +152,7 @@ impl Engine {
     }
 }
 
-/// For work that blocks.
+/// For work that blocks, and that a cancel should not wait for.
 pub(crate) async fn off_arbiter<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_broker::Error::Stopped).numbered())
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_broker::Fatal::Stopped).numbered())
 }

@@ -7,7 +7,8 @@
 //! 3. `statement` binds a statement to a plan when it first runs, and again when the catalog has changed. `binder` holds
 //!    the names in sight; `expr`, `query` and `table` each bind and run their part.
 //!
-//! A session's futures are not `Send`: they run on the arbiter that polls them, and yield to it often.
+//! A session's futures are not `Send`: they run on the arbiter that polls them. The governor has them yield to it often,
+//! and counts their memory.
 //!
 //! This crate is internal to Duologue.
 

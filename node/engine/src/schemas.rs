@@ -37,7 +37,7 @@ pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
 }
 
 pub(crate) fn all(database: &Database) -> impl Iterator<Item = SchemaId> {
-    let created = database.objects().filter(|object| object.name.namespace == namespace::SCHEMAS);
+    let created = database.objects_in(namespace::SCHEMAS);
     all_built_in().map(|(id, _)| id).chain(created.map(|object| SchemaId(object.id.0)))
 }
 
@@ -73,7 +73,7 @@ pub(crate) async fn remove(cx: &mut Context<'_>, name: &str, if_exists: bool) ->
 }
 
 fn refuse_unless_empty(database: &Database, schema: SchemaId, name: &str) -> Result<()> {
-    let Some(member) = database.objects().find(|object| object.name.schema == schema) else { return Ok(()) };
+    let Some(member) = database.members_of(schema).next() else { return Ok(()) };
     let kind = match member.name.namespace {
         Namespace::OBJECTS => "object",
         namespace::XML_SCHEMA_COLLECTIONS => "XML schema collection",

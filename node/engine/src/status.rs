@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::messaging::Numbered;
 use crate::security::{Link as Chain, Need, Right};
+use crate::views::paced;
 use crate::{Engine, Session, VERSION, schemas};
 
 #[derive(Serialize)]
@@ -122,7 +123,7 @@ impl Engine {
 
 async fn database(broker: &Broker, database: &catalog::Database) -> duologue_broker::Result<Database> {
     let mut queues = Vec::new();
-    for object in database.objects().filter(|object| object.id.0 >= FIRST_USER_ID) {
+    for object in paced(database.queues()).filter(|object| object.id.0 >= FIRST_USER_ID) {
         let Some(options) = object.as_queue() else { continue };
         let health = broker.queue_health(database, object.id).await?;
         queues.push(Queue {
@@ -141,7 +142,7 @@ async fn database(broker: &Broker, database: &catalog::Database) -> duologue_bro
             last_activation_error: health.last_activation_error.map(|error| error.text),
         });
     }
-    let services = database.services.iter().filter(|service| !service.id.is_built_in()).map(|service| {
+    let services = paced(database.services.iter()).filter(|service| !service.id.is_built_in()).map(|service| {
         let count = |state: State| Ok((state.description(), broker.endpoints_in(database.id, service.id, state)?));
         Ok(Service {
             name: service.name.clone(),
@@ -154,7 +155,7 @@ async fn database(broker: &Broker, database: &catalog::Database) -> duologue_bro
             endpoints: State::ALL.into_iter().map(count).collect::<duologue_broker::Result<_>>()?,
         })
     });
-    let routes = database.routes.iter().map(|route| Route {
+    let routes = paced(database.routes.iter()).map(|route| Route {
         name: route.name.clone(),
         service: route.options.service.clone(),
         address: route.options.address.clone(),

@@ -48,6 +48,11 @@ pub(crate) struct Demand {
 }
 
 impl Usage {
+    /// Whether only the part for small requests is left. The node's own work that can wait then should.
+    pub fn is_tight(self) -> bool {
+        self.used >= self.budget - self.budget / 8
+    }
+
     /// An eighth of the budget is kept for the requests that hold no more than this.
     pub(crate) fn small(self, accounts: usize) -> usize {
         (self.budget / 8 / accounts.max(1)).clamp(*SMALL_BYTES.start(), *SMALL_BYTES.end())

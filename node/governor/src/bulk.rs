@@ -1,8 +1,10 @@
-//! Freeing a great many blocks takes as long as a query, so it pauses too.
+//! Freeing a great many blocks takes as long as a query, and so does moving them to a larger hash table.
 
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, Hash};
 use std::ops::{Deref, DerefMut};
 
-use crate::{off_arbiter, pause};
+use crate::{Interrupt, off_arbiter, pause, sized};
 
 const ITEMS_PER_PAUSE: usize = 256;
 /// A structure with fewer parts is freed within a slice.
@@ -72,5 +74,25 @@ impl<I: Iterator + Default> Iterator for Rest<I> {
 pub fn discard(parts: usize, structure: impl Send) {
     if parts > MOST_PARTS_IN_PLACE {
         off_arbiter(|| drop(structure));
+    }
+}
+
+/// A hash table, which moves all of its entries at once when it grows.
+pub trait Rehash {
+    /// Call it before each insertion.
+    fn make_room(&mut self) -> Result<(), Interrupt>;
+}
+
+impl<K: Hash + Eq + Send, V: Send, S: BuildHasher + Send> Rehash for HashMap<K, V, S> {
+    fn make_room(&mut self) -> Result<(), Interrupt> {
+        let bytes = if self.len() == self.capacity() { self.len() * size_of::<(K, V)>() } else { return Ok(()) };
+        sized(bytes, 2 * bytes, || self.reserve(1))
+    }
+}
+
+impl<K: Hash + Eq + Send, S: BuildHasher + Send> Rehash for HashSet<K, S> {
+    fn make_room(&mut self) -> Result<(), Interrupt> {
+        let bytes = if self.len() == self.capacity() { self.len() * size_of::<K>() } else { return Ok(()) };
+        sized(bytes, 2 * bytes, || self.reserve(1))
     }
 }

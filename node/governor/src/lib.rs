@@ -22,12 +22,12 @@ mod worker;
 
 pub use account::{Account, Interrupt, can_afford, hand_over, overdraw, reserve};
 pub use budget::{Usage, set_budget, usage};
-pub use bulk::{Bulk, Rest, discard};
+pub use bulk::{Bulk, Rehash, Rest, discard};
 pub use fiber::{Fiber, can_wait, wait, without_pauses};
 pub use heap::Allocator;
 pub use lock::{Guard, Mutex, MutexGuard, RwLock, once};
 pub use pace::{Slice, Stride, pause, set_slice};
-pub use worker::{off_arbiter, sized};
+pub use worker::{aside, do_without_workers, off_arbiter, sized};
 
 /// Lets other tasks run if that is due, and fails if the request has been cancelled or holds too much memory.
 #[inline]

@@ -133,7 +133,7 @@ impl Drop for Usher {
 }
 
 /// Spaces out the checks of a loop whose steps take a few nanoseconds.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stride(usize);
 
 impl Stride {

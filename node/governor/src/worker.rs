@@ -1,5 +1,6 @@
 //! Moves work that cannot pause to a thread of its own, while its fiber waits.
 
+use std::cell::Cell;
 use std::thread;
 
 use parking_lot::Mutex;
@@ -15,9 +16,18 @@ const STACK_BYTES: usize = 64 << 20;
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 10;
 
+thread_local! {
+    static HAS_WORKERS: Cell<bool> = const { Cell::new(true) };
+}
+
+/// For a thread with a simulated clock, which would run on while a worker is busy.
+pub fn do_without_workers() {
+    HAS_WORKERS.set(false);
+}
+
 /// Runs `work` under the caller's account. It stays in place if the caller cannot wait, or no thread can be started.
 pub fn off_arbiter<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    if !fiber::can_wait() {
+    if !(fiber::can_wait() && HAS_WORKERS.get()) {
         return work();
     }
     let (work, owner) = (Mutex::new(Some(work)), heap::owner());
@@ -35,6 +45,12 @@ pub fn off_arbiter<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         fiber::wait(ended);
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Runs work whose time grows with `bytes`, and which must not fail: in place if it is small.
+#[inline]
+pub fn aside<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> T {
+    if bytes <= MOST_BYTES_IN_PLACE { work() } else { off_arbiter(work) }
 }
 
 /// Runs work whose time grows with `bytes`, and which allocates up to `memory` without a check: in place if it is small.

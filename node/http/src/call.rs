@@ -8,6 +8,7 @@ use actix_web::http::header::{self, HeaderValue};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, web};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use duologue_engine::{Claim, Session, TransactionRequest};
+use duologue_governor::{aside, check, sized};
 use duologue_values::{ErrorKind, SqlError};
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
@@ -69,7 +70,8 @@ impl FromRequest for Call {
             let client = request.peer_addr().map(|address| address.ip().to_string());
             session.describe_client(&client.unwrap_or_default(), text(&request, "user-agent").unwrap_or("HTTP"));
             let body = results::unless_killed(&mut session, async |_| read(payload).await).await?;
-            let body = String::from_utf8(body).map_err(|_| bad_request("its body is not UTF-8"))?;
+            let body =
+                aside(body.len(), || String::from_utf8(body)).map_err(|_| bad_request("its body is not UTF-8"))?;
             Ok(Self { node, session, has_password, shut_out, request, body })
         })
     }
@@ -77,18 +79,19 @@ impl FromRequest for Call {
 
 impl Call {
     /// No body is an empty object.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+    pub fn json<T: DeserializeOwned + Send>(&self) -> Result<T> {
         let body = if self.body.is_empty() { "{}" } else { &self.body };
         // serde would also take an array, as the fields in their order.
         if !body.trim_start().starts_with('{') {
             return Err(bad_request("its body is not a JSON object"));
         }
-        serde_json::from_str(body).map_err(bad_request)
+        sized(body.len(), 2 * body.len(), || serde_json::from_str(body))?.map_err(bad_request)
     }
 
     /// A field as it was written, in a body that [`Self::json`] has accepted.
     pub fn verbatim(&self, field: &str) -> Option<&str> {
-        verbatim::member(&self.body, field)
+        let body = &self.body;
+        aside(body.len(), || verbatim::member(body, field))
     }
 
     pub fn idempotency_key(&self) -> Option<&HeaderValue> {
@@ -124,7 +127,9 @@ impl Call {
         if key.as_ref().is_some_and(|key| !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len())) {
             return Err(bad_request(format_args!("an Idempotency-Key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes")));
         }
-        let claimed = key.map(|key| (key, format!("{} {}", self.request.path(), self.body)));
+        let (path, body) = (self.request.path(), &self.body);
+        let whole = || sized(body.len(), body.len(), || [path, " ", body].concat());
+        let claimed = key.map(|key| whole().map(|request| (key, request))).transpose()?;
         let once = async |session: &mut Session| {
             let Some((key, request)) = claimed else {
                 return work(session).await.map(|answer| (answer.to_string(), false));
@@ -199,5 +204,6 @@ async fn read(mut payload: Payload) -> Result<Vec<u8>> {
                 .into());
         }
         body.extend_from_slice(&chunk);
+        check()?;
     }
 }

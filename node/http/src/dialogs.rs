@@ -2,6 +2,7 @@
 
 use actix_web::{HttpResponse, web};
 use duologue_engine::Session;
+use duologue_governor::sized;
 use duologue_values::{SqlType, Value};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,7 @@ pub async fn begin(call: Call, database: web::Path<String>, within: web::Query<W
         number("lifetime", dialog.lifetime_seconds),
     ];
     let begin = async |session: &mut Session| {
-        let handle = query(session, &sql, parameters).await?.rows().next().map(|row| guid_text(&row[0]));
+        let handle = query(session, &sql, parameters).await?.first().map(|row| guid_text(&row[0]));
         Ok(json!(Begun { conversation_handle: handle }))
     };
     call.run_once(&within, &database, begin).await
@@ -93,7 +94,9 @@ pub struct NewMessage {
 pub async fn send(call: Call, to: web::Path<Conversation>, within: web::Query<Within>) -> Result<HttpResponse> {
     let message: NewMessage = call.json()?;
     let json = message.json.and_then(|_| call.verbatim("json"));
-    let body = body::bytes(message.text, json, message.base64, message.encoding.unwrap_or_default())?;
+    let size = [message.text.as_deref(), json, message.base64.as_deref()].into_iter().flatten().map(str::len).sum();
+    let body =
+        sized(size, size, || body::bytes(message.text, json, message.base64, message.encoding.unwrap_or_default()))??;
     let parameters = vec![
         guid("handle", Some(to.handle)),
         text("type", message.message_type.or(Some("DEFAULT".to_owned()))),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
+use duologue_governor::Interrupt;
 use duologue_values::{ErrorKind, SqlError};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -56,6 +57,12 @@ impl From<SqlError> for Failure {
         ];
         let status = statuses.into_iter().find(|(kind, _)| error.is(*kind)).map(|(_, status)| status);
         Self { status: status.unwrap_or(StatusCode::BAD_REQUEST), error, asks_for_password: true }
+    }
+}
+
+impl From<Interrupt> for Failure {
+    fn from(interrupt: Interrupt) -> Self {
+        SqlError::from(interrupt).into()
     }
 }
 

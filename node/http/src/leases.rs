@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use actix_web::web;
 use duologue_engine::{Session, TransactionRequest};
+use duologue_governor::Fiber;
 use duologue_values::ErrorKind;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -62,7 +63,8 @@ impl Leases {
             (Uuid::new_v4().simple().to_string(), watch::channel(Instant::now() + duration));
         let (killed, ending) = (session.killed(), Ending { leases: self.clone(), id: id.clone() });
         self.0.borrow_mut().insert(id.clone(), Lease { login: session.login_id(), session: Some(session), expires });
-        actix_web::rt::spawn(async move {
+        // On a fiber, since a rollback may be long.
+        actix_web::rt::spawn(Fiber::new(Box::pin(async move {
             let _ending = ending;
             let expiry = async {
                 loop {
@@ -74,7 +76,7 @@ impl Leases {
                 }
             };
             tokio::select! { () = killed => {}, () = expiry => {} }
-        });
+        })));
         id
     }
 
@@ -129,7 +131,8 @@ impl Ending {
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        self.leases.0.borrow_mut().remove(&self.id);
+        // It is dropped after the borrow has ended, since that may pause.
+        let _lease = self.leases.0.borrow_mut().remove(&self.id);
     }
 }
 

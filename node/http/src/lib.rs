@@ -6,9 +6,11 @@
 
 mod body;
 mod call;
+mod connections;
 mod console;
 mod dialogs;
 mod error;
+mod exchange;
 mod leases;
 mod metrics;
 mod openapi;
@@ -23,17 +25,23 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use actix_web::dev::Service;
 use actix_web::middleware::DefaultHeaders;
 use actix_web::{App, HttpResponse, HttpServer, web};
 use duologue_engine::Engine;
 use duologue_values::ErrorKind;
+use futures_util::future::try_join_all;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
+pub use connections::FILES_PER_CONNECTION;
 use error::{Failure, bad_request};
+use exchange::Exchanges;
 use leases::Leases;
 use metrics::Metrics;
 
-const MAX_CONNECTIONS: usize = 4096;
+pub const MAX_CONNECTIONS: usize = 4096;
+/// An arbiter that takes longer than this to get to a new task counts as stuck.
+const STUCK_ARBITER: Duration = Duration::from_secs(1);
 /// A client that takes nothing of a response for this long is dropped.
 const STALLED_READER: Duration = Duration::from_secs(60);
 const SECURITY_HEADERS: [(&str, &str); 6] = [
@@ -54,6 +62,8 @@ pub struct Options {
     pub tls: Option<rustls::ServerConfig>,
     /// For the metrics of disk use.
     pub data: PathBuf,
+    /// Any more wait to be accepted.
+    pub connections: usize,
 }
 
 /// What the handlers share. There is one worker thread, since a leased session stays on the thread that opened it.
@@ -73,28 +83,20 @@ pub fn serve(
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_READER))?;
     let metrics = Metrics::start(&engine, options.data);
     let app = move || {
-        let (engine, node) =
-            (engine.clone(), Node { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() });
+        let node = Node { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() };
+        let exchanges = Exchanges::new(engine.clone());
         App::new()
             .app_data(web::Data::new(node))
             .app_data(web::PathConfig::default().error_handler(|error, _| bad_request(error).into()))
             .app_data(web::QueryConfig::default().error_handler(|error, _| bad_request(error).into()))
             .configure(routes)
             .default_service(web::to(unknown))
+            .wrap_fn(move |request, service| exchanges.run(request, service))
             .wrap(SECURITY_HEADERS.into_iter().fold(DefaultHeaders::new(), DefaultHeaders::add))
-            // No answer leaves before all that it may tell of is on disk.
-            .wrap_fn(move |request, service| {
-                let (response, engine) = (service.call(request), engine.clone());
-                async move {
-                    let response = response.await;
-                    engine.settled().await;
-                    response
-                }
-            })
     };
     // Signals are the binary's to handle. A client that hangs up has its request dropped, which rolls it back.
-    let server = HttpServer::new(app).workers(1).max_connections(MAX_CONNECTIONS).disable_signals();
-    let server = server.h1_allow_half_closed(false);
+    let server = HttpServer::new(app).workers(1).max_connections(options.connections).disable_signals();
+    let server = server.h1_allow_half_closed(false).on_connect(connections::watch);
     Ok(match options.tls {
         Some(tls) => server.listen_rustls_0_23(listener, tls),
         None => server.listen(listener),
@@ -136,13 +138,23 @@ async fn health() -> &'static str {
 /// Whether the node takes new messages
 #[utoipa::path(get, path = "/readyz", security(()), responses(
     (status = 200, body = String),
-    (status = 503, body = String, description = "Its disk is nearly full"),
+    (status = 503, body = String, description = "Its disk is nearly full, or an arbiter is stuck"),
 ))]
 async fn readiness(node: web::Data<Node>) -> HttpResponse {
-    match node.engine.broker().store().is_nearly_full() {
-        false => HttpResponse::Ok().content_type("text/plain").body("ok\n"),
-        true => HttpResponse::ServiceUnavailable().content_type("text/plain").body("the disk is nearly full\n"),
-    }
+    let broker = node.engine.broker();
+    let heartbeats = broker.arbiters().iter().map(|arbiter| {
+        let (beat, heard) = oneshot::channel();
+        arbiter.spawn_fn(|| _ = beat.send(()));
+        heard
+    });
+    let trouble = if !matches!(timeout(STUCK_ARBITER, try_join_all(heartbeats)).await, Ok(Ok(_))) {
+        "an arbiter is stuck\n"
+    } else if broker.store().is_nearly_full() {
+        "the disk is nearly full\n"
+    } else {
+        return HttpResponse::Ok().content_type("text/plain").body("ok\n");
+    };
+    HttpResponse::ServiceUnavailable().content_type("text/plain").body(trouble)
 }
 
 async fn unknown() -> Result<HttpResponse, Failure> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use actix_web::{HttpResponse, web};
 use duologue_engine::Engine;
 use duologue_engine::status::{Database, Link, Queue, Status};
+use duologue_governor::{Usage, pause, usage};
 use prometheus::core::Collector;
 use prometheus::{Histogram, HistogramOpts, TextEncoder, exponential_buckets};
 
@@ -52,6 +53,9 @@ pub async fn scrape(call: Call) -> Result<HttpResponse> {
     page.add_links(&status.links);
     let mut single = |name, help, value: Option<u64>| page.add(name, help, [], value.map(|value| ([], value)));
     single("certificate_expiry_timestamp_seconds", "When the node's certificate expires", status.certificate_expires);
+    let Usage { budget, used } = usage();
+    single("memory_budget_bytes", "The memory that the node may use", Some(budget as u64));
+    single("memory_used_bytes", "The part of that which is in use", Some(used as u64));
     let data = metrics.data.clone();
     let (used, free) = web::block(move || disk(&data)).await.unwrap_or_default();
     single("disk_used_bytes", "The size of the data directory", Some(used));
@@ -83,11 +87,13 @@ impl Page {
     ) {
         let mut series = BTreeMap::new();
         for (values, amount) in samples {
+            pause();
             *series.entry(values).or_insert(0) += amount;
         }
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         self.0 += &format!("# HELP duologue_{name} {help}\n# TYPE duologue_{name} {kind}\n");
         for (values, amount) in series {
+            pause();
             let pairs: Vec<_> = labels.into_iter().zip(values).map(|(name, value)| label(name, value)).collect();
             let pairs = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
             self.0 += &format!("duologue_{name}{pairs} {amount}\n");

@@ -3,6 +3,7 @@
 use actix_web::{HttpResponse, web};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use duologue_engine::{Session, TransactionRequest};
+use duologue_governor::{aside, sized};
 use duologue_values::Value;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -10,13 +11,15 @@ use uuid::Uuid;
 
 use crate::call::Call;
 use crate::error::{Result, bad_request};
-use crate::results::{bracketed, enter, guid, guid_text, number, query, transact, unless_killed};
+use crate::results::{Rows, bracketed, enter, guid, guid_text, json_response, number, query, transact, unless_killed};
 use crate::verbatim::{self, Verbatim};
 use crate::{body, leases};
 
 const MOST_MESSAGES: u32 = 1000;
 const MOST_WAIT_SECONDS: u32 = 300;
 const PEEKED_BYTES: usize = 64 << 10;
+/// An answer has a body as text and in base 64, and is made from one copy of each.
+const COPIES: usize = 5;
 /// What [`Message::of`] reads, but for the body.
 const COLUMNS: &str = "conversation_handle, conversation_group_id, message_sequence_number, service_name, \
     service_contract_name, message_type_name, message_enqueue_time, validation, DATALENGTH(message_body)";
@@ -83,6 +86,10 @@ impl Message {
     }
 }
 
+fn size_of_rows(rows: &Rows) -> usize {
+    rows.iter().map(|row| Value::size_of_all(row)).sum()
+}
+
 fn top(top: Option<u32>, default: u32) -> Result<Option<u32>> {
     match top.unwrap_or(default) {
         top @ 1..=MOST_MESSAGES => Ok(Some(top)),
@@ -119,8 +126,10 @@ pub async fn peek(mut call: Call, queue: web::Path<Queue>, peek: web::Query<Peek
         enter(session, Some(&queue.database)).await?;
         query(session, &sql, parameters).await
     };
-    let messages = unless_killed(&mut call.session, look).await?.rows().map(Message::of).collect();
-    Ok(verbatim::response(&Peeked { messages }))
+    let rows = unless_killed(&mut call.session, look).await?;
+    let size = size_of_rows(&rows);
+    let answer = || verbatim::to_json(&Peeked { messages: rows.into_iter().map(Message::of).collect() });
+    Ok(json_response(sized(size, COPIES * size, answer)?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -174,7 +183,10 @@ pub async fn receive(mut call: Call, queue: web::Path<Queue>) -> Result<HttpResp
         transact(session, TransactionRequest::Begin { name: None, isolation: None }).await?;
         query(session, &sql, parameters).await
     };
-    let messages: Vec<_> = unless_killed(&mut call.session, take).await?.rows().map(Message::of).collect();
-    let transaction = (!messages.is_empty()).then(|| call.node.leases.grant(call.session, lease));
-    Ok(verbatim::response(&Received { transaction, messages }))
+    let rows = unless_killed(&mut call.session, take).await?;
+    let transaction = (!rows.is_empty()).then(|| call.node.leases.grant(call.session, lease));
+    // RECEIVE has taken no more than there is memory to answer with.
+    Ok(json_response(aside(size_of_rows(&rows), || {
+        verbatim::to_json(&Received { transaction, messages: rows.into_iter().map(Message::of).collect() })
+    })))
 }

@@ -1,6 +1,8 @@
 //! Runs T-SQL in a session, and collects what it gives.
 
+use actix_web::HttpResponse;
 use duologue_engine::{Argument, Canceller, Column, Done, Output, Session, TransactionRequest};
+use duologue_governor::sized;
 use duologue_values::{ErrorKind, SqlError, SqlType, Value, display};
 
 use crate::error::{Failure, Result};
@@ -9,27 +11,34 @@ use crate::error::{Failure, Result};
 const MAX_RESULT_BYTES: usize = 320 << 20;
 const CELL_BYTES: usize = 96;
 
-#[derive(Default)]
-pub struct Results {
-    pub sets: Vec<ResultSet>,
-    pub messages: Vec<String>,
+/// Where the result sets and messages of a batch go.
+pub trait Keep: Default + Send {
+    fn columns(&mut self, _: &[Column]) {}
+
+    fn row(&mut self, values: &[Value]);
+
+    fn message(&mut self, _: &str) {}
+}
+
+/// Of all result sets.
+pub type Rows = Vec<Vec<Value>>;
+
+impl Keep for Rows {
+    fn row(&mut self, values: &[Value]) {
+        self.push(values.to_vec());
+    }
+}
+
+struct Results<K> {
+    kept: K,
     error: Option<SqlError>,
     bytes: usize,
     canceller: Canceller,
 }
 
-pub struct ResultSet {
-    pub columns: Vec<Column>,
-    pub rows: Vec<Vec<Value>>,
-}
-
-impl Results {
-    pub fn rows(self) -> impl Iterator<Item = Vec<Value>> {
-        self.sets.into_iter().flat_map(|set| set.rows)
-    }
-
+impl<K: Keep> Results<K> {
     fn of(session: &Session) -> Self {
-        Self { canceller: session.canceller(), ..Self::default() }
+        Self { kept: K::default(), error: None, bytes: 0, canceller: session.canceller() }
     }
 
     fn has_room_for(&mut self, bytes: usize) -> bool {
@@ -40,10 +49,10 @@ impl Results {
         self.bytes <= MAX_RESULT_BYTES
     }
 
-    fn finish(mut self) -> Result<Self> {
-        match self.error.take() {
+    fn finish(self) -> Result<K> {
+        match self.error {
             Some(error) => Err(Failure::of_statement(error)),
-            None if self.bytes <= MAX_RESULT_BYTES => Ok(self),
+            None if self.bytes <= MAX_RESULT_BYTES => Ok(self.kept),
             None => {
                 let message =
                     format!("The results pass {} MiB, so the batch is stopped there.", MAX_RESULT_BYTES >> 20);
@@ -53,21 +62,16 @@ impl Results {
     }
 }
 
-impl Output for Results {
+impl<K: Keep> Output for Results<K> {
     fn columns(&mut self, columns: &[Column]) {
         if self.has_room_for(CELL_BYTES * (columns.len() + 1)) {
-            self.sets.push(ResultSet { columns: columns.to_vec(), rows: Vec::new() });
+            self.kept.columns(columns);
         }
     }
 
     fn row(&mut self, values: &[Value]) {
-        let size = |value: &Value| match value {
-            Value::Text(text) | Value::Xml(text) => text.len(),
-            Value::Binary(bytes) => bytes.len(),
-            _ => 0,
-        };
-        if self.has_room_for(values.iter().map(|value| CELL_BYTES + size(value)).sum()) {
-            self.sets.last_mut().into_iter().for_each(|set| set.rows.push(values.to_vec()));
+        if self.has_room_for(CELL_BYTES * values.len() + Value::size_of_all(values)) {
+            self.kept.row(values);
         }
     }
 
@@ -75,7 +79,7 @@ impl Output for Results {
 
     fn message(&mut self, message: &SqlError) {
         if self.has_room_for(CELL_BYTES + message.message.len()) {
-            self.messages.push(message.message.clone());
+            self.kept.message(&message.message);
         }
     }
 
@@ -87,15 +91,19 @@ impl Output for Results {
 /// A name without its `@`, a type, and a value of that type.
 pub type Parameter<'a> = (&'a str, SqlType, Value);
 
+pub async fn query(session: &mut Session, sql: &str, parameters: Vec<Parameter<'_>>) -> Result<Rows> {
+    query_into(session, sql, parameters).await
+}
+
 /// Fails with the batch's first error.
-pub async fn query(session: &mut Session, sql: &str, parameters: Vec<Parameter<'_>>) -> Result<Results> {
+pub async fn query_into<K: Keep>(session: &mut Session, sql: &str, parameters: Vec<Parameter<'_>>) -> Result<K> {
     let mut results = Results::of(session);
     if parameters.is_empty() {
         session.run_batch(sql, &mut results).await;
     } else {
         let declarations: Vec<_> = parameters.iter().map(|(name, ty, _)| format!("@{name} {ty}")).collect();
-        let texts =
-            [sql.to_owned(), declarations.join(", ")].map(|text| Argument::new(SqlType::NVARCHAR_MAX, text.into()));
+        let texts = [sized(sql.len(), sql.len(), || sql.into())?, declarations.join(", ").into()];
+        let texts = texts.map(|text| Argument::new(SqlType::NVARCHAR_MAX, text));
         let values = parameters.into_iter().map(|(_, ty, value)| Argument::new(ty, value));
         session.call("sp_executesql", texts.into_iter().chain(values).collect(), &mut results).await;
     }
@@ -103,7 +111,7 @@ pub async fn query(session: &mut Session, sql: &str, parameters: Vec<Parameter<'
 }
 
 pub async fn transact(session: &mut Session, request: TransactionRequest<'_>) -> Result<()> {
-    let mut results = Results::of(session);
+    let mut results = Results::<Rows>::of(session);
     session.transact(request, &mut results).await;
     results.finish().map(drop)
 }
@@ -122,6 +130,10 @@ pub async fn unless_killed<T>(session: &mut Session, work: impl AsyncFnOnce(&mut
         () = session.killed() => Err(ErrorKind::ClientGone.with("The request's session has been killed.").into()),
         outcome = work(session) => outcome,
     }
+}
+
+pub fn json_response(json: Vec<u8>) -> HttpResponse {
+    HttpResponse::Ok().content_type("application/json").body(json)
 }
 
 /// In upper case, as T-SQL prints it.

@@ -1,7 +1,8 @@
 //! `POST /v1/sql`
 
 use actix_web::{HttpResponse, web};
-use duologue_engine::Session;
+use duologue_engine::{Column, Session};
+use duologue_governor::{aside, sized};
 use duologue_values::{SqlType, Value, display};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
 
 use crate::call::{Call, Within};
 use crate::error::{Result, bad_request};
-use crate::results::{Parameter, ResultSet, query};
+use crate::results::{Keep, Parameter, json_response, query_into};
 use crate::verbatim;
 
 const MOST_PARAMETERS: usize = 2100;
@@ -32,14 +33,16 @@ fn parameters_schema() -> ObjectBuilder {
     ))
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `Writing` writes")]
 pub struct Answer {
     results: Vec<Table>,
     /// PRINT, and other reports of severity 10 or less.
     messages: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes what `Writing` writes")]
 struct Table {
     columns: Vec<String>,
     types: Vec<String>,
@@ -53,20 +56,21 @@ pub async fn run(call: Call, within: web::Query<Within>) -> Result<HttpResponse>
     if call.idempotency_key().is_some() {
         return Err(bad_request("a batch takes no Idempotency-Key, since it may commit many times"));
     }
-    let named = parameters.and(call.verbatim("parameters")).map(named_values).transpose()?.unwrap_or_default();
+    let written = parameters.and_then(|_| call.verbatim("parameters"));
+    let size = written.map_or(0, str::len);
+    let named = aside(size, || written.map(named_values).transpose())?.unwrap_or_default();
     let (names, values): (Vec<_>, Vec<_>) = named.into_iter().unzip();
-    let parameters = names.iter().zip(values).map(|(name, value)| parameter(name, value)).collect::<Result<_>>()?;
+    let parameters = names.iter().zip(values).map(|(name, value)| parameter(name, value));
+    let parameters = sized(size, 2 * size, || parameters.collect::<Result<_>>())??;
     let work = async |session: &mut Session| {
         let leased = session.transaction_id();
-        let results = query(session, &sql, parameters).await?;
+        let results: Writing = query_into(session, &sql, parameters).await?;
         if session.transaction_id().is_some_and(|open| Some(open) != leased) {
             return Err(bad_request("its batch has left a transaction open, which is rolled back"));
         }
         Ok(results)
     };
-    let results = call.run(&within, database.as_deref(), work).await?;
-    Ok(HttpResponse::Ok()
-        .json(Answer { results: results.sets.into_iter().map(table).collect(), messages: results.messages }))
+    Ok(json_response(call.run(&within, database.as_deref(), work).await?.finish()))
 }
 
 fn named_values(parameters: &str) -> Result<Vec<(String, &str)>> {
@@ -106,12 +110,52 @@ fn parameter<'a>(name: &'a str, written: &str) -> Result<Parameter<'a>> {
     Ok((name, ty, value))
 }
 
-fn table(ResultSet { columns, rows }: ResultSet) -> Table {
-    let row = |row: Vec<Value>| row.iter().zip(&columns).map(|(value, column)| cell(value, column.ty)).collect();
-    Table {
-        rows: rows.into_iter().map(row).collect(),
-        types: columns.iter().map(|column| column.ty.to_string()).collect(),
-        columns: columns.iter().map(|column| column.name.to_string()).collect(),
+/// An [`Answer`], written as its batch runs. So a lack of memory fails a statement, and not the answer to one that has
+/// committed.
+#[derive(Default)]
+struct Writing {
+    /// The items of each list so far. The last table is still open.
+    results: Vec<u8>,
+    messages: Vec<u8>,
+    types: Vec<SqlType>,
+}
+
+fn write(out: &mut Vec<u8>, before: &str, item: impl Serialize) {
+    out.extend(before.bytes());
+    serde_json::to_writer(out, &item).expect("plain data always encodes into memory");
+}
+
+impl Keep for Writing {
+    fn columns(&mut self, columns: &[Column]) {
+        self.types = columns.iter().map(|column| column.ty).collect();
+        let opening = if self.results.is_empty() { r#"{"results":[{"columns":"# } else { r#"]},{"columns":"# };
+        write(&mut self.results, opening, Vec::from_iter(columns.iter().map(|column| &*column.name)));
+        write(&mut self.results, r#","types":"#, Vec::from_iter(self.types.iter().map(SqlType::to_string)));
+        self.results.extend(br#","rows":["#);
+    }
+
+    fn row(&mut self, values: &[Value]) {
+        let (size, separator) = (Value::size_of_all(values), if self.results.ends_with(b"[") { "" } else { "," });
+        let cells = values.iter().zip(&self.types).map(|(value, ty)| cell(value, *ty));
+        // After a refusal the statement fails, so nobody misses the row.
+        sized(size, 3 * size, || write(&mut self.results, separator, Vec::from_iter(cells))).ok();
+    }
+
+    fn message(&mut self, message: &str) {
+        let separator = if self.messages.is_empty() { "" } else { "," };
+        write(&mut self.messages, separator, message);
+    }
+}
+
+impl Writing {
+    fn finish(self) -> Vec<u8> {
+        let Self { results: mut answer, messages, .. } = self;
+        let rest_of_results = if answer.is_empty() { r#"{"results":["# } else { "]}" };
+        answer.reserve_exact(messages.len() + 32);
+        for part in [rest_of_results.as_bytes(), br#"],"messages":["#, &messages, b"]}"] {
+            aside(part.len(), || answer.extend_from_slice(part));
+        }
+        answer
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use actix_web::HttpResponse;
 use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
@@ -31,7 +30,7 @@ pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
     members(object).find(|(key, _)| is_named(key)).map(|(_, value)| value)
 }
 
-/// Well-formed JSON, which [`response`] writes as it is.
+/// Well-formed JSON, which [`to_json`] writes as it is.
 ///
 /// serde_json's own `RawValue` needs a feature that gives one key a special meaning in every `Value` of the binary.
 pub struct Verbatim(String);
@@ -56,10 +55,10 @@ impl Formatter for BytesAsTheyAre {
     }
 }
 
-pub fn response(answer: &impl Serialize) -> HttpResponse {
+pub fn to_json(answer: &impl Serialize) -> Vec<u8> {
     let mut serializer = serde_json::Serializer::with_formatter(Vec::new(), BytesAsTheyAre);
     answer.serialize(&mut serializer).expect("plain data always encodes into memory");
-    HttpResponse::Ok().content_type("application/json").body(serializer.into_inner())
+    serializer.into_inner()
 }
 
 #[cfg(test)]

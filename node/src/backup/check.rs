@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use duologue_broker::Error;
 use duologue_broker::backup::{Holdings, Label, audit};
+use duologue_broker::{Error, Fatal};
 use duologue_store::{Archive, Options, Store, StoreError};
 use duologue_values::counted;
 
@@ -33,11 +33,11 @@ pub fn check(Args { path }: Args) -> Result<Exit> {
 }
 
 fn is_damage(error: &anyhow::Error) -> bool {
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(Error::Store(error)), _) | (_, Some(error)) => {
-            matches!(error, StoreError::Damaged { .. } | StoreError::Missing { .. })
-        }
-        (error, _) => matches!(error, Some(Error::Damaged(_))),
+    let is_broken = |error: &StoreError| matches!(error, StoreError::Damaged { .. } | StoreError::Missing { .. });
+    match error.downcast_ref() {
+        Some(Error::Fatal(Fatal::Store(error))) => is_broken(error),
+        Some(error) => matches!(error, Error::Fatal(Fatal::Damaged(_))),
+        None => error.downcast_ref().is_some_and(is_broken),
     }
 }
 
@@ -55,7 +55,8 @@ fn backup(path: &Path) -> Result<String> {
 
 fn directory(path: &Path) -> Result<String> {
     let store = Store::open_verified(path, Options { background: false, ..Options::default() })?;
-    let Holdings { databases, endpoints, queued_messages, outgoing_messages } = audit(&store.snapshot())?;
+    let Holdings { databases, endpoints, queued_messages, outgoing_messages } =
+        audit(&store.snapshot()).map_err(Error::from)?;
     store.close()?;
     let [databases, endpoints, queued] =
         [(databases, "database"), (endpoints, "endpoint"), (queued_messages, "message")]

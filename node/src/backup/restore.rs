@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use duologue_broker::Broker;
 use duologue_broker::backup::{Doubt, Doubts, Label};
 use duologue_engine::Validator;
-use duologue_store::{Archive, Batch, Options, Store};
+use duologue_store::{Archive, Batch, Need, Options, Store};
 use duologue_transport::Offline;
 use duologue_values::counted;
 
@@ -93,9 +93,9 @@ pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
 async fn load(mut archive: Archive, store: &Store) -> Result<()> {
     let progress = progress_bar("Restoring")?;
     while let Some(entries) = archive.next_entries()? {
-        let mut batch = Batch::new();
+        let mut batch = Batch::needed_for(Need::Change);
         entries.into_iter().for_each(|(key, value)| batch.put(key, value));
-        store.room().await;
+        store.room_for(&batch).await;
         store.commit(batch)?;
         let (read, length) = archive.progress();
         progress.set_length(length);

@@ -1,8 +1,10 @@
 //! `duologue serve`
 
 mod credentials;
+mod files;
 mod listen;
 pub mod settings;
+mod signals;
 mod tls;
 
 use std::io::{self, Write};
@@ -13,19 +15,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use directories::ProjectDirs;
 use duologue_engine::{Engine, VERSION};
-use duologue_tds::{Limits, TlsPolicy};
-use duologue_transport::{Identity, ListenerStatus, Network};
+use duologue_store::Options;
+use duologue_tds::TlsPolicy;
+use duologue_transport::{Identity, ListenerStatus, Network, Transport};
 use tokio::sync::oneshot;
 
 use crate::logging::Logging;
+use crate::memory;
 use crate::node::{Node, OWN_CERTS};
 use crate::password::USER;
 use crate::process::{Exit, StopSignals};
-use listen::{Port, reachable, resolve};
+use files::Connections;
+use listen::Port;
+pub use listen::{reachable, resolve};
+use signals::Hangups;
 use tls::TlsArgs;
 
 /// How the line begins that says that the node serves. Nothing is written to stdout after it.
 pub const READY: &str = "Ready.";
+
+/// The file, inside the data directory, that tells `ping` where SQL clients connect.
+pub const ADDRESS_FILE: &str = "sql-address";
 
 /// Run a node
 ///
@@ -63,6 +73,10 @@ pub struct Args {
     #[arg(long, value_name = "COUNT", default_value = "1")]
     arbiters: NonZeroU16,
 
+    /// The memory that the node may use [default: half of its control group's, or of the machine's]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(i64::from(memory::LEAST_MIB)..))]
+    memory: Option<u32>,
+
     /// With less free space than this on its disk, the node takes no new data
     #[arg(long, value_name = "MIB", default_value = "256")]
     disk_reserve: u32,
@@ -95,15 +109,16 @@ impl Args {
 }
 
 pub async fn serve(args: Args) -> Result<Exit> {
-    let mut signals = StopSignals::catch()?;
-    raise_file_limit();
+    let (mut signals, hangups) = (StopSignals::catch()?, Hangups::catch()?);
+    signals::enforce_stops()?;
+    let connections = files::connections(args.arbiters.get())?;
+    let options = Options::within(memory::set_budget(args.memory)?, u64::from(args.disk_reserve) << 20);
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
-    let (node, transport) =
-        Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters, u64::from(args.disk_reserve) << 20).await?;
+    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters, options).await?;
     node.supervise(async {
         tokio::select! {
             biased;
-            failed = serve_clients(&args, &node.engine, &data, transport.listener()) => failed,
+            failed = serve_clients(&args, &node.engine, &data, &transport, connections, hangups) => failed,
             _ = signals.received() => Ok(()),
             () = stdin_closed(), if args.stop_with_stdin => Ok(()),
         }
@@ -115,23 +130,20 @@ pub async fn serve(args: Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// A shell usually allows 1,024 open files, and each connection takes one.
-fn raise_file_limit() {
-    const WANTED: u64 = 16_384;
-    match rlimit::increase_nofile_limit(WANTED) {
-        Ok(WANTED..) => {}
-        Ok(limit) => tracing::warn!(limit, "the limit on open files is too low for 10,000 connections"),
-        Err(error) => tracing::warn!(%error, "the limit on open files cannot be raised"),
-    }
-}
-
 fn default_data_directory() -> Result<PathBuf> {
     let folders = ProjectDirs::from("", "", "duologue").context("this user has no home folder: give --data")?;
     Ok(folders.data_local_dir().to_owned())
 }
 
 /// Ends only with an error.
-async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: ListenerStatus) -> Result<()> {
+async fn serve_clients(
+    args: &Args,
+    engine: &Engine,
+    data: &Path,
+    transport: &Transport,
+    connections: Connections,
+    hangups: Hangups,
+) -> Result<()> {
     let certs = args.certs.clone().unwrap_or_else(|| data.join(OWN_CERTS));
     let tls = args.tls.load(args.sql, &certs)?;
     // A taken port ends the start before a password is generated, and no client gets in before there is one.
@@ -140,8 +152,15 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: Listener
     let (http, sql) = (http.listen()?, sql.listen()?);
     let is_https = args.tls.covers_http(args.http);
     let url = format!("{}://{}", if is_https { "https" } else { "http" }, http.local_addr()?);
-    let addresses = Addresses { sql: sql.local_addr()?, quic, http: url };
-    let options = duologue_http::Options { tls: is_https.then(|| tls.plain_config()), data: data.to_owned() };
+    let addresses = Addresses { sql: sql.local_addr()?, quic: transport.listener(), http: url };
+    if let Err(error) = std::fs::write(data.join(ADDRESS_FILE), reachable(addresses.sql).to_string()) {
+        tracing::warn!(%error, "cannot note the SQL address for `duologue ping`");
+    }
+    let options = duologue_http::Options {
+        tls: is_https.then(|| tls.plain_config()),
+        data: data.to_owned(),
+        connections: connections.http,
+    };
     let http = duologue_http::serve(http.into_std()?, engine.clone(), options)?;
     if !args.sql.ip().to_canonical().is_loopback() && args.tls.policy(args.sql) == TlsPolicy::Optional {
         tracing::warn!(address = %addresses.sql, "SQL connections need not be encrypted: keep this port on a trusted network");
@@ -149,7 +168,8 @@ async fn serve_clients(args: &Args, engine: &Engine, data: &Path, quic: Listener
     // A node serves whether or not anyone reads this.
     io::stdout().write_all(banner(data, &addresses, &args.tls.describe(args.sql, &certs)).as_bytes()).ok();
     tokio::select! {
-        _ = duologue_tds::serve(sql, engine.clone(), Limits::default(), tls) => {}
+        _ = duologue_tds::serve(sql, engine.clone(), connections.sql, tls.clone()) => {}
+        () = hangups.reload_certificates(&tls, transport) => {}
         ended = http => ended.context("the HTTP listener has failed")?,
     }
     bail!("a listener has stopped")

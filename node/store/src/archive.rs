@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut, Bytes};
@@ -13,9 +14,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::directory::FORMAT_VERSION;
 use crate::key::DROPPED_PREFIXES;
-use crate::{Direction, Disk, Key, KeyRange, RealDisk, Scan, Snapshot, StoreError};
+use crate::{Direction, Disk, Key, KeyRange, RealDisk, Scan, Snapshot, Store, StoreError};
 
 const MARK: &[u8; 16] = b"duologue backup\n";
+const UNFINISHED: &str = ".unfinished-backup-";
 /// A block ends with the entry that takes it past this size.
 const BLOCK_BYTES: usize = 256 * 1024;
 
@@ -110,7 +112,7 @@ impl Archive {
             return Err(StoreError::NotABackup { path: path.into() });
         }
         let found = archive.read(4)?.get_u32_le();
-        if found != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&found) {
             return Err(StoreError::UnsupportedFormat { path: path.into(), found, supported: FORMAT_VERSION });
         }
         archive.label = archive.block()?;
@@ -174,6 +176,8 @@ pub struct ArchiveFile {
     unfinished: NamedTempFile,
     path: PathBuf,
     may_replace: bool,
+    /// The free space that it must leave on its disk.
+    spared_bytes: u64,
 }
 
 impl ArchiveFile {
@@ -191,17 +195,31 @@ impl ArchiveFile {
                 return Err(error);
             }
         }
-        let unfinished = NamedTempFile::with_prefix_in(".unfinished-backup-", folder_of(path)).map_err(unwritable)?;
-        Ok(Self { unfinished, path: path.into(), may_replace })
+        remove_abandoned(folder_of(path));
+        let unfinished = create_unfinished(folder_of(path)).map_err(unwritable)?;
+        Ok(Self { unfinished, path: path.into(), may_replace, spared_bytes: 0 })
+    }
+
+    /// Has it fail sooner than take the reserve of a store on the same disk.
+    pub fn spare(mut self, store: &Store) -> Self {
+        let device = |path: &Path| fs::metadata(path).map(|metadata| metadata.dev()).ok();
+        if device(folder_of(&self.path)) == device(&store.shared.log_path) {
+            self.spared_bytes = store.shared.options.reserve_bytes;
+        }
+        self
     }
 
     pub fn write(&mut self, piece: &[u8]) -> Result<(), StoreError> {
+        let needed = self.spared_bytes + piece.len() as u64;
+        if self.spared_bytes > 0 && RealDisk::new(folder_of(&self.path)).free_space()? < needed {
+            return Err(StoreError::Full { path: self.path.clone() });
+        }
         self.unfinished.write_all(piece).map_err(|error| StoreError::io("write", &self.path, error))
     }
 
     /// Reads it back before it takes the place of anything.
     pub fn finish(self) -> Result<(), StoreError> {
-        let Self { unfinished, path, may_replace } = self;
+        let Self { unfinished, path, may_replace, .. } = self;
         let unwritable = |error| StoreError::io("write", &path, error);
         unfinished.as_file().sync_all().map_err(unwritable)?;
         let mut written = Archive::open(unfinished.path())?;
@@ -209,6 +227,31 @@ impl ArchiveFile {
         let named = if may_replace { unfinished.persist(&path) } else { unfinished.persist_noclobber(&path) };
         named.map_err(|refusal| unwritable(refusal.error))?;
         RealDisk::new(folder_of(&path)).sync_directory()
+    }
+}
+
+/// Removes the parts of archives whose writers were killed.
+fn remove_abandoned(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(UNFINISHED.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
+/// Its lock tells others that its writer lives. Where there are no locks, nothing is taken for abandoned either.
+fn create_unfinished(folder: &Path) -> io::Result<NamedTempFile> {
+    loop {
+        let unfinished = NamedTempFile::with_prefix_in(UNFINISHED, folder)?;
+        unfinished.as_file().lock().ok();
+        // Another writer may have come upon it just before it was locked.
+        if unfinished.path().try_exists()? {
+            return Ok(unfinished);
+        }
     }
 }
 

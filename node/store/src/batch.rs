@@ -4,10 +4,16 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::key::{DROPPED_PREFIXES, is_user_key};
-use crate::{Key, StoreError};
+use crate::{Cost, Key, Need, StoreError};
 
 /// The most that one commit may log: a transaction's 1 GiB of writes, with room for their keys.
 pub const MAX_BATCH_BYTES: usize = 2 << 30;
+
+/// What the log, or a table, spends on an entry besides its key and value.
+pub(crate) const STORED_ENTRY_OVERHEAD: u64 = 16;
+/// A batch with more takes milliseconds to apply or to write.
+const LARGE_OPERATIONS: usize = 4096;
+const LARGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -22,8 +28,10 @@ pub(crate) enum Operation {
 pub struct Batch {
     pub(crate) operations: Vec<Operation>,
     pub(crate) preconditions: Vec<(Key, Option<Bytes>)>,
+    /// In key order.
     pub(crate) additions: SmallVec<[(Key, i64); 2]>,
     pub(crate) drops_a_prefix: bool,
+    pub(crate) need: Need,
     /// The length of the first key that was not allowed.
     invalid_key: Option<usize>,
     bytes: usize,
@@ -32,6 +40,26 @@ pub struct Batch {
 impl Batch {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A batch that a full disk may refuse.
+    pub fn needed_for(need: Need) -> Self {
+        Self { need, ..Self::default() }
+    }
+
+    /// The most memory that committing it takes.
+    pub fn memory(&self) -> usize {
+        self.cost().log as usize + self.operations.len() * crate::layers::ENTRY_OVERHEAD as usize
+    }
+
+    pub(crate) fn cost(&self) -> Cost {
+        let log = self.bytes as u64 + STORED_ENTRY_OVERHEAD * (self.operations.len() + self.additions.len()) as u64;
+        Cost { log, checkpoint: log }
+    }
+
+    /// Whether it takes long to commit.
+    pub fn is_large(&self) -> bool {
+        self.operations.len() > LARGE_OPERATIONS || self.bytes > LARGE_BYTES
     }
 
     /// Whether it has neither changes nor preconditions.
@@ -59,6 +87,11 @@ impl Batch {
         self.operations.push(Operation::Delete { key });
     }
 
+    /// For one of the store's own keys.
+    pub(crate) fn delete_own(&mut self, key: Key) {
+        self.operations.push(Operation::Delete { key });
+    }
+
     /// Deletes `from` and [inserts](Self::insert) `to`, with `header` in place of the value's first `skip` bytes.
     ///
     /// The rest of the value is not logged again. If `from` does not exist, the commit is a conflict.
@@ -71,10 +104,10 @@ impl Batch {
     /// Changes the [count](count_in) at `key`, which no other operation may write. Additions never conflict.
     pub fn add(&mut self, key: Key, amount: i64) {
         self.admit(&key, 0);
-        match self.additions.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, sum)) => *sum += amount,
-            None if amount != 0 => self.additions.push((key, amount)),
-            None => {}
+        match self.additions.binary_search_by(|(known, _)| known.cmp(&key)) {
+            Ok(place) => self.additions[place].1 += amount,
+            Err(place) if amount != 0 => self.additions.insert(place, (key, amount)),
+            Err(_) => {}
         }
     }
 

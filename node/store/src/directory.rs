@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::{Disk, RealDisk, StoreError, fjall_folder, log};
+use crate::{Disk, RealDisk, StoreError, Tree, disk, log, tree};
 
-pub(crate) const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 2;
 const FORMAT_LABEL: &str = "duologue data format ";
 const FORMAT: &str = "FORMAT";
 /// Written first and renamed to `FORMAT` last, so that an interrupted creation differs from a damaged store.
@@ -83,7 +83,7 @@ impl Directory {
         fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))
             .map_err(|error| StoreError::io("restrict access to", path, error))?;
         let format = directory.root.create(unfinished)?;
-        format.write_at(0, format!("{FORMAT_LABEL}{FORMAT_VERSION}\n").as_bytes())?;
+        format.write_at(0, format_line().as_bytes())?;
         format.sync()?;
         directory.root.sync_directory()?;
         sync_parent(path)?;
@@ -95,6 +95,7 @@ impl Directory {
                 _ => {}
             }
         }
+        Tree::create(&directory.checkpoint_path())?;
         create_folder(&directory.log_path()).map(|()| directory)
     }
 
@@ -103,13 +104,18 @@ impl Directory {
         let text = fs::read(&path).map_err(|error| StoreError::io("read", &path, error))?;
         let version = str::from_utf8(&text).ok().and_then(|text| text.strip_prefix(FORMAT_LABEL)?.trim().parse().ok());
         match version {
-            Some(FORMAT_VERSION) => {}
+            Some(1..=FORMAT_VERSION) => {}
             Some(found) => return Err(StoreError::UnsupportedFormat { path, found, supported: FORMAT_VERSION }),
             None => return Err(StoreError::damaged(path, "it names no format version")),
         }
         // An emptied log folder would otherwise pass for a new one.
         RealDisk::new(self.log_path()).open(log::MANIFEST)?;
-        fjall_folder::prepare(&self.checkpoint_path())
+        if version == Some(1) {
+            tree::convert_format_1(&self.checkpoint_path())?;
+            disk::replace(&self.root, FORMAT, format_line().as_bytes())?;
+            tracing::info!(from = 1, to = FORMAT_VERSION, "the data directory has been given the current format");
+        }
+        tree::clear_format_1(&self.checkpoint_path())
     }
 }
 
@@ -118,6 +124,10 @@ impl Drop for Directory {
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }
+}
+
+fn format_line() -> String {
+    format!("{FORMAT_LABEL}{FORMAT_VERSION}\n")
 }
 
 /// Gives the lock, and the names of what the folder holds.

@@ -32,6 +32,29 @@ pub trait DiskFile: Send {
     fn sync(&self) -> Result<(), StoreError>;
 }
 
+/// Replaces a small file, atomically and durably.
+pub(crate) fn replace(disk: &dyn Disk, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+    let next = format!("{name}.new");
+    let file = disk.create(&next)?;
+    file.write_at(0, bytes)?;
+    file.sync()?;
+    disk.rename(&next, name)?;
+    disk.sync_directory()
+}
+
+/// Replaces a small file, and ends it with a checksum.
+pub(crate) fn save_checked(disk: &dyn Disk, name: &str, mut bytes: Vec<u8>) -> Result<(), StoreError> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    replace(disk, name, &bytes)
+}
+
+pub(crate) fn load_checked<T>(disk: &dyn Disk, name: &str, decode: fn(&[u8]) -> Option<T>) -> Result<T, StoreError> {
+    let bytes = disk.open(name)?.read_all()?;
+    let sound = bytes.split_last_chunk().filter(|(rest, checksum)| crc32fast::hash(rest).to_le_bytes() == **checksum);
+    let decoded = sound.and_then(|(rest, _)| decode(rest));
+    decoded.ok_or_else(|| StoreError::damaged(disk.path().join(name), "its checksum or its fields are wrong"))
+}
+
 /// A folder of the file system.
 #[derive(Debug)]
 pub struct RealDisk {
@@ -54,7 +77,7 @@ impl Disk for RealDisk {
         let path = self.path.join(name);
         match File::options().read(true).write(true).create(true).truncate(true).open(&path) {
             Ok(file) => Ok(Box::new(RealFile { file, path })),
-            Err(error) => Err(StoreError::io("create", path, error)),
+            Err(error) => Err(StoreError::writing(path, error)),
         }
     }
 
@@ -108,7 +131,7 @@ impl DiskFile for RealFile {
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError> {
-        self.file.write_all_at(bytes, offset).map_err(|error| StoreError::io("write", &self.path, error))
+        self.file.write_all_at(bytes, offset).map_err(|error| StoreError::writing(&self.path, error))
     }
 
     fn truncate(&self, length: u64) -> Result<(), StoreError> {

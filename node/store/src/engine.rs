@@ -10,10 +10,12 @@ use crate::{Direction, Key, KeyRange, Position, StoreError};
 /// A key and its new value, or `None` if it was deleted.
 pub type Change<'a> = (&'a [u8], Option<&'a Bytes>);
 
-/// The entries of a range, in the order asked for.
-pub type EngineScan = Box<dyn Iterator<Item = Result<(Key, Bytes), StoreError>> + Send>;
+pub(crate) type Entry = (Key, Option<Bytes>);
 
-/// An ordered map on disk that changes only by whole checkpoints.
+/// The entries of a range, in the order asked for. Deleted keys may be among them, so that no step takes long.
+pub type EngineScan = Box<dyn Iterator<Item = Result<Entry, StoreError>> + Send>;
+
+/// An ordered map on disk that changes only by whole checkpoints. After [`StoreError::Full`] it is as it was before.
 pub trait Engine: Send {
     /// Where the data is, for messages.
     fn path(&self) -> &Path;
@@ -27,10 +29,17 @@ pub trait Engine: Send {
         changes: &mut dyn Iterator<Item = Change<'_>>,
         position: Position,
     ) -> Result<(), StoreError>;
-    /// Whether most of a large engine is deleted entries, counting the deletions that the next checkpoint will bring.
-    fn is_worth_compacting(&self, pending_deletions: &dyn Fn() -> u64) -> bool;
-    /// Rewrites the data without what is deleted. It may keep what the last two checkpoints' views can see.
-    fn compact(&mut self) -> Result<(), StoreError>;
+    /// Whether compaction is so far behind that checkpoints should wait for it.
+    fn is_deep(&self) -> bool;
+    /// Takes one short step of compaction within `room` bytes of free space. False if there is none to take.
+    fn compact(&mut self, room: u64) -> Result<bool, StoreError>;
+    /// Whether much of it is deleted entries, counting the keys that the next checkpoint will delete.
+    fn is_worth_reclaiming(&self, deleted: &mut dyn Iterator<Item = &[u8]>) -> bool;
+    /// Has the coming steps of compaction drop all that is deleted or overwritten by now.
+    fn order_reclaim(&mut self);
+    fn is_reclaiming(&self) -> bool;
+    /// Deletes the files that compaction has replaced, and no view needs.
+    fn free_replaced(&mut self);
 }
 
 /// One checkpoint's contents.
@@ -38,6 +47,8 @@ pub trait EngineView: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError>;
     /// Entries that have been replaced or deleted may still count.
     fn most_entries(&self) -> u64;
+    /// The space of the files that the engine keeps only for the sake of old views, and this one has.
+    fn replaced_bytes(&self) -> u64;
     /// Scans a range whose lower bound is not above its upper bound.
     fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan;
 }
@@ -51,6 +62,10 @@ impl EngineView for ClosedView {
     }
 
     fn most_entries(&self) -> u64 {
+        0
+    }
+
+    fn replaced_bytes(&self) -> u64 {
         0
     }
 

@@ -9,6 +9,9 @@ use std::sync::Arc;
 pub enum StoreError {
     #[error("cannot {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: Arc<io::Error> },
+    /// Nothing has been harmed, so the write can be tried again.
+    #[error("cannot write {}: its disk is full", path.display())]
+    Full { path: PathBuf },
     #[error("{} is damaged: {detail}", path.display())]
     Damaged { path: PathBuf, detail: String },
     #[error("{} is missing from the data directory", path.display())]
@@ -23,7 +26,7 @@ pub enum StoreError {
     HalfRestored { path: PathBuf },
     #[error("{} is not a Duologue backup", path.display())]
     NotABackup { path: PathBuf },
-    #[error("{} names data format {found}, and this version of Duologue reads format {supported}", path.display())]
+    #[error("{} names data format {found}, and this version of Duologue reads formats up to {supported}", path.display())]
     UnsupportedFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("a key of {length} bytes is empty, reserved or longer than {} bytes", crate::MAX_KEY_BYTES)]
     InvalidKey { length: usize },
@@ -31,6 +34,9 @@ pub enum StoreError {
     BatchTooLarge { bytes: usize },
     #[error("a transfer skips {skip} bytes of a value that has {length}")]
     InvalidTransfer { skip: usize, length: usize },
+    /// The reader may not have a large value. Nothing is wrong with the store.
+    #[error(transparent)]
+    Interrupted(#[from] duologue_governor::Interrupt),
     #[error("the store is closed")]
     Closed,
 }
@@ -44,9 +50,19 @@ impl StoreError {
         Self::Damaged { path: path.into(), detail: detail.into() }
     }
 
-    pub(crate) fn is_disk_full(&self) -> bool {
-        use io::ErrorKind::{QuotaExceeded, StorageFull};
-        matches!(self, Self::Io { cause, .. } if matches!(cause.kind(), StorageFull | QuotaExceeded))
+    pub(crate) fn reading(path: impl Into<PathBuf>, cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::Missing { path: path.into() },
+            _ => Self::io("read", path, cause),
+        }
+    }
+
+    /// Not for a sync, after whose failure nothing is known of the file.
+    pub(crate) fn writing(path: impl Into<PathBuf>, cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full { path: path.into() },
+            _ => Self::io("write", path, cause),
+        }
     }
 }
 
@@ -56,6 +72,8 @@ pub enum CommitError {
     /// A precondition did not hold, or the source of a transfer was gone.
     #[error("another commit changed what this one depends on")]
     Conflict,
+    #[error("the disk has no room for the commit")]
+    Full,
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -10,7 +10,7 @@ use crate::StoreError;
 pub(crate) struct Health {
     failure: OnceLock<StoreError>,
     failed: Notify,
-    /// Signalled after a sync, at the start of a checkpoint, on failure and on close.
+    /// Signalled after a sync or a large commit, as maintenance makes room, on failure and on close.
     pub progress: Notify,
 }
 
@@ -19,11 +19,12 @@ impl Health {
         self.failure.get().map_or(Ok(()), |failure| Err(failure.clone()))
     }
 
-    /// Passes `result` on, and poisons the store if it is an error. There is no retry: after a failed fsync the
-    /// kernel may have dropped the pages, and a second fsync would report success without them.
+    /// Passes `result` on, and poisons the store if it is an error that may have harmed it.
+    /// There is no retry: after a failed fsync the kernel may have dropped the pages, and a second fsync would report
+    /// success without them.
     pub fn watch<T>(&self, result: Result<T, StoreError>) -> Result<T, StoreError> {
         if let Err(error) = &result
-            && !matches!(error, StoreError::Closed)
+            && !matches!(error, StoreError::Closed | StoreError::Full { .. } | StoreError::Interrupted(_))
             && self.failure.set(error.clone()).is_ok()
         {
             tracing::error!(%error, "the store has failed and takes no more commits");

@@ -13,8 +13,6 @@ pub const MAX_KEY_BYTES: usize = 32 * 1024;
 pub(crate) const RESERVED: u8 = 0xFF;
 /// Followed by a prefix, marks it as dropped and not yet deleted.
 pub(crate) const DROPPED_PREFIXES: &[u8] = &[RESERVED, b'd'];
-/// Holds a checkpoint's position. It sorts after every other key.
-pub(crate) const CHECKPOINT_POSITION: &[u8] = &[RESERVED, b'p'];
 
 /// The number of a commit. The first is 1; an empty store is at 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +35,15 @@ impl fmt::Display for Position {
 pub enum Direction {
     Forward,
     Backward,
+}
+
+impl Direction {
+    pub(crate) fn next_of<T>(self, items: &mut impl DoubleEndedIterator<Item = T>) -> Option<T> {
+        match self {
+            Self::Forward => items.next(),
+            Self::Backward => items.next_back(),
+        }
+    }
 }
 
 /// The least key above all that start with `prefix`, if there is one.

@@ -2,12 +2,13 @@
 //!
 //! The maps are persistent. A clone costs a reference count, and a write copies only the nodes that a clone shares.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 
-use crate::batch::Operation;
+use crate::batch::{Operation, STORED_ENTRY_OVERHEAD};
 use crate::gaps::Gaps;
 use crate::health::Health;
 use crate::lookups::Lookups;
@@ -16,7 +17,7 @@ use crate::{CommitError, EngineView, Key, MapKey, Sought, StoreError};
 pub(crate) type Changes = imbl::OrdMap<MapKey, Entry>;
 
 /// What the map spends on an entry, in nodes that are about half full.
-const ENTRY_OVERHEAD: u64 = 2 * size_of::<(Key, Entry)>() as u64;
+pub(crate) const ENTRY_OVERHEAD: u64 = 2 * size_of::<(Key, Entry)>() as u64;
 
 #[derive(Clone)]
 pub(crate) enum Entry {
@@ -43,14 +44,23 @@ impl Entry {
 /// The two layers that change only at a checkpoint.
 pub(crate) struct Lower {
     pub frozen: Changes,
+    /// An estimate of the memory that `frozen` takes.
+    frozen_bytes: u64,
     pub engine: Arc<dyn EngineView>,
     pub health: Arc<Health>,
     lookups: Lookups,
+    /// Counts the checkpoints begun.
+    generation: u64,
 }
 
 impl Lower {
-    fn new(frozen: Changes, engine: Arc<dyn EngineView>, health: Arc<Health>) -> Arc<Self> {
-        Arc::new(Self { frozen, engine, health, lookups: Lookups::default() })
+    fn new(
+        (frozen, frozen_bytes): (Changes, u64),
+        engine: Arc<dyn EngineView>,
+        health: Arc<Health>,
+        generation: u64,
+    ) -> Arc<Self> {
+        Arc::new(Self { frozen, frozen_bytes, engine, health, lookups: Lookups::default(), generation })
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
@@ -74,7 +84,7 @@ pub(crate) struct Layers {
 
 impl Layers {
     pub fn new(engine: Arc<dyn EngineView>, health: Arc<Health>) -> Self {
-        let lower = Lower::new(Changes::new(), engine, health);
+        let lower = Lower::new(Default::default(), engine, health, 0);
         Self { recent: Changes::new(), recent_bytes: 0, lower, gaps: Arc::default(), version: 0 }
     }
 
@@ -85,20 +95,51 @@ impl Layers {
         }
     }
 
-    /// Applies all of the operations, or none.
-    pub fn apply(&mut self, operations: Vec<Operation>) -> Result<(), CommitError> {
+    /// `None` if only the engine knows.
+    pub fn get_from_memory(&self, key: &[u8]) -> Option<Option<Bytes>> {
+        match self.recent.get(&Sought(key)).or_else(|| self.lower.frozen.get(&Sought(key))) {
+            Some(entry) => Some(entry.value().cloned()),
+            None => self.lower.lookups.get(key),
+        }
+    }
+
+    /// The most that the changes in memory will take in the engine.
+    pub fn checkpoint_bytes(&self) -> u64 {
+        let entries = (self.recent.len() + self.lower.frozen.len()) as u64;
+        let bytes = self.recent_bytes + self.lower.frozen_bytes - entries * (ENTRY_OVERHEAD - STORED_ENTRY_OVERHEAD);
+        // For the blocks' headers, the index, and what compression adds to noise.
+        bytes + bytes / 32
+    }
+
+    /// The memory of changes that a checkpoint has since taken from the `current` layers.
+    pub fn memory_not_in(&self, current: &Self) -> u64 {
+        if self.lower.generation == current.lower.generation { 0 } else { self.recent_bytes + self.lower.frozen_bytes }
+    }
+
+    /// Tells the gaps of the operations that are about to be applied.
+    pub fn announce(&mut self, operations: &[Operation]) {
         self.version = self.gaps.lock().advance(operations.iter().filter_map(|operation| match operation {
             Operation::Put { key, .. } | Operation::Insert { key, .. } | Operation::Transfer { to: key, .. } => {
                 Some(key)
             }
             Operation::Delete { .. } => None,
         }));
+    }
+
+    /// Takes the recent changes of a copy that a large commit was applied to. Gives the old ones, to be freed elsewhere.
+    pub fn replace_recent(&mut self, changed: Self) -> impl Sized + use<> {
+        (self.version, self.recent_bytes) = (self.gaps.lock().advance_past_unknown_writes(), changed.recent_bytes);
+        (std::mem::replace(&mut self.recent, changed.recent), changed.lower)
+    }
+
+    /// Applies all of the operations, or none. `fetched` has what is known of the lower layers without a read.
+    pub fn apply(&mut self, operations: Vec<Operation>, fetched: &Fetched) -> Result<(), CommitError> {
         // Only a transfer can fail, so only what comes before the last one may have to be undone.
         let last_transfer = operations.iter().rposition(|operation| matches!(operation, Operation::Transfer { .. }));
         let mut undo = Vec::new();
         for (index, operation) in operations.into_iter().enumerate() {
             let undo_log = last_transfer.is_some_and(|last| index < last).then_some(&mut undo);
-            if let Err(error) = self.apply_one(operation, undo_log) {
+            if let Err(error) = self.apply_one(operation, fetched, undo_log) {
                 for (key, entry) in undo.into_iter().rev() {
                     self.replace(&key, entry, None);
                 }
@@ -108,13 +149,20 @@ impl Layers {
         Ok(())
     }
 
-    fn apply_one(&mut self, operation: Operation, mut undo: Option<&mut Undo>) -> Result<(), CommitError> {
+    fn apply_one(
+        &mut self,
+        operation: Operation,
+        fetched: &Fetched,
+        mut undo: Option<&mut Undo>,
+    ) -> Result<(), CommitError> {
         match operation {
             Operation::Put { key, value } => self.put(key, value, undo),
             Operation::Insert { key, value } => self.insert(key, value, undo),
             Operation::Delete { key } => self.delete(key, undo),
             Operation::Transfer { from, to, skip, header } => {
-                let old = self.get(&from)?.ok_or(CommitError::Conflict)?;
+                let known = self.recent.get(&Sought(&from)).map(|entry| entry.value().cloned());
+                let known = known.or_else(|| fetched.get(&from).cloned());
+                let old = known.map_or_else(|| self.lower.get(&from), Ok)?.ok_or(CommitError::Conflict)?;
                 let body = old.get(skip..).ok_or(StoreError::InvalidTransfer { skip, length: old.len() })?;
                 let value = if header.is_empty() { old.slice(skip..) } else { [&header[..], body].concat().into() };
                 self.delete(from, undo.as_deref_mut());
@@ -169,21 +217,31 @@ impl Layers {
         was
     }
 
-    /// Begins a checkpoint: the recent changes become the frozen layer, and are returned.
-    pub fn freeze(&mut self) -> Changes {
+    /// Begins a checkpoint: the recent changes become the frozen layer. Gives the old lower layers.
+    pub fn freeze(&mut self) -> Arc<Lower> {
         debug_assert!(self.lower.frozen.is_empty(), "checkpoints run one at a time");
-        let frozen = std::mem::take(&mut self.recent);
-        self.recent_bytes = 0;
-        self.replace_lower(frozen.clone(), self.lower.engine.clone());
-        frozen
+        let frozen = (std::mem::take(&mut self.recent), std::mem::take(&mut self.recent_bytes));
+        self.replace_lower(frozen, self.lower.engine.clone(), self.lower.generation + 1)
     }
 
-    /// Returns the old lower layers, so that the caller can free them outside its lock.
-    pub fn replace_lower(&mut self, frozen: Changes, engine: Arc<dyn EngineView>) -> Arc<Lower> {
-        let lower = Lower::new(frozen, engine, self.lower.health.clone());
+    /// Ends a checkpoint, with a view that has the frozen layer.
+    pub fn thaw(&mut self, engine: Arc<dyn EngineView>) -> Arc<Lower> {
+        self.replace_lower(Default::default(), engine, self.lower.generation)
+    }
+
+    /// Takes a view that has the same contents in other files.
+    pub fn replace_view(&mut self, engine: Arc<dyn EngineView>) -> Arc<Lower> {
+        self.replace_lower((self.lower.frozen.clone(), self.lower.frozen_bytes), engine, self.lower.generation)
+    }
+
+    /// Gives the old lower layers, so that the caller can free them outside its lock.
+    fn replace_lower(&mut self, frozen: (Changes, u64), engine: Arc<dyn EngineView>, generation: u64) -> Arc<Lower> {
+        let lower = Lower::new(frozen, engine, self.lower.health.clone(), generation);
         std::mem::replace(&mut self.lower, lower)
     }
 }
+
+pub(crate) type Fetched = HashMap<Key, Option<Bytes>>;
 
 /// The entries that a batch has replaced so far.
 type Undo = Vec<(Key, Option<Entry>)>;

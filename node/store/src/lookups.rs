@@ -4,7 +4,7 @@
 //! its tables every time.
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Key, StoreError};
@@ -23,17 +23,23 @@ struct Lookup {
     value: Option<Bytes>,
 }
 
+fn slot_of(key: &[u8]) -> usize {
+    xxh3_64(key) as usize % SLOTS
+}
+
 impl Lookups {
+    pub fn get(&self, key: &[u8]) -> Option<Option<Bytes>> {
+        let slots = self.0.lock();
+        slots.get(slot_of(key))?.as_ref().filter(|known| known.key[..] == *key).map(|known| known.value.clone())
+    }
+
     pub fn get_or_read(
         &self,
         key: &[u8],
         read: impl FnOnce() -> Result<Option<Bytes>, StoreError>,
     ) -> Result<Option<Bytes>, StoreError> {
-        let slot = xxh3_64(key) as usize % SLOTS;
-        if let Some(Some(known)) = self.0.lock().get(slot)
-            && known.key[..] == *key
-        {
-            return Ok(known.value.clone());
+        if let Some(known) = self.get(key) {
+            return Ok(known);
         }
         let value = read()?;
         if key.len() + value.as_ref().map_or(0, Bytes::len) <= MOST_BYTES {
@@ -41,7 +47,7 @@ impl Lookups {
             let lookup = Lookup { key: Key::from_slice(key), value: value.as_deref().map(Bytes::copy_from_slice) };
             let mut slots = self.0.lock();
             slots.resize(SLOTS, None);
-            slots[slot] = Some(lookup);
+            slots[slot_of(key)] = Some(lookup);
         }
         Ok(value)
     }

@@ -1,23 +1,26 @@
 //! Background work: checkpoints, log segments, dropped prefixes, compaction and the free space.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
-
-use crate::batch::Operation;
 use crate::directory::Directory;
 use crate::key::DROPPED_PREFIXES;
-use crate::layers::Changes;
+use crate::layers::Lower;
 use crate::log::Segments;
+use crate::space::CHECKPOINT_OVERHEAD;
 use crate::store::Shared;
-use crate::{Batch, CommitError, Direction, Engine, Key, KeyRange, Position, Store, StoreError};
+use crate::{Batch, CommitError, Cost, Direction, Engine, Key, KeyRange, Need, Position, Store, StoreError};
 
 /// The keys of a dropped prefix that one commit deletes. Other commits wait for it, so it is small.
 const KEYS_PER_STEP: usize = 512;
-/// How often a nearly full disk is measured, to notice that space was freed.
-const FULL_DISK_INTERVAL: Duration = Duration::from_secs(1);
-/// A compaction holds up checkpoints, so it waits until none was needed for this long.
+/// So many such commits take about as long as a step of compaction.
+const STEPS_BESIDE_COMPACTION: usize = 32;
+/// How often the free space is measured, since others take and free it too.
+const IDLE_ROUND: Duration = Duration::from_millis(500);
+/// The least time between two reclaims of a nearly full disk that nobody waits for.
+const RECLAIM_REST: Duration = Duration::from_millis(200);
+/// A disk with room is reclaimed only once no checkpoint was needed for this long.
 const LULL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Maintenance {
@@ -25,17 +28,38 @@ pub(crate) struct Maintenance {
     pub segments: Segments,
     /// The marker of the prefix being deleted, and the part of it that is left.
     dropping: Option<(Key, KeyRange)>,
+    /// The last commit of a checkpoint that has begun. It outlasts a round only on a full disk.
+    frozen_at: Option<Position>,
+    /// The lower layers from before and during each checkpoint. Snapshots share its changes through either, and the last
+    /// to let go of those must be this thread.
+    spent: Vec<Vec<Arc<Lower>>>,
     /// When the next lull begins, unless a checkpoint comes first.
     lull_at: Duration,
-    /// The tail when compaction was last considered.
+    /// The tail when a reclaim in a lull was last considered.
     considered: Position,
+    is_reclaiming: bool,
+    /// The tail and the time at which the last reclaim began.
+    last_reclaim: Option<(Position, Duration)>,
+    was_nearly_full: bool,
     /// Last, so that the lock outlives the engine.
     pub directory: Option<Directory>,
 }
 
 impl Maintenance {
     pub fn new(engine: Box<dyn Engine>, segments: Segments, now: Duration) -> Self {
-        Self { engine, segments, dropping: None, lull_at: now + LULL, considered: Position(0), directory: None }
+        Self {
+            engine,
+            segments,
+            dropping: None,
+            frozen_at: None,
+            spent: Vec::new(),
+            lull_at: now + LULL,
+            considered: Position(0),
+            is_reclaiming: false,
+            last_reclaim: None,
+            was_nearly_full: false,
+            directory: None,
+        }
     }
 }
 
@@ -55,14 +79,8 @@ impl Shared {
     /// The body of the maintenance thread.
     pub fn run_maintenance(&self) {
         while let Ok(more) = self.maintain() {
-            let patience = if more {
-                Some(Duration::ZERO)
-            } else if self.nearly_full.load(Ordering::Relaxed) {
-                Some(FULL_DISK_INTERVAL)
-            } else {
-                self.maintenance.lock().as_ref().filter(|work| work.considered != self.tail()).map(|_| LULL)
-            };
-            if !self.alarm.wait(patience) {
+            let rest = if self.nearly_full.load(Ordering::Relaxed) { RECLAIM_REST } else { IDLE_ROUND };
+            if !self.alarm.wait(if more { Duration::ZERO } else { rest }) {
                 break;
             }
         }
@@ -80,65 +98,134 @@ impl Shared {
 
     fn maintain(&self) -> Result<bool, StoreError> {
         self.with_maintenance(|maintenance| {
-            maintenance.segments.prepare_spare()?;
-            if self.checkpoint_is_due(&self.state.lock()) {
-                self.checkpoint(maintenance)?;
+            let room = self.measure(maintenance)?;
+            maintenance.segments.prepare_spare(room)?;
+            let reclaims = self.reclaim_is_due(maintenance);
+            if reclaims {
+                self.state.lock().reclaims_begun += 1;
             }
-            let deleted = self.delete_dropped_keys(maintenance)?;
-            if !deleted {
-                self.compact_in_a_lull(maintenance)?;
+            let has_checkpointed = self.checkpoint_if_due(maintenance, reclaims)?;
+            if reclaims {
+                maintenance.engine.order_reclaim();
+                (maintenance.is_reclaiming, maintenance.last_reclaim) =
+                    (true, Some((self.tail(), self.clock.monotonic())));
             }
-            let nearly_full = maintenance.segments.free_space()? < self.options.reserve_bytes;
-            if !self.nearly_full.swap(nearly_full, Ordering::Relaxed) && nearly_full {
-                tracing::warn!(reserve_bytes = self.options.reserve_bytes, "the data directory's disk is nearly full");
+            let has_compacted = self.compact(maintenance)?;
+            let mut has_deleted = self.delete_dropped_keys(maintenance)?;
+            for _ in 1..if has_compacted { STEPS_BESIDE_COMPACTION } else { 0 } {
+                has_deleted = has_deleted && self.delete_dropped_keys(maintenance)?;
             }
-            Ok(deleted || self.checkpoint_is_due(&self.state.lock()))
+
+            self.measure(maintenance)?;
+            if maintenance.is_reclaiming && !maintenance.engine.is_reclaiming() {
+                let mut state = self.state.lock();
+                (maintenance.is_reclaiming, state.reclaims_ended) = (false, state.reclaims_begun);
+                state.space.reclaimed();
+            }
+            self.health.progress.notify_waiters();
+            Ok(has_compacted || has_deleted || (has_checkpointed && self.checkpoint_is_due(&self.state.lock())))
         })
     }
 
+    /// Frees what is no longer in use, and takes the free space anew. Gives what is promised to nothing.
+    fn measure(&self, maintenance: &mut Maintenance) -> Result<u64, StoreError> {
+        maintenance.spent.retain(|layers| layers.iter().any(|lower| Arc::strong_count(lower) > 1));
+        maintenance.engine.free_replaced();
+        let synced = self.syncer.synced_bytes();
+        let free = maintenance.segments.free_space()?;
+        let mut state = self.state.lock();
+        state.space.measured(free, synced);
+        self.take_stock(&mut state);
+        let (room, is_nearly_full) = (state.space.room(), state.space.is_nearly_full());
+        drop(state);
+        if !std::mem::replace(&mut maintenance.was_nearly_full, is_nearly_full) && is_nearly_full {
+            tracing::warn!(reserve_bytes = self.options.reserve_bytes, "the data directory's disk is nearly full");
+        }
+        Ok(room)
+    }
+
+    /// Whether to give back all the space of what has been deleted, which usual compaction gets to only in its own time.
+    fn reclaim_is_due(&self, maintenance: &mut Maintenance) -> bool {
+        let (now, tail) = (self.clock.monotonic(), self.tail());
+        if maintenance.is_reclaiming {
+            return false;
+        }
+        let is_rested = maintenance.last_reclaim.is_none_or(|(then, at)| then != tail && now >= at + RECLAIM_REST);
+        if self.reclaim_is_wanted.swap(false, Ordering::Relaxed) || (maintenance.was_nearly_full && is_rested) {
+            return true;
+        }
+        if now < maintenance.lull_at || std::mem::replace(&mut maintenance.considered, tail) == tail {
+            return false;
+        }
+        maintenance.lull_at = now + LULL;
+        let recent = self.snapshot().layers.recent;
+        let mut deleted = recent.iter().filter(|(_, entry)| entry.value().is_none()).map(|(key, _)| &key[..]);
+        maintenance.engine.is_worth_reclaiming(&mut deleted)
+    }
+
+    /// False also if it must wait for compaction or for space.
+    fn checkpoint_if_due(&self, maintenance: &mut Maintenance, is_forced: bool) -> Result<bool, StoreError> {
+        let state = self.state.lock();
+        let is_due = self.checkpoint_is_due(&state) || (is_forced && state.log_bytes > 0);
+        let fits = state.space.unlogged() >= state.space.owed + CHECKPOINT_OVERHEAD.min(self.options.reserve_bytes);
+        drop(state);
+        if (!is_due && maintenance.frozen_at.is_none()) || (maintenance.engine.is_deep() && !is_forced) {
+            return Ok(false);
+        }
+        let is_done = fits && unless_full(self.checkpoint(maintenance))?.is_some();
+        let mut state = self.state.lock();
+        state.checkpoint_lacks_space = !is_done;
+        self.take_stock(&mut state);
+        Ok(is_done)
+    }
+
     fn checkpoint(&self, maintenance: &mut Maintenance) -> Result<(), StoreError> {
-        let (frozen, position) = {
-            let mut state = self.state.lock();
-            let frozen = state.layers.freeze();
-            state.log_bytes = 0;
-            self.measure_crowding(&state);
-            (frozen, state.tail)
+        let position = match maintenance.frozen_at {
+            Some(position) => position,
+            None => self.freeze(maintenance),
         };
-        self.health.progress.notify_waiters();
         // The engine must never be ahead of the log.
         self.sync()?;
-        let mut changes = frozen.iter().map(|(key, entry)| (&key[..], entry.value()));
+        let lower = self.state.lock().layers.lower.clone();
+        let mut changes = lower.frozen.iter().map(|(key, entry)| (&key[..], entry.value()));
         maintenance.engine.checkpoint(&mut changes, position)?;
         let view = maintenance.engine.view();
-        let replaced = self.state.lock().layers.replace_lower(Changes::new(), view);
-        drop(replaced);
-        maintenance.lull_at = self.clock.monotonic() + LULL;
+        // Before the changes stop counting as owed.
+        self.measure(maintenance)?;
+        let frozen = self.state.lock().layers.thaw(view);
+        match maintenance.spent.last_mut() {
+            Some(before) => before.push(frozen),
+            None => maintenance.spent.push(vec![frozen]),
+        }
+        (maintenance.frozen_at, maintenance.lull_at) = (None, self.clock.monotonic() + LULL);
         maintenance.segments.reclaim(position)
     }
 
-    /// Gives back the space of a drained backlog, which the engine would keep until enough new writes came along.
-    fn compact_in_a_lull(&self, maintenance: &mut Maintenance) -> Result<(), StoreError> {
-        let now = self.clock.monotonic();
-        if now < maintenance.lull_at || maintenance.considered == self.tail() {
-            return Ok(());
-        }
-        maintenance.lull_at = now + LULL;
-        maintenance.considered = self.tail();
-        let pending_deletions =
-            || self.snapshot().layers.recent.values().filter(|entry| entry.value().is_none()).count() as u64;
-        if !maintenance.engine.is_worth_compacting(&pending_deletions) {
-            return Ok(());
-        }
-        // The engine keeps what recent views can see, and checkpoints retire those views. So the first pass drops the
-        // deleted entries, and the second, over what little is left, drops the files that held them.
-        for _ in 0..2 {
-            (0..3).try_for_each(|_| self.checkpoint(maintenance))?;
-            maintenance.engine.compact()?;
-        }
-        Ok(())
+    fn freeze(&self, maintenance: &mut Maintenance) -> Position {
+        let _claim = self.claim.lock();
+        self.syncer.output.lock().writer.leave_outgrown_segment();
+        let mut state = self.state.lock();
+        maintenance.spent.push(vec![state.layers.freeze()]);
+        state.log_bytes = 0;
+        self.take_stock(&mut state);
+        self.health.progress.notify_waiters();
+        *maintenance.frozen_at.insert(state.tail)
     }
 
-    /// Deletes some keys of a dropped prefix, and its marker with the last of them. Returns whether there was one.
+    fn compact(&self, maintenance: &mut Maintenance) -> Result<bool, StoreError> {
+        self.measure(maintenance)?;
+        // What a checkpoint is owed can be lent: a step frees more than it takes, and a checkpoint can wait.
+        let room = self.state.lock().space.unlogged();
+        let has_compacted = unless_full(maintenance.engine.compact(room))? == Some(true);
+        if has_compacted {
+            let view = maintenance.engine.view();
+            let old = self.state.lock().layers.replace_view(view);
+            drop(old);
+        }
+        Ok(has_compacted)
+    }
+
+    /// Deletes some keys of a dropped prefix, and its marker with the last of them. Returns whether it did.
     fn delete_dropped_keys(&self, maintenance: &mut Maintenance) -> Result<bool, StoreError> {
         let snapshot = self.snapshot();
         if maintenance.dropping.is_none() {
@@ -148,59 +235,44 @@ impl Shared {
                 (marker, range)
             });
         }
-        let Some((marker, mut range)) = maintenance.dropping.take() else { return Ok(false) };
+        let Some((marker, mut range)) = maintenance.dropping.clone() else { return Ok(false) };
         let entries = snapshot.scan(range.clone(), Direction::Forward).take(KEYS_PER_STEP);
-        let mut keys = entries.map(|entry| entry.map(|(key, _)| key)).collect::<Result<Vec<_>, _>>()?;
+        let keys = entries.map(|entry| entry.map(|(key, _)| key)).collect::<Result<Vec<_>, _>>()?;
         drop(snapshot);
-        if let Some(last) = keys.get(KEYS_PER_STEP - 1) {
-            range.advance_past(last.clone(), Direction::Forward);
-            maintenance.dropping = Some((marker, range));
-        } else {
-            keys.push(marker);
-        }
-
         let mut batch = Batch::new();
-        batch.operations.extend(keys.into_iter().map(|key| Operation::Delete { key }));
+        let rest = if let Some(last) = keys.get(KEYS_PER_STEP - 1) {
+            range.advance_past(last.clone(), Direction::Forward);
+            Some((marker, range))
+        } else {
+            batch.delete_own(marker);
+            None
+        };
+        keys.into_iter().for_each(|key| batch.delete(key));
+
+        let state = self.state.lock();
+        let (fits, calls_for_reclaim) =
+            (state.space.admits(Need::Relief, batch.cost(), 0), state.space.calls_for_reclaim(Cost::default()));
+        drop(state);
+        if calls_for_reclaim {
+            self.order_reclaim();
+        }
+        if calls_for_reclaim || !fits {
+            return Ok(false);
+        }
         match self.commit(batch) {
             Err(CommitError::Store(error)) => Err(error),
-            Ok(_) | Err(CommitError::Conflict) => Ok(true),
+            Err(CommitError::Full | CommitError::Conflict) => Ok(false),
+            Ok(_) => {
+                maintenance.dropping = rest;
+                Ok(true)
+            }
         }
     }
 }
 
-/// Wakes the maintenance thread.
-#[derive(Default)]
-pub(crate) struct Alarm {
-    state: Mutex<AlarmState>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct AlarmState {
-    rung: bool,
-    stopped: bool,
-}
-
-impl Alarm {
-    pub fn ring(&self) {
-        self.state.lock().rung = true;
-        self.changed.notify_one();
-    }
-
-    pub fn stop(&self) {
-        self.state.lock().stopped = true;
-        self.changed.notify_one();
-    }
-
-    /// Sleeps until it is rung or `patience` runs out. Returns whether to carry on.
-    fn wait(&self, patience: Option<Duration>) -> bool {
-        let mut state = self.state.lock();
-        let is_quiet = |state: &mut AlarmState| !state.rung && !state.stopped;
-        match patience {
-            Some(patience) => _ = self.changed.wait_while_for(&mut state, is_quiet, patience),
-            None => self.changed.wait_while(&mut state, is_quiet),
-        }
-        state.rung = false;
-        !state.stopped
+fn unless_full<T>(outcome: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    match outcome {
+        Err(StoreError::Full { .. }) => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

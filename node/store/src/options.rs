@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 const MIB: u64 = 1 << 20;
+/// With less, a full disk could not be drained.
+const LEAST_RESERVE_BYTES: u64 = 8 * MIB;
 
 /// Sizes and limits. None of them affects durability, and all may change between starts.
 #[derive(Clone, Debug)]
@@ -15,6 +17,8 @@ pub struct Options {
     pub checkpoint_log_bytes: u64,
     /// Writers wait while this much of the log is not yet handed to the disk.
     pub unsynced_bytes: u64,
+    /// The size at which a table of the engine ends. Compaction needs room for about a dozen.
+    pub table_bytes: u64,
     /// The size of the engine's block cache.
     pub cache_bytes: u64,
     /// With less free space than this, the disk counts as nearly full.
@@ -28,6 +32,23 @@ pub struct Options {
     pub seed: Option<u64>,
 }
 
+impl Options {
+    /// The defaults, made smaller where the memory budget or the disk's reserve calls for it.
+    pub fn within(memory_bytes: u64, reserve_bytes: u64) -> Self {
+        let (usual, reserve_bytes) = (Self::default(), reserve_bytes.max(LEAST_RESERVE_BYTES));
+        Self {
+            segment_bytes: usual.segment_bytes.min(reserve_bytes / 32),
+            table_bytes: usual.table_bytes.min(reserve_bytes / 32),
+            checkpoint_memory_bytes: usual.checkpoint_memory_bytes.min(memory_bytes / 32),
+            checkpoint_log_bytes: usual.checkpoint_log_bytes.min(reserve_bytes / 8),
+            unsynced_bytes: usual.unsynced_bytes.min(memory_bytes / 64),
+            cache_bytes: usual.cache_bytes.min(memory_bytes / 64),
+            reserve_bytes,
+            ..usual
+        }
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -35,6 +56,7 @@ impl Default for Options {
             checkpoint_memory_bytes: 32 * MIB,
             checkpoint_log_bytes: 32 * MIB,
             unsynced_bytes: 16 * MIB,
+            table_bytes: 8 * MIB,
             cache_bytes: 16 * MIB,
             reserve_bytes: 256 * MIB,
             inline_sync_limit: Duration::from_millis(1),

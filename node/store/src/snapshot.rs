@@ -5,8 +5,10 @@ use std::ops::Bound;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use duologue_governor::pause;
 use smallvec::SmallVec;
 
+use crate::gaps::{MaskId, Reader};
 use crate::key::is_user_key;
 use crate::layers::{Changes, Entry, Layers};
 use crate::{Direction, EngineScan, Key, KeyRange, MapKey, Position, Sought, StoreError};
@@ -40,7 +42,7 @@ impl Snapshot {
 
     /// The entries between two bounds.
     ///
-    /// A scan steps over recently deleted keys one by one. Going forwards, those before its first entry are stepped over
+    /// A scan steps over recently deleted keys one by one. Those before its first entry are stepped over
     /// only once, for the few ranges that were last found slow.
     pub fn range(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>, direction: Direction) -> Scan {
         self.scan(KeyRange::of_user_keys(lower, upper), direction)
@@ -60,6 +62,7 @@ impl Snapshot {
             frozen: Cursor::default(),
             engine: None,
             engine_head: None,
+            mask: None,
             finished: range.is_empty(),
             range,
             direction,
@@ -73,6 +76,8 @@ impl std::fmt::Debug for Snapshot {
     }
 }
 
+type Hides = Box<dyn Fn(&[u8]) -> bool + Send>;
+
 /// A lazy merge of a snapshot's layers over one range. It ends after an error.
 pub struct Scan {
     layers: Layers,
@@ -82,28 +87,28 @@ pub struct Scan {
     frozen: Cursor,
     /// Opened by the first read.
     engine: Option<std::iter::Fuse<EngineScan>>,
-    engine_head: Option<(Key, Bytes)>,
+    engine_head: Option<(Key, Option<Bytes>)>,
+    mask: Option<(MaskId, Hides)>,
     finished: bool,
 }
 
 impl Scan {
+    /// Leaves out the keys that `hides` picks, which a transaction has deleted. It must come before the first entry.
+    pub fn masked(self, id: MaskId, hides: impl Fn(&[u8]) -> bool + Send + 'static) -> Self {
+        Self { mask: Some((id, Box::new(hides))), ..self }
+    }
+
     fn first_entry(&mut self) -> Result<Option<(Key, Bytes)>, StoreError> {
-        let (lower, started) = (self.range.lower.clone(), Instant::now());
-        let skipped_to = self.layers.gaps.lock().skip(&lower, self.layers.version);
-        let has_skipped = skipped_to.is_some();
-        if let Some(start) = skipped_to {
-            self.range.lower = Bound::Included(start);
-            if self.range.is_empty() {
-                return Ok(None);
-            }
+        let (range, started) = (self.range.clone(), Instant::now());
+        let mask = self.mask.as_ref().map(|(id, _)| *id);
+        let reader = Reader { version: self.layers.version, direction: self.direction, mask };
+        let has_skipped = self.layers.gaps.lock().skip(&mut self.range, reader);
+        if self.range.is_empty() {
+            return Ok(None);
         }
         let entry = self.next_entry()?;
-        let end = match (&entry, &self.range.upper) {
-            (Some((key, _)), _) | (None, Bound::Included(key) | Bound::Excluded(key)) => Some(key),
-            (None, Bound::Unbounded) => None,
-        };
-        if let Some(end) = end.filter(|_| has_skipped || started.elapsed() >= SLOW_START) {
-            self.layers.gaps.lock().learn(&lower, end, self.layers.version);
+        if has_skipped || started.elapsed() >= SLOW_START {
+            self.layers.gaps.lock().learn(&range, entry.as_ref().map(|(key, _)| key), reader);
         }
         Ok(entry)
     }
@@ -112,6 +117,7 @@ impl Scan {
         let (lower, direction) = (&self.layers.lower, self.direction);
         let engine = self.engine.get_or_insert_with(|| lower.engine.scan(&self.range, direction).fuse());
         loop {
+            pause();
             self.recent.fill(&self.layers.recent, &self.range, direction);
             self.frozen.fill(&lower.frozen, &self.range, direction);
             if self.engine_head.is_none() {
@@ -126,12 +132,16 @@ impl Scan {
                     &mut self.recent
                 }
             };
-            match compare(newest.key(), self.engine_head.as_ref().map(|(key, _)| key), direction) {
-                Ordering::Less => {}
-                Ordering::Greater => return Ok(self.engine_head.take()),
-                Ordering::Equal => self.engine_head = None,
-            }
-            match newest.ahead.pop() {
+            let entry = match compare(newest.key(), self.engine_head.as_ref().map(|(key, _)| key), direction) {
+                Ordering::Less => newest.ahead.pop(),
+                Ordering::Greater => self.engine_head.take(),
+                Ordering::Equal => {
+                    self.engine_head = None;
+                    newest.ahead.pop()
+                }
+            };
+            match entry {
+                Some((key, _)) if self.mask.as_ref().is_some_and(|(_, hides)| hides(&key)) => {}
                 Some((key, Some(value))) => return Ok(Some((key, value))),
                 Some((_, None)) => {}
                 None => return Ok(None),
@@ -147,8 +157,7 @@ impl Iterator for Scan {
         if self.finished {
             return None;
         }
-        let is_first = self.engine.is_none() && self.direction == Direction::Forward;
-        let entry = if is_first { self.first_entry() } else { self.next_entry() }.transpose();
+        let entry = if self.engine.is_none() { self.first_entry() } else { self.next_entry() }.transpose();
         self.finished = !matches!(entry, Some(Ok(_)));
         entry
     }

@@ -1,4 +1,4 @@
-//! The store's handle: opening, reading, committing and closing.
+//! The store's handle: opening, reading and closing.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,21 +6,19 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 
-use crate::batch::Operation;
+use crate::alarm::Alarm;
 use crate::directory::Directory;
 use crate::engine::ClosedView;
 use crate::health::Health;
 use crate::key::is_user_key;
 use crate::layers::Layers;
 use crate::log::{self, HEADER_BYTES, Recovered};
-use crate::maintenance::{Alarm, Maintenance};
+use crate::maintenance::Maintenance;
+use crate::space::Space;
 use crate::syncer::Syncer;
-use crate::{
-    Batch, Clock, CommitError, Disk, Engine, FjallEngine, Options, Position, RealDisk, Snapshot, Sought, StoreError,
-    SystemClock, fjall_folder,
-};
+use crate::{Clock, Disk, Engine, Options, Position, RealDisk, Snapshot, Sought, StoreError, SystemClock, Tree};
 
 /// A durable ordered map. Clones share it.
 ///
@@ -31,9 +29,11 @@ pub struct Store {
     thread: Arc<MaintenanceThread>,
 }
 
-/// Locks are taken in this order: `maintenance`, the syncer's, `state`. Only `state` is on the path of a commit.
+/// Locks are taken in this order: `maintenance`, `claim`, the syncer's, `state`. A usual commit takes only `state`.
 pub(crate) struct Shared {
     pub state: Mutex<State>,
+    /// Held by a large commit, and by whatever must not come between its start and its end.
+    pub claim: Mutex<()>,
     pub syncer: Syncer,
     /// `None` once the store is closed.
     pub maintenance: Mutex<Option<Maintenance>>,
@@ -41,10 +41,12 @@ pub(crate) struct Shared {
     pub health: Arc<Health>,
     pub clock: Arc<dyn Clock>,
     pub options: Options,
-    pub nearly_full: AtomicBool,
+    pub reclaim_is_wanted: AtomicBool,
     /// Copies of what `state` says, to be read without its lock.
     pub tail: AtomicU64,
-    crowded: AtomicBool,
+    pub nearly_full: AtomicBool,
+    pub crowded: AtomicBool,
+    pub log_path: PathBuf,
     cut: Option<PathBuf>,
 }
 
@@ -55,26 +57,30 @@ pub(crate) struct State {
     pub unsynced: Vec<u8>,
     /// What was logged since the last checkpoint began.
     pub log_bytes: u64,
+    pub space: Space,
+    pub checkpoint_lacks_space: bool,
+    pub reclaims_begun: u64,
+    pub reclaims_ended: u64,
+    /// A large commit is being prepared from these layers, so no other may change them.
+    pub is_claimed: bool,
     pub closed: bool,
 }
 
 impl Store {
     /// Opens the data directory `dir` and recovers it, or creates it if it is absent or empty.
     pub fn open(dir: &Path, options: Options) -> Result<Self, StoreError> {
-        Self::open_in(Directory::acquire(dir)?, options)?.finish()
+        Self::open_in(Directory::acquire(dir)?, options, |_| Ok(()))?.finish()
     }
 
     /// Begins a store that the caller is to fill, in a directory that holds none.
     pub fn begin_restore(dir: &Path, options: Options) -> Result<Unfinished, StoreError> {
-        Self::open_in(Directory::acquire_to_restore(dir)?, options)
+        Self::open_in(Directory::acquire_to_restore(dir)?, options, |_| Ok(()))
     }
 
     /// Opens a store that must exist, once it has checked all of its files in full.
     pub fn open_verified(dir: &Path, options: Options) -> Result<Self, StoreError> {
         Self::require(dir)?;
-        let directory = Directory::acquire(dir)?;
-        fjall_folder::find_damaged_table(&directory.checkpoint_path()).map_or(Ok(()), Err)?;
-        Self::open_in(directory, options)?.finish()
+        Self::open_in(Directory::acquire(dir)?, options, Tree::verify)?.finish()
     }
 
     /// Fails unless `dir` is a data directory already.
@@ -82,8 +88,13 @@ impl Store {
         Directory::require(dir)
     }
 
-    fn open_in(directory: Directory, options: Options) -> Result<Unfinished, StoreError> {
-        let engine = FjallEngine::open(directory.checkpoint_path(), options.cache_bytes)?;
+    fn open_in(
+        directory: Directory,
+        options: Options,
+        check: fn(&Tree) -> Result<(), StoreError>,
+    ) -> Result<Unfinished, StoreError> {
+        let engine = Tree::open(directory.checkpoint_path(), &options)?;
+        check(&engine)?;
         let disk = RealDisk::new(directory.log_path());
         let store = Self::open_with(Arc::new(disk), Box::new(engine), Arc::new(SystemClock), options)?;
         Ok(Unfinished { store, directory })
@@ -100,20 +111,35 @@ impl Store {
         let mut layers = Layers::new(engine.view(), health.clone());
         let Recovered { writer, segments, tail, replayed_bytes, cut } =
             log::recover(disk.clone(), &*engine, &mut layers, &options)?;
-        let state = State { layers, tail, unsynced: vec![0; HEADER_BYTES], log_bytes: replayed_bytes, closed: false };
+        let state = State {
+            layers,
+            tail,
+            unsynced: vec![0; HEADER_BYTES],
+            log_bytes: replayed_bytes,
+            space: Space::new(options.reserve_bytes, disk.free_space()?),
+            checkpoint_lacks_space: false,
+            reclaims_begun: 0,
+            reclaims_ended: 0,
+            is_claimed: false,
+            closed: false,
+        };
         let shared = Arc::new(Shared {
-            nearly_full: AtomicBool::new(disk.free_space()? < options.reserve_bytes),
             state: Mutex::new(state),
+            claim: Mutex::default(),
             syncer: Syncer::new(writer, tail),
             maintenance: Mutex::new(Some(Maintenance::new(engine, segments, clock.monotonic()))),
             alarm: Alarm::default(),
             tail: AtomicU64::new(tail.0),
+            nearly_full: AtomicBool::new(false),
             crowded: AtomicBool::new(false),
+            reclaim_is_wanted: AtomicBool::new(false),
             health,
             clock,
             options,
+            log_path: disk.path().into(),
             cut,
         });
+        shared.take_stock(&mut shared.state.lock());
         let thread = MaintenanceThread::start(&shared)
             .map_err(|error| StoreError::io("start the thread that maintains", disk.path(), error))?;
         Ok(Self { shared, thread: Arc::new(thread) })
@@ -147,36 +173,9 @@ impl Store {
         self.shared.snapshot()
     }
 
-    /// Applies `batch` and appends it to the log's buffer. It is visible on return, but not yet [durable](Self::durable).
-    ///
-    /// A batch without changes logs nothing, and returns the tail.
-    pub fn commit(&self, batch: Batch) -> Result<Position, CommitError> {
-        self.shared.commit(batch)
-    }
-
     /// The position of the last commit.
     pub fn tail(&self) -> Position {
         self.shared.tail()
-    }
-
-    /// Waits while the commits not yet synced or not yet checkpointed are over their bounds.
-    ///
-    /// Writers await this before they commit. It also resolves once the store has failed or closed.
-    pub async fn room(&self) {
-        let shared = &*self.shared;
-        while shared.crowded.load(Ordering::Acquire) {
-            let progress = shared.health.progress.notified();
-            if !shared.crowded.load(Ordering::Acquire) || shared.health.check().is_err() {
-                return;
-            }
-            shared.syncer.request(self.tail());
-            progress.await;
-        }
-    }
-
-    /// Whether the disk's free space was below the reserve when it was last measured.
-    pub fn is_nearly_full(&self) -> bool {
-        self.shared.nearly_full.load(Ordering::Relaxed)
     }
 
     /// Resolves when a write, a sync, a checkpoint or a read of the engine has failed. The process should then exit.
@@ -189,14 +188,16 @@ impl Store {
     /// Later reads and commits fail. A snapshot that is still held keeps the engine's files open.
     pub fn close(&self) -> Result<(), StoreError> {
         let shared = &*self.shared;
+        let claim = shared.claim.lock();
         shared.state.lock().closed = true;
+        drop(claim);
         let synced = shared.sync();
         self.thread.stop();
         let Some(mut maintenance) = shared.maintenance.lock().take() else { return synced };
         {
             let mut state = shared.state.lock();
             state.layers = Layers::new(Arc::new(ClosedView), shared.health.clone());
-            shared.measure_crowding(&state);
+            shared.take_stock(&mut state);
         }
         shared.syncer.stop();
         shared.health.progress.notify_waiters();
@@ -238,64 +239,6 @@ impl Shared {
     pub fn snapshot(&self) -> Snapshot {
         let state = self.state.lock();
         Snapshot { layers: state.layers.clone(), position: state.tail }
-    }
-
-    pub fn commit(&self, mut batch: Batch) -> Result<Position, CommitError> {
-        batch.validate()?;
-        self.health.check()?;
-        let mut state = self.state.lock();
-        if state.closed {
-            return Err(StoreError::Closed.into());
-        }
-        for (key, expected) in &batch.preconditions {
-            if state.layers.get(key)? != *expected {
-                return Err(CommitError::Conflict);
-            }
-        }
-        for (key, amount) in batch.additions {
-            let old = state.layers.get(&key)?;
-            batch.operations.push(Operation::adding(key, old.as_deref(), amount));
-        }
-        if batch.operations.is_empty() {
-            return Ok(state.tail);
-        }
-
-        let was_due = self.checkpoint_is_due(&state);
-        let start = state.unsynced.len();
-        log::encode_commit(&batch.operations, &mut state.unsynced);
-        if let Err(error) = state.layers.apply(batch.operations) {
-            state.unsynced.truncate(start);
-            return Err(error);
-        }
-        state.log_bytes += (state.unsynced.len() - start) as u64;
-        let position = state.tail.next();
-        state.tail = position;
-        // Under the lock, so that whoever has seen this commit also sees a tail that covers it.
-        self.tail.store(position.0, Ordering::Release);
-        self.measure_crowding(&state);
-        let became_due = !was_due && self.checkpoint_is_due(&state);
-        drop(state);
-
-        if start == HEADER_BYTES {
-            self.syncer.note_first_unsynced();
-        }
-        if became_due || batch.drops_a_prefix {
-            self.alarm.ring();
-        }
-        Ok(position)
-    }
-
-    pub fn checkpoint_is_due(&self, state: &State) -> bool {
-        state.layers.recent_bytes > self.options.checkpoint_memory_bytes
-            || state.log_bytes > self.options.checkpoint_log_bytes
-    }
-
-    /// Works out whether writers must wait. Call it after every change to the sizes in `state`.
-    pub fn measure_crowding(&self, state: &State) {
-        let over_a_bound = (state.unsynced.len() - HEADER_BYTES) as u64 > self.options.unsynced_bytes
-            || state.layers.recent_bytes / 2 > self.options.checkpoint_memory_bytes
-            || state.log_bytes / 2 > self.options.checkpoint_log_bytes;
-        self.crowded.store(over_a_bound && !state.closed, Ordering::Release);
     }
 }
 

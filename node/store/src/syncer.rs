@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 use tokio::sync::Notify;
 
 use crate::log::{HEADER_BYTES, Writer};
@@ -25,12 +25,15 @@ const MOST_TURNS: u32 = 16;
 const MOST_INLINE_BYTES: usize = 256 * 1024;
 /// A buffer that grew beyond this is freed, not used again.
 const MOST_KEPT_BYTES: usize = 4 << 20;
-/// How often a busy store has its free space measured.
-const SPACE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a record is tried again that the disk had no room for.
+const FULL_DISK_RETRY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Syncer {
-    output: Mutex<Output>,
+    pub output: Mutex<Output>,
     durable: AtomicU64,
+    /// How much of all that was ever logged has been written, and what the files have left.
+    synced_bytes: AtomicU64,
+    log_room: AtomicU64,
     /// The highest position that someone waits for.
     wanted: AtomicU64,
     /// A moving average over small records.
@@ -41,17 +44,18 @@ pub(crate) struct Syncer {
     observer: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
 
-struct Output {
-    writer: Writer,
+pub(crate) struct Output {
+    pub writer: Writer,
     /// Swapped with the buffer that commits append to.
     buffer: Vec<u8>,
-    space_checked_at: Duration,
 }
 
 impl Syncer {
     pub fn new(writer: Writer, durable: Position) -> Self {
         Self {
-            output: Mutex::new(Output { writer, buffer: Vec::new(), space_checked_at: Duration::ZERO }),
+            synced_bytes: AtomicU64::new(0),
+            log_room: AtomicU64::new(writer.room()),
+            output: Mutex::new(Output { writer, buffer: Vec::new() }),
             durable: AtomicU64::new(durable.0),
             wanted: AtomicU64::new(0),
             sync_nanos: AtomicU64::new(0),
@@ -73,6 +77,18 @@ impl Syncer {
 
     pub fn note_first_unsynced(&self) {
         self.dirtied.notify_one();
+    }
+
+    pub fn note_synced(&self, logged_bytes: u64) {
+        self.synced_bytes.store(logged_bytes, Ordering::Release);
+    }
+
+    pub fn synced_bytes(&self) -> u64 {
+        self.synced_bytes.load(Ordering::Acquire)
+    }
+
+    pub fn log_room(&self) -> u64 {
+        self.log_room.load(Ordering::Relaxed)
     }
 
     pub fn stop(&self) {
@@ -143,7 +159,10 @@ impl Store {
             if due > syncer.durable() {
                 let started = self.shared.clock.monotonic();
                 self.gather().await;
-                self.sync_group().await;
+                while let Err(StoreError::Full { path }) = self.sync_group().await {
+                    tracing::error!(file = %path.display(), "the log cannot grow, and all replies wait for free space");
+                    tokio::time::sleep(FULL_DISK_RETRY).await;
+                }
                 syncer.observer.get().inspect(|observe| observe(self.shared.clock.monotonic().saturating_sub(started)));
             }
         }
@@ -162,55 +181,83 @@ impl Store {
         }
     }
 
-    /// A failure needs no handling here: it has poisoned the store, which ends the syncer.
-    async fn sync_group(&self) {
+    /// Any failure but a full disk has poisoned the store, which ends the syncer.
+    async fn sync_group(&self) -> Result<(), StoreError> {
         let shared = &self.shared;
         let usual_time = Duration::from_nanos(shared.syncer.sync_nanos.load(Ordering::Relaxed));
         let limit = shared.options.inline_sync_limit;
-        if limit == Duration::MAX || (usual_time < limit && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES) {
-            shared.sync().ok();
-        } else {
-            let shared = shared.clone();
-            tokio::task::spawn_blocking(move || shared.sync()).await.ok();
+        if limit == Duration::MAX {
+            return shared.sync();
         }
+        if usual_time < limit
+            && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES
+            && let Some(mut output) = shared.syncer.output.try_lock()
+        {
+            return shared.sync_to(&mut output);
+        }
+        let shared = shared.clone();
+        tokio::task::spawn_blocking(move || shared.sync()).await.unwrap_or(Ok(()))
     }
 }
 
 impl Shared {
     pub fn sync(&self) -> Result<(), StoreError> {
-        let mut output = self.syncer.output.lock();
-        let Output { writer, buffer, space_checked_at } = &mut *output;
-        self.health.check()?;
-        let Some(last) = self.take_unsynced(buffer) else { return Ok(()) };
+        self.sync_to(&mut self.syncer.output.lock())
+    }
 
-        let started = self.clock.monotonic();
-        self.health.watch(writer.append(buffer, last))?;
-        let now = self.clock.monotonic();
+    fn sync_to(&self, output: &mut Output) -> Result<(), StoreError> {
+        self.health.check()?;
+        let mut buffer = std::mem::take(&mut output.buffer);
+        if let Some((last, logged_bytes)) = self.take_unsynced(&mut buffer) {
+            let started = self.clock.monotonic();
+            if let Err(error) = self.write(output, &mut buffer, last) {
+                self.put_back(buffer);
+                return Err(error);
+            }
+            self.syncer.note_synced(logged_bytes);
+            if buffer.len() <= MOST_INLINE_BYTES {
+                self.syncer.record_sync_time(self.clock.monotonic().saturating_sub(started));
+            }
+        }
+        if buffer.capacity() <= MOST_KEPT_BYTES {
+            output.buffer = buffer;
+        }
+        Ok(())
+    }
+
+    /// Makes a record durable that has the commits up to `last`.
+    pub fn write(
+        &self,
+        Output { writer, .. }: &mut Output,
+        record: &mut Vec<u8>,
+        last: Position,
+    ) -> Result<(), StoreError> {
+        self.health.watch(writer.append(record, last))?;
         self.syncer.durable.store(last.0, Ordering::Release);
         self.health.progress.notify_waiters();
-
-        if buffer.len() <= MOST_INLINE_BYTES {
-            self.syncer.record_sync_time(now.saturating_sub(started));
-        }
-        if buffer.capacity() > MOST_KEPT_BYTES {
-            *buffer = Vec::new();
-        }
-        if writer.request_spare() || now.saturating_sub(*space_checked_at) >= SPACE_CHECK_INTERVAL {
-            *space_checked_at = now;
+        self.syncer.log_room.store(writer.room(), Ordering::Relaxed);
+        if writer.request_spare() {
             self.alarm.ring();
         }
         Ok(())
     }
 
-    /// Moves the unsynced commits into `buffer`, and returns the position of the last.
-    fn take_unsynced(&self, buffer: &mut Vec<u8>) -> Option<Position> {
+    /// Moves the unsynced commits into `buffer`. Gives the position of the last, and how much has been logged up to it.
+    fn take_unsynced(&self, buffer: &mut Vec<u8>) -> Option<(Position, u64)> {
         buffer.resize(HEADER_BYTES, 0);
         let mut state = self.state.lock();
         if state.unsynced.len() == HEADER_BYTES {
             return None;
         }
         std::mem::swap(&mut state.unsynced, buffer);
-        self.measure_crowding(&state);
-        Some(state.tail)
+        self.take_stock(&mut state);
+        Some((state.tail, state.space.logged))
+    }
+
+    fn put_back(&self, mut buffer: Vec<u8>) {
+        let mut state = self.state.lock();
+        buffer.extend_from_slice(&state.unsynced[HEADER_BYTES..]);
+        state.unsynced = buffer;
+        self.take_stock(&mut state);
     }
 }

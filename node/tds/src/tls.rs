@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::{self, PemObject};
@@ -49,6 +49,7 @@ pub struct ServerTls {
     pub(crate) policy: TlsPolicy,
     in_prelogin: Arc<ServerConfig>,
     strict: Arc<ServerConfig>,
+    files: Arc<CertificateFiles>,
 }
 
 impl ServerTls {
@@ -70,7 +71,13 @@ impl ServerTls {
             policy,
             in_prelogin: config(VERSIONS_IN_PRELOGIN, Vec::new())?,
             strict: config(STRICT_VERSIONS, vec![STRICT_PROTOCOL.to_vec()])?,
+            files,
         })
+    }
+
+    /// Reads the files at once. If they cannot be used, the former certificate stays.
+    pub fn reload(&self) -> Result<(), TlsError> {
+        self.files.load()
     }
 
     /// The same certificate, for a listener of another protocol.
@@ -102,8 +109,12 @@ impl CertificateFiles {
 
     fn open(certificate: &Path, key: &Path) -> Result<Self, TlsError> {
         let files = Self { certificate: certificate.to_owned(), key: key.to_owned(), loaded: Mutex::default() };
-        *files.loaded.lock() = Some((Instant::now(), files.read()?));
-        Ok(files)
+        files.load().map(|()| files)
+    }
+
+    fn load(&self) -> Result<(), TlsError> {
+        *self.loaded.lock() = Some((Instant::now(), self.read()?));
+        Ok(())
     }
 
     fn read(&self) -> Result<Arc<CertifiedKey>, TlsError> {

@@ -44,6 +44,8 @@ pub(crate) fn excerpt(text: &str) -> String {
 /// Text quoted from the input is cut to a length that suits a message.
 #[derive(Debug, Clone, PartialEq, Eq, Error)]
 pub enum ParseErrorKind {
+    #[error(transparent)]
+    Interrupted(#[from] duologue_governor::Interrupt),
     /// 102.
     #[error("Syntax error near '{near}': expected {expected}.")]
     Syntax { near: String, expected: String },

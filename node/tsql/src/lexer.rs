@@ -1,5 +1,7 @@
 //! Text to tokens. A token is a place in the text, so nothing is allocated for it.
 
+use duologue_governor::Stride;
+
 use crate::error::excerpt;
 use crate::keyword::is_reserved;
 use crate::{ParseError, ParseErrorKind};
@@ -44,6 +46,8 @@ impl Token {
     }
 }
 
+const STEPS_PER_TOKEN: usize = 8;
+
 /// The tokens of `source`. The last is always [`Kind::End`].
 pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, ParseError> {
     if source.len() >= i32::MAX as usize {
@@ -51,9 +55,10 @@ pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, ParseError> {
     }
     let mut lexer = Lexer { source, at: 0, line: 1, lines_counted_to: 0 };
     let mut tokens: Vec<Token> = Vec::with_capacity((source.len() / 4).min(1024) + 1);
-    let mut open_parentheses = Vec::new();
+    let (mut open_parentheses, mut stride) = (Vec::new(), Stride::default());
     loop {
         let token = lexer.next_token()?;
+        stride.advance(STEPS_PER_TOKEN).map_err(|interrupt| token.error(source, interrupt.into()))?;
         match token.initial {
             b'(' => open_parentheses.push(tokens.len()),
             b')' => {

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use crate::convert::{from_exact, from_float, overflow};
 use crate::functions::text_form;
-use crate::{Collation, Decimal, ErrorKind, Length, Result, SqlError, SqlType, Value, check_size, compare, convert};
+use crate::{
+    Collation, Decimal, ErrorKind, Length, Result, SqlError, SqlType, Value, check_size, compare, convert, sized,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aggregate {
@@ -157,7 +159,10 @@ impl Accumulator {
                     let message = "STRING_AGG's result is longer than 8000 bytes. Cast its argument to a (max) type.";
                     return Err(ErrorKind::StringAggTooLong.with(message));
                 }
-                joined.extend(pieces);
+                sized(pieces[0].len() + pieces[1].len(), 1, || {
+                    joined.extend(pieces);
+                    Ok(())
+                })?;
             }
             State::Spread { mean, squares } => {
                 let number = value.as_float().ok_or_else(refused)?;
@@ -181,7 +186,9 @@ impl Accumulator {
             }
             State::FloatSum(sum) => from_float(sum / divisor as f64, self.result),
             State::Extreme(best, _) => Ok(best.clone()),
-            State::Joined(joined, _) => convert(joined.as_str().into(), SqlType::NVARCHAR_MAX, self.result),
+            State::Joined(joined, _) => {
+                sized(joined.len(), 1, || convert(joined.as_str().into(), SqlType::NVARCHAR_MAX, self.result))
+            }
             State::Spread { squares, .. } => {
                 let freedom = self.count - i64::from(matches!(self.aggregate, Aggregate::Var | Aggregate::Stdev));
                 let variance = squares / freedom as f64;

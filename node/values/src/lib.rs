@@ -43,5 +43,5 @@ pub use order::{Direction, compare, encode_key};
 pub use row::{decode_row, encode_row};
 pub use text::Text;
 pub use types::{Length, SqlType, TypeArgument, TypeContext};
-pub use value::{MAX_VALUE_BYTES, Value, check_size};
+pub use value::{MAX_VALUE_BYTES, Value, check_size, sized};
 pub use wording::counted;

@@ -2,8 +2,10 @@
 
 use std::iter::{Peekable, once};
 
+use duologue_governor::Stride;
+
 use crate::text::{excerpt, unit_count, units};
-use crate::{Collation, ErrorKind, Result};
+use crate::{Collation, ErrorKind, Result, sized};
 
 /// The longest pattern, as in SQL Server. It bounds the work done for each character of the text.
 const MAX_PATTERN_UNITS: usize = 8000;
@@ -31,10 +33,10 @@ pub struct LikePattern {
 
 impl LikePattern {
     pub fn new(pattern: &str, escape: Option<&str>, collation: Collation) -> Result<Self> {
-        if let Some(escape) = escape.filter(|escape| unit_count(escape) != 1) {
+        if let Some(escape) = escape.filter(|escape| units(escape).take(2).count() != 1) {
             return Err(ErrorKind::BadLikeEscape.with(format!("ESCAPE takes one character, not {}.", excerpt(escape))));
         }
-        if unit_count(pattern) > MAX_PATTERN_UNITS {
+        if units(pattern).nth(MAX_PATTERN_UNITS).is_some() {
             return Err(
                 ErrorKind::ResultTruncated.with(format!("A pattern has at most {MAX_PATTERN_UNITS} characters."))
             );
@@ -58,39 +60,50 @@ impl LikePattern {
     }
 
     /// LIKE. The text's trailing spaces may go unmatched unless an operand is `unicode`.
-    pub fn matches(&self, text: &str, unicode: bool) -> bool {
-        self.position(text, unicode).is_some()
+    pub fn matches(&self, text: &str, unicode: bool) -> Result<bool> {
+        sized(text.len(), 2, || Ok(self.position(text, unicode)?.is_some()))
     }
 
     /// If the text matches, the unit at which the pattern's first stretch does, from 0.
-    pub(crate) fn position(&self, text: &str, unicode: bool) -> Option<usize> {
+    pub(crate) fn position(&self, text: &str, unicode: bool) -> Result<Option<usize>> {
         let shortest_end = unit_count(if unicode { text } else { text.trim_end_matches(' ') });
         let text: Vec<u16> = units(text).map(|unit| self.collation.fold(unit)).collect();
-        let (mut start, mut next) = (None, 0);
+        let (mut start, mut next, mut stride) = (None, 0, Stride::default());
         for (index, segment) in self.segments.iter().enumerate() {
             let is_last = index + 1 == self.segments.len();
             let earliest = if is_last { next.max(shortest_end.saturating_sub(segment.len())) } else { next };
             let latest = if index == 0 { 0 } else { text.len() };
-            let found = (earliest..=latest).find(|&at| self.matches_at(segment, &text, at))?;
+            let mut found = earliest;
+            while found <= latest && !self.matches_at(segment, &text, found, &mut stride)? {
+                found += 1;
+            }
+            if found > latest {
+                return Ok(None);
+            }
             if !segment.is_empty() {
                 start.get_or_insert(found);
             }
             next = found + segment.len();
         }
-        Some(start.unwrap_or(0))
+        Ok(Some(start.unwrap_or(0)))
     }
 
-    fn matches_at(&self, segment: &[Token], text: &[u16], at: usize) -> bool {
-        let Some(stretch) = text.get(at..at + segment.len()) else { return false };
+    fn matches_at(&self, segment: &[Token], text: &[u16], at: usize, stride: &mut Stride) -> Result<bool> {
+        let Some(stretch) = text.get(at..at + segment.len()) else { return Ok(false) };
         let in_order = |low, high| self.collation.compare_units(once(low), once(high)).is_le();
-        segment.iter().zip(stretch).all(|(token, &unit)| match token {
+        let mut ranges_tried = 0;
+        let matched = segment.iter().zip(stretch).take_while(|&(token, &unit)| match token {
             Token::Unit(wanted) => unit == *wanted,
             Token::AnyUnit => true,
             Token::Set { negated, ranges } => {
+                ranges_tried += ranges.len();
                 *negated != ranges.iter().any(|&(low, high)| in_order(low, unit) && in_order(unit, high))
             }
             Token::Nothing => false,
-        })
+        });
+        let matched = matched.count();
+        stride.advance(1 + matched + ranges_tried)?;
+        Ok(matched == segment.len())
     }
 }
 

@@ -1,8 +1,14 @@
 //! Arithmetic, bitwise operators and concatenation. An operator is bound to its operands' types once, then applied.
 
+use bytes::{Bytes, BytesMut};
+
 use crate::convert::{from_exact, from_float, from_integer, overflow};
 use crate::temporal::Moment;
-use crate::{Decimal, ErrorKind, Length, Result, SqlError, SqlType, Value, check_size, common_type, convert};
+use crate::{
+    Decimal, ErrorKind, Length, Result, SqlError, SqlType, Text, Value, check_size, common_type, convert, sized,
+};
+
+const MOST_BYTES_APPENDED_IN_PLACE: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BinaryOp {
@@ -123,11 +129,11 @@ impl BinaryOperation {
             (Value::Float(a), Value::Float(b)) => self.on_floats(*a, *b),
             (Value::Text(a), Value::Text(b)) => {
                 check_size((a.unit_count() + b.unit_count()) * self.result.unit_bytes())?;
-                convert([a.as_str(), b].concat().into(), self.left.to, self.result)
+                sized(a.len() + b.len(), 1, || convert([a.as_str(), b].concat().into(), self.left.to, self.result))
             }
             (Value::Binary(a), Value::Binary(b)) => {
                 check_size(a.len() + b.len())?;
-                convert([&a[..], b].concat().into(), self.left.to, self.result)
+                sized(a.len() + b.len(), 1, || convert([&a[..], b].concat().into(), self.left.to, self.result))
             }
             (Value::DateTime(a), Value::DateTime(b)) => {
                 self.on_datetimes(Moment::naive(*a), Moment::naive(*b)).ok_or_else(|| overflow(self.result))
@@ -137,6 +143,41 @@ impl BinaryOperation {
                 _ => Err(wrong_operand(self.op.symbol(), self.result)),
             },
         }
+    }
+
+    /// Whether it only adds to the end of a `(max)` value, which keeps its type.
+    pub fn appends(&self) -> bool {
+        self.result.length() == Some(Length::Max) && self.left.from == self.result
+    }
+
+    /// The right operand, as it would be appended.
+    pub fn suffix(&self, right: Value) -> Result<Value> {
+        convert(right, self.right.from, self.right.to)
+    }
+
+    /// Adds all of the suffixes or none. Unless `target` is shared, that costs only their length.
+    pub fn append(&self, target: &mut Value, suffixes: &[Value]) -> Result<()> {
+        if target.is_null() || suffixes.iter().any(Value::is_null) {
+            *target = Value::Null;
+            return Ok(());
+        }
+        let length =
+            |value: &Value| value.as_text().map_or(value.size(), |text| text.unit_count() * self.result.unit_bytes());
+        check_size(length(target) + suffixes.iter().map(length).sum::<usize>())?;
+        let is_own =
+            target.as_text().is_some_and(Text::grows_in_place) || target.as_binary().is_some_and(Bytes::is_unique);
+        let bytes = Value::size_of_all(suffixes);
+        if is_own && bytes <= MOST_BYTES_APPENDED_IN_PLACE {
+            extend(target, suffixes);
+            return Ok(());
+        }
+        // In a copy, since a check at the end may still refuse it.
+        *target = sized(target.size() + bytes, 1, || {
+            let mut copy = target.clone();
+            extend(&mut copy, suffixes);
+            Ok(copy)
+        })?;
+        Ok(())
     }
 
     fn on_integers(&self, a: i128, b: i128) -> Result<Value> {
@@ -181,6 +222,18 @@ impl BinaryOperation {
     fn on_datetimes(&self, a: Moment, b: Moment) -> Option<Value> {
         let span = b.on_exact_tick()?.nanos();
         a.on_exact_tick()?.shifted(if self.op == BinaryOp::Add { span } else { -span })?.to_value(self.result)
+    }
+}
+
+fn extend(target: &mut Value, suffixes: &[Value]) {
+    match target {
+        Value::Text(text) => suffixes.iter().filter_map(Value::as_str).for_each(|suffix| text.append(suffix)),
+        Value::Binary(bytes) => {
+            let mut grown = BytesMut::from(std::mem::take(bytes));
+            suffixes.iter().filter_map(Value::as_binary).for_each(|suffix| grown.extend_from_slice(suffix));
+            *bytes = grown.freeze();
+        }
+        _ => {}
     }
 }
 

@@ -2,11 +2,15 @@
 
 use std::cmp::Ordering;
 
+use duologue_governor::off_arbiter;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::temporal::Moment;
 use crate::{Collation, Value};
+
+/// Most comparisons end at the first byte, so this is higher than for work that reads all of its input.
+const MOST_BYTES_IN_PLACE: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
@@ -19,7 +23,13 @@ pub enum Direction {
 ///
 /// Both values should be in their [`comparison_type`](crate::comparison_type). Numbers need no conversion to meet
 /// numbers, nor strings to meet strings.
+#[inline]
 pub fn compare(a: &Value, b: &Value, collation: Collation) -> Ordering {
+    let (is_large, work) = (a.size() + b.size() > MOST_BYTES_IN_PLACE, || compare_in_place(a, b, collation));
+    if is_large { off_arbiter(work) } else { work() }
+}
+
+fn compare_in_place(a: &Value, b: &Value, collation: Collation) -> Ordering {
     match (a, b) {
         (Value::Int(a), Value::Int(b)) => a.cmp(b),
         (Value::Text(a), Value::Text(b)) => collation.compare(a, b),

@@ -5,7 +5,7 @@ use chrono::{Datelike, FixedOffset, NaiveDate};
 use uuid::Uuid;
 
 use crate::temporal::Moment;
-use crate::{Decimal, ErrorKind, Result, Text, Value};
+use crate::{Decimal, ErrorKind, Result, Text, Value, sized};
 
 // The tags are part of the data format.
 const NULL: u8 = 0;
@@ -54,6 +54,10 @@ pub fn encode_row<'a>(values: impl IntoIterator<Item = &'a Value>, row: &mut Vec
 
 /// Binary values share the row's memory.
 pub fn decode_row(row: &Bytes) -> Result<Vec<Value>> {
+    sized(row.len(), 1, || decode_values(row))
+}
+
+fn decode_values(row: &Bytes) -> Result<Vec<Value>> {
     let mut reader = Reader { row, rest: row };
     let mut values = Vec::new();
     while !reader.rest.is_empty() {

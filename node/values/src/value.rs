@@ -19,6 +19,12 @@ pub fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Runs work that reads so many bytes, and may allocate `growth` times as many. Large work leaves the arbiter.
+#[inline]
+pub fn sized<T: Send>(bytes: usize, growth: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    duologue_governor::sized(bytes, bytes.saturating_mul(growth), work)?
+}
+
 /// A value, cheap to clone. It does not carry its [`SqlType`](crate::SqlType): whoever needs that is told it.
 ///
 /// `==` asks whether two values are the same in every detail. T-SQL's `=` is [`compare`](crate::compare).
@@ -52,6 +58,20 @@ pub enum Value {
 impl Value {
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
+    }
+
+    /// The bytes that it holds beside itself.
+    #[inline]
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Xml(text) => text.len(),
+            Self::Binary(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+
+    pub fn size_of_all(values: &[Self]) -> usize {
+        values.iter().map(Self::size).sum()
     }
 
     /// The number in an integer or a bit.

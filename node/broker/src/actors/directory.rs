@@ -2,9 +2,11 @@
 
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use actix::{Actor, Addr, ArbiterHandle, Context};
-use parking_lot::Mutex;
+use duologue_governor::{Fiber, Mutex, pause};
 
 use super::group::{self, ConversationGroup};
 use super::queue::{self, Queue};
@@ -12,6 +14,7 @@ use super::router::Router;
 use super::service::Service;
 use super::timers::Timers;
 use super::transmission::{self, TransmissionQueue};
+use crate::catalog::CatalogChanges;
 use crate::chance::HashMap;
 use crate::node::{Node, Pending};
 use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
@@ -21,6 +24,10 @@ pub(crate) type QueueKey = (DatabaseId, ObjectId);
 
 /// Idle groups are stopped once there are this many, or twice as many as were in use at the last count.
 const IDLE_GROUPS_KEPT: usize = 4096;
+/// An idle group is spared once for each so many of its unread conversations, which it would have to read again.
+const UNREAD_PER_REPRIEVE: usize = 256;
+/// actix's default. Nothing here waits for room in a mailbox.
+const MAILBOX_CAPACITY: usize = 16;
 
 pub(crate) struct Directory {
     pub arbiters: Vec<ArbiterHandle>,
@@ -29,6 +36,8 @@ pub(crate) struct Directory {
     services: Addresses<(DatabaseId, ServiceId), Service>,
     queues: Addresses<QueueKey, Queue>,
     transmission_queues: Addresses<DatabaseId, TransmissionQueue>,
+    /// Those of them that hold messages.
+    holding: Addresses<DatabaseId, TransmissionQueue>,
     timers: Addresses<DatabaseId, Timers>,
     groups: Mutex<Groups>,
 }
@@ -44,11 +53,28 @@ struct Groups {
 /// Keeps a group's actor running. Every lock, waiter and message for the group holds one, so an actor that only the
 /// directory refers to is idle, and two actors never serve one group.
 #[derive(Clone)]
-pub(crate) struct GroupRef(Arc<Addr<ConversationGroup>>);
+pub(crate) struct GroupRef(Arc<Started>);
+
+struct Started {
+    actor: Addr<ConversationGroup>,
+    reprieves: AtomicUsize,
+}
 
 impl GroupRef {
     pub fn tell(&self, request: group::Request) {
-        self.0.do_send(group::Letter { request, this: self.clone() });
+        self.0.actor.do_send(group::Letter { request, this: self.clone() });
+    }
+
+    pub fn note_unread(&self, conversations: usize) {
+        self.0.reprieves.store(conversations / UNREAD_PER_REPRIEVE, Relaxed);
+    }
+
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    fn take_reprieve(&self) -> bool {
+        self.0.reprieves.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
     }
 }
 
@@ -69,6 +95,7 @@ impl Directory {
             services: Mutex::default(),
             queues: Mutex::default(),
             transmission_queues: Mutex::default(),
+            holding: Mutex::default(),
             timers: Mutex::default(),
             groups: Mutex::default(),
         }
@@ -79,6 +106,7 @@ impl Directory {
         self.services.lock().clear();
         self.queues.lock().clear();
         self.transmission_queues.lock().clear();
+        self.holding.lock().clear();
         self.timers.lock().clear();
         self.groups.lock().by_key.clear();
     }
@@ -115,10 +143,11 @@ impl Node {
             return group.clone();
         }
         if groups.by_key.len() >= IDLE_GROUPS_KEPT.max(2 * groups.in_use_at_last_count) {
-            groups.by_key.retain(|_, group| Arc::strong_count(&group.0) > 1);
+            groups.by_key.retain(|_, group| group.is_in_use() || group.take_reprieve());
             groups.in_use_at_last_count = groups.by_key.len();
         }
-        let group = GroupRef(Arc::new(self.start(key.0, key, ConversationGroup::new)));
+        let actor = self.start(key.0, key, ConversationGroup::new);
+        let group = GroupRef(Arc::new(Started { actor, reprieves: AtomicUsize::new(0) }));
         if !self.is_closed() {
             groups.by_key.insert(key, group.clone());
         }
@@ -127,30 +156,46 @@ impl Node {
 
     pub fn groups_in_use(&self, database: DatabaseId) -> Vec<GroupRef> {
         let groups = self.directory.groups.lock();
-        let in_use = groups.by_key.iter().filter(|(key, group)| key.0 == database && Arc::strong_count(&group.0) > 1);
+        let in_use = groups.by_key.iter().filter(|(key, group)| key.0 == database && group.is_in_use());
         in_use.map(|(_, group)| group.clone()).collect()
     }
 
     pub fn announce_room(&self) {
-        let queues = self.directory.transmission_queues.lock();
-        queues.values().for_each(|actor| actor.do_send(transmission::Request::RoomMade));
+        self.directory.holding.lock().values().for_each(|actor| actor.do_send(transmission::Request::RoomMade));
     }
 
-    /// Tells the actors whose decisions depend on the catalog, and lets those of dropped objects stop.
-    pub fn announce_catalog(&self, pending: &Pending) {
-        let catalog = self.catalog();
-        self.directory.queues.lock().retain(|&(database, id), actor| {
-            actor.do_send(queue::Request::CatalogChanged(pending.clone()));
-            catalog.database(database).is_ok_and(|database| database.queue(id).is_ok())
-        });
-        self.directory.services.lock().retain(|&(database, id), _| {
-            catalog.database(database).is_ok_and(|database| database.services.get(id).is_some())
-        });
-        self.directory.transmission_queues.lock().retain(|&database, actor| {
-            actor.do_send(transmission::Request::CatalogChanged);
-            catalog.broker_of(database).is_some()
-        });
-        self.directory.timers.lock().retain(|&database, _| catalog.broker_of(database).is_some());
+    /// A transmission queue says whether it has anything that a change elsewhere could set free.
+    pub fn set_holding(&self, database: DatabaseId, actor: Option<Addr<TransmissionQueue>>) {
+        let mut holding = self.directory.holding.lock();
+        match actor.filter(|_| !self.is_closed()) {
+            Some(actor) => holding.insert(database, actor),
+            None => holding.remove(&database),
+        };
+    }
+
+    /// Tells the actors whose decisions depend on what has changed, and lets those of dropped objects stop.
+    pub fn announce_catalog(&self, changes: &CatalogChanges, pending: &Pending) {
+        let (directory, catalog) = (&self.directory, self.catalog());
+        for &(key @ (database, id), service) in &changes.queues {
+            let mut queues = directory.queues.lock();
+            queues.get(&key).inspect(|actor| actor.do_send(queue::Request::CatalogChanged(service, pending.clone())));
+            if catalog.database(database).and_then(|database| database.queue(id)).is_err() {
+                queues.remove(&key);
+            }
+            drop(queues);
+            pause();
+        }
+        for key in &changes.dropped_services {
+            directory.services.lock().remove(key);
+        }
+        for database in &changes.buried_databases {
+            directory.transmission_queues.lock().remove(database);
+            directory.holding.lock().remove(database);
+            directory.timers.lock().remove(database);
+        }
+        if changes.may_mend_holds {
+            directory.holding.lock().values().for_each(|actor| actor.do_send(transmission::Request::CatalogChanged));
+        }
     }
 
     fn address<K, A>(
@@ -178,6 +223,11 @@ impl Node {
         new: fn(Arc<Self>, K) -> A,
     ) -> Addr<A> {
         let node = self.clone();
-        A::start_in_arbiter(self.directory.arbiter_of(database), move |_| new(node, key))
+        // What `Actor::start_in_arbiter` does, but on a fiber, so that a handler can pause and wait for the disk.
+        let (address, mailbox) = actix::dev::channel::channel(MAILBOX_CAPACITY);
+        self.directory.arbiter_of(database).spawn_fn(move || {
+            actix_rt::spawn(Fiber::new(Box::pin(Context::with_receiver(mailbox).into_future(new(node, key)))));
+        });
+        Addr::new(address)
     }
 }

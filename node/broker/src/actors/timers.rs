@@ -10,10 +10,11 @@ use duologue_store::{Batch, Direction, prefix_end};
 
 use super::group::{self, Event};
 use crate::dialog::{Alarm, Outbound};
+use crate::fatal::Result;
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Handle, Result, Timestamp};
+use crate::{DatabaseId, Handle, Timestamp};
 
 const ENTRIES_PER_STEP: usize = 256;
 /// The index is in wall-clock time and sleep is not, so a clock that has been set is noticed within this.
@@ -65,7 +66,7 @@ impl Timers {
         self.sleep = None;
         let (pending, rung) = Pending::awaited();
         let outcome = self.ring(&pending);
-        self.node.stop_on_error(outcome);
+        self.node.stop_if(outcome);
         // The groups delete the entries, and must have done so before the index is read again.
         context.wait(rung.into_actor(self).map(|(), this, context| this.sleep(context)));
     }

@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_store::{Batch, Key, Snapshot};
+use duologue_store::{Batch, Key, Need, Snapshot};
 
 use super::Label;
 use crate::awakening::Awakening;
 use crate::catalog::{DatabaseOptions, DatabaseRecord};
 use crate::keys::{self, Fields, Space};
 use crate::node::{Node, Pending};
-use crate::{Broker, Catalog, DatabaseId, Error, Result, Transaction, record};
+use crate::{Broker, Catalog, DatabaseId, Fatal, Result, Transaction, record};
 
 /// Dropping it undoes the restore.
 pub struct Restore {
@@ -47,20 +47,17 @@ impl Restore {
 
     pub async fn load(&self, entries: Vec<(Key, Bytes)>) -> Result<()> {
         self.node.store.room().await;
-        if self.node.store.is_nearly_full() {
-            return Err(Error::DiskFull);
-        }
-        let mut batch = Batch::new();
+        let mut batch = Batch::needed_for(Need::NewData);
         for (key, value) in entries {
-            batch.put(keys::moved_to(self.id, key).ok_or(Error::Damaged("backup"))?, value);
+            batch.put(keys::moved_to(self.id, key).ok_or(Fatal::Damaged("backup"))?, value);
         }
-        self.node.commit(batch).map(drop)
+        self.node.commit_work(batch)
     }
 
     /// The database appears with its broker disabled.
     pub async fn finish(mut self) -> Result<DatabaseId> {
         let (node, id, stored) = (self.node.clone(), self.id, record::encode(&self.record));
-        let (snapshot, mut own) = (node.store.snapshot(), Catalog::default());
+        let (snapshot, mut own) = (node.store.snapshot(), Catalog::empty(Some(node.validator.clone())));
         own.apply(&keys::database(id), Some(&stored))?;
         own.load_records(&snapshot, id)?;
         let mut awakening = Awakening::read(own.database(id)?, &snapshot)?;
@@ -68,11 +65,11 @@ impl Restore {
         let (mut batch, database) = (Batch::new(), own.database(id)?);
         batch.put(keys::database(id), stored);
         batch.delete(keys::restoring(id));
-        // While the catalog is locked, so that the actors hear of the stored state before they hear from any session.
+        // Before the catalog has it, so that the actors hear of the stored state before they hear from any session.
         node.commit_ddl(batch, |catalog| {
             awakening.seed_queues(&node);
             awakening.load_transmission_queue(&node);
-            catalog.with(database)
+            Arc::new(catalog.with(database))
         })?;
         self.is_finished = true;
         let (pending, awake) = Pending::awaited();
@@ -86,17 +83,17 @@ impl Restore {
 impl Drop for Restore {
     fn drop(&mut self) {
         if !self.is_finished {
-            self.node.stop_on_error(discard(&self.node, self.id));
+            self.node.stop_if(discard(&self.node, self.id));
         }
     }
 }
 
-pub(crate) fn discard_unfinished_restores(node: &Node, snapshot: &Snapshot) -> Result<()> {
+pub(crate) fn discard_unfinished_restores(node: &Node, snapshot: &Snapshot) -> Result<(), Fatal> {
     let mut markers = snapshot.prefix(&keys::space(DatabaseId::NODE, Space::Restoring));
     markers.try_for_each(|marker| discard(node, DatabaseId(Fields::of(&marker?.0).int()?)))
 }
 
-fn discard(node: &Node, id: DatabaseId) -> Result<()> {
+fn discard(node: &Node, id: DatabaseId) -> Result<(), Fatal> {
     let mut batch = Batch::new();
     batch.drop_prefix(keys::whole(id));
     batch.delete(keys::restoring(id));

@@ -79,6 +79,6 @@ impl Broker {
         let identity = &endpoint.identity;
         let (conversation, service) = (identity.conversation, &*identity.far_service);
         tracing::warn!(database = &*database.name, %conversation, service, is_ended = endpoint.is_ended(), "a restored dialog is failed, and delivers nothing more");
-        sweep::fail(&self.0, database.id, endpoint, Fault::restored()).await
+        Ok(sweep::fail(&self.0, database.id, endpoint, Fault::restored()).await?)
     }
 }

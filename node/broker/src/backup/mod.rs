@@ -30,7 +30,7 @@ pub struct Label {
 
 impl Label {
     pub fn of(archive: &Archive) -> Result<Self> {
-        record::decode(archive.label())
+        Ok(record::decode(archive.label())?)
     }
 
     /// `None` for a whole node.

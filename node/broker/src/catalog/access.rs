@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Class, Database, Entry, FIRST_USER_ID, Login, Permission, Registry, Securable};
+use super::{Class, Database, Entry, FIRST_USER_ID, Heading, Login, Permission, Registry, Securable};
 use crate::{Kind, ObjectId, PrincipalId, SchemaId};
 
 /// A securable has one only once its owner has been named, or something has been granted or denied on it.
@@ -51,6 +51,10 @@ impl Entry for Access {
 
     fn lookup_name(&self) -> Cow<'_, str> {
         self.securable.lookup_name().into()
+    }
+
+    fn headings(&self) -> impl Iterator<Item = Heading<'_>> {
+        std::iter::once(Heading::Securable(self.securable.class.kind(), self.securable.id))
     }
 }
 

@@ -78,7 +78,14 @@ pub(super) fn add_to(database: &mut Database) {
         let (queue, created) = (ObjectId(id.0), database.created);
         let queue_name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, queue_name);
         let definition = Definition::Queue(QueueOptions::default());
-        database.objects.add(Object { id: queue, name: queue_name, created, modified: created, definition });
+        database.objects.add(Object {
+            id: queue,
+            name: queue_name,
+            created,
+            modified: created,
+            definition,
+            parent: None,
+        });
         database.services.add(Service {
             id,
             name: system(name).into(),

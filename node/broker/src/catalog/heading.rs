@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::{Fingerprint, fold};
-use crate::{BrokerGuid, ContractId, MessageTypeId, ObjectId, ServiceId};
+use super::{Fingerprint, Namespace, fold};
+use crate::{BrokerGuid, ContractId, Kind, MessageTypeId, ObjectId, SchemaId, ServiceId};
 
 /// Something that an entry refers to or applies to. A [`Registry`](super::Registry) files each entry under all of its
 /// headings, so finding those of one costs the same however many others there are.
@@ -24,6 +24,13 @@ pub enum Heading<'a> {
     /// A priority's contract, local service and remote service.
     Criteria(Option<ContractId>, Option<ServiceId>, Option<&'a str>),
     Fingerprint(Fingerprint),
+    Namespace(Namespace),
+    Schema(SchemaId),
+    Parent(ObjectId),
+    /// Every queue.
+    Queues,
+    /// What a list of permissions is about.
+    Securable(Kind, i32),
     /// See [`Self::like`]. Every entry has one.
     Like(String),
 }

@@ -6,6 +6,7 @@
 mod access;
 mod builtin;
 mod certificate;
+mod changes;
 mod endpoint;
 mod entries;
 mod finder;
@@ -29,11 +30,12 @@ use serde::{Deserialize, Serialize};
 pub use access::{Access, Rule, Ruling, Token};
 pub use builtin::FIRST_USER_ID;
 pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
+pub(crate) use changes::CatalogChanges;
 pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
 use finder::Finder;
 pub use heading::Heading;
-pub use object::{Definition, Document, Namespace, Object, ObjectName};
+pub use object::{Decoder, Definition, Document, Namespace, Object, ObjectName};
 pub use permission::{Class, Permission, Securable};
 pub use principal::{BUILT_IN_PRINCIPALS, Login, LoginKind, Principal, Sid};
 pub use queue::{Activation, Notification, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, RunAs, Subscription};
@@ -42,8 +44,9 @@ pub use registry::{Entry, Registry};
 pub(crate) use route::Address;
 pub use route::{Route, RouteOptions};
 
+use crate::fatal;
 use crate::keys::{self, Fields, Space};
-use crate::{BrokerGuid, ContractId, DatabaseId, Error, Kind, ObjectId, Result, SchemaId, Serial, ServiceId};
+use crate::{BrokerGuid, ContractId, DatabaseId, Error, Fatal, Kind, ObjectId, Result, SchemaId, Serial, ServiceId};
 use crate::{Timestamp, record};
 
 #[derive(Clone, Default)]
@@ -52,6 +55,8 @@ pub struct Catalog {
     databases: OrdMap<DatabaseId, Arc<Database>>,
     finder: Finder,
     endpoint: Option<NodeEndpoint>,
+    /// Without one, no object has parts.
+    decoder: Option<Arc<dyn Decoder>>,
 }
 
 impl Catalog {
@@ -116,8 +121,12 @@ impl Catalog {
         }
     }
 
-    pub(crate) fn load(snapshot: &Snapshot) -> Result<Self> {
-        let mut catalog = Self::default();
+    pub(crate) fn empty(decoder: Option<Arc<dyn Decoder>>) -> Self {
+        Self { decoder, ..Self::default() }
+    }
+
+    pub(crate) fn load(snapshot: &Snapshot, decoder: Option<Arc<dyn Decoder>>) -> fatal::Result<Self> {
+        let mut catalog = Self::empty(decoder);
         catalog.load_records(snapshot, DatabaseId::NODE)?;
         for id in catalog.databases.keys().copied().collect::<Vec<_>>() {
             catalog.load_records(snapshot, id)?;
@@ -125,7 +134,7 @@ impl Catalog {
         Ok(catalog)
     }
 
-    pub(crate) fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> Result<()> {
+    pub(crate) fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> fatal::Result<()> {
         snapshot.prefix(&keys::space(owner, Space::Catalog)).try_for_each(|row| {
             let (key, value) = row?;
             self.apply(&key, Some(&value))
@@ -133,7 +142,7 @@ impl Catalog {
     }
 
     /// Takes in one written or deleted record. A database's own record sorts, and so comes, before its entries.
-    pub(crate) fn apply(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+    pub(crate) fn apply(&mut self, key: &[u8], value: Option<&[u8]>) -> fatal::Result<()> {
         self.version = next_version();
         let (owner, kind, id) = Self::parse_key(key)?;
         if kind == Kind::Database {
@@ -145,7 +154,7 @@ impl Catalog {
                 database.services.get(ServiceId(id)).filter(|_| kind == Kind::Service).map(|its| its.name.clone())
             };
             let old_service = service(database);
-            Arc::make_mut(database).apply(kind, id, value)?;
+            Arc::make_mut(database).apply(kind, id, value, self.decoder.as_deref())?;
             for name in old_service.into_iter().chain(service(database)) {
                 let is_there = database.services.named(&name).is_some();
                 self.finder.by_service.set(name, owner, is_there);
@@ -154,7 +163,7 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) fn parse_key(key: &[u8]) -> Result<(DatabaseId, Kind, i32)> {
+    pub(crate) fn parse_key(key: &[u8]) -> fatal::Result<(DatabaseId, Kind, i32)> {
         use Kind::*;
         let mut fields = Fields::of(key);
         let code = fields.byte()?;
@@ -163,7 +172,7 @@ impl Catalog {
             .into_iter()
             .chain([Principal, Login, Access, Certificate, Binding])
             .find(|kind| *kind as u8 == code)
-            .ok_or(Error::Damaged("catalog"))?;
+            .ok_or(Fatal::Damaged("catalog"))?;
         Ok((Fields::database(key)?, kind, fields.int()?))
     }
 
@@ -317,6 +326,29 @@ impl Database {
         self.objects.iter()
     }
 
+    /// In the order of their ids.
+    pub fn objects_in(&self, namespace: Namespace) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.filed_under(Heading::Namespace(namespace))
+    }
+
+    /// Of every namespace and schema.
+    pub fn objects_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        self.objects.named_like(name)
+    }
+
+    /// In the order of their ids.
+    pub fn queues(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.filed_under(Heading::Queues)
+    }
+
+    pub fn parts_of(&self, parent: ObjectId) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.filed_under(Heading::Parent(parent))
+    }
+
+    pub fn members_of(&self, schema: SchemaId) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.filed_under(Heading::Schema(schema))
+    }
+
     pub fn queue(&self, id: ObjectId) -> Result<(&Object, &QueueOptions)> {
         let object = self.object(id).ok_or(Error::Dropped(Kind::Queue))?;
         Ok((object, object.as_queue().ok_or(Error::Dropped(Kind::Queue))?))
@@ -336,8 +368,8 @@ impl Database {
             .map_or(Priority::DEFAULT_LEVEL, |rule| rule.level)
     }
 
-    fn apply(&mut self, kind: Kind, id: i32, value: Option<&[u8]>) -> Result<()> {
-        fn set<T: Entry>(registry: &mut Registry<T>, id: i32, value: Option<&[u8]>) -> Result<()> {
+    fn apply(&mut self, kind: Kind, id: i32, value: Option<&[u8]>, decoder: Option<&dyn Decoder>) -> fatal::Result<()> {
+        fn set<T: Entry>(registry: &mut Registry<T>, id: i32, value: Option<&[u8]>) -> fatal::Result<()> {
             registry.set(id.into(), value.map(record::decode).transpose()?);
             Ok(())
         }
@@ -348,13 +380,18 @@ impl Database {
             Kind::Service => set(&mut self.services, id, value),
             Kind::Route => set(&mut self.routes, id, value),
             Kind::Priority => set(&mut self.priorities, id, value),
-            Kind::Object => set(&mut self.objects, id, value),
+            Kind::Object => {
+                let placed =
+                    |object| Object { parent: decoder.and_then(|decoder| decoder.parent_of(&object)), ..object };
+                self.objects.set(id.into(), value.map(record::decode).transpose()?.map(placed));
+                Ok(())
+            }
             Kind::Principal => set(&mut self.principals, id, value),
             Kind::Login => set(&mut self.logins, id, value),
             Kind::Access => set(&mut self.access, id, value),
             Kind::Certificate => set(&mut self.certificates, id, value),
             Kind::Binding => set(&mut self.bindings, id, value),
-            Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Error::Damaged("catalog")),
+            Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Fatal::Damaged("catalog")),
         }
     }
 }

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Entry, QueueOptions, Registry, fold};
-use crate::{Error, Kind, ObjectId, Result, SchemaId, Timestamp, record};
+use super::{Database, Entry, Heading, QueueOptions, Registry, fold};
+use crate::{Fatal, Kind, ObjectId, Result, SchemaId, Timestamp, record};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Object {
@@ -18,6 +18,22 @@ pub struct Object {
     pub created: Timestamp,
     pub modified: Timestamp,
     pub definition: Definition,
+    /// What the [`Decoder`] says that it is part of.
+    #[serde(skip)]
+    pub(crate) parent: Option<ObjectId>,
+}
+
+/// Reads what the broker only stores. The layer above has the means.
+pub trait Decoder: Send + Sync {
+    /// Says what is wrong with a body that is not well-formed XML, or does not fit the schema collection.
+    fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String>;
+
+    fn check_json(&self, body: &[u8], schema: Option<&Document>) -> Result<(), String>;
+
+    /// Whose [parts](Database::parts_of) the object is among, as a trigger is among its table's.
+    fn parent_of(&self, _: &Object) -> Option<ObjectId> {
+        None
+    }
 }
 
 impl Object {
@@ -37,7 +53,7 @@ impl Object {
 }
 
 /// Names clash only within one namespace. The layer above numbers its own (schemas, types, logins) from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Namespace(pub u8);
 
 impl Namespace {
@@ -100,7 +116,7 @@ impl Document {
                 self.decoded.get_or_init(|| Arc::new(definition))
             }
         };
-        decoded.clone().downcast().map_err(|_| Error::Damaged(std::any::type_name::<T>()))
+        decoded.clone().downcast().map_err(|_| Fatal::Damaged(std::any::type_name::<T>()).into())
     }
 }
 
@@ -122,5 +138,10 @@ impl Entry for Object {
 
     fn lookup_name(&self) -> Cow<'_, str> {
         self.name.lookup_name().into()
+    }
+
+    fn headings(&self) -> impl Iterator<Item = Heading<'_>> {
+        let own = [Heading::Namespace(self.name.namespace), Heading::Schema(self.name.schema)];
+        own.into_iter().chain(self.as_queue().map(|_| Heading::Queues)).chain(self.parent.map(Heading::Parent))
     }
 }

@@ -78,7 +78,12 @@ impl<T: Entry> Registry<T> {
 
     /// A name that differs only in letter case, or in `https://` for the `http://` of the system names.
     pub fn similar_to(&self, name: &str) -> Option<String> {
-        self.filed_under(Heading::like(name)).next().map(|entry| entry.name().to_owned())
+        self.named_like(name).next().map(|entry| entry.name().to_owned())
+    }
+
+    /// All whose names equal this one under any collation, and perhaps a few more.
+    pub fn named_like<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
+        self.filed_under(Heading::like(name))
     }
 
     /// In the order of their ids.

@@ -40,6 +40,7 @@ impl Database {
     pub(crate) fn with_service(mut self, name: &str, contracts: &[&str], options: QueueOptions) -> Self {
         let queue = ObjectId(next_id(&self.objects));
         self.objects.add(Object {
+            parent: None,
             id: queue,
             name: ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, name),
             created: self.created,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seal::SessionKey;
 use super::{Lane, Marks};
-use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, GroupId, Handle, Result, Role, Serial};
+use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, Fatal, GroupId, Handle, Result, Role, Serial};
 use crate::{PrincipalId, ServiceId, Timestamp};
 
 /// How long a closed target stays in view.
@@ -176,9 +176,9 @@ pub(crate) enum Alarm {
 }
 
 impl Alarm {
-    pub fn from_code(code: u8) -> Result<Self> {
+    pub fn from_code(code: u8) -> Result<Self, Fatal> {
         let all = [Self::Timer, Self::Lifetime, Self::Reap, Self::Delay, Self::Idle];
-        all.get(usize::from(code)).copied().ok_or(Error::Damaged("timer"))
+        all.get(usize::from(code)).copied().ok_or(Fatal::Damaged("timer"))
     }
 }
 

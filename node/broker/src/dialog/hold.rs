@@ -94,7 +94,7 @@ pub enum HoldCause {
     ForwardingTimedOut {
         address: String,
     },
-    /// The far node's memory for large bodies is taken.
+    /// The receiving node has no memory free to join a large body's pieces, or to validate it.
     NoRoomForPieces,
     Insecure {
         service: Name,
@@ -199,7 +199,7 @@ impl fmt::Display for HoldCause {
             Self::ForwardingTimedOut { address } => {
                 write!(f, "A forwarder on the way has waited too long for the node at {address} to answer.")
             }
-            Self::NoRoomForPieces => f.write_str("The far node is busy taking in other large messages."),
+            Self::NoRoomForPieces => f.write_str("The receiving node is short of memory for large messages."),
             Self::Insecure { service, why } => write!(f, "The dialog with the service '{service}' waits: {why}."),
             Self::RouteRequested { service, database } => write!(
                 f,

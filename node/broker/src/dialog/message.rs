@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Identity;
 use crate::catalog::ValidationClass;
+use crate::fatal::Result;
 use crate::keys::Fields;
-use crate::{Error, GroupId, MessageTypeId, Result, Timestamp};
+use crate::{Fatal, GroupId, MessageTypeId, Timestamp};
 
 /// An endpoint's messages lie in lanes, each numbered from 0. A reader empties one before it looks at the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,7 +141,7 @@ impl InboxHeader {
         let mut fields = Fields(stored);
         Ok(Self {
             message_type: MessageTypeId(fields.int()?),
-            validation: *CLASSES.get(usize::from(fields.byte()?)).ok_or(Error::Damaged("message"))?,
+            validation: *CLASSES.get(usize::from(fields.byte()?)).ok_or(Fatal::Damaged("message"))?,
             sequence: fields.number()?.cast_signed(),
             order: fields.number()?,
             enqueued: Timestamp(fields.number()?),

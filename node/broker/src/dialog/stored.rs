@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_governor::Mutex;
 use duologue_store::Key;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Alarm, Endpoint, Identity, Lane, Outbound, Rank};
+use crate::fatal::Result;
 use crate::record::{self, Source};
-use crate::{DatabaseId, Handle, Result, Serial, ServiceId, keys};
+use crate::{DatabaseId, Handle, Serial, ServiceId, keys};
 
 /// Tells a node that has just started which groups have work, so that it need not read their messages. It may outlast
 /// its reason, but never the other way round.
@@ -89,23 +90,25 @@ impl IdentityCache {
 
 impl Endpoint {
     /// The records of a new endpoint.
-    pub(crate) fn records(&self, database: DatabaseId) -> [(Key, Bytes); 4] {
-        let [identity, outbound, inbound, member] = self.record_keys(database);
+    pub(crate) fn records(&self, database: DatabaseId) -> [(Key, Bytes); 5] {
+        let [identity, outbound, inbound, member, roll] = self.record_keys(database);
         [
             (identity, record::encode(&self.identity)),
             (outbound, record::encode(&self.outbound)),
             (inbound, record::encode(&self.inbound)),
             (member, record::encode(&self.identity.service)),
+            (roll, Bytes::new()),
         ]
     }
 
-    pub(crate) fn record_keys(&self, database: DatabaseId) -> [Key; 4] {
+    pub(crate) fn record_keys(&self, database: DatabaseId) -> [Key; 5] {
         let handle = self.identity.handle;
         [
             keys::identity(database, self.identity.serial),
             keys::outbound(database, handle),
             keys::inbound(database, handle),
             keys::member(database, self.outbound.group, handle),
+            keys::roll(database, self.identity.service, self.identity.serial),
         ]
     }
 

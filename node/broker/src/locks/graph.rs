@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 

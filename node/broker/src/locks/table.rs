@@ -1,13 +1,13 @@
 //! The table of key and range locks. Requests are granted in arrival order, except to a transaction that the earlier
 //! ones are waiting for anyway.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Bound;
+use std::collections::BTreeSet;
 
 use duologue_store::Key;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 
+use super::claims::Claims;
 use super::partners::Partners;
 use super::{Blockers, Deadlock, LockWait, Ticket, WaitGraph};
 use crate::TransactionId;
@@ -45,35 +45,28 @@ impl From<Key> for LockTarget {
     }
 }
 
-impl LockTarget {
-    fn overlaps(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Key(a), Self::Key(b)) => a == b,
-            (Self::Key(key), Self::Range { start, end }) | (Self::Range { start, end }, Self::Key(key)) => {
-                start <= key && key < end
-            }
-            (Self::Range { start, end }, Self::Range { start: other_start, end: other_end }) => {
-                start.max(other_start) < end.min(other_end)
-            }
-        }
-    }
-}
-
 type Holder = (TransactionId, LockMode);
+
+/// A waiter's place in the line. It rises with arrival.
+pub(crate) type Place = u64;
 
 struct Waiter {
     ticket: Ticket,
     target: LockTarget,
     mode: LockMode,
     reply: oneshot::Sender<Result<(), Deadlock>>,
+    blockers: Blockers,
 }
 
 #[derive(Default)]
 pub(crate) struct LockTable {
-    keys: BTreeMap<Key, SmallVec<[Holder; 1]>>,
-    keys_by_holder: HashMap<TransactionId, Vec<Key>>,
-    ranges: Vec<(LockTarget, Holder)>,
-    waiters: VecDeque<Waiter>,
+    holders: Claims<Holder>,
+    held: HashMap<TransactionId, Vec<LockTarget>>,
+    waiters: HashMap<Place, Waiter>,
+    wanted: Claims<Place>,
+    /// Each waiter under each of its blockers, so that a release concerns nobody else.
+    behind: BTreeSet<(TransactionId, Place)>,
+    last_place: Place,
     partners: Partners,
 }
 
@@ -84,137 +77,156 @@ impl LockTable {
     }
 
     pub fn is_free(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> bool {
-        self.blockers(transaction, target, mode).is_empty()
+        self.has(transaction, target, mode) || self.blockers(transaction, target, mode, Place::MAX).is_empty()
     }
 
     pub fn try_acquire(&mut self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> bool {
-        let is_free = self.is_free(transaction, target, mode);
+        if self.has(transaction, target, mode) {
+            return true;
+        }
+        let is_free = self.blockers(transaction, target, mode, Place::MAX).is_empty();
         if is_free {
             self.grant(transaction, target, mode);
         }
         is_free
     }
 
-    /// Joins the line. A waiter that gives up must call [`Self::review`], since others may be behind it.
+    /// Joins the line. A waiter that gives up must call [`Self::leave`], since others may be behind it.
     pub fn enqueue(
         &mut self,
         graph: &WaitGraph,
         ticket: Ticket,
         target: LockTarget,
         mode: LockMode,
-    ) -> oneshot::Receiver<Result<(), Deadlock>> {
+    ) -> (Place, oneshot::Receiver<Result<(), Deadlock>>) {
         let (reply, granted) = oneshot::channel();
-        self.consider(graph, Waiter { ticket, target, mode, reply });
-        granted
+        self.last_place += 1;
+        self.wanted.add(&target, self.last_place);
+        self.waiters.insert(self.last_place, Waiter { ticket, target, mode, reply, blockers: Blockers::new() });
+        self.consider(graph, self.last_place);
+        (self.last_place, granted)
+    }
+
+    pub fn leave(&mut self, graph: &WaitGraph, place: Place) {
+        if let Some(waiter) = self.remove_waiter(place) {
+            self.review(graph, waiter.ticket.transaction);
+        }
     }
 
     pub fn holds(&self, transaction: TransactionId, key: &Key) -> Option<LockMode> {
-        self.keys.get(key)?.iter().find(|(holder, _)| *holder == transaction).map(|(_, mode)| *mode)
+        self.holders.on_key(key).iter().rfind(|(holder, _)| *holder == transaction).map(|(_, mode)| *mode)
     }
 
     pub fn waits(&self, graph: &WaitGraph) -> Vec<LockWait> {
-        graph.report(&self.waiters.iter().map(|waiter| (waiter.ticket.transaction, waiter.mode)).collect())
+        graph.report(&self.waiters.values().map(|waiter| (waiter.ticket.transaction, waiter.mode)).collect())
     }
 
-    pub fn keys_held(&self, transaction: TransactionId) -> usize {
-        self.keys_by_holder.get(&transaction).map_or(0, Vec::len)
+    pub fn count_held(&self, transaction: TransactionId) -> usize {
+        self.held.get(&transaction).map_or(0, Vec::len)
     }
 
-    pub fn release(&mut self, graph: &WaitGraph, transaction: TransactionId, key: &Key) {
-        if let Some(keys) = self.keys_by_holder.get_mut(&transaction)
-            && let Some(index) = keys.iter().rposition(|held| held == key)
+    pub fn release(&mut self, graph: &WaitGraph, transaction: TransactionId, target: &LockTarget) {
+        if let Some(held) = self.held.get_mut(&transaction)
+            && let Some(index) = held.iter().rposition(|held| held == target)
         {
-            keys.swap_remove(index);
-            self.forget(transaction, key);
-            self.review(graph);
+            self.holders.remove(&held.remove(index), |(holder, _)| *holder == transaction);
+            self.review(graph, transaction);
         }
     }
 
-    pub fn release_all(&mut self, graph: &WaitGraph, transaction: TransactionId) {
-        for key in self.keys_by_holder.remove(&transaction).unwrap_or_default() {
-            self.forget(transaction, &key);
+    /// Releases up to `most` of the transaction's locks. False if it has more.
+    pub fn release_some(&mut self, graph: &WaitGraph, transaction: TransactionId, most: usize) -> bool {
+        let Some(held) = self.held.get_mut(&transaction) else { return true };
+        for target in held.drain(held.len().saturating_sub(most)..) {
+            self.holders.remove(&target, |(holder, _)| *holder == transaction);
         }
-        self.ranges.retain(|(_, (holder, _))| *holder != transaction);
-        self.review(graph);
+        if !held.is_empty() {
+            return false;
+        }
+        self.held.remove(&transaction);
+        self.review(graph, transaction);
+        true
     }
 
-    /// Goes through the line again, granting what can be granted.
-    pub fn review(&mut self, graph: &WaitGraph) {
-        let line = std::mem::take(&mut self.waiters);
-        // Edges to the old holders would look like cycles to the waiters that are reviewed first.
-        line.iter().for_each(|waiter| graph.unblock(waiter.ticket));
-        for waiter in line.into_iter().filter(|waiter| !waiter.reply.is_closed()) {
-            self.consider(graph, waiter);
+    /// Grants what can be granted to those that are behind the transaction.
+    fn review(&mut self, graph: &WaitGraph, transaction: TransactionId) {
+        let mut changed: SmallVec<[TransactionId; 2]> = smallvec![transaction];
+        while let Some(blocker) = changed.pop() {
+            let line: Vec<_> =
+                self.behind.range((blocker, 0)..=(blocker, Place::MAX)).map(|(_, place)| *place).collect();
+            // Edges to the old holders would look like cycles to the waiters that are reviewed first.
+            line.iter().for_each(|place| graph.unblock(self.waiters[place].ticket));
+            changed.extend(line.into_iter().filter_map(|place| self.consider(graph, place)));
         }
     }
 
-    fn consider(&mut self, graph: &WaitGraph, waiter: Waiter) {
+    /// Gives the waiter's transaction if it has left the line.
+    fn consider(&mut self, graph: &WaitGraph, place: Place) -> Option<TransactionId> {
+        let waiter = self.waiters.get(&place)?;
         let transaction = waiter.ticket.transaction;
-        let blockers = self.blockers(transaction, &waiter.target, waiter.mode);
-        if blockers.is_empty() {
-            if waiter.reply.send(Ok(())).is_ok() {
-                self.grant(transaction, &waiter.target, waiter.mode);
-            }
-        } else if let Err(deadlock) = graph.block(waiter.ticket, blockers) {
-            let _ = waiter.reply.send(Err(deadlock));
-        } else {
-            self.waiters.push_back(waiter);
+        let blockers = self.blockers(transaction, &waiter.target, waiter.mode, place);
+        let is_free = blockers.is_empty();
+        if !is_free && !waiter.reply.is_closed() && graph.block(waiter.ticket, blockers.clone()).is_ok() {
+            self.put_behind(place, blockers);
+            return None;
+        }
+        let waiter = self.remove_waiter(place)?;
+        if waiter.reply.send(if is_free { Ok(()) } else { Err(Deadlock) }).is_ok() && is_free {
+            self.grant(transaction, &waiter.target, waiter.mode);
+        }
+        Some(transaction)
+    }
+
+    fn put_behind(&mut self, place: Place, blockers: Blockers) {
+        let Some(waiter) = self.waiters.get_mut(&place) else { return };
+        waiter.blockers.iter().for_each(|blocker| _ = self.behind.remove(&(*blocker, place)));
+        self.behind.extend(blockers.iter().map(|blocker| (*blocker, place)));
+        waiter.blockers = blockers;
+    }
+
+    fn remove_waiter(&mut self, place: Place) -> Option<Waiter> {
+        self.put_behind(place, Blockers::new());
+        let waiter = self.waiters.remove(&place)?;
+        self.wanted.remove(&waiter.target, |wanting| *wanting == place);
+        Some(waiter)
+    }
+
+    fn has(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> bool {
+        match target {
+            LockTarget::Key(key) => self.holds(transaction, key) >= Some(mode),
+            range => self.holders.is_covered(range, |&(holder, held)| holder == transaction && held >= mode),
         }
     }
 
-    fn blockers(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode) -> Blockers {
+    fn blockers(&self, transaction: TransactionId, target: &LockTarget, mode: LockMode, place: Place) -> Blockers {
         let is_own = |holder| holder == transaction || self.partners.of(transaction) == Some(holder);
         let mut blockers: Blockers = self.holders_against(target, mode).filter(|holder| !is_own(*holder)).collect();
-        if blockers.is_empty() {
-            let earlier = self.waiters.iter().filter(|waiter| {
-                waiter.mode.excludes(mode)
-                    && waiter.target.overlaps(target)
-                    && !self.holders_against(&waiter.target, waiter.mode).any(is_own)
+        if blockers.is_empty() && !self.waiters.is_empty() && !self.has(transaction, target, LockMode::Shared) {
+            let earlier =
+                self.wanted.overlapping(target).filter(|other| *other < place).map(|other| &self.waiters[&other]);
+            let against = earlier.filter(|waiter| {
+                waiter.mode.excludes(mode) && !self.holders_against(&waiter.target, waiter.mode).any(is_own)
             });
-            let holds_already = matches!(target, LockTarget::Key(key) if self.holds(transaction, key).is_some());
-            if !holds_already {
-                blockers.extend(earlier.map(|waiter| waiter.ticket.transaction));
-            }
+            blockers.extend(against.map(|waiter| waiter.ticket.transaction));
         }
         blockers.sort_unstable();
         blockers.dedup();
         blockers
     }
 
-    fn holders_against(&self, target: &LockTarget, mode: LockMode) -> impl Iterator<Item = TransactionId> {
-        let span = match target {
-            LockTarget::Key(key) => (Bound::Included(key), Bound::Included(key)),
-            LockTarget::Range { start, end } => (Bound::Included(start), Bound::Excluded(end.max(start))),
-        };
-        let of_keys = self.keys.range::<Key, _>(span).flat_map(|(_, holders)| holders);
-        let of_ranges = self.ranges.iter().filter(|(range, _)| range.overlaps(target)).map(|(_, holder)| holder);
-        of_keys.chain(of_ranges).filter(move |(_, held)| held.excludes(mode)).map(|(holder, _)| *holder)
+    fn holders_against<'a>(
+        &'a self,
+        target: &'a LockTarget,
+        mode: LockMode,
+    ) -> impl Iterator<Item = TransactionId> + 'a {
+        self.holders.overlapping(target).filter(move |(_, held)| held.excludes(mode)).map(|(holder, _)| holder)
     }
 
     fn grant(&mut self, transaction: TransactionId, target: &LockTarget, mode: LockMode) {
-        let LockTarget::Key(key) = target else {
-            let lock = (target.clone(), (transaction, mode));
-            if !self.ranges.contains(&lock) {
-                self.ranges.push(lock);
-            }
-            return;
-        };
-        let holders = self.keys.entry(key.clone()).or_default();
-        if let Some((_, held)) = holders.iter_mut().find(|(holder, _)| *holder == transaction) {
-            *held = mode.max(*held);
-        } else {
-            holders.push((transaction, mode));
-            self.keys_by_holder.entry(transaction).or_default().push(key.clone());
+        if !matches!(target, LockTarget::Key(key) if self.holds(transaction, key).is_some()) {
+            self.held.entry(transaction).or_default().push(target.clone());
         }
-    }
-
-    fn forget(&mut self, transaction: TransactionId, key: &Key) {
-        if let Some(holders) = self.keys.get_mut(key) {
-            holders.retain(|(holder, _)| *holder != transaction);
-            if holders.is_empty() {
-                self.keys.remove(key);
-            }
-        }
+        self.holders.add(target, (transaction, mode));
     }
 }
 
@@ -264,11 +276,11 @@ mod tests {
         let (mut table, graph) = (LockTable::default(), WaitGraph::default());
         assert!(table.try_acquire(A, &key(1), Shared));
         let wait = graph.begin(B);
-        let mut granted = table.enqueue(&graph, wait.ticket, key(1), Exclusive);
+        let mut granted = table.enqueue(&graph, wait.ticket, key(1), Exclusive).1;
         assert!(!table.try_acquire(C, &key(1), Shared));
         assert!(table.try_acquire(A, &key(1), Exclusive));
         assert_eq!(granted.try_recv(), Err(TryRecvError::Empty));
-        table.release_all(&graph, A);
+        table.release_some(&graph, A, 9);
         assert_eq!(granted.try_recv(), Ok(Ok(())));
     }
 
@@ -277,9 +289,9 @@ mod tests {
         let (mut table, graph) = (LockTable::default(), WaitGraph::default());
         assert!(table.try_acquire(A, &key(1), Exclusive));
         let (left, staying) = (graph.begin(B), graph.begin(C));
-        drop(table.enqueue(&graph, left.ticket, key(1), Exclusive));
-        let mut granted = table.enqueue(&graph, staying.ticket, key(1), Exclusive);
-        table.release_all(&graph, A);
+        drop(table.enqueue(&graph, left.ticket, key(1), Exclusive).1);
+        let mut granted = table.enqueue(&graph, staying.ticket, key(1), Exclusive).1;
+        table.release_some(&graph, A, 9);
         assert_eq!(granted.try_recv(), Ok(Ok(())));
     }
 
@@ -288,9 +300,29 @@ mod tests {
         let (mut table, graph) = (LockTable::default(), WaitGraph::default());
         assert!(table.try_acquire(A, &key(1), Shared) && table.try_acquire(B, &key(1), Shared));
         let (first, second) = (graph.begin(A), graph.begin(B));
-        let mut survivor = table.enqueue(&graph, first.ticket, key(1), Exclusive);
-        assert_eq!(table.enqueue(&graph, second.ticket, key(1), Exclusive).try_recv(), Ok(Err(Deadlock)));
-        table.release_all(&graph, B);
+        let mut survivor = table.enqueue(&graph, first.ticket, key(1), Exclusive).1;
+        assert_eq!(table.enqueue(&graph, second.ticket, key(1), Exclusive).1.try_recv(), Ok(Err(Deadlock)));
+        table.release_some(&graph, B, 9);
         assert_eq!(survivor.try_recv(), Ok(Ok(())));
+    }
+
+    #[test]
+    fn those_behind_a_waiter_move_up_when_it_leaves_and_wait_on_when_it_is_served() {
+        for leaves in [true, false] {
+            let (mut table, graph) = (LockTable::default(), WaitGraph::default());
+            assert!(table.try_acquire(A, &range(1, 3), Shared));
+            let (writer, reader) = (graph.begin(B), graph.begin(C));
+            let (place, _served) = table.enqueue(&graph, writer.ticket, range(0, 9), Exclusive);
+            let mut granted = table.enqueue(&graph, reader.ticket, key(5), Shared).1;
+            if leaves {
+                table.leave(&graph, place);
+            } else {
+                table.release_some(&graph, A, 9);
+                assert_eq!(granted.try_recv(), Err(TryRecvError::Empty));
+                table.release_some(&graph, B, 9);
+            }
+            assert_eq!(granted.try_recv(), Ok(Ok(())));
+            assert!(table.waiters.is_empty() && table.behind.is_empty());
+        }
     }
 }

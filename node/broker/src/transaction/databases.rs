@@ -75,12 +75,12 @@ impl Transaction {
                 options.is_broker_enabled = true;
                 options.broker = BrokerGuid::random();
                 options.cleaned_below = self.node.next_serial()?;
-                self.order_sweep(id)?;
+                self.order_sweep((id, None))?;
             }
             DatabaseChange::ErrorConversations => {
                 options.is_broker_enabled = true;
                 options.failed_below = self.node.next_serial()?;
-                self.order_sweep(id)?;
+                self.order_sweep((id, None))?;
             }
             DatabaseChange::HonorPriority(honors) => options.honors_priority = honors,
             DatabaseChange::OnMismatch(outcome) => options.on_mismatch = outcome,
@@ -105,7 +105,7 @@ impl Transaction {
         self.lock(keys::whole(id), Exclusive).await?;
         let database = self.database(id)?;
         let options = DatabaseOptions { dropped: Some(self.node.now()), ..database.options.clone() };
-        self.order_sweep(id)?;
+        self.order_sweep((id, None))?;
         self.drop_prefix(keys::foreign_prefix(id));
         self.save_database(id, &DatabaseRecord { name: database.name.clone(), created: database.created, options })
     }

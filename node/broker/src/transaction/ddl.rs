@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use duologue_store::Need;
+
 use super::Transaction;
 use super::entries::refuse_if_used;
 use crate::LockMode::Shared;
@@ -9,8 +11,7 @@ use crate::catalog::{
     Contract, Criteria, Entry, Heading, MessageType, Priority, Route, RouteOptions, SentBy, Service, Validation,
 };
 use crate::dialog::check_remote_name;
-use crate::keys::{self, Space};
-use crate::{DatabaseId, Error, Kind, ObjectId, Result, Role, record};
+use crate::{DatabaseId, Error, Kind, ObjectId, Result, Role, keys, record, sweep};
 
 pub enum ContractChange<'a> {
     Add(&'a str),
@@ -77,7 +78,7 @@ impl Transaction {
         refuse_if_used(Kind::Contract, name, service)?;
         let rule = catalog.priorities.filed_under(Heading::Contract(contract.id)).next();
         refuse_if_used(Kind::Contract, name, rule)?;
-        self.order_sweep(database)?;
+        self.order_sweep((database, None))?;
         self.erase(database, &*contract)
     }
 
@@ -109,7 +110,7 @@ impl Transaction {
         }
         self.save_service(database, Service { queue: queue.unwrap_or(old.queue), ..(*old).clone() }, changes).await?;
         if changes.iter().any(|change| matches!(change, ContractChange::Drop(_))) {
-            self.order_sweep(database)?;
+            self.order_sweep((database, Some(old.id)))?;
         }
         Ok(())
     }
@@ -122,7 +123,7 @@ impl Transaction {
         timeout: Option<Duration>,
     ) -> Result<()> {
         let old = self.lock_to_change::<Service>(database, name).await?;
-        self.order_sweep(database)?;
+        self.order_sweep((database, Some(old.id)))?;
         self.save(database, &Service { idle_timeout: timeout, ..(*old).clone() })
     }
 
@@ -157,7 +158,7 @@ impl Transaction {
         let catalog = self.database(database)?;
         let rule = catalog.priorities.filed_under(Heading::Service(service.id)).next();
         refuse_if_used(Kind::Service, name, rule)?;
-        self.order_sweep(database)?;
+        self.order_sweep((database, Some(service.id)))?;
         self.erase(database, &*service)
     }
 
@@ -251,8 +252,9 @@ impl Transaction {
     }
 
     /// Records, with the change itself, that it leaves dialogs to be ended: see [`crate::sweep`].
-    pub(super) fn order_sweep(&mut self, database: DatabaseId) -> Result<()> {
+    pub(super) fn order_sweep(&mut self, scope @ (database, service): sweep::Scope) -> Result<()> {
         let order = self.node.next_serial()?;
-        self.put(keys::space(database, Space::Sweep), record::encode(&order))
+        self.work.sweeps.insert(scope);
+        self.put_for(Need::Relief, keys::sweep(database, service), record::encode(&order))
     }
 }

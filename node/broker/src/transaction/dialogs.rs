@@ -1,12 +1,15 @@
 //! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION and the timer.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
+use duologue_governor::{can_afford, pause};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::Transaction;
+use super::journal::Deed;
 use crate::LockMode::Shared;
 use crate::actors::transmission;
 use crate::catalog::{Contract, Database, MessageType, Service};
@@ -16,12 +19,17 @@ use crate::dialog::{
 };
 use crate::limits::MAX_BODY_BYTES;
 use crate::node::Pending;
-use crate::{Action, BrokerGuid, ConversationId, DatabaseId, Error, GroupId, Handle, MessageTypeId, Result, Role};
+use crate::{
+    Action, BrokerGuid, ConversationId, DatabaseId, Error, Fatal, GroupId, Handle, MessageTypeId, Result, Role,
+};
 use crate::{ServiceId, State, Timestamp, keys, record};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
 /// More than the keys and small records that any one statement writes for an endpoint.
 const ENDPOINT_BYTES: usize = 2048;
+
+/// The copies of a SEND are made without a check in between, so more than this must be affordable as a whole.
+const MOST_BYTES_UNANNOUNCED: usize = 64 << 10;
 
 pub struct NewDialog<'a> {
     pub from_service: &'a str,
@@ -54,7 +62,7 @@ impl Transaction {
             Some(Related::Group(group)) => group,
             Some(Related::Conversation(handle)) => self.lock_endpoint(database, handle).await?.group(),
         };
-        self.lock_group((database, group), 0).await?;
+        self.lock_group((database, group)).await?;
         if dialog.related.is_some() && self.group_service(database, group)?.is_some_and(|other| other != service.id) {
             return Err(Error::RelatedToOtherService(group));
         }
@@ -82,7 +90,7 @@ impl Transaction {
             catalog.binding_to(dialog.to_service).map(|binding| (SessionKey::random(), binding.user)).unzip();
         (endpoint.outbound.touched, endpoint.inbound.counted_as) = (self.node.now(), Some(State::StartedOutbound));
         endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
-        self.work.add(keys::endpoint_count(database, service.id, State::StartedOutbound), 1);
+        self.journal.note(Deed::Counted(keys::endpoint_count(database, service.id, State::StartedOutbound), 1));
         if service.idle_timeout.is_some() {
             self.hand_to_group(database, &mut endpoint);
         }
@@ -117,15 +125,16 @@ impl Transaction {
             return Err(Error::BodyTooLarge);
         }
         let mut endpoints = SmallVec::<[Endpoint; 1]>::new();
-        for (index, &handle) in handles.iter().enumerate() {
-            if handles[..index].contains(&handle) {
+        let mut seen = BTreeSet::new();
+        for &handle in handles {
+            if handles.len() > 1 && !seen.insert(handle) {
                 return Err(Error::HandleRepeated(handle));
             }
             endpoints.push(self.lock_endpoint(database, handle).await?);
         }
         let catalog = self.catalog();
         let database = catalog.database(database)?;
-        if let Some(limit) = database.options.max_held_messages {
+        if let Some(limit) = database.options.max_held_messages.filter(|_| !self.is_chore) {
             Box::pin(self.check_backlog(database, limit, handles.len() as u64)).await?;
         }
         let message_type = database.message_types.find(message_type)?;
@@ -134,9 +143,14 @@ impl Transaction {
         let retained = retains.iter().filter(|retains| **retains).count();
         self.check_disk()?;
         self.check_room(endpoints.len(), (endpoints.len() + retained) * (body.len() + ENDPOINT_BYTES))?;
+        let copies = (endpoints.len() + retained) * body.len();
+        if copies > MOST_BYTES_UNANNOUNCED && !can_afford(copies) {
+            return Err(Error::OutOfMemory);
+        }
         let mut orders = if retained > 0 { self.node.serials.take(&self.node.store, retained as u64)? } else { 0 };
 
         for (mut endpoint, retains) in endpoints.into_iter().zip(retains) {
+            pause();
             let sequence = endpoint.take_sequence();
             self.write_outgoing(database.id, &endpoint, sequence, message_type.id, body);
             if !delay.is_zero() {
@@ -170,7 +184,7 @@ impl Transaction {
         let (reply, committed) = oneshot::channel();
         self.node.transmission_queue(database.id).do_send(transmission::Request::Count(reply));
         let own = self.work.limited_sends.get(&database.id).copied().unwrap_or(0);
-        if committed.await.map_err(|_| Error::Stopped)? + own + more <= limit {
+        if committed.await.map_err(|_| Fatal::Stopped)? + own + more <= limit {
             return Ok(());
         }
         self.found_no_room = true;
@@ -212,7 +226,7 @@ impl Transaction {
 
     pub async fn move_conversation(&mut self, database: DatabaseId, handle: Handle, to: GroupId) -> Result<()> {
         self.lock_endpoint(database, handle).await?.allows(Action::Move)?;
-        self.lock_group((database, to), 0).await?;
+        self.lock_group((database, to)).await?;
         let mut endpoint = self.lock_endpoint(database, handle).await?;
         let (from, service) = (endpoint.group(), endpoint.identity.service);
         if self.group_service(database, to)?.ok_or(Error::UnknownGroup(to))? != service {
@@ -250,7 +264,7 @@ impl Transaction {
     /// `None` if the group has no endpoint.
     pub(super) fn group_service(&self, database: DatabaseId, group: GroupId) -> Result<Option<ServiceId>> {
         let first_member = self.view().prefix(&keys::members(database, group)).next().transpose()?;
-        first_member.map(|(_, service)| record::decode(&service)).transpose()
+        Ok(first_member.map(|(_, service)| record::decode(&service)).transpose()?)
     }
 
     /// For an ending that deletes unsent messages. A commit unlocks the group before its messages are delivered, and

@@ -6,11 +6,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_store::Key;
+use duologue_store::{Key, Need};
 
 use super::Transaction;
-use crate::catalog::{Database, Definition, Entry, FIRST_USER_ID, Object, ObjectName};
+use crate::catalog::{Database, Definition, Entry, FIRST_USER_ID, Heading, Object, ObjectName};
 use crate::{DatabaseId, Error, Kind, LockMode, ObjectId, Result, SchemaId, counters, keys, record};
+
+const SLIGHT_ENTRY_BYTES: usize = 16 << 10;
 
 impl Transaction {
     pub async fn create_object(
@@ -22,7 +24,7 @@ impl Transaction {
         self.lock_schema(database, name.schema).await?;
         let id = self.claim_name::<Object>(database, &name.lookup_name(), &name.name).await?;
         let now = self.node.now();
-        self.save(database, &Object { id, name, created: now, modified: now, definition })?;
+        self.save(database, &Object { id, name, created: now, modified: now, definition, parent: None })?;
         Ok(id)
     }
 
@@ -167,14 +169,17 @@ impl Transaction {
 
     pub(super) fn forget_access(&mut self, database: DatabaseId, kind: Kind, id: i32) -> Result<()> {
         let catalog = self.database(database)?;
-        let mut stale =
-            catalog.access.iter().filter(|access| access.securable.id == id && access.securable.class.kind() == kind);
+        let mut stale = catalog.access.filed_under(Heading::Securable(kind, id));
         stale.try_for_each(|access| self.write_catalog(keys::catalog(database, Kind::Access, access.id), None))
     }
 
     pub(super) fn write_catalog(&mut self, key: Key, value: Option<Bytes>) -> Result<()> {
         match value {
-            Some(value) => self.put(key.clone(), value)?,
+            Some(value) => {
+                // Switching a queue on, or giving it a reader, may be the way to drain a full disk.
+                let is_slight = value.len() <= SLIGHT_ENTRY_BYTES && self.get(&key)?.is_some();
+                self.put_for(if is_slight { Need::Relief } else { Need::Change }, key.clone(), value)?;
+            }
             None => self.delete(key.clone())?,
         }
         if let Some((_, catalog)) = self.own_catalog.get_mut() {

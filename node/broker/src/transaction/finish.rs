@@ -1,14 +1,16 @@
 //! Commit and rollback.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use duologue_governor::{can_afford, discard, hand_over, pause};
+use duologue_store::{Batch, Need};
+use uuid::Uuid;
 
-use super::{Receipts, Transaction, Work};
+use super::Transaction;
+use super::journal::Receipts;
 use crate::actors::{queue, timers, transmission};
+use crate::catalog::CatalogChanges;
 use crate::dialog::{Endpoint, OutboxHeader};
-use crate::keys::{self, Space};
 use crate::node::Pending;
-use crate::{Catalog, DatabaseId, Kind, ObjectId, Result, sweep};
+use crate::{DatabaseId, Error, GroupId, Result, Serial, ServiceId, sweep};
 
 /// Each endpoint that a transaction has sent on, with the sequence number of the first message.
 type Sends = Vec<(DatabaseId, u64, Endpoint)>;
@@ -25,15 +27,21 @@ impl Transaction {
             return Ok(());
         }
         self.node.store.room().await;
-        let (pending, settled) = Pending::awaited();
-        let swept = self.order_sweeps_for_late_dialogs()?;
+        self.late_dialogs().into_iter().try_for_each(|database| self.order_sweep((database, None)))?;
         // Read first: once an END is in the store, its group may remove the endpoint at any moment.
         let sends = self.sends()?;
         self.start_delays()?;
-        self.append(&pending)?;
+        let batch = self.batch()?;
+        self.node.store.room_for(&batch).await;
+        let (pending, settled) = Pending::awaited();
+        self.append(batch, &pending).inspect_err(|error| self.found_no_room |= matches!(error, Error::DiskFull))?;
+        hand_over(self.work.writes.bytes());
         // Before the groups are unlocked, so that the transmission queue hears of a dialog's commits in order.
         self.announce(sends, &pending);
-        swept.into_iter().for_each(|database| sweep::start(&self.node, database, pending.clone()));
+        // Again, since the commit may have waited.
+        let late = self.late_dialogs().into_iter().map(|database| (database, None));
+        self.work.sweeps.extend(late);
+        self.work.sweeps.iter().for_each(|scope| sweep::start(&self.node, *scope, pending.clone()));
         self.release(true, pending);
         settled.await;
         Ok(())
@@ -57,42 +65,44 @@ impl Transaction {
         Ok(())
     }
 
-    fn append(&mut self, pending: &Pending) -> Result<()> {
-        let mut batch = self.work.writes.to_batch();
-        self.work.additions.drain(..).for_each(|(key, amount)| batch.add(key, amount));
+    fn batch(&self) -> Result<Batch> {
+        let need = match self.work.need {
+            // TRUNCATE writes too, and gives back far more.
+            Need::Change if !self.work.dropped_prefixes.is_empty() => Need::Relief,
+            _ if self.is_chore => Need::Relief,
+            need => need.max(Need::Relief),
+        };
+        let mut batch = self.work.writes.to_batch(need);
+        self.journal.counts().for_each(|(key, amount)| batch.add(key.clone(), amount));
         self.work.dropped_prefixes.iter().for_each(|prefix| batch.drop_prefix(prefix.clone()));
+        if batch.is_large() && !can_afford(batch.memory()) { Err(Error::OutOfMemory) } else { Ok(batch) }
+    }
+
+    fn append(&self, batch: Batch, pending: &Pending) -> Result<()> {
         if self.work.catalog_keys.is_empty() {
-            return self.node.commit(batch).map(drop);
+            return self.node.commit_work(batch);
         }
-        let before = self.node.commit_ddl(batch, |catalog| self.work.applied_to(catalog))?;
-        let affected = self.work.databases_with_broker_ddl(&before, &self.node.catalog());
-        if !affected.is_empty() {
-            self.node.announce_catalog(pending);
-        }
-        for database in affected {
-            if self.work.writes.get(&keys::space(database, Space::Sweep)).is_some() {
-                sweep::start(&self.node, database, pending.clone());
-            }
-        }
+        // Out here it can pause, and is seldom out of date by the commit.
+        self.catalog();
+        let [before, after] = self.node.commit_ddl(batch, |committed| self.catalog_over(committed))?;
+        let changes = CatalogChanges::of(self.work.catalog_keys.iter().map(|key| &key[..]), &before, &after);
+        self.node.announce_catalog(&changes, pending);
         Ok(())
     }
 
-    /// NEW_BROKER and ERROR_BROKER_CONVERSATIONS wait for nobody, so their sweep misses a dialog that commits later.
-    fn order_sweeps_for_late_dialogs(&mut self) -> Result<Vec<DatabaseId>> {
-        let mut late = Vec::new();
-        for (database, serial) in std::mem::take(&mut self.holdings.first_begun) {
-            let options = &self.database(database)?.options;
-            if serial < options.cleaned_below.max(options.failed_below) {
-                self.order_sweep(database)?;
-                late.push(database);
-            }
-        }
-        Ok(late)
+    /// NEW_BROKER and ERROR_BROKER_CONVERSATIONS wait for nobody, so their sweep misses a dialog that commits later. Gives
+    /// the databases in which this transaction has begun one.
+    fn late_dialogs(&self) -> Vec<DatabaseId> {
+        let is_late = |&(&database, &serial): &(&DatabaseId, &Serial)| {
+            self.database(database).is_ok_and(|its| serial < its.options.cleaned_below.max(its.options.failed_below))
+        };
+        self.holdings.first_begun.iter().filter(is_late).map(|(database, _)| *database).collect()
     }
 
     fn sends(&self) -> Result<Sends> {
         let mut sent = Vec::with_capacity(self.holdings.first_sent.len());
         for (&(database, handle), &first) in &self.holdings.first_sent {
+            pause();
             let endpoint = self.node.identities.endpoint(self, database, handle)?;
             sent.extend(
                 endpoint.filter(|endpoint| first < endpoint.send_sequence()).map(|each| (database, first, each)),
@@ -105,6 +115,7 @@ impl Transaction {
 
     fn announce(&self, sends: Sends, pending: &Pending) {
         for (database, first, endpoint) in sends {
+            pause();
             let (entries, endpoint, pending) = (first..endpoint.send_sequence(), Box::new(endpoint), pending.clone());
             self.node.transmission_queue(database).do_send(transmission::Request::Committed {
                 endpoint,
@@ -119,9 +130,9 @@ impl Transaction {
 
     fn release(&mut self, is_committed: bool, pending: Pending) {
         // The queues first, so that one that is to stop does not offer the poison message again.
-        for Receipts { queue: key, first: (handle, sequence), messages } in std::mem::take(&mut self.work.received_from)
-        {
-            let groups = self.work.parkable.iter().filter(|(queue, ..)| *queue == key);
+        for Receipts { queue: key, first: (handle, sequence), messages } in self.journal.take_receipts() {
+            let groups = self.work.parkable.range((key, GroupId(Uuid::nil()), ServiceId(i32::MIN))..);
+            let groups = groups.take_while(|(queue, ..)| *queue == key);
             let groups = groups.map(|&(_, group, service)| (group, service)).collect();
             if is_committed {
                 self.node.queue(key).do_send(queue::Request::Committed { messages, groups });
@@ -139,6 +150,7 @@ impl Transaction {
             held.changed.sort_unstable();
             held.changed.dedup();
             held.lock.release(held.changed, &pending);
+            pause();
         }
         self.settle_listener();
         self.unlock_all_keys();
@@ -148,22 +160,7 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         self.release(false, Pending::default());
-    }
-}
-
-impl Work {
-    /// Tables and procedures are no concern of the actors.
-    fn databases_with_broker_ddl(&self, before: &Arc<Catalog>, after: &Arc<Catalog>) -> BTreeSet<DatabaseId> {
-        let changes = self.catalog_keys.iter().filter_map(|key| Catalog::parse_key(key).ok());
-        let affected = changes.filter_map(|(owner, kind, id)| {
-            let is_queue =
-                |catalog: &Catalog| catalog.database(owner).is_ok_and(|owner| owner.queue(ObjectId(id)).is_ok());
-            match kind {
-                Kind::Database => Some(DatabaseId(id)),
-                Kind::Object if !is_queue(before) && !is_queue(after) => None,
-                _ => Some(owner),
-            }
-        });
-        affected.collect()
+        let writes = std::mem::take(&mut self.work.writes);
+        discard(writes.len(), writes);
     }
 }

@@ -1,9 +1,11 @@
 //! The conversation groups that a transaction holds, and its view of their endpoints.
 
+use duologue_governor::pause;
 use duologue_store::Position;
 use tokio::sync::oneshot;
 
 use super::Transaction;
+use super::journal::Deed;
 use super::locking::within;
 use crate::actors::GroupKey;
 use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
@@ -11,7 +13,7 @@ use crate::chance::HashMap;
 use crate::dialog::{Endpoint, Outbound};
 use crate::node::Pending;
 use crate::record::{self, Source};
-use crate::{DatabaseId, Error, GroupId, Handle, Result, Serial, Timestamp, keys};
+use crate::{DatabaseId, Error, Fatal, GroupId, Handle, Result, Serial, Timestamp, keys};
 
 /// None of it is undone by a rollback to a savepoint. What it says was done is checked against the write set.
 #[derive(Default)]
@@ -34,27 +36,42 @@ pub(super) struct HeldGroup {
 }
 
 impl Holdings {
-    pub fn rewound(&mut self) {
+    pub fn rewound(&mut self, undone: impl Iterator<Item = (GroupKey, Handle)>) {
         self.last = None;
-        let changed = self.groups.iter().flat_map(|(key, held)| held.changed.iter().map(|handle| (*key, *handle)));
-        self.unreported = changed.collect();
+        self.unreported.extend(undone);
     }
 }
 
 impl Transaction {
-    /// Waits for the group's lock. Gives up to `conversations` of those with unread messages, in reading order.
-    pub(super) async fn lock_group(&mut self, key: GroupKey, conversations: usize) -> Result<Handles> {
+    pub(super) async fn lock_group(&mut self, key: GroupKey) -> Result<()> {
+        self.lock_group_for(key, None, 0).await.map(drop)
+    }
+
+    /// Waits for the group's lock, unless the conversation that it is wanted for leaves the group first. Gives up to
+    /// `conversations` of those with unread messages, in reading order.
+    pub(super) async fn lock_group_for(
+        &mut self,
+        key: GroupKey,
+        sake: Option<Handle>,
+        conversations: usize,
+    ) -> Result<Option<Handles>> {
         if conversations == 0 && self.holds_group(key) {
-            return Ok(Handles::new());
+            return Ok(Some(Handles::new()));
         }
         let grant = {
             let (wait, (reply, granted)) = (self.node.waits.begin(self.id), oneshot::channel());
             let timeout = self.lock_timeout.filter(|timeout| !timeout.is_zero());
             let waits = timeout == self.lock_timeout;
-            self.node.group(key).tell(Request::Lock(LockRequest { ticket: wait.ticket, conversations, waits, reply }));
-            within(timeout, granted).await?.map_err(|_| Error::Stopped)??
+            self.node.group(key).tell(Request::Lock(LockRequest {
+                ticket: wait.ticket,
+                conversations,
+                waits,
+                sake,
+                reply,
+            }));
+            within(timeout, granted).await?.map_err(|_| Fatal::Stopped)??
         };
-        Ok(self.keep(key.0, grant))
+        Ok(grant.map(|grant| self.keep(key.0, grant)))
     }
 
     /// Locks those of the groups that are free. It asks them all at once, since under load each answer is long in coming.
@@ -66,15 +83,15 @@ impl Transaction {
         let ticket = self.node.waits.begin(self.id).ticket;
         let ask = |group| {
             let (reply, answer) = oneshot::channel();
-            let request = LockRequest { ticket, conversations: 0, waits: false, reply };
+            let request = LockRequest { ticket, conversations: 0, waits: false, sake: None, reply };
             self.node.group((database, group)).tell(Request::Lock(request));
             answer
         };
         let answers: Vec<_> = groups.map(ask).collect();
         for answer in answers {
-            match answer.await.map_err(|_| Error::Stopped)? {
+            match answer.await.map_err(|_| Fatal::Stopped)? {
                 Err(Error::LockTimeout) => {}
-                grant => drop(self.keep(database, grant?)),
+                grant => drop(grant?.map(|grant| self.keep(database, grant))),
             }
         }
         Ok(())
@@ -118,7 +135,7 @@ impl Transaction {
             if let Some(left) = taken.replace(key) {
                 self.unlock_group(left);
             }
-            self.lock_group(key, 0).await?;
+            self.lock_group_for(key, Some(handle), 0).await?;
         }
     }
 
@@ -141,6 +158,7 @@ impl Transaction {
     /// Notes a change that bears on what a held group has to offer.
     pub(super) fn note_change(&mut self, database: DatabaseId, group: GroupId, handle: Handle) {
         let key = (database, group);
+        self.journal.note(Deed::Changed(key, handle));
         if let Some(held) = self.holdings.groups.get_mut(&key).filter(|held| held.changed.last() != Some(&handle)) {
             held.changed.push(handle);
         }
@@ -161,6 +179,7 @@ impl Transaction {
         }
         let (pending, reported) = Pending::awaited();
         for (key, handle) in std::mem::take(&mut self.holdings.unreported) {
+            pause();
             let written = self.work.writes.get(&keys::outbound(key.0, handle)).flatten();
             let outbound = written.map(|bytes| record::decode(bytes)).transpose()?;
             if let Some(held) = self.holdings.groups.get(&key) {

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use duologue_governor::pause;
 use duologue_store::Key;
 use tokio::sync::oneshot;
 
 use super::Transaction;
-use crate::locks::Deadlock;
+use crate::locks::{Deadlock, Place};
 use crate::node::Node;
-use crate::{Error, LockMode, LockTarget, Result};
+use crate::{Error, Fatal, LockMode, LockTarget, Result};
+
+const LOCKS_PER_PAUSE: usize = 128;
 
 impl Transaction {
     /// How long to wait for any lock, a group's too. `None` is for ever.
@@ -26,8 +29,8 @@ impl Transaction {
             return Err(Error::LockTimeout);
         }
         let wait = self.node.waits.begin(self.id);
-        let granted = self.node.locks.lock().enqueue(&self.node.waits, wait.ticket, target, mode);
-        let mut place = PlaceInLine { node: &self.node, granted: Some(granted) };
+        let (place, granted) = self.node.locks.lock().enqueue(&self.node.waits, wait.ticket, target, mode);
+        let mut place = PlaceInLine { node: &self.node, place, granted: Some(granted) };
         within(self.lock_timeout, place.reached()).await?
     }
 
@@ -46,19 +49,30 @@ impl Transaction {
         self.node.locks.lock().holds(self.id, key)
     }
 
-    /// How many single keys it has locked.
+    /// How many keys and ranges it has locked.
     pub fn locks_held(&self) -> usize {
-        self.node.locks.lock().keys_held(self.id)
+        self.node.locks.lock().count_held(self.id)
     }
 
     /// Gives up a lock early, for a key that the transaction has turned out not to need.
     pub fn unlock(&mut self, key: &Key) {
-        self.node.locks.lock().release(&self.node.waits, self.id, key);
+        self.node.locks.lock().release(&self.node.waits, self.id, &key.clone().into());
+    }
+
+    /// Waits until the lock could be taken, and does not keep it.
+    pub async fn outwait(&mut self, target: LockTarget, mode: LockMode) -> Result<()> {
+        if !self.could_lock(&target, mode) {
+            self.lock(target.clone(), mode).await?;
+            self.node.locks.lock().release(&self.node.waits, self.id, &target);
+        }
+        Ok(())
     }
 
     pub(super) fn unlock_all_keys(&mut self) {
         if std::mem::take(&mut self.has_key_locks) {
-            self.node.locks.lock().release_all(&self.node.waits, self.id);
+            while !self.node.locks.lock().release_some(&self.node.waits, self.id, LOCKS_PER_PAUSE) {
+                pause();
+            }
         }
     }
 }
@@ -102,21 +116,22 @@ pub(super) async fn within<T>(lock_timeout: Option<Duration>, wait: impl Future<
 /// Lets those behind it move up if it is dropped before its turn.
 struct PlaceInLine<'a> {
     node: &'a Node,
+    place: Place,
     granted: Option<oneshot::Receiver<Result<(), Deadlock>>>,
 }
 
 impl PlaceInLine<'_> {
     async fn reached(&mut self) -> Result<()> {
-        let answer = self.granted.as_mut().ok_or(Error::Stopped)?.await;
+        let answer = self.granted.as_mut().ok_or(Fatal::Stopped)?.await;
         self.granted = None;
-        answer.map_err(|_| Error::Stopped)?.map_err(|Deadlock| Error::Deadlock)
+        answer.map_err(|_| Fatal::Stopped)?.map_err(|Deadlock| Error::Deadlock)
     }
 }
 
 impl Drop for PlaceInLine<'_> {
     fn drop(&mut self) {
         if self.granted.take().is_some() {
-            self.node.locks.lock().review(&self.node.waits);
+            self.node.locks.lock().leave(&self.node.waits, self.place);
         }
     }
 }

@@ -10,6 +10,7 @@ mod endpoint;
 mod entries;
 mod finish;
 mod groups;
+mod journal;
 mod locking;
 mod notifications;
 mod receive;
@@ -20,15 +21,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use duologue_store::{Key, MAX_KEY_BYTES};
+use duologue_governor::{Mutex, discard, pause};
+use duologue_store::{Key, MAX_KEY_BYTES, Need};
 use imbl::{OrdMap, OrdSet};
-use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 pub use databases::DatabaseChange;
 pub use ddl::{ContractChange, PriorityChange};
 pub use dialogs::{NewDialog, Related};
 use groups::Holdings;
+use journal::Journal;
 pub use locking::LastingLocks;
 pub use receive::{Filter, Patience, Peeked};
 pub use security::SecurityEntry;
@@ -39,22 +40,24 @@ use crate::actors::QueueKey;
 use crate::limits::MAX_TRANSACTION_BYTES;
 use crate::node::Node;
 use crate::record::Source;
-use crate::{Catalog, DatabaseId, Error, GroupId, Handle, Inspector, Result, ServiceId, TransactionId};
+use crate::{Catalog, DatabaseId, Error, Fatal, GroupId, Inspector, Result, ServiceId, TransactionId, sweep};
 
 /// Dropping it rolls it back.
 pub struct Transaction {
     node: Arc<Node>,
     id: TransactionId,
     work: Work,
+    journal: Journal,
     holdings: Holdings,
+    /// It is the broker's own, and no limit on new messages applies to it.
+    is_chore: bool,
     has_key_locks: bool,
     has_moved_listener: bool,
     lock_timeout: Option<Duration>,
     /// A full disk or transmission queue refused it something, so its rollback says nothing about the messages that it received.
     found_no_room: bool,
     last_error: Option<Arc<str>>,
-    /// The committed catalog's version, and that catalog under this transaction's DDL.
-    own_catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
+    own_catalog: Mutex<OwnCatalog>,
 }
 
 /// Everything that a rollback to a savepoint undoes.
@@ -63,37 +66,39 @@ struct Work {
     writes: WriteSet,
     catalog_keys: OrdSet<Key>,
     dropped_prefixes: OrdSet<Key>,
-    received_from: SmallVec<[Receipts; 1]>,
+    need: Need,
+    sweeps: OrdSet<sweep::Scope>,
+    has_received: bool,
     /// The groups received from, of queues that park.
     parkable: OrdSet<(QueueKey, GroupId, ServiceId)>,
     resumed: OrdSet<(QueueKey, GroupId)>,
-    /// By how much the counts at these keys change.
-    additions: SmallVec<[(Key, i64); 1]>,
     /// The entries of the transmission queue whose delay starts with the commit.
     delays: OrdMap<Key, Duration>,
     /// The messages sent from each database that has MAX_HELD_MESSAGES.
     limited_sends: OrdMap<DatabaseId, u64>,
 }
 
-/// What has been received from one queue.
-#[derive(Clone, Copy)]
-struct Receipts {
-    queue: QueueKey,
-    /// The handle and the sequence number of the first message.
-    first: (Handle, i64),
-    messages: u64,
-}
-
 /// A transaction's work at some moment. Taking one costs no copying.
 #[derive(Clone)]
-pub struct Savepoint(Work);
+pub struct Savepoint {
+    work: Work,
+    deeds: usize,
+    own_catalog: OwnCatalog,
+}
+
+/// The committed catalog's version, and that catalog under a transaction's DDL.
+type OwnCatalog = Option<(u64, Arc<Catalog>)>;
 
 impl Transaction {
     pub(crate) fn new(node: Arc<Node>) -> Self {
+        let (id, mut work) = (node.next_transaction_id(), Work::default());
+        work.writes.identify(id);
         Self {
-            id: node.next_transaction_id(),
+            id,
             node,
-            work: Work::default(),
+            work,
+            journal: Journal::default(),
+            is_chore: false,
             holdings: Holdings::default(),
             has_key_locks: false,
             has_moved_listener: false,
@@ -102,6 +107,12 @@ impl Transaction {
             last_error: None,
             own_catalog: Mutex::new(None),
         }
+    }
+
+    pub(crate) fn for_chore(node: Arc<Node>) -> Self {
+        let mut transaction = Self::new(node);
+        transaction.is_chore = true;
+        transaction
     }
 
     pub fn id(&self) -> TransactionId {
@@ -114,15 +125,20 @@ impl Transaction {
         if self.work.catalog_keys.is_empty() {
             return committed;
         }
-        let mut own = self.own_catalog.lock();
-        match &*own {
-            Some((base, catalog)) if *base == committed.version() => catalog.clone(),
-            _ => own.insert((committed.version(), Arc::new(self.work.applied_to(&committed)))).1.clone(),
+        self.catalog_over(&committed)
+    }
+
+    fn catalog_over(&self, committed: &Catalog) -> Arc<Catalog> {
+        if let Some((_, catalog)) = self.own_catalog.lock().as_ref().filter(|(base, _)| *base == committed.version()) {
+            return catalog.clone();
         }
+        let catalog = Arc::new(self.work.applied_to(committed));
+        *self.own_catalog.lock() = Some((committed.version(), catalog.clone()));
+        catalog
     }
 
     /// The latest committed value, under this transaction's own writes. Call it again once the key is locked.
-    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Fatal> {
         match self.work.writes.get(key) {
             Some(written) => Ok(written.cloned()),
             None => Ok(self.node.store.get(key)?),
@@ -157,7 +173,12 @@ impl Transaction {
     }
 
     pub fn put(&mut self, key: Key, value: Bytes) -> Result<()> {
+        self.put_for(Need::Change, key, value)
+    }
+
+    fn put_for(&mut self, need: Need, key: Key, value: Bytes) -> Result<()> {
         self.check_entry(&key, value.len())?;
+        self.work.need = self.work.need.max(need);
         self.work.writes.put(key, value);
         Ok(())
     }
@@ -175,20 +196,22 @@ impl Transaction {
 
     /// Shown if the transaction's rollback stops a queue or parks a group.
     pub fn note_error(&mut self, describe: impl FnOnce() -> String) {
-        if !self.work.received_from.is_empty() {
+        if self.work.has_received {
             self.last_error = Some(describe().into());
         }
     }
 
     pub fn savepoint(&self) -> Savepoint {
-        Savepoint(self.work.clone())
+        Savepoint { work: self.work.clone(), deeds: self.journal.place(), own_catalog: self.own_catalog.lock().clone() }
     }
 
     /// Undoes the work since the savepoint. Locks are kept.
     pub fn rollback_to(&mut self, savepoint: &Savepoint) {
-        self.work = savepoint.0.clone();
-        *self.own_catalog.get_mut() = None;
-        self.holdings.rewound();
+        let undone = std::mem::replace(&mut self.work, savepoint.work.clone());
+        discard(undone.writes.len().saturating_sub(self.work.writes.len()), undone);
+        self.work.writes.identify(self.node.next_transaction_id());
+        self.own_catalog.get_mut().clone_from(&savepoint.own_catalog);
+        self.holdings.rewound(self.journal.undo_from(savepoint.deeds));
     }
 
     fn check_entry(&self, key: &Key, value_bytes: usize) -> Result<()> {
@@ -204,32 +227,30 @@ impl Transaction {
         if total > MAX_TRANSACTION_BYTES { Err(Error::TransactionTooLarge) } else { Ok(()) }
     }
 
+    /// For new data. This spares work that could not be committed, and the commit has the last word.
     fn check_disk(&mut self) -> Result<()> {
-        if self.node.store.is_nearly_full() {
+        if self.node.store.is_nearly_full() && !self.is_chore {
             self.found_no_room = true;
             return Err(Error::DiskFull);
         }
+        self.work.need = Need::NewData;
         Ok(())
     }
 }
 
 impl Source for Transaction {
-    fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>> {
+    fn fetch(&self, key: &[u8]) -> Result<Option<Bytes>, Fatal> {
         self.get(key)
     }
 }
 
 impl Work {
-    fn add(&mut self, key: Key, amount: i64) {
-        match self.additions.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, sum)) => *sum += amount,
-            None => self.additions.push((key, amount)),
-        }
-    }
-
     fn applied_to(&self, catalog: &Catalog) -> Catalog {
         let mut catalog = catalog.clone();
-        self.catalog_keys.iter().for_each(|key| self.apply(key, &mut catalog));
+        for key in &self.catalog_keys {
+            self.apply(key, &mut catalog);
+            pause();
+        }
         catalog
     }
 

@@ -10,7 +10,8 @@ use crate::catalog::{
 use crate::dialog::{Endpoint, check_remote_name, xml};
 use crate::keys::{self, Fields};
 use crate::{
-    Action, ContractId, DatabaseId, Error, GroupId, Handle, Kind, MessageTypeId, ObjectId, Result, ServiceId, Timestamp,
+    Action, ContractId, DatabaseId, Error, Fatal, GroupId, Handle, Kind, MessageTypeId, ObjectId, Result, ServiceId,
+    Timestamp,
 };
 
 impl Transaction {
@@ -91,7 +92,7 @@ impl Transaction {
                 },
             };
             let message_type =
-                catalog.message_types.get(MessageTypeId::EVENT_NOTIFICATION).ok_or(Error::Damaged("catalog"))?;
+                catalog.message_types.get(MessageTypeId::EVENT_NOTIFICATION).ok_or(Fatal::Damaged("catalog"))?;
             let body = event_body(event, self.node.now(), &catalog, object, notification);
             self.send(database, &[handle], &message_type.name, &body).await?;
         }
@@ -100,7 +101,7 @@ impl Transaction {
 
     /// Locks the notification's group, and ends the dialogs in it that the far side has ended or failed.
     async fn open_dialog_of(&mut self, database: DatabaseId, notification: &Notification) -> Result<Option<Handle>> {
-        self.lock_group((database, notification.group), 0).await?;
+        self.lock_group((database, notification.group)).await?;
         let mut open = None;
         for member in self.view().prefix(&keys::members(database, notification.group)) {
             let (key, _) = member?;
@@ -120,7 +121,7 @@ impl Transaction {
         let service = database.services.get(ServiceId::EVENT_NOTIFICATIONS);
         let (service, contract) = service
             .zip(database.contracts.get(ContractId::POST_EVENT_NOTIFICATION))
-            .ok_or(Error::Damaged("catalog"))?;
+            .ok_or(Fatal::Damaged("catalog"))?;
         let dialog = NewDialog {
             from_service: &service.name,
             to_service: &notification.service,

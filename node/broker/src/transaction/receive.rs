@@ -7,19 +7,25 @@ use std::time::Duration;
 
 use actix::Addr;
 use bytes::Bytes;
+use duologue_governor::{can_afford, overdraw, pause};
+use duologue_store::StoreError;
 use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::{Receipts, Transaction};
+use super::Transaction;
+use super::journal::{Deed, Receipts};
 use crate::actors::QueueKey;
 use crate::actors::group::Handles;
 use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
 use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
 use crate::limits::MAX_RECEIVE_BYTES;
-use crate::{DatabaseId, Error, GroupId, Handle, ObjectId, Result, ServiceId, TransactionId, keys};
+use crate::{DatabaseId, Error, Fatal, GroupId, Handle, ObjectId, Result, ServiceId, TransactionId, keys};
 
-const MESSAGES_PER_YIELD: usize = 1024;
+/// A message is converted, put into a result or a table and packed for its client, each of which may copy it.
+const COPIES: usize = 4;
+/// What receiving and committing it takes besides.
+const BYTES_PER_MESSAGE: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Filter {
@@ -65,7 +71,7 @@ impl Transaction {
         {
             // The queue may have been altered during the wait.
             peeked.retained = self.check_queue(queue)?.then(Vec::new);
-            self.read(&mut peeked, &conversations, top).await?;
+            self.read(&mut peeked, &conversations, top)?;
         }
         Ok(peeked)
     }
@@ -83,7 +89,8 @@ impl Transaction {
         let mut kept = retained.into_iter().flatten().zip(&messages);
         for (mut endpoint, count) in sources {
             for _ in 0..count {
-                let (lane, number) = endpoint.next_unread().ok_or(Error::Damaged("queue"))?;
+                pause();
+                let (lane, number) = endpoint.next_unread().ok_or(Fatal::Damaged("queue"))?;
                 endpoint.outbound.read[lane] += 1;
                 self.work.writes.delete(endpoint.inbox_key(database, lane, number));
                 if let Some((record, message)) = kept.next() {
@@ -93,7 +100,7 @@ impl Transaction {
                         .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
                 }
             }
-            self.work.add(keys::ready_count(database, endpoint.identity.service), -(count as i64));
+            self.journal.note(Deed::Counted(keys::ready_count(database, endpoint.identity.service), -(count as i64)));
             if parks {
                 self.work.parkable.insert((queue, endpoint.group(), endpoint.identity.service));
             }
@@ -101,16 +108,14 @@ impl Transaction {
             self.note_change(database, endpoint.group(), endpoint.identity.handle);
         }
         let (first, messages) = ((messages[0].endpoint.handle, messages[0].sequence), messages.len() as u64);
-        match self.work.received_from.iter_mut().find(|known| known.queue == queue) {
-            Some(known) => known.messages += messages,
-            None => self.work.received_from.push(Receipts { queue, first, messages }),
-        }
+        self.journal.note(Deed::Received(Receipts { queue, first, messages }));
+        self.work.has_received = true;
         Ok(())
     }
 
     /// Lets any reader have the group again, and clears its count of rollbacks.
     pub async fn resume_group(&mut self, database: DatabaseId, group: GroupId) -> Result<()> {
-        self.lock_group((database, group), 0).await?;
+        self.lock_group((database, group)).await?;
         let (service, queue) = self.queue_of_group(database, group)?;
         self.delete(keys::parked(database, service, group))?;
         self.work.resumed.insert(((database, queue), group));
@@ -198,7 +203,7 @@ impl Transaction {
             in_line.queue.do_send(Request::Take { reader, catalog_version });
             let Some(answer) = until(deadline, answer).await else { return Ok(None) };
             in_line.transaction = None;
-            match answer.map_err(|_| Error::Stopped)? {
+            match answer.map_err(|_| Fatal::Stopped)? {
                 Answer::Granted(grant) => {
                     let (group, listed) = (grant.id, self.keep(queue.0, grant));
                     return Ok(Some((group, wanted.conversation().map_or(listed, |handle| smallvec![handle]))));
@@ -223,7 +228,10 @@ impl Transaction {
     ) -> Result<Named> {
         let was_held = self.holds_group((database, group));
         // Asking for at least one tells the group that it is being read.
-        let listed = self.lock_group((database, group), if conversation.is_some() { 1 } else { limit }).await?;
+        let limit = if conversation.is_some() { 1 } else { limit };
+        let Some(listed) = self.lock_group_for((database, group), conversation, limit).await? else {
+            return Ok(Named::Moved);
+        };
         let conversations = conversation.map_or(listed, |handle| smallvec![handle]);
         let first = conversations.first().map(|handle| self.endpoint(database, *handle)).transpose()?.flatten();
         let catalog = self.database(database)?;
@@ -242,8 +250,9 @@ impl Transaction {
         Ok(named)
     }
 
-    async fn read(&mut self, peeked: &mut Peeked, conversations: &[Handle], top: usize) -> Result<()> {
-        let (database, mut bytes) = (peeked.queue.0, 0);
+    /// It stops short when memory does, but gives at least one message: draining is what makes room.
+    fn read(&mut self, peeked: &mut Peeked, conversations: &[Handle], top: usize) -> Result<()> {
+        let (database, mut bytes, mut is_full) = (peeked.queue.0, 0, false);
         for &handle in conversations {
             let Some(endpoint) = self.endpoint(database, handle)?.filter(|endpoint| !endpoint.is_ended()) else {
                 continue;
@@ -251,12 +260,19 @@ impl Transaction {
             let before = peeked.messages.len();
             for lane in Lane::READABLE {
                 for number in endpoint.unread(lane) {
-                    if peeked.messages.len() == top || bytes >= MAX_RECEIVE_BYTES {
+                    if is_full {
                         break;
                     }
                     let record =
-                        self.get(&endpoint.inbox_key(database, lane, number))?.ok_or(Error::Damaged("queue"))?;
+                        self.get(&endpoint.inbox_key(database, lane, number))?.ok_or(Fatal::Damaged("queue"))?;
                     bytes += record.len() + size_of::<QueuedMessage>();
+                    let memory = COPIES * bytes + BYTES_PER_MESSAGE * peeked.messages.len();
+                    if peeked.messages.is_empty() {
+                        overdraw(memory).map_err(StoreError::from)?;
+                    } else if !can_afford(memory) {
+                        is_full = true;
+                        break;
+                    }
                     peeked.messages.push(QueuedMessage::read(
                         MessageStatus::Ready,
                         &endpoint.identity,
@@ -266,9 +282,8 @@ impl Transaction {
                     if let Some(retained) = &mut peeked.retained {
                         retained.push(record);
                     }
-                    if peeked.messages.len().is_multiple_of(MESSAGES_PER_YIELD) {
-                        tokio::task::yield_now().await;
-                    }
+                    is_full = peeked.messages.len() == top || bytes >= MAX_RECEIVE_BYTES;
+                    pause();
                 }
             }
             if peeked.messages.len() == before {

@@ -5,33 +5,31 @@ use std::iter::Peekable;
 use std::ops::Bound;
 
 use bytes::Bytes;
-use duologue_store::{Batch, Direction, Key, MapKey, Snapshot, Sought, prefix_end};
-use imbl::OrdMap;
+use duologue_governor::pause;
+use duologue_store::{Batch, Direction, Key, MapKey, MaskId, Need, Snapshot, Sought, prefix_end};
+use imbl::{OrdMap, OrdSet};
 
-use crate::Result;
+use crate::TransactionId;
+use crate::fatal::Result;
 use crate::record::Source;
 
+const ENTRIES_PER_PAUSE: usize = 256;
+
 #[derive(Clone)]
-enum Write {
+struct Write {
+    value: Bytes,
     /// The store does not have the key.
-    Insert(Bytes),
-    Put(Bytes),
-    Delete,
+    is_new: bool,
 }
 
-impl Write {
-    fn value(&self) -> Option<&Bytes> {
-        match self {
-            Self::Insert(value) | Self::Put(value) => Some(value),
-            Self::Delete => None,
-        }
-    }
-}
-
-/// A persistent map, so a savepoint or a statement's view of it is a cheap copy.
+/// Persistent maps, so a savepoint or a statement's view of it is a cheap copy.
 #[derive(Clone, Default)]
 pub(super) struct WriteSet {
     writes: OrdMap<MapKey, Write>,
+    /// Apart from the writes, so that a scan of those steps over nothing.
+    deleted: OrdSet<MapKey>,
+    /// Lets the store remember which stretches of its keys are deleted here.
+    mask: MaskId,
     bytes: usize,
 }
 
@@ -40,59 +38,76 @@ impl WriteSet {
     pub const ENTRY_BYTES: usize = 96;
 
     pub fn is_empty(&self) -> bool {
-        self.writes.is_empty()
+        self.writes.is_empty() && self.deleted.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.writes.len() + self.deleted.len()
     }
 
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    /// It must have an id that nothing else has had, at first and after each return to an earlier state.
+    pub fn identify(&mut self, id: TransactionId) {
+        self.mask.id = id.0;
+    }
+
     /// `Some(None)` if the transaction has deleted the key.
     pub fn get(&self, key: &[u8]) -> Option<Option<&Bytes>> {
-        self.writes.get(&Sought(key)).map(Write::value)
-    }
-
-    pub fn insert(&mut self, key: Key, value: Bytes) {
-        self.set(key, Write::Insert(value));
-    }
-
-    pub fn put(&mut self, key: Key, value: Bytes) {
-        self.set(key, Write::Put(value));
-    }
-
-    pub fn delete(&mut self, key: Key) {
-        self.set(key, Write::Delete);
-    }
-
-    fn set(&mut self, key: Key, write: Write) {
-        let fixed_bytes = Self::ENTRY_BYTES + key.len();
-        let size = |write: &Write| fixed_bytes + write.value().map_or(0, Bytes::len);
-        self.bytes += size(&write);
-        let Some(old) = self.writes.get_mut(&Sought(&key)) else {
-            self.writes.insert(MapKey(key), write);
-            return;
-        };
-        self.bytes -= size(old);
-        // Whether the store has the key was settled by the first write to it.
-        match (matches!(old, Write::Insert(_)), write) {
-            (true, Write::Insert(value) | Write::Put(value)) => *old = Write::Insert(value),
-            (false, Write::Insert(value) | Write::Put(value)) => *old = Write::Put(value),
-            (false, Write::Delete) => *old = Write::Delete,
-            (true, Write::Delete) => {
-                self.writes.remove(&Sought(&key));
-                self.bytes -= fixed_bytes;
-            }
+        match self.writes.get(&Sought(key)) {
+            Some(write) => Some(Some(&write.value)),
+            None => self.deleted.contains(&Sought(key)).then_some(None),
         }
     }
 
-    pub fn to_batch(&self) -> Batch {
-        let mut batch = Batch::new();
-        for (key, write) in &self.writes {
+    pub fn insert(&mut self, key: Key, value: Bytes) {
+        self.set(key, Write { value, is_new: true });
+    }
+
+    pub fn put(&mut self, key: Key, value: Bytes) {
+        self.set(key, Write { value, is_new: false });
+    }
+
+    /// Whether the store has the key is settled by the first write to it.
+    fn set(&mut self, key: Key, mut write: Write) {
+        self.bytes += write.value.len();
+        if let Some(old) = self.writes.get_mut(&Sought(&key)) {
+            self.bytes -= std::mem::replace(&mut old.value, write.value).len();
+            return;
+        }
+        if self.deleted.remove(&Sought(&key)).is_some() {
+            write.is_new = false;
+        } else {
+            self.bytes += Self::ENTRY_BYTES + key.len();
+        }
+        self.writes.insert(MapKey(key), write);
+    }
+
+    pub fn delete(&mut self, key: Key) {
+        let (old, fixed_bytes) = (self.writes.remove(&Sought(&key)), Self::ENTRY_BYTES + key.len());
+        self.bytes -= old.as_ref().map_or(0, |old| fixed_bytes + old.value.len());
+        if old.is_none_or(|old| !old.is_new) && self.deleted.insert(MapKey(key)).is_none() {
+            self.bytes += fixed_bytes;
+            self.mask.generation += 1;
+        }
+    }
+
+    pub fn to_batch(&self, need: Need) -> Batch {
+        let mut batch = Batch::needed_for(need);
+        let deleted = self.deleted.iter().map(|key| (key, None));
+        for (count, (key, write)) in
+            deleted.chain(self.writes.iter().map(|(key, write)| (key, Some(write)))).enumerate()
+        {
             let key = Key::from_slice(key);
             match write {
-                Write::Insert(value) => batch.insert(key, value.clone()),
-                Write::Put(value) => batch.put(key, value.clone()),
-                Write::Delete => batch.delete(key),
+                Some(Write { value, is_new: true }) => batch.insert(key, value.clone()),
+                Some(Write { value, is_new: false }) => batch.put(key, value.clone()),
+                None => batch.delete(key),
+            }
+            if count % ENTRIES_PER_PAUSE == ENTRIES_PER_PAUSE - 1 {
+                pause();
             }
         }
         batch
@@ -107,6 +122,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
         match self.own.get(key) {
             Some(written) => Ok(written.cloned()),
@@ -121,7 +140,12 @@ impl View {
             upper: upper.map(Key::from),
             direction,
         };
-        Scan { committed: self.snapshot.range(lower, upper, direction).peekable(), next_own: own.next(), own }
+        let mut committed = self.snapshot.range(lower, upper, direction);
+        if !self.own.deleted.is_empty() {
+            let deleted = self.own.deleted.clone();
+            committed = committed.masked(self.own.mask, move |key| deleted.contains(&Sought(key)));
+        }
+        Scan { committed: committed.peekable(), next_own: own.next(), own }
     }
 
     pub fn prefix(&self, prefix: &[u8]) -> Scan {
@@ -144,31 +168,27 @@ impl Source for View {
 pub struct Scan {
     committed: Peekable<duologue_store::Scan>,
     own: OwnScan,
-    next_own: Option<(Key, Option<Bytes>)>,
+    next_own: Option<(Key, Bytes)>,
 }
 
 impl Iterator for Scan {
     type Item = Result<(Key, Bytes)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let own_against_committed = match (&self.next_own, self.committed.peek()) {
-                (None, _) | (_, Some(Err(_))) => Ordering::Greater,
-                (Some(_), None) => Ordering::Less,
-                (Some((own, _)), Some(Ok((committed, _)))) => match self.own.direction {
-                    Direction::Forward => own.cmp(committed),
-                    Direction::Backward => committed.cmp(own),
-                },
-            };
-            match own_against_committed {
-                Ordering::Greater => return Some(self.committed.next()?.map_err(Into::into)),
-                Ordering::Equal => drop(self.committed.next()),
-                Ordering::Less => {}
-            }
-            if let Some((key, Some(value))) = std::mem::replace(&mut self.next_own, self.own.next()) {
-                return Some(Ok((key, value)));
-            }
+        let own_against_committed = match (&self.next_own, self.committed.peek()) {
+            (None, _) | (_, Some(Err(_))) => Ordering::Greater,
+            (Some(_), None) => Ordering::Less,
+            (Some((own, _)), Some(Ok((committed, _)))) => match self.own.direction {
+                Direction::Forward => own.cmp(committed),
+                Direction::Backward => committed.cmp(own),
+            },
+        };
+        match own_against_committed {
+            Ordering::Greater => return Some(self.committed.next()?.map_err(Into::into)),
+            Ordering::Equal => drop(self.committed.next()),
+            Ordering::Less => {}
         }
+        std::mem::replace(&mut self.next_own, self.own.next()).map(Ok)
     }
 }
 
@@ -181,7 +201,7 @@ struct OwnScan {
 }
 
 impl OwnScan {
-    fn next(&mut self) -> Option<(Key, Option<Bytes>)> {
+    fn next(&mut self) -> Option<(Key, Bytes)> {
         let [lower, upper] = [&self.lower, &self.upper].map(|bound| bound.as_ref().map(|key| Sought(key)));
         let mut rest = self.writes.range((lower, upper));
         let (entry, passed) = match self.direction {
@@ -190,7 +210,7 @@ impl OwnScan {
         };
         let (key, write) = entry?;
         *passed = Bound::Excluded(Key::from_slice(key));
-        Some((Key::from_slice(key), write.value().cloned()))
+        Some((Key::from_slice(key), write.value.clone()))
     }
 }
 
@@ -212,6 +232,7 @@ mod tests {
         let any_key = |random: &mut StdRng| Key::from(&[random.random_range(0..24)][..]);
         for round in 0..200u8 {
             let mut own = WriteSet::default();
+            own.identify(TransactionId(round.into()));
             for _ in 0..random.random_range(0..20) {
                 let (key, value) = (any_key(&mut random), Bytes::from(vec![round]));
                 if random.random() {
@@ -232,7 +253,7 @@ mod tests {
                 assert_eq!(view.range(span.0, span.1, direction).map(Result::unwrap).collect::<Vec<_>>(), expected);
                 expected.reverse();
             }
-            store.commit(view.own.to_batch()).unwrap();
+            store.commit(view.own.to_batch(Need::Upkeep)).unwrap();
         }
     }
 }

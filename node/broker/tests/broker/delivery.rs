@@ -79,7 +79,7 @@ async fn exchange(seed: u64) {
         assert_eq!([Role::Initiator, Role::Target].map(|role| traffic.received[&(role, conversation)]), [sent; 2]);
     }
     for node in &nodes {
-        assert_eq!(node.begin().inspect(DB).outgoing(None).await.unwrap().count(), 0);
+        assert_eq!(node.begin().inspect(DB).outgoing(None).unwrap().count(), 0);
     }
 }
 
@@ -146,11 +146,10 @@ fn a_held_message_names_its_cause_and_flows_once_that_is_mended() {
         node.sync();
         node.crash().await;
         sleep(MINUTE).await;
-        let held = node.begin().inspect(DB).outgoing(None).await.unwrap();
-        assert_eq!(
-            held.filter(|row| row.as_ref().unwrap().status.as_ref().unwrap().to_string().contains("'late'")).count(),
-            3
-        );
+        let inspector = node.begin().inspect(DB);
+        let held = inspector.clone().outgoing(None).unwrap().map(|row| row.unwrap().endpoint.identity.serial).collect();
+        let statuses = inspector.transmission_statuses(held).await.unwrap();
+        assert_eq!(statuses.iter().filter(|status| status.as_ref().unwrap().to_string().contains("'late'")).count(), 3);
         let mut mending = node.begin();
         mending.create_service(DB, "late", node.queue("server"), &["DEFAULT"]).await.unwrap();
         mending.commit().await.unwrap();
@@ -175,7 +174,7 @@ fn a_restart_takes_the_entries_before_a_gap_as_delivered() {
         node.sync();
         node.crash().await;
         sleep(MINUTE).await;
-        let left = node.begin().inspect(DB).outgoing(None).await.unwrap();
+        let left = node.begin().inspect(DB).outgoing(None).unwrap();
         assert_eq!(left.map(|row| row.unwrap().sequence).collect::<Vec<_>>(), [2]);
     });
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use duologue_broker::catalog::QueueOptions;
 use duologue_broker::*;
+use duologue_governor::Mutex;
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::task::yield_now;

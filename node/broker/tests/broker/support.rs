@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use duologue_broker::catalog::{Definition, Namespace, Object, ObjectName, QueueOptions, RouteOptions};
 use duologue_broker::*;
+use duologue_governor::Mutex;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options, Store};
 use duologue_transport::{BoxFuture, Circle, Lane, LinkError, Network, PeerAddress};
-use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep, timeout};
@@ -21,6 +21,7 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 
 /// Time passes only while every task waits, so a sleep lets all that can happen do so, and a hang fails at once.
 pub fn simulate(test: impl Future<Output = ()>) {
+    duologue_governor::do_without_workers();
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     actix_rt::System::with_tokio_rt(runtime).block_on(async { timeout(600 * MINUTE, test).await.expect("it hangs") });
 }
@@ -39,7 +40,7 @@ impl Clock for RuntimeClock {
 
 struct AnyXml;
 
-impl BodyValidator for AnyXml {
+impl Decoder for AnyXml {
     fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
         self.check_xml(body, None)
     }

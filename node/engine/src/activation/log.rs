@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use duologue_broker::{ActivationTask, DatabaseId, ObjectId};
+use duologue_governor::Mutex;
 use duologue_values::{SqlError, Value};
 use foldhash::HashMap;
-use parking_lot::Mutex;
 
 use crate::{Column, Done, Engine, Output};
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use duologue_broker::catalog::{Activation, RunAs};
 use duologue_broker::{ActivationTask, DatabaseId, ObjectId};
+use duologue_governor::{Fiber, Mutex};
 use duologue_values::{ErrorKind, Result};
-use parking_lot::Mutex;
 
 use log::{Budgets, TaskLog};
 
@@ -43,7 +43,10 @@ pub(crate) fn serve(engine: &Engine) {
     actix_rt::spawn(async move {
         while let Some(task) = orders.recv().await {
             let shared = engine.clone();
-            engine.broker().arbiter_of(task.database).spawn_fn(|| drop(actix_rt::spawn(run(shared, task))));
+            engine
+                .broker()
+                .arbiter_of(task.database)
+                .spawn_fn(|| drop(actix_rt::spawn(Fiber::new(Box::pin(run(shared, task))))));
         }
     });
 }

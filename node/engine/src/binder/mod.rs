@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use duologue_broker::catalog::{Namespace, Object};
 use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
+use duologue_governor::check;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::xml::Namespaces;
 use duologue_values::{ErrorKind, Result};
@@ -20,8 +21,7 @@ use crate::messaging::Numbered;
 use crate::program::Variables;
 use crate::query::Expansion;
 use crate::security::{Link, Need};
-use crate::session::State;
-use crate::table::{Read, TemporaryUse, TypeUse};
+use crate::table::{Read, TemporaryTables, TemporaryUse, TypeUse};
 use crate::{names, schemas};
 
 /// The most columns that a select list may have.
@@ -37,8 +37,7 @@ pub(crate) struct Binder<'a> {
     pub variables: &'a Variables,
     catalog: &'a Catalog,
     pub database: DatabaseId,
-    /// Whose temporary tables are in sight.
-    pub session: Option<&'a State>,
+    pub temporary_tables: Option<TemporaryTables<'a>>,
     /// Those that the plan uses.
     pub temporaries: Vec<TemporaryUse>,
     /// The user-defined types whose names are settled.
@@ -82,7 +81,7 @@ impl<'a> Binder<'a> {
             variables,
             catalog,
             database,
-            session: None,
+            temporary_tables: None,
             types: Vec::new(),
             temporaries: Vec::new(),
             home_schema: SchemaId::DBO,
@@ -114,8 +113,9 @@ impl<'a> Binder<'a> {
         (self.catalog, self.database)
     }
 
-    pub fn uses_catalog(&self) -> bool {
-        self.uses_catalog
+    /// The current database and the catalog's version, if the plan depends on them.
+    pub fn basis(&self) -> Option<(DatabaseId, u64)> {
+        self.uses_catalog.then(|| (self.database, self.catalog.version()))
     }
 
     pub fn find_object(&mut self, name: &ObjectName) -> Option<(DatabaseId, Arc<Object>)> {
@@ -150,6 +150,7 @@ impl<'a> Binder<'a> {
 
     /// Binds a piece of syntax inside the one at hand.
     pub fn deeper<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        check()?;
         (self.depth, self.steps) = (self.depth + 1, self.steps + 1);
         let bound = bind(self);
         self.depth -= 1;

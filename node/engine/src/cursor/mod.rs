@@ -23,7 +23,8 @@ pub(crate) use statement::CursorPlan;
 use crate::Column;
 use crate::binder::Binder;
 use crate::program::Program;
-use crate::run::{Context, Frame, entry_bytes};
+use crate::run::{Context, Frame};
+use crate::table::TemporaryTables;
 
 /// What DECLARE says of a cursor.
 pub(crate) struct Definition {
@@ -95,10 +96,6 @@ impl Cursor {
         Ok(cursor)
     }
 
-    fn bytes(&self) -> usize {
-        entry_bytes(&[], &self.variables) + self.rows.borrow().as_ref().map_or(0, KeptRows::bytes)
-    }
-
     /// The query is bound afresh, since its tables may have changed since DECLARE.
     async fn read_rows(&self, cx: &mut Context<'_>) -> Result<KeptRows> {
         let mut frame = Frame::new(Arc::clone(&self.program));
@@ -115,7 +112,7 @@ impl Cursor {
         let catalog = cx.session.catalog();
         let mut binder = Binder::new(variables, &catalog, self.database);
         binder.home_schema = self.definition.home_schema;
-        binder.session = Some(cx.session);
+        binder.temporary_tables = Some(TemporaryTables::of(cx.session));
         let query = binder.query(&self.definition.query).map_err(|error| {
             if error.is(ErrorKind::UndeclaredTableVariable) {
                 SqlError::unsupported("opening a cursor over a table variable of another batch or procedure")
@@ -128,7 +125,7 @@ impl Cursor {
             let ty = if field.shape.ty == SqlType::Null { SqlType::Int } else { field.shape.ty };
             Column { name: Arc::clone(&field.name), ty, nullable: field.shape.nullable }
         });
-        let mut kept = KeptRows::new(columns.collect(), cx.session.cursors.spare_bytes());
+        let mut kept = KeptRows::new(columns.collect());
         let cx = &mut cx.in_frame(&mut frame);
         let mut rows = query.relation.open(cx)?;
         while let Some(row) = rows.next(cx).await? {

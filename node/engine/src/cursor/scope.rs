@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::Cursor;
 use crate::names::fold;
-use crate::run::{Context, MAX_BUFFERED_BYTES};
+use crate::run::Context;
 
 const MAX_CURSORS: usize = 1000;
 
@@ -34,6 +34,10 @@ impl Cursors {
         rows.as_ref().map_or(0, |rows| if cursor.definition.counts_rows { rows.count() as i64 } else { -1 })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all.iter().all(|cursor| cursor.strong_count() == 0)
+    }
+
     pub fn close_all(&self) {
         self.all.iter().filter_map(Weak::upgrade).for_each(|cursor| drop(cursor.rows.take()));
     }
@@ -44,21 +48,9 @@ impl Cursors {
             let message = format!("A session can have at most {MAX_CURSORS} cursors. DEALLOCATE those that are done.");
             return Err(ErrorKind::OutOfMemory.with(message));
         }
-        if cursor.bytes() > self.spare_bytes() {
-            return Err(out_of_memory());
-        }
         self.all.push(Rc::downgrade(cursor));
         Ok(())
     }
-
-    pub(super) fn spare_bytes(&self) -> usize {
-        MAX_BUFFERED_BYTES.saturating_sub(self.all.iter().filter_map(Weak::upgrade).map(|cursor| cursor.bytes()).sum())
-    }
-}
-
-pub(super) fn out_of_memory() -> SqlError {
-    let limit = MAX_BUFFERED_BYTES >> 20;
-    ErrorKind::OutOfMemory.with(format!("The session's cursors would pass their limit of {limit} MiB."))
 }
 
 /// A frame's part, which costs nothing until the frame uses a cursor.

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use duologue_broker::DatabaseId;
 use duologue_broker::backup::{Backup, Label};
 use duologue_broker::catalog::{Document, Sid};
-use duologue_broker::{DatabaseId, Error};
 use duologue_store::{Archive, ArchiveFile, StoreError};
 use duologue_tsql::ast::{self, CopyDirection, DatabaseOption};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, counted};
@@ -62,7 +62,8 @@ async fn back_up(cx: &mut Context<'_>, name: &str, path: PathBuf, overwrites: bo
             format!("The system database '{name}' can be backed up only with its node, by `duologue backup`.");
         return Err(ErrorKind::CannotBackUpSystemDatabase.with(message));
     }
-    let mut file = off_arbiter(move || ArchiveFile::create(&path, overwrites).map_err(unusable)).await?;
+    let file = off_arbiter(move || ArchiveFile::create(&path, overwrites).map_err(unusable)).await?;
+    let mut file = file.spare(cx.session.engine.broker().store());
     let mut backup = cx.session.engine.broker().back_up(Some(id)).await.numbered()?;
     // A piece at a time, so that a cancel stops it.
     while let Some((piece, rest)) = next_piece(backup).await? {
@@ -119,6 +120,8 @@ async fn restore(cx: &mut Context<'_>, name: &str, path: PathBuf, broker_option:
 
 async fn stream_node(cx: &mut Context<'_>) -> Result<i32> {
     cx.demand(DatabaseId::MASTER, Right::Sysadmin, &"back up the node".into())?;
+    // By this snapshot, a client that stops reading is found to pin too much.
+    cx.view();
     let (mut backup, mut count) = (cx.session.engine.broker().back_up(None).await.numbered()?, 0);
     cx.session.has_news = true;
     cx.out.columns(&COLUMNS.map(|(name, ty)| Column { name: name.into(), ty, nullable: false }));
@@ -134,11 +137,14 @@ async fn stream_node(cx: &mut Context<'_>) -> Result<i32> {
 }
 
 async fn next_piece(mut backup: Backup) -> Result<Option<(Vec<u8>, Backup)>> {
-    off_arbiter(move || Ok(backup.archiver.next_piece().map_err(Error::from).numbered()?.map(|piece| (piece, backup))))
-        .await
+    off_arbiter(move || Ok(backup.archiver.next_piece().numbered()?.map(|piece| (piece, backup)))).await
 }
 
 fn unusable(error: StoreError) -> SqlError {
-    let kind = if matches!(error, StoreError::Io { .. }) { ErrorKind::CannotOpenBackup } else { ErrorKind::BadBackup };
+    let kind = if matches!(error, StoreError::Io { .. } | StoreError::Full { .. }) {
+        ErrorKind::CannotOpenBackup
+    } else {
+        ErrorKind::BadBackup
+    };
     kind.with(format!("The backup file cannot be used: {error}."))
 }

@@ -14,6 +14,7 @@ use super::finding::{Finding, Level, full_name, literal};
 use super::route_faults::disabled_broker;
 use crate::Engine;
 use crate::messaging::Numbered;
+use crate::views::paced;
 
 /// A transaction that has held a group for this long is reported, and so is a reader that has not come.
 const LONG: Duration = Duration::from_secs(5);
@@ -25,7 +26,7 @@ const MOST_PARKED_GROUPS: usize = 100;
 pub(super) async fn of_database(engine: &Engine, database: &Database) -> Result<Vec<Finding>> {
     let (broker, mut findings) = (engine.broker(), Vec::from_iter(of_node_certificate(engine)));
     findings.extend(of_disk(engine));
-    for service in database.services.iter().filter(|service| !service.id.is_built_in()) {
+    for service in paced(database.services.iter()).filter(|service| !service.id.is_built_in()) {
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(database)));
         findings.extend(of_queue(engine, database, service.queue).await?);
         findings.extend(leak(engine, database, service).await?);

@@ -1,5 +1,6 @@
 //! Evaluates expressions, without waiting.
 
+use duologue_governor::{Interrupt, check};
 use duologue_values::{Result, SqlError, Value, convert_with_style, try_convert};
 use smallvec::SmallVec;
 
@@ -16,6 +17,12 @@ pub(crate) enum Halt<'e> {
 impl From<SqlError> for Halt<'_> {
     fn from(error: SqlError) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<Interrupt> for Halt<'_> {
+    fn from(interrupt: Interrupt) -> Self {
+        Self::Error(interrupt.into())
     }
 }
 
@@ -42,11 +49,12 @@ impl Evaluate for Expr {
                 let mut value = first.evaluate(cx, row)?;
                 for (operation, operand) in rest {
                     value = operation.apply(value, operand.evaluate(cx, row)?)?;
+                    check()?;
                 }
                 value
             }
-            Self::Function(call) => call.function.call(&mut all(&call.arguments, cx, row)?)?,
-            Self::SessionFunction(function, arguments) => (function.call)(cx, &all(arguments, cx, row)?)?,
+            Self::Function(call) => checked(call.function.call(&mut all(&call.arguments, cx, row)?)?)?,
+            Self::SessionFunction(function, arguments) => checked((function.call)(cx, &all(arguments, cx, row)?)?)?,
             Self::Case(branches, otherwise) => {
                 for (condition, result) in branches {
                     if condition.evaluate(cx, row)? == Some(true) {
@@ -64,10 +72,16 @@ impl Evaluate for Expr {
                 let value = pair.0.evaluate(cx, row)?;
                 if pair.1.passes(&value, cx, row)? == Some(true) { Value::Null } else { value }
             }
-            Self::Xml(call) => call.evaluate(cx, row)?,
+            Self::Xml(call) => checked(call.evaluate(cx, row)?)?,
             Self::Subquery(subquery) => subquery.value(cx, row)?,
         })
     }
+}
+
+/// One expression may have millions of steps. And a step that turns errors into NULL may have hidden an interrupt.
+#[inline]
+fn checked(value: Value) -> Result<Value, Interrupt> {
+    check().map(|()| value)
 }
 
 pub(super) fn all<'e>(exprs: &'e [Expr], cx: &Context<'_>, row: &[Value]) -> Result<SmallVec<[Value; 3]>, Halt<'e>> {
@@ -82,7 +96,7 @@ impl Convert {
             style => style.and_then(|style| i32::try_from(style.as_int()?).ok()),
         };
         let convert = if self.null_on_failure { try_convert } else { convert_with_style };
-        Ok(convert(value, self.from, self.to, style)?)
+        Ok(checked(convert(value, self.from, self.to, style)?)?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keys for sorting, grouping and joining: bytes that compare as their values do.
 
+use duologue_governor::sized;
 use duologue_values::{Collation, Direction, Result, Value, comparison_type, encode_key};
 
 use super::{Expr, Typed};
@@ -26,8 +27,8 @@ impl Key {
         Self { value, collation, direction: Direction::Ascending }
     }
 
-    pub fn encode(&self, value: &Value, bytes: &mut Vec<u8>) {
-        encode_key(value, self.collation, self.direction, bytes);
+    pub fn encode(&self, value: &Value, bytes: &mut Vec<u8>) -> Result<()> {
+        Ok(sized(value.size(), 2 * value.size(), || encode_key(value, self.collation, self.direction, bytes))?)
     }
 }
 
@@ -36,7 +37,7 @@ impl Context<'_> {
     pub async fn key(&mut self, keys: &[Key], row: &[Value]) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for key in keys {
-            key.encode(&self.eval(&key.value, row).await?, &mut bytes);
+            key.encode(&self.eval(&key.value, row).await?, &mut bytes)?;
         }
         Ok(bytes)
     }
@@ -47,7 +48,7 @@ impl Context<'_> {
         for key in keys {
             match self.eval(&key.value, row).await? {
                 Value::Null => return Ok(None),
-                value => key.encode(&value, &mut bytes),
+                value => key.encode(&value, &mut bytes)?,
             }
         }
         Ok(Some(bytes))

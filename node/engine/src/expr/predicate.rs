@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use duologue_governor::check;
 use duologue_tsql::ast::{self, CompareOp, Condition, Quantifier};
 use duologue_values::{Collation, LikePattern, Result, SqlType, Value, compare, comparison_type, convert};
 
@@ -175,7 +176,9 @@ impl Test {
             Some((from, to)) => Cow::Owned(convert(left.clone(), from, to)?),
             None => Cow::Borrowed(left),
         };
-        Ok(holds(self.op, compare(&left, right, self.collating.collation())))
+        let order = compare(&left, right, self.collating.collation());
+        check()?;
+        Ok(holds(self.op, order))
     }
 }
 
@@ -268,6 +271,6 @@ impl Like {
                 }
             }
         };
-        Ok(Some(pattern.matches(&operand, self.unicode)))
+        Ok(Some(pattern.matches(&operand, self.unicode)?))
     }
 }

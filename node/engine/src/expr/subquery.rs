@@ -6,6 +6,7 @@ use std::mem;
 use std::sync::Arc;
 
 use duologue_broker::{DatabaseId, ObjectId};
+use duologue_governor::{Bulk, check};
 use duologue_tsql::ast::{self, CompareOp, Literal, QueryBody, SelectItem};
 use duologue_values::{ErrorKind, Result, Value, comparison_type};
 
@@ -14,7 +15,7 @@ use super::predicate::holds;
 use super::{Evaluate, Expr, Halt, Key, Predicate, Shape, Typed};
 use crate::binder::Binder;
 use crate::query::{Query, Relation, Scratch};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 #[derive(Clone)]
 pub(crate) struct Subquery {
@@ -48,7 +49,7 @@ pub(super) enum Purpose {
 
 enum Answer {
     Value(Value),
-    Set { keys: BTreeSet<Vec<u8>>, has_null: bool, _memory: Allowance },
+    Set { keys: Bulk<BTreeSet<Vec<u8>>>, has_null: bool },
 }
 
 /// A running statement's subqueries.
@@ -166,14 +167,14 @@ impl Subquery {
         cx: &Context<'_>,
         row: &[Value],
     ) -> Result<Option<bool>, Halt<'_>> {
-        let (Purpose::Set(key), Answer::Set { keys, has_null, .. }) = (&self.purpose, self.answer(cx, row)?) else {
+        let (Purpose::Set(key), Answer::Set { keys, has_null }) = (&self.purpose, self.answer(cx, row)?) else {
             unreachable!("a subquery is answered according to its purpose");
         };
         if operand.is_null() {
             return Ok((keys.is_empty() && !has_null).then_some(false));
         }
         let mut own = Vec::new();
-        key.encode(operand, &mut own);
+        key.encode(operand, &mut own)?;
         // Any comparison but `=` holds for some value only if it holds for the least or the greatest.
         let found = match op {
             CompareOp::Equal => keys.contains(&own),
@@ -195,18 +196,14 @@ impl Subquery {
                 Ok(Answer::Value(row.swap_remove(0)))
             }
             Purpose::Set(key) => {
-                let (mut keys, mut has_null, mut memory) = (BTreeSet::new(), false, cx.allowance());
+                let (mut keys, mut has_null) = (Bulk(BTreeSet::new()), false);
                 while let Some(row) = rows.next(cx).await? {
                     match cx.key_unless_null(std::slice::from_ref(key), &row).await? {
-                        Some(key) if keys.contains(&key) => {}
-                        Some(key) => {
-                            memory.take(&key, &[])?;
-                            keys.insert(key);
-                        }
+                        Some(key) => _ = keys.insert(key),
                         None => has_null = true,
                     }
                 }
-                Ok(Answer::Set { keys, has_null, _memory: memory })
+                Ok(Answer::Set { keys, has_null })
             }
         }
     }
@@ -217,6 +214,7 @@ impl Context<'_> {
     pub(super) async fn eval_with_subqueries<E: Evaluate>(&mut self, expr: &E, row: &[Value]) -> Result<E::Output> {
         let mut for_this_row = Vec::new();
         loop {
+            check()?;
             let (subquery, arguments) = match expr.evaluate(self, row) {
                 Ok(output) => {
                     for_this_row.into_iter().for_each(|id: usize| self.subqueries.answers[id] = None);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use duologue_governor::pause;
+
 use super::predicate::Pattern;
 use super::{Expr, Predicate};
 
@@ -53,6 +55,7 @@ fn walk_all<'e>(exprs: impl IntoIterator<Item = &'e mut Expr>, visit: &mut dyn F
 
 impl Walk for Expr {
     fn walk(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        pause();
         visit(self);
         match self {
             Self::Constant(_) | Self::Variable(_) | Self::Column(_) | Self::Outer(_) | Self::Probe(_) => {}

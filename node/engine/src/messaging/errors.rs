@@ -1,6 +1,7 @@
 //! Gives the broker's errors their numbers.
 
-use duologue_broker::{Action, Error, Kind, Role, RouteError};
+use duologue_broker::{Action, Error, Fatal, Kind, Role, RouteError};
+use duologue_governor::Interrupt;
 use duologue_store::StoreError;
 use duologue_values::{ErrorKind, SqlError};
 
@@ -12,13 +13,17 @@ pub(crate) trait Numbered<T>: Sized {
     fn numbered_for_use(self) -> Result<T, SqlError>;
 }
 
-impl<T> Numbered<T> for Result<T, Error> {
+impl<T, E: Into<Error>> Numbered<T> for Result<T, E> {
     fn numbered(self) -> Result<T, SqlError> {
-        self.map_err(|error| kind_of(&error).with(error.to_string()))
+        self.map_err(|error| match error.into() {
+            Error::OutOfMemory => Interrupt::OutOfMemory.into(),
+            Error::Fatal(Fatal::Store(StoreError::Interrupted(interrupt))) => interrupt.into(),
+            error => kind_of(&error).with(error.to_string()),
+        })
     }
 
     fn numbered_for_use(self) -> Result<T, SqlError> {
-        match self {
+        match self.map_err(Into::into) {
             Err(error @ Error::NotFound { .. }) => Err(ErrorKind::UnknownObject.with(error.to_string())),
             other => other.numbered(),
         }
@@ -27,8 +32,10 @@ impl<T> Numbered<T> for Result<T, Error> {
 
 fn kind_of(error: &Error) -> ErrorKind {
     match error {
-        Error::Store(StoreError::Damaged { .. }) | Error::Damaged(_) => ErrorKind::DamagedData,
-        Error::Store(_) | Error::Stopped => ErrorKind::InputOutput,
+        Error::Fatal(Fatal::Store(StoreError::Damaged { .. }) | Fatal::Damaged(_)) => ErrorKind::DamagedData,
+        Error::Fatal(Fatal::Store(StoreError::Full { .. })) => ErrorKind::DiskFull,
+        Error::Fatal(_) => ErrorKind::InputOutput,
+        Error::OutOfMemory => ErrorKind::OutOfMemory,
         Error::TransactionTooLarge => ErrorKind::TransactionTooLarge,
         Error::KeyTooLong(_) | Error::BodyTooLarge => ErrorKind::ValueTooLarge,
         Error::DiskFull | Error::OutOfIds(_) => ErrorKind::DiskFull,

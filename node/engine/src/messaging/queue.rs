@@ -74,8 +74,7 @@ struct QueueScan {
 impl Relation for QueueScan {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
         let mut rows = QueueRows::new(cx, self.queue)?;
-        let services = rows.database.services.iter().filter(|service| service.queue == self.queue.id);
-        let services = services.map(|service| service.id).collect();
+        let services = rows.database.services_of(self.queue.id).map(|service| service.id).collect();
         let only = self.handle.as_ref().and_then(|handle| handle.evaluate(cx, &[]).ok()?.as_guid()).map(Handle);
         let messages = cx.inspect(self.queue.database).queued(services, only).numbered()?;
         Ok(iterate(messages.map(move |message| Ok(rows.row(&message.numbered()?).to_vec()))))

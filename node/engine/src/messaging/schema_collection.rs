@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use duologue_broker::catalog::Class;
 use duologue_broker::catalog::{Definition, Document, MessageType, Object, Validation};
-use duologue_broker::{LockMode, MessageTypeId, ObjectId, SchemaId};
+use duologue_broker::{Fatal, LockMode, MessageTypeId, ObjectId, SchemaId};
+use duologue_governor::once;
 use duologue_tsql::ast::{self, ObjectName};
 use duologue_values::SqlType::{DateTime, Int};
 use duologue_values::xml::Schemas;
@@ -31,12 +32,12 @@ pub(super) struct SchemaCollection {
 
 impl SchemaCollection {
     pub fn of(object: &Object) -> Result<Arc<Self>> {
-        let document = object.as_document().ok_or(duologue_broker::Error::Damaged("XML schema collection"));
-        document.and_then(Document::read).numbered()
+        let document = object.as_document().ok_or(Fatal::Damaged("XML schema collection"));
+        document.numbered()?.read().numbered()
     }
 
     pub fn validate(&self, body: &[u8]) -> Result<()> {
-        self.compiled.get_or_init(|| Schemas::compile(&self.text)).as_ref().map_err(Clone::clone)?.validate(body)
+        once(&self.compiled, || Schemas::compile(&self.text))?.as_ref().map_err(Clone::clone)?.validate(body)
     }
 
     fn definition(text: String) -> Result<Definition> {

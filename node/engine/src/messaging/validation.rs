@@ -1,20 +1,23 @@
-//! Checks message bodies for the broker, which knows neither XML nor JSON.
+//! Reads message bodies and definitions for the broker, which knows neither XML, JSON nor T-SQL.
 
 use std::sync::OnceLock;
 
-use duologue_broker::BodyValidator;
-use duologue_broker::catalog::{Document, Object};
+use duologue_broker::catalog::{Document, Namespace, Object};
+use duologue_broker::{Decoder, ObjectId};
+use duologue_governor::once;
 use duologue_values::xml::check_well_formed_document;
 use duologue_values::{SqlError, json};
 use serde::{Deserialize, Serialize};
 
 use super::Numbered;
 use super::schema_collection::SchemaCollection;
+use crate::module::Kind;
+use crate::objects::SchemaObject;
 
 /// The validator to open a [`Broker`](duologue_broker::Broker) with.
 pub struct Validator;
 
-impl BodyValidator for Validator {
+impl Decoder for Validator {
     fn check_xml(&self, body: &[u8], schemas: Option<&Object>) -> Result<(), String> {
         match schemas {
             Some(collection) => SchemaCollection::of(collection).and_then(|collection| collection.validate(body)),
@@ -29,6 +32,12 @@ impl BodyValidator for Validator {
             None => json::check_document(body),
         }
         .map_err(|error| error.message.clone())
+    }
+
+    fn parent_of(&self, object: &Object) -> Option<ObjectId> {
+        let object = Some(object).filter(|object| object.name.namespace == Namespace::OBJECTS)?;
+        let SchemaObject::Module(module) = SchemaObject::of(object).ok()?? else { return None };
+        if let Kind::Trigger(trigger) = module.kind { Some(trigger.table) } else { None }
     }
 }
 
@@ -46,6 +55,6 @@ impl JsonSchema {
     }
 
     fn validate(&self, body: &[u8]) -> Result<(), SqlError> {
-        self.compiled.get_or_init(|| json::Schema::compile(&self.text)).as_ref().map_err(Clone::clone)?.validate(body)
+        once(&self.compiled, || json::Schema::compile(&self.text))?.as_ref().map_err(Clone::clone)?.validate(body)
     }
 }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use duologue_broker::catalog::{Class, Database, FIRST_USER_ID, Namespace, Object, Permission, Securable};
 use duologue_broker::{ObjectId, PrincipalId, SchemaId, Timestamp};
+use duologue_governor::check;
 use duologue_values::{Result, Text, Value};
 
 use crate::messaging::views::local_datetime;
 use crate::module::{self, Module};
 use crate::objects::{self, SchemaObject};
-use crate::schemas;
 use crate::security::Rights;
 use crate::table::{Home, Table, TableRef, UserType};
 use crate::views::{self, SystemView};
+use crate::{names, schemas};
 
 /// System views count down from here, well below the ids of temporary tables.
 const FIRST_SYSTEM_VIEW: i32 = -(1 << 30);
@@ -78,8 +79,22 @@ impl Entry {
 
     /// All but the system views.
     pub fn all(database: &Arc<Database>) -> Result<Vec<Self>> {
+        Self::of_each(database, database.objects())
+    }
+
+    /// Those of [`Self::all`] that have the name, and perhaps others.
+    pub fn named(database: &Arc<Database>, name: &str) -> Result<Vec<Self>> {
+        let folded = names::fold(name);
+        if ["tt_", "queue_messages_"].iter().any(|made_up| folded.starts_with(made_up)) {
+            return Self::all(database);
+        }
+        Self::of_each(database, database.objects_named(name))
+    }
+
+    fn of_each<'o>(database: &Arc<Database>, objects: impl Iterator<Item = &'o Arc<Object>>) -> Result<Vec<Self>> {
         let mut entries = Vec::new();
-        for object in database.objects() {
+        for object in objects {
+            check()?;
             let Some(entry) = Self::of(database, object)? else { continue };
             let internal_table = entry.internal_table();
             entries.extend([entry].into_iter().chain(internal_table));

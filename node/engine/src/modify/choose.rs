@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use duologue_broker::{LockMode, LockTarget};
+use duologue_governor::{Bulk, Rehash, pause};
 use duologue_store::Key;
 use duologue_values::{Result, SqlError, Value};
 use foldhash::HashSet;
@@ -18,7 +19,7 @@ use crate::binder::Binder;
 use crate::expr::Expr;
 use crate::messaging::Numbered;
 use crate::query::{Relation, Row};
-use crate::run::{Allowance, Context, ENTRY_OVERHEAD};
+use crate::run::Context;
 use crate::table::{Hints, Table, TableRef};
 
 /// A choice of many rows that others keep spoiling could go on for ever. After so many rounds it locks the table.
@@ -43,17 +44,16 @@ pub(super) struct Chosen {
 /// The outcome of one round.
 pub(super) struct Round<'t> {
     table: &'t Table,
-    rows: VecDeque<(Bytes, Bytes, Row)>,
+    rows: Bulk<VecDeque<(Bytes, Bytes, Row)>>,
     is_spoiled: bool,
-    memory: Allowance,
 }
 
 /// The locks that the choice has taken, as against those that the transaction had before.
 #[derive(Default)]
 struct Taken {
-    this_round: Vec<Bytes>,
+    this_round: Bulk<Vec<Bytes>>,
     /// In the round before, on rows that this one has not chosen yet.
-    spare: HashSet<Bytes>,
+    spare: Bulk<HashSet<Bytes>>,
 }
 
 impl Binder<'_> {
@@ -82,7 +82,11 @@ impl Choice {
             if !round.is_spoiled {
                 return Ok(round);
             }
-            taken.spare.extend(taken.this_round.drain(..));
+            for key in std::mem::take(&mut taken.this_round) {
+                taken.spare.make_room()?;
+                taken.spare.insert(key);
+                pause();
+            }
             rounds_of_many += u32::from(round.rows.len() > 1);
             if rounds_of_many == PATIENCE {
                 taken.release_spare(cx);
@@ -99,17 +103,17 @@ impl Choice {
         limit: u64,
         mut taken: Option<&mut Taken>,
     ) -> Result<Round<'t>> {
-        let mut round = Round { table, rows: VecDeque::new(), is_spoiled: false, memory: cx.allowance() };
-        let (mut rows, mut seen) = (self.rows.open(cx)?, HashSet::default());
+        let mut round = Round { table, rows: Bulk::default(), is_spoiled: false };
+        let (mut rows, mut seen) = (self.rows.open(cx)?, Bulk(HashSet::default()));
         while (round.rows.len() as u64) < limit
             && let Some(row) = rows.next(cx).await?
         {
             // An outer join may give no row of the target, and any join may give one twice.
             let [Value::Binary(key), Value::Binary(stored), ..] = &row[self.origin..] else { continue };
+            seen.make_room()?;
             if !seen.insert(key.clone()) {
                 continue;
             }
-            round.memory.take_bytes(ENTRY_OVERHEAD + key.len())?;
             if let Some(taken) = &mut taken {
                 let Some(is_new_lock) = self.lock(cx, key, taken).await? else { continue };
                 let is_unchanged = cx.session.transaction().get(key).numbered()?.is_some_and(|now| now == *stored);
@@ -123,7 +127,6 @@ impl Choice {
                 taken.this_round.extend(is_new_lock.then(|| key.clone()));
                 round.is_spoiled |= !is_unchanged;
             }
-            round.memory.take(&[], &row)?;
             round.rows.push_back((key.clone(), stored.clone(), row));
         }
         Ok(round)
@@ -147,7 +150,10 @@ impl Choice {
 
 impl Taken {
     fn release_spare(&mut self, cx: &mut Context<'_>) {
-        self.spare.drain().for_each(|key| cx.session.transaction().unlock(&Key::from_slice(&key)));
+        for key in self.spare.drain() {
+            cx.session.transaction().unlock(&Key::from_slice(&key));
+            pause();
+        }
     }
 }
 
@@ -155,7 +161,6 @@ impl Round<'_> {
     pub async fn next(&mut self, cx: &mut Context<'_>) -> Result<Option<Chosen>> {
         let Some((key, stored, joined)) = self.rows.pop_front() else { return Ok(None) };
         cx.pause().await?;
-        self.memory.give_back(&[], &joined);
         Ok(Some(Chosen { key: Key::from_slice(&key), old: self.table.decode(&stored)?, joined }))
     }
 }

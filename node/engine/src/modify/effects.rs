@@ -1,5 +1,6 @@
 //! What an INSERT, UPDATE or DELETE does besides changing rows: its OUTPUT, and then its triggers.
 
+use duologue_governor::Bulk;
 use duologue_tsql::ast;
 use duologue_values::Result;
 
@@ -9,7 +10,7 @@ use super::trigger::{Cascade, Transition, Triggers};
 use crate::binder::Binder;
 use crate::program::TableSlot;
 use crate::query::Row;
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 use crate::table::{Home, Inserter, Operation, TableRef, VariableRows};
 
 pub(crate) struct Effects {
@@ -30,9 +31,8 @@ pub(crate) struct Changes<'e> {
     inserter: Option<Box<Inserter<'e>>>,
     are_written: bool,
     count: u64,
-    for_output: Vec<Row>,
+    for_output: Bulk<Vec<Row>>,
     transition: Transition,
-    memory: Allowance,
 }
 
 impl Binder<'_> {
@@ -75,9 +75,8 @@ impl Effects {
             inserter,
             are_written: !self.triggers.take_over(cx),
             count: 0,
-            for_output: Vec::new(),
+            for_output: Bulk::default(),
             transition: Transition::default(),
-            memory: cx.allowance(),
         }))
     }
 }
@@ -89,22 +88,19 @@ impl Changes<'_> {
     }
 
     /// Takes a row of the table as it was and as it is. `joined` is the row of FROM, and empty for an INSERT.
-    pub fn note(&mut self, joined: Row, old: Option<Row>, new: Option<Row>) -> Result<()> {
+    pub fn note(&mut self, joined: Row, old: Option<Row>, new: Option<Row>) {
         self.count += 1;
         if !self.effects.output.is_absent() {
             let mut row = joined;
             if let Some(new) = &new {
                 row.extend(self.effects.shown.iter().map(|place| new[*place].clone()));
             }
-            self.memory.take(&[], &row)?;
             self.for_output.push(row);
         }
         if self.effects.triggers.exist() {
-            old.iter().chain(&new).try_for_each(|row| self.memory.take(&[], row))?;
             self.transition.deleted.extend(old);
             self.transition.inserted.extend(new);
         }
-        Ok(())
     }
 
     /// Ends the statement once `complete` has finished its writes, and gives the number of rows. The triggers of the

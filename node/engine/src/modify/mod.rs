@@ -84,7 +84,7 @@ impl Modify {
                 if changes.are_written() {
                     writer.delete(cx, &key, &old).await?;
                 }
-                changes.note(joined, Some(old), None)?;
+                changes.note(joined, Some(old), None);
                 continue;
             };
             let mut new = set.applied(cx, &self.target, &old, &joined).await?;
@@ -93,7 +93,7 @@ impl Modify {
             } else {
                 self.target.compute(cx, &mut new).await?;
             }
-            changes.note(joined, Some(old), Some(new))?;
+            changes.note(joined, Some(old), Some(new));
         }
         let kind = if self.set.is_some() { DoneKind::Update } else { DoneKind::Delete };
         changes.finish(cx, async |cx| writer.finish(cx).await).await.map(|count| Completion::Rows(kind, count))

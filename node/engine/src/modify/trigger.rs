@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use duologue_broker::{DatabaseId, ObjectId};
+use duologue_governor::Bulk;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlType, Value};
 
@@ -14,7 +15,7 @@ use crate::module::{ModuleRef, triggers_of};
 use crate::names::same_name;
 use crate::objects::SchemaObject;
 use crate::query::{Query, Relation, Row, Rows, iterate};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 use crate::table::{Home, Operation, Table, TableRef};
 
 /// The enabled triggers that one kind of statement fires on one table.
@@ -26,8 +27,8 @@ pub(crate) struct Triggers {
 
 #[derive(Default)]
 pub(super) struct Transition {
-    pub inserted: Vec<Row>,
-    pub deleted: Vec<Row>,
+    pub inserted: Bulk<Vec<Row>>,
+    pub deleted: Bulk<Vec<Row>>,
 }
 
 /// The rows of one table that a foreign key's action has changed, kept for that table's AFTER triggers.
@@ -36,7 +37,6 @@ pub(crate) struct Cascade<'t> {
     rows: Transition,
     /// The places of the columns that the action sets.
     written: Vec<usize>,
-    memory: Allowance,
 }
 
 /// A trigger that is running. All frames that it calls share it.
@@ -155,17 +155,15 @@ impl Triggers {
 }
 
 impl<'t> Cascade<'t> {
-    pub fn new(triggers: &'t Triggers, written: Vec<usize>, cx: &mut Context<'_>) -> Self {
-        Self { triggers, rows: Transition::default(), written, memory: cx.allowance() }
+    pub fn new(triggers: &'t Triggers, written: Vec<usize>) -> Self {
+        Self { triggers, rows: Transition::default(), written }
     }
 
-    pub fn note(&mut self, old: Row, new: Option<Row>) -> Result<()> {
+    pub fn note(&mut self, old: Row, new: Option<Row>) {
         if self.triggers.exist() {
-            new.iter().chain([&old]).try_for_each(|row| self.memory.take(&[], row))?;
             self.rows.deleted.push(old);
             self.rows.inserted.extend(new);
         }
-        Ok(())
     }
 
     /// Unlike a statement, an action that changed no rows fires nothing.

@@ -91,7 +91,7 @@ async fn define(cx: &mut Context<'_>, tree: &Arc<ast::Module>) -> Result<()> {
         }
     };
     let source = TypeSource { catalog: cx.session.catalog(), database, home: name.schema };
-    let types = Program::compile_module(tree, &[], Some(source))?.types;
+    let types = std::mem::take(&mut Program::compile_module(tree, tree.text.len(), &[], Some(source))?.types);
     let execute_as = run_as(cx, database, tree.options.execute_as.as_ref().unwrap_or(&ast::ExecuteAs::Caller))?;
     let module = Module { types, execute_as, ..Module::new(tree, kind, cx.session.options.quoted_identifier) };
     check(cx, &module, name.schema)?;
@@ -130,7 +130,7 @@ fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
     let mut binder = Binder::new(&program.variables, &catalog, cx.session.database.id);
     binder.home_schema = home;
     let bound = binder.query(query);
-    binder.check_entries(cx.session)?;
+    cx.session.check_entries(&binder.databases_named)?;
     let fields = bound?.fields;
     if !names.is_empty() && names.len() != fields.len() {
         let more = fields.len() > names.len();

@@ -1,6 +1,7 @@
 //! Calls of scalar functions and of table functions that have statements.
 
 use duologue_broker::catalog::Permission;
+use duologue_governor::Bulk;
 use duologue_tsql::ast::{self, ObjectName};
 use duologue_values::{ErrorKind, Result, Value, counted};
 
@@ -10,7 +11,7 @@ use crate::expr::{Expr, Shape, Typed, constant};
 use crate::metadata::missing;
 use crate::program::ResultVariable;
 use crate::query::{AllAtOnce, Query, Relation, Row, Rows, open_buffered};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 /// Its rows are the function's table, or the one value of a scalar function.
 struct FunctionCall {
@@ -83,15 +84,15 @@ impl Binder<'_> {
     }
 }
 
-impl FunctionCall {
-    async fn rows(&self, cx: &mut Context<'_>) -> Result<Vec<Row>> {
+impl AllAtOnce for FunctionCall {
+    async fn all_rows(&self, cx: &mut Context<'_>) -> Result<Bulk<Vec<Row>>> {
         let definition = &self.function.definition;
         let arguments = cx.eval_all(&self.arguments, &[]).await?;
         if definition.kind == Kind::ScalarFunction
             && definition.null_on_null_input
             && arguments.iter().any(Value::is_null)
         {
-            return Ok(vec![vec![Value::Null]]);
+            return Ok(Bulk(vec![vec![Value::Null]]));
         }
         let (program, mut frame) = (definition.program()?, self.function.frame()?);
         for (parameter, value) in program.parameters.iter().zip(arguments) {
@@ -102,22 +103,14 @@ impl FunctionCall {
         }
         let (mut variables, mut selected) = cx.run_function(frame).await?;
         Ok(match program.result {
-            Some(ResultVariable::Scalar(slot)) => vec![vec![variables.swap_remove(slot.0)]],
+            Some(ResultVariable::Scalar(slot)) => Bulk(vec![vec![variables.swap_remove(slot.0)]]),
             _ => selected.pop().map(|set| set.rows).unwrap_or_default(),
         })
     }
 }
 
 impl Relation for FunctionCall {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(open_buffered(self, cx))
-    }
-}
-
-impl AllAtOnce for FunctionCall {
-    async fn all_rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
-        let rows = self.rows(cx).await?;
-        rows.iter().try_for_each(|row| memory.take(&[], row))?;
-        Ok(rows)
+    fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(open_buffered(self))
     }
 }

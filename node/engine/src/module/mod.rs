@@ -8,7 +8,7 @@ mod function;
 
 use std::sync::{Arc, OnceLock};
 
-use duologue_broker::catalog::{Database, Namespace, Object, RunAs};
+use duologue_broker::catalog::{Database, Object, RunAs};
 use duologue_broker::{DatabaseId, ObjectId};
 use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
 use duologue_values::{ErrorKind, Result};
@@ -96,7 +96,7 @@ impl Module {
             return Ok(tree);
         }
         match program::parse(&self.text, self.quoted_identifier)?.pop().map(|statement| statement.kind) {
-            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.get_or_init(|| tree.into())),
+            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.get_or_init(|| tree)),
             _ => Err(ErrorKind::DamagedData.with("The stored text of a module is not a definition.")),
         }
     }
@@ -106,7 +106,7 @@ impl Module {
         if let Some(program) = self.program.get() {
             return Ok(program);
         }
-        let mut program = Program::compile_module(self.tree()?, &self.types, None)?;
+        let mut program = Program::compile_module(self.tree()?, self.text.len(), &self.types, None)?;
         if let Kind::Trigger(trigger) = self.kind {
             program.trigger_table = Some(trigger.table);
         }
@@ -153,10 +153,9 @@ impl ModuleRef {
 /// A table's triggers, enabled or not, in the order of their creation.
 pub(crate) fn triggers_of(database: &Database, table: ObjectId) -> Result<Vec<(ModuleRef, Trigger)>> {
     let mut triggers = Vec::new();
-    for object in database.objects().filter(|object| object.name.namespace == Namespace::OBJECTS) {
+    for object in database.parts_of(table) {
         if let Some(module) = ModuleRef::of(database.id, object)?
             && let Kind::Trigger(trigger) = module.definition.kind
-            && trigger.table == table
         {
             triggers.push((module, trigger));
         }

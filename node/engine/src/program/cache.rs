@@ -4,20 +4,21 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use duologue_broker::{Catalog, DatabaseId, SchemaId};
+use duologue_governor::{Mutex, usage};
 use duologue_values::Result;
 use foldhash::fast::RandomState;
 use lru::LruCache;
-use parking_lot::Mutex;
 
 use super::{Program, TypeSource};
 
-/// The estimated memory of all programs together.
+/// The memory of all programs together, unless the node's budget is small.
 const CAPACITY: usize = 32 << 20;
 
-/// A larger program is not kept, since it would push out many others.
-const MAX_ENTRY: usize = CAPACITY / 8;
+/// What an instruction is expected to take, with its plan.
+const INSTRUCTION_BYTES: usize = 512;
 
 pub(crate) struct ProgramCache {
+    capacity: usize,
     hasher: RandomState,
     entries: Mutex<Entries>,
 }
@@ -39,7 +40,11 @@ struct Entry {
 impl ProgramCache {
     pub fn new() -> Self {
         let entries = Entries { by_hash: LruCache::unbounded(), bytes: 0 };
-        Self { hasher: RandomState::default(), entries: Mutex::new(entries) }
+        Self {
+            capacity: CAPACITY.min(usage().budget / 16),
+            hasher: RandomState::default(),
+            entries: Mutex::new(entries),
+        }
     }
 
     /// The program for a text. Each database gets its own, so that two do not keep replacing each other's plans.
@@ -51,6 +56,15 @@ impl ProgramCache {
         quoted_identifier: bool,
         catalog: impl Fn() -> Arc<Catalog>,
     ) -> Result<Arc<Program>> {
+        let compile = || {
+            let types = TypeSource { catalog: catalog(), database, home: SchemaId::DBO };
+            Program::compile(text, declarations, quoted_identifier, types)
+        };
+        // A larger program is not kept, since it would push out many others.
+        let (most_bytes, text_bytes) = (self.capacity / 8, text.len() + declarations.len());
+        if text_bytes > most_bytes {
+            return compile().map(Arc::new);
+        }
         let hash = self.hasher.hash_one((database, text, declarations, quoted_identifier));
         if let Some(entry) = self.entries.lock().by_hash.get(&hash)
             && *entry.text == *text
@@ -60,10 +74,11 @@ impl ProgramCache {
         {
             return Ok(Arc::clone(&entry.program));
         }
-        let types = TypeSource { catalog: catalog(), database, home: SchemaId::DBO };
-        let program = Arc::new(Program::compile(text, declarations, quoted_identifier, types)?);
-        let bytes = estimate(text.len() + declarations.len(), &program);
-        if bytes <= MAX_ENTRY {
+        let mut program = compile()?;
+        let bytes = estimate(text_bytes, &program);
+        program.cache_key = (bytes <= most_bytes).then_some(hash);
+        let program = Arc::new(program);
+        if program.cache_key.is_some() {
             let entry = Entry {
                 text: text.into(),
                 declarations: declarations.into(),
@@ -71,22 +86,37 @@ impl ProgramCache {
                 program: program.clone(),
                 bytes,
             };
-            self.entries.lock().insert(hash, entry);
+            let mut entries = self.entries.lock();
+            entries.bytes += entry.bytes;
+            entries.bytes -= entries.by_hash.put(hash, entry).map_or(0, |replaced| replaced.bytes);
+            entries.shrink_to(self.capacity);
         }
         Ok(program)
+    }
+
+    /// Counts a new plan of the program. One that expands views or reads wide tables is far larger than its text.
+    pub fn grow(&self, program: &Program, plan_bytes: usize) {
+        let Some(key) = program.cache_key.filter(|_| plan_bytes > 2 * INSTRUCTION_BYTES) else { return };
+        let mut entries = self.entries.lock();
+        if let Some(entry) = entries.by_hash.peek_mut(&key) {
+            entry.bytes += plan_bytes;
+            if entry.bytes > self.capacity / 8 {
+                entries.by_hash.demote(&key);
+            }
+            entries.bytes += plan_bytes;
+            entries.shrink_to(self.capacity);
+        }
     }
 }
 
 /// Trees and plans grow with the text that they came from.
 fn estimate(text_bytes: usize, program: &Program) -> usize {
-    512 * (program.instructions.len() + 1) + 32 * text_bytes
+    INSTRUCTION_BYTES * (program.instructions.len() + 1) + 32 * text_bytes
 }
 
 impl Entries {
-    fn insert(&mut self, hash: u64, entry: Entry) {
-        self.bytes += entry.bytes;
-        self.bytes -= self.by_hash.put(hash, entry).map_or(0, |replaced| replaced.bytes);
-        while self.bytes > CAPACITY
+    fn shrink_to(&mut self, capacity: usize) {
+        while self.bytes > capacity
             && let Some((_, evicted)) = self.by_hash.pop_lru()
         {
             self.bytes -= evicted.bytes;
@@ -111,6 +141,10 @@ mod tests {
             get(&format!("SELECT {number} --{}", "x".repeat(100_000)), "");
             assert!(cache.entries.lock().bytes <= CAPACITY);
         }
-        assert!(!Arc::ptr_eq(&first, &get("SELECT @a", "@a int")));
+        let second = get("SELECT @a", "@a int");
+        assert!(!Arc::ptr_eq(&first, &second));
+
+        cache.grow(&second, CAPACITY);
+        assert!(!Arc::ptr_eq(&second, &get("SELECT @a", "@a int")));
     }
 }

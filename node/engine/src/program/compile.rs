@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use duologue_broker::{Catalog, DatabaseId, SchemaId};
+use duologue_governor::{check, off_arbiter};
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
 use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
@@ -16,6 +17,8 @@ use crate::system_procedures::Body;
 use crate::table::{TypeUse, UserType};
 
 const MAX_BATCH_BYTES: usize = 64 << 20;
+/// Some steps of compiling and binding take more than linear time, and do not pause. Up to this size that is brief.
+const MOST_BYTES_IN_PLACE: usize = 16 << 10;
 
 /// Where the names of user-defined types are looked up.
 pub(crate) struct TypeSource {
@@ -31,26 +34,31 @@ impl Program {
             let message = format!("A batch cannot be larger than {} MiB.", MAX_BATCH_BYTES >> 20);
             return Err(ErrorKind::ValueTooLarge.with(message));
         }
-        let mut compiler = Compiler { types: Some(types), ..Compiler::default() };
-        compiler.declarations(declarations)?;
-        compiler.body(syntax::parse(text, quoted_identifier)?)?;
-        Ok(compiler.program)
+        Compiler::run(text.len() + declarations.len(), Some(types), |compiler| {
+            compiler.declarations(declarations)?;
+            compiler.body(syntax::parse(text, quoted_identifier)?)
+        })
     }
 
     /// A type is looked for in `known`, then in `types`.
-    pub fn compile_module(module: &ast::Module, known: &[TypeUse], types: Option<TypeSource>) -> Result<Self> {
-        let mut compiler = Compiler { types, ..Compiler::default() };
-        compiler.program.types = known.to_vec();
-        match module.kind.clone() {
-            ModuleKind::Procedure(procedure) => {
-                compiler.parameters(procedure.parameters)?;
-                compiler.body(procedure.body)?;
+    pub fn compile_module(
+        module: &ast::Module,
+        text_bytes: usize,
+        known: &[TypeUse],
+        types: Option<TypeSource>,
+    ) -> Result<Self> {
+        Compiler::run(text_bytes, types, |compiler| {
+            compiler.program.types = known.to_vec();
+            match module.kind.clone() {
+                ModuleKind::Procedure(procedure) => {
+                    compiler.parameters(procedure.parameters)?;
+                    compiler.body(procedure.body)
+                }
+                ModuleKind::Function(function) => compiler.function(function),
+                ModuleKind::Trigger(trigger) => compiler.body(trigger.body),
+                ModuleKind::View(_) => Ok(()),
             }
-            ModuleKind::Function(function) => compiler.function(function)?,
-            ModuleKind::Trigger(trigger) => compiler.body(trigger.body)?,
-            ModuleKind::View(_) => {}
-        }
-        Ok(compiler.program)
+        })
     }
 
     pub fn native(declarations: &str, body: Body) -> Result<Self> {
@@ -80,6 +88,8 @@ struct Compiler {
     gotos: Vec<(usize, String)>,
     /// In a function, the jumps of its RETURNs.
     returns: Option<Vec<usize>>,
+    /// The length of the statement at hand.
+    statement_bytes: usize,
 }
 
 struct Loop {
@@ -88,6 +98,22 @@ struct Loop {
 }
 
 impl Compiler {
+    fn run(
+        text_bytes: usize,
+        types: Option<TypeSource>,
+        work: impl FnOnce(&mut Self) -> Result<()> + Send,
+    ) -> Result<Program> {
+        let compile = || {
+            let mut compiler = Self { types, ..Self::default() };
+            compiler.program.text_bytes = text_bytes;
+            work(&mut compiler)?;
+            // A program must not be shared if a step of its making was cut short.
+            check()?;
+            Ok(compiler.program)
+        };
+        if text_bytes > MOST_BYTES_IN_PLACE { off_arbiter(compile) } else { compile() }
+    }
+
     /// Binds a part of a declaration, and notes the user-defined types that it names.
     fn binding<T>(&mut self, bind: impl FnOnce(&mut Binder<'_>) -> Result<T>) -> Result<T> {
         let (variables, empty) = (Variables::default(), Catalog::default());
@@ -199,8 +225,12 @@ impl Compiler {
         statements.into_iter().try_for_each(|statement| self.statement(statement))
     }
 
-    fn statement(&mut self, Statement { kind, line, .. }: Statement) -> Result<()> {
-        self.kind(kind, line).map_err(|error| error.at_line(line))
+    fn statement(&mut self, Statement { kind, line, span }: Statement) -> Result<()> {
+        check()?;
+        let around = std::mem::replace(&mut self.statement_bytes, span.end - span.start);
+        self.kind(kind, line).map_err(|error| error.at_line(line))?;
+        self.statement_bytes = around;
+        Ok(())
     }
 
     fn kind(&mut self, kind: StatementKind, line: u32) -> Result<()> {
@@ -320,7 +350,8 @@ impl Compiler {
         usage::check(&action, &self.program.variables).map_err(|error| error.at_line(line))?;
         let writes = matches!(&action, Action::Statement(statement) if effects::writes(statement));
         let place = Place { line, ..self.blocks };
-        self.program.instructions.push(Instruction::Step(Step { place, action, writes, bound: None.into() }));
+        let is_large = self.statement_bytes > MOST_BYTES_IN_PLACE && !matches!(action, Action::Pass);
+        self.program.instructions.push(Instruction::Step(Step { place, action, writes, is_large, bound: None.into() }));
         Ok(())
     }
 

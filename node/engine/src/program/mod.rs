@@ -10,14 +10,15 @@ mod syntax;
 mod usage;
 mod variables;
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use duologue_broker::ObjectId;
 use duologue_broker::catalog::Document;
+use duologue_governor::{Mutex, discard};
 use duologue_tsql::ast::{Condition, SetOption, StatementKind};
 use duologue_values::{ErrorKind, Result, SqlType};
-use parking_lot::Mutex;
 
 pub(crate) use cache::ProgramCache;
 pub(crate) use compile::TypeSource;
@@ -43,7 +44,18 @@ pub(crate) struct Program {
     pub result: Option<ResultVariable>,
     /// Whether its statements have been checked against the catalog.
     pub is_checked: AtomicBool,
+    text_bytes: usize,
+    cache_key: Option<u64>,
 }
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        discard(self.text_bytes / TEXT_BYTES_PER_PART, (take(&mut self.instructions), take(&mut self.variables)));
+    }
+}
+
+/// About so much text makes one allocation in a tree or a plan.
+const TEXT_BYTES_PER_PART: usize = 4;
 
 /// Where a function leaves its result.
 pub(crate) enum ResultVariable {
@@ -108,6 +120,8 @@ pub(crate) struct Step {
     pub action: Action,
     /// Whether it writes in the transaction, which a doomed one refuses.
     pub writes: bool,
+    /// Whether its text is so long that it is bound off the arbiter.
+    pub is_large: bool,
     /// The plan that it was last bound to.
     pub bound: Mutex<Option<Arc<Bound>>>,
 }

@@ -11,6 +11,7 @@ pub(crate) fn parse(text: &str, quoted_identifier: bool) -> Result<Vec<Statement
 
 pub(crate) fn error(error: ParseError) -> SqlError {
     let kind = match &error.kind {
+        Fault::Interrupted(interrupt) => return (*interrupt).into(),
         Fault::Syntax { .. } => ErrorKind::Syntax,
         Fault::SyntaxAtKeyword { .. } => ErrorKind::SyntaxAtKeyword,
         Fault::UnclosedString(_) => ErrorKind::UnclosedQuote,

@@ -3,9 +3,10 @@
 //! A group comes out as its first row with the aggregates' results after it. So the clauses above are bound to the same
 //! columns as those below, and the binder only has to check that they read no column outside a key or an aggregate.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
+use duologue_governor::{Bulk, Rehash, check};
 use duologue_tsql::ast::{self, Call, Literal};
 use duologue_values::{Accumulator, Aggregate as Function, ErrorKind, Result, SqlError, SqlType, Value};
 use foldhash::HashSet;
@@ -13,16 +14,19 @@ use foldhash::HashSet;
 use super::plan::Node;
 use super::window::{Window, nested_window};
 use super::{Cursor, Next, Relation, Row, Rows};
-use crate::binder::{Binder, Scope};
+use crate::binder::{Binder, MAX_COLUMNS, Scope};
 use crate::expr::{Expr, Key, Shape, Typed, check_arity};
-use crate::run::{Allowance, Context, ENTRY_OVERHEAD};
+use crate::run::Context;
+
+/// A call is compared only with so many others, which keeps binding linear.
+const MOST_CALLS_SHARED: usize = MAX_COLUMNS;
 
 /// What the binder learns from the select list, HAVING and ORDER BY of a query that may turn out to be grouped.
 #[derive(Default)]
 pub(crate) struct Grouping {
     keys: Vec<Expr>,
     /// The columns read outside aggregates, which a group must keep from its first row.
-    carried: Vec<usize>,
+    carried: BTreeSet<usize>,
     /// Those of them that are, so far, not part of a key.
     ungrouped: Vec<usize>,
     /// Each with its place among the results.
@@ -49,9 +53,7 @@ struct AggregateCall {
 
 impl Grouping {
     pub fn note_column(&mut self, place: usize, column: &Expr) {
-        if !self.carried.contains(&place) {
-            self.carried.push(place);
-        }
+        self.carried.insert(place);
         if !self.keys.contains(column) {
             self.ungrouped.push(place);
         }
@@ -63,11 +65,16 @@ impl Grouping {
             (known.function, &known.argument, &known.key, &known.separator)
                 == (call.function, &call.argument, &call.key, &call.separator)
         };
-        self.calls.iter().find(|(_, known)| same(known)).map(|(place, _)| *place).unwrap_or_else(|| {
-            let place = self.add_result();
-            self.calls.push((place, call));
-            place
-        })
+        self.calls
+            .iter()
+            .take(MOST_CALLS_SHARED)
+            .find(|(_, known)| same(known))
+            .map(|(place, _)| *place)
+            .unwrap_or_else(|| {
+                let place = self.add_result();
+                self.calls.push((place, call));
+                place
+            })
     }
 
     pub(super) fn add_result(&mut self) -> usize {
@@ -198,6 +205,7 @@ pub(super) fn group(input: Node, keys: Vec<Key>, scope: Scope) -> Result<Node> {
         _ => input,
     };
     let (results, calls) = calls.into_iter().map(|(place, call)| (start + place, call)).unzip();
+    let carried = carried.into_iter().collect();
     let sorted = input.sort(order, Vec::new());
     Ok(sorted.under(width, keys.clone(), move |input| Aggregate { input, width, keys, carried, calls, results }))
 }
@@ -231,7 +239,7 @@ impl Aggregate {
 impl Relation for Aggregate {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
         let input = Some(self.input.open(cx)?);
-        Ok(Box::new(Aggregating { plan: self, input, groups: BTreeMap::new(), memory: cx.allowance() }))
+        Ok(Box::new(Aggregating { plan: self, input, groups: Bulk::default() }))
     }
 }
 
@@ -244,8 +252,7 @@ struct Aggregating<'p> {
     plan: &'p Aggregate,
     /// `None` once it has been read.
     input: Option<Rows<'p>>,
-    groups: BTreeMap<Vec<u8>, Group>,
-    memory: Allowance,
+    groups: Bulk<BTreeMap<Vec<u8>, Group>>,
 }
 
 impl Aggregating<'_> {
@@ -256,28 +263,23 @@ impl Aggregating<'_> {
             self.groups.insert(Vec::new(), plan.new_group(&[]));
         }
         // For DISTINCT: the call's place, and the keys of the group and the value.
-        let mut seen = HashSet::default();
+        let mut seen = Bulk(HashSet::default());
         while let Some(row) = input.next(cx).await? {
             let key = cx.key(&plan.keys, &row).await?;
             let mut entry = match self.groups.entry(key) {
                 Entry::Occupied(entry) => entry,
-                Entry::Vacant(entry) => {
-                    let group = plan.new_group(&row);
-                    self.memory.take(entry.key(), &group.carried)?;
-                    self.memory.take_bytes(size_of_val(group.accumulators.as_slice()))?;
-                    entry.insert_entry(group)
-                }
+                Entry::Vacant(entry) => entry.insert_entry(plan.new_group(&row)),
             };
             for (place, call) in plan.calls.iter().enumerate() {
+                check()?;
                 let value = cx.eval(&call.argument, &row).await?;
                 if let Some(distinct) = &call.key {
                     let mut both = entry.key().clone();
-                    distinct.encode(&value, &mut both);
-                    let bytes = both.len();
+                    distinct.encode(&value, &mut both)?;
+                    seen.make_room()?;
                     if !seen.insert((place, both)) {
                         continue;
                     }
-                    self.memory.take_bytes(ENTRY_OVERHEAD + bytes)?;
                 }
                 let accumulator = &mut entry.get_mut().accumulators[place];
                 let Some(separator) = &call.separator else {
@@ -285,9 +287,7 @@ impl Aggregating<'_> {
                     continue;
                 };
                 let separator = cx.eval(separator, &[]).await?;
-                let separator = separator.as_str().unwrap_or_default();
-                self.memory.take_bytes(separator.len() + value.as_str().map_or(size_of::<Value>(), str::len))?;
-                accumulator.add_separated(&value, separator)?;
+                accumulator.add_separated(&value, separator.as_str().unwrap_or_default())?;
             }
         }
         Ok(())

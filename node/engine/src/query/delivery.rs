@@ -1,7 +1,8 @@
 //! What becomes of a statement's rows: they go to the client, or into variables. SELECT and RECEIVE share this.
 
+use duologue_governor::check;
 use duologue_tsql::ast::{self, SelectItem};
-use duologue_values::{Result, SqlType, Value};
+use duologue_values::{BinaryOperation, Result, SqlType, Value};
 use smallvec::SmallVec;
 
 use super::select::Item;
@@ -78,9 +79,28 @@ impl Binder<'_> {
 
 impl Assignment {
     pub async fn execute(&self, cx: &mut Context<'_>, row: &[Value]) -> Result<()> {
+        if let Some(steps) = self.appendages() {
+            return Box::pin(self.append(steps, cx, row)).await;
+        }
         let value = cx.eval(&self.value, row).await?;
         cx.set_variable(self.slot, value);
         Ok(())
+    }
+
+    /// The steps of `@v = @v + a + b`, where `@v` is a `(max)` string. A loop of those would otherwise copy it each time.
+    fn appendages(&self) -> Option<&[(BinaryOperation, Expr)]> {
+        let Expr::Chain(first, rest) = &self.value else { return None };
+        let appends = **first == Expr::Variable(self.slot) && rest.iter().all(|(operation, _)| operation.appends());
+        appends.then_some(rest)
+    }
+
+    async fn append(&self, steps: &[(BinaryOperation, Expr)], cx: &mut Context<'_>, row: &[Value]) -> Result<()> {
+        let mut suffixes = SmallVec::<[Value; 4]>::new();
+        for (operation, operand) in steps {
+            suffixes.push(operation.suffix(cx.eval(operand, row).await?)?);
+            check()?;
+        }
+        steps[0].0.append(&mut cx.frame.variables[self.slot.0], &suffixes)
     }
 }
 

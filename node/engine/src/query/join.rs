@@ -1,12 +1,13 @@
 //! The hash join. The right side is buffered, by the values that ON equates if there are any, and the left side streams past it.
 
+use duologue_governor::{Bulk, Rehash};
 use duologue_tsql::ast::JoinKind;
 use duologue_values::{Result, Value};
 use foldhash::HashMap;
 
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::expr::{Key, Predicate};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 pub(super) struct Side {
     pub relation: Box<dyn Relation>,
@@ -38,10 +39,9 @@ impl Relation for Join {
             plan: self,
             left: Some(self.left.relation.open(cx)?),
             right: Some(self.right.relation.open(cx)?),
-            buffered: Vec::new(),
-            ends_by_key: HashMap::default(),
+            buffered: Bulk::default(),
+            ends_by_key: Bulk::default(),
             probe: None,
-            memory: cx.allowance(),
         }))
     }
 }
@@ -51,11 +51,10 @@ struct Joining<'p> {
     /// Each is `None` once it has been read.
     left: Option<Rows<'p>>,
     right: Option<Rows<'p>>,
-    buffered: Vec<Buffered>,
+    buffered: Bulk<Vec<Buffered>>,
     /// The first and last of the buffered rows that have a key.
-    ends_by_key: HashMap<Vec<u8>, (usize, usize)>,
+    ends_by_key: Bulk<HashMap<Vec<u8>, (usize, usize)>>,
     probe: Option<Probe>,
-    memory: Allowance,
 }
 
 struct Buffered {
@@ -76,9 +75,9 @@ impl Joining<'_> {
         while let Some(row) = right.next(cx).await? {
             let place = self.buffered.len();
             let key = cx.key_unless_null(&self.plan.right.keys, &row).await?;
-            self.memory.take(key.as_deref().unwrap_or_default(), &row)?;
             self.buffered.push(Buffered { row, next_with_key: None, matched: false });
             let Some(key) = key else { continue };
+            self.ends_by_key.make_room()?;
             let (_, last) = self.ends_by_key.entry(key).or_insert((place, place));
             if *last != place {
                 self.buffered[*last].next_with_key = Some(place);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use duologue_governor::Bulk;
 use duologue_tsql::ast;
 use duologue_values::{ErrorKind, Result, SqlType};
 
@@ -9,7 +10,7 @@ use super::plan::Node;
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::binder::Binder;
 use crate::expr::{Expr, Key};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 /// Which of a query's rows are given.
 pub(crate) struct Limit {
@@ -92,8 +93,8 @@ struct Top {
 
 impl Relation for Top {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let (input, memory) = (Some(self.input.open(cx)?), cx.allowance());
-        Ok(Box::new(Limiting { plan: self, input, counted: VecDeque::new(), left: None, last_key: None, memory }))
+        let input = Some(self.input.open(cx)?);
+        Ok(Box::new(Limiting { plan: self, input, counted: Bulk::default(), left: None, last_key: None }))
     }
 }
 
@@ -102,10 +103,9 @@ struct Limiting<'p> {
     /// `None` once it has ended.
     input: Option<Rows<'p>>,
     /// For PERCENT, which must count the rows first.
-    counted: VecDeque<Row>,
+    counted: Bulk<VecDeque<Row>>,
     left: Option<u64>,
     last_key: Option<Vec<u8>>,
-    memory: Allowance,
 }
 
 impl Limiting<'_> {
@@ -130,7 +130,6 @@ impl Limiting<'_> {
                 while let Some(input) = &mut self.input
                     && let Some(row) = input.next(cx).await?
                 {
-                    self.memory.take(&[], &row)?;
                     self.counted.push_back(row);
                 }
                 self.input = None;

@@ -1,13 +1,14 @@
 //! The join that seeks its right side for each left row, and the spool that stands in for a missing index.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use duologue_values::{ErrorKind, Result, Value};
+use duologue_governor::{Bulk, Rehash, can_afford};
+use duologue_values::{Result, Value};
 use foldhash::HashMap;
 
 use super::{Cursor, Next, Relation, Row, Rows, iterate};
 use crate::expr::{Expr, Key, Predicate};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 /// What a statement's operators keep outside their cursors, by the ids that the binder gave them.
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub(crate) struct Scratch {
     probes: Vec<Value>,
     spools: Vec<Spooled>,
     /// Of each recursion, the rows that its last step gave.
-    pub(super) levels: Vec<Rc<[Row]>>,
+    pub(super) levels: Vec<SharedRows>,
 }
 
 impl Scratch {
@@ -31,8 +32,9 @@ pub(super) fn slot<T: Default>(slots: &mut Vec<T>, id: usize) -> &mut T {
     &mut slots[id]
 }
 
-/// A cursor over rows that others read too.
-pub(super) fn replay<'p>(rows: Rc<[Row]>) -> Rows<'p> {
+pub(super) type SharedRows = Arc<Bulk<Vec<Row>>>;
+
+pub(super) fn replay<'p>(rows: SharedRows) -> Rows<'p> {
     iterate((0..rows.len()).map(move |place| Ok(rows[place].clone())))
 }
 
@@ -127,10 +129,11 @@ enum Spooled {
     TooLarge,
 }
 
-struct Hashed {
-    rows: HashMap<Vec<u8>, Rc<[Row]>>,
-    _memory: Allowance,
-}
+type Hashed = Bulk<HashMap<Vec<u8>, SharedRows>>;
+
+/// A spool is given up when the request could not have so much more, which leaves that to what it cannot do without.
+const SPARE_BYTES: usize = 8 << 20;
+const ROWS_PER_LOOK_AT_MEMORY: usize = 64;
 
 impl Relation for Spool {
     fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
@@ -139,32 +142,34 @@ impl Relation for Spool {
 }
 
 impl Spool {
-    async fn hash(&self, cx: &mut Context<'_>) -> Result<Hashed> {
-        let (mut input, mut memory) = (self.input.open(cx)?, cx.allowance());
-        let mut rows = HashMap::<_, Vec<Row>>::default();
+    async fn hash(&self, cx: &mut Context<'_>) -> Result<Spooled> {
+        let (mut input, mut rows, mut count) = (self.input.open(cx)?, Hashed::default(), 0usize);
         while let Some(row) = input.next(cx).await? {
+            count += 1;
+            let is_due = count.is_multiple_of(ROWS_PER_LOOK_AT_MEMORY) || Value::size_of_all(&row) > SPARE_BYTES >> 8;
+            let next_table = 2 * rows.capacity() * size_of::<(Vec<u8>, SharedRows)>();
+            if is_due && !can_afford(SPARE_BYTES + next_table) {
+                return Ok(Spooled::TooLarge);
+            }
             if let Some(key) = cx.key_unless_null(&self.keys, &row).await? {
-                memory.take(&key, &row)?;
-                rows.entry(key).or_default().push(row);
+                rows.make_room()?;
+                Arc::make_mut(rows.entry(key).or_default()).push(row);
             }
         }
-        Ok(Hashed { rows: rows.into_iter().map(|(key, rows)| (key, rows.into())).collect(), _memory: memory })
+        Ok(Spooled::Hashed(rows))
     }
 
     async fn find(&self, cx: &mut Context<'_>) -> Result<Rows<'_>> {
         match slot(&mut cx.subqueries.scratch.spools, self.id) {
             state @ Spooled::Unopened => *state = Spooled::OpenedOnce,
             Spooled::OpenedOnce => {
-                cx.subqueries.scratch.spools[self.id] = match self.hash(cx).await {
-                    Err(error) if error.is(ErrorKind::OutOfMemory) => Spooled::TooLarge,
-                    hashed => Spooled::Hashed(hashed?),
-                };
+                cx.subqueries.scratch.spools[self.id] = self.hash(cx).await?;
             }
             Spooled::Hashed(_) | Spooled::TooLarge => {}
         }
         let key = cx.key_unless_null(&self.wanted, &[]).await?;
         let Spooled::Hashed(hashed) = &cx.subqueries.scratch.spools[self.id] else { return self.input.open(cx) };
-        Ok(replay(key.and_then(|key| hashed.rows.get(&key).cloned()).unwrap_or_default()))
+        Ok(replay(key.and_then(|key| hashed.get(&key).cloned()).unwrap_or_default()))
     }
 }
 

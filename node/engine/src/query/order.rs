@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use duologue_governor::{Bulk, Rehash};
 use duologue_values::Result;
 use foldhash::HashSet;
 
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::expr::{Expr, Key};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 pub(super) struct Sort {
     pub input: Box<dyn Relation>,
@@ -19,7 +20,7 @@ pub(super) struct Sort {
 impl Relation for Sort {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
         let input = Some(self.input.open(cx)?);
-        Ok(Box::new(Sorting { plan: self, input, sorted: BTreeMap::new(), memory: cx.allowance() }))
+        Ok(Box::new(Sorting { plan: self, input, sorted: Bulk::default() }))
     }
 }
 
@@ -28,8 +29,7 @@ struct Sorting<'p> {
     /// `None` once it has been read.
     input: Option<Rows<'p>>,
     /// A tree, because it spreads the work over the rows, where one call to sort them all could not yield.
-    sorted: BTreeMap<Vec<u8>, Row>,
-    memory: Allowance,
+    sorted: Bulk<BTreeMap<Vec<u8>, Row>>,
 }
 
 impl Sorting<'_> {
@@ -44,12 +44,9 @@ impl Sorting<'_> {
             // Ties stay apart, and in the order in which they came.
             key.extend(arrival.to_be_bytes());
             arrival += 1;
-            self.memory.take(&key, &row)?;
             self.sorted.insert(key, row);
-            if arrival > limit
-                && let Some((key, row)) = self.sorted.pop_last()
-            {
-                self.memory.give_back(&key, &row);
+            if arrival > limit {
+                self.sorted.pop_last();
             }
         }
         Ok(())
@@ -63,7 +60,7 @@ impl Cursor for Sorting<'_> {
                 self.read(input, cx).await?;
             }
             cx.pause().await?;
-            Ok(self.sorted.pop_first().inspect(|(key, row)| self.memory.give_back(key, row)).map(|(_, row)| row))
+            Ok(self.sorted.pop_first().map(|(_, row)| row))
         })
     }
 }
@@ -76,15 +73,14 @@ pub(super) struct Distinct {
 impl Relation for Distinct {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
         let input = self.input.open(cx)?;
-        Ok(Box::new(Deduplicating { input, keys: &self.keys, seen: HashSet::default(), memory: cx.allowance() }))
+        Ok(Box::new(Deduplicating { input, keys: &self.keys, seen: Bulk::default() }))
     }
 }
 
 struct Deduplicating<'p> {
     input: Rows<'p>,
     keys: &'p [Key],
-    seen: HashSet<Vec<u8>>,
-    memory: Allowance,
+    seen: Bulk<HashSet<Vec<u8>>>,
 }
 
 impl Cursor for Deduplicating<'_> {
@@ -92,9 +88,8 @@ impl Cursor for Deduplicating<'_> {
         Box::pin(async move {
             while let Some(row) = self.input.next(cx).await? {
                 let key = cx.key(self.keys, &row).await?;
-                if !self.seen.contains(&key) {
-                    self.memory.take(&key, &[])?;
-                    self.seen.insert(key);
+                self.seen.make_room()?;
+                if self.seen.insert(key) {
                     return Ok(Some(row));
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use duologue_governor::Bulk;
 use duologue_tsql::ast::{CommonTable, JoinKind, QueryBody, Select, SetOp, TableName, TableSource};
 use duologue_values::{ErrorKind, Result, SqlType};
 
@@ -12,7 +13,7 @@ use super::sets::combine;
 use super::{Cursor, Draft, Next, Query, Relation, Row, Rows};
 use crate::binder::{Binder, Field};
 use crate::names::same_name;
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 const DEFAULT_MAX_RECURSION: u16 = 100;
 
@@ -135,8 +136,7 @@ pub(super) struct Recursion {
 
 impl Relation for Recursion {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let (rows, memory) = (self.anchor.open(cx)?, [cx.allowance(), cx.allowance()]);
-        Ok(Box::new(Recurring { plan: self, rows, depth: 0, level: Vec::new(), memory }))
+        Ok(Box::new(Recurring { plan: self, rows: self.anchor.open(cx)?, depth: 0, level: Bulk::default() }))
     }
 }
 
@@ -145,9 +145,7 @@ struct Recurring<'p> {
     rows: Rows<'p>,
     depth: u64,
     /// What `rows` has given so far.
-    level: Vec<Row>,
-    /// For this level and the one before.
-    memory: [Allowance; 2],
+    level: Bulk<Vec<Row>>,
 }
 
 impl Cursor for Recurring<'_> {
@@ -161,7 +159,6 @@ impl Cursor for Recurring<'_> {
                             "The recursion has not ended after {limit} levels. OPTION (MAXRECURSION n) sets that limit."
                         )));
                     }
-                    self.memory[0].take(&[], &row)?;
                     self.level.push(row.clone());
                     return Ok(Some(row));
                 }
@@ -170,7 +167,6 @@ impl Cursor for Recurring<'_> {
                 if ended {
                     return Ok(None);
                 }
-                self.memory[1] = mem::replace(&mut self.memory[0], cx.allowance());
                 self.depth += 1;
                 self.rows = step.open(cx)?;
             }

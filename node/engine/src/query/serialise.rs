@@ -1,9 +1,12 @@
 //! All the rows of a query as one value, for FOR JSON and FOR XML.
 
-use duologue_values::{Result, Value};
+use duologue_values::{Result, Value, sized};
 
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::run::Context;
+
+/// Some values take several times their size once they are written out.
+const GROWTH_BY_ESCAPES: usize = 2;
 
 /// How rows are written, as settled when the query is bound.
 pub(crate) trait Format: Send + Sync {
@@ -11,7 +14,7 @@ pub(crate) trait Format: Send + Sync {
 }
 
 /// The text of one run.
-pub(crate) trait Document {
+pub(crate) trait Document: Send {
     fn add(&mut self, row: Row) -> Result<()>;
 
     fn bytes(&self) -> usize;
@@ -42,13 +45,11 @@ impl<F: Format> Cursor for Serialising<'_, F> {
     fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
         Box::pin(async move {
             let Some(mut input) = self.input.take() else { return Ok(None) };
-            let (mut document, mut memory) = (self.plan.format.begin(), cx.allowance());
+            let mut document = self.plan.format.begin();
             while let Some(row) = input.next(cx).await? {
-                let before = document.bytes();
-                document.add(row)?;
-                memory.take_bytes(document.bytes() - before)?;
+                sized(Value::size_of_all(&row), GROWTH_BY_ESCAPES, || document.add(row))?;
             }
-            let value = document.into_value()?;
+            let value = sized(document.bytes(), 1, || document.into_value())?;
             Ok((self.plan.gives_null || !value.is_null()).then(|| vec![value]))
         })
     }

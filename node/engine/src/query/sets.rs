@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use duologue_governor::{Bulk, check};
 use duologue_tsql::ast::{QueryBody, SetOp};
 use duologue_values::{ErrorKind, Result};
 
@@ -10,7 +11,7 @@ use super::plan::Node;
 use super::{Cursor, Draft, Next, Relation, Row, Rows};
 use crate::binder::{Binder, Field};
 use crate::expr::{Key, unify};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 impl Binder<'_> {
     pub(super) fn set_operations(&mut self, first: &QueryBody, rest: &[(SetOp, QueryBody)]) -> Result<Draft> {
@@ -31,6 +32,7 @@ pub(super) fn combine(operands: Vec<(SetOp, Draft)>) -> Result<Draft> {
     }
     let (mut fields, mut items) = (Vec::new(), vec![Vec::new(); operands.len()]);
     for place in 0..width {
+        check()?;
         let (values, shape) =
             unify(operands.iter().map(|(_, operand)| operand.fields[place].shape.at(place)).collect())?;
         items.iter_mut().zip(values).for_each(|(items, value)| items.push(value));
@@ -52,11 +54,10 @@ pub(super) struct Combine {
 }
 
 impl Relation for Combine {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
+    fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
         let last = self.operands.iter().rposition(|(op, _)| *op != SetOp::UnionAll);
         let (gathered, appended) = self.operands.split_at(last.map_or(0, |last| last + 1));
-        let (set, memory) = (BTreeMap::new(), cx.allowance());
-        Ok(Box::new(Combining { keys: &self.keys, gathered, set, appended, current: None, memory }))
+        Ok(Box::new(Combining { keys: &self.keys, gathered, set: Bulk::default(), appended, current: None }))
     }
 }
 
@@ -64,27 +65,20 @@ struct Combining<'p> {
     keys: &'p [Key],
     /// The operands up to the last that removes duplicates, and the set that they make.
     gathered: &'p [(SetOp, Box<dyn Relation>)],
-    set: BTreeMap<Vec<u8>, Row>,
+    set: Bulk<BTreeMap<Vec<u8>, Row>>,
     /// The operands after that, whose rows are passed on as they come.
     appended: &'p [(SetOp, Box<dyn Relation>)],
     current: Option<Rows<'p>>,
-    memory: Allowance,
 }
 
 impl Combining<'_> {
     async fn gather(&mut self, op: SetOp, operand: &dyn Relation, cx: &mut Context<'_>) -> Result<()> {
         let mut rows = operand.open(cx)?;
-        let mut common = BTreeMap::new();
+        let mut common = Bulk(BTreeMap::new());
         while let Some(row) = rows.next(cx).await? {
             match (op, self.set.entry(cx.key(self.keys, &row).await?)) {
-                (SetOp::Union | SetOp::UnionAll, Entry::Vacant(entry)) => {
-                    self.memory.take(entry.key(), &row)?;
-                    entry.insert(row);
-                }
-                (SetOp::Except, Entry::Occupied(entry)) => {
-                    self.memory.give_back(entry.key(), entry.get());
-                    entry.remove();
-                }
+                (SetOp::Union | SetOp::UnionAll, Entry::Vacant(entry)) => _ = entry.insert(row),
+                (SetOp::Except, Entry::Occupied(entry)) => _ = entry.remove(),
                 (SetOp::Intersect, Entry::Occupied(entry)) => common.extend([entry.remove_entry()]),
                 _ => {}
             }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use duologue_governor::Bulk;
 use duologue_tsql::ast::{self, Call, Literal};
 use duologue_values::{Accumulator, Aggregate, ErrorKind, Result, SqlError, SqlType, Value};
 
@@ -10,8 +11,8 @@ use super::aggregate::aggregated;
 use super::plan::Node;
 use super::{Cursor, Next, Relation, Row, Rows};
 use crate::binder::Binder;
-use crate::expr::{Expr, Key, Shape, Typed, check_arity};
-use crate::run::{Allowance, Context};
+use crate::expr::{Expr, Key, Shape, Typed, Walk, check_arity};
+use crate::run::Context;
 
 /// An OVER clause, and the calls that have it, each with the column for its result.
 pub(super) struct Window {
@@ -93,7 +94,13 @@ impl Binder<'_> {
         }
         let (function, shape) = self.window_function(name, call)?;
         let partition = over.partition_by.iter().map(|key| Key::new(self.expr(key)?, false)).collect::<Result<_>>()?;
-        Ok((function, shape, partition, self.inner_order(&over.order_by)?))
+        let mut order = self.inner_order(&over.order_by)?;
+        // Scripts write `ORDER BY (SELECT NULL)` to ask for no sort.
+        order.retain_mut(|key| {
+            let reads = key.value.reads();
+            reads.volatile || !reads.columns.is_empty()
+        });
+        Ok((function, shape, partition, order))
     }
 
     /// Binds the ORDER BY of OVER or WITHIN GROUP.
@@ -189,8 +196,53 @@ struct Windowed {
 
 impl Relation for Windowed {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let (input, memory) = (Some(self.input.open(cx)?), cx.allowance());
-        Ok(Box::new(Windowing { plan: self, input, ahead: None, rows: VecDeque::new(), memory }))
+        let input = self.input.open(cx)?;
+        let ranks =
+            |function: &Function| matches!(function, Function::RowNumber | Function::Rank | Function::DenseRank);
+        if self.window.calls.iter().all(|(_, function)| ranks(function)) {
+            return Ok(Box::new(Ranking { plan: self, input, last: None }));
+        }
+        Ok(Box::new(Windowing { plan: self, input: Some(input), ahead: None, rows: Bulk::default() }))
+    }
+}
+
+/// A rank depends only on the rows before, so none is buffered, and a TOP above reads no more than it gives.
+struct Ranking<'p> {
+    plan: &'p Windowed,
+    input: Rows<'p>,
+    last: Option<Ranked>,
+}
+
+struct Ranked {
+    partition: Vec<u8>,
+    order: Vec<u8>,
+    number: i64,
+    rank: i64,
+    dense_rank: i64,
+}
+
+impl Cursor for Ranking<'_> {
+    fn next<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Next<'a> {
+        Box::pin(async move {
+            let Some(mut row) = self.input.next(cx).await? else { return Ok(None) };
+            let Windowed { window, width, .. } = self.plan;
+            row.resize(*width, Value::Null);
+            let (partition, order) = (cx.key(&window.partition, &row).await?, cx.key(&window.order, &row).await?);
+            let (number, rank, dense_rank) = match self.last.as_ref().filter(|last| last.partition == partition) {
+                Some(last) if last.order == order => (last.number + 1, last.rank, last.dense_rank),
+                Some(last) => (last.number + 1, last.number + 1, last.dense_rank + 1),
+                None => (1, 1, 1),
+            };
+            for (column, function) in &window.calls {
+                row[*column] = Value::Int(match function {
+                    Function::Rank => rank,
+                    Function::DenseRank => dense_rank,
+                    _ => number,
+                });
+            }
+            self.last = Some(Ranked { partition, order, number, rank, dense_rank });
+            Ok(Some(row))
+        })
     }
 }
 
@@ -200,8 +252,7 @@ struct Windowing<'p> {
     input: Option<Rows<'p>>,
     /// The first row of the next partition, and its key.
     ahead: Option<(Vec<u8>, Row)>,
-    rows: VecDeque<Row>,
-    memory: Allowance,
+    rows: Bulk<VecDeque<Row>>,
 }
 
 impl Windowing<'_> {
@@ -217,7 +268,6 @@ impl Windowing<'_> {
 
     async fn next_partition(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let Window { order, calls, .. } = &self.plan.window;
-        self.memory = cx.allowance();
         // The runs of rows that the order does not tell apart.
         let mut peers: Vec<Range<usize>> = Vec::new();
         let (mut partition, mut last_key) = (None, Vec::new());
@@ -232,11 +282,10 @@ impl Windowing<'_> {
                 _ => peers.push(self.rows.len()..self.rows.len() + 1),
             }
             last_key = key;
-            self.memory.take(&[], &row)?;
             self.rows.push_back(row);
         }
         for (column, function) in calls {
-            function.fill(*column, self.rows.make_contiguous(), &peers, &mut self.memory, cx).await?;
+            function.fill(*column, self.rows.make_contiguous(), &peers, cx).await?;
         }
         Ok(())
     }
@@ -244,14 +293,7 @@ impl Windowing<'_> {
 
 impl Function {
     /// A row's frame is its partition up to the last of its peers.
-    async fn fill(
-        &self,
-        column: usize,
-        rows: &mut [Row],
-        peers: &[Range<usize>],
-        memory: &mut Allowance,
-        cx: &mut Context<'_>,
-    ) -> Result<()> {
+    async fn fill(&self, column: usize, rows: &mut [Row], peers: &[Range<usize>], cx: &mut Context<'_>) -> Result<()> {
         let number = |count: usize| Value::Int(count as i64);
         let mut running = if let Self::Aggregate(_, empty) = self { Some(empty.clone()) } else { None };
         for (runs_before, run) in peers.iter().enumerate() {
@@ -295,7 +337,6 @@ impl Function {
                     Self::LastValue(value) => cx.eval(value, &rows[run.end - 1]).await?,
                     Self::Aggregate(..) => running.as_ref().map_or(Ok(Value::Null), Accumulator::finish)?,
                 };
-                memory.take_bytes(value.as_str().map_or(0, str::len))?;
                 rows[place][column] = value;
             }
         }

@@ -1,53 +1,38 @@
 //! Keeps the result sets of a frame for the statement that runs it.
 
-use duologue_values::{Result, SqlError, SqlType, Value};
+use duologue_governor::Bulk;
+use duologue_values::{SqlError, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
 
-use super::Allowance;
 use crate::query::Row;
 use crate::{ClientGone, Column, Done, Output, TransactionChange};
 
 pub(crate) struct ResultSet {
     pub types: Vec<SqlType>,
-    pub rows: Vec<Row>,
+    pub rows: Bulk<Vec<Row>>,
 }
 
 /// Messages and errors still reach the client.
 pub(super) struct Capture<'a> {
     client: &'a mut dyn Output,
-    memory: Allowance,
-    /// An error once they have outgrown the statement's memory.
-    sets: Result<Vec<ResultSet>>,
+    pub sets: Bulk<Vec<ResultSet>>,
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(memory: Allowance, client: &'a mut dyn Output) -> Self {
-        Self { client, memory, sets: Ok(Vec::new()) }
-    }
-
-    pub fn finish(self) -> Result<Vec<ResultSet>> {
-        self.sets
-    }
-
-    fn keep(&mut self, taken: Result<()>, add: impl FnOnce(&mut Vec<ResultSet>)) {
-        match (taken, &mut self.sets) {
-            (Ok(()), Ok(sets)) => add(sets),
-            (Err(error), Ok(_)) => self.sets = Err(error),
-            (_, Err(_)) => {}
-        }
+    pub fn new(client: &'a mut dyn Output) -> Self {
+        Self { client, sets: Bulk::default() }
     }
 }
 
 impl Output for Capture<'_> {
     fn columns(&mut self, columns: &[Column]) {
-        let taken = self.memory.take_bytes(size_of::<ResultSet>() + size_of_val(columns));
-        let types = columns.iter().map(|column| column.ty).collect();
-        self.keep(taken, |sets| sets.push(ResultSet { types, rows: Vec::new() }));
+        self.sets.push(ResultSet { types: columns.iter().map(|column| column.ty).collect(), rows: Bulk::default() });
     }
 
     fn row(&mut self, values: &[Value]) {
-        let taken = self.memory.take(&[], values);
-        self.keep(taken, |sets| sets.last_mut().into_iter().for_each(|set| set.rows.push(values.to_vec())));
+        if let Some(set) = self.sets.last_mut() {
+            set.rows.push(values.to_vec());
+        }
     }
 
     fn done(&mut self, done: Done) {

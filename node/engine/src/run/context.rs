@@ -1,19 +1,26 @@
 //! What a running statement can reach.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use duologue_broker::{Transaction, View};
+use duologue_governor::check;
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
-use super::{Allowance, Frame};
-use crate::Output;
+use super::Frame;
 use crate::expr::Subqueries;
 use crate::program::Slot;
 use crate::session::State;
 use crate::statement::Bound;
+use crate::{ClientGone, Output};
+
+/// How long a message may stay buffered while its batch works on. Sending waits for the disk, which a short batch
+/// should do only once.
+const MESSAGE_DELAY: Duration = Duration::from_millis(50);
+
+/// How often a statement whose client is not reading looks at what its snapshot costs.
+const STALL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Lasts for one run of one statement. A cancel drops it at any `await`; the interpreter then undoes the writes.
 pub(crate) struct Context<'a> {
@@ -25,14 +32,13 @@ pub(crate) struct Context<'a> {
     pub draws: RefCell<BTreeMap<i64, f64>>,
     bound: &'a Bound,
     view: Option<Box<View>>,
-    buffered: Option<Rc<Cell<usize>>>,
     now: OnceCell<SystemTime>,
 }
 
 impl<'a> Context<'a> {
     pub(super) fn new(session: &'a mut State, frame: &'a mut Frame, out: &'a mut dyn Output, bound: &'a Bound) -> Self {
-        let (subqueries, view, buffered, now) = Default::default();
-        Self { session, frame, out, subqueries, draws: RefCell::default(), bound, view, buffered, now }
+        let (subqueries, view, now) = Default::default();
+        Self { session, frame, out, subqueries, draws: RefCell::default(), bound, view, now }
     }
 
     /// A context for part of the statement that reads another frame's variables.
@@ -78,40 +84,45 @@ impl<'a> Context<'a> {
         self.frame.variables[slot.0] = value;
     }
 
-    pub fn allowance(&mut self) -> Allowance {
-        Allowance::new(Rc::clone(self.buffered.get_or_insert_default()))
-    }
-
     /// Sends the client what is buffered for it.
     pub async fn flush(&mut self) -> Result<()> {
-        (self.session.owes_flush, self.session.has_news) = (false, false);
-        self.session.pace.oldest_message = None;
-        if self.out.flush().await.is_err() {
+        (self.session.owes_flush, self.session.has_news, self.session.oldest_message) = (false, false, None);
+        let (store, mut flushing) = (self.session.engine.broker().store(), self.out.flush());
+        let mut pinned = None;
+        let flushed = loop {
+            if let Ok(flushed) = tokio::time::timeout(STALL_INTERVAL, &mut flushing).await {
+                break flushed;
+            }
+            pinned = pinned.or_else(|| match &self.view {
+                Some(view) => Some(view.snapshot().clone()),
+                // It stands for the older ones of the statements further out.
+                None => self.session.is_inside_statement().then(|| store.snapshot()),
+            });
+            if pinned.as_ref().is_some_and(|snapshot| store.is_burdened_by(snapshot)) {
+                let message = "The client has stopped reading, and the statement's snapshot kept too much old data.";
+                return Err(ErrorKind::SnapshotGivenUp.with(message));
+            }
+        };
+        flushed.map_err(|ClientGone| {
             self.session.canceller.cancel();
-            return Err(ErrorKind::ClientGone.with("The client has gone."));
-        }
-        Ok(())
+            ErrorKind::ClientGone.with("The client has gone.")
+        })
     }
 
     /// Gives the client a report of severity 10 or less.
     pub fn message(&mut self, message: SqlError) {
         self.session.has_news = true;
-        self.session.pace.oldest_message.get_or_insert_with(Instant::now);
+        self.session.oldest_message.get_or_insert_with(Instant::now);
         self.out.message(&self.frame.locate(message));
     }
 
     /// Called for each statement and each row. Now and then it lets other sessions run, or waits for a slow client.
     #[inline]
     pub async fn pause(&mut self) -> Result<()> {
-        if self.session.owes_flush || self.out.is_full() {
-            self.flush().await?;
+        let is_overdue = |arose: Instant| arose.elapsed() >= MESSAGE_DELAY;
+        if self.session.owes_flush || self.out.is_full() || self.session.oldest_message.is_some_and(is_overdue) {
+            Box::pin(self.flush()).await?;
         }
-        if self.session.pace.is_due() {
-            if self.session.pace.message_is_overdue() {
-                self.flush().await?;
-            }
-            Box::pin(self.session.engine.give_way()).await;
-        }
-        Ok(())
+        Ok(check()?)
     }
 }

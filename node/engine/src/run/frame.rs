@@ -54,7 +54,7 @@ impl Frame {
             next: 0,
             place: Place::default(),
             variables: vec![Value::Null; program.variables.scalar_count()],
-            tables: vec![VariableRows::default(); program.variables.table_count()],
+            tables: std::iter::repeat_with(VariableRows::default).take(program.variables.table_count()).collect(),
             table_arguments: Vec::new(),
             passed: Vec::new(),
             cursors: LocalCursors::default(),

@@ -8,22 +8,19 @@ mod capture;
 mod context;
 mod failure;
 mod frame;
-mod memory;
 mod nested;
-mod pace;
 mod passed;
 
 use std::mem;
 use std::sync::Arc;
 
+use duologue_governor::pause;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 pub(crate) use call::{Receivers, dynamic_sql, procedure};
 pub(crate) use capture::ResultSet;
 pub(crate) use context::Context;
 pub(crate) use frame::Frame;
-pub(crate) use memory::{Allowance, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES, entry_bytes};
-pub(crate) use pace::Pace;
 
 use crate::program::{Action, Instruction, Place, Program, Step};
 use crate::session::State;
@@ -183,6 +180,7 @@ impl<'a> Interpreter<'a> {
         while let Some(instruction) = program.instructions.get(self.frame.next) {
             if self.session.options.no_exec && !instruction.sets_no_exec() {
                 self.frame.next += 1;
+                pause();
                 continue;
             }
             let step = match instruction {
@@ -227,6 +225,12 @@ impl<'a> Interpreter<'a> {
         if result.is_err() && self.canceller.is_cancelled() {
             return None;
         }
+        if let Some(refusal) = self.session.take_refusal() {
+            if let Ok(Completion::Call(callee)) = result {
+                callee.abandon(self.session);
+            }
+            return Some(Err(refusal));
+        }
         // A cancel does not reach what follows, so the client always learns how its transaction ended.
         Some(match result {
             Ok(Completion::Transact(command)) => {
@@ -267,15 +271,14 @@ impl<'a> Interpreter<'a> {
     }
 
     async fn step_failed(&mut self, step: &Step, error: SqlError) -> Option<Exit> {
+        let error = self.session.take_refusal().unwrap_or(error);
         self.session.undo_statement().await;
         self.frame.next = match step.action {
             Action::Test { end, .. } => end,
             _ => self.frame.next + 1,
         };
         // A statement that fails before it runs has not paused, and a loop may hold no other.
-        if self.session.pace.is_due() {
-            Box::pin(self.session.engine.give_way()).await;
-        }
+        pause();
         if self.canceller.is_cancelled() {
             return Some(self.step_cancelled().await);
         }

@@ -3,10 +3,7 @@
 //! The frame gets an interpreter of its own, and works in the statement's transaction. An error that ends it, or that a
 //! TRY further out will catch, fails the statement.
 
-use std::mem;
-use std::pin::Pin;
-use std::task::{self, Poll};
-
+use duologue_governor::{Bulk, Interrupt};
 use duologue_values::{Effect, ErrorKind, Result, Value};
 use futures_util::future::LocalBoxFuture;
 
@@ -14,11 +11,6 @@ use super::capture::{Capture, ResultSet};
 use super::{Context, End, Frame, Interpreter, Role, call};
 use crate::Output;
 use crate::session::State;
-
-/// The native stack that one statement may need, at the limits of nested syntax.
-const STACK_FOR_A_STATEMENT: usize = 1536 << 10;
-
-const STACK_SEGMENT: usize = 16 << 20;
 
 impl Context<'_> {
     /// Runs a frame from [`ModuleRef::frame`](crate::module::ModuleRef::frame) as a trigger of this statement, whose
@@ -42,9 +34,9 @@ impl Context<'_> {
     }
 
     /// Runs a function whose parameters are set, and gives its last variables and what it selected.
-    pub async fn run_function(&mut self, mut frame: Frame) -> Result<(Vec<Value>, Vec<ResultSet>)> {
+    pub async fn run_function(&mut self, mut frame: Frame) -> Result<(Vec<Value>, Bulk<Vec<ResultSet>>)> {
         frame.called_from(self.frame);
-        let mut capture = Capture::new(self.allowance(), self.out);
+        let mut capture = Capture::new(self.out);
         let enclosure = Enclosure::open(self.session, Role::Function);
         let session = &mut *enclosure.0;
         let counters = (session.row_count, session.last_error);
@@ -52,13 +44,13 @@ impl Context<'_> {
         (session.options.implicit_transactions, session.options.text_size) = (false, -1);
         run(session, &mut frame, &mut capture, Role::Function).await?;
         (session.row_count, session.last_error) = counters;
-        Ok((frame.variables, capture.finish()?))
+        Ok((frame.variables, capture.sets))
     }
 
     /// Runs the frame of an EXEC, and gives its result sets in place of sending them.
-    pub async fn run_source(&mut self, mut frame: Frame) -> Result<Vec<ResultSet>> {
+    pub async fn run_source(&mut self, mut frame: Frame) -> Result<Bulk<Vec<ResultSet>>> {
         frame.called_from(self.frame);
-        let mut capture = Capture::new(self.allowance(), self.out);
+        let mut capture = Capture::new(self.out);
         let enclosure = Enclosure::open(self.session, Role::Source);
         let session = &mut *enclosure.0;
         frame.expect_transaction_count(session.transaction_count());
@@ -66,15 +58,16 @@ impl Context<'_> {
         let End { status, outputs, .. } = run(session, &mut frame, &mut capture, Role::Source).await?;
         session.check_writable()?;
         frame.hand_back(status, outputs, self.frame)?;
-        capture.finish()
+        Ok(capture.sets)
     }
 }
 
 async fn run(session: &mut State, frame: &mut Frame, out: &mut dyn Output, role: Role) -> Result<End> {
-    let work = Box::pin(async move { Interpreter::new(session, frame, out, role).run().await });
-    let mut end = OnAmpleStack(work).await;
+    let work: LocalBoxFuture<'_, End> =
+        Box::pin(async move { Interpreter::new(session, frame, out, role).run().await });
+    let mut end = work.await;
     match end.error.take() {
-        _ if end.cancelled => Err(ErrorKind::ClientGone.with("The request was cancelled.")),
+        _ if end.cancelled => Err(Interrupt::Cancelled.into()),
         // What was a fault in compiling that frame is one in running this statement.
         Some(error) if error.effect == Effect::Scope => Err(error.with_effect(Effect::Statement)),
         Some(error) => Err(error),
@@ -95,23 +88,5 @@ impl<'a> Enclosure<'a> {
 impl Drop for Enclosure<'_> {
     fn drop(&mut self) {
         self.0.resume_statement();
-    }
-}
-
-/// Polling and dropping go down through every level of nesting, so each level makes sure of its own room.
-struct OnAmpleStack<'a>(LocalBoxFuture<'a, End>);
-
-impl Future for OnAmpleStack<'_> {
-    type Output = End;
-
-    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<End> {
-        stacker::maybe_grow(STACK_FOR_A_STATEMENT, STACK_SEGMENT, || self.0.as_mut().poll(task))
-    }
-}
-
-impl Drop for OnAmpleStack<'_> {
-    fn drop(&mut self) {
-        let work = mem::replace(&mut self.0, Box::pin(std::future::pending()));
-        stacker::maybe_grow(STACK_FOR_A_STATEMENT, STACK_SEGMENT, || drop(work));
     }
 }

@@ -1,8 +1,11 @@
 //! What the conversation statements need, which depends on the values that they are given.
 
+use std::cell::RefCell;
+
 use duologue_broker::catalog::{Class, Database, FIRST_USER_ID, Permission};
 use duologue_broker::{Error, Handle, NewDialog, PrincipalId, ServiceId, State};
 use duologue_values::{ErrorKind, Result};
+use foldhash::HashMap;
 
 use super::{Link, Right, Rights};
 use crate::messaging::Numbered;
@@ -74,15 +77,13 @@ impl Context<'_> {
 impl Rights {
     /// Picks the services whose conversations the caller may see. With `reads_bodies`, that takes RECEIVE on their queues.
     pub fn sees_conversations(&self, database: &Database, reads_bodies: bool) -> impl Fn(ServiceId) -> bool + use<> {
-        let token = self.token_in(database);
-        let sees_all = token.as_ref().is_some_and(|token| token.includes(PrincipalId::DB_OWNER));
-        let is_seen = |queue| {
-            token.as_ref().is_some_and(|token| {
-                if reads_bodies { token.permits(Permission::Receive, queue) } else { token.sees(queue) }
-            })
+        let sees_all = self.token_in(database).is_some_and(|token| token.includes(PrincipalId::DB_OWNER));
+        let (rights, database, judged) = (self.clone(), database.id, RefCell::new(HashMap::default()));
+        let judge = move |service| {
+            let database = rights.catalog.database(database).ok()?;
+            let (token, queue) = (rights.token_in(database)?, Class::Object.of(database.services.get(service)?.queue));
+            Some(if reads_bodies { token.permits(Permission::Receive, queue) } else { token.sees(queue) })
         };
-        let seen = database.services.iter().filter(|service| !sees_all && is_seen(Class::Object.of(service.queue)));
-        let seen: Vec<_> = seen.map(|service| service.id).collect();
-        move |service| sees_all || seen.binary_search(&service).is_ok()
+        move |service| sees_all || *judged.borrow_mut().entry(service).or_insert_with(|| judge(service) == Some(true))
     }
 }

@@ -1,5 +1,6 @@
 //! What a statement needs of whoever runs it, and the check of that.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use duologue_broker::catalog::{Class, Database, Permission, Securable, Token};
@@ -66,12 +67,6 @@ impl Binder<'_> {
         }
     }
 
-    /// What binding has learnt of a database, be it an error or a column, is for those who may enter it.
-    pub fn check_entries(&self, session: &State) -> Result<()> {
-        let entry = |database: &DatabaseId| Need { database: *database, right: Right::Entry, name: "".into() };
-        session.authorize(&self.databases_named.iter().map(entry).collect::<Vec<_>>(), Link::Nobody)
-    }
-
     pub fn need_to_write(&mut self, permission: Permission, name: &TableName) {
         if let TableName::Object(name) = name {
             self.need_to_use(permission, name);
@@ -98,6 +93,12 @@ impl Binder<'_> {
 }
 
 impl State {
+    /// What binding has learnt of a database, be it an error or a column, is for those who may enter it.
+    pub fn check_entries(&self, named: &BTreeSet<DatabaseId>) -> Result<()> {
+        let entry = |database: &DatabaseId| Need { database: *database, right: Right::Entry, name: "".into() };
+        self.authorize(&named.iter().map(entry).collect::<Vec<_>>(), Link::Nobody)
+    }
+
     /// Most sessions of most nodes are, and are then spared all lookups.
     pub fn is_sa(&self) -> bool {
         self.identity.actor() == Actor::SA

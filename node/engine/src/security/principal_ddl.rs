@@ -6,6 +6,7 @@ use duologue_broker::catalog::{
     Database, FIRST_USER_ID, LoginKind, Namespace, Permission, Principal, RunAs, Securable, Sid,
 };
 use duologue_broker::{Kind, LockMode, PrincipalId};
+use duologue_governor::pause;
 use duologue_tsql::ast::{Membership, SecurableClass};
 use duologue_values::{ErrorKind, Result};
 
@@ -138,7 +139,8 @@ async fn unmapped_login(cx: &mut Context<'_>, name: &str, user: &str) -> Result<
 
 /// A module, a queue or a binding that names the user.
 fn named_by(database: &Database, user: PrincipalId) -> Result<Option<Arc<str>>> {
-    for object in database.objects().filter(|object| object.name.namespace == Namespace::OBJECTS) {
+    for object in database.objects_in(Namespace::OBJECTS) {
+        pause();
         let of_module = ModuleRef::of(database.id, object)?.and_then(|module| module.definition.execute_as);
         if of_module.or_else(|| object.as_queue()?.activation.execute_as) == Some(RunAs::User(user)) {
             return Ok(Some(object.name.name.clone()));

@@ -99,8 +99,8 @@ pub(crate) const VIEWS: &[SystemView] = &[
     permission_view!("database_permissions", false),
     permission_view!("server_permissions", true),
     view! { "sys"."certificates", for (certificate, owner) in owned(Class::Certificate, |database| &database.certificates);
-        name: NAME => &*certificate.name;
-        certificate_id: Int => certificate.id.0;
+        name: NAME, entry_name => &*certificate.name;
+        certificate_id: Int, entry_id => certificate.id.0;
         principal_id: Int, nullable => owner.0;
         pvt_key_encryption_type: CODE => key_type(&certificate.private_key).0;
         pvt_key_encryption_type_desc: DESCRIPTION, nullable => key_type(&certificate.private_key).1;
@@ -114,8 +114,8 @@ pub(crate) const VIEWS: &[SystemView] = &[
         key_length: Int, nullable => 256;
     },
     view! { "sys"."remote_service_bindings", for (binding, owner) in owned(Class::Binding, |database| &database.bindings);
-        name: NAME => &*binding.name;
-        remote_service_binding_id: Int => binding.id.0;
+        name: NAME, entry_name => &*binding.name;
+        remote_service_binding_id: Int, entry_id => binding.id.0;
         principal_id: Int, nullable => owner.0;
         remote_service_name: SqlType::nvarchar(256), nullable, binary => &*binding.service;
         service_contract_id: Int => 0;

@@ -5,6 +5,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use duologue_broker::LockMode;
+use duologue_governor::aside;
 use duologue_store::Key;
 use duologue_values::{ErrorKind, Result};
 use sha2::{Digest, Sha256};
@@ -39,9 +40,9 @@ impl Session {
 
         let today = (self.state.engine.broker().now().0 / DAY_MILLISECONDS) as u32;
         self.drop_days_before(today).await?;
-        let request = Sha256::digest(request).into();
+        let request = aside(request.len(), || Sha256::digest(request).into());
         for day in [today, today.saturating_sub(1)] {
-            if let Some(stored) = self.state.latest(&of_day(day))? {
+            if let Some(stored) = self.state.latest().get(&of_day(day))? {
                 let (earlier, answer): ([u8; 32], String) = node_records::decode(&stored)?;
                 let reused =
                     || ErrorKind::IdempotencyKeyReused.with("The Idempotency-Key was used for another request.");

@@ -9,9 +9,12 @@ mod roster;
 mod transaction;
 mod views;
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Instant;
 
-use duologue_broker::{Catalog, DatabaseId, PrincipalId, SchemaId};
+use duologue_broker::{Broker, Catalog, DatabaseId, PrincipalId, SchemaId, Transaction};
+use duologue_governor::Interrupt;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError, Text};
 
@@ -32,7 +35,7 @@ use crate::cursor::Cursors;
 use crate::expr::Generator;
 use crate::messaging::Numbered;
 use crate::program::Program;
-use crate::run::{self, Frame, Pace};
+use crate::run::{self, Frame};
 use crate::security::{Identity, Rights};
 use crate::statement::check_program;
 use crate::table::Temporaries;
@@ -69,7 +72,8 @@ pub(crate) struct State {
     /// Whether rows or messages are buffered that the client should have before a long wait.
     pub has_news: bool,
     pub canceller: Canceller,
-    pub pace: Pace,
+    /// When the oldest message that is still buffered arose.
+    pub oldest_message: Option<Instant>,
     pub client_context: ClientContext,
     pub random: Generator,
     pub cursors: Cursors,
@@ -105,7 +109,7 @@ impl Session {
             owes_flush: false,
             has_news: false,
             canceller: Canceller::default(),
-            pace: Pace::default(),
+            oldest_message: None,
             client_context: ClientContext::default(),
             random: Generator::default(),
             cursors: Cursors::default(),
@@ -167,25 +171,25 @@ impl Session {
 
     /// Runs the statements of one batch.
     pub async fn run_batch(&mut self, text: &str, out: &mut dyn Output) -> Outcome {
-        self.begin_request();
-        let outcome = match self.state.program(text, "") {
-            Ok(program) => run::run(&mut self.state, Frame::new(program), out).await.outcome,
-            Err(error) => self.refuse(&error, false, out),
-        };
-        self.end_request();
-        outcome
+        self.request(async |session| match session.state.program(text, "") {
+            Ok(program) => run::run(&mut session.state, Frame::new(program), out).await.outcome,
+            Err(error) => session.refuse(error, false, out).await,
+        })
+        .await
     }
 
     /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
     pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
-        self.begin_request();
-        let returned =
-            match procedure_name(procedure).and_then(|name| run::procedure(&mut self.state, None, &name, arguments)) {
-                Ok(frame) => run::run(&mut self.state, frame, out).await,
-                Err(error) => Returned { outcome: self.refuse(&error, true, out), status: None, outputs: Vec::new() },
-            };
-        self.end_request();
-        returned
+        self.request(async |session| {
+            match procedure_name(procedure).and_then(|name| run::procedure(&mut session.state, None, &name, arguments))
+            {
+                Ok(frame) => run::run(&mut session.state, frame, out).await,
+                Err(error) => {
+                    Returned { outcome: session.refuse(error, true, out).await, status: None, outputs: Vec::new() }
+                }
+            }
+        })
+        .await
     }
 
     /// Begins, commits, rolls back or marks a transaction for a driver's transaction manager.
@@ -199,18 +203,16 @@ impl Session {
             TransactionRequest::Rollback { name } => Ok(Command::Rollback(name.map(Into::into))),
             TransactionRequest::Save { name } => Ok(Command::Save(name.into())),
         };
-        let result = match command {
-            Ok(command) => self.state.transact(command, out).await,
-            Err(error) => Err(error),
-        };
-        self.end_request();
-        result.map_or_else(|error| self.refuse(&error, false, out), |()| Outcome::Succeeded)
+        self.request(async |session| match async { session.state.transact(command?, out).await }.await {
+            Ok(()) => Outcome::Succeeded,
+            Err(error) => session.refuse(error, false, out).await,
+        })
+        .await
     }
 
     /// Makes the session as it was at login, for a connection pool: no transaction or EXECUTE AS, default options, the first database.
     pub async fn reset(&mut self, out: &mut dyn Output) -> Outcome {
-        self.state.roll_back(out).await;
-        self.end_request();
+        self.request(async |session| session.state.roll_back(out).await).await;
         self.state.identity.reset();
         self.state.options = Options::default();
         (self.state.client_context, self.state.application_locks) = Default::default();
@@ -224,26 +226,51 @@ impl Session {
                 self.state.enter_database(home, out);
                 Outcome::Succeeded
             }
-            Err(error) => self.refuse(&ErrorKind::CannotOpenDatabase.with(error.message.clone()), false, out),
+            Err(error) => self.refuse(ErrorKind::CannotOpenDatabase.with(error.message.clone()), false, out).await,
         }
     }
 
+    async fn request<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> T) -> T {
+        let canceller = self.canceller();
+        let request = async {
+            self.begin_request();
+            let result = work(self).await;
+            self.end_request();
+            result
+        };
+        canceller.account().run(pin!(request)).await
+    }
+
     fn begin_request(&mut self) {
-        self.state.canceller.clear();
+        self.state.canceller.account().reset();
         self.state.close_table_scopes();
         (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
-        self.state.pace = Pace::default();
+        self.state.oldest_message = None;
         self.state.show(Activity::Running);
     }
 
     fn end_request(&self) {
         self.state.show_transaction_count();
         self.state.show(Activity::Idle);
+        if self.state.transactions.started().is_none() {
+            let account = self.state.canceller.account();
+            account.end_overdraft();
+            if self.state.cursors.is_empty() {
+                account.hand_over_all();
+            }
+        }
     }
 
     /// Reports an error that came before any statement.
-    fn refuse(&mut self, error: &SqlError, in_procedure: bool, out: &mut dyn Output) -> Outcome {
-        self.state.report(error, out);
+    async fn refuse(&mut self, error: SqlError, in_procedure: bool, out: &mut dyn Output) -> Outcome {
+        if self.state.canceller.is_cancelled() {
+            return Outcome::Cancelled;
+        }
+        let refusal = self.state.take_refusal();
+        self.state.report(refusal.as_ref().unwrap_or(&error), out);
+        if refusal.is_some() {
+            Box::pin(self.state.roll_back(out)).await;
+        }
         out.done(Done { kind: DoneKind::Other, rows: None, failed: true, in_procedure });
         Outcome::Failed
     }
@@ -264,6 +291,11 @@ impl State {
         self.id.presence().set_activity(activity);
     }
 
+    /// Error 701, if the request has been refused memory. Whatever else has failed since then is only a consequence.
+    pub fn take_refusal(&self) -> Option<SqlError> {
+        self.canceller.account().take_refusal().then(|| Interrupt::OutOfMemory.into())
+    }
+
     /// The latest catalog, under the session's own DDL.
     pub fn catalog(&self) -> Arc<Catalog> {
         match self.transactions.started() {
@@ -272,12 +304,8 @@ impl State {
         }
     }
 
-    /// The latest committed value of a key, under the session's own writes.
-    pub fn latest(&self, key: &[u8]) -> Result<Option<bytes::Bytes>> {
-        match self.transactions.started() {
-            Some(transaction) => transaction.get(key).numbered(),
-            None => self.engine.broker().store().get(key).map_err(duologue_broker::Error::from).numbered(),
-        }
+    pub fn latest(&self) -> Latest<'_> {
+        Latest { transaction: self.transactions.started(), broker: self.engine.broker() }
     }
 
     pub fn program(&self, text: &str, declarations: &str) -> Result<Arc<Program>> {
@@ -317,6 +345,22 @@ impl State {
             out.error(&error.clone().in_procedure("dynamic SQL"));
         } else {
             out.error(error);
+        }
+    }
+}
+
+/// Reads what is committed by now, under the session's own writes.
+#[derive(Clone, Copy)]
+pub(crate) struct Latest<'a> {
+    transaction: Option<&'a Transaction>,
+    broker: &'a Broker,
+}
+
+impl Latest<'_> {
+    pub fn get(self, key: &[u8]) -> Result<Option<bytes::Bytes>> {
+        match self.transaction {
+            Some(transaction) => transaction.get(key).numbered(),
+            None => self.broker.store().get(key).numbered(),
         }
     }
 }

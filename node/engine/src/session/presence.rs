@@ -8,8 +8,8 @@ use std::task::Poll;
 use std::time::SystemTime;
 
 use duologue_broker::{DatabaseId, PrincipalId, Timestamp, TransactionId};
+use duologue_governor::Mutex;
 use futures_util::task::AtomicWaker;
-use parking_lot::Mutex;
 
 use super::Client;
 

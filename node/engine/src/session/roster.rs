@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use duologue_broker::{DatabaseId, PrincipalId};
+use duologue_governor::Mutex;
 use duologue_values::{ErrorKind, Result};
-use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::Presence;

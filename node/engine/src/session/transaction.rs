@@ -152,6 +152,10 @@ impl State {
         self.transactions.suspended.last().is_some_and(|statement| statement.ended)
     }
 
+    pub fn is_inside_statement(&self) -> bool {
+        !self.transactions.suspended.is_empty()
+    }
+
     /// Whether a statement further out is running a frame in that role.
     pub fn is_inside(&self, role: Role) -> bool {
         self.transactions.suspended.iter().any(|statement| statement.role == role)

@@ -5,6 +5,7 @@
 use std::sync::atomic::Ordering;
 
 use duologue_broker::SchemaId;
+use duologue_governor::check;
 use duologue_tsql::ast::StatementKind;
 use duologue_values::{ErrorKind, Result};
 
@@ -31,6 +32,7 @@ pub(crate) fn check_program(program: &Program, home: SchemaId, session: &State) 
         return Ok(());
     }
     for instruction in &program.instructions {
+        check()?;
         let Instruction::Step(step) = instruction else { continue };
         if matches!(&step.action, Action::Statement(statement) if changes_what_names_mean(statement)) {
             break;
@@ -41,6 +43,7 @@ pub(crate) fn check_program(program: &Program, home: SchemaId, session: &State) 
             return Err(error.at_line(step.place.line));
         }
     }
+    check()?;
     program.is_checked.store(true, Ordering::Relaxed);
     Ok(())
 }

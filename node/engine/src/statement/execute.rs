@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use duologue_governor::{Bulk, sized};
 use duologue_tsql::ast::{self, ObjectName, ProcedureName};
 use duologue_values::{ErrorKind, Result, SqlType, check_size};
 
@@ -71,7 +72,7 @@ impl Binder<'_> {
 
 impl Execute {
     /// Runs the call for INSERT ... EXEC, and gives its result sets.
-    pub async fn capture(&self, cx: &mut Context<'_>) -> Result<Vec<ResultSet>> {
+    pub async fn capture(&self, cx: &mut Context<'_>) -> Result<Bulk<Vec<ResultSet>>> {
         if cx.session.is_inside(Role::Source) {
             return Err(ErrorKind::NestedInsertExec.with("An INSERT ... EXEC cannot run inside another."));
         }
@@ -88,8 +89,9 @@ impl Execute {
             Self::Text(parts) => {
                 let mut text = String::new();
                 for part in parts {
-                    text.push_str(cx.eval(part, &[]).await?.as_str().unwrap_or_default());
-                    check_size(text.len())?;
+                    let part = cx.eval(part, &[]).await?;
+                    check_size(text.len() + part.size())?;
+                    sized(part.size(), part.size(), || text.push_str(part.as_str().unwrap_or_default()))?;
                 }
                 return run::dynamic_sql(cx.session, &text);
             }

@@ -8,9 +8,11 @@ mod schema;
 mod session;
 mod wait;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use duologue_broker::{DatabaseId, SchemaId};
+use duologue_governor::{off_arbiter, reserve};
 use duologue_tsql::ast::{self, ObjectKind, StatementKind};
 use duologue_values::{Result, SqlError, SqlType};
 
@@ -33,7 +35,7 @@ use crate::run::{Context, Frame};
 use crate::security::{Impersonate, Need};
 use crate::session::{Command, State};
 use crate::system_procedures::Body;
-use crate::table::{Insert, Read, SelectInto, TableDdl, TemporaryUse, begin_reading, into_clause};
+use crate::table::{Insert, Read, SelectInto, TableDdl, TemporaryTables, TemporaryUse, begin_reading, into_clause};
 use crate::{DoneKind, database, schemas, security};
 
 pub(crate) enum Plan {
@@ -144,7 +146,7 @@ impl Binder<'_> {
             StatementKind::Throw(throw) => Plan::Raise(Box::new(self.throw(throw.as_deref())?)),
             StatementKind::RaiseError(raise) => Plan::Raise(Box::new(self.raise_error(raise)?)),
             StatementKind::DefineModule(module) => {
-                self.definition(Plan::ModuleDdl(ModuleDdl::Define(module.clone().into())))
+                self.definition(Plan::ModuleDdl(ModuleDdl::Define(Arc::clone(module))))
             }
             StatementKind::EnableTriggers(enable) => {
                 self.definition(Plan::ModuleDdl(ModuleDdl::Enable((**enable).clone())))
@@ -293,27 +295,41 @@ impl Bound {
         if let Some(bound) = last.filter(|bound| bound.is_current(session)) {
             return Ok(bound);
         }
-        let (catalog, database) = (session.catalog(), session.database.id);
-        let mut binder = Binder::new(&program.variables, &catalog, database);
-        (binder.home_schema, binder.trigger_table) = (home, program.trigger_table);
-        binder.session = Some(session);
-        let (plan, statement) = match &step.action {
+        let (catalog, database, tables) = (session.catalog(), session.database.id, TemporaryTables::of(session));
+        let bind = || {
+            let mut binder = Binder::new(&program.variables, &catalog, database);
+            (binder.home_schema, binder.trigger_table) = (home, program.trigger_table);
+            binder.temporary_tables = Some(tables);
+            Self::new(&step.action, binder)
+        };
+        let account = session.canceller.account();
+        let before = account.bytes();
+        let bound = if step.is_large { off_arbiter(bind) } else { bind() };
+        let bound = Arc::new(bound.map_err(|(error, named)| session.check_entries(&named).err().unwrap_or(error))?);
+        // A plan must not be shared if a step of its making was cut short.
+        reserve(0)?;
+        session.engine.programs().grow(program, account.bytes().saturating_sub(before));
+        let _outdated = step.bound.lock().replace(Arc::clone(&bound));
+        Ok(bound)
+    }
+
+    /// An error comes with the databases that were named, since it may tell of them.
+    fn new(action: &Action, mut binder: Binder<'_>) -> Result<Self, (SqlError, BTreeSet<DatabaseId>)> {
+        let (plan, statement) = match action {
             Action::Statement(statement) => (binder.statement(statement), Some(statement)),
             Action::Test { condition, .. } => (binder.predicate(condition).map(Plan::Test), None),
             Action::Pass => (Ok(Plan::Pass), None),
             Action::Native(body) => (Ok(Plan::Native(*body)), None),
         };
-        let plan = plan.map_err(|error| binder.check_entries(session).err().unwrap_or(error))?;
-        let bound = Arc::new(Self {
+        let plan = plan.map_err(|error| (error, std::mem::take(&mut binder.databases_named)))?;
+        Ok(Self {
             definition: statement.filter(|_| plan.defines()).map(|statement| Box::new(StatementKind::clone(statement))),
             plan,
-            basis: binder.uses_catalog().then(|| (database, catalog.version())),
+            basis: binder.basis(),
             temporaries: binder.temporaries,
             needs: binder.needs,
             reads: binder.reads,
-        });
-        *step.bound.lock() = Some(Arc::clone(&bound));
-        Ok(bound)
+        })
     }
 
     #[inline]

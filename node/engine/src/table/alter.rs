@@ -1,7 +1,11 @@
 //! The steps of ALTER TABLE and DROP INDEX, and adding foreign keys.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use duologue_broker::catalog::{Class, Permission};
 use duologue_broker::{Catalog, DatabaseId, ObjectId};
+use duologue_governor::check;
 use duologue_tsql::ast::{self, ReferentialAction, TableDefinition, TypeName};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, check_implicit, counted};
 
@@ -366,23 +370,34 @@ fn check_actions(child: &Table, key: &ForeignKey) -> Result<()> {
 fn check_cascades(catalog: &Catalog, database: DatabaseId, own: ObjectId, table: &Table) -> Result<()> {
     let acts = |key: &ForeignKey| (key.on_delete, key.on_update) != (Action::Refuse, Action::Refuse);
     let Some(new) = table.foreign_keys.last().filter(|key| acts(key)) else { return Ok(()) };
-    let mut links: Vec<_> = table.foreign_keys.iter().filter(|key| acts(key)).map(|key| (own, key.clone())).collect();
-    for (id, other) in super::storage::stored_tables(catalog, database)?.into_iter().filter(|(id, _)| *id != own) {
-        links.extend(other.foreign_keys.iter().filter(|key| acts(key)).map(|key| (id, key.clone())));
+    let table = Arc::new(table.clone());
+    let definition = |id| {
+        if id == own { Ok(Arc::clone(&table)) } else { stored_table(catalog, database, id).map(|it| it.definition) }
+    };
+    // Only what passes through the new key has changed, so only the tables above it are tried.
+    let (mut above, mut unvisited) = (BTreeSet::from([new.parent]), vec![new.parent]);
+    while let Some(id) = unvisited.pop() {
+        let parents =
+            definition(id)?.foreign_keys.iter().filter(|key| acts(key)).map(|key| key.parent).collect::<Vec<_>>();
+        unvisited.extend(parents.into_iter().filter(|parent| above.insert(*parent)));
     }
-    for start in links.iter().flat_map(|(_, key)| [(key.parent, Operation::Delete), (key.parent, Operation::Update)]) {
-        let (mut reached, mut next) = (vec![start], 0);
-        while let Some(&(parent, operation)) = reached.get(next) {
-            for (child, key) in links.iter().filter(|(_, key)| key.parent == parent) {
-                let Some(operation) = key.action(operation).operation_on_child(operation) else { continue };
-                if reached.iter().any(|(table, _)| table == child) {
-                    let message =
-                        format!("With '{}', actions would reach a table twice. Use NO ACTION.", new.constraint.name);
-                    return Err(ErrorKind::CascadeReachesTableTwice.with(message));
+    for start in above.into_iter().flat_map(|id| [(id, Operation::Delete), (id, Operation::Update)]) {
+        let (mut reached, mut unvisited) = (BTreeSet::from([start.0]), vec![start]);
+        while let Some((parent, operation)) = unvisited.pop() {
+            for child in definition(parent)?.referenced_by.iter().copied().chain([own]).collect::<BTreeSet<_>>() {
+                check()?;
+                for key in definition(child)?.foreign_keys.iter().filter(|key| key.parent == parent) {
+                    let Some(operation) = key.action(operation).operation_on_child(operation) else { continue };
+                    if !reached.insert(child) {
+                        let message = format!(
+                            "With '{}', actions would reach a table twice. Use NO ACTION.",
+                            new.constraint.name
+                        );
+                        return Err(ErrorKind::CascadeReachesTableTwice.with(message));
+                    }
+                    unvisited.push((child, operation));
                 }
-                reached.push((*child, operation));
             }
-            next += 1;
         }
     }
     Ok(())

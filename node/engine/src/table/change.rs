@@ -56,7 +56,7 @@ pub(super) fn new_storage_id(cx: &Context<'_>) -> Result<u64> {
 /// Deletes the keys under a prefix that will not be used again.
 pub(super) fn discard(cx: &mut Context<'_>, prefix: Key) -> Result<()> {
     let transaction = cx.transaction();
-    let keys = transaction.view().prefix(&prefix).take(FEW_KEYS + 1).map(|entry| Ok(entry?.0));
+    let keys = transaction.view().prefix(&prefix).take(FEW_KEYS + 1).map(|entry| entry.map(|(key, _)| key));
     let keys = keys.collect::<Result<Vec<_>, _>>().numbered()?;
     if keys.len() > FEW_KEYS {
         transaction.drop_prefix(prefix);

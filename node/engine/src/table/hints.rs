@@ -1,6 +1,8 @@
 //! Which locks a reader takes: its table hints, over the session's isolation level.
 
-use duologue_broker::{LockMode, LockTarget};
+use std::time::Duration;
+
+use duologue_broker::{LockMode, LockTarget, Transaction};
 use duologue_tsql::ast::{IsolationLevel, TableHint};
 use duologue_values::{ErrorKind, Result, SqlError};
 
@@ -120,6 +122,15 @@ impl Hints {
             Protection::Snapshot if !(keeps || self.skips_locked || self.whole_table) => Locking::None,
             _ => Locking::Rows { mode, keeps },
         })
+    }
+
+    /// The transaction, which waits for its next lock as long as the hints allow.
+    pub(super) fn transaction<'c>(self, cx: &'c mut Context<'_>) -> &'c mut Transaction {
+        let transaction = cx.transaction();
+        if self.no_wait {
+            transaction.set_lock_timeout(Some(Duration::ZERO));
+        }
+        transaction
     }
 
     /// Takes a lock, waiting as long as the hints allow. `false` means that READPAST passes it by.

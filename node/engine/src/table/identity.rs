@@ -118,7 +118,7 @@ impl Storage {
 }
 
 fn stored(store: &Store, key: &Key) -> Result<Option<Bytes>> {
-    store.get(key).map_err(duologue_broker::Error::from).numbered()
+    store.get(key).numbered()
 }
 
 /// `false` means that a precondition failed.
@@ -126,7 +126,8 @@ pub(super) fn commit(store: &Store, batch: Batch) -> Result<bool> {
     match store.commit(batch) {
         Ok(_) => Ok(true),
         Err(CommitError::Conflict) => Ok(false),
-        Err(CommitError::Store(error)) => Err(duologue_broker::Error::from(error)).numbered(),
+        Err(CommitError::Full) => Err(duologue_broker::Error::DiskFull).numbered(),
+        Err(CommitError::Store(error)) => Err(error).numbered(),
     }
 }
 

@@ -265,6 +265,9 @@ impl Inserter<'_> {
 
 impl Insert {
     pub async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        if !self.target.target.table.await_table_lock(cx, self.hints).await? {
+            return Ok(Completion::Rebind);
+        }
         let Some(mut inserter) = self.target.open(cx).await? else { return Ok(Completion::Rebind) };
         let Some(mut changes) = self.effects.begin(cx).await? else { return Ok(Completion::Rebind) };
         self.target.target.table.lock_as_hinted(cx, self.hints).await?;
@@ -289,7 +292,7 @@ impl Insert {
                 Some(inserter.propose(cx, values).await?)
             };
             if row.is_some() {
-                changes.note(Row::new(), None, row)?;
+                changes.note(Row::new(), None, row);
             }
         }
         let count = changes.finish(cx, async |cx| inserter.finish(cx).await.map(|()| Vec::new())).await?;

@@ -1,6 +1,7 @@
 //! The rows of INSERT ... EXEC. What columns they have is known only once the call has run.
 
 use duologue_broker::catalog::Document;
+use duologue_governor::Bulk;
 use duologue_tsql::ast;
 use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_column, counted};
 
@@ -8,7 +9,7 @@ use super::TableRef;
 use super::storage::{Home, stored_table};
 use crate::binder::Binder;
 use crate::query::{AllAtOnce, Relation, Row, Rows, open_buffered};
-use crate::run::{Allowance, Context, ResultSet};
+use crate::run::{Context, ResultSet};
 use crate::statement::Execute;
 
 /// Gives all result sets of a call in turn, converted to the columns that they go into.
@@ -45,20 +46,20 @@ impl CallRows {
 }
 
 impl Relation for CallRows {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(open_buffered(self, cx))
+    fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(open_buffered(self))
     }
 }
 
 impl AllAtOnce for CallRows {
-    async fn all_rows(&self, cx: &mut Context<'_>, memory: &mut Allowance) -> Result<Vec<Row>> {
+    async fn all_rows(&self, cx: &mut Context<'_>) -> Result<Bulk<Vec<Row>>> {
         let sets = self.call.capture(cx).await?;
         if !self.table_is_unchanged(cx) {
             let message = format!("The call of an INSERT ... EXEC has altered or dropped '{}'.", self.table.name);
             return Err(ErrorKind::InsertExecTargetChanged.with(message));
         }
         let columns: Vec<_> = self.places.iter().map(|place| &self.table.definition.columns[*place]).collect();
-        let mut converted = Vec::new();
+        let mut converted = Bulk(Vec::new());
         for ResultSet { types, rows } in sets {
             if types.len() != columns.len() {
                 let (given, wanted, table) =
@@ -71,9 +72,7 @@ impl AllAtOnce for CallRows {
                 let values = row.into_iter().zip(&types).zip(&columns);
                 let values =
                     values.map(|((value, ty), column)| convert_for_column(value, *ty, column.ty, &column.name));
-                let row: Row = values.collect::<Result<_>>()?;
-                memory.take(&[], &row)?;
-                converted.push(row);
+                converted.push(values.collect::<Result<_>>()?);
                 cx.pause().await?;
             }
         }

@@ -12,7 +12,7 @@
 
 use bytes::Bytes;
 use duologue_store::Key;
-use duologue_values::{Result, Value, decode_row, encode_key, encode_row};
+use duologue_values::{Result, Value, decode_row, encode_key, encode_row, sized};
 
 use super::definition::{Index, Table};
 use super::storage::Storage;
@@ -25,6 +25,9 @@ const IDENTITY: u16 = u16::MAX;
 const GUARDS: u16 = u16::MAX - 1;
 
 pub(super) const MAX_INDEX_ID: u16 = GUARDS - 1;
+
+/// What most values take beside the text or bytes that they hold.
+const BYTES_PER_VALUE: usize = 8;
 
 impl Storage {
     fn area(&self, id: u16) -> Key {
@@ -85,13 +88,16 @@ impl Table {
     }
 
     /// A dropped column keeps its position, as a NULL.
-    pub(super) fn encode(&self, row: &[Value]) -> Bytes {
-        let (mut bytes, mut position) = (Vec::new(), 0);
-        for (column, value) in self.columns.iter().zip(row) {
-            encode_row((position + 1..column.id.0).map(|_| &Value::Null).chain([value]), &mut bytes);
-            position = column.id.0;
-        }
-        bytes.into()
+    pub(super) fn encode(&self, row: &[Value]) -> Result<Bytes> {
+        let size = Value::size_of_all(row);
+        sized(size, 1, || {
+            let (mut bytes, mut position) = (Vec::with_capacity(size + BYTES_PER_VALUE * row.len()), 0);
+            for (column, value) in self.columns.iter().zip(row) {
+                encode_row((position + 1..column.id.0).map(|_| &Value::Null).chain([value]), &mut bytes);
+                position = column.id.0;
+            }
+            Ok(bytes.into())
+        })
     }
 
     /// A column that was added after the row was written is NULL.

@@ -25,6 +25,7 @@ mod storage;
 mod target;
 mod temporary;
 mod types;
+mod variable;
 mod walk;
 mod writer;
 
@@ -35,7 +36,8 @@ pub(crate) use insert::{Insert, InsertTarget, Inserter};
 pub(crate) use passed::fill_parameter;
 pub(crate) use scan::{ORIGIN_COLUMNS, Read, begin_reading};
 pub(crate) use select_into::{SelectInto, into_clause};
-pub(crate) use storage::{Home, TableId, TableRef, VariableRows};
+pub(crate) use storage::{Home, TableId, TableRef};
 pub(crate) use target::{Operation, Target};
-pub(crate) use temporary::{Abandoned, Temporaries, TemporaryUse, is_temporary, temporary_object_id};
+pub(crate) use temporary::{Abandoned, Temporaries, TemporaryTables, TemporaryUse, is_temporary, temporary_object_id};
 pub(crate) use types::{TypeUse, UserType};
+pub(crate) use variable::VariableRows;

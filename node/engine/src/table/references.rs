@@ -5,10 +5,10 @@
 //! columns can change meanwhile.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::mem;
 
 use duologue_broker::{DatabaseId, LockMode, ObjectId, View};
+use duologue_governor::Bulk;
 use duologue_store::Key;
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
@@ -43,10 +43,12 @@ pub(super) struct Child {
 #[derive(Default)]
 pub(super) struct Pending {
     /// For each parent, the values that rows now refer to.
-    needed: Vec<BTreeMap<Key, Row>>,
+    needed: Vec<Bulk<BTreeMap<Key, Row>>>,
     /// For each child, the values that have gone.
-    departed: Vec<BTreeMap<Key, Departure>>,
+    departed: Vec<Departures>,
 }
+
+type Departures = Bulk<BTreeMap<Key, Departure>>;
 
 struct Departure {
     old: Row,
@@ -57,13 +59,13 @@ struct Departure {
 impl Pending {
     pub fn for_target(target: &Target) -> Self {
         Self {
-            needed: target.parents.iter().map(|_| BTreeMap::new()).collect(),
-            departed: target.children.iter().map(|_| BTreeMap::new()).collect(),
+            needed: target.parents.iter().map(|_| Bulk::default()).collect(),
+            departed: target.children.iter().map(|_| Bulk::default()).collect(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.needed.iter().all(BTreeMap::is_empty) && self.departed.iter().all(BTreeMap::is_empty)
+        self.needed.iter().all(|keys| keys.is_empty()) && self.departed.iter().all(|keys| keys.is_empty())
     }
 }
 
@@ -190,11 +192,7 @@ impl<'t> Writer<'t> {
             if parent.key.columns.iter().chain(clustered).any(changes)
                 && let Some(values) = parent.key.values(table, new)
             {
-                let key = parent.entry_key(cx, &values)?;
-                if let Entry::Vacant(entry) = needed.entry(key) {
-                    self.memory.take(entry.key(), &values)?;
-                    entry.insert(values);
-                }
+                needed.entry(parent.entry_key(cx, &values)?).or_insert(values);
             }
         }
         Ok(())
@@ -208,8 +206,6 @@ impl<'t> Writer<'t> {
             let (old, new) = (values(old), new.map(values));
             if new.as_ref() != Some(&old) && !old.iter().any(Value::is_null) {
                 let key = self.storage.key_of(table, index, &old);
-                self.memory.take(&key, &old)?;
-                new.iter().try_for_each(|new| self.memory.take(&[], new))?;
                 departed.insert(key, Departure { old, new });
             }
         }
@@ -244,8 +240,8 @@ impl<'t> Writer<'t> {
 }
 
 /// Leaves out the keys that another row of the same statement has taken over.
-async fn still_absent(cx: &mut Context<'_>, departed: BTreeMap<Key, Departure>) -> Result<BTreeMap<Key, Departure>> {
-    let mut absent = BTreeMap::new();
+async fn still_absent(cx: &mut Context<'_>, departed: Departures) -> Result<Departures> {
+    let mut absent = Departures::default();
     for (key, departure) in departed {
         if cx.transaction().get(&key).numbered()?.is_none() {
             absent.insert(key, departure);
@@ -260,7 +256,7 @@ struct Orphans<'a, 't> {
     parent: &'a Writer<'t>,
     child: &'t Child,
     storage: Storage,
-    departed: BTreeMap<Key, Departure>,
+    departed: Departures,
 }
 
 /// Carries out an action on a child.
@@ -274,7 +270,7 @@ impl<'t> Orphans<'_, 't> {
         let mut writer = self.child.target.as_ref().map(|(target, triggers)| {
             let deletes = self.child.action == Action::Cascade && self.departed.values().all(|gone| gone.new.is_none());
             let written = self.child.key.columns.iter().filter(|_| !deletes).map(|column| table.place(*column));
-            (Writer::new(target, self.storage.clone(), cx), Cascade::new(triggers, written.collect(), cx))
+            (Writer::new(target, self.storage.clone(), cx), Cascade::new(triggers, written.collect()))
         });
         match self.index_on_key() {
             Some((index, order)) => {
@@ -347,7 +343,8 @@ impl<'t> Orphans<'_, 't> {
             new[place] = match (self.child.action, &departure.new) {
                 (Action::Cascade, None) => {
                     writer.delete(cx, &key, &old).await?;
-                    return cascade.note(old, None);
+                    cascade.note(old, None);
+                    return Ok(());
                 }
                 (Action::Cascade, Some(values)) => values[part].clone(),
                 (Action::SetDefault, _) => writer.target.default_value(cx, place).await?,
@@ -359,7 +356,8 @@ impl<'t> Orphans<'_, 't> {
             writer.note_references(cx, None, &new)?;
         }
         writer.update(cx, &key, &old, &mut new).await?;
-        cascade.note(old, Some(new))
+        cascade.note(old, Some(new));
+        Ok(())
     }
 
     fn refusal(&self, departure: &Departure) -> Result<SqlError> {

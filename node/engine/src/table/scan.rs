@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use duologue_broker::LockMode;
+use duologue_governor::Bulk;
 use duologue_store::{Direction, Key};
 use duologue_tsql::ast::CompareOp;
 use duologue_values::{self as values, Result, SqlType, Value, encode_key};
@@ -19,8 +20,9 @@ use super::storage::{Contents, Home, Storage};
 use super::walk::{Found, Walk};
 use crate::binder::{Binder, Field};
 use crate::expr::{Expr, Predicate, Shape};
+use crate::messaging::Numbered;
 use crate::query::{Cursor, Next, Ordered, Query, Reach, Relation, Restriction, Row, Rows};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 /// The columns that follow a table's own when its rows are to be changed: the row's key, and the row as it is stored.
 pub(crate) const ORIGIN_COLUMNS: [&str; 2] = ["\0key", "\0stored"];
@@ -65,7 +67,14 @@ impl Binder<'_> {
 /// means that the plan does not fit that snapshot, and must be bound again.
 pub(crate) async fn begin_reading(reads: &[Read], cx: &mut Context<'_>) -> Result<bool> {
     for Read(table, hints) in reads {
-        if hints.locking(cx.session.options.isolation)? != Locking::None && !table.lock_definition(cx).await? {
+        if !table.await_table_lock(cx, *hints).await? {
+            return Ok(false);
+        }
+    }
+    for Read(table, hints) in reads {
+        if hints.locking(cx.session.options.isolation)? != Locking::None
+            && !table.lock_definition(cx, LockMode::Shared, *hints).await?
+        {
             return Ok(false);
         }
     }
@@ -81,6 +90,20 @@ impl Storage {
 }
 
 impl TableRef {
+    /// Waits for the table lock, if any, that the hints ask for. `false` means that the statement must be bound again.
+    ///
+    /// It must not hold the definition shared meanwhile, or DDL by the transaction that it waits for would deadlock.
+    pub async fn await_table_lock(&self, cx: &mut Context<'_>, hints: Hints) -> Result<bool> {
+        match hints.locking(cx.session.options.isolation)? {
+            Locking::Table(LockMode::Exclusive) => self.lock_definition(cx, LockMode::Exclusive, hints).await,
+            Locking::Table(mode) if matches!(self.home, Home::Store(..)) => {
+                let whole = self.storage(cx)?.whole();
+                hints.transaction(cx).outwait(whole, mode).await.numbered().map(|()| true)
+            }
+            _ => Ok(true),
+        }
+    }
+
     /// Takes the table lock, if any, that the hints of an INSERT ask for.
     pub async fn lock_as_hinted(&self, cx: &mut Context<'_>, hints: Hints) -> Result<()> {
         if let Locking::Table(mode) = hints.locking(cx.session.options.isolation)? {
@@ -170,7 +193,7 @@ struct Reading<'p> {
     locking: Locking,
     walk: Walk,
     /// The rows still to come, where the index does not give their order.
-    sorted: Option<(BTreeMap<Key, Match>, Allowance)>,
+    sorted: Option<Bulk<BTreeMap<Key, Match>>>,
     /// The position of the last row that was given under a lock.
     last: Option<Key>,
 }
@@ -217,20 +240,18 @@ impl Reading<'_> {
             Box::pin(self.sort(cx)).await?;
         }
         cx.pause().await?;
-        Ok(self.sorted.as_mut().and_then(|(rows, _)| rows.pop_first()).map(|(_, next)| next))
+        Ok(self.sorted.as_mut().and_then(|rows| rows.pop_first()).map(|(_, next)| next))
     }
 
     async fn sort(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let (mut rows, mut memory) = (BTreeMap::new(), cx.allowance());
+        let mut rows = Bulk(BTreeMap::new());
         while let Some((found, row)) = self.next_match(cx).await? {
             let position = self.scan.sort_key(&row, &found.key);
             if self.last.as_ref().is_none_or(|last| position > *last) {
-                memory.take(&position, &row)?;
-                memory.take_bytes(size_of::<Found>() + position.len())?;
                 rows.insert(position.clone(), (Found { position, ..found }, row));
             }
         }
-        self.sorted = Some((rows, memory));
+        self.sorted = Some(rows);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use duologue_broker::catalog::{Namespace, Object};
 use duologue_broker::{Catalog, DatabaseId, Kind, LockMode, ObjectId, Scan, View, foreign_prefix};
+use duologue_governor::check;
 use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::{ObjectName, TableName};
 use duologue_values::{ErrorKind, Result, SqlError};
@@ -13,7 +14,7 @@ use imbl::OrdMap;
 
 use super::definition::Index;
 use super::temporary::{self, is_temporary};
-use super::{Table, TemporaryUse};
+use super::{Hints, Table, TemporaryUse};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names;
@@ -27,15 +28,6 @@ const TABLES: u8 = b't';
 
 /// So many keys are cheaper to delete one by one than as a prefix.
 pub(super) const FEW_KEYS: usize = 256;
-
-/// The entries of a table variable. No transaction covers them, and a copy is cheap.
-#[derive(Clone, Default)]
-pub(crate) struct VariableRows {
-    pub(super) entries: OrdMap<Key, Bytes>,
-    pub(super) bytes: usize,
-    pub(super) rows_numbered: u64,
-    pub(super) last_identity: Option<i128>,
-}
 
 /// A table that a statement names.
 #[derive(Clone)]
@@ -90,10 +82,9 @@ pub(super) fn stored_table(catalog: &Catalog, database: DatabaseId, id: ObjectId
 
 pub(super) fn stored_tables(catalog: &Catalog, database: DatabaseId) -> Result<Vec<(ObjectId, Arc<Table>)>> {
     let mut tables = Vec::new();
-    for object in catalog.database(database).numbered()?.objects() {
-        if object.name.namespace == Namespace::OBJECTS {
-            tables.extend(table_of(database, object)?.map(|table| (object.id, table.definition)));
-        }
+    for object in catalog.database(database).numbered()?.objects_in(Namespace::OBJECTS) {
+        check()?;
+        tables.extend(table_of(database, object)?.map(|table| (object.id, table.definition)));
     }
     Ok(tables)
 }
@@ -161,14 +152,12 @@ impl TableRef {
 
     /// Keeps the definition from changing until the transaction ends. `false` means that it has changed since the
     /// statement was bound, which must be done again.
-    pub async fn lock_definition(&self, cx: &mut Context<'_>) -> Result<bool> {
+    pub async fn lock_definition(&self, cx: &mut Context<'_>, mode: LockMode, hints: Hints) -> Result<bool> {
         let locked = match &self.home {
             Home::Variable(_) => return Ok(true),
-            Home::Store(database, table) => {
-                cx.transaction().lock_object(*database, *table, LockMode::Shared).await.map(drop)
-            }
+            Home::Store(database, table) => hints.transaction(cx).lock_object(*database, *table, mode).await.map(drop),
             Home::Temporary(used) => match temporary::find(cx.session, &used.name)? {
-                Some(found) => cx.transaction().lock(found.root, LockMode::Shared).await,
+                Some(found) => hints.transaction(cx).lock(found.root, mode).await,
                 None => return Ok(false),
             },
         };
@@ -197,7 +186,7 @@ impl Storage {
     /// Its entries, as the statement's snapshot has them.
     pub(super) fn contents(&self, cx: &mut Context<'_>) -> Contents {
         match self.id {
-            TableId::Variable(slot) => Contents::Variable(cx.frame.tables[slot.0].entries.clone()),
+            TableId::Variable(slot) => Contents::Variable(cx.frame.tables[slot.0].entries().clone()),
             _ => Contents::Stored(cx.view().clone()),
         }
     }

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
 use duologue_broker::{Broker, DatabaseId, LockMode, foreign_prefix};
+use duologue_governor::Mutex;
 use duologue_store::{Batch, Direction, Key, prefix_end};
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{ErrorKind, Result, SqlError};
-use parking_lot::Mutex;
 
 use super::identity::commit;
 use super::storage::{FEW_KEYS, Home, Storage, TableId, storage_prefix};
@@ -22,7 +22,7 @@ use crate::binder::Binder;
 use crate::messaging::Numbered;
 use crate::names::{fold, unknown_object};
 use crate::run::Context;
-use crate::session::State;
+use crate::session::{Latest, State};
 
 /// Follows the prefix of `tempdb` in the keys of all temporary tables.
 const TEMPORARIES: u8 = b'#';
@@ -120,7 +120,7 @@ impl TemporaryUse {
 impl Binder<'_> {
     pub(super) fn temporary_table(&mut self, name: &str) -> Result<Option<TableRef>> {
         self.catalog();
-        let Some(found) = self.session.map(|session| find(session, name)).transpose()?.flatten() else {
+        let Some(found) = self.temporary_tables.map(|tables| tables.find(name)).transpose()?.flatten() else {
             return Ok(None);
         };
         let table = found.table(name)?;
@@ -131,25 +131,39 @@ impl Binder<'_> {
     }
 }
 
-/// The table that a session means by a name: of several local ones, that of the innermost call.
-pub(super) fn find(session: &State, name: &str) -> Result<Option<Temporary>> {
-    let name = fold(name);
-    if is_global(&name) {
-        session.temporaries.abandoned.sweep();
-        return read(session, root(name.as_bytes()), true);
+/// Those that a session can name. Unlike the session, it can go to another thread.
+#[derive(Clone, Copy)]
+pub(crate) struct TemporaryTables<'a>(&'a Temporaries, Latest<'a>);
+
+impl<'a> TemporaryTables<'a> {
+    pub fn of(session: &'a State) -> Self {
+        Self(&session.temporaries, session.latest())
     }
-    let named = session.temporaries.made.iter().rev().filter(|made| made.name == name);
-    named.filter_map(|made| read(session, made.root.clone(), false).transpose()).next().transpose()
+
+    /// Of several local ones with the name, that of the innermost call.
+    fn find(self, name: &str) -> Result<Option<Temporary>> {
+        let (Self(temporaries, latest), name) = (self, fold(name));
+        if is_global(&name) {
+            temporaries.abandoned.sweep();
+            return read(latest, root(name.as_bytes()), true);
+        }
+        let named = temporaries.made.iter().rev().filter(|made| made.name == name);
+        named.filter_map(|made| read(latest, made.root.clone(), false).transpose()).next().transpose()
+    }
 }
 
-fn read(session: &State, root: Key, is_global: bool) -> Result<Option<Temporary>> {
-    session.latest(&root)?.map(|record| Temporary::read(root, is_global, record)).transpose()
+pub(super) fn find(session: &State, name: &str) -> Result<Option<Temporary>> {
+    TemporaryTables::of(session).find(name)
+}
+
+fn read(latest: Latest<'_>, root: Key, is_global: bool) -> Result<Option<Temporary>> {
+    latest.get(&root)?.map(|record| Temporary::read(root, is_global, record)).transpose()
 }
 
 /// Whether the session can still reach the table with this id, as far as it made the table itself.
 pub(super) fn exists(session: &State, id: u64) -> Result<bool> {
     for made in &session.temporaries.made {
-        if read(session, made.root.clone(), false)?.is_some_and(|table| table.id == id) {
+        if read(session.latest(), made.root.clone(), false)?.is_some_and(|table| table.id == id) {
             return Ok(true);
         }
     }
@@ -185,9 +199,9 @@ pub(super) async fn reserve(cx: &mut Context<'_>, written: &str) -> Result<Tempo
     };
     // Looked at first too, so that the answer does not wait for the users of a global table.
     for mode in [LockMode::Shared, LockMode::Exclusive] {
-        if mode == LockMode::Exclusive || cx.session.latest(&root)?.is_some() {
+        if mode == LockMode::Exclusive || cx.session.latest().get(&root)?.is_some() {
             cx.transaction().lock(root.clone(), mode).await.numbered()?;
-            if cx.session.latest(&root)?.is_some() {
+            if cx.session.latest().get(&root)?.is_some() {
                 return Err(ErrorKind::ObjectExists.with(format!("There is already a table named '{written}'.")));
             }
         }
@@ -255,7 +269,7 @@ impl State {
     /// Inside a transaction a rollback could bring them back.
     fn forget_dropped_temporaries(&mut self) -> Result<()> {
         if self.transaction_count() == 0 {
-            let exists = self.temporaries.made.iter().map(|made| Ok(self.latest(&made.root)?.is_some()));
+            let exists = self.temporaries.made.iter().map(|made| Ok(self.latest().get(&made.root)?.is_some()));
             let mut exists = exists.collect::<Result<Vec<_>>>()?.into_iter();
             let Temporaries { made, ended, .. } = &mut self.temporaries;
             ended.extend(made.extract_if(.., |_| exists.next() == Some(false)).map(|made| made.root));

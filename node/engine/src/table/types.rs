@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use duologue_broker::catalog::{Definition, Document, Namespace, Object};
 use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
+use duologue_governor::check;
 use duologue_tsql::ast::{self, ObjectName, TypeDefinition, TypeName};
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext};
 use serde::{Deserialize, Serialize};
@@ -136,6 +137,7 @@ pub(super) async fn drop_type(cx: &mut Context<'_>, name: &ObjectName, if_exists
     let catalog = cx.session.catalog();
     let mut tables = stored_tables(&catalog, database)?;
     for object in catalog.database(database).numbered()?.objects() {
+        check()?;
         if let Some(UserType::Table(table)) = UserType::of(object)? {
             tables.push((object.id, table));
         } else if object.name.namespace == Namespace::OBJECTS

@@ -8,18 +8,21 @@ use std::mem;
 
 use bytes::Bytes;
 use duologue_broker::LockMode;
+use duologue_governor::Bulk;
 use duologue_store::Key;
 use duologue_values::{ErrorKind, Result, SqlError, Value, display};
 use smallvec::SmallVec;
 
 use super::definition::{Index, Table};
+use super::hints::Hints;
 use super::references::Pending;
-use super::storage::{Storage, TableId, VariableRows};
+use super::storage::{Storage, TableId};
 use super::target::Target;
+use super::variable::VariableRows;
 use crate::messaging::Numbered;
 use crate::modify::Cascade;
 use crate::query::Row;
-use crate::run::{Allowance, Context, ENTRY_OVERHEAD, MAX_BUFFERED_BYTES};
+use crate::run::Context;
 
 /// The most that the columns of one index key may take, once encoded.
 const MAX_KEY_BYTES: usize = 12 << 10;
@@ -31,9 +34,8 @@ pub(crate) struct Writer<'t> {
     /// A table variable is changed in a copy, so that a statement that fails or is cancelled leaves no trace.
     draft: Option<VariableRows>,
     /// The unique entries that an update has moved. They are added last, when all that they replace have gone.
-    moved: Vec<(Entry, Row)>,
+    moved: Bulk<Vec<(Entry, Row)>>,
     pub(super) references: Pending,
-    pub(super) memory: Allowance,
     ignored_duplicates: bool,
 }
 
@@ -50,7 +52,7 @@ impl Target {
     /// Makes ready to write. `None` means that the catalog changed meanwhile, so the statement must be bound again.
     pub async fn writer(&self, cx: &mut Context<'_>) -> Result<Option<Writer<'_>>> {
         for table in self.tables() {
-            if !table.lock_definition(cx).await? {
+            if !table.lock_definition(cx, LockMode::Shared, Hints::default()).await? {
                 return Ok(None);
             }
         }
@@ -64,13 +66,13 @@ impl Target {
 }
 
 impl<'t> Writer<'t> {
-    pub(super) fn new(target: &'t Target, storage: Storage, cx: &mut Context<'_>) -> Self {
+    pub(super) fn new(target: &'t Target, storage: Storage, cx: &Context<'_>) -> Self {
         let draft = match storage.id {
             TableId::Variable(slot) => Some(cx.frame.tables[slot.0].clone()),
             _ => None,
         };
-        let (moved, references) = (Vec::new(), Pending::for_target(target));
-        Self { target, storage, draft, moved, references, memory: cx.allowance(), ignored_duplicates: false }
+        let (moved, references) = (Bulk::default(), Pending::for_target(target));
+        Self { target, storage, draft, moved, references, ignored_duplicates: false }
     }
 
     pub(super) fn table(&self) -> &'t Table {
@@ -98,7 +100,7 @@ impl<'t> Writer<'t> {
         self.target.check_nulls(new)?;
         let number = row_number(key);
         let mut before = self.entries(cx, old, number, Bytes::new()).await?;
-        for entry in self.entries(cx, new, number, self.table().encode(new)).await? {
+        for entry in self.entries(cx, new, number, self.table().encode(new)?).await? {
             if let Some(kept) = before.iter().position(|known| known.key == entry.key) {
                 if before.swap_remove(kept).value != entry.value {
                     self.lock(cx, &entry.key).await?;
@@ -106,8 +108,6 @@ impl<'t> Writer<'t> {
                 }
             } else if self.index_of(&entry).is_unique {
                 let values: Row = self.table().key_values(self.index_of(&entry), new).cloned().collect();
-                self.memory.take_bytes(entry.value.len())?;
-                self.memory.take(&entry.key, &values)?;
                 self.moved.push((entry, values));
             } else {
                 self.claim(cx, &entry).await?;
@@ -151,8 +151,7 @@ impl<'t> Writer<'t> {
             cx.message(SqlError::raised(3604, 0, 0, "Rows with a duplicate key were left out."));
         }
         if let (TableId::Variable(slot), Some(draft)) = (self.storage.id, self.draft) {
-            let rows = &mut cx.frame.tables[slot.0];
-            *rows = VariableRows { last_identity: rows.last_identity, ..draft };
+            cx.frame.tables[slot.0].replace_by(draft);
         }
         Ok(cascades)
     }
@@ -167,7 +166,7 @@ impl<'t> Writer<'t> {
             }
             None => cx.session.engine.broker().next_serial().numbered()?,
         };
-        let entries = self.entries(cx, row, &number.to_be_bytes(), self.table().encode(row)).await?;
+        let entries = self.entries(cx, row, &number.to_be_bytes(), self.table().encode(row)?).await?;
         let mut clash = None;
         for entry in &entries {
             if !self.claim(cx, entry).await? {
@@ -265,7 +264,7 @@ impl<'t> Writer<'t> {
         self.lock_presence(cx, entry).await?;
         Ok(match &self.draft {
             _ if !self.index_of(entry).is_unique => true,
-            Some(rows) => !rows.entries.contains_key(&entry.key),
+            Some(rows) => !rows.entries().contains_key(&entry.key),
             None => cx.transaction().get(&entry.key).numbered()?.is_none(),
         })
     }
@@ -275,14 +274,7 @@ impl<'t> Writer<'t> {
             let transaction = cx.transaction();
             return if is_new { transaction.insert(key, value) } else { transaction.put(key, value) }.numbered();
         };
-        let fixed = ENTRY_OVERHEAD + key.len();
-        rows.bytes += fixed + value.len();
-        rows.bytes -= rows.entries.insert(key, value).map_or(0, |replaced| fixed + replaced.len());
-        if rows.bytes > MAX_BUFFERED_BYTES {
-            let (table, limit) = (&self.target.table.name, MAX_BUFFERED_BYTES >> 20);
-            let message = format!("The table variable {table} would pass its limit of {limit} MiB.");
-            return Err(ErrorKind::OutOfMemory.with(message));
-        }
+        rows.entries_mut().insert(key, value);
         Ok(())
     }
 
@@ -290,10 +282,7 @@ impl<'t> Writer<'t> {
         for entry in entries {
             self.lock_presence(cx, &entry).await?;
             match &mut self.draft {
-                Some(rows) => {
-                    let removed = rows.entries.remove(&entry.key);
-                    rows.bytes -= removed.map_or(0, |value| ENTRY_OVERHEAD + entry.key.len() + value.len());
-                }
+                Some(rows) => _ = rows.entries_mut().remove(&entry.key),
                 None => cx.transaction().delete(entry.key).numbered()?,
             }
         }

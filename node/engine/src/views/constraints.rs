@@ -16,7 +16,7 @@ const TEXT: SqlType = SqlType::NVARCHAR_MAX;
 
 pub(super) const VIEWS: &[SystemView] = &[
     view! { "sys"."indexes", for (entry, index) in parts(indexes);
-        object_id: Int => entry.id.0;
+        object_id: Int, entry_id => entry.id.0;
         name: NAME, nullable => (index.id != 0).then_some(&*index.name);
         index_id: Int => index.id;
         type: TinyInt => index.id.min(2);
@@ -36,7 +36,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         filter_definition: TEXT, nullable => index.filter.as_ref().map(|text| format!("({text})"));
     },
     view! { "sys"."index_columns", for (entry, (index, position, column, key)) in parts(index_columns);
-        object_id: Int => entry.id.0;
+        object_id: Int, entry_id => entry.id.0;
         index_id: Int => index;
         index_column_id: Int => position;
         column_id: Int => column.0;
@@ -63,7 +63,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_system_named: Bit => key.constraint.is_system_named;
     },
     view! { "sys"."foreign_key_columns", for (entry, pair) in foreign_key_columns;
-        constraint_object_id: Int => entry.id.0;
+        constraint_object_id: Int, entry_id => entry.id.0;
         constraint_column_id: Int => pair.position;
         parent_object_id: Int => entry.parent().0;
         parent_column_id: Int => pair.own.0;

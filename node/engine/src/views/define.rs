@@ -25,7 +25,7 @@ macro_rules! view {
         }
     };
     (@rows $item:pat in $items:expr, $($column:ident: $ty:expr $(, $flag:ident)* => $value:expr;)*) => {{
-        let rows = $items.into_iter().map(|$item| Ok(vec![$(duologue_values::Value::from($value)),*]));
+        let rows = duologue_governor::Bulk(Vec::from_iter($items)).into_iter().map(|$item| Ok(vec![$(duologue_values::Value::from($value)),*]));
         Ok(Box::new(rows) as $crate::views::ViewRows)
     }};
 }
@@ -34,8 +34,8 @@ macro_rules! view {
 macro_rules! object_view {
     ($name:literal, $entry:ident, for $item:pat in $source:expr; $($more:tt)*) => {
         $crate::views::view! { "sys".$name, for $item in $source;
-            name: $crate::views::NAME => &*$entry.name;
-            object_id: duologue_values::SqlType::Int => $entry.id.0;
+            name: $crate::views::NAME, entry_name => &*$entry.name;
+            object_id: duologue_values::SqlType::Int, entry_id => $entry.id.0;
             principal_id: duologue_values::SqlType::Int, nullable => $entry.named_owner().map(i32::from);
             schema_id: duologue_values::SqlType::Int => $entry.schema.0;
             parent_object_id: duologue_values::SqlType::Int => $entry.parent().0;

@@ -19,7 +19,7 @@ macro_rules! constraint_view {
         view! { "INFORMATION_SCHEMA".$name, for $item in $source;
             CONSTRAINT_CATALOG: NAME, nullable => &*$entry.database.name;
             CONSTRAINT_SCHEMA: NAME, nullable => $entry.schema_name();
-            CONSTRAINT_NAME: NAME => &*$entry.name;
+            CONSTRAINT_NAME: NAME, entry_name => &*$entry.name;
             TABLE_CATALOG: NAME, nullable => &*$table.database.name;
             TABLE_SCHEMA: NAME, nullable => $table.schema_name();
             TABLE_NAME: NAME => &*$table.name;
@@ -50,12 +50,12 @@ pub(super) const VIEWS: &[SystemView] = &[
         COLUMN_NAME: NAME, nullable => column;
         CONSTRAINT_CATALOG: NAME, nullable => &*entry.database.name;
         CONSTRAINT_SCHEMA: NAME, nullable => entry.schema_name();
-        CONSTRAINT_NAME: NAME => &*entry.name;
+        CONSTRAINT_NAME: NAME, entry_name => &*entry.name;
     },
     view! { "INFORMATION_SCHEMA"."PARAMETERS", for (entry, parameter) in parts(Entry::parameters);
         SPECIFIC_CATALOG: NAME, nullable => &*entry.database.name;
         SPECIFIC_SCHEMA: NAME, nullable => entry.schema_name();
-        SPECIFIC_NAME: NAME => &*entry.name;
+        SPECIFIC_NAME: NAME, entry_name => &*entry.name;
         ORDINAL_POSITION: Int => parameter.id;
         PARAMETER_MODE: SqlType::nvarchar(10), nullable => match (parameter.id, parameter.is_output) {
             (0, _) => "OUT",

@@ -15,6 +15,7 @@ use duologue_broker::catalog::{
     Class, Database, Entry, FIRST_USER_ID, Namespace, Object, Permission, Registry, Securable,
 };
 use duologue_broker::{DatabaseId, PrincipalId};
+use duologue_governor::pause;
 use duologue_tsql::ast::ObjectName;
 use duologue_values::{Collation, Result, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
@@ -77,13 +78,21 @@ pub(crate) enum ViewSource {
 pub(crate) struct ViewColumn {
     name: &'static str,
     shape: Shape,
-    sought: bool,
+    sought: Option<Sought>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sought {
+    ByColumn,
+    /// The column holds the name of the catalog entry that the row is made from.
+    AsName,
+    AsId,
 }
 
 impl ViewColumn {
     /// Never NULL, and of the default collation.
     pub const fn new(name: &'static str, ty: SqlType) -> Self {
-        Self { name, shape: Shape { nullable: false, ..Shape::new(ty) }, sought: false }
+        Self { name, shape: Shape { nullable: false, ..Shape::new(ty) }, sought: None }
     }
 
     pub const fn nullable(self) -> Self {
@@ -92,7 +101,17 @@ impl ViewColumn {
 
     /// The view goes straight to the rows that have a [wanted](ViewRequest::wanted) value, so joins may look them up.
     pub const fn sought(self) -> Self {
-        Self { sought: true, ..self }
+        Self { sought: Some(Sought::ByColumn), ..self }
+    }
+
+    /// It is the name of the row's catalog entry, which is then found without a scan.
+    pub const fn entry_name(self) -> Self {
+        Self { sought: Some(Sought::AsName), ..self }
+    }
+
+    /// The same for the entry's id.
+    pub const fn entry_id(self) -> Self {
+        Self { sought: Some(Sought::AsId), ..self }
     }
 
     /// Compared byte for byte.
@@ -109,7 +128,7 @@ impl ViewColumn {
 pub(crate) struct ViewRequest {
     /// The one that the view's name gave, or the current one.
     pub database: DatabaseId,
-    wanted: Vec<(&'static str, Value)>,
+    wanted: Vec<(&'static ViewColumn, Value)>,
 }
 
 impl ViewRequest {
@@ -120,19 +139,40 @@ impl ViewRequest {
     /// Those that the caller may see.
     pub fn objects_in(&self, cx: &Context<'_>, namespace: Namespace) -> Result<Vec<Arc<Object>>> {
         let (database, rights) = (self.database(cx)?, cx.session.rights());
-        let all = database.objects().filter(|object| object.name.namespace == namespace);
-        Ok(all.filter(|object| rights.sees(&database, Class::Object.of(object.id))).cloned().collect())
+        let objects: Vec<_> = match self.wanted_name() {
+            Some(name) => database.objects_named(name).filter(|object| object.name.namespace == namespace).collect(),
+            None => database.objects_in(namespace).collect(),
+        };
+        Ok(paced(objects).filter(|object| rights.sees(&database, Class::Object.of(object.id))).cloned().collect())
     }
 
-    fn wanted_id(&self, column: &str) -> Option<i32> {
-        self.wanted(column)?.as_int()?.try_into().ok()
+    /// At least those that the request wants.
+    pub fn entries_of<'r, T: Entry>(&self, registry: &'r Registry<T>) -> Vec<&'r Arc<T>> {
+        match (self.wanted_id(), self.wanted_name()) {
+            (Some(id), _) => registry.get(id.into()).into_iter().collect(),
+            (_, Some(name)) => registry.named_like(name).collect(),
+            _ => registry.iter().collect(),
+        }
+    }
+
+    fn sought(&self, role: Sought) -> Option<&Value> {
+        self.wanted.iter().find(|(column, _)| column.sought == Some(role)).map(|(_, value)| value)
+    }
+
+    fn wanted_id(&self) -> Option<i32> {
+        self.sought(Sought::AsId)?.as_int()?.try_into().ok()
+    }
+
+    /// The catalog gives a final sigma its own lower case, and `=` does not.
+    fn wanted_name(&self) -> Option<&str> {
+        self.sought(Sought::AsName)?.as_str().filter(|name| !name.contains(['Σ', 'σ', 'ς']))
     }
 
     /// The value that the query's WHERE holds a column to, if any. Rows that have another may be left out.
     ///
     /// It is equal as `=` sees it: an `int` column may be held to a decimal, and a string may differ in case.
     pub fn wanted(&self, column: &str) -> Option<&Value> {
-        self.wanted.iter().find(|(name, _)| *name == column).map(|(_, value)| value)
+        self.wanted.iter().find(|(own, _)| own.name == column).map(|(_, value)| value)
     }
 }
 
@@ -143,10 +183,15 @@ pub(crate) fn owned<T: Entry>(
 ) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Owned<T>>> {
     move |cx, request| {
         let (database, rights) = (request.database(cx)?, cx.session.rights());
-        let all = registry(&database).iter().map(|entry| (entry, class.of(entry.id())));
+        let all = paced(request.entries_of(registry(&database))).map(|entry| (entry, class.of(entry.id())));
         let seen = all.filter(|(_, securable)| securable.id < FIRST_USER_ID || rights.sees(&database, *securable));
         Ok(seen.map(|(entry, securable)| (entry.clone(), database.owner_of(securable))).collect())
     }
+}
+
+/// For a loop over the catalog, which may be large.
+pub(crate) fn paced<I: IntoIterator>(items: I) -> impl Iterator<Item = I::Item> {
+    items.into_iter().inspect(|_| pause())
 }
 
 type Owned<T> = (Arc<T>, PrincipalId);
@@ -183,7 +228,7 @@ impl SystemView {
 struct ViewScan {
     view: &'static SystemView,
     database: DatabaseId,
-    pinned: Vec<(&'static str, Expr)>,
+    pinned: Vec<(&'static ViewColumn, Expr)>,
 }
 
 impl Relation for ViewScan {
@@ -200,11 +245,15 @@ impl Relation for ViewScan {
     }
 
     fn reach(&self, equal: &[usize]) -> Reach {
-        if equal.iter().any(|column| self.view.columns[*column].sought) { Reach::Matches } else { Reach::Everything }
+        if equal.iter().any(|column| self.view.columns[*column].sought.is_some()) {
+            Reach::Matches
+        } else {
+            Reach::Everything
+        }
     }
 
     fn narrow(&mut self, column: usize, value: &Expr) {
-        self.pinned.push((self.view.columns[column].name, value.clone()));
+        self.pinned.push((&self.view.columns[column], value.clone()));
     }
 }
 

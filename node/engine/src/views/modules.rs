@@ -28,8 +28,8 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_date_correlation_view: Bit => false;
     },
     view! { "sys"."triggers", for (entry, trigger) in parts(Entry::trigger);
-        name: NAME => &*entry.name;
-        object_id: Int => entry.id.0;
+        name: NAME, entry_name => &*entry.name;
+        object_id: Int, entry_id => entry.id.0;
         parent_class: TinyInt => 1;
         parent_class_desc: DESCRIPTION, nullable => "OBJECT_OR_COLUMN";
         parent_id: Int => trigger.table.0;
@@ -43,7 +43,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_instead_of_trigger: Bit => trigger.instead_of;
     },
     view! { "sys"."trigger_events", for (entry, (number, event)) in parts(trigger_events);
-        object_id: Int => entry.id.0;
+        object_id: Int, entry_id => entry.id.0;
         type: Int => number;
         type_desc: NAME => event;
         is_first: Bit, nullable => false;
@@ -51,7 +51,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         is_trigger_event: Bit, nullable => true;
     },
     view! { "sys"."sql_modules", for (entry, module) in parts(|entry| entry.module().cloned());
-        object_id: Int => entry.id.0;
+        object_id: Int, entry_id => entry.id.0;
         definition: SqlType::NVARCHAR_MAX, nullable => entry.module_text();
         uses_ansi_nulls: Bit, nullable => true;
         uses_quoted_identifier: Bit, nullable => module.quoted_identifier;
@@ -63,7 +63,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         uses_native_compilation: Bit, nullable => false;
     },
     view! { "sys"."parameters", for (entry, parameter) in parts(Entry::parameters);
-        object_id: Int => entry.id.0;
+        object_id: Int, entry_id => entry.id.0;
         name: NAME, nullable => parameter.name;
         parameter_id: Int => parameter.id;
         system_type_id: TinyInt => parameter.ty.system_type_id();
@@ -84,7 +84,7 @@ pub(super) const VIEWS: &[SystemView] = &[
     view! { "INFORMATION_SCHEMA"."VIEWS", for entry in of_types(&["V"]);
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();
-        TABLE_NAME: NAME => &*entry.name;
+        TABLE_NAME: NAME, entry_name => &*entry.name;
         VIEW_DEFINITION: EXCERPT, nullable => excerpt(&entry);
         CHECK_OPTION: SqlType::varchar(7), nullable => if has_check_option(&entry) { "CASCADE" } else { "NONE" };
         IS_UPDATABLE: SqlType::varchar(2) => "NO";
@@ -92,10 +92,10 @@ pub(super) const VIEWS: &[SystemView] = &[
     view! { "INFORMATION_SCHEMA"."ROUTINES", for entry in of_types(&["P", "FN", "IF", "TF"]);
         SPECIFIC_CATALOG: NAME, nullable => &*entry.database.name;
         SPECIFIC_SCHEMA: NAME, nullable => entry.schema_name();
-        SPECIFIC_NAME: NAME => &*entry.name;
+        SPECIFIC_NAME: NAME, entry_name => &*entry.name;
         ROUTINE_CATALOG: NAME, nullable => &*entry.database.name;
         ROUTINE_SCHEMA: NAME, nullable => entry.schema_name();
-        ROUTINE_NAME: NAME => &*entry.name;
+        ROUTINE_NAME: NAME, entry_name => &*entry.name;
         ROUTINE_TYPE: SqlType::nvarchar(20), nullable => if entry.code() == "P" { "PROCEDURE" } else { "FUNCTION" };
         DATA_TYPE: NAME, nullable => entry.result_type().map(SqlType::name).or((entry.code() != "P").then_some("TABLE"));
         CHARACTER_MAXIMUM_LENGTH: Int, nullable => entry.result_type().and_then(standard::characters);

@@ -7,7 +7,7 @@ use duologue_broker::{PrincipalId, SchemaId};
 use duologue_values::SqlType::{DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
-use super::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
+use super::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, paced, view};
 use crate::messaging::views::local_datetime;
 use crate::metadata::Entry;
 use crate::names::namespace;
@@ -48,8 +48,8 @@ pub(super) const VIEWS: &[SystemView] = &[
         modify_date: DateTime => local_datetime(key.modified);
     },
     view! { "sys"."sysobjects", for entry in entries;
-        name: NAME => &*entry.name;
-        id: Int => entry.id.0;
+        name: NAME, entry_name => &*entry.name;
+        id: Int, entry_id => entry.id.0;
         xtype: CODE => entry.padded_code();
         // A smallint in SQL Server, which the ids of schemas here do not fit.
         uid: Int, nullable => entry.schema.0;
@@ -69,14 +69,15 @@ pub(super) const VIEWS: &[SystemView] = &[
     },
 ];
 
-/// The rows of `sys.objects`, or the one that the request wants.
+/// The rows of `sys.objects`, or at least those that the request wants.
 pub(super) fn entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Entry>> {
     let (database, rights) = (request.database(cx)?, cx.session.rights());
-    let entries = match request.wanted_id("object_id") {
-        Some(id) => Entry::of_id(&database, id)?.into_iter().filter(|entry| !entry.is_system_view()).collect(),
-        None => Entry::all(&database)?,
+    let entries = match (request.wanted_id(), request.wanted_name()) {
+        (Some(id), _) => Entry::of_id(&database, id)?.into_iter().filter(|entry| !entry.is_system_view()).collect(),
+        (_, Some(name)) => Entry::named(&database, name)?,
+        _ => Entry::all(&database)?,
     };
-    Ok(entries.into_iter().filter_map(|entry| entry.seen_by(&rights)).collect())
+    Ok(paced(entries).filter_map(|entry| entry.seen_by(&rights)).collect())
 }
 
 pub(super) fn of_types(codes: &[&str]) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Entry>> {
@@ -88,7 +89,7 @@ pub(crate) fn parts<T, I: IntoIterator<Item = T>>(
     parts_of: impl Fn(&Entry) -> I,
 ) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<(Entry, T)>> {
     move |cx, request| {
-        let entries = entries(cx, request)?.into_iter();
+        let entries = paced(entries(cx, request)?);
         Ok(entries.flat_map(|entry| parts_of(&entry).into_iter().map(move |part| (entry.clone(), part))).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! The views of how many rows each table and queue has. No total is stored, so they count.
 
+use duologue_governor::check;
 use duologue_values::SqlType::{BigInt, Int, TinyInt};
 use duologue_values::{Result, Value};
 
@@ -11,13 +12,10 @@ use crate::metadata::Entry;
 use crate::run::Context;
 use crate::table::definition::Index;
 
-/// How many rows are counted before other sessions get a turn.
-const ROWS_AT_A_TIME: i64 = 512;
-
 pub(super) const VIEWS: &[SystemView] = &[
-    view! { "sys"."partitions", for partition in await partitions;
+    view! { "sys"."partitions", for partition in partitions;
         partition_id: BigInt => partition.id();
-        object_id: Int => partition.object;
+        object_id: Int, entry_id => partition.object;
         index_id: Int => partition.index;
         partition_number: Int => 1;
         hobt_id: BigInt => partition.id();
@@ -26,9 +24,9 @@ pub(super) const VIEWS: &[SystemView] = &[
         data_compression: TinyInt => 0;
         data_compression_desc: DESCRIPTION, nullable => "NONE";
     },
-    view! { "sys"."dm_db_partition_stats", for partition in await partitions;
+    view! { "sys"."dm_db_partition_stats", for partition in partitions;
         partition_id: BigInt, nullable => partition.id();
-        object_id: Int => partition.object;
+        object_id: Int, entry_id => partition.object;
         index_id: Int => partition.index;
         partition_number: Int => 1;
         row_count: BigInt, nullable => partition.rows;
@@ -49,31 +47,22 @@ impl Partition {
 
 type Uncounted = Box<dyn Iterator<Item = Result<()>>>;
 
-fn partitions(
-    cx: &mut Context<'_>,
-    request: &ViewRequest,
-) -> Result<impl Future<Output = Result<Vec<Partition>>> + use<>> {
+fn partitions(cx: &mut Context<'_>, request: &ViewRequest) -> Result<Vec<Partition>> {
     let wanted = request.wanted("index_id").and_then(Value::as_int);
-    let mut scans = Vec::new();
+    let mut partitions = Vec::new();
     for (entry, index) in parts(indexes)(cx, request)? {
         if entry.code() != "TT" && wanted.is_none_or(|wanted| wanted == i64::from(index.id)) {
-            scans.push((Partition { object: entry.id.0, index: index.id, rows: 0 }, scan(cx, &entry, &index)?));
+            let mut rows = 0;
+            for row in scan(cx, &entry, &index)? {
+                row?;
+                check()?;
+                rows += 1;
+            }
+            partitions.push(Partition { object: entry.id.0, index: index.id, rows });
+            check()?;
         }
     }
-    Ok(async move {
-        let mut counted = Vec::new();
-        for (mut partition, rows) in scans {
-            for row in rows {
-                row?;
-                partition.rows += 1;
-                if partition.rows % ROWS_AT_A_TIME == 0 {
-                    tokio::task::yield_now().await;
-                }
-            }
-            counted.push(partition);
-        }
-        Ok(counted)
-    })
+    Ok(partitions)
 }
 
 fn scan(cx: &mut Context<'_>, entry: &Entry, index: &Index) -> Result<Uncounted> {
@@ -81,7 +70,7 @@ fn scan(cx: &mut Context<'_>, entry: &Entry, index: &Index) -> Result<Uncounted>
         let storage = table.storage(cx)?;
         return Ok(Box::new(storage.entries_of(cx, index).map(|row| row.map(drop))));
     }
-    let services = entry.database.services.iter().filter(|service| service.queue == entry.parent());
+    let services = entry.database.services_of(entry.parent());
     let messages = cx.inspect(entry.database.id).queued(services.map(|service| service.id).collect(), None);
     Ok(Box::new(messages.numbered()?.map(|message| message.map(drop).numbered())))
 }

@@ -4,7 +4,7 @@ use duologue_values::SqlType::{BigInt, Bit, Int, SmallInt, TinyInt};
 use duologue_values::{Result, SqlType, Value};
 
 use super::objects::{all_entries, entries, of_types, parts};
-use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
+use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, paced, view};
 use crate::metadata::{Entry, collation_of, user_type_id};
 use crate::run::Context;
 use crate::table::definition::TableColumn;
@@ -13,7 +13,7 @@ use crate::table::definition::TableColumn;
 macro_rules! column_view {
     ($name:literal, $entry:ident, $column:ident, for $item:pat in $source:expr; $($more:tt)*) => {
         view! { "sys".$name, for $item in $source;
-            object_id: Int => $entry.id.0;
+            object_id: Int, entry_id => $entry.id.0;
             name: NAME, nullable => &*$column.name;
             column_id: Int => $column.id.0;
             system_type_id: TinyInt => $column.ty.system_type_id();
@@ -82,7 +82,7 @@ pub(super) const VIEWS: &[SystemView] = &[
     },
     view! { "sys"."syscolumns", for (entry, column) in columns;
         name: NAME, nullable => &*column.name;
-        id: Int => entry.id.0;
+        id: Int, entry_id => entry.id.0;
         xtype: TinyInt => column.ty.system_type_id();
         // A smallint in SQL Server, which the ids of alias types here do not fit.
         xusertype: Int, nullable => user_type_id(column.ty, column.alias);
@@ -98,13 +98,13 @@ pub(super) const VIEWS: &[SystemView] = &[
     view! { "INFORMATION_SCHEMA"."TABLES", for entry in of_types(&["U", "V"]);
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();
-        TABLE_NAME: NAME => &*entry.name;
+        TABLE_NAME: NAME, entry_name => &*entry.name;
         TABLE_TYPE: SqlType::varchar(10), nullable => if entry.code() == "U" { "BASE TABLE" } else { "VIEW" };
     },
     view! { "INFORMATION_SCHEMA"."COLUMNS", for (entry, position, column) in standard_columns;
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();
-        TABLE_NAME: NAME => &*entry.name;
+        TABLE_NAME: NAME, entry_name => &*entry.name;
         COLUMN_NAME: NAME, nullable => &*column.name;
         ORDINAL_POSITION: Int, nullable => position;
         COLUMN_DEFAULT: SqlType::NVARCHAR_MAX, nullable => column.default.as_ref().map(|it| format!("({})", it.text));
@@ -163,7 +163,7 @@ fn columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableC
 
 fn all_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableColumn)>> {
     let with_columns = |entry: Entry| entry.columns(cx).into_iter().map(move |column| (entry.clone(), column));
-    Ok(all_entries(cx, request)?.into_iter().flat_map(with_columns).collect())
+    Ok(paced(all_entries(cx, request)?).flat_map(with_columns).collect())
 }
 
 fn computed_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, TableColumn)>> {
@@ -180,7 +180,7 @@ fn identity_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entr
 }
 
 fn standard_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Entry, i32, TableColumn)>> {
-    let tables = entries(cx, request)?.into_iter().filter(|entry| matches!(entry.code(), "U" | "V"));
+    let tables = paced(entries(cx, request)?).filter(|entry| matches!(entry.code(), "U" | "V"));
     let numbered =
         |entry: Entry| (1..).zip(entry.columns(cx)).map(move |(place, column)| (entry.clone(), place, column));
     Ok(tables.flat_map(numbered).collect())

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use duologue_governor::{Bulk, Rest};
 use duologue_tsql::ast::{self, MethodCall, XmlMethod};
 use duologue_values::xml::{Method, Node, Parameter, XQuery};
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext, Value};
@@ -9,7 +10,7 @@ use duologue_values::{ErrorKind, Result, SqlType, TypeContext, Value};
 use crate::binder::{Binder, Field, Scope};
 use crate::expr::{Evaluate, Expr, Halt, Shape, Typed, resolve_type};
 use crate::query::{Cursor, Next, Query, Relation, Rows};
-use crate::run::{Allowance, Context};
+use crate::run::Context;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct XmlCall {
@@ -117,16 +118,15 @@ impl XmlCall {
 struct Nodes(XmlCall);
 
 impl Relation for Nodes {
-    fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        Ok(Box::new(Shredding { call: Some(&self.0), nodes: Vec::new().into_iter(), memory: cx.allowance() }))
+    fn open<'p>(&'p self, _: &mut Context<'_>) -> Result<Rows<'p>> {
+        Ok(Box::new(Shredding { call: Some(&self.0), nodes: Rest::default() }))
     }
 }
 
 struct Shredding<'p> {
     /// Until it has run.
     call: Option<&'p XmlCall>,
-    nodes: std::vec::IntoIter<Node>,
-    memory: Allowance,
+    nodes: Rest<std::vec::IntoIter<Node>>,
 }
 
 impl Cursor for Shredding<'_> {
@@ -136,8 +136,7 @@ impl Cursor for Shredding<'_> {
             if let Some(call) = self.call.take()
                 && let Some((context, arguments)) = call.input(cx.eval_all(&call.operands, &[]).await?, cx)?
             {
-                self.nodes = call.xquery.nodes(&context, &arguments)?.into_iter();
-                self.memory.take_bytes(size_of_val(self.nodes.as_slice()))?;
+                self.nodes = Bulk(call.xquery.nodes(&context, &arguments)?).into_iter();
             }
             Ok(self.nodes.next().map(|node| vec![Value::Node(node)]))
         })

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 
 use bytes::{Buf, BufMut};
 
+use crate::disk::{load_checked, save_checked};
 use crate::{Disk, Position, StoreError};
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
-const NEXT_MANIFEST: &str = "MANIFEST.new";
 const SEGMENT_SUFFIX: &str = ".log";
 /// No log gets this far, and counting on from below it cannot overflow.
 const UNREACHABLE: u64 = 1 << 63;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Manifest {
     /// Random, and never shown to a client: no value can be made to look like a header.
     pub secret: u64,
@@ -40,33 +40,18 @@ impl Manifest {
     }
 
     pub fn load(disk: &dyn Disk) -> Result<Self, StoreError> {
-        Self::decode(&disk.open(MANIFEST)?.read_all()?)
-            .ok_or_else(|| StoreError::damaged(disk.path().join(MANIFEST), "its checksum or its fields are wrong"))
+        load_checked(disk, MANIFEST, Self::decode)
     }
 
-    /// Replaces the manifest, atomically and durably.
     pub fn save(&self, disk: &dyn Disk) -> Result<(), StoreError> {
-        let file = disk.create(NEXT_MANIFEST)?;
-        file.write_at(0, &self.encode())?;
-        file.sync()?;
-        disk.rename(NEXT_MANIFEST, MANIFEST)?;
-        disk.sync_directory()
-    }
-
-    fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for field in [self.secret, self.start.0, self.durable.0, self.first_segment].iter().chain(&self.lengths) {
             bytes.put_u64_le(*field);
         }
-        bytes.put_u32_le(crc32fast::hash(&bytes));
-        bytes
+        save_checked(disk, MANIFEST, bytes)
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let (mut input, checksum) = bytes.split_last_chunk()?;
-        if crc32fast::hash(input) != u32::from_le_bytes(*checksum) {
-            return None;
-        }
+    fn decode(mut input: &[u8]) -> Option<Self> {
         let mut fields = std::iter::from_fn(|| input.try_get_u64_le().ok());
         Some(Self {
             secret: fields.next()?,

@@ -50,7 +50,7 @@ pub(crate) fn recover(
 
     let cut = replay.repair()?;
     segments.save(replay.tail)?;
-    remove_unlisted(&segments)?;
+    segments.remove_unlisted()?;
     let (tail, replayed_bytes) = (replay.tail, replay.bytes);
     Ok(Recovered { writer: replay.into_writer(&segments), segments, tail, replayed_bytes, cut })
 }
@@ -73,17 +73,6 @@ fn open_segments(disk: Arc<dyn Disk>, checkpoint: Position, options: &Options) -
         segments.create_first()?;
     }
     Ok(segments)
-}
-
-/// Removes segments that a crash caught on their way into or out of the manifest.
-fn remove_unlisted(segments: &Segments) -> Result<(), StoreError> {
-    let listed = segments.manifest.first_segment..segments.manifest.next_segment();
-    for name in segments.disk.list()? {
-        if segment_number(&name).is_some_and(|number| !listed.contains(&number)) {
-            segments.disk.remove(&name)?;
-        }
-    }
-    Ok(())
 }
 
 struct ReadSegment {
@@ -152,9 +141,9 @@ impl Replay<'_> {
             let unusable = || StoreError::damaged(path, format!("commit {} cannot be replayed", self.tail));
             let operations = decode_commit(&mut input).ok_or_else(unusable)?;
             if self.tail > self.checkpoint {
-                self.layers.apply(operations).map_err(|error| match error {
-                    CommitError::Conflict | CommitError::Store(StoreError::InvalidTransfer { .. }) => unusable(),
-                    CommitError::Store(error) => error,
+                self.layers.apply(operations, &Default::default()).map_err(|error| match error {
+                    CommitError::Store(error) if !matches!(error, StoreError::InvalidTransfer { .. }) => error,
+                    _ => unusable(),
                 })?;
             }
         }

@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 
-use super::manifest::{Manifest, segment_name};
+use super::manifest::{Manifest, segment_name, segment_number};
 use super::record::end_mark;
 use super::writer::{Exchange, Segment};
 use crate::{Disk, DiskFile, Options, Position, StoreError};
@@ -35,53 +35,70 @@ impl Segments {
         self.disk.free_space()
     }
 
-    /// Adds a spare segment if the writer asked for one. On a full disk the request stays open.
-    pub fn prepare_spare(&mut self) -> Result<(), StoreError> {
-        if !self.exchange.lock().spare_wanted {
+    /// Adds a spare segment if the writer asked for one. While it does not fit into `room`, the request stays open.
+    pub fn prepare_spare(&mut self, room: u64) -> Result<(), StoreError> {
+        if !self.exchange.lock().spare_wanted || room / 2 < self.segment_bytes {
             return Ok(());
         }
-        match self.create(self.segment_bytes) {
-            Ok(segment) => self.publish(vec![segment]),
-            Err(error) if error.is_disk_full() => {
-                // The file may never have been made, and the next attempt or start replaces it anyway.
-                self.disk.remove(&segment_name(self.manifest.next_segment())).ok();
-                Ok(())
-            }
-            Err(error) => Err(error),
-        }
+        self.unless_full(|this| this.create(this.segment_bytes).and_then(|segment| this.publish(vec![segment])))
     }
 
     /// Reuses or removes the segments that hold nothing after `checkpoint`.
     pub fn reclaim(&mut self, checkpoint: Position) -> Result<(), StoreError> {
         let mut retired = Vec::new();
-        let mut exchange = self.exchange.lock();
-        while let Some(last) = exchange.full.pop_front_if(|last| *last <= checkpoint) {
-            retired.push((segment_name(self.manifest.first_segment), self.manifest.lengths.pop_front()));
-            self.manifest.first_segment += 1;
-            self.manifest.start = last;
-        }
-        let wanted = self.most_spares.saturating_sub(exchange.spares.len());
-        drop(exchange);
-        if retired.is_empty() {
-            return Ok(());
-        }
-        self.save(checkpoint)?;
+        self.unless_full(|this| {
+            let passed: Vec<_> =
+                this.exchange.lock().full.iter().copied().take_while(|last| *last <= checkpoint).collect();
+            let Some(&last) = passed.last() else { return Ok(()) };
+            let names = (this.manifest.first_segment..).map(segment_name);
+            let segments = names.zip(this.manifest.lengths.drain(..passed.len())).collect();
+            this.manifest.first_segment += passed.len() as u64;
+            (this.manifest.start, this.manifest.durable) = (last, this.manifest.durable.max(checkpoint));
+            this.manifest.save(&*this.disk)?;
+            this.exchange.lock().full.drain(..passed.len());
+            retired = segments;
+            Ok(())
+        })?;
 
-        let mut reused = Vec::new();
-        for (name, length) in retired {
-            if reused.len() < wanted && length == Some(self.segment_bytes) {
-                reused.push(self.reuse(&name)?);
-            } else {
-                self.disk.remove(&name)?;
+        let wanted = self.most_spares.saturating_sub(self.exchange.lock().spares.len());
+        self.unless_full(|this| {
+            let mut reused = Vec::new();
+            for (name, length) in retired {
+                if reused.len() < wanted && length == this.segment_bytes {
+                    reused.push(this.reuse(&name)?);
+                } else {
+                    this.disk.remove(&name)?;
+                }
             }
-        }
-        if reused.is_empty() { Ok(()) } else { self.publish(reused) }
+            if reused.is_empty() { Ok(()) } else { this.publish(reused) }
+        })
     }
 
     /// Records that the log has reached `durable`. From then on, a bad record up to there is damage, even the last.
     pub fn save(&mut self, durable: Position) -> Result<(), StoreError> {
-        self.manifest.durable = self.manifest.durable.max(durable);
-        self.manifest.save(&*self.disk)
+        self.unless_full(|this| {
+            this.manifest.durable = this.manifest.durable.max(durable);
+            this.manifest.save(&*this.disk)
+        })
+    }
+
+    /// The log can do without any of these changes, so a full disk only undoes them.
+    fn unless_full(&mut self, change: impl FnOnce(&mut Self) -> Result<(), StoreError>) -> Result<(), StoreError> {
+        let saved = self.manifest.clone();
+        match change(self) {
+            Err(StoreError::Full { .. }) => {
+                self.manifest = saved;
+                self.remove_unlisted()
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Removes segments that were caught on their way into or out of the manifest.
+    pub(super) fn remove_unlisted(&self) -> Result<(), StoreError> {
+        let listed = self.manifest.first_segment..self.manifest.next_segment();
+        let is_stray = |name: &String| segment_number(name).is_some_and(|number| !listed.contains(&number));
+        self.disk.list()?.into_iter().filter(is_stray).try_for_each(|name| self.disk.remove(&name))
     }
 
     /// Makes a new log's first segment. It is small, so that a store that does little starts quickly and stays small.

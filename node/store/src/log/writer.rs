@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use duologue_governor::Mutex;
 
-use super::record::{HEADER_BYTES, seal, sealed_length};
+use super::record::{HEADER_BYTES, end_mark, seal, sealed_length};
 use crate::{DiskFile, Position, StoreError};
 
 /// An open segment that the manifest lists.
@@ -35,16 +35,46 @@ pub(crate) struct Writer {
 
 impl Writer {
     /// Writes and syncs the commits up to `last`, which follow room for a header in `buffer`.
+    ///
+    /// After [`StoreError::Full`] the log and `buffer` are as they were.
     pub fn append(&mut self, buffer: &mut Vec<u8>, last: Position) -> Result<(), StoreError> {
         if self.offset > 0 && self.offset + sealed_length(buffer.len()) as u64 > self.segment.length {
             self.move_to_spare();
         }
+        let length = buffer.len();
         seal(buffer, self.segment.salt, self.durable, last);
-        self.segment.file.write_at(self.offset, buffer)?;
+        if let Err(error) = self.segment.file.write_at(self.offset, buffer) {
+            if let StoreError::Full { .. } = error {
+                buffer.truncate(length);
+                self.end_here()?;
+            }
+            return Err(error);
+        }
         self.segment.file.sync()?;
         self.offset += (buffer.len() - HEADER_BYTES) as u64;
         self.durable = last;
         Ok(())
+    }
+
+    /// Takes back a record that was written in part.
+    fn end_here(&self) -> Result<(), StoreError> {
+        let Segment { file, salt, length } = &self.segment;
+        file.truncate((*length).max(self.offset + HEADER_BYTES as u64))?;
+        file.write_at(self.offset, &end_mark(*salt, self.durable, self.durable))?;
+        file.sync()
+    }
+
+    /// What it can still write without taking any space.
+    pub fn room(&self) -> u64 {
+        let spare = self.exchange.lock().spares.front().map_or(0, |spare| spare.length);
+        self.segment.length.saturating_sub(self.offset).max(spare)
+    }
+
+    /// Lets the next checkpoint give back what a large record has added to the current segment.
+    pub fn leave_outgrown_segment(&mut self) {
+        if self.offset > self.segment.length {
+            self.move_to_spare();
+        }
     }
 
     /// Asks for a spare segment if one will soon be needed. Returns whether the request is new.

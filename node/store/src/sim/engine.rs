@@ -52,14 +52,27 @@ impl Engine for MemoryEngine {
         self.0.step("finish a checkpoint in", self.path()).map(drop)
     }
 
-    /// A delete frees its space at once.
-    fn is_worth_compacting(&self, _: &dyn Fn() -> u64) -> bool {
+    // A delete frees its space at once, so there is nothing to compact.
+
+    fn is_deep(&self) -> bool {
         false
     }
 
-    fn compact(&mut self) -> Result<(), StoreError> {
-        self.0.step("compact", self.path()).map(drop)
+    fn compact(&mut self, _: u64) -> Result<bool, StoreError> {
+        Ok(false)
     }
+
+    fn is_worth_reclaiming(&self, _: &mut dyn Iterator<Item = &[u8]>) -> bool {
+        false
+    }
+
+    fn order_reclaim(&mut self) {}
+
+    fn is_reclaiming(&self) -> bool {
+        false
+    }
+
+    fn free_replaced(&mut self) {}
 }
 
 impl EngineView for Checkpoint {
@@ -71,16 +84,16 @@ impl EngineView for Checkpoint {
         self.entries.len() as u64
     }
 
+    fn replaced_bytes(&self) -> u64 {
+        0
+    }
+
     fn scan(&self, range: &KeyRange, direction: Direction) -> EngineScan {
         let (entries, mut range) = (self.entries.clone(), range.clone());
         Box::new(std::iter::from_fn(move || {
-            let mut rest = entries.range::<_, [u8]>(range.bounds());
-            let (key, value) = match direction {
-                Direction::Forward => rest.next(),
-                Direction::Backward => rest.next_back(),
-            }?;
+            let (key, value) = direction.next_of(&mut entries.range::<_, [u8]>(range.bounds()))?;
             range.advance_past(key.clone(), direction);
-            Some(Ok((key.clone(), value.clone())))
+            Some(Ok((key.clone(), Some(value.clone()))))
         }))
     }
 }

@@ -165,7 +165,7 @@ impl Machine {
 
     pub fn check_space(&self, bytes: u64, path: &Path) -> Result<(), StoreError> {
         if bytes > 0 && bytes > self.free_bytes() {
-            return Err(StoreError::io("write", path, io::ErrorKind::StorageFull.into()));
+            return Err(StoreError::Full { path: path.into() });
         }
         Ok(())
     }

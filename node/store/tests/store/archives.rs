@@ -47,3 +47,13 @@ fn an_archive_has_one_moment_without_dropped_keys_and_shows_any_harm() {
         }
     }
 }
+
+#[test]
+fn the_part_that_a_killed_writer_left_goes_and_that_of_a_living_one_stays() {
+    let folder = tempfile::tempdir().unwrap();
+    let _living = ArchiveFile::create(&folder.path().join("one"), false).unwrap();
+    fs::write(folder.path().join(".unfinished-backup-killed"), "half").unwrap();
+    drop(ArchiveFile::create(&folder.path().join("other"), false).unwrap());
+    let left: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert!(matches!(&left[..], [name] if name != ".unfinished-backup-killed"), "{left:?}");
+}

@@ -169,20 +169,27 @@ fn a_failed_fsync_poisons_the_store_and_a_restart_mends_the_page_cache() {
 }
 
 #[test]
-fn a_full_disk_fails_the_store_and_loses_nothing() {
-    for capacity in (600..3000).step_by(100) {
+fn a_disk_that_fills_to_the_last_byte_stops_nothing_and_loses_nothing() {
+    for capacity in (600..3000).step_by(50) {
         let disk = SimDisk::new(capacity);
         disk.set_capacity(capacity);
         let store = open(&disk).unwrap();
         let error: StoreError = loop {
             put(&store, &store.tail().to_string(), &"x".repeat(50));
-            if let Err(error) = store.sync().and_then(|()| store.maintain()) {
+            if let Err(error) = store.sync() {
                 break error;
             }
+            store.maintain().unwrap();
         };
-        assert!(error.to_string().contains("no storage space"), "{error}");
+        assert!(matches!(error, StoreError::Full { .. }), "{error}");
+        if capacity % 100 == 0 {
+            put(&store, "later", "1");
+            disk.set_capacity(u64::MAX);
+            store.maintain().unwrap();
+            store.sync().unwrap();
+            assert_eq!(store.durable_position(), store.tail());
+        }
         disk.crash();
-        disk.set_capacity(u64::MAX);
-        assert!(contents(&open(&disk).unwrap()).len() as u64 >= store.durable_position().0);
+        assert_eq!(contents(&open(&disk).unwrap()).len() as u64, store.durable_position().0);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use duologue_store::sim::ManualClock;
-use duologue_store::{FjallEngine, Options, RealDisk, Store, StoreError};
+use duologue_store::{Options, RealDisk, Store, StoreError, Tree};
 
 use crate::support::{Map, batch, contents, key, put, tiny, value};
 
@@ -71,8 +71,8 @@ fn a_foreign_folder_is_refused_untouched_but_certificates_are_tolerated() {
 fn another_format_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     Store::open(dir.path(), tiny()).unwrap();
-    fs::write(dir.path().join("FORMAT"), "duologue data format 2\n").unwrap();
-    assert!(matches!(Store::open(dir.path(), tiny()), Err(StoreError::UnsupportedFormat { found: 2, .. })));
+    fs::write(dir.path().join("FORMAT"), "duologue data format 9\n").unwrap();
+    assert!(matches!(Store::open(dir.path(), tiny()), Err(StoreError::UnsupportedFormat { found: 9, .. })));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn an_interrupted_creation_starts_again() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("FORMAT.new"), "").unwrap();
     fs::create_dir(dir.path().join("checkpoint")).unwrap();
-    fs::write(dir.path().join("checkpoint/version"), "half").unwrap();
+    fs::write(dir.path().join("checkpoint/MANIFEST"), "half").unwrap();
     assert_eq!(contents(&Store::open(dir.path(), tiny()).unwrap()), Map::new());
 }
 
@@ -115,10 +115,7 @@ fn check_each_file(harm: impl Fn(&Path)) {
         let dir = tempfile::tempdir().unwrap();
         for file in &files {
             fs::create_dir_all(dir.path().join(file).parent().unwrap()).unwrap();
-            // fjall's journal is a long run of zeros, slow to copy and the same as an empty one.
-            let is_journal = file.extension().is_some_and(|extension| extension == "jnl");
-            let bytes = if is_journal { Vec::new() } else { fs::read(sample.path().join(file)).unwrap() };
-            fs::write(dir.path().join(file), bytes).unwrap();
+            fs::copy(sample.path().join(file), dir.path().join(file)).unwrap();
         }
         harm(&dir.path().join(victim));
         match Store::open(dir.path(), tiny()).and_then(|store| store.snapshot().prefix(b"").collect::<Result<Map, _>>())
@@ -129,7 +126,7 @@ fn check_each_file(harm: impl Fn(&Path)) {
                 errors += 1;
             }
         }
-        let tables = files.iter().filter(|file| *file != victim && file.starts_with("checkpoint/keyspaces/1/tables"));
+        let tables = files.iter().filter(|file| *file != victim && file.starts_with("checkpoint/tables"));
         assert!(tables.filter(|file| dir.path().join(file).exists()).count() > 0, "{victim:?} took the tables with it");
     }
     assert!((4..files.len()).contains(&errors), "{errors} errors in {} files", files.len());
@@ -153,19 +150,6 @@ fn a_flipped_bit_in_any_file_is_an_error_or_harmless() {
 }
 
 #[test]
-fn without_fjalls_journal_new_values_still_win_over_old_ones() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut expected = fill(dir.path());
-    fs::remove_file(dir.path().join("checkpoint/0.jnl")).unwrap();
-    let store = Store::open(dir.path(), tiny()).unwrap();
-    put(&store, "1", "new");
-    store.checkpoint().unwrap();
-    store.close().unwrap();
-    expected.insert(key("1"), value("new"));
-    assert_eq!(contents(&Store::open(dir.path(), tiny()).unwrap()), expected);
-}
-
-#[test]
 fn a_huge_count_of_sections_in_a_table_is_not_allocated() {
     check_each_file(|file| {
         let mut bytes = fs::read(file).unwrap();
@@ -181,20 +165,20 @@ fn a_huge_count_of_sections_in_a_table_is_not_allocated() {
 fn the_space_of_a_drained_backlog_comes_back() {
     let dir = tempfile::tempdir().unwrap();
     let (engine_path, clock) = (dir.path().join("checkpoint"), Arc::new(ManualClock::default()));
-    let engine = Box::new(FjallEngine::open(engine_path.clone(), 1 << 20).unwrap());
-    let store = Store::open_with(Arc::new(RealDisk::new(dir.path())), engine, clock.clone(), tiny()).unwrap();
-    let table_bytes = || -> u64 {
-        files_under(&engine_path.join("keyspaces")).iter().map(|file| file.metadata().unwrap().len()).sum()
-    };
+    let options = Options { table_bytes: 1 << 20, ..tiny() };
+    Tree::create(&engine_path).unwrap();
+    let engine = Box::new(Tree::open(engine_path.clone(), &options).unwrap());
+    let store = Store::open_with(Arc::new(RealDisk::new(dir.path())), engine, clock.clone(), options).unwrap();
+    let table_bytes = || -> u64 { files_under(&engine_path).iter().map(|file| file.metadata().unwrap().len()).sum() };
     for number in 0..20 {
         put(&store, &number.to_string(), &"x".repeat(1 << 20));
     }
     store.checkpoint().unwrap();
     assert!(table_bytes() > 20 << 20);
 
-    store.commit(batch(|batch| (1..20).for_each(|number| batch.delete(key(&number.to_string()))))).unwrap();
+    store.commit(batch(|batch| (14..20).for_each(|number| batch.delete(key(&number.to_string()))))).unwrap();
     clock.advance(Duration::from_secs(60));
-    store.maintain().unwrap();
-    assert!(table_bytes() < 3 << 20, "{} bytes are left", table_bytes());
-    assert_eq!(contents(&store).len(), 1);
+    while store.maintain().unwrap() {}
+    assert!(table_bytes() < 15 << 20, "{} bytes are left", table_bytes());
+    assert_eq!(contents(&store).len(), 14);
 }

@@ -102,12 +102,28 @@ impl Engine for PausingEngine {
         self.inner.checkpoint(changes, at)
     }
 
-    fn is_worth_compacting(&self, pending_deletions: &dyn Fn() -> u64) -> bool {
-        self.inner.is_worth_compacting(pending_deletions)
+    fn is_deep(&self) -> bool {
+        self.inner.is_deep()
     }
 
-    fn compact(&mut self) -> Result<(), StoreError> {
-        self.inner.compact()
+    fn compact(&mut self, room: u64) -> Result<bool, StoreError> {
+        self.inner.compact(room)
+    }
+
+    fn is_worth_reclaiming(&self, deleted: &mut dyn Iterator<Item = &[u8]>) -> bool {
+        self.inner.is_worth_reclaiming(deleted)
+    }
+
+    fn order_reclaim(&mut self) {
+        self.inner.order_reclaim();
+    }
+
+    fn is_reclaiming(&self) -> bool {
+        self.inner.is_reclaiming()
+    }
+
+    fn free_replaced(&mut self) {
+        self.inner.free_replaced();
     }
 }
 

@@ -17,6 +17,7 @@ pub fn tiny() -> Options {
         segment_bytes: 512,
         checkpoint_memory_bytes: 4096,
         checkpoint_log_bytes: 900,
+        table_bytes: 1024,
         reserve_bytes: 0,
         background: false,
         ..Options::default()

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
+use duologue_governor::Fiber;
 use duologue_store::sim::{ManualClock, SimDisk};
-use duologue_store::{Options, Position, Store};
+use duologue_store::{Batch, CommitError, Need, Options, Position, Store};
 use tokio::task::{JoinSet, yield_now};
 
-use crate::support::{contents, open, put, tiny};
+use crate::support::{contents, key, open, put, tiny, value};
 
 fn open_with(disk: &SimDisk, options: Options) -> Store {
     disk.open_store(Arc::new(ManualClock::default()), options).unwrap()
@@ -108,4 +109,51 @@ fn it_notices_the_disk_filling_and_emptying() {
         store.maintain().unwrap();
         assert_eq!(store.is_nearly_full(), nearly_full);
     }
+}
+
+#[test]
+fn a_commit_is_refused_if_its_log_and_its_checkpoint_would_take_the_reserve() {
+    let disk = SimDisk::new(1);
+    disk.set_capacity(10_000);
+    let store = open_with(&disk, Options { reserve_bytes: 4000, ..tiny() });
+    let attempt = |need, length| {
+        let mut batch = Batch::needed_for(need);
+        batch.put(key("a"), value(&"x".repeat(length)));
+        store.commit(batch)
+    };
+    assert!(matches!(attempt(Need::NewData, 3200), Err(CommitError::Full)));
+    assert_eq!(contents(&store).len(), 0);
+    attempt(Need::NewData, 2800).unwrap();
+    assert!(matches!(attempt(Need::NewData, 200), Err(CommitError::Full)));
+    attempt(Need::Relief, 200).unwrap();
+}
+
+#[tokio::test]
+async fn a_large_commit_shows_once_it_is_durable_and_holds_up_only_other_commits() {
+    let disk = SimDisk::new(1);
+    let store = open(&disk).unwrap();
+    put(&store, "before", "1");
+    let ((reached, is_reached), (go_on, may_go_on)) = (tokio::sync::oneshot::channel(), std::sync::mpsc::channel());
+    let large = pin!(async {
+        let mut batch = Batch::new();
+        (0..5000).for_each(|number| batch.insert(key(&number.to_string()), value("v")));
+        let prepare = move || (reached.send(()).unwrap(), may_go_on.recv().unwrap(), Some(|| {})).2;
+        let position = store.commit_with(batch, prepare).unwrap();
+        assert!(store.durable_position() >= position);
+        position
+    });
+    let meanwhile = async {
+        is_reached.await.unwrap();
+        let small = pin!(async { put(&store, "after", "1") });
+        let mut small = Fiber::new(small);
+        assert!(!is_ready(Pin::new(&mut small)));
+        assert!(is_ready(pin!(store.settled())));
+        assert_eq!(contents(&store).len(), 1);
+        go_on.send(()).unwrap();
+        small.await
+    };
+    assert_eq!(tokio::join!(Fiber::new(large), meanwhile), (Position(2), Position(3)));
+    store.sync().unwrap();
+    disk.crash();
+    assert_eq!(contents(&open(&disk).unwrap()).len(), 5002);
 }

@@ -37,6 +37,8 @@ pub enum DecodeError {
     BadValue(SqlType),
     #[error("it uses {0}")]
     Unsupported(&'static str),
+    #[error(transparent)]
+    Interrupted(#[from] duologue_governor::Interrupt),
 }
 
 impl DecodeError {
@@ -44,6 +46,7 @@ impl DecodeError {
     fn in_part(self, part: impl std::fmt::Display) -> SqlError {
         let kind = match self {
             Self::Unsupported(what) => return SqlError::unsupported(format_args!("{what}, found in {part}")),
+            Self::Interrupted(interrupt) => return interrupt.into(),
             Self::UnknownType(_) => ErrorKind::UnknownWireType,
             Self::BadValue(_) => ErrorKind::BadWireValue,
             Self::Truncated | Self::Malformed(_) => ErrorKind::MalformedRequest,

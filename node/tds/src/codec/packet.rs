@@ -1,6 +1,7 @@
 //! Packets, and the messages that they add up to.
 
 use bytes::Bytes;
+use duologue_governor::reserve;
 
 use super::Writer;
 
@@ -73,7 +74,7 @@ pub struct Message {
     pub kind: PacketKind,
     /// The flags of all its packets.
     pub status: Status,
-    /// `None` if it was larger than its limit, and was thrown away as it arrived.
+    /// `None` if it was larger than its limit or than the memory allows, and was thrown away as it arrived.
     pub body: Option<Bytes>,
 }
 
@@ -138,9 +139,12 @@ impl Assembler {
         self.status.0 |= header.status.0;
         self.payload_left = header.payload_len;
         let len = self.body.len() + header.payload_len;
+        let is_refused = || !self.body.is_empty() && reserve(header.payload_len).is_err();
         match limits {
             MessageLimits::BeforeLogin(limit) if len > limit => return Err(PacketError::LoginTooLarge(limit)),
-            MessageLimits::Session { rpc, other } if len > if header.kind == PacketKind::Rpc { rpc } else { other } => {
+            MessageLimits::Session { rpc, other }
+                if len > if header.kind == PacketKind::Rpc { rpc } else { other } || is_refused() =>
+            {
                 self.oversized = true;
                 self.body = Vec::new();
             }

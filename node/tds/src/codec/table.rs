@@ -1,6 +1,7 @@
 //! Table-valued parameters: TVP_TYPE_INFO, which holds the rows too.
 
 use duologue_engine::TableArgument;
+use duologue_governor::check;
 use duologue_values::{SqlType, Value};
 
 use super::reader::Reader;
@@ -32,6 +33,7 @@ impl Reader<'_> {
         let sent: Vec<_> = order.into_iter().filter_map(|place| Some((place, declared[place]?))).collect();
         let mut rows = Vec::new();
         loop {
+            check()?;
             match self.u8()? {
                 token::END => break,
                 token::ROW if !declared.is_empty() => rows.push(self.table_row(declared.len(), &sent, room)?),

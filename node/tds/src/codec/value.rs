@@ -1,11 +1,13 @@
 //! Values, as parameters and in rows.
 
 use bytes::BufMut;
+use duologue_governor::{Stride, sized};
 use duologue_values::{Decimal, MAX_VALUE_BYTES, SqlType, Text, Value};
 use uuid::Uuid;
 
 use super::reader::{Reader, utf16};
 use super::types::{Framing, WireType};
+use super::writer::Encoding;
 use super::{DecodeError, Result, Writer, temporal};
 
 const CHUNKED_NULL: u64 = u64::MAX;
@@ -33,7 +35,7 @@ impl<'a> Reader<'a> {
     fn contiguous_value(&self, ty: SqlType, bytes: &'a [u8]) -> Result<Value> {
         match ty {
             SqlType::VarBinary(_) if bytes.len() <= capacity(ty) => Ok(Value::Binary(self.keep(bytes))),
-            _ => decode(ty, bytes).ok_or(DecodeError::BadValue(ty)),
+            _ => sized(bytes.len(), bytes.len(), || decode(ty, bytes))?.ok_or(DecodeError::BadValue(ty)),
         }
     }
 
@@ -44,9 +46,10 @@ impl<'a> Reader<'a> {
             return Ok(Value::Null);
         }
         let mut chunks = self.clone();
-        let mut len = 0;
+        let (mut len, mut stride) = (0, Stride::default());
         while let chunk @ [_, ..] = self.chunk()? {
             len += chunk.len();
+            stride.advance(1)?;
         }
         if announced != CHUNKED_UNKNOWN_LENGTH && announced != len as u64 {
             return Err(DecodeError::Malformed("the total length of a value"));
@@ -55,15 +58,17 @@ impl<'a> Reader<'a> {
         if first.len() == len {
             return self.contiguous_value(ty, first);
         }
-        let mut joined = Vec::with_capacity(len);
-        joined.extend_from_slice(first);
-        while joined.len() < len {
-            joined.extend_from_slice(chunks.chunk()?);
-        }
-        match ty {
-            SqlType::VarBinary(_) => Ok(Value::Binary(joined.into())),
-            _ => decode(ty, &joined).ok_or(DecodeError::BadValue(ty)),
-        }
+        sized(len, if ty.is_binary() { len } else { 2 * len }, || {
+            let mut joined = Vec::with_capacity(len);
+            joined.extend_from_slice(first);
+            while joined.len() < len {
+                joined.extend_from_slice(chunks.chunk()?);
+            }
+            match ty {
+                SqlType::VarBinary(_) => Ok(Value::Binary(joined.into())),
+                _ => decode(ty, &joined).ok_or(DecodeError::BadValue(ty)),
+            }
+        })?
     }
 
     fn chunk(&mut self) -> Result<&'a [u8]> {
@@ -143,11 +148,10 @@ impl Writer {
         match (wire.ty, value) {
             (ty, Value::Binary(bytes)) if ty.is_binary() => self.string(wire, bytes.len(), |out| out.shared(bytes))?,
             (SqlType::NChar(_) | SqlType::NVarChar(_), Value::Text(text)) | (SqlType::Xml, Value::Xml(text)) => {
-                self.string(wire, 2 * text.unit_count(), |out| _ = out.utf16(text, usize::MAX))?;
+                self.string(wire, 2 * text.unit_count(), |out| out.shared_text(text, Encoding::Utf16))?;
             }
             (SqlType::Char(_) | SqlType::VarChar(_), Value::Text(text)) => {
-                let bytes = text.to_cp1252();
-                self.string(wire, bytes.len(), |out| out.raw(&bytes))?;
+                self.string(wire, text.unit_count(), |out| out.shared_text(text, Encoding::Cp1252))?;
             }
             (SqlType::UniqueIdentifier, Value::Guid(guid)) => self.sized(&guid.to_bytes_le()),
             (SqlType::Bit, &Value::Bit(bit)) => self.sized(&[bit.into()]),

@@ -7,11 +7,30 @@ use duologue_values::Text;
 
 /// From this size a value is queued by reference, and copied only as its packets are made.
 const SHARE_FROM: usize = 64 << 10;
+/// The same once so much is waiting, since one row may hold a value thousands of times.
+const CROWDED_FROM: usize = 1 << 20;
+const SHARE_IN_A_CROWD_FROM: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(super) enum Encoding {
+    Utf16,
+    Cp1252,
+}
+
+enum Piece {
+    Bytes(Bytes),
+    /// What is left of it begins at `start`.
+    Text {
+        text: Text,
+        start: usize,
+        encoding: Encoding,
+    },
+}
 
 #[derive(Default)]
 pub struct Writer {
     /// What comes before `tail`.
-    sealed: VecDeque<Bytes>,
+    sealed: VecDeque<Piece>,
     sealed_len: usize,
     pub(super) tail: BytesMut,
 }
@@ -32,15 +51,27 @@ impl Writer {
     /// Moves the first `len` bytes, or all if there are fewer.
     pub(super) fn drain_into(&mut self, mut len: usize, out: &mut Vec<u8>) {
         while len > 0
-            && let Some(chunk) = self.sealed.front_mut()
+            && let Some(piece) = self.sealed.pop_front()
         {
-            let part = len.min(chunk.len());
-            out.extend_from_slice(&chunk[..part]);
-            chunk.advance(part);
-            self.sealed_len -= part;
-            len -= part;
-            if chunk.is_empty() {
-                self.sealed.pop_front();
+            match piece {
+                Piece::Bytes(mut chunk) => {
+                    let part = len.min(chunk.len());
+                    out.extend_from_slice(&chunk[..part]);
+                    chunk.advance(part);
+                    self.sealed_len -= part;
+                    len -= part;
+                    if !chunk.is_empty() {
+                        self.sealed.push_front(Piece::Bytes(chunk));
+                    }
+                }
+                Piece::Text { text, start, encoding } => {
+                    let (end, mut encoded) = (text.floor_char_boundary(start + SHARE_FROM), Self::default());
+                    encoded.text(&text[start..end], encoding);
+                    if end < text.len() {
+                        self.sealed.push_front(Piece::Text { text, start: end, encoding });
+                    }
+                    self.sealed.push_front(Piece::Bytes(encoded.tail.freeze()));
+                }
             }
         }
         let part = len.min(self.tail.len());
@@ -49,11 +80,32 @@ impl Writer {
     }
 
     pub(super) fn shared(&mut self, bytes: &Bytes) {
-        if bytes.len() < SHARE_FROM {
-            return self.raw(bytes);
+        if self.shares(bytes.len()) { self.seal(Piece::Bytes(bytes.clone()), bytes.len()) } else { self.raw(bytes) }
+    }
+
+    pub(super) fn shared_text(&mut self, text: &Text, encoding: Encoding) {
+        if !self.shares(text.len()) {
+            return self.text(text, encoding);
         }
-        self.sealed_len += self.tail.len() + bytes.len();
-        self.sealed.extend([self.tail.split().freeze(), bytes.clone()]);
+        let unit_bytes = if let Encoding::Utf16 = encoding { 2 } else { 1 };
+        self.seal(Piece::Text { text: text.clone(), start: 0, encoding }, unit_bytes * text.unit_count());
+    }
+
+    fn shares(&self, len: usize) -> bool {
+        len >= if self.len() < CROWDED_FROM { SHARE_FROM } else { SHARE_IN_A_CROWD_FROM }
+    }
+
+    fn seal(&mut self, piece: Piece, len: usize) {
+        self.sealed_len += self.tail.len() + len;
+        self.sealed.extend([Piece::Bytes(self.tail.split().freeze()), piece]);
+    }
+
+    fn text(&mut self, text: &str, encoding: Encoding) {
+        match encoding {
+            Encoding::Utf16 => _ = self.utf16(text, usize::MAX),
+            Encoding::Cp1252 if text.is_ascii() => self.raw(text.as_bytes()),
+            Encoding::Cp1252 => self.raw(&Text::from(text).to_cp1252()),
+        }
     }
 
     /// Writes UTF-16LE, cut to `max_units`, and returns the units written.
@@ -76,7 +128,7 @@ impl Writer {
         self.tail[at] = self.utf16(text, u8::MAX.into()) as u8;
     }
 
-    /// Puts a `u16` before what `write` writes: the count that it returns. It must not call [`Self::shared`].
+    /// Puts a `u16` before what `write` writes: the count that it returns. It must not share anything.
     pub(super) fn counted(&mut self, write: impl FnOnce(&mut Self) -> usize) {
         let at = self.tail.len();
         self.tail.put_u16_le(0);

@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use duologue_engine::{Canceller, Engine, Outcome, Output, Session, TransactionRequest};
-use duologue_values::{ErrorKind, SqlError};
+use duologue_governor::{Fiber, Interrupt, pause};
+use duologue_values::{ErrorKind, SqlError, sized};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -50,13 +51,17 @@ pub async fn run(
         Ok(session) => {
             inbound.limits = MessageLimits::Session { rpc: limits.call_bytes, other: limits.batch_bytes };
             let procedures = Procedures::new(limits.batch_bytes);
-            let killed = session.killed();
-            let mut connection = Connection { session, procedures, response: &mut response, limits: &limits };
-            tokio::select! {
-                biased;
-                () = killed => Err(Hangup::Closed),
-                hangup = connection.serve(&mut inbound) => hangup,
-            }
+            let (killed, canceller) = (session.killed(), session.canceller());
+            // The session also ends on this fiber, since it may have much to undo and to free.
+            let serving = async {
+                let mut connection = Connection { session, procedures, response: &mut response, limits: &limits };
+                tokio::select! {
+                    biased;
+                    () = killed => Err(Hangup::Closed),
+                    hangup = connection.serve(&mut inbound) => hangup,
+                }
+            };
+            canceller.account().run(pin!(serving)).await
         }
         Err(hangup) => Err(hangup),
     };
@@ -101,6 +106,7 @@ impl Connection<'_> {
         let canceller = self.session.canceller();
         let mut owes_reset = false;
         loop {
+            canceller.account().reset();
             let message = inbound.next_request(self.limits.request_pause).await?;
             // A reset still counts if the request that carried it is abandoned.
             owes_reset |= message.status.has(Status::RESET);
@@ -111,10 +117,14 @@ impl Connection<'_> {
                 _ if message.status.has(Status::IGNORE) => DoneStatus::ERROR,
                 _ => {
                     let resets = std::mem::take(&mut owes_reset);
-                    let started =
-                        watch(pin!(self.request(message, resets, &attention)), inbound, &canceller, &attention).await?;
+                    let started = {
+                        let request = pin!(self.request(message, resets, &attention));
+                        watch(Fiber::new(request), inbound, &canceller, &attention).await?
+                    };
                     self.response.unprepared.drain().for_each(|handle| self.procedures.release(handle));
-                    if let Err(error) = started {
+                    if let Err(error) = started
+                        && !attention.get()
+                    {
                         self.response.error(&error);
                     }
                     DoneStatus::ATTENTION.when(attention.get())
@@ -126,6 +136,7 @@ impl Connection<'_> {
 
     /// Fails if the request cannot be given to the session, which reports its own errors.
     async fn request(&mut self, message: Message, resets: bool, attention: &Cell<bool>) -> Result<(), SqlError> {
+        let was_refused = self.session.canceller().account().take_refusal();
         let keeping_transaction = message.status.has(Status::RESET_KEEPING_TRANSACTION);
         if keeping_transaction && self.session.transaction_id().is_some() {
             return Err(SqlError::unsupported("resetting a connection while keeping its transaction"));
@@ -138,7 +149,7 @@ impl Connection<'_> {
         }
         match (message.kind, message.body) {
             (PacketKind::Batch, Some(body)) => {
-                let text = decode_batch(&body)?;
+                let text = sized(body.len(), 1, || decode_batch(&body))?;
                 drop(body);
                 self.session.run_batch(&text, self.response).await;
             }
@@ -147,6 +158,7 @@ impl Connection<'_> {
                 self.transact(TransactionManagerRequest::decode(&body)?).await;
             }
             (PacketKind::BulkLoad, _) => return Err(SqlError::unsupported("bulk load")),
+            (_, None) if was_refused => return Err(Interrupt::OutOfMemory.into()),
             (PacketKind::Rpc, None) => return Err(too_large("remote call", self.limits.call_bytes)),
             (_, None) => return Err(too_large("batch", self.limits.batch_bytes)),
             (kind, _) => return Err(ErrorKind::MalformedRequest.with(format!("A {kind:?} packet is not a request."))),
@@ -165,7 +177,7 @@ impl Connection<'_> {
                 if self.response.is_full() && self.response.flush().await.is_err() {
                     return;
                 }
-                tokio::task::coop::consume_budget().await;
+                pause();
             }
         }
     }
@@ -195,16 +207,16 @@ fn begin(begin: &Begin) -> TransactionRequest<'_> {
     TransactionRequest::Begin { name: begin.name.as_deref(), isolation: begin.isolation }
 }
 
-/// Runs a request, and reads the socket whenever it waits. A request that never waits pays nothing for this.
+/// Runs a request, and reads the socket whenever it waits or pauses. A request that never waits pays nothing for this.
 async fn watch<T>(
-    mut request: Pin<&mut impl Future<Output = T>>,
+    mut request: impl Future<Output = T> + Unpin,
     inbound: &mut Inbound,
     canceller: &Canceller,
     attention: &Cell<bool>,
 ) -> Result<T, Hangup> {
     poll_fn(|task| {
         loop {
-            if let Poll::Ready(result) = request.as_mut().poll(task) {
+            if let Poll::Ready(result) = Pin::new(&mut request).poll(task) {
                 return Poll::Ready(Ok(result));
             }
             // What follows an attention is the next request, and can wait for this one to stop.

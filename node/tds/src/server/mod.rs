@@ -18,8 +18,6 @@ use tokio::sync::Semaphore;
 
 use crate::tls::ServerTls;
 
-/// Connections beyond the limit that are kept just long enough to be told so. Any more are closed without a word.
-const MAX_REFUSALS: usize = 256;
 /// Gives the process time to close a file, when it has run out of them.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// With Linux's nine probes, a client that vanished is given up, and its transaction rolled back, within a minute.
@@ -30,6 +28,8 @@ const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(3);
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub connections: usize,
+    /// Connections beyond the limit that are kept just long enough to be told so. Any more are closed without a word.
+    pub refusals: usize,
     /// From the accept to the end of the login.
     pub login_timeout: Duration,
     /// How long a client may pause in the middle of a request.
@@ -45,6 +45,7 @@ impl Default for Limits {
         let batch_bytes = 64 << 20;
         Self {
             connections: 10_000,
+            refusals: 256,
             login_timeout: Duration::from_secs(10),
             request_pause: Duration::from_secs(60),
             batch_bytes,
@@ -56,7 +57,7 @@ impl Default for Limits {
 /// Accepts connections until it is dropped. The broker's arbiters take them in turn, and each outlives this future.
 pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: ServerTls) {
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
-    let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
+    let refusals = Arc::new(Semaphore::new(limits.refusals));
     let (mut failing, mut arbiters) = (false, engine.broker().arbiters().iter().cycle());
     loop {
         let (stream, client) = match listener.accept().await {

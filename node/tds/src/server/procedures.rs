@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use duologue_engine::{Argument, Outcome, Output, OutputValue, Returned, Session};
+use duologue_governor::pause;
 use duologue_values::{ErrorKind, Result, SqlType, Text, Value, convert};
 
 use super::response::Response;
@@ -222,6 +223,7 @@ fn handle_in(arguments: &[Argument]) -> Result<i32> {
 fn check_xml(argument: &mut Argument) -> Result<()> {
     let cells = argument.table.iter_mut().flat_map(|table| table.rows.iter_mut().flatten());
     for value in argument.value.iter_mut().chain(cells) {
+        pause();
         if let Value::Xml(written) = value {
             *value = convert(written.clone().into(), SqlType::NVARCHAR_MAX, SqlType::Xml)?;
         }

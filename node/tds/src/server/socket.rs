@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use duologue_engine::Engine;
+use duologue_governor::pause;
 use duologue_values::ErrorKind;
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -202,6 +203,7 @@ impl Outbound {
                 tunnel.borrow_mut().encrypt(&mut self.packets, self.packetizer.size())?;
             }
             self.write_packets().await?;
+            pause();
         }
         if complete && self.packets.capacity() > KEEP_BUFFERS_UP_TO {
             (self.packets, self.tokens) = Default::default();

@@ -10,7 +10,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use duologue_broker::catalog::Object;
-use duologue_broker::{BodyValidator, Broker};
+use duologue_broker::{Broker, Decoder};
 use duologue_engine::Engine;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Store, SystemClock};
@@ -28,7 +28,7 @@ const WAIT_FOREVER: &str = "WAITFOR DELAY '10:00:00'";
 /// No test here validates a message.
 struct Unchecked;
 
-impl BodyValidator for Unchecked {
+impl Decoder for Unchecked {
     fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
         self.check_xml(body, None)
     }

@@ -84,7 +84,7 @@ pub enum StatementKind {
     CreateIndex(Box<CreateIndex>),
     DropIndex(DropIndex),
     CreateType(Box<CreateType>),
-    DefineModule(Box<Module>),
+    DefineModule(std::sync::Arc<Module>),
     EnableTriggers(Box<EnableTriggers>),
     Drop {
         kind: ObjectKind,

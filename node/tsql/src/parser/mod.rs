@@ -29,8 +29,12 @@ mod tokens;
 
 use std::mem;
 
+use duologue_governor::{Stride, sized};
+
 use crate::lexer::{Kind, Token, tokenize};
 use crate::{DoubleQuotes, MAX_DEPTH, ParseError, ParseErrorKind};
+
+const STEPS_PER_NODE: usize = 32;
 
 /// The error is boxed to keep the frames of the recursion small.
 type Result<T> = std::result::Result<T, Box<ParseError>>;
@@ -47,6 +51,7 @@ pub(crate) struct Parser<'a> {
     /// since an operator puts a node above an operand that is already parsed.
     height: usize,
     flow: control::Flow,
+    stride: Stride,
 }
 
 /// The height of a node's earlier siblings, set aside while the node is parsed.
@@ -55,14 +60,24 @@ struct Siblings(usize);
 
 impl<'a> Parser<'a> {
     /// Applies `rule` to the whole of `source`.
-    pub(crate) fn run<T>(
+    pub(crate) fn run<T: Send>(
+        source: &'a str,
+        double_quotes: DoubleQuotes,
+        rule: fn(&mut Self) -> Result<T>,
+    ) -> std::result::Result<T, ParseError> {
+        sized(source.len(), source.len(), || Self::read_all(source, double_quotes, rule))
+            .map_err(|interrupt| ParseError::at(source, 0, 1, interrupt.into()))?
+    }
+
+    fn read_all<T>(
         source: &'a str,
         double_quotes: DoubleQuotes,
         rule: fn(&mut Self) -> Result<T>,
     ) -> std::result::Result<T, ParseError> {
         let tokens = tokenize(source)?;
         let flow = control::Flow::default();
-        let mut parser = Self { source, tokens, position: 0, double_quotes, depth: 0, height: 0, flow };
+        let mut parser =
+            Self { source, tokens, position: 0, double_quotes, depth: 0, height: 0, flow, stride: Stride::default() };
         let tree = rule(&mut parser).map_err(|error| *error)?;
         if parser.kind() == Kind::End { Ok(tree) } else { Err(*parser.expected("nothing more")) }
     }
@@ -72,6 +87,7 @@ impl<'a> Parser<'a> {
         if self.depth >= MAX_DEPTH {
             return Err(self.error(ParseErrorKind::NestedTooDeeply));
         }
+        self.stride.advance(STEPS_PER_NODE).map_err(|interrupt| self.error(interrupt.into()))?;
         self.depth += 1;
         let tree = rule(self);
         self.depth -= 1;

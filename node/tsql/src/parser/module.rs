@@ -38,7 +38,7 @@ impl Parser<'_> {
         while self.is_at(self.position - 1, ";") {
             self.position -= 1;
         }
-        Ok(StatementKind::DefineModule(Box::new(Module { mode, name, options, kind, text: self.source.into() })))
+        Ok(StatementKind::DefineModule(Module { mode, name, options, kind, text: self.source.into() }.into()))
     }
 
     pub(super) fn require_first_in_batch(&self, start: usize, statement: &'static str) -> Result<()> {

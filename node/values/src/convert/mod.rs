@@ -6,10 +6,11 @@ mod to_number;
 mod to_temporal;
 mod to_text;
 
+use duologue_governor::check;
 use uuid::Uuid;
 
 use crate::text::excerpt;
-use crate::{ErrorKind, Result, SqlError, SqlType, Value, xml};
+use crate::{ErrorKind, Result, SqlError, SqlType, Value, sized, xml};
 
 pub use rules::{Convertibility, check_explicit, check_implicit, common_type, comparison_type, convertibility};
 pub(crate) use to_number::{from_exact, from_float, from_integer};
@@ -25,6 +26,19 @@ pub fn convert_with_style(value: Value, from: SqlType, to: SqlType, style: Optio
     if from == to || value.is_null() {
         return Ok(value);
     }
+    sized(bytes_to_read(&value, from, to), 2, || convert_in_place(value, from, to, style))
+}
+
+/// Most conversions between two kinds of string, or of binary, only cut or relabel.
+fn bytes_to_read(value: &Value, from: SqlType, to: SqlType) -> usize {
+    match value {
+        Value::Text(text) if to.is_text() && (to.is_unicode() || !from.is_unicode() || text.is_ascii()) => 0,
+        Value::Binary(_) if to.is_binary() => 0,
+        _ => value.size(),
+    }
+}
+
+fn convert_in_place(value: Value, from: SqlType, to: SqlType, style: Option<i32>) -> Result<Value> {
     match to {
         SqlType::Xml => to_xml(value, from, style),
         SqlType::UniqueIdentifier => to_guid(value, from),
@@ -38,7 +52,10 @@ pub fn convert_with_style(value: Value, from: SqlType, to: SqlType, style: Optio
 /// TRY_CAST and TRY_CONVERT: NULL for a value that does not convert. Duologue's own limits are still errors.
 pub fn try_convert(value: Value, from: SqlType, to: SqlType, style: Option<i32>) -> Result<Value> {
     match convert_with_style(value, from, to, style) {
-        Err(error) if !error.is(ErrorKind::Unsupported) && !error.is(ErrorKind::ValueTooLarge) => Ok(Value::Null),
+        Err(error) if !error.is(ErrorKind::Unsupported) && !error.is(ErrorKind::ValueTooLarge) => {
+            check()?;
+            Ok(Value::Null)
+        }
         outcome => outcome,
     }
 }
@@ -50,11 +67,13 @@ pub fn convert_for_column(value: Value, from: SqlType, to: SqlType, column: &str
     };
     let uncut = to.with_length(crate::Length::Max);
     let value = convert(value, from, uncut)?;
-    let (fits, shown) = match &value {
-        Value::Text(text) => (crate::text::unit_count(text.trim_end_matches(' ')) <= limit, Some(text)),
-        Value::Binary(bytes) => (bytes.iter().skip(limit).all(|&byte| byte == 0), None),
-        _ => (true, None),
-    };
+    let (fits, shown) = sized(value.size(), 0, || {
+        Ok(match &value {
+            Value::Text(text) => (crate::text::unit_count(text.trim_end_matches(' ')) <= limit, Some(text)),
+            Value::Binary(bytes) => (bytes.iter().skip(limit).all(|&byte| byte == 0), None),
+            _ => (true, None),
+        })
+    })?;
     if !fits {
         let shown = shown.map_or_else(|| "The value".to_owned(), |text| excerpt(text));
         return Err(ErrorKind::Truncation.with(format!("{shown} is too long for the {to} column '{column}'.")));

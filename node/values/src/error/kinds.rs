@@ -304,6 +304,7 @@ error_kinds! {
     NeedsTransaction = 3918, 16, Statement;
     DoomedTransaction = 3930, 16, Statement;
     DoomedSavepoint = 3931, 16, Statement;
+    SnapshotGivenUp = 3966, 17, Transaction;
     ClientGone = 3980, 16, Batch;
     DoomedAtEndOfBatch = 3998, 16, Transaction;
     MalformedRequest = 4002, 16, Batch;

@@ -5,6 +5,7 @@ mod kinds;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+use duologue_governor::Interrupt;
 pub use kinds::ErrorKind;
 
 pub type Result<T, E = SqlError> = std::result::Result<T, E>;
@@ -102,6 +103,19 @@ impl SqlError {
     pub fn with_effect(mut self, effect: Effect) -> Self {
         self.effect = effect;
         self
+    }
+}
+
+impl From<Interrupt> for SqlError {
+    #[cold]
+    fn from(interrupt: Interrupt) -> Self {
+        match interrupt {
+            Interrupt::Cancelled => ErrorKind::ClientGone.with("The request was cancelled."),
+            // What it holds is in its variables and its transaction, so both must go.
+            Interrupt::OutOfMemory => ErrorKind::OutOfMemory
+                .with("The request needs more memory than the node's budget (--memory) has left for it.")
+                .with_effect(Effect::Transaction),
+        }
     }
 }
 

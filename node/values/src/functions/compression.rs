@@ -2,15 +2,17 @@
 
 use std::io::Read;
 
+use duologue_governor::check;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 
 use super::Parameter::{Of, TextOrBinary};
 use super::Returns::Type;
 use super::{Call, Function};
-use crate::{ErrorKind, MAX_VALUE_BYTES, Result, SqlType, Value, check_size, convert};
+use crate::{ErrorKind, Result, SqlType, Value, check_size, convert};
 
 const BYTES: SqlType = SqlType::VARBINARY_MAX;
+const BYTES_PER_CHECK: u64 = 32 << 10;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("COMPRESS", &[TextOrBinary], Type(BYTES), |call| {
@@ -27,9 +29,12 @@ fn bytes_of(value: &Value) -> &[u8] {
     value.as_binary().map_or(&[], |bytes| bytes)
 }
 
-fn read_all(call: &Call<'_>, source: impl Read) -> Result<Value> {
+fn read_all(call: &Call<'_>, mut source: impl Read) -> Result<Value> {
     let mut bytes = Vec::new();
-    let read = source.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut bytes);
-    check_size(read.map_err(|_| call.error(ErrorKind::BadCompressedData, "was given data that is not valid GZIP"))?)?;
+    let invalid = |_| call.error(ErrorKind::BadCompressedData, "was given data that is not valid GZIP");
+    while source.by_ref().take(BYTES_PER_CHECK).read_to_end(&mut bytes).map_err(invalid)? > 0 {
+        check_size(bytes.len())?;
+        check()?;
+    }
     Ok(bytes.into())
 }

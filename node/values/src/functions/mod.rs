@@ -18,7 +18,7 @@ use std::ops::RangeInclusive;
 
 use crate::temporal::Moment;
 use crate::{
-    Collation, ErrorKind, Length, Result, SqlError, SqlType, Text, Value, check_implicit, common_type, convert,
+    Collation, ErrorKind, Length, Result, SqlError, SqlType, Text, Value, check_implicit, common_type, convert, sized,
 };
 
 pub use date_part::DatePart;
@@ -48,6 +48,8 @@ pub struct Function {
     takes_date_part: bool,
     deterministic: bool,
     gives_json: bool,
+    /// It reads only a part of a long argument, and sees to its own pauses.
+    skims: bool,
 }
 
 /// What a parameter accepts, and what its argument is converted to.
@@ -80,6 +82,9 @@ enum Returns {
     /// A time type whose scale is the last argument, which must be a constant.
     Scaled(fn(u8) -> SqlType),
 }
+
+/// How many times the size of its arguments a function may allocate, unless it reserves more itself.
+const GROWTH: usize = 3;
 
 const INT: Parameter = Parameter::Of(SqlType::Int);
 const BIGINT: Parameter = Parameter::Of(SqlType::BigInt);
@@ -164,6 +169,7 @@ impl Function {
             takes_date_part: false,
             deterministic: true,
             gives_json: false,
+            skims: false,
         }
     }
 
@@ -177,6 +183,10 @@ impl Function {
 
     const fn giving_json(self) -> Self {
         Self { gives_json: true, ..self }
+    }
+
+    const fn skimming(self) -> Self {
+        Self { skims: true, ..self }
     }
 
     const fn with_date_part(self) -> Self {
@@ -282,7 +292,8 @@ impl BoundFunction {
         if !self.function.sees_nulls && arguments.iter().any(Value::is_null) {
             return Ok(Value::Null);
         }
-        match (self.function.evaluate)(&Call { bound: self, arguments })? {
+        let bytes = if self.function.skims { 0 } else { Value::size_of_all(arguments) };
+        match sized(bytes, GROWTH, || (self.function.evaluate)(&Call { bound: self, arguments }))? {
             // Functions leave it to this one place to cut their text to the result's length and code page.
             text @ Value::Text(_) => convert(text, SqlType::NVARCHAR_MAX, self.result),
             other => Ok(other),

@@ -2,14 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 
+use duologue_governor::check;
+
 use super::Parameter::Text as TEXT;
 use super::Returns::Derived;
 use super::{BIGINT, Call, Function, LIKE_FIRST, count_type, longest_text};
 use crate::text::{stand_in, unit_count, units};
-use crate::{ErrorKind, LikePattern, Result, Text, Value, check_size};
+use crate::{ErrorKind, LikePattern, Result, Text, Value, check_size, sized};
+
+const FIRST_WINDOW_UNITS: usize = 32;
+const LAST_WINDOW_UNITS: usize = 1 << 16;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new("CHARINDEX", &[TEXT, TEXT, BIGINT], Derived(|types| count_type(types[1])), char_index).arity(2..=3),
+    Function::new("CHARINDEX", &[TEXT, TEXT, BIGINT], Derived(|types| count_type(types[1])), char_index)
+        .arity(2..=3)
+        .skimming(),
     Function::new("PATINDEX", &[TEXT, TEXT], Derived(|types| count_type(types[1])), pattern_index),
     Function::new("REPLACE", &[TEXT, TEXT, TEXT], Derived(|types| longest_text(types[0], types)), replace),
     Function::new("TRANSLATE", &[TEXT, TEXT, TEXT], Derived(|types| longest_text(types[0], types)), translate),
@@ -28,16 +35,30 @@ fn searchable(units: impl Iterator<Item = u16>) -> String {
     units.map(|unit| char::from_u32(unit.into()).unwrap_or_else(|| stand_in(unit))).collect()
 }
 
+/// It searches windows of growing size, so that its cost follows the distance to the match.
 fn char_index(call: &Call<'_>) -> Result<Value> {
-    let skipped = call.int(2).max(1) as usize - 1;
-    let (wanted, text) = (searchable(folded_units(call, 0)), searchable(folded_units(call, 1).skip(skipped)));
-    let before = text.split_once(&wanted).filter(|_| !wanted.is_empty());
-    Ok(Value::Int(before.map_or(0, |(before, _)| skipped + before.chars().count() + 1) as i64))
+    let (text, length) = (call.text(1), call.text(0).unit_count());
+    let wanted = sized(length, 3, || Ok(searchable(folded_units(call, 0))))?;
+    let (mut start, mut step) = (call.int(2).max(1) as usize - 1, FIRST_WINDOW_UNITS.max(length));
+    while length > 0 && start < text.unit_count() {
+        let (tail, skipped) = text.tail(start);
+        let found = sized(step.min(tail.len()), 6, || {
+            let window =
+                searchable(units(tail).skip(skipped).take(step + length - 1).map(|unit| call.collation().fold(unit)));
+            Ok(window.split_once(&wanted).map(|(before, _)| before.chars().count()))
+        })?;
+        if let Some(before) = found {
+            return Ok(Value::Int((start + before + 1) as i64));
+        }
+        (start, step) = (start + step, (2 * step).min(LAST_WINDOW_UNITS).max(length));
+        check()?;
+    }
+    Ok(Value::Int(0))
 }
 
 fn pattern_index(call: &Call<'_>) -> Result<Value> {
     let unicode = call.type_of(0).is_unicode() || call.type_of(1).is_unicode();
-    let position = LikePattern::new(call.str(0), None, call.collation())?.position(call.str(1), unicode);
+    let position = LikePattern::new(call.str(0), None, call.collation())?.position(call.str(1), unicode)?;
     Ok(Value::Int(position.map_or(0, |position| position as i64 + 1)))
 }
 
@@ -51,17 +72,22 @@ fn replace(call: &Call<'_>) -> Result<Value> {
     let matches = text.matches(&old).count();
     let size = limit.min(unit_count(call.str(0)) - matches * old_units + matches * unit_count(new));
     check_size(size * call.result().unit_bytes())?;
+    sized(size, 5, || Ok(replaced(call, &text, &old, size).into()))
+}
 
+/// `text` and `old` are the searchable forms of the first two arguments.
+fn replaced(call: &Call<'_>, text: &str, old: &str, size: usize) -> Text {
+    let (old_units, new) = (unit_count(call.str(1)), call.str(2));
     let mut source = units(call.str(0));
     let mut replaced = Vec::with_capacity(size);
-    for (index, kept) in text.split(&old).enumerate() {
+    for (index, kept) in text.split(old).enumerate() {
         if index > 0 {
             source.nth(old_units - 1);
             replaced.extend(units(new).take(size.saturating_sub(replaced.len())));
         }
         replaced.extend(source.by_ref().take(kept.chars().count()));
     }
-    Ok(Text::from_units(replaced).into())
+    Text::from_units(replaced)
 }
 
 fn translate(call: &Call<'_>) -> Result<Value> {

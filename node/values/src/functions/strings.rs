@@ -2,23 +2,28 @@
 
 use std::ops::Range;
 
+use duologue_governor::pause;
+
 use super::Parameter::{Any, Of, Text as TEXT, TextOrBinary};
 use super::Returns::{Derived, Type};
 use super::{BIGINT, Call, Function, INT, LIKE_FIRST, count_type, longest_text};
 use crate::collation::{lower, upper};
 use crate::text::{unit_count, units};
-use crate::{ErrorKind, Length, Result, SqlType, Text, Value, check_size};
+use crate::{ErrorKind, Length, Result, SqlType, Text, Value, check_size, sized};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("LEN", &[TEXT], Derived(|types| count_type(types[0])), |call| {
-        Ok(Value::Int(unit_count(call.str(0).trim_end_matches(' ')) as i64))
-    }),
-    Function::new("DATALENGTH", &[Any], Derived(|types| count_type(types[0])), data_length),
-    Function::new("SUBSTRING", &[TextOrBinary, BIGINT, BIGINT], LIKE_FIRST, substring).arity(2..=3),
-    Function::new("LEFT", &[TEXT, BIGINT], LIKE_FIRST, |call| Ok(part(call, 0..length(call, 1)?))),
+        let spaces = call.str(0).as_bytes().rchunks(1 << 14).inspect(|_| pause()).flat_map(|chunk| chunk.iter().rev());
+        Ok(Value::Int((call.text(0).unit_count() - spaces.take_while(|byte| **byte == b' ').count()) as i64))
+    })
+    .skimming(),
+    Function::new("DATALENGTH", &[Any], Derived(|types| count_type(types[0])), data_length).skimming(),
+    Function::new("SUBSTRING", &[TextOrBinary, BIGINT, BIGINT], LIKE_FIRST, substring).arity(2..=3).skimming(),
+    Function::new("LEFT", &[TEXT, BIGINT], LIKE_FIRST, |call| part(call, 0..length(call, 1)?)).skimming(),
     Function::new("RIGHT", &[TEXT, BIGINT], LIKE_FIRST, |call| {
-        Ok(part(call, unit_count(call.str(0)).saturating_sub(length(call, 1)?)..usize::MAX))
-    }),
+        part(call, call.text(0).unit_count().saturating_sub(length(call, 1)?)..usize::MAX)
+    })
+    .skimming(),
     Function::new("STUFF", &[TEXT, BIGINT, BIGINT, TEXT], Derived(stuff_type), stuff).seeing_nulls(),
     Function::new("UPPER", &[TEXT], LIKE_FIRST, |call| Ok(recased(call, upper))),
     Function::new("LOWER", &[TEXT], LIKE_FIRST, |call| Ok(recased(call, lower))),
@@ -65,10 +70,13 @@ fn length(call: &Call<'_>, index: usize) -> Result<usize> {
     usize::try_from(call.int(index)).map_err(|_| call.error(ErrorKind::BadLength, "was given a negative length"))
 }
 
-fn part(call: &Call<'_>, range: Range<usize>) -> Value {
+fn part(call: &Call<'_>, range: Range<usize>) -> Result<Value> {
     match call.value(0) {
-        Value::Binary(bytes) => bytes.slice(range.start.min(bytes.len())..range.end.min(bytes.len())).into(),
-        _ => call.text(0).slice(range).into(),
+        Value::Binary(bytes) => Ok(bytes.slice(range.start.min(bytes.len())..range.end.min(bytes.len())).into()),
+        _ => {
+            let text = call.text(0);
+            sized(range.len().min(text.len().saturating_sub(range.start)), 1, || Ok(text.slice(range).into()))
+        }
     }
 }
 
@@ -76,7 +84,7 @@ fn substring(call: &Call<'_>) -> Result<Value> {
     // A start before the first position uses up some of the length.
     let start = call.int(1).saturating_sub(1);
     let end = if call.has(2) { start.saturating_add(length(call, 2)? as i64) } else { i64::MAX };
-    Ok(part(call, start.max(0) as usize..end.max(0) as usize))
+    part(call, start.max(0) as usize..end.max(0) as usize)
 }
 
 fn stuff_type(types: &[SqlType]) -> SqlType {
@@ -105,7 +113,7 @@ fn repeated(text: &str, times: i64, result: SqlType) -> Result<Value> {
     // A limited result holds only whole repetitions.
     let times = result.limit().map_or(times, |limit| times.min(limit / units.max(1)));
     check_size(times.saturating_mul(units * result.unit_bytes()))?;
-    Ok(text.repeat(times).into())
+    sized(times * text.len(), 1, || Ok(text.repeat(times).into()))
 }
 
 /// `separators` is 1 if the first argument goes between the others, else 0.
@@ -126,7 +134,8 @@ fn joined(call: &Call<'_>, separator: &str, first: usize) -> Result<Value> {
 fn join(pieces: &[&str], separator: &str, result: SqlType) -> Result<Value> {
     let between = pieces.len().saturating_sub(1) * unit_count(separator);
     check_size((pieces.iter().copied().map(unit_count).sum::<usize>() + between) * result.unit_bytes())?;
-    Ok(pieces.join(separator).into())
+    let bytes = pieces.iter().map(|piece| piece.len() + separator.len()).sum();
+    sized(bytes, 1, || Ok(pieces.join(separator).into()))
 }
 
 fn quote_name(call: &Call<'_>) -> Option<String> {

@@ -23,11 +23,11 @@ pub use rows::{Layout, Options, RowColumn};
 pub use schema::Schema;
 pub(crate) use writer::{write_escaped, write_value};
 
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, sized};
 
 /// Checks that a message body is one JSON value, in UTF-8 or UTF-16LE, marked or not.
 pub fn check_document(body: &[u8]) -> Result<()> {
-    Reader::new(&decode(body)?).document().map(drop)
+    sized(body.len(), 1, || Reader::new(&decode(body)?).document().map(drop))
 }
 
 fn decode(body: &[u8]) -> Result<Cow<'_, str>> {

@@ -2,10 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use duologue_governor::check;
 
 use super::path::Path;
 use super::reader::{Container, Fragment, Key, Kind, Place, Reader};
-use crate::{ErrorKind, Result, SqlType, Text, Value, convert};
+use crate::{ErrorKind, Result, SqlType, Text, Value, convert, sized};
 
 pub const KEY_TYPE: SqlType = SqlType::nvarchar(4000);
 
@@ -89,10 +90,14 @@ impl<'c> OpenRows<'c> {
         };
         let entry = reader.value()?;
         self.place = reader.place();
-        match self.columns {
+        let read = |column: &OpenColumn| {
+            check()?;
+            column.read(entry)
+        };
+        sized(entry.written.len(), 1, || match self.columns {
             [] => described(key, entry).map(Some),
-            columns => columns.iter().map(|column| column.read(entry)).collect::<Result<_>>().map(Some),
-        }
+            columns => columns.iter().map(read).collect::<Result<_>>().map(Some),
+        })
     }
 }
 

@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 
+use duologue_governor::{Stride, pause};
+
 use crate::text::{unit_count, units};
 use crate::{ErrorKind, Result, SqlError, Text};
 
 const MAX_DEPTH: usize = 128;
+const STEPS_PER_ENTRY: usize = 16;
+const BYTES_PER_PAUSE: usize = 1 << 14;
 
 /// Numbered as in the `type` column of OPENJSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,11 +99,12 @@ pub(crate) struct Place {
 pub(crate) struct Reader<'a> {
     text: &'a str,
     place: Place,
+    stride: Stride,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, place: Place::default() }
+        Self::resume(text, Place::default())
     }
 
     /// T-SQL's functions take only an object or an array for a document.
@@ -109,7 +114,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn resume(text: &'a str, place: Place) -> Self {
-        Self { text, place }
+        Self { text, place, stride: Stride::default() }
     }
 
     pub fn place(&self) -> Place {
@@ -189,6 +194,7 @@ impl<'a> Reader<'a> {
             self.expect(b',')?;
         }
         container.entries += 1;
+        self.stride.advance(STEPS_PER_ENTRY)?;
         if container.closer == b']' {
             return Ok(Some(Key::Index(container.entries - 1)));
         }
@@ -219,6 +225,7 @@ impl<'a> Reader<'a> {
                 return Ok(());
             }
             let escape = self.rest().strip_prefix(b"\\").and_then(escaped_unit);
+            self.stride.advance(STEPS_PER_ENTRY)?;
             self.place.offset += 1 + escape.ok_or_else(|| self.malformed())?.1;
         }
     }
@@ -266,9 +273,16 @@ impl<'a> Reader<'a> {
     }
 
     fn skip_while(&mut self, skips: impl Fn(u8) -> bool) -> usize {
-        let count = self.rest().iter().take_while(|&&byte| skips(byte)).count();
-        self.place.offset += count;
-        count
+        let start = self.place.offset;
+        for chunk in self.rest().chunks(BYTES_PER_PAUSE) {
+            let count = chunk.iter().take_while(|&&byte| skips(byte)).count();
+            self.place.offset += count;
+            if count < chunk.len() {
+                break;
+            }
+            pause();
+        }
+        self.place.offset - start
     }
 
     fn malformed(&self) -> SqlError {

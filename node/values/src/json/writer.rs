@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use duologue_governor::Stride;
 
 use crate::{Result, SqlType, Value, check_size, convert_with_style, display};
 
@@ -37,7 +38,9 @@ pub(super) fn write_string(json: &mut String, text: &str) -> Result<()> {
 }
 
 pub(crate) fn write_escaped(json: &mut String, text: &str) -> Result<()> {
+    let mut stride = Stride::default();
     for c in text.chars() {
+        stride.advance(4)?;
         match c {
             '"' | '\\' | '/' => json.extend(['\\', c]),
             '\u{8}' => *json += "\\b",

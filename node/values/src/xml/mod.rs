@@ -15,7 +15,7 @@ mod source;
 mod tree;
 mod writer;
 
-use crate::{ErrorKind, Result, Text};
+use crate::{ErrorKind, Result, Text, sized};
 
 pub use namespaces::Namespaces;
 pub use node::Node;
@@ -58,6 +58,10 @@ pub fn normalise(source: &Source<'_>, whitespace: Whitespace) -> Result<Text> {
 
 /// Checks a message body for `VALIDATION = WELL_FORMED_XML`: one element at the top, and no text beside it.
 pub fn check_well_formed_document(bytes: &[u8]) -> Result<()> {
+    sized(bytes.len(), 2, || check_document(bytes))
+}
+
+fn check_document(bytes: &[u8]) -> Result<()> {
     let (mut depth, mut roots, mut stray_text) = (0, 0, false);
     reader::read(Source::bytes(bytes)?.text(), Whitespace::Drop, |event| {
         match event {

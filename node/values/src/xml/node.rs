@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{NodeId, Tree};
-use crate::Result;
+use crate::{Result, sized};
 
 const BYTES_PER_NODE: usize = 48;
 
@@ -18,11 +18,11 @@ pub struct Node {
 impl Node {
     /// The document node of the text of a [`Value::Xml`](crate::Value::Xml).
     pub fn document(normalised: &str) -> Result<Self> {
-        Ok(Self { tree: Arc::new(Tree::parse(normalised)?), id: Tree::ROOT })
+        sized(normalised.len(), 1, || Ok(Self { tree: Arc::new(Tree::parse(normalised)?), id: Tree::ROOT }))
     }
 
     /// Roughly the bytes that it and the nodes inside it take up.
-    pub fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.tree.span(self.id) * (BYTES_PER_NODE + self.tree.text_bytes() / self.tree.span(Tree::ROOT))
     }
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use duologue_governor::Stride;
 use quick_xml::errors::IllFormedError;
 use quick_xml::escape::EscapeError;
 use quick_xml::events::attributes::AttrError;
@@ -18,6 +19,8 @@ use crate::{ErrorKind, Result, SqlError};
 
 pub(super) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 pub(super) const XMLNS_NAMESPACE: &str = "http://www.w3.org/2000/xmlns/";
+
+const STEPS_PER_TOKEN: usize = 128;
 
 pub(super) struct ResolvedName<'a> {
     pub qualified: &'a str,
@@ -40,8 +43,9 @@ pub(super) fn read(xml: &str, whitespace: Whitespace, sink: impl FnMut(Event<'_>
     }
     let mut tokens = quick_xml::Reader::from_str(xml);
     tokens.config_mut().check_comments = true;
-    let mut checker = Checker::new(whitespace, sink);
+    let (mut checker, mut stride) = (Checker::new(whitespace, sink), Stride::default());
     loop {
+        stride.advance(STEPS_PER_TOKEN)?;
         let start = tokens.buffer_position() as usize;
         let outcome = match tokens.read_event() {
             Ok(Token::Eof) => return checker.finish().map_err(|error| located(error, xml, xml.len())),

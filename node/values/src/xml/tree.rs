@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use duologue_governor::discard;
+
 use super::reader::{self, Event, ResolvedName, XMLNS_NAMESPACE};
 use super::{Whitespace, Writer};
 use crate::{ErrorKind, Result, Text};
@@ -67,6 +69,12 @@ struct Node {
 pub struct Tree {
     nodes: Vec<Node>,
     text_bytes: usize,
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        discard(self.nodes.len(), std::mem::take(&mut self.nodes));
+    }
 }
 
 impl Tree {

@@ -122,12 +122,12 @@ fn like() {
     check(cases, |input| {
         let (text, ty) = value(input[0]);
         let pattern = LikePattern::new(&input[1].replace('·', " "), input.get(2).copied(), Collation::Default)?;
-        Ok(pattern.matches(text.as_str().unwrap(), ty.is_unicode()).to_string())
+        Ok(pattern.matches(text.as_str().unwrap(), ty.is_unicode())?.to_string())
     });
 }
 
 #[test]
 fn like_does_not_backtrack() {
     let pattern = LikePattern::new(&format!("{}b", "%a".repeat(200)), None, Collation::Default).unwrap();
-    assert!(!pattern.matches(&"a".repeat(10_000), false));
+    assert!(!pattern.matches(&"a".repeat(10_000), false).unwrap());
 }

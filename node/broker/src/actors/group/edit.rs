@@ -10,8 +10,9 @@ use crate::dialog::{
     Admitted, Alarm, Attention, Ending, Endpoint, Far, Farewell, Fate, Fault, Idleness, Inbound, InboxHeader, Lane,
     OutboxHeader, Rank,
 };
+use crate::fatal::Result;
 use crate::node::Node;
-use crate::{DatabaseId, Handle, MessageTypeId, Result, Serial, ServiceId, Timestamp, keys, record};
+use crate::{DatabaseId, Handle, MessageTypeId, Serial, ServiceId, Timestamp, keys, record};
 
 /// An ended endpoint with more unread messages than this has them deleted in the background.
 const MAX_DELETED_AT_ONCE: u64 = 256;

@@ -11,6 +11,7 @@ mod state;
 use std::sync::Arc;
 
 use actix::{Actor, Addr, Context, Handler};
+use duologue_governor::pause;
 use duologue_store::Batch;
 use smallvec::smallvec;
 use tokio::sync::oneshot;
@@ -25,11 +26,13 @@ use super::{GroupKey, GroupRef, Origin, transmission};
 use crate::chance::HashMap;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::{Admitted, Alarm, Endpoint, Envelope, Far, Fault, InboxHeader, Outbound, Rank, Receipt, Verdict};
+use crate::fatal::Result;
 use crate::health::GroupLockReport;
 use crate::keys;
 use crate::locks::{Deadlock, Ticket};
 use crate::node::{Node, Pending};
-use crate::{BrokerGuid, DatabaseId, Error, GroupId, Handle, Result, ServiceId, Timestamp, TransactionId};
+use crate::record::Source;
+use crate::{BrokerGuid, DatabaseId, Error, GroupId, Handle, ServiceId, Timestamp, TransactionId};
 
 pub(crate) struct Letter {
     pub request: Request,
@@ -87,7 +90,9 @@ pub(crate) struct LockRequest {
     pub conversations: usize,
     /// Otherwise the answer is at once a grant or a time-out.
     pub waits: bool,
-    pub reply: oneshot::Sender<Result<Grant>>,
+    /// The conversation that the lock is wanted for. If that leaves the group, the answer is no grant.
+    pub sake: Option<Handle>,
+    pub reply: oneshot::Sender<Result<Option<Grant>, Error>>,
 }
 
 /// A run that its service has admitted.
@@ -141,11 +146,12 @@ impl Handler<Letter> for ConversationGroup {
         let mut awaited = Pending::default();
         if request.needs_unread() {
             let outcome = self.load(None);
-            self.node.stop_on_error(outcome);
+            self.node.stop_if(outcome);
         }
+        this.note_unread(self.group.unread());
         let mut outcome = Ok(());
         match request {
-            Request::Lock(request) => self.lock(request, this),
+            Request::Lock(request) => outcome = self.lock(request, this),
             Request::Claim { reader, queue } => self.claim(reader, &queue, this),
             Request::Progress { handle, outbound, pending } => {
                 (outcome, awaited) = (self.progress(handle, outbound), pending)
@@ -164,7 +170,7 @@ impl Handler<Letter> for ConversationGroup {
             }
             Request::ReportLock(reply) => drop(reply.send(self.group.holder().and(self.last_grant))),
         }
-        self.node.stop_on_error(outcome);
+        self.node.stop_if(outcome);
         self.publish();
         // Only now, so that whoever awaits the request finds the queue told.
         drop(awaited);
@@ -178,12 +184,17 @@ impl ConversationGroup {
         Self { node, database, id, service: None, group, is_loaded: false, uncommitted, last_grant: None }
     }
 
-    fn lock(&mut self, request: LockRequest, this: GroupRef) {
+    fn lock(&mut self, request: LockRequest, this: GroupRef) -> Result<()> {
         let transaction = request.ticket.transaction;
         let Err(holder) = self.group.try_lock(transaction) else {
-            return self.grant_request(request, this);
+            self.grant_request(request, this);
+            return Ok(());
         };
-        if !request.waits {
+        let outbound =
+            request.sake.map(|handle| self.node.store.record::<Outbound>(&keys::outbound(self.database, handle)));
+        if outbound.transpose()?.flatten().is_some_and(|outbound| outbound.group != self.id) {
+            drop(request.reply.send(Ok(None)));
+        } else if !request.waits {
             drop(request.reply.send(Err(Error::LockTimeout)));
         } else if let Err(Deadlock) = self.node.waits.block(request.ticket, smallvec![holder]) {
             drop(request.reply.send(Err(Error::Deadlock)));
@@ -191,10 +202,11 @@ impl ConversationGroup {
             self.group.retain_waiters(|waiter| !waiter.reply.is_closed());
             self.group.wait(transaction, request);
         }
+        Ok(())
     }
 
     fn grant_request(&mut self, request: LockRequest, this: GroupRef) {
-        drop(request.reply.send(Ok(self.grant(request.ticket.transaction, request.conversations, this))));
+        drop(request.reply.send(Ok(Some(self.grant(request.ticket.transaction, request.conversations, this)))));
     }
 
     fn grant(&mut self, transaction: TransactionId, conversations: usize, this: GroupRef) -> Grant {
@@ -276,7 +288,7 @@ impl ConversationGroup {
             return Ok(());
         }
         let marked = self.node.store.snapshot().prefix(&keys::group_attention(self.database, self.id));
-        for row in marked.collect::<Vec<_>>() {
+        for row in marked {
             let handle = keys::handle_in_group(&row?.0)?;
             if Some(handle) != in_hand {
                 self.update(handle, Event::Refresh, &Pending::default())?;
@@ -335,6 +347,7 @@ impl ConversationGroup {
     fn update(&mut self, handle: Handle, event: Event, pending: &Pending) -> Result<()> {
         let node = self.node.clone();
         loop {
+            pause();
             let Some(mut edit) = Edit::of(&node, self.database, handle)? else {
                 return self.forget(handle, None, &event);
             };
@@ -400,6 +413,10 @@ impl ConversationGroup {
     /// For an endpoint that has been removed, or has moved to another group.
     fn forget(&mut self, handle: Handle, moved_to: Option<GroupId>, event: &Event) -> Result<()> {
         if moved_to.is_some() {
+            for waiter in self.group.dismiss_waiters(|waiter| waiter.sake == Some(handle)) {
+                self.node.waits.unblock(waiter.ticket);
+                drop(waiter.reply.send(Ok(None)));
+            }
             self.load(None)?;
             self.group.doubt_published();
             // The holder may be moving it here.

@@ -77,6 +77,12 @@ impl<W> Group<W> {
         self.waiters.retain(|(_, waiter)| keep(waiter));
     }
 
+    pub fn dismiss_waiters(&mut self, is_meant: impl Fn(&W) -> bool) -> Vec<W> {
+        let (dismissed, kept): (VecDeque<_>, _) = self.waiters.drain(..).partition(|(_, waiter)| is_meant(waiter));
+        self.waiters = kept;
+        dismissed.into_iter().map(|(_, waiter)| waiter).collect()
+    }
+
     pub fn waiters(&self) -> impl Iterator<Item = &W> {
         self.waiters.iter().map(|(_, waiter)| waiter)
     }
@@ -104,6 +110,11 @@ impl<W> Group<W> {
     pub fn claim(&mut self, transaction: TransactionId, conversation: Option<Handle>) -> bool {
         self.forget_published();
         self.has_unread(conversation) && self.try_lock(transaction).is_ok()
+    }
+
+    /// How many conversations have messages to read.
+    pub fn unread(&self) -> usize {
+        self.unread.len()
     }
 
     pub fn has_unread(&self, conversation: Option<Handle>) -> bool {

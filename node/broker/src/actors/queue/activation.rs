@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use actix::{ActorFutureExt, Addr, AsyncContext, Context, WrapFuture};
+use actix::{Addr, AsyncContext, Context};
 use duologue_store::Batch;
 
 use super::monitor::{Advice, MonitorState, Readers};
 use super::{Queue, Request};
 use crate::catalog::{Activation, Object, QueueEvent};
+use crate::fatal::Result;
 use crate::health::ActivationError;
-use crate::node::Node;
-use crate::{DatabaseId, Error, ObjectId, Result, Timestamp, Transaction, keys, record};
+use crate::node::{Node, Pending};
+use crate::{DatabaseId, ObjectId, Timestamp, Transaction, keys, record};
 
 /// The order to run a queue's procedure once. The queue counts the reader as running until this is dropped.
 pub struct ActivationTask {
@@ -78,15 +79,7 @@ impl Queue {
         match self.monitor.look(readers, self.line.backlog(), now) {
             Advice::Rest => {}
             Advice::Activate if readers == Readers::External => {
-                let posting = post_activation(self.node.clone(), self.database, self.id);
-                context.spawn(posting.into_actor(self).map(|outcome, queue, context| match outcome {
-                    Ok(()) | Err(Error::Dropped(_)) => {}
-                    Err(Error::Deadlock | Error::DiskFull) => {
-                        queue.monitor.received(false, queue.node.now());
-                        queue.look(context);
-                    }
-                    failure => queue.node.stop_on_error(failure),
-                }));
+                self.node.spawn(post_activation(self.node.clone(), self.database, self.id));
             }
             Advice::Activate => {
                 let (database, queue, activation) = (self.database, self.id, activation.clone());
@@ -116,7 +109,7 @@ impl Queue {
         if self.options().is_some() {
             let (mut batch, error) = (Batch::new(), ActivationError { text, time: self.node.now() });
             batch.put(keys::activation_error(self.database, self.id), record::encode(&error));
-            self.node.stop_on_error(self.node.commit(batch).map(drop));
+            self.node.stop_if(self.node.commit(batch).map(drop));
         }
     }
 
@@ -133,7 +126,7 @@ impl Queue {
 }
 
 async fn post_activation(node: Arc<Node>, database: DatabaseId, queue: ObjectId) -> Result<()> {
-    let mut transaction = Transaction::new(node);
-    transaction.post_event(database, queue, QueueEvent::Activation).await?;
-    transaction.commit().await
+    let post =
+        async |transaction: &mut Transaction| transaction.post_event(database, queue, QueueEvent::Activation).await;
+    node.chore("posting a QUEUE_ACTIVATION event", &mut Pending::default(), post).await.map(drop)
 }

@@ -10,7 +10,7 @@ mod state;
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
-use smallvec::SmallVec;
+use duologue_governor::pause;
 use tokio::sync::oneshot;
 
 pub use activation::{ActivationTask, MonitorReport};
@@ -24,6 +24,7 @@ use state::{Decision, Line};
 use super::QueueKey;
 use super::group::{self, Grant, News};
 use crate::catalog::{Object, QueueOptions};
+use crate::chance::HashSet;
 use crate::dialog::Rank;
 use crate::health::QueueActivity;
 use crate::node::{Node, Pending};
@@ -95,6 +96,8 @@ pub(crate) enum Request {
     Received {
         found_none: bool,
     },
+    /// The chore that was to switch it off is over.
+    Stopped,
     ProcedureEnded {
         has_run: bool,
         has_failed: bool,
@@ -102,7 +105,8 @@ pub(crate) enum Request {
     ProcedureFailed(Arc<str>),
     Report(oneshot::Sender<MonitorReport>),
     ReportActivity(oneshot::Sender<QueueActivity>),
-    CatalogChanged(Pending),
+    /// The queue has been altered, or this service has joined or left it.
+    CatalogChanged(Option<ServiceId>, Pending),
 }
 
 impl actix::Message for Request {
@@ -115,7 +119,7 @@ pub(crate) struct Queue {
     id: ObjectId,
     line: Line<Reply>,
     /// The services whose groups may be on offer.
-    services: SmallVec<[ServiceId; 2]>,
+    services: HashSet<ServiceId>,
     attempts: Attempts,
     is_stopping: bool,
     has_been_full: bool,
@@ -131,7 +135,10 @@ impl Actor for Queue {
     type Context = Context<Self>;
 
     fn started(&mut self, _: &mut Context<Self>) {
-        self.follow_catalog(&Pending::default());
+        self.follow_options();
+        if let Ok(database) = self.node.catalog().database(self.database) {
+            database.services_of(self.id).for_each(|service| _ = self.serves(service.id));
+        }
     }
 }
 
@@ -143,7 +150,7 @@ impl Handler<Request> for Queue {
             self.monitor.reader_waits(self.node.now());
         }
         // Whoever awaits a change of the catalog is to find the monitor's readers ordered.
-        let _pending = if let Request::CatalogChanged(pending) = &request { Some(pending.clone()) } else { None };
+        let _pending = if let Request::CatalogChanged(_, pending) = &request { Some(pending.clone()) } else { None };
         self.decide(request, context);
         self.look(context);
     }
@@ -177,17 +184,19 @@ impl Queue {
                 self.attempts.of_groups.remove(&group);
                 self.line.resume(group)
             }
+            Request::Stopped => return self.is_stopping = false,
             Request::FoundFull => return self.has_been_full = true,
             Request::RolledBack { suspect, pending } => return self.count_rollback(*suspect, pending, context),
             Request::Received { found_none } => return self.monitor.received(found_none, self.node.now()),
             Request::ProcedureEnded { has_run, has_failed } => {
                 self.activity.is_activation_failing = has_failed;
-                return self.monitor.procedure_ended(has_run, self.node.now());
+                return self.monitor.procedure_ended(has_run, has_failed, self.node.now());
             }
             Request::ProcedureFailed(text) => return self.note_failure(text),
             Request::ReportActivity(reply) => return reply.send(self.report_activity()).unwrap_or(()),
             Request::Report(reply) => return drop(reply.send(self.report())),
-            Request::CatalogChanged(pending) => return self.follow_catalog(&pending),
+            Request::CatalogChanged(None, _) => return self.follow_options(),
+            Request::CatalogChanged(Some(service), pending) => return self.follow_service(service, &pending),
         };
         match decision {
             Some(Decision::Send(reader, group)) => {
@@ -206,7 +215,7 @@ impl Queue {
             database,
             id,
             line: Line::default(),
-            services: SmallVec::new(),
+            services: HashSet::default(),
             attempts: Attempts::default(),
             is_stopping: false,
             has_been_full: false,
@@ -260,9 +269,9 @@ impl Queue {
 
     fn serves(&mut self, service: ServiceId) -> bool {
         if !self.services.contains(&service) && self.has_service(service) {
-            self.services.push(service);
+            self.services.insert(service);
             let outcome = self.load_parked(service);
-            self.node.stop_on_error(outcome);
+            self.node.stop_if(outcome);
         }
         self.services.contains(&service)
     }
@@ -272,6 +281,7 @@ impl Queue {
             if self.serves(service) {
                 self.line.seed(group, service, rank);
             }
+            pause();
         }
     }
 
@@ -283,22 +293,22 @@ impl Queue {
         self.line.dismiss(group).into_iter().for_each(|reader| reader.reply.answer(answer()));
     }
 
-    fn follow_catalog(&mut self, pending: &Pending) {
+    fn follow_options(&mut self) {
         self.follow_activation();
         self.line.reader_order = self.options().map(|options| options.reader_order).unwrap_or_default();
         if !self.is_enabled() {
             self.attempts = Attempts::default();
             self.dismiss(None, || Answer::Retry);
         }
-        if let Ok(database) = self.node.catalog().database(self.database) {
-            database.services_of(self.id).for_each(|service| _ = self.serves(service.id));
-        }
-        for service in self.services.clone() {
-            if !self.has_service(service) {
-                self.services.retain(|known| *known != service);
-                for group in self.line.withdraw_service(service) {
-                    self.send_elsewhere(group, pending.clone());
-                }
+    }
+
+    fn follow_service(&mut self, service: ServiceId, pending: &Pending) {
+        if self.has_service(service) {
+            self.serves(service);
+        } else if self.services.remove(&service) {
+            for group in self.line.withdraw_service(service) {
+                self.send_elsewhere(group, pending.clone());
+                pause();
             }
         }
     }

@@ -62,10 +62,10 @@ pub(super) struct Monitor {
     pub last_activated: Option<Timestamp>,
     pub last_received: Timestamp,
     running: u16,
-    /// The last time that a reader was started, waited or found nothing.
+    /// The last time that a reader was added, waited or found nothing.
     caught_up: Timestamp,
-    /// A procedure has ended, and is owed a successor if there is work.
-    has_vacancy: bool,
+    /// The procedures that have ended, and are each owed a successor if there is work.
+    vacancies: u16,
     /// The procedures that have ended since a receive was last committed.
     fruitless_runs: u32,
     not_before: Timestamp,
@@ -74,7 +74,7 @@ pub(super) struct Monitor {
 impl Monitor {
     pub fn look(&mut self, readers: Readers, backlog: Backlog, now: Timestamp) -> Advice {
         if backlog != Backlog::Ready {
-            self.has_vacancy = false;
+            self.vacancies = 0;
             if backlog == Backlog::Empty {
                 // Readers that end because the work has run out must not delay the next message.
                 self.receive_committed();
@@ -87,7 +87,7 @@ impl Monitor {
         let is_first = match readers {
             _ if self.state == MonitorState::Notified => return Advice::Rest,
             Readers::Procedure { most } if self.running >= most => return Advice::Rest,
-            Readers::Procedure { .. } => self.running == 0 || self.has_vacancy,
+            Readers::Procedure { .. } => self.running == 0 || self.vacancies > 0,
             Readers::External => false,
         };
         let is_urgent = is_first || self.state == MonitorState::Inactive;
@@ -97,8 +97,12 @@ impl Monitor {
             return Advice::LookAgainAt(due);
         }
         self.running += u16::from(readers != Readers::External);
-        (self.state, self.has_vacancy) = (MonitorState::Notified, false);
-        (self.last_activated, self.caught_up) = (Some(now), now);
+        // One that only takes the place of a reader at work has not caught up with anything.
+        if self.vacancies == 0 || self.fruitless_runs > FRUITLESS_RUNS_WITHOUT_PAUSE {
+            self.caught_up = now;
+        }
+        self.vacancies = self.vacancies.saturating_sub(1);
+        (self.state, self.last_activated) = (MonitorState::Notified, Some(now));
         Advice::Activate
     }
 
@@ -128,10 +132,11 @@ impl Monitor {
     }
 
     /// A procedure that keeps ending with nothing done is started ever more slowly.
-    pub fn procedure_ended(&mut self, has_run: bool, now: Timestamp) {
-        (self.running, self.has_vacancy) = (self.running - 1, true);
+    pub fn procedure_ended(&mut self, has_run: bool, has_failed: bool, now: Timestamp) {
+        (self.running, self.vacancies) = (self.running - 1, self.vacancies.saturating_add(1));
         self.fruitless_runs = self.fruitless_runs.saturating_add(1);
-        if !has_run {
+        // If it failed before any RECEIVE, nothing else would end the wait for one.
+        if !has_run || (has_failed && self.state == MonitorState::Notified) {
             self.fruitless_runs = self.fruitless_runs.max(FRUITLESS_RUNS_WITHOUT_PAUSE + 1);
             self.state = MonitorState::Inactive;
         }

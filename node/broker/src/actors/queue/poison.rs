@@ -1,19 +1,20 @@
 //! What becomes of a message whose readers keep rolling back: its queue is switched off, or its group is parked.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use actix::{ActorFutureExt, AsyncContext, Context, WrapFuture};
+use actix::{AsyncContext, Context};
 use duologue_store::Batch;
 
-use super::{Answer, Queue};
-use crate::catalog::{Definition, QueueEvent, QueueOptions};
+use super::{Answer, Queue, Request};
+use crate::actors::QueueKey;
+use crate::catalog::{Definition, FIRST_USER_ID, QueueEvent, QueueOptions};
 use crate::chance::HashMap;
+use crate::fatal::Result;
 use crate::health::Parking;
 use crate::keys::{self, Fields};
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Error, GroupId, Handle, ObjectId, Result, ServiceId, Transaction, record};
+use crate::{GroupId, Handle, ServiceId, Transaction, record};
 
 /// Counts of groups that have gone are dropped when there are this many, and each time that their number has doubled.
 const COUNTS_KEPT: usize = 4096;
@@ -37,10 +38,14 @@ pub(super) struct Attempts {
 
 impl Queue {
     pub(super) fn count_rollback(&mut self, suspect: Suspect, pending: Pending, context: &mut Context<Self>) {
-        let Some(options) = self.options().filter(|options| options.handles_poison) else { return };
+        // A built-in queue cannot be altered, so nobody could switch it on again.
+        let Some(options) = self.options().filter(|options| options.handles_poison && self.id.0 >= FIRST_USER_ID)
+        else {
+            return;
+        };
         if options.parks() {
             let outcome = self.count_for_groups(&suspect, options.max_attempts);
-            return self.node.stop_on_error(outcome);
+            return self.node.stop_if(outcome);
         }
         self.attempts.of_queue += 1;
         if self.attempts.of_queue < options.max_attempts || self.is_stopping {
@@ -48,15 +53,13 @@ impl Queue {
         }
         (self.attempts.of_queue, self.is_stopping) = (0, true);
         self.dismiss(None, || Answer::Stopped);
-        let switching_off = switch_off(self.node.clone(), self.database, self.id, suspect, pending);
-        context.spawn(switching_off.into_actor(self).map(|outcome, queue, context| {
-            queue.is_stopping = false;
-            // A dropped queue needs no stopping, and one that lost a deadlock will be found poisoned again.
-            if !matches!(outcome, Err(Error::Dropped(_) | Error::Deadlock)) {
-                queue.node.stop_on_error(outcome);
-            }
-            queue.look(context);
-        }));
+        let (node, key, actor) = (self.node.clone(), (self.database, self.id), context.address());
+        self.node.spawn(async move {
+            let mut pending = pending;
+            switch_off(&node, key, suspect, &mut pending).await?;
+            actor.do_send(Request::Stopped);
+            Ok(())
+        });
     }
 
     pub(super) fn load_parked(&mut self, service: ServiceId) -> Result<()> {
@@ -104,46 +107,35 @@ impl Queue {
     }
 }
 
-async fn switch_off(
-    node: Arc<Node>,
-    database: DatabaseId,
-    id: ObjectId,
-    suspect: Suspect,
-    pending: Pending,
-) -> Result<()> {
-    let mut transaction = Transaction::new(node);
-    transaction.set_lock_timeout(Some(Duration::ZERO));
-    // The rollback that tipped the count waits to see the queue off, but not behind somebody's open DDL.
-    let _pending = transaction.lock_queue(database, id).await.is_ok().then_some(pending);
-    transaction.set_lock_timeout(None);
-    let old = transaction.lock_queue(database, id).await?;
+/// The rollback that tipped the count waits to see the queue off, but not behind somebody's open DDL.
+async fn switch_off(node: &Arc<Node>, (database, id): QueueKey, suspect: Suspect, pending: &mut Pending) -> Result<()> {
     let Suspect { handle, sequence, last_error, .. } = suspect;
-    let transactions = match old.max_attempts {
-        1 => "A transaction".to_owned(),
-        count => format!("{count} transactions in a row"),
+    let last_error = last_error.as_deref().unwrap_or("none");
+    let attempt = async |transaction: &mut Transaction| {
+        let old = transaction.lock_queue(database, id).await?;
+        let transactions = match old.max_attempts {
+            1 => "A transaction".to_owned(),
+            count => format!("{count} transactions in a row"),
+        };
+        let reason = format!(
+            "{transactions} received from it and rolled back, the last with message {sequence} of the \
+             conversation {handle}. The last error: {last_error}"
+        );
+        let options = QueueOptions { is_enabled: false, disabled_reason: Some(reason.into()), ..old };
+        transaction.alter_object(database, id, Definition::Queue(options)).await?;
+        transaction.post_event(database, id, QueueEvent::Disabled).await?;
+        let database = transaction.catalog().database(database)?.clone();
+        Ok((database.name.clone(), database.queue(id)?.0.name.name.clone()))
     };
-    let reason = format!(
-        "{transactions} received from it and rolled back, the last with message {sequence} of the \
-         conversation {handle}. The last error: {}",
-        last_error.as_deref().unwrap_or("none"),
-    );
-    let options = QueueOptions { is_enabled: false, disabled_reason: Some(reason.into()), ..old };
-    transaction.alter_object(database, id, Definition::Queue(options)).await?;
-    match transaction.post_event(database, id, QueueEvent::Disabled).await {
-        // The queue must stop all the same.
-        Err(Error::DiskFull) => {}
-        outcome => outcome?,
-    }
-    let catalog = transaction.catalog();
-    transaction.commit().await?;
-
-    let database = catalog.database(database)?;
+    let Some((database, queue)) = node.chore("switching off a poisoned queue", pending, attempt).await? else {
+        return Ok(());
+    };
     tracing::warn!(
-        database = ?database.name,
-        queue = ?database.queue(id)?.0.name.name,
+        ?database,
+        ?queue,
         conversation_handle = %handle,
         message_sequence_number = sequence,
-        last_error = ?last_error.as_deref().unwrap_or("none"),
+        ?last_error,
         "the queue is switched off: too many transactions in a row received from it and rolled back"
     );
     Ok(())

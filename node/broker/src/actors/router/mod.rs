@@ -138,7 +138,7 @@ impl Router {
     /// True while the configuration service has yet to answer.
     fn ask(&self, database: &Database, lack: Lack, envelope: &Envelope) -> bool {
         let asked = configuration::ask(&self.node, database, lack, envelope);
-        asked.map_err(|error| self.node.stop_on_error(Err(error))).unwrap_or(true)
+        asked.map_err(|error| self.node.stop_if(Err(error))).unwrap_or(true)
     }
 
     /// `sender` is `None` for what comes from another node.
@@ -228,7 +228,7 @@ fn route(
     let service_of_endpoint = |database: &Database| {
         let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
         let endpoint = node.identities.endpoint(&node.store, database.id, handle);
-        endpoint.map_err(|error| node.stop_on_error(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
+        endpoint.map_err(|error| node.stop_if(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
     };
     let routing =
         Routing { catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint, awaits_route };

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use crate::catalog::{Contract, Database, MessageType, Service, Validation, ValidationClass};
 use crate::dialog::{Admitted, AdmittedMessage, Endpoint, Envelope, Far, Fault, HoldCause, Identity, Message};
 use crate::dialog::{MessageKind, Refusal, Run};
-use crate::{BodyValidator, MessageTypeId, Role, Serial, ServiceId, Timestamp};
+use crate::{Decoder, MessageTypeId, Role, Serial, ServiceId, Timestamp};
 
 pub(super) struct Admission<'a> {
     pub database: &'a Database,
     pub service: ServiceId,
-    pub validator: &'a dyn BodyValidator,
+    pub validator: &'a dyn Decoder,
     pub has_disk_space: bool,
     pub now: Timestamp,
 }

@@ -5,19 +5,23 @@ mod admission;
 
 use std::sync::Arc;
 
-use actix::{Actor, AsyncContext, Context, Handler, WrapFuture};
+use actix::{Actor, Context, Handler};
+use duologue_governor::{Account, off_arbiter, wait};
+use duologue_store::{Cost, Need};
 
 use admission::Admission;
 
 use super::{Origin, group};
 use crate::catalog::ValidationClass;
 use crate::dialog::security::Doorstep;
-use crate::dialog::{Fault, MessageKind, Receipt, Refusal, Run, Verdict};
+use crate::dialog::{Admitted, Endpoint, Fault, HoldCause, MessageKind, Receipt, Refusal, Run, Verdict};
+use crate::fatal::Result;
 use crate::node::Node;
-use crate::{DatabaseId, Result, Role, ServiceId};
+use crate::{DatabaseId, Role, ServiceId};
 
-/// More than this is validated, or unsealed, off the arbiter.
-const MAX_PARSED_BYTES_INLINE: usize = 64 << 10;
+/// More than this is validated under an account, and so within the memory budget.
+const MAX_PARSED_BYTES_UNCOUNTED: usize = 4 << 10;
+/// More than this is unsealed off the arbiter.
 const MAX_SEALED_BYTES_INLINE: usize = 1 << 20;
 
 pub(crate) struct Admit {
@@ -29,7 +33,6 @@ impl actix::Message for Admit {
     type Result = ();
 }
 
-#[derive(Clone)]
 pub(crate) struct Service {
     node: Arc<Node>,
     database: DatabaseId,
@@ -43,26 +46,42 @@ impl Actor for Service {
 impl Handler<Admit> for Service {
     type Result = ();
 
-    fn handle(&mut self, admit: Admit, context: &mut Context<Self>) {
-        let is_parsed = |kind: &MessageKind| {
-            matches!(kind, MessageKind::Application { validation: ValidationClass::Xml | ValidationClass::Json, .. })
-        };
-        let parsed_bytes: usize =
-            admit.run.messages.iter().filter(|each| is_parsed(&each.kind)).map(|each| each.body.len()).sum();
-        let sealed_bytes = if admit.run.seal.is_some() { admit.run.body_bytes() } else { 0 };
-        if parsed_bytes <= MAX_PARSED_BYTES_INLINE && sealed_bytes <= MAX_SEALED_BYTES_INLINE {
-            return self.node.stop_on_error(self.admit(admit));
-        }
-        let service = self.clone();
-        let validating = actix_rt::task::spawn_blocking(move || service.node.stop_on_error(service.admit(admit)));
-        // The mailbox waits, so that a dialog's runs keep their order.
-        context.wait(async { validating.await.unwrap_or(()) }.into_actor(self));
+    /// The mailbox waits meanwhile, so that a dialog's runs keep their order.
+    fn handle(&mut self, admit: Admit, _: &mut Context<Self>) {
+        // Nothing else would slow a backlog that is set free to the pace of the checkpoints.
+        wait(self.node.store.room());
+        self.node.stop_if(self.admit(admit));
     }
 }
 
 impl Service {
     pub fn new(node: Arc<Node>, (database, id): (DatabaseId, ServiceId)) -> Self {
         Self { node, database, id }
+    }
+
+    fn has_disk_space(&self, bytes: usize, is_from_peer: bool) -> bool {
+        let store = &self.node.store;
+        if is_from_peer {
+            store.has_room(Need::NewData, Cost::of_values(bytes))
+        } else {
+            // It is only moved, and its reader may be what frees the disk.
+            store.has_room(Need::Relief, Cost::of_transfer(bytes))
+        }
+    }
+
+    /// `None` if that takes more memory than is free.
+    fn validate(&self, admission: &Admission, run: &Run, endpoint: Option<&Endpoint>) -> Option<Admitted> {
+        let is_parsed = |kind: &MessageKind| {
+            matches!(kind, MessageKind::Application { validation: ValidationClass::Xml | ValidationClass::Json, .. })
+        };
+        let parsed = run.messages.iter().filter(|each| is_parsed(&each.kind));
+        if parsed.map(|each| each.body.len()).sum::<usize>() <= MAX_PARSED_BYTES_UNCOUNTED {
+            return Some(admission.admit(run, endpoint));
+        }
+        let (_turn, account) = (wait(self.node.validations.acquire()), Account::default());
+        let admitted = account.within(|| admission.admit(run, endpoint));
+        // A validation that was cut short says nothing of the body.
+        (!account.take_refusal()).then_some(admitted)
     }
 
     fn admit(&self, Admit { mut run, origin }: Admit) -> Result<()> {
@@ -85,7 +104,9 @@ impl Service {
 
         let service = endpoint.as_ref().map_or(self.id, |endpoint| endpoint.identity.service);
         let (is_from_peer, now) = (!matches!(origin, Origin::Here { .. }), node.now());
-        let secured = match (Doorstep { database, service, is_from_peer, now }).let_in(&mut run, endpoint.as_ref()) {
+        let (bytes, is_sealed) = (run.body_bytes(), run.seal.is_some());
+        let mut let_in = || Doorstep { database, service, is_from_peer, now }.let_in(&mut run, endpoint.as_ref());
+        let secured = match if is_sealed && bytes > MAX_SEALED_BYTES_INLINE { off_arbiter(let_in) } else { let_in() } {
             Ok(secured) => secured,
             Err(verdict) => {
                 origin.answer(Receipt::refusing(verdict));
@@ -96,11 +117,13 @@ impl Service {
             database,
             service,
             validator: &*node.validator,
-            // A message from this node is only moved, and its reader may be what frees the disk.
-            has_disk_space: !is_from_peer || !node.store.is_nearly_full(),
+            has_disk_space: self.has_disk_space(bytes, is_from_peer),
             now,
         };
-        let mut admitted = admission.admit(&run, endpoint.as_ref());
+        let Some(mut admitted) = self.validate(&admission, &run, endpoint.as_ref()) else {
+            origin.answer(Receipt::holding(HoldCause::NoRoomForPieces));
+            return Ok(());
+        };
         admitted.fit_into(node.room(self.database, service)?);
         if run.envelope.is_knock {
             let verdict =

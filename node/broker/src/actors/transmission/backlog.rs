@@ -7,8 +7,9 @@ use std::ops::{Bound, Range};
 use duologue_store::{Direction, Scan, Snapshot, prefix_end};
 
 use crate::chance::HashMap;
+use crate::fatal::Result;
 use crate::keys::{self, Fields, Space};
-use crate::{DatabaseId, Result, Serial};
+use crate::{DatabaseId, Serial};
 
 /// A crash can leave gaps among a dialog's entries, but only as far as its runs in flight reached.
 const ENTRIES_THAT_MAY_HAVE_GAPS: u64 = 8192;

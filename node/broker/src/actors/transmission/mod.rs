@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHandle};
 use bytes::Bytes;
+use duologue_governor::{pause, usage};
 use duologue_store::Batch;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -25,11 +26,12 @@ use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::MAX_WHOLE_BODY;
 use crate::dialog::{Alarm, Insecurity, Receipt, Run, Verdict};
 use crate::dialog::{Dispatch, Endpoint, Envelope, Far, Fault, HoldCause, Message, MessageKind, OutboxHeader};
+use crate::fatal::Result;
 use crate::health::{HeldMessages, TransmissionHealth};
 use crate::keys;
 use crate::node::{Node, Pending};
 use crate::record::Source;
-use crate::{DatabaseId, Error, Handle, MessageTypeId, Result, Serial, ServiceId, Timestamp, sweep};
+use crate::{DatabaseId, Fatal, Handle, MessageTypeId, Serial, ServiceId, Timestamp, sweep};
 
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = MAX_WHOLE_BODY;
@@ -39,7 +41,8 @@ const DIALOGS_PER_STEP: usize = 256;
 /// While there is traffic, loading rests so many times as long as it works.
 const LOADING_REST: u32 = 6;
 
-pub(crate) type Statuses = HashMap<Serial, Arc<HoldCause>>;
+/// With more in flight, it sends on only while the node has memory to spare.
+const BYTES_ALWAYS_IN_FLIGHT: usize = 4 << 20;
 
 /// Goes with a run, and comes back with its receipt.
 pub(crate) struct Flight {
@@ -81,8 +84,7 @@ pub(crate) enum Request {
     RoomMade,
     Count(oneshot::Sender<u64>),
     Report(oneshot::Sender<TransmissionHealth>),
-    Status(Serial, oneshot::Sender<Option<Arc<HoldCause>>>),
-    Statuses(oneshot::Sender<Statuses>),
+    Statuses(Vec<Serial>, oneshot::Sender<Vec<Option<Arc<HoldCause>>>>),
 }
 
 impl actix::Message for Request {
@@ -97,6 +99,9 @@ pub(crate) struct TransmissionQueue {
     large_heads: HashMap<Serial, (u64, OutboxHeader)>,
     alarm: Option<(Instant, SpawnHandle)>,
     messages_sent: u64,
+    bytes_in_flight: usize,
+    /// As the directory has been told.
+    is_holding: bool,
     backlog: Option<Box<Backlog>>,
 }
 
@@ -129,10 +134,11 @@ impl Handler<Request> for TransmissionQueue {
             }
             Request::Count(reply) => drop(reply.send(self.transmissions.messages())),
             Request::Report(reply) => outcome = self.report().map(|report| drop(reply.send(report))),
-            Request::Status(serial, reply) => drop(reply.send(self.transmissions.status(serial))),
-            Request::Statuses(reply) => drop(reply.send(self.transmissions.statuses())),
+            Request::Statuses(serials, reply) => {
+                drop(reply.send(serials.into_iter().map(|serial| self.transmissions.status(serial)).collect()));
+            }
         }
-        self.node.stop_on_error(outcome);
+        self.node.stop_if(outcome);
         self.pump(context);
     }
 }
@@ -140,12 +146,23 @@ impl Handler<Request> for TransmissionQueue {
 impl TransmissionQueue {
     pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
         let (transmissions, large_heads) = Default::default();
-        Self { node, database, transmissions, large_heads, alarm: None, messages_sent: 0, backlog: None }
+        Self {
+            node,
+            database,
+            transmissions,
+            large_heads,
+            alarm: None,
+            messages_sent: 0,
+            bytes_in_flight: 0,
+            is_holding: false,
+            backlog: None,
+        }
     }
 
     fn report(&self) -> Result<TransmissionHealth> {
         let mut held = Vec::new();
         for Held { oldest, cause, dialogs, messages } in self.transmissions.held() {
+            pause();
             held.extend(self.endpoint(oldest)?.map(|oldest| HeldMessages { oldest, cause, dialogs, messages }));
         }
         held.sort_by_key(|held| held.oldest.identity.serial);
@@ -154,13 +171,16 @@ impl TransmissionQueue {
 
     /// A commit's entries must follow the earlier ones of their dialog.
     fn load_for(&mut self, request: &Request) -> Result<()> {
-        let Some(backlog) = &mut self.backlog else { return Ok(()) };
-        let serial = match request {
-            Request::Committed { endpoint, .. } => endpoint.identity.serial,
-            Request::Review { serial, .. } | Request::Watch(serial, _) | Request::Status(serial, _) => *serial,
-            _ => return Ok(()),
+        let serials = match request {
+            Request::Committed { endpoint, .. } => std::slice::from_ref(&endpoint.identity.serial),
+            Request::Review { serial, .. } | Request::Watch(serial, _) => std::slice::from_ref(serial),
+            Request::Statuses(serials, _) => serials,
+            _ => &[],
         };
-        backlog.dialog(serial)?.map_or(Ok(()), |found| self.take_in(found))
+        serials.iter().try_for_each(|&serial| {
+            let found = self.backlog.as_mut().map(|backlog| backlog.dialog(serial)).transpose()?.flatten();
+            found.map_or(Ok(()), |found| self.take_in(found))
+        })
     }
 
     fn load_step(&mut self, sent_before: u64, context: &mut Context<Self>) {
@@ -170,7 +190,7 @@ impl TransmissionQueue {
             self.backlog.take_if(|_| found.is_none());
             found.map_or(Ok(()), |found| self.take_in(found))
         });
-        self.node.stop_on_error(outcome);
+        self.node.stop_if(outcome);
         self.pump(context);
         if self.backlog.is_some() {
             let rest = started.elapsed() * if sent == sent_before { 0 } else { LOADING_REST };
@@ -193,12 +213,18 @@ impl TransmissionQueue {
         }
         let mut discarded = 0;
         while discarded < ENTRIES_PER_STEP
+            && (self.bytes_in_flight <= BYTES_ALWAYS_IN_FLIGHT || !usage().is_tight())
             && let Some(turn) = self.transmissions.next_turn()
         {
+            pause();
             match self.take_turn(turn, context.address()) {
                 Ok(count) => discarded += count,
-                Err(error) => return self.node.stop_on_error(Err(error)),
+                Err(error) => return self.node.stop_if(Err(error)),
             }
+        }
+        if self.is_holding != self.transmissions.has_holds() {
+            self.is_holding = !self.is_holding;
+            self.node.set_holding(self.database, self.is_holding.then(|| context.address()));
         }
         let due = if discarded < ENTRIES_PER_STEP { self.transmissions.next_retry() } else { Some(Instant::now()) };
         if let Some(due) = due.filter(|due| self.alarm.is_none_or(|(set_for, _)| *due < set_for)) {
@@ -304,6 +330,7 @@ impl TransmissionQueue {
         let run = Run { envelope, first, follows: turn.follows, seal: None, messages };
         let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
         self.transmissions.sent(sent, last_stamp);
+        self.bytes_in_flight += bytes;
         let flight = Flight {
             database: self.database,
             serial: turn.serial,
@@ -341,7 +368,7 @@ impl TransmissionQueue {
             return Ok((header, Bytes::new()));
         }
         let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
-        let (header, body) = OutboxHeader::split(stored.ok_or(Error::Damaged("transmission queue"))?)?;
+        let (header, body) = OutboxHeader::split(stored.ok_or(Fatal::Damaged("transmission queue"))?)?;
         if body.len() > MAX_WHOLE_BODY && sequence == turn.acknowledged {
             self.large_heads.insert(turn.serial, (sequence, header));
         }
@@ -349,6 +376,7 @@ impl TransmissionQueue {
     }
 
     fn answered(&mut self, flight: &Flight, receipt: Receipt, moved: &Range<u64>) -> Result<()> {
+        self.bytes_in_flight -= flight.run.bytes;
         let Receipt { mut acknowledged, mut verdict, .. } = receipt;
         if acknowledged
             .take_if(|acknowledged| Some(acknowledged.next) > self.transmissions.end(flight.serial))

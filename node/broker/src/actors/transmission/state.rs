@@ -10,6 +10,7 @@ mod lines;
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 use tokio::time::Instant;
@@ -26,6 +27,10 @@ use crate::{Serial, Timestamp};
 const MAX_RUNS_PER_DIALOG: u8 = 16;
 /// A full queue seldom has room for all who wait for it, so only so many dialogs try after each one that got in.
 const FREED_BY_ROOM: usize = 64;
+
+/// Trying more holds after each of many statements would cost the square. They come round by themselves soon enough.
+const HOLDS_ALWAYS_HASTENED: usize = 32;
+const REST_PER_HOLD: Duration = Duration::from_micros(200);
 
 /// A dialog's turn to send.
 #[derive(Debug, PartialEq, Eq)]
@@ -172,12 +177,19 @@ pub(super) struct Transmissions<W> {
     dialogs: HashMap<Serial, Box<Dialog<W>>>,
     lines: Lines,
     holds: Holds<(Arc<FarSide>, Arc<HoldCause>)>,
+    hastened_again: Option<Instant>,
     tally: Tally,
 }
 
 impl<W> Default for Transmissions<W> {
     fn default() -> Self {
-        Self { dialogs: HashMap::default(), lines: Lines::default(), holds: Holds::default(), tally: Tally::default() }
+        Self {
+            dialogs: HashMap::default(),
+            lines: Lines::default(),
+            holds: Holds::default(),
+            hastened_again: None,
+            tally: Tally::default(),
+        }
     }
 }
 
@@ -243,8 +255,8 @@ impl<W> Transmissions<W> {
         })
     }
 
-    pub fn statuses(&self) -> HashMap<Serial, Arc<HoldCause>> {
-        self.dialogs.iter().filter_map(|(serial, dialog)| Some((*serial, dialog.status.clone()?))).collect()
+    pub fn has_holds(&self) -> bool {
+        self.holds.len() > 0
     }
 }
 
@@ -389,6 +401,13 @@ impl<W> Transmissions<W> {
     }
 
     pub fn hasten_where(&mut self, now: Instant, is_mended: fn(&HoldCause) -> bool) {
+        let holds = self.holds.len();
+        if holds > HOLDS_ALWAYS_HASTENED {
+            if self.hastened_again.is_some_and(|again| now < again) {
+                return;
+            }
+            self.hastened_again = Some(now + REST_PER_HOLD * holds.try_into().unwrap_or(u32::MAX));
+        }
         self.holds.hasten(now, |(_, cause)| is_mended(cause));
         while let Some(probe) = self.holds.next_probe(now) {
             self.wake(probe);

@@ -18,8 +18,8 @@ const LONG_NAME: SqlType = SqlType::nvarchar(256);
 
 pub(crate) const VIEWS: &[SystemView] = &[
     view! { "sys"."service_message_types", for (message_type, owner) in owned(Class::MessageType, |database| &database.message_types);
-        name: NAME, binary => &*message_type.name;
-        message_type_id: Int => message_type.id.0;
+        name: NAME, binary, entry_name => &*message_type.name;
+        message_type_id: Int, entry_id => message_type.id.0;
         principal_id: Int, nullable => owner.0;
         validation: CODE => validation_code(message_type.validation.class());
         validation_desc: DESCRIPTION, nullable => match message_type.validation {
@@ -34,28 +34,28 @@ pub(crate) const VIEWS: &[SystemView] = &[
         };
     },
     view! { "sys"."service_contracts", for (contract, owner) in owned(Class::Contract, |database| &database.contracts);
-        name: NAME, binary => &*contract.name;
-        service_contract_id: Int => contract.id.0;
+        name: NAME, binary, entry_name => &*contract.name;
+        service_contract_id: Int, entry_id => contract.id.0;
         principal_id: Int, nullable => owner.0;
     },
     view! { "sys"."service_contract_message_usages", for (contract, message_type, sent_by) in message_usages;
-        service_contract_id: Int => contract.0;
+        service_contract_id: Int, entry_id => contract.0;
         message_type_id: Int => message_type.0;
         is_sent_by_initiator: Bit => sent_by.allows(Role::Initiator);
         is_sent_by_target: Bit => sent_by.allows(Role::Target);
     },
     view! { "sys"."services", for (service, owner) in owned(Class::Service, |database| &database.services);
-        name: NAME, binary => &*service.name;
-        service_id: Int => service.id.0;
+        name: NAME, binary, entry_name => &*service.name;
+        service_id: Int, entry_id => service.id.0;
         principal_id: Int, nullable => owner.0;
         service_queue_id: Int => service.queue.0;
     },
     view! { "sys"."service_contract_usages", for (service, contract) in contract_usages;
-        service_id: Int => service.0;
+        service_id: Int, entry_id => service.0;
         service_contract_id: Int => contract.0;
     },
     view! { "sys"."service_queue_usages", for (service, _) in owned(Class::Service, |database| &database.services);
-        service_id: Int => service.id.0;
+        service_id: Int, entry_id => service.id.0;
         service_queue_id: Int => service.queue.0;
     },
     object_view! { "service_queues", entry, for (entry, options) in parts(queue_options);
@@ -70,15 +70,15 @@ pub(crate) const VIEWS: &[SystemView] = &[
     },
     view! { "sys"."conversation_priorities", for rule in priorities;
         priority_id: Int => rule.id.0;
-        name: NAME => &*rule.name;
+        name: NAME, entry_name => &*rule.name;
         service_contract_id: Int, nullable => rule.criteria.contract.map(i32::from);
         local_service_id: Int, nullable => rule.criteria.local_service.map(i32::from);
         remote_service_name: LONG_NAME, nullable, binary => rule.criteria.remote_service.as_deref();
         priority: TinyInt => rule.level;
     },
     view! { "sys"."routes", for (route, owner) in owned(Class::Route, |database| &database.routes);
-        name: NAME => &*route.name;
-        route_id: Int => route.id.0;
+        name: NAME, entry_name => &*route.name;
+        route_id: Int, entry_id => route.id.0;
         principal_id: Int, nullable => owner.0;
         remote_service_name: LONG_NAME, nullable, binary => route.options.service.as_deref();
         broker_instance: NAME, nullable => route.options.broker.map(|guid| guid.to_string());
@@ -94,7 +94,7 @@ fn priorities(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Priorit
         .check(&Need { database: database.id, right: Right::AlterPriorities, name: "".into() }, Link::Nobody)
         .is_ok()
         || rights.permits(&database, Permission::ViewDefinition, Securable::DATABASE);
-    Ok(database.priorities.iter().filter(|_| sees_all).cloned().collect())
+    Ok(request.entries_of(&database.priorities).into_iter().filter(|_| sees_all).cloned().collect())
 }
 
 fn message_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ContractId, MessageTypeId, SentBy)>> {

@@ -1,13 +1,15 @@
-//! The views of running dialogs. None waits for a lock, and a lookup by handle does not scan.
+//! The views of running dialogs. None waits for a lock, and a lookup by handle, group or conversation does not scan.
 
 use std::sync::Arc;
 
 use duologue_broker::catalog::{Class, Database};
-use duologue_broker::{Endpoint, Handle, HoldCause, MessageTypeId, Role};
+use duologue_broker::{
+    ConversationId, Endpoint, Fatal, GroupId, Handle, HoldCause, Inspector, MessageTypeId, OutgoingMessage, Role,
+};
+use duologue_governor::{Interrupt, wait};
 use duologue_tsql::ast;
 use duologue_values::SqlType::{BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
 use duologue_values::{Result, SqlType, Value};
-use futures_util::future::LocalBoxFuture;
 use uuid::Uuid;
 
 use super::{body_value, utc_datetime, utc_datetime_or_unset};
@@ -22,16 +24,19 @@ use crate::views::{SystemView, ViewColumn as Column, ViewRequest, ViewRows, View
 const LONG_NAME: SqlType = SqlType::nvarchar(256);
 const STATUS: SqlType = SqlType::nvarchar(4000);
 
+const MOST_STATUSES_AT_ONCE: usize = 512;
+const MOST_BYTES_READ_AHEAD: usize = 128 << 10;
+
 pub(crate) const VIEWS: &[SystemView] = &[
     SystemView {
         schema: "sys",
         name: "conversation_endpoints",
         columns: &[
             Column::new("conversation_handle", UniqueIdentifier).sought(),
-            Column::new("conversation_id", UniqueIdentifier),
+            Column::new("conversation_id", UniqueIdentifier).sought(),
             Column::new("is_initiator", TinyInt),
             Column::new("service_contract_id", Int),
-            Column::new("conversation_group_id", UniqueIdentifier),
+            Column::new("conversation_group_id", UniqueIdentifier).sought(),
             Column::new("service_id", Int),
             Column::new("lifetime", DateTime),
             Column::new("state", Char(2)),
@@ -62,7 +67,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         schema: "sys",
         name: "conversation_groups",
         columns: &[
-            Column::new("conversation_group_id", UniqueIdentifier),
+            Column::new("conversation_group_id", UniqueIdentifier).sought(),
             Column::new("service_id", Int),
             Column::new("is_system", Bit).nullable(),
         ],
@@ -86,7 +91,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
             Column::new("transmission_status", STATUS).nullable(),
             Column::new("priority", TinyInt),
         ],
-        rows: ViewSource::Awaited(transmission_queue),
+        rows: ViewSource::Ready(transmission_queue),
     },
 ];
 
@@ -96,6 +101,10 @@ pub(crate) fn endpoint_fields() -> Vec<Field> {
 
 fn wanted_handle(request: &ViewRequest) -> Option<Handle> {
     request.wanted("conversation_handle")?.as_guid().map(Handle)
+}
+
+fn wanted_group(request: &ViewRequest) -> Option<GroupId> {
+    request.wanted("conversation_group_id")?.as_guid().map(GroupId)
 }
 
 fn far_broker(endpoint: &Endpoint) -> Value {
@@ -110,12 +119,19 @@ fn status_text(status: Option<Arc<HoldCause>>) -> Value {
 fn endpoints(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
     let (database, inspector) = (request.database(cx)?, cx.inspect(request.database));
     let is_seen = cx.session.rights().sees_conversations(&database, false);
-    let row = move |endpoint: duologue_broker::Result<Endpoint>| {
+    let broker = database.options.broker;
+    let row = move |endpoint: Result<Endpoint, Fatal>| {
         endpoint.numbered().map(|it| is_seen(it.identity.service).then(|| endpoint_row(&database, &it))).transpose()
     };
-    Ok(match wanted_handle(request) {
-        Some(handle) => Box::new(inspector.endpoint(handle).transpose().and_then(row).into_iter()),
-        None => Box::new(inspector.endpoints().filter_map(row)),
+    Ok(if let Some(handle) = wanted_handle(request) {
+        Box::new(inspector.endpoint(handle).transpose().and_then(row).into_iter())
+    } else if let Some(id) = request.wanted("conversation_id").and_then(Value::as_guid) {
+        let both = inspector.endpoints_of_conversation(ConversationId(id), broker).numbered()?;
+        Box::new(both.into_iter().map(Ok).filter_map(row))
+    } else if let Some(group) = wanted_group(request) {
+        Box::new(inspector.endpoints_of_group(group).filter_map(row))
+    } else {
+        Box::new(inspector.endpoints().filter_map(row))
     })
 }
 
@@ -156,7 +172,7 @@ pub(crate) fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
 
 fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
     let is_seen = cx.session.rights().sees_conversations(&*request.database(cx)?, false);
-    let groups = cx.inspect(request.database).groups().map(Numbered::numbered);
+    let groups = cx.inspect(request.database).groups(wanted_group(request)).map(Numbered::numbered);
     let groups = groups.filter(move |group| group.as_ref().map_or(true, |(_, service)| is_seen(*service)));
     Ok(Box::new(
         groups
@@ -164,37 +180,59 @@ fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
     ))
 }
 
-fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> LocalBoxFuture<'static, Result<ViewRows>> {
-    let database = cx.session.catalog().database(request.database).numbered().cloned();
-    let messages = cx.inspect(request.database).outgoing(wanted_handle(request));
-    let rights = cx.session.rights();
-    Box::pin(async move {
-        let database = database?;
-        let is_seen = rights.sees_conversations(&database, true);
-        let messages = messages.await.numbered()?;
-        let seen =
-            messages.filter(move |message| message.as_ref().map_or(true, |it| is_seen(it.endpoint.identity.service)));
-        let rows = seen.map(move |message| {
-            let message = message.numbered()?;
-            let identity = &message.endpoint.identity;
-            Ok(vec![
-                identity.handle.0.into(),
-                (*identity.far_service).into(),
-                far_broker(&message.endpoint),
-                (*identity.service_name).into(),
-                (*identity.contract_name).into(),
-                utc_datetime(message.enqueued),
-                message.sequence.cast_signed().into(),
-                database.message_types.get(message.message_type).map(|its| &*its.name).into(),
-                (message.message_type == MessageTypeId::ERROR).into(),
-                (message.message_type == MessageTypeId::END_DIALOG).into(),
-                body_value(&message.body),
-                status_text(message.status),
-                identity.priority.into(),
-            ])
-        });
-        Ok(Box::new(rows) as ViewRows)
-    })
+fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
+    let (database, inspector) = (request.database(cx)?, cx.inspect(request.database));
+    let is_seen = cx.session.rights().sees_conversations(&database, true);
+    let messages = inspector.clone().outgoing(wanted_handle(request)).numbered()?;
+    let mut seen =
+        messages.filter(move |message| message.as_ref().map_or(true, |it| is_seen(it.endpoint.identity.service)));
+    // Each question to the actor covers twice as many, so that a TOP costs little and a full scan asks seldom.
+    let sizes = std::iter::successors(Some(1), |size| Some(MOST_STATUSES_AT_ONCE.min(size * 2)));
+    let runs = sizes.map_while(move |size| match with_statuses(&mut seen, size, &inspector) {
+        Ok(run) => (!run.is_empty()).then(|| run.into_iter().map(Ok).collect()),
+        Err(error) => Some(vec![Err(error)]),
+    });
+    Ok(Box::new(runs.flatten().map(move |held| {
+        let (message, status) = held?;
+        let identity = &message.endpoint.identity;
+        Ok(vec![
+            identity.handle.0.into(),
+            (*identity.far_service).into(),
+            far_broker(&message.endpoint),
+            (*identity.service_name).into(),
+            (*identity.contract_name).into(),
+            utc_datetime(message.enqueued),
+            message.sequence.cast_signed().into(),
+            database.message_types.get(message.message_type).map(|its| &*its.name).into(),
+            (message.message_type == MessageTypeId::ERROR).into(),
+            (message.message_type == MessageTypeId::END_DIALOG).into(),
+            body_value(&message.body),
+            status_text(status),
+            identity.priority.into(),
+        ])
+    })))
+}
+
+/// The next `count` messages, or fewer if their bodies are large, each with why it waits.
+fn with_statuses(
+    messages: &mut impl Iterator<Item = Result<OutgoingMessage, Fatal>>,
+    count: usize,
+    inspector: &Inspector,
+) -> Result<Vec<(OutgoingMessage, Option<Arc<HoldCause>>)>> {
+    let (mut run, mut bytes) = (Vec::new(), 0);
+    while run.len() < count
+        && bytes < MOST_BYTES_READ_AHEAD
+        && let Some(message) = messages.next().transpose().numbered()?
+    {
+        bytes += message.body.len();
+        run.push(message);
+    }
+    if run.is_empty() {
+        return Ok(Vec::new());
+    }
+    let serials = run.iter().map(|message| message.endpoint.identity.serial).collect();
+    let statuses = wait(inspector.transmission_statuses(serials)).ok_or(Interrupt::Cancelled)?.numbered()?;
+    Ok(run.into_iter().zip(statuses).collect())
 }
 
 impl Binder<'_> {

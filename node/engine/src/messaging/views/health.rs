@@ -13,7 +13,7 @@ use super::utc_datetime;
 use crate::messaging::Numbered;
 use crate::run::Context;
 use crate::schemas;
-use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, owned, view};
+use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, owned, paced, view};
 
 const TEXT: SqlType = SqlType::NVARCHAR_MAX;
 const LONG_NAME: SqlType = SqlType::nvarchar(256);
@@ -21,7 +21,7 @@ const LONG_NAME: SqlType = SqlType::nvarchar(256);
 pub(crate) const VIEWS: &[SystemView] = &[
     view! { "duologue"."queues", for Queue { database, object, options, health, now } in await queues;
         schema_name: NAME => schemas::name_of(&database, object.name.schema);
-        queue_name: NAME => &*object.name.name;
+        queue_name: NAME, entry_name => &*object.name.name;
         ready_messages: BigInt => health.ready_messages.cast_signed();
         oldest_message_seconds: BigInt, nullable => health.oldest_message.map(|time| now.since(time).as_secs().cast_signed());
         waiting_readers: Int => small(health.activity.waiting_readers);
@@ -54,7 +54,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         oldest_conversation_handle: UniqueIdentifier => oldest.identity.handle.0;
     },
     view! { "duologue"."services", for Service { name, idle_seconds, endpoints } in services;
-        service_name: NAME, binary => &*name;
+        service_name: NAME, binary, entry_name => &*name;
         idle_timeout_seconds: BigInt, nullable => idle_seconds;
         started_outbound: BigInt => endpoints[State::StartedOutbound as usize];
         conversing: BigInt => endpoints[State::Conversing as usize];
@@ -88,7 +88,7 @@ fn queues(cx: &Context<'_>, request: &ViewRequest) -> Result<impl Future<Output 
     let objects = request.objects_in(cx, Namespace::OBJECTS)?;
     Ok(async move {
         let mut queues = Vec::new();
-        for object in objects.into_iter().filter(|object| object.id.0 >= FIRST_USER_ID) {
+        for object in paced(objects).filter(|object| object.id.0 >= FIRST_USER_ID) {
             let Some(options) = object.as_queue().cloned() else { continue };
             let health = broker.queue_health(&database, object.id).await.numbered()?;
             queues.push(Queue { database: database.clone(), object, options, health, now: broker.now() });
@@ -122,7 +122,7 @@ fn held_messages(
 
 fn services(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Service>> {
     let (broker, services) = (cx.session.engine.broker(), owned(Class::Service, |its| &its.services)(cx, request)?);
-    let own = services.into_iter().filter(|(service, _)| !service.id.is_built_in());
+    let own = paced(services).filter(|(service, _)| !service.id.is_built_in());
     own.map(|(service, _)| {
         let count = |state| broker.endpoints_in(request.database, service.id, state).numbered().map(u64::cast_signed);
         Ok(Service {

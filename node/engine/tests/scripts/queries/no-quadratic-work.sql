@@ -9,3 +9,6 @@ SELECT COUNT(*) FROM t x WHERE EXISTS (SELECT * FROM t y JOIN t z ON z.n = y.n W
 --> 9998
 SELECT COUNT(*) FROM t x WHERE 1 = (SELECT c FROM (SELECT n, COUNT(*) c FROM t GROUP BY n) g WHERE g.n = x.n)
 --> 10000
+-- A TOP reads only as many of these 10^12 rows as it gives.
+SELECT MAX(i) FROM (SELECT TOP (5) ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS i FROM t x, t y, t z) AS tally
+--> 5

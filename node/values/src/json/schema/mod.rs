@@ -6,10 +6,11 @@ mod tree;
 
 use std::fmt::Display;
 
+use duologue_governor::{off_arbiter, reserve};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value as Json;
 
-use crate::{ErrorKind, Result, SqlError};
+use crate::{ErrorKind, Result, SqlError, sized};
 use references::Outline;
 use tree::Tree;
 
@@ -17,6 +18,9 @@ use tree::Tree;
 const STACK_PER_SUBSCHEMA: usize = 16 << 10;
 const STACK_FOR_A_PATTERN: usize = 256 << 10;
 const STACK_TO_COMPILE: usize = 64 << 20;
+
+const GROWTH_TO_COMPILE: usize = 64;
+const MOST_STEPS_IN_PLACE: usize = 1 << 20;
 
 const MAX_SHOWN_CHARACTERS: usize = 200;
 
@@ -28,30 +32,43 @@ pub struct Schema {
     explainer: Validator,
     /// The most subschemas that apply, one through another, to a single value.
     longest_chain: usize,
+    /// The most that apply to a single value in all.
+    most_applied: usize,
 }
 
 impl Schema {
     pub fn compile(text: &str) -> Result<Self> {
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-        let Tree { root, .. } = Tree::parse(text).map_err(|error| unusable(&error.message))?;
-        stacker::grow(STACK_TO_COMPILE, || {
-            let Outline { schemas, longest_chain } = references::outline(&root)?;
-            let judge = build(&root)?;
-            Ok(Self { judge, explainer: build(&sealing::seal_alternatives(&root, &schemas))?, longest_chain })
-        })
+        reserve(text.len().saturating_mul(GROWTH_TO_COMPILE))?;
+        let compile = || {
+            let Tree { root, .. } = Tree::parse(text).map_err(|error| unusable(&error.message))?;
+            let Outline { schemas, longest_chain, most_applied } = references::outline(&root)?;
+            let (judge, explainer) = (build(&root)?, build(&sealing::seal_alternatives(&root, &schemas))?);
+            Ok(Self { judge, explainer, longest_chain, most_applied })
+        };
+        off_arbiter(|| stacker::grow(STACK_TO_COMPILE, compile))
     }
 
     /// Takes a body in any encoding that [`check_document`](super::check_document) does.
     pub fn validate(&self, body: &[u8]) -> Result<()> {
-        let Tree { root, depth } = Tree::parse(&super::decode(body)?)?;
-        let stack = STACK_FOR_A_PATTERN + (depth + 1) * self.longest_chain * STACK_PER_SUBSCHEMA;
-        stacker::maybe_grow(stack, stack, || {
-            if self.judge.is_valid(&root) {
-                return Ok(());
+        sized(body.len(), 1, || {
+            let Tree { root, depth } = Tree::parse(&super::decode(body)?)?;
+            // The validator cannot pause, and each level of the body may multiply its work.
+            let most_steps = (2 * self.most_applied).saturating_pow(depth as u32 + 1).saturating_mul(body.len());
+            if most_steps <= MOST_STEPS_IN_PLACE {
+                return self.judge(&root);
             }
-            self.explainer.validate(&root).map_err(|error| violation(&error, &root))?;
-            Err(ErrorKind::JsonBreaksSchema.with("The JSON at $ does not fit the schema."))
+            let stack = STACK_FOR_A_PATTERN + (depth + 1) * self.longest_chain * STACK_PER_SUBSCHEMA;
+            off_arbiter(|| stacker::grow(stack, || self.judge(&root)))
         })
+    }
+
+    fn judge(&self, root: &Json) -> Result<()> {
+        if self.judge.is_valid(root) {
+            return Ok(());
+        }
+        self.explainer.validate(root).map_err(|error| violation(&error, root))?;
+        Err(ErrorKind::JsonBreaksSchema.with("The JSON at $ does not fit the schema."))
     }
 }
 

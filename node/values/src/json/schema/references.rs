@@ -25,15 +25,17 @@ pub(super) struct Outline<'a> {
     pub schemas: Vec<&'a Json>,
     /// The most subschemas that apply, one through another, to a single value.
     pub longest_chain: usize,
+    pub most_applied: usize,
 }
 
 pub(super) fn outline(root: &Json) -> Result<Outline<'_>> {
     let mut survey = Survey { root, costs: HashMap::new(), waiting: vec![root], seen: Vec::new() };
-    let mut longest = 0;
+    let (mut longest_chain, mut most_applied) = (0, 0);
     while let Some(schema) = survey.waiting.pop() {
-        longest = longest.max(survey.cost(schema, 1)?.chain);
+        let cost = survey.cost(schema, 1)?;
+        (longest_chain, most_applied) = (longest_chain.max(cost.chain), most_applied.max(cost.applied));
     }
-    Ok(Outline { schemas: survey.seen, longest_chain: longest })
+    Ok(Outline { schemas: survey.seen, longest_chain, most_applied })
 }
 
 #[derive(Clone, Copy)]

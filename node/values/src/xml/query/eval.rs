@@ -1,6 +1,8 @@
-//! Evaluates a compiled query. It cannot be interrupted, so it pays for its work from a budget.
+//! Evaluates a compiled query. It pays for its work from a budget.
 
 use std::cmp::Ordering;
+
+use duologue_governor::{Stride, sized};
 
 use super::atom::{Arithmetic, Atom};
 use super::syntax::{Binding, Expr, Flwor, Form};
@@ -14,6 +16,9 @@ const MAX_STEPS: usize = 1 << 27;
 const BYTES_PER_STEP: usize = 8;
 /// What it costs to hold an item, as against looking at it.
 const STEPS_PER_ITEM: usize = size_of::<Item>() / BYTES_PER_STEP;
+
+/// A step here takes as long as so many of a plain loop.
+const STRIDE_PER_STEP: usize = 8;
 
 pub(super) const ALL: usize = usize::MAX;
 
@@ -45,6 +50,7 @@ pub(super) struct Evaluator<'a> {
     arguments: Vec<Option<Atom>>,
     variables: Vec<Vec<Item>>,
     steps_left: usize,
+    stride: Stride,
 }
 
 impl<'a> Evaluator<'a> {
@@ -53,7 +59,7 @@ impl<'a> Evaluator<'a> {
         let bytes = tree.text_bytes() + arguments.iter().flatten().map(Atom::size).sum::<usize>();
         let one_pass = tree.span(Tree::ROOT) + bytes / BYTES_PER_STEP;
         let steps_left = MAX_STEPS.min(BASE_STEPS + one_pass.saturating_mul(PASSES));
-        Ok(Self { tree, arguments, variables: Vec::new(), steps_left })
+        Ok(Self { tree, arguments, variables: Vec::new(), steps_left, stride: Stride::default() })
     }
 
     pub fn run(&mut self, expr: &Expr, context: NodeId, wanted: usize) -> Result<Vec<Item>> {
@@ -64,7 +70,7 @@ impl<'a> Evaluator<'a> {
         self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| {
             ErrorKind::QueryTooComplex.with("The XQuery needs too much work. Split it up with nodes().")
         })?;
-        Ok(())
+        Ok(self.stride.advance(steps.saturating_mul(STRIDE_PER_STEP))?)
     }
 
     pub fn spend_bytes(&mut self, bytes: usize) -> Result<()> {
@@ -181,7 +187,8 @@ impl<'a> Evaluator<'a> {
         let mut rounds = Vec::new();
         self.bind(flwor, &flwor.bindings, focus, &mut rounds)?;
         for (place, (_, descending)) in flwor.order.iter().enumerate().rev() {
-            sort(&mut rounds, place, *descending);
+            sized(size_of_val(&*rounds), 0, || sort(&mut rounds, place, *descending))?;
+            self.spend(1)?;
         }
         Ok(rounds.into_iter().flat_map(|(_, items)| items).collect())
     }

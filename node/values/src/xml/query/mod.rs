@@ -15,9 +15,13 @@ mod syntax;
 mod walk;
 
 use super::{Namespaces, Node};
-use crate::{ErrorKind, Result, SqlType, Text, Value};
-use eval::{Evaluator, Item};
+use crate::{ErrorKind, Result, SqlType, Text, Value, sized};
+use eval::{ALL, Evaluator, Item};
 use syntax::{Expr, Holds};
+
+/// What it takes to compile a byte of a query, as against copying one.
+const STEPS_PER_BYTE: usize = 16;
+const GROWTH_PER_STEP: usize = 4;
 
 /// The method that a query is written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +50,8 @@ pub struct XQuery {
 
 impl XQuery {
     pub fn compile(text: &str, method: Method, namespaces: &Namespaces) -> Result<Self> {
-        let (body, parameters) = parser::parse(text, namespaces)?;
+        let (body, parameters) =
+            sized(text.len().saturating_mul(STEPS_PER_BYTE), GROWTH_PER_STEP, || parser::parse(text, namespaces))?;
         match method {
             Method::Value(SqlType::Xml) => {
                 return Err(ErrorKind::XmlValueType.with("value() cannot give xml. Use query()."));
@@ -70,26 +75,38 @@ impl XQuery {
 
     /// NULL if nothing matches.
     pub fn value(&self, context: &Node, arguments: &[(Value, SqlType)], to: SqlType) -> Result<Value> {
-        let mut evaluator = Evaluator::new(context.tree(), arguments)?;
-        match evaluator.run(&self.body, context.id(), 1)?.into_iter().next() {
+        self.run(context, arguments, 1, |evaluator, items| match items.into_iter().next() {
             Some(item) => evaluator.atomise(item)?.into_sql(to),
             None => Ok(Value::Null),
-        }
+        })
     }
 
     /// Whether the result has any item, even `false()`.
     pub fn exist(&self, context: &Node, arguments: &[(Value, SqlType)]) -> Result<bool> {
-        Ok(!Evaluator::new(context.tree(), arguments)?.run(&self.body, context.id(), 1)?.is_empty())
+        self.run(context, arguments, 1, |_, items| Ok(!items.is_empty()))
     }
 
     pub fn query(&self, context: &Node, arguments: &[(Value, SqlType)]) -> Result<Text> {
-        let mut evaluator = Evaluator::new(context.tree(), arguments)?;
-        let items = evaluator.run(&self.body, context.id(), usize::MAX)?;
-        evaluator.serialise(items)
+        self.run(context, arguments, ALL, Evaluator::serialise)
     }
 
     pub fn nodes(&self, context: &Node, arguments: &[(Value, SqlType)]) -> Result<Vec<Node>> {
-        let items = Evaluator::new(context.tree(), arguments)?.run(&self.body, context.id(), usize::MAX)?;
-        Ok(items.iter().filter_map(Item::node).map(|id| context.at(id)).collect())
+        self.run(context, arguments, ALL, |_, items| {
+            Ok(items.iter().filter_map(Item::node).map(|id| context.at(id)).collect())
+        })
+    }
+
+    fn run<'a, T: Send>(
+        &self,
+        context: &'a Node,
+        arguments: &[(Value, SqlType)],
+        wanted: usize,
+        finish: impl FnOnce(&mut Evaluator<'a>, Vec<Item>) -> Result<T> + Send,
+    ) -> Result<T> {
+        sized(context.size() + arguments.iter().map(|(value, _)| value.size()).sum::<usize>(), 0, || {
+            let mut evaluator = Evaluator::new(context.tree(), arguments)?;
+            let items = evaluator.run(&self.body, context.id(), wanted)?;
+            finish(&mut evaluator, items)
+        })
     }
 }

@@ -18,8 +18,10 @@ mod syntax;
 mod tests;
 mod validate;
 
+use duologue_governor::Stride;
+
 use super::{Source, Tree, check_well_formed_document};
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, sized};
 
 const COMPILE_STEPS: usize = 8_000_000;
 const STEPS_PER_DOCUMENT: usize = 1_000_000;
@@ -32,7 +34,8 @@ pub struct Schemas(model::Model);
 impl Schemas {
     /// Takes the text of an `xml` value that holds one or more `xs:schema` elements.
     pub fn compile(normalised: &str) -> Result<Self> {
-        let model = compile::compile(&Tree::parse(normalised)?, Budget(COMPILE_STEPS));
+        let model =
+            sized(normalised.len(), 1, || Ok(compile::compile(&Tree::parse(normalised)?, Budget::new(COMPILE_STEPS))))?;
         model
             .map(Self)
             .map_err(|problem| ErrorKind::XmlSchemaInvalid.with(format!("The schema is refused: {problem}.")))
@@ -40,10 +43,14 @@ impl Schemas {
 
     /// Takes a document in any encoding that [`Source::bytes`] reads.
     pub fn validate(&self, document: &[u8]) -> Result<()> {
+        sized(document.len(), 2, || self.check(document))
+    }
+
+    fn check(&self, document: &[u8]) -> Result<()> {
         check_well_formed_document(document)?;
         let tree = Tree::parse(Source::bytes(document)?.text())?;
         let steps = document.len().saturating_mul(STEPS_PER_BYTE).min(MAX_STEPS_PER_DOCUMENT) + STEPS_PER_DOCUMENT;
-        validate::document(&self.0, &tree, Budget(steps))
+        validate::document(&self.0, &tree, Budget::new(steps))
             .map_err(|problem| ErrorKind::XmlNotValid.with(format!("{problem}.")))
     }
 }
@@ -52,12 +59,20 @@ impl Schemas {
 type Checked<T = ()> = std::result::Result<T, String>;
 
 /// How many more steps may be taken. Once it has run out, it refuses everything.
-struct Budget(usize);
+struct Budget {
+    steps: usize,
+    stride: Stride,
+}
 
 impl Budget {
+    fn new(steps: usize) -> Self {
+        Self { steps, stride: Stride::default() }
+    }
+
     fn spend(&mut self, steps: usize) -> Checked {
-        self.0 = self.0.saturating_sub(steps);
-        if self.0 == 0 { Err("it takes too many steps to check".to_owned()) } else { Ok(()) }
+        self.stride.advance(steps.saturating_mul(8)).map_err(|interrupt| interrupt.to_string())?;
+        self.steps = self.steps.saturating_sub(steps);
+        if self.steps == 0 { Err("it takes too many steps to check".to_owned()) } else { Ok(()) }
     }
 }
 

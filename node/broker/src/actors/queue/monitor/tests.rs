@@ -13,7 +13,7 @@ fn one_reader_is_started_and_no_other_until_somebody_receives() {
     let mut monitor = Monitor::default();
     assert_eq!(monitor.look(TWO, Held, at(0)), Rest);
     assert_eq!(monitor.look(TWO, Ready, at(0)), Activate);
-    monitor.procedure_ended(true, at(1));
+    monitor.procedure_ended(true, false, at(1));
     assert_eq!(monitor.look(TWO, Ready, at(60_000)), Rest);
     assert_eq!(monitor.state, MonitorState::Notified);
     monitor.reset();
@@ -42,7 +42,7 @@ fn a_reader_that_ends_with_work_left_is_replaced_at_once() {
         assert_eq!(monitor.look(TWO, Ready, at(run)), Activate);
         monitor.received(false, at(run));
         monitor.receive_committed();
-        monitor.procedure_ended(true, at(run));
+        monitor.procedure_ended(true, false, at(run));
     }
     assert_eq!(monitor.look(TWO, Empty, at(100)), Rest);
     assert_eq!(monitor.state, MonitorState::Inactive);
@@ -56,7 +56,7 @@ fn runs_that_commit_nothing_are_spaced_out() {
             LookAgainAt(due) => pauses.push(due.since(std::mem::replace(&mut now, due)).as_millis()),
             _ => {
                 monitor.received(false, now);
-                monitor.procedure_ended(true, now);
+                monitor.procedure_ended(true, false, now);
             }
         }
     }
@@ -67,7 +67,7 @@ fn runs_that_commit_nothing_are_spaced_out() {
 fn a_procedure_that_could_not_start_is_tried_again() {
     let mut monitor = Monitor::default();
     assert_eq!(monitor.look(TWO, Ready, at(0)), Activate);
-    monitor.procedure_ended(false, at(0));
+    monitor.procedure_ended(false, false, at(0));
     assert_eq!(monitor.look(TWO, Ready, at(0)), LookAgainAt(at(100)));
     assert_eq!(monitor.look(TWO, Ready, at(100)), Activate);
 }
@@ -94,7 +94,7 @@ fn many_readers_that_end_for_want_of_work_do_not_delay_the_next_message() {
     }
     monitor.receive_committed();
     for _ in 0..12 {
-        monitor.procedure_ended(true, at(60_000));
+        monitor.procedure_ended(true, false, at(60_000));
         assert_eq!(monitor.look(twelve, Empty, at(60_000)), Rest);
     }
     assert_eq!(monitor.look(twelve, Ready, at(60_001)), Activate);

@@ -6,7 +6,7 @@ use crate::dialog::{Ending, Lane};
 
 struct StartsWithBracket;
 
-impl BodyValidator for StartsWithBracket {
+impl Decoder for StartsWithBracket {
     fn check_json(&self, body: &[u8], _: Option<&crate::catalog::Document>) -> Result<(), String> {
         self.check_xml(body, None)
     }

@@ -92,6 +92,10 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         self.holds.remove(key).map(|hold| hold.dialogs).unwrap_or_default()
     }
 
+    pub fn len(&self) -> usize {
+        self.holds.len()
+    }
+
     pub fn next_retry(&self) -> Option<Instant> {
         self.due.first_key_value().map(|((due, _), _)| *due)
     }

@@ -254,7 +254,7 @@ fn later_messages_wait_behind_a_held_one_and_other_dialogs_go_on() {
     world.ledgers.push(Ledger::default());
     [0, 1].into_iter().for_each(|dialog| world.commit(dialog, 1));
     assert_eq!((world.pump(), world.queue.next_retry()), (vec![1], Some(world.now + FIRST_RETRY)));
-    assert_eq!(world.queue.statuses().into_iter().collect::<Vec<_>>(), [(Serial(0), HoldCause::DiskFull.into())]);
+    assert_eq!([0, 1].map(|dialog| world.queue.status(Serial(dialog))), [Some(HoldCause::DiskFull.into()), None]);
 }
 
 #[test]
@@ -287,7 +287,8 @@ fn a_dead_destination_spends_only_its_own_budget_and_its_backlog_is_held_untried
     assert_eq!(world.pump().last(), Some(&0));
     world.answer(MAX_RUNS_PER_DESTINATION, 1, None);
     world.refuse_all(unreachable());
-    assert_eq!((world.pump(), world.queue.statuses().len()), (vec![], dialogs / 2));
+    assert!(world.pump().is_empty());
+    assert_eq!((0..dialogs as u64).filter_map(|dialog| world.queue.status(Serial(dialog))).count(), dialogs / 2);
     world.heal();
 }
 
@@ -324,7 +325,7 @@ fn after_an_outage_higher_levels_go_first_and_get_more_but_not_all() {
     let (mut queue, now) = (Transmissions::default(), Instant::now());
     let level = |dialog: u64| if dialog.is_multiple_of(2) { 1 } else { 10 };
     (0..4000).for_each(|dialog| queue.committed(Serial(dialog), || destination("far", level(dialog)), 0..1, None));
-    while queue.statuses().len() < 4000 {
+    while (0..4000).any(|dialog| queue.status(Serial(dialog)).is_none()) {
         for run in send_all(&mut queue, |_| 1) {
             queue.answered(run, 0, Verdict::Held(HoldCause::DiskFull), false, now);
         }

@@ -1,11 +1,20 @@
 //! Strings, and their two byte forms: code page 1252 and UTF-16LE.
 
+mod long;
+
 use std::borrow::{Borrow, Cow};
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use encoding_rs::{EncoderResult, WINDOWS_1252};
+
+use long::{LongText, Mark};
+
+/// Up to this length a text is one allocation, and is measured by reading it.
+const MOST_SHORT_BYTES: usize = 512;
 
 /// The first of the 2,048 private-use characters that stand for the surrogates U+D800 to U+DFFF.
 const FIRST_STAND_IN: u32 = 0x10_F800;
@@ -16,12 +25,53 @@ const FIRST_SURROGATE: u32 = 0xD800;
 /// An `nvarchar` is any run of 16-bit units, and a message body that is cast to one and back must come out as it went
 /// in. A `str` cannot hold an unpaired surrogate, so Unicode's last 2,048 private-use characters stand in for them.
 /// Lengths and positions count UTF-16 units, as they do under SQL Server's default collation.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Text(Arc<str>);
+#[derive(Clone)]
+pub struct Text(Form);
+
+#[derive(Clone)]
+enum Form {
+    Short(Arc<str>),
+    Long(Arc<LongText>),
+}
 
 impl Text {
+    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.0
+        match &self.0 {
+            Form::Short(text) => text,
+            Form::Long(long) => long.as_str(),
+        }
+    }
+
+    pub fn is_ascii(&self) -> bool {
+        match &self.0 {
+            Form::Short(text) => text.is_ascii(),
+            Form::Long(long) => long.is_ascii(),
+        }
+    }
+
+    /// Whether [`Self::append`] would leave the bytes where they are.
+    pub(crate) fn grows_in_place(&self) -> bool {
+        matches!(&self.0, Form::Long(long) if Arc::strong_count(long) == 1)
+    }
+
+    pub(crate) fn append(&mut self, more: &str) {
+        if let Form::Long(long) = &mut self.0
+            && let Some(long) = Arc::get_mut(long)
+        {
+            long.append(more);
+        } else {
+            *self = [self.as_str(), more].concat().into();
+        }
+    }
+
+    /// The text from the character that holds the unit at `position`, and how many of its units come before that one.
+    pub(crate) fn tail(&self, position: usize) -> (&str, usize) {
+        let start = match &self.0 {
+            Form::Short(text) => Mark::default().moved_to(position, text),
+            Form::Long(long) => long.find(position),
+        };
+        (&self[start.byte..], position - start.unit)
     }
 
     /// Accepts any units, paired or not.
@@ -46,7 +96,10 @@ impl Text {
 
     /// Accepts any bytes: each of the 256 has a character of its own.
     pub fn from_cp1252(bytes: &[u8]) -> Self {
-        WINDOWS_1252.decode_without_bom_handling(bytes).0.as_ref().into()
+        match WINDOWS_1252.decode_without_bom_handling(bytes).0 {
+            Cow::Borrowed(text) => text.into(),
+            Cow::Owned(text) => text.into(),
+        }
     }
 
     pub fn units(&self) -> impl DoubleEndedIterator<Item = u16> + Clone {
@@ -54,7 +107,10 @@ impl Text {
     }
 
     pub fn unit_count(&self) -> usize {
-        unit_count(self)
+        match &self.0 {
+            Form::Short(text) => unit_count(text),
+            Form::Long(long) => long.unit_count(),
+        }
     }
 
     pub fn to_utf16le(&self) -> Vec<u8> {
@@ -92,9 +148,10 @@ impl Text {
         if range.start == 0 && range.end >= self.len() {
             return self.clone();
         }
-        match self.get(..range.end.min(self.len())) {
-            Some(head) if head.is_ascii() => head.get(range.start..).unwrap_or_default().into(),
-            _ => Self::from_units(self.units().take(range.end).skip(range.start)),
+        let (tail, skipped) = self.tail(range.start);
+        match tail.get(..range.len().min(tail.len())) {
+            Some(part) if part.is_ascii() => part.into(),
+            _ => Self::from_units(units(tail).skip(skipped).take(range.len())),
         }
     }
 }
@@ -138,32 +195,69 @@ pub(crate) fn excerpt(text: &str) -> String {
 impl Deref for Text {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
-        &self.0
+        self.as_str()
     }
 }
 
 impl Borrow<str> for Text {
     fn borrow(&self) -> &str {
-        &self.0
+        self
+    }
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self(Form::Short(Arc::default()))
+    }
+}
+
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Text {}
+
+impl PartialOrd for Text {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Text {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_str().cmp(other)
+    }
+}
+
+impl Hash for Text {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_str().hash(state);
     }
 }
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        if text.len() <= MOST_SHORT_BYTES { Self(Form::Short(text.into())) } else { text.to_owned().into() }
     }
 }
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self(text.into())
+        Self(if text.len() <= MOST_SHORT_BYTES {
+            Form::Short(text.into())
+        } else {
+            Form::Long(LongText::new(text).into())
+        })
     }
 }
 
 impl From<Arc<str>> for Text {
     fn from(text: Arc<str>) -> Self {
-        Self(text)
+        Self(Form::Short(text))
     }
 }
 
@@ -175,6 +269,6 @@ impl fmt::Display for Text {
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.as_str().fmt(f)
     }
 }

@@ -1,10 +1,14 @@
 //! What is logged to standard error, and in what form.
 
+mod limit;
+
 use std::io::{self, IsTerminal};
 
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
+
+use limit::{Limit, Reporter};
 
 #[derive(Clone, Copy, Default, clap::Args)]
 pub struct Logging {
@@ -15,6 +19,9 @@ pub struct Logging {
     /// Lines for people, or one JSON object for each event
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: Format,
+
+    #[arg(skip)]
+    is_limited: bool,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -34,7 +41,13 @@ enum Format {
 }
 
 impl Logging {
-    pub fn start(self) {
+    /// For a command whose clients can cause lines.
+    pub fn limited(self) -> Self {
+        Self { is_limited: true, ..self }
+    }
+
+    /// Dropping what it gives reports the lines that were last left out.
+    pub fn start(self) -> Option<Reporter> {
         let lines = tracing_subscriber::fmt::layer()
             .with_writer(io::stderr)
             .with_target(false)
@@ -52,7 +65,9 @@ impl Logging {
         };
         // actix-http logs a client's malformed request as an error of its own.
         let levels = Targets::new().with_default(Level::ERROR).with_target("actix_http", LevelFilter::OFF);
-        tracing_subscriber::registry().with(lines).with(levels.with_target("duologue", own)).init();
+        let limit = self.is_limited.then(Limit::default);
+        tracing_subscriber::registry().with(lines).with(limit.clone()).with(levels.with_target("duologue", own)).init();
+        limit.map(Reporter::start)
     }
 
     pub fn is_json(self) -> bool {

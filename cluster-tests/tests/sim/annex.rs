@@ -1,0 +1,301 @@
+//! A further database on each node, for dialogs that are not meant to end well.
+//!
+//! Its clients fail, clean up, expire and orphan dialogs, and poison queues, all at random. So the ledger cannot tell
+//! what must arrive. But what does arrive must be in order and without gaps, no node may stop, and nothing may be left.
+
+use std::time::Duration;
+
+use duologue_broker::catalog::{
+    Definition, Namespace, ObjectName, QueueEvent, QueueOptions, RouteOptions, Subscription,
+};
+use duologue_broker::{
+    DatabaseChange, DatabaseId, Endpoint, Error, Fault, Filter, Handle, MessageTypeId, NewDialog, ObjectId, Patience,
+    Result, SchemaId, ServiceId, State, Transaction, foreign_prefix,
+};
+use duologue_cluster_tests::Fate;
+use duologue_store::Key;
+
+use crate::node::NodeId;
+use crate::site::route;
+use crate::trace::Event;
+use crate::world::{Phase, World};
+
+/// By node.
+const SERVICES: [&str; 3] = ["west-annex", "middle-annex", "east-annex"];
+const WATCHER: &str = "watcher";
+/// No route leads to it, so its dialogs are held, and the configuration service is asked.
+const NOWHERE: &str = "nowhere";
+const CONFIGURATION_SERVICE: &str = "SQL/ServiceBroker/BrokerConfiguration";
+const NOTIFICATION: &str = "Watch";
+const BUILT_IN_QUEUES: [ObjectId; 2] = [ObjectId(ServiceId::EVENT_NOTIFICATIONS.0), ObjectId(ServiceId::BROKER.0)];
+
+/// What a client can do. The more often one is listed, the more often it is tried.
+const ACTS: &[Event] = {
+    use Event::*;
+    &[
+        AnnexDialogBegun,
+        AnnexDialogBegun,
+        LifetimeSet,
+        AnnexMessageSent,
+        AnnexMessageSent,
+        AnnexMessageSent,
+        AnnexMessageRead,
+        AnnexMessageRead,
+        AnnexMessageRead,
+        AnnexMessageRead,
+        EndedWithError,
+        CleanedUp,
+        DialogMoved,
+        TimerSet,
+        ServiceDropped,
+        HeldMessagesLimited,
+        QueuePoisoned,
+        BuiltInQueuePoisoned,
+    ]
+};
+
+#[derive(Clone, Copy)]
+pub struct Annex {
+    pub node: NodeId,
+    pub database: DatabaseId,
+    /// It has the notification.
+    queue: ObjectId,
+    /// Of the services that get notifications and questions.
+    watch_queue: ObjectId,
+}
+
+impl Annex {
+    pub async fn create_all(world: &World) -> Vec<Self> {
+        let mut annexes = Vec::new();
+        for node in NodeId::ALL {
+            let create = async |transaction: &mut Transaction| {
+                annexes.push(Self::create(transaction, node).await?);
+                Ok(true)
+            };
+            assert_eq!(world.node(node).transact(world, create).await, Fate::Acknowledged);
+        }
+        annexes
+    }
+
+    async fn create(transaction: &mut Transaction, node: NodeId) -> Result<Self> {
+        let database = transaction.create_database(SERVICES[node as usize]).await?;
+        let mut queues = Vec::new();
+        for name in ["Inbox", "Events"] {
+            let name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, name);
+            let options = QueueOptions { max_attempts: 2, ..QueueOptions::default() };
+            queues.push(transaction.create_object(database, name, Definition::Queue(options)).await?);
+        }
+        let annex = Self { node, database, queue: queues[0], watch_queue: queues[1] };
+        transaction.create_service(database, annex.service(), annex.queue, &["DEFAULT"]).await?;
+        for (service, contract) in [
+            (WATCHER, "Notifications/PostEventNotification"),
+            (CONFIGURATION_SERVICE, "ServiceBroker/BrokerConfigurationNotice"),
+        ] {
+            let contract = format!("http://schemas.microsoft.com/SQL/{contract}");
+            transaction.create_service(database, service, annex.watch_queue, &[&contract]).await?;
+        }
+        for far in NodeId::ALL.into_iter().filter(|far| *far != node) {
+            transaction.create_route(database, far.host(), route(SERVICES[far as usize], far)).await?;
+        }
+        for service in [annex.service(), WATCHER, CONFIGURATION_SERVICE] {
+            let local = RouteOptions { address: "LOCAL".to_owned(), ..route(service, node) };
+            transaction.create_route(database, service, local).await?;
+        }
+        let subscription = Subscription {
+            name: NOTIFICATION.into(),
+            events: vec![QueueEvent::Activation, QueueEvent::Disabled],
+            service: WATCHER.into(),
+            broker: None,
+            fans_in: false,
+            server_name: node.host().into(),
+            schema_name: "dbo".into(),
+            login_name: "sa".into(),
+            user_name: "dbo".into(),
+        };
+        transaction.create_notification(database, annex.queue, subscription).await?;
+        Ok(annex)
+    }
+
+    pub fn service(self) -> &'static str {
+        SERVICES[self.node as usize]
+    }
+
+    /// Ends when the faults do.
+    pub async fn meddle(self, world: &World) {
+        while world.phase() == Phase::Faults {
+            world.pause(0..300).await;
+            match world.dice.pick(ACTS) {
+                event @ Event::QueuePoisoned => self.poison(world, self.queue, event).await,
+                event @ Event::BuiltInQueuePoisoned => {
+                    self.poison(world, world.dice.pick(&BUILT_IN_QUEUES), event).await
+                }
+                Event::ServiceDropped if world.dice.chance(0.7) => {}
+                event => {
+                    if self.attempt(world, async |transaction| self.act(world, transaction, event).await).await {
+                        world.record(event, self.node);
+                    }
+                }
+            }
+            if world.dice.chance(0.2) {
+                self.attempt(world, async |transaction| self.mend(transaction).await).await;
+            }
+        }
+    }
+
+    /// Any refusal is fine here. True if it committed.
+    async fn attempt(self, world: &World, work: impl AsyncFnOnce(&mut Transaction) -> Result<bool>) -> bool {
+        let unless_refused = async |transaction: &mut Transaction| match work(transaction).await {
+            Err(error @ (Error::Fatal(_) | Error::DiskFull | Error::TransmissionQueueFull { .. })) => Err(error),
+            outcome => Ok(outcome.unwrap_or(false)),
+        };
+        world.node(self.node).transact(world, unless_refused).await == Fate::Acknowledged
+    }
+
+    async fn act(self, world: &World, transaction: &mut Transaction, event: Event) -> Result<bool> {
+        let (database, dice) = (self.database, &world.dice);
+        match event {
+            Event::AnnexDialogBegun => self.begin(world, transaction, None).await?,
+            Event::LifetimeSet => self.begin(world, transaction, Some(dice.duration(1..3000))).await?,
+            Event::AnnexMessageRead => {
+                return self.receive(world, transaction, dice.pick(&[self.queue, self.watch_queue])).await;
+            }
+            Event::ServiceDropped => transaction.drop_service(database, self.service()).await?,
+            Event::HeldMessagesLimited => {
+                let limit = DatabaseChange::MaxHeldMessages(Some(dice.number(1..6)));
+                transaction.alter_database(database, limit).await?;
+            }
+            _ => {
+                let endpoints = self.open_endpoints(transaction)?;
+                if endpoints.is_empty() {
+                    return Ok(false);
+                }
+                let any = || &endpoints[dice.number(0..endpoints.len() as u64) as usize];
+                let handle = any().identity.handle;
+                match event {
+                    Event::EndedWithError => {
+                        let fault = Fault { code: 50, description: "It is given up.".to_owned() };
+                        transaction.end_conversation(database, handle, Some(&fault)).await?;
+                    }
+                    Event::CleanedUp => self.clean_up(transaction, handle).await?,
+                    Event::DialogMoved => transaction.move_conversation(database, handle, any().group()).await?,
+                    Event::TimerSet => transaction.set_timer(database, handle, dice.duration(1..1000)).await?,
+                    _ => transaction.send(database, &[handle], "DEFAULT", b"more").await?,
+                }
+            }
+        }
+        Ok(!world.strikes(0.1))
+    }
+
+    async fn begin(self, world: &World, transaction: &mut Transaction, lifetime: Option<Duration>) -> Result<()> {
+        let dialog = NewDialog {
+            from_service: self.service(),
+            to_service: if world.dice.chance(0.15) { NOWHERE } else { world.dice.pick(&SERVICES) },
+            to_broker: None,
+            contract: "DEFAULT",
+            related: None,
+            lifetime,
+            wants_encryption: false,
+        };
+        let handle = transaction.begin_dialog(self.database, dialog).await?;
+        transaction.send(self.database, &[handle], "DEFAULT", b"first").await
+    }
+
+    /// A row for each endpoint counts the messages that it has had.
+    async fn receive(self, world: &World, transaction: &mut Transaction, queue: ObjectId) -> Result<bool> {
+        let peeked = transaction.peek(self.database, queue, Filter::Any, 3, Patience::None).await?;
+        let messages = peeked.messages.clone();
+        transaction.take(peeked)?;
+        for message in &messages {
+            let row = self.row(message.endpoint.handle);
+            match message.message_type {
+                MessageTypeId::ERROR | MessageTypeId::END_DIALOG | MessageTypeId::DIALOG_TIMER => continue,
+                MessageTypeId::EVENT_NOTIFICATION => world.record(Event::NotificationRead, self.node),
+                MessageTypeId::MISSING_ROUTE => world.record(Event::RouteQuestionRead, self.node),
+                _ => {}
+            }
+            let expected = transaction.get(&row)?.map_or(0, |count| i64::from_be_bytes(count[..].try_into().unwrap()));
+            if message.sequence != expected {
+                world.complain(format!("{} read message {} in place of {expected}", self.service(), message.sequence));
+            }
+            transaction.put(row, (message.sequence + 1).to_be_bytes().to_vec().into())?;
+        }
+        Ok(!messages.is_empty())
+    }
+
+    /// A late copy of its first message may open the dialog anew, so its count goes too.
+    async fn clean_up(self, transaction: &mut Transaction, handle: Handle) -> Result<()> {
+        transaction.clean_up_conversation(self.database, handle).await?;
+        transaction.delete(self.row(handle))
+    }
+
+    /// Receives and rolls back, more often than any queue allows.
+    async fn poison(self, world: &World, queue: ObjectId, event: Event) {
+        let mut rollbacks = 0;
+        for _ in 0..=QueueOptions::default().max_attempts {
+            let fail = async |transaction: &mut Transaction| {
+                let peeked = transaction.peek(self.database, queue, Filter::Any, 1, Patience::None).await?;
+                rollbacks += peeked.messages.len();
+                transaction.take(peeked).map(|()| false)
+            };
+            self.attempt(world, fail).await;
+        }
+        if rollbacks > 1 {
+            world.record(event, self.node);
+        }
+    }
+
+    /// Undoes what would keep dialogs from flowing.
+    async fn mend(self, transaction: &mut Transaction) -> Result<bool> {
+        transaction.alter_database(self.database, DatabaseChange::MaxHeldMessages(None)).await?;
+        for queue in [self.queue, self.watch_queue] {
+            let options = transaction.lock_queue(self.database, queue).await?;
+            if !options.is_enabled {
+                let options = QueueOptions { is_enabled: true, disabled_reason: None, ..options };
+                transaction.alter_object(self.database, queue, Definition::Queue(options)).await?;
+            }
+        }
+        if transaction.catalog().database(self.database)?.services.named(self.service()).is_none() {
+            transaction.create_service(self.database, self.service(), self.queue, &["DEFAULT"]).await?;
+        }
+        Ok(true)
+    }
+
+    /// Stops the notification, and cleans up every endpoint that is not closed, until none is left.
+    pub async fn tidy(self, world: &World) {
+        let silence = async |transaction: &mut Transaction| {
+            if !transaction.lock_queue(self.database, self.queue).await?.notifications.is_empty() {
+                transaction.drop_notification(self.database, self.queue, NOTIFICATION).await?;
+            }
+            self.mend(transaction).await
+        };
+        while !self.attempt(world, silence).await {
+            world.pause(50..100).await;
+        }
+        let mut is_tidy = false;
+        while !is_tidy {
+            let clean = async |transaction: &mut Transaction| {
+                let Some(endpoint) = self.open_endpoints(transaction)?.pop() else {
+                    is_tidy = true;
+                    return Ok(false);
+                };
+                self.clean_up(transaction, endpoint.identity.handle).await.map(|()| true)
+            };
+            if !self.attempt(world, clean).await {
+                world.pause(50..100).await;
+            }
+        }
+    }
+
+    fn open_endpoints(self, transaction: &mut Transaction) -> Result<Vec<Endpoint>> {
+        let all = transaction.inspect(self.database).endpoints();
+        Ok(all
+            .filter(|each| !each.as_ref().is_ok_and(|each| each.state() == State::Closed))
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn row(self, handle: Handle) -> Key {
+        let mut key = foreign_prefix(self.database);
+        key.extend_from_slice(handle.0.as_bytes());
+        key
+    }
+}

@@ -1,0 +1,67 @@
+//! What a transaction has done besides writing, in order. A savepoint is a place in it, and costs nothing to take.
+
+use duologue_store::Key;
+use smallvec::SmallVec;
+
+use crate::Handle;
+use crate::actors::{GroupKey, QueueKey};
+
+pub(super) enum Deed {
+    /// A change to an endpoint that bears on what its group has to offer.
+    Changed(GroupKey, Handle),
+    /// An addition to the count at this key.
+    Counted(Key, i64),
+    Received(Receipts),
+}
+
+/// What has been received from one queue.
+#[derive(Clone, Copy)]
+pub(super) struct Receipts {
+    pub queue: QueueKey,
+    /// The handle and the sequence number of the first message.
+    pub first: (Handle, i64),
+    pub messages: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Journal(SmallVec<[Deed; 4]>);
+
+impl Journal {
+    pub fn note(&mut self, deed: Deed) {
+        self.0.push(deed);
+    }
+
+    pub fn place(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Gives the endpoints whose changes are undone.
+    pub fn undo_from(&mut self, place: usize) -> impl Iterator<Item = (GroupKey, Handle)> {
+        self.0.drain(place.min(self.0.len())..).filter_map(|deed| match deed {
+            Deed::Changed(group, handle) => Some((group, handle)),
+            _ => None,
+        })
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = (&Key, i64)> {
+        self.0.iter().filter_map(|deed| match deed {
+            Deed::Counted(key, amount) => Some((key, *amount)),
+            _ => None,
+        })
+    }
+
+    /// Empties the journal. Gives one for each queue.
+    pub fn take_receipts(&mut self) -> SmallVec<[Receipts; 1]> {
+        let each = self.0.drain(..).filter_map(|deed| match deed {
+            Deed::Received(receipts) => Some(receipts),
+            _ => None,
+        });
+        let mut all: SmallVec<[Receipts; 1]> = each.collect();
+        all.sort_by_key(|receipts| receipts.queue);
+        all.dedup_by(|later, first| {
+            first.messages += if later.queue == first.queue { later.messages } else { 0 };
+            later.queue == first.queue
+        });
+        all
+    }
+}
