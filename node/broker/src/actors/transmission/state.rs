@@ -256,7 +256,7 @@ impl<W> Transmissions<W> {
     }
 
     pub fn has_holds(&self) -> bool {
-        self.holds.len() > 0
+        !self.holds.is_empty()
     }
 }
 

@@ -96,6 +96,10 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         self.holds.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.holds.is_empty()
+    }
+
     pub fn next_retry(&self) -> Option<Instant> {
         self.due.first_key_value().map(|((due, _), _)| *due)
     }
@@ -124,7 +128,7 @@ impl<K: Clone + Eq + Hash> Holds<K> {
     }
 
     #[cfg(test)]
-    pub fn is_empty(&self) -> bool {
+    pub fn has_forgotten_all(&self) -> bool {
         self.holds.is_empty() && self.due.is_empty()
     }
 }

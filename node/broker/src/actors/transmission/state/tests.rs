@@ -203,7 +203,7 @@ impl World {
             }
         }
         self.pump();
-        assert!(self.queue.dialogs.is_empty() && self.queue.lines.is_empty() && self.queue.holds.is_empty());
+        assert!(self.queue.dialogs.is_empty() && self.queue.lines.is_empty() && self.queue.holds.has_forgotten_all());
     }
 }
 
