@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ const TRIM_EVERY: Duration = Duration::from_millis(100);
 static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX / 8);
 /// What work that cannot check as it goes is about to allocate.
 static PROMISED: AtomicUsize = AtomicUsize::new(0);
-static SURVEY: Mutex<Survey> = Mutex::new(Survey { slack: 0, taken: None, trimmed: None });
+static SURVEY: Mutex<Survey> = Mutex::new(Survey { slack: 0, taken: None, trimmed: None, trimmer: None });
 
 /// The process has one budget, and none until this is called.
 pub fn set_budget(bytes: usize) {
@@ -86,16 +87,23 @@ struct Survey {
     slack: usize,
     taken: Option<Instant>,
     trimmed: Option<Instant>,
+    /// Giving back a gigabyte would hold an arbiter for too long.
+    trimmer: Option<JoinHandle<()>>,
 }
 
 impl Survey {
     fn slack(&mut self, budget: usize) -> usize {
-        let measure = || resident_bytes().unwrap_or(0).saturating_sub(heap::total());
-        if self.taken.is_none_or(|taken| taken.elapsed() >= SURVEY_EVERY) {
-            self.slack = measure();
-            if self.slack > budget / 8 && self.trimmed.is_none_or(|trimmed| trimmed.elapsed() >= TRIM_EVERY) {
-                heap::trim();
-                (self.slack, self.trimmed) = (measure(), Some(Instant::now()));
+        if self.trimmer.take_if(|trimmer| trimmer.is_finished()).is_some() {
+            (self.taken, self.trimmed) = (None, Some(Instant::now()));
+        }
+        if self.trimmer.is_none() && self.taken.is_none_or(|taken| taken.elapsed() >= SURVEY_EVERY) {
+            let slack = resident_bytes().unwrap_or(0).saturating_sub(heap::total());
+            if slack > budget / 8 && self.trimmed.is_none_or(|trimmed| trimmed.elapsed() >= TRIM_EVERY) {
+                self.trimmer = thread::Builder::new().name("trimmer".into()).spawn(heap::trim).ok();
+            }
+            // What is about to be given back is no reason to refuse anyone.
+            if self.trimmer.is_none() {
+                self.slack = slack;
             }
             self.taken = Some(Instant::now());
         }

@@ -26,7 +26,7 @@ pub use bulk::{Bulk, Rehash, Rest, discard};
 pub use fiber::{Fiber, can_wait, wait, without_pauses};
 pub use heap::Allocator;
 pub use lock::{Guard, Mutex, MutexGuard, RwLock, once};
-pub use pace::{Slice, Stride, pause, set_slice};
+pub use pace::{Slice, Stride, pause, pause_now, set_slice};
 pub use worker::{aside, do_without_workers, off_arbiter, sized};
 
 /// Lets other tasks run if that is due, and fails if the request has been cancelled or holds too much memory.

@@ -88,6 +88,13 @@ pub fn pause() {
     }
 }
 
+/// Pauses whatever is left of the slice. For a loop that wakes other tasks, whose work would otherwise pile up.
+pub fn pause_now() {
+    if fiber::can_wait() {
+        give_way();
+    }
+}
+
 /// Only one request gets a further slice in each turn of the loop. So however many spin, a short request waits for one
 /// slice at each of its steps. Actors do not queue, since others wait for them.
 #[cold]

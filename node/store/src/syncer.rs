@@ -22,6 +22,8 @@ const LINGER: Duration = Duration::from_millis(10);
 /// request from its socket, the syncer can run before the actors that will commit it.
 const QUIET_TURNS: u32 = 2;
 const MOST_TURNS: u32 = 16;
+/// Turns are long while large requests run, and small ones must not wait for sixteen of those.
+const LONGEST_GATHERING: Duration = Duration::from_millis(5);
 const MOST_INLINE_BYTES: usize = 256 * 1024;
 /// A buffer that grew beyond this is freed, not used again.
 const MOST_KEPT_BYTES: usize = 4 << 20;
@@ -158,7 +160,7 @@ impl Store {
             };
             if due > syncer.durable() {
                 let started = self.shared.clock.monotonic();
-                self.gather().await;
+                self.gather(started).await;
                 while let Err(StoreError::Full { path }) = self.sync_group().await {
                     tracing::error!(file = %path.display(), "the log cannot grow, and all replies wait for free space");
                     tokio::time::sleep(FULL_DISK_RETRY).await;
@@ -169,13 +171,13 @@ impl Store {
     }
 
     /// Lets the event loop turn while its tasks keep adding commits.
-    async fn gather(&self) {
+    async fn gather(&self, started: Duration) {
         let mut quiet_turns = 0;
         for _ in 0..MOST_TURNS {
             let before = self.tail();
             tokio::task::yield_now().await;
             quiet_turns = if self.tail() == before { quiet_turns + 1 } else { 0 };
-            if quiet_turns == QUIET_TURNS {
+            if quiet_turns == QUIET_TURNS || self.shared.clock.monotonic() >= started + LONGEST_GATHERING {
                 break;
             }
         }

@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
+use duologue_governor::aside;
 use serde::{Deserialize, Serialize};
 
 use super::Identity;
@@ -101,7 +102,7 @@ impl OutboxHeader {
         bytes.put_i32(self.message_type.0);
         bytes.put_u64(self.enqueued.0);
         bytes.put_u64(self.due.0);
-        bytes.put_slice(body);
+        aside(body.len(), || bytes.put_slice(body));
         bytes.into()
     }
 
@@ -131,7 +132,7 @@ impl InboxHeader {
         bytes.put_i64(self.sequence);
         bytes.put_u64(self.order);
         bytes.put_u64(self.enqueued.0);
-        bytes.put_slice(body);
+        aside(body.len(), || bytes.put_slice(body));
         bytes.into()
     }
 

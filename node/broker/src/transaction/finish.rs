@@ -1,6 +1,6 @@
 //! Commit and rollback.
 
-use duologue_governor::{can_afford, discard, hand_over, pause};
+use duologue_governor::{can_afford, discard, hand_over, pause, pause_now};
 use duologue_store::{Batch, Need};
 use uuid::Uuid;
 
@@ -14,6 +14,9 @@ use crate::{DatabaseId, Error, GroupId, Result, Serial, ServiceId, sweep};
 
 /// Each endpoint that a transaction has sent on, with the sequence number of the first message.
 type Sends = Vec<(DatabaseId, u64, Endpoint)>;
+
+/// Each is a task, and whatever else is ready on the arbiter waits behind all of them.
+const GROUPS_WOKEN_AT_ONCE: usize = 32;
 
 impl Transaction {
     /// Appends one record to the log, and returns once the actors have taken in the outcome and the messages for this
@@ -114,8 +117,10 @@ impl Transaction {
     }
 
     fn announce(&self, sends: Sends, pending: &Pending) {
-        for (database, first, endpoint) in sends {
-            pause();
+        for (count, (database, first, endpoint)) in (1usize..).zip(sends) {
+            if count.is_multiple_of(GROUPS_WOKEN_AT_ONCE) {
+                pause_now();
+            }
             let (entries, endpoint, pending) = (first..endpoint.send_sequence(), Box::new(endpoint), pending.clone());
             self.node.transmission_queue(database).do_send(transmission::Request::Committed {
                 endpoint,
@@ -145,12 +150,14 @@ impl Transaction {
         for (key, group) in std::mem::take(&mut self.work.resumed).into_iter().filter(|_| is_committed) {
             self.node.queue(key).do_send(queue::Request::Resumed(group));
         }
-        for (_, mut held) in self.holdings.groups.drain() {
+        for (count, (_, mut held)) in (1usize..).zip(self.holdings.groups.drain()) {
             held.changed.retain(|_| is_committed);
             held.changed.sort_unstable();
             held.changed.dedup();
             held.lock.release(held.changed, &pending);
-            pause();
+            if count.is_multiple_of(GROUPS_WOKEN_AT_ONCE) {
+                pause_now();
+            }
         }
         self.settle_listener();
         self.unlock_all_keys();

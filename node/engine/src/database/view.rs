@@ -18,7 +18,7 @@ pub(crate) const VIEWS: &[SystemView] = &[SystemView {
     schema: "sys",
     name: "databases",
     columns: &[
-        Column::new("name", SqlType::SYSNAME),
+        Column::new("name", SqlType::SYSNAME).entry_name(),
         Column::new("database_id", Int),
         Column::new("source_database_id", Int).nullable(),
         Column::new("owner_sid", SqlType::varbinary(85)).nullable(),
@@ -48,8 +48,12 @@ pub(crate) const VIEWS: &[SystemView] = &[SystemView {
     rows: ViewSource::Ready(rows),
 }];
 
-fn rows(cx: &mut Context<'_>, _: &ViewRequest) -> Result<ViewRows> {
-    let databases: Vec<Arc<Database>> = cx.session.catalog().databases().cloned().collect();
+fn rows(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
+    let catalog = cx.session.catalog();
+    let databases: Vec<Arc<Database>> = match request.wanted_name() {
+        Some(name) => catalog.database_named(name).into_iter().cloned().collect(),
+        None => catalog.databases().cloned().collect(),
+    };
     Ok(Box::new(databases.into_iter().map(|database| row(&database))))
 }
 

@@ -246,7 +246,10 @@ impl Compiler {
                 self.leave_iteration(kind == StatementKind::Break);
                 Ok(())
             }
-            StatementKind::Declare(declarations) => declarations.into_iter().try_for_each(|d| self.declare(d, line)),
+            StatementKind::Declare(declarations) => {
+                self.statement_bytes /= declarations.len().max(1);
+                declarations.into_iter().try_for_each(|declaration| self.declare(declaration, line))
+            }
             StatementKind::DeclareTable { variable, definition } => {
                 let table = self.binding(|binder| binder.define_table(&variable, &definition))?;
                 self.program.variables.declare_table(&variable, Arc::new(table))
@@ -284,6 +287,7 @@ impl Compiler {
     }
 
     fn declare(&mut self, Declaration { variable, data_type, value }: Declaration, line: u32) -> Result<()> {
+        check()?;
         if value.is_none() && data_type.schema.is_none() && data_type.name == "cursor" {
             return self.program.variables.declare_cursor(&variable);
         }

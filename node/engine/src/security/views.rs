@@ -12,7 +12,7 @@ use duologue_values::{Result, SqlType, Value};
 use super::Rights;
 use crate::messaging::views::{local_datetime, utc_datetime};
 use crate::run::Context;
-use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, owned, view};
+use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, owned, paced, view};
 
 pub(super) const SID: SqlType = SqlType::varbinary(85);
 
@@ -20,7 +20,7 @@ pub(super) const SID: SqlType = SqlType::varbinary(85);
 macro_rules! login_view {
     ($name:literal, for $login:ident in $source:expr; $($more:tt)*) => {
         view! { "sys".$name, for $login in $source;
-            name: NAME => &*$login.name;
+            name: NAME, entry_name => &*$login.name;
             principal_id: Int => $login.id.0;
             sid: SID, nullable => $login.sid.0.clone();
             type: Char(1) => login_type(&$login).0;
@@ -55,8 +55,8 @@ macro_rules! permission_view {
 
 pub(crate) const VIEWS: &[SystemView] = &[
     view! { "sys"."database_principals", for (database, principal) in principals;
-        name: NAME => &*principal.name;
-        principal_id: Int => principal.id.0;
+        name: NAME, entry_name => &*principal.name;
+        principal_id: Int, entry_id => principal.id.0;
         type: Char(1) => if principal.is_role { "R" } else { "S" };
         type_desc: DESCRIPTION, nullable => if principal.is_role { "DATABASE_ROLE" } else { "SQL_USER" };
         default_schema_name: NAME, nullable => (!principal.is_role).then_some("dbo");
@@ -87,10 +87,10 @@ pub(crate) const VIEWS: &[SystemView] = &[
     },
     view! { "sys"."syslogins", for login in logins(|login| login.kind != LoginKind::Role);
         sid: SID, nullable => login.sid.0.clone();
-        name: NAME => &*login.name;
+        name: NAME, entry_name => &*login.name;
         dbname: NAME, nullable => &*login.default_database;
         sysadmin: Int, nullable => i32::from(login.is_sysadmin);
-        loginname: NAME => &*login.name;
+        loginname: NAME, entry_name => &*login.name;
     },
     view! { "sys"."server_role_members", for login in logins(|login| login.is_sysadmin);
         role_principal_id: Int => PrincipalId::SYSADMIN.0;
@@ -138,7 +138,8 @@ pub(super) fn sees_login(rights: &Rights, login: &Login) -> bool {
 
 fn principals(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Arc<Database>, Arc<Principal>)>> {
     let (database, rights) = (request.database(cx)?, cx.session.rights());
-    let seen = database.principals.iter().filter(|principal| sees_principal(&rights, &database, principal.id));
+    let seen = paced(request.entries_of(&database.principals))
+        .filter(|principal| sees_principal(&rights, &database, principal.id));
     Ok(seen.map(|principal| (database.clone(), principal.clone())).collect())
 }
 
@@ -148,13 +149,9 @@ fn role_members(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Principa
 }
 
 fn logins(fits: fn(&Login) -> bool) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<Arc<Login>>> {
-    move |cx, _| {
+    move |cx, request| {
         let rights = cx.session.rights();
-        Ok(rights
-            .catalog
-            .master()
-            .logins
-            .iter()
+        Ok(paced(request.entries_of(&rights.catalog.master().logins))
             .filter(|login| fits(login) && sees_login(&rights, login))
             .cloned()
             .collect())

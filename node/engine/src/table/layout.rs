@@ -11,6 +11,7 @@
 //! A key is its columns' [`encode_key`]s in a row, so those of the leading columns are a prefix of it.
 
 use bytes::Bytes;
+use duologue_governor::aside;
 use duologue_store::Key;
 use duologue_values::{Result, Value, decode_row, encode_key, encode_row, sized};
 
@@ -56,7 +57,7 @@ impl Storage {
     pub(super) fn key_of<'v>(&self, table: &Table, index: &Index, values: impl IntoIterator<Item = &'v Value>) -> Key {
         let mut bytes = self.index_prefix(index).to_vec();
         for (part, value) in index.key.iter().zip(values) {
-            encode_key(value, table.column(part.column).collation, part.direction, &mut bytes);
+            aside(value.size(), || encode_key(value, table.column(part.column).collation, part.direction, &mut bytes));
         }
         Key::from(&bytes[..])
     }

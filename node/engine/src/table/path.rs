@@ -1,6 +1,7 @@
 //! Chooses the index through which a table is read, and works out which of its keys to visit.
 
 use duologue_broker::LockTarget;
+use duologue_governor::{aside, pause};
 use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::CompareOp;
 use duologue_values::{self as values, Value, encode_key};
@@ -11,6 +12,8 @@ use super::storage::Storage;
 use crate::expr::{Evaluate, Expr};
 use crate::query::{Ordered, Reach, Restriction};
 use crate::run::Context;
+
+const MAX_SOUGHT_BYTES: usize = 64 << 10;
 
 /// What is known of the rows that are wanted.
 #[derive(Default)]
@@ -105,14 +108,14 @@ impl Path {
                 longer.extend(prefixes.iter().map(|prefix| extended(prefix, table, part, &Value::Null)));
             }
             for value in listed {
-                let value = value.evaluate(cx, &[]).ok()?;
+                let value = sought(value, cx)?;
                 if !value.is_null() {
                     longer.extend(prefixes.iter().map(|prefix| extended(prefix, table, part, &value)));
                 }
             }
             prefixes = longer;
         }
-        prefixes.sort_unstable();
+        aside(size_of_val(&prefixes[..]), || prefixes.sort_unstable());
         prefixes.dedup();
         if self.is_lookup {
             return Some(prefixes.into_iter().map(Span::Key).collect());
@@ -120,7 +123,7 @@ impl Path {
         let Some(part) = parts.next().filter(|_| !self.bounds.is_empty()) else {
             return Some(prefixes.into_iter().map(all_under).collect());
         };
-        let bounds = self.bounds.iter().map(|bound| Some((bound.op, bound.value.evaluate(cx, &[]).ok()?)));
+        let bounds = self.bounds.iter().map(|bound| Some((bound.op, sought(&bound.value, cx)?)));
         let bounds: Vec<_> = bounds.collect::<Option<_>>()?;
         Some(prefixes.into_iter().filter_map(|prefix| bounded(prefix, table, part, &bounds)).collect())
     }
@@ -150,6 +153,12 @@ impl Wanted {
         }
         Some(direction.unwrap_or(Direction::Forward))
     }
+}
+
+/// `None` if it cannot be computed, or is longer than any key, which would take long to encode.
+fn sought(value: &Expr, cx: &Context<'_>) -> Option<Value> {
+    pause();
+    value.evaluate(cx, &[]).ok().filter(|value| value.size() <= MAX_SOUGHT_BYTES)
 }
 
 fn extended(prefix: &[u8], table: &Table, part: &KeyColumn, value: &Value) -> Key {

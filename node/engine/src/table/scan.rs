@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use duologue_broker::LockMode;
-use duologue_governor::Bulk;
+use duologue_governor::{Bulk, aside};
 use duologue_store::{Direction, Key};
 use duologue_tsql::ast::CompareOp;
 use duologue_values::{self as values, Result, SqlType, Value, encode_key};
@@ -125,7 +125,8 @@ impl Scan {
         let mut key = Vec::new();
         for Ordered { column, descending } in &self.wanted.order {
             let direction = if *descending { values::Direction::Descending } else { values::Direction::Ascending };
-            encode_key(&row[*column], self.table.definition.columns[*column].collation, direction, &mut key);
+            let (value, collation) = (&row[*column], self.table.definition.columns[*column].collation);
+            aside(value.size(), || encode_key(value, collation, direction, &mut key));
         }
         key.extend_from_slice(row_key);
         Key::from_vec(key)

@@ -55,6 +55,9 @@ static VIEWS: &[&[SystemView]] = &[
     messaging::views::HEALTH,
 ];
 
+/// Folding a longer text would take longer than a scan.
+const MAX_SOUGHT_BYTES: usize = 4096;
+
 pub(crate) const NAME: SqlType = SqlType::SYSNAME;
 pub(crate) const CODE: SqlType = SqlType::Char(2);
 pub(crate) const DESCRIPTION: SqlType = SqlType::nvarchar(60);
@@ -164,8 +167,10 @@ impl ViewRequest {
     }
 
     /// The catalog gives a final sigma its own lower case, and `=` does not.
-    fn wanted_name(&self) -> Option<&str> {
-        self.sought(Sought::AsName)?.as_str().filter(|name| !name.contains(['Σ', 'σ', 'ς']))
+    pub fn wanted_name(&self) -> Option<&str> {
+        self.sought(Sought::AsName)?
+            .as_str()
+            .filter(|name| name.len() <= MAX_SOUGHT_BYTES && !name.contains(['Σ', 'σ', 'ς']))
     }
 
     /// The value that the query's WHERE holds a column to, if any. Rows that have another may be left out.
