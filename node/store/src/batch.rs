@@ -35,6 +35,7 @@ pub struct Batch {
     /// The length of the first key that was not allowed.
     invalid_key: Option<usize>,
     bytes: usize,
+    moved_bytes: usize,
 }
 
 impl Batch {
@@ -59,7 +60,7 @@ impl Batch {
 
     /// Whether it takes long to commit.
     pub fn is_large(&self) -> bool {
-        self.operations.len() > LARGE_OPERATIONS || self.bytes > LARGE_BYTES
+        self.operations.len() > LARGE_OPERATIONS || self.bytes + self.moved_bytes > LARGE_BYTES
     }
 
     /// Whether it has neither changes nor preconditions.
@@ -99,6 +100,11 @@ impl Batch {
         self.admit(&from, 0);
         self.admit(&to, header.len());
         self.operations.push(Operation::Transfer { from, to, skip, header });
+    }
+
+    /// Says how large the value of a transfer is, which takes as long to copy as to put.
+    pub fn expect_to_move(&mut self, bytes: usize) {
+        self.moved_bytes += bytes;
     }
 
     /// Changes the [count](count_in) at `key`, which no other operation may write. Additions never conflict.

@@ -1,6 +1,6 @@
 //! Commit and rollback.
 
-use duologue_governor::{can_afford, discard, hand_over, pause, pause_now};
+use duologue_governor::{aside, can_afford, discard, hand_over, pause, pause_now};
 use duologue_store::{Batch, Need};
 use uuid::Uuid;
 
@@ -112,7 +112,7 @@ impl Transaction {
             );
         }
         // Order is promised only within a dialog, but users expect that of their BEGIN DIALOGs, and not a hash map's.
-        sent.sort_unstable_by_key(|(_, _, endpoint)| endpoint.identity.serial);
+        aside(size_of_val(&sent[..]), || sent.sort_unstable_by_key(|(_, _, endpoint)| endpoint.identity.serial));
         Ok(sent)
     }
 

@@ -55,7 +55,7 @@ impl Module {
             encrypted: options.encryption,
             null_on_null_input: options.null_on_null_input,
             types: Vec::new(),
-            tree: Arc::clone(tree).into(),
+            tree: super::Tree(Arc::clone(tree).into()),
             program: OnceLock::new(),
         }
     }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use duologue_broker::catalog::{Database, Object, RunAs};
 use duologue_broker::{DatabaseId, ObjectId};
+use duologue_governor::discard;
 use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
 use duologue_values::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ pub(crate) use ddl::{ModuleDdl, drop_triggers, enable_triggers};
 
 use crate::binder::Binder;
 use crate::objects::SchemaObject;
-use crate::program::{self, Program};
+use crate::program::{self, Program, TEXT_BYTES_PER_PART};
 use crate::run::Frame;
 use crate::security::Link;
 
@@ -39,9 +40,20 @@ pub(crate) struct Module {
     /// The user-defined types that it names. They cannot be dropped before it.
     pub types: Vec<crate::table::TypeUse>,
     #[serde(skip)]
-    tree: OnceLock<Arc<ast::Module>>,
+    tree: Tree,
     #[serde(skip)]
     program: OnceLock<Arc<Program>>,
+}
+
+#[derive(Clone, Default)]
+struct Tree(OnceLock<Arc<ast::Module>>);
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if let Some(tree) = self.0.take().and_then(Arc::into_inner) {
+            discard(tree.text.len() / TEXT_BYTES_PER_PART, tree);
+        }
+    }
 }
 
 /// It is stored, so new variants go last.
@@ -92,11 +104,11 @@ impl Kind {
 impl Module {
     /// The syntax tree. Its name is the one that the text gives, which a rename does not change.
     pub fn tree(&self) -> Result<&Arc<ast::Module>> {
-        if let Some(tree) = self.tree.get() {
+        if let Some(tree) = self.tree.0.get() {
             return Ok(tree);
         }
         match program::parse(&self.text, self.quoted_identifier)?.pop().map(|statement| statement.kind) {
-            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.get_or_init(|| tree)),
+            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.0.get_or_init(|| tree)),
             _ => Err(ErrorKind::DamagedData.with("The stored text of a module is not a definition.")),
         }
     }

@@ -55,7 +55,7 @@ impl Drop for Program {
 }
 
 /// About so much text makes one allocation in a tree or a plan.
-const TEXT_BYTES_PER_PART: usize = 4;
+pub(crate) const TEXT_BYTES_PER_PART: usize = 4;
 
 /// Where a function leaves its result.
 pub(crate) enum ResultVariable {

@@ -97,6 +97,7 @@ impl<'a> Edit<'a> {
                         OutboxHeader::BYTES,
                         header.with_body(&[]),
                     );
+                    self.batch.expect_to_move(message.body.len());
                     moved.end = sequence + 1;
                 }
                 _ => self.batch.insert(key, header.with_body(&message.body)),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHandle};
 use bytes::Bytes;
-use duologue_governor::{pause, usage};
+use duologue_governor::{pause, pause_now, usage};
 use duologue_store::Batch;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -33,6 +33,8 @@ use crate::node::{Node, Pending};
 use crate::record::Source;
 use crate::{DatabaseId, Fatal, Handle, MessageTypeId, Serial, ServiceId, Timestamp, sweep};
 
+/// A backlog goes round the actors of a node, none of which uses up its slice, and that would keep the sockets waiting.
+const MESSAGES_PER_PAUSE: u64 = 512;
 /// A run ends with the message that takes it past this size.
 const RUN_BYTES: usize = MAX_WHOLE_BODY;
 /// How many entries are discarded, or dialogs loaded, before other tasks get a turn.
@@ -100,6 +102,7 @@ pub(crate) struct TransmissionQueue {
     alarm: Option<(Instant, SpawnHandle)>,
     messages_sent: u64,
     bytes_in_flight: usize,
+    sent_without_pause: u64,
     /// As the directory has been told.
     is_holding: bool,
     backlog: Option<Box<Backlog>>,
@@ -154,6 +157,7 @@ impl TransmissionQueue {
             alarm: None,
             messages_sent: 0,
             bytes_in_flight: 0,
+            sent_without_pause: 0,
             is_holding: false,
             backlog: None,
         }
@@ -216,6 +220,10 @@ impl TransmissionQueue {
             && (self.bytes_in_flight <= BYTES_ALWAYS_IN_FLIGHT || !usage().is_tight())
             && let Some(turn) = self.transmissions.next_turn()
         {
+            if self.sent_without_pause >= MESSAGES_PER_PAUSE {
+                self.sent_without_pause = 0;
+                pause_now();
+            }
             pause();
             match self.take_turn(turn, context.address()) {
                 Ok(count) => discarded += count,
@@ -256,6 +264,7 @@ impl TransmissionQueue {
             }
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
                 let sequences = turn.unsent.start..turn.unsent.end.min(limit);
+                self.sent_without_pause += sequences.end.saturating_sub(sequences.start);
                 self.send(database, &endpoint, &turn, sequences, address)?;
             }
             _ if turn.has_runs_in_flight => {}
