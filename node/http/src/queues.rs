@@ -1,11 +1,12 @@
 //! Peeking at a queue, and receiving from it.
 
 use actix_web::{HttpResponse, web};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use base64::display::Base64Display;
+use base64::prelude::BASE64_STANDARD;
 use duologue_engine::{Session, TransactionRequest};
 use duologue_governor::{aside, sized};
 use duologue_values::Value;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -18,8 +19,8 @@ use crate::{body, leases};
 const MOST_MESSAGES: u32 = 1000;
 const MOST_WAIT_SECONDS: u32 = 300;
 const PEEKED_BYTES: usize = 64 << 10;
-/// An answer has a body as text and in base 64, and is made from one copy of each.
-const COPIES: usize = 5;
+/// An answer has a body as text and in base 64, and is made from one more copy of the text.
+const COPIES: usize = 4;
 /// What [`Message::of`] reads, but for the body.
 const COLUMNS: &str = "conversation_handle, conversation_group_id, message_sequence_number, service_name, \
     service_contract_name, message_type_name, message_enqueue_time, validation, DATALENGTH(message_body)";
@@ -51,12 +52,18 @@ pub struct Message {
     enqueued_at: String,
     body_bytes: i64,
     /// The body, exactly.
-    base64: String,
+    #[schema(value_type = String)]
+    #[serde(serialize_with = "in_base64")]
+    base64: web::Bytes,
     /// The body, if it looks like text in UTF-8 or UTF-16.
     text: Option<String>,
     /// The body, if its message type has a JSON validation.
     #[schema(value_type = Option<serde_json::Value>)]
     json: Option<Verbatim>,
+}
+
+fn in_base64<S: Serializer>(body: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&Base64Display::new(body, &BASE64_STANDARD))
 }
 
 impl Message {
@@ -79,7 +86,7 @@ impl Message {
                 String::new()
             },
             body_bytes,
-            base64: BASE64_STANDARD.encode(body),
+            base64: row[9].as_binary().cloned().unwrap_or_default(),
             json: text.as_deref().filter(|_| is_whole && name(7).starts_with('J')).and_then(Verbatim::checked),
             text,
         }

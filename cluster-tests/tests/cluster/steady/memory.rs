@@ -93,6 +93,20 @@ async fn many_greedy_requests_leave_room_for_small_ones_and_for_receiving() -> R
 }
 
 #[tokio::test]
+async fn compiled_procedures_make_room_for_others() -> Result<()> {
+    let cluster = start().await?;
+    let mut sql = cluster.nodes[0].connect().await?;
+    let body = "SET @a=1;".repeat(1000);
+    for number in 0..200 {
+        sql.run(&format!("CREATE PROCEDURE p{number} AS DECLARE @a int; {body}")).await?;
+        sql.run(&format!("EXEC p{number}")).await?;
+    }
+    sql.run("EXEC p0").await?;
+    assert_eq!(sql.value::<i64>(&format!("SELECT LEN({})", repeated("x", 10_000_000))).await?, 10_000_000);
+    assert_within_budget(&cluster.nodes[0])
+}
+
+#[tokio::test]
 async fn a_row_may_hold_one_value_many_times_and_a_batch_may_be_too_large_to_read() -> Result<()> {
     let cluster = start().await?;
     let mut sql = cluster.nodes[0].connect().await?;

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_governor::{Usage, usage};
 use duologue_store::{Key, Need};
 
 use super::Transaction;
@@ -150,6 +151,11 @@ impl Transaction {
     }
 
     pub(super) fn new_id(&self, owner: DatabaseId, kind: Kind, first: i32) -> Result<i32> {
+        // The catalog stays in memory, so requests that are each small enough could fill that.
+        let Usage { used, budget } = usage();
+        if used > budget {
+            return Err(Error::OutOfMemory);
+        }
         let taken = counters::take(&self.node.store, &keys::counter(owner, kind), 1)?.start;
         i32::try_from(taken).ok().and_then(|taken| taken.checked_add(first)).ok_or(Error::OutOfIds(kind))
     }

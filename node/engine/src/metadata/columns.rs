@@ -33,8 +33,9 @@ impl Entry {
     }
 
     fn module_fields(&self, cx: &Context<'_>, module: &Module) -> Option<Vec<Field>> {
-        let variables = &module.program().ok()?.variables;
-        let (query, names) = match &module.tree().ok()?.kind {
+        let (program, tree) = (module.program().ok()?, module.tree().ok()?);
+        let variables = &program.variables;
+        let (query, names) = match &tree.kind {
             ModuleKind::View(view) => (&view.query, &view.columns[..]),
             ModuleKind::Function(Function { body: FunctionBody::Inline(query), .. }) => (query, &[][..]),
             ModuleKind::Function(Function { body: FunctionBody::Table { variable, .. }, .. }) => {

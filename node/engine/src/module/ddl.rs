@@ -1,7 +1,7 @@
 //! CREATE, ALTER and DROP of modules, and switching triggers on and off.
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use duologue_broker::catalog::{Definition, Object};
 use duologue_broker::{DatabaseId, LockMode, ObjectId, SchemaId};
@@ -55,8 +55,8 @@ impl Module {
             encrypted: options.encryption,
             null_on_null_input: options.null_on_null_input,
             types: Vec::new(),
-            tree: super::Tree(Arc::clone(tree).into()),
-            program: OnceLock::new(),
+            tree: Default::default(),
+            program: Default::default(),
         }
     }
 
@@ -124,7 +124,7 @@ fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
     let (query, names) = match &tree.kind {
         ModuleKind::View(view) => (&view.query, view.columns.as_slice()),
         ModuleKind::Function(ast::Function { body: FunctionBody::Inline(query), .. }) => (query, [].as_slice()),
-        _ => return check_program(program, home, cx.session),
+        _ => return check_program(&program, home, cx.session),
     };
     let catalog = cx.session.catalog();
     let mut binder = Binder::new(&program.variables, &catalog, cx.session.database.id);

@@ -58,7 +58,8 @@ impl Binder<'_> {
         given: &[ast::Expr],
         bind: fn(&mut Self, &ast::Expr) -> Result<Typed>,
     ) -> Result<Vec<Expr>> {
-        let parameters = &function.definition.program()?.parameters;
+        let program = function.definition.program()?;
+        let parameters = &program.parameters;
         if given.len() != parameters.len() {
             let kind =
                 if given.len() < parameters.len() { ErrorKind::TooFewArguments } else { ErrorKind::TooManyArguments };

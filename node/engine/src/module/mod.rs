@@ -1,12 +1,12 @@
 //! Procedures, functions, triggers and views. The catalog stores each as its text.
 //!
-//! A module is parsed and compiled when first needed. The results live in its catalog entry, and so go with the DDL
-//! that replaces the entry. Whoever is running a module keeps the version that it started with.
+//! A module is parsed and compiled when first needed. Its catalog entry refers to the results for as long as they are
+//! kept. Whoever is running a module keeps the version that it started with.
 
 mod ddl;
 mod function;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use duologue_broker::catalog::{Database, Object, RunAs};
 use duologue_broker::{DatabaseId, ObjectId};
@@ -19,9 +19,13 @@ pub(crate) use ddl::{ModuleDdl, drop_triggers, enable_triggers};
 
 use crate::binder::Binder;
 use crate::objects::SchemaObject;
-use crate::program::{self, Program, TEXT_BYTES_PER_PART};
+use crate::program::{self, Kept, Program, TEXT_BYTES_PER_PART};
 use crate::run::Frame;
 use crate::security::Link;
+
+/// How many times larger than their text a tree, and a program with its plans, may be.
+const TREE_GROWTH: usize = 32;
+const PROGRAM_GROWTH: usize = 96;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Module {
@@ -40,20 +44,9 @@ pub(crate) struct Module {
     /// The user-defined types that it names. They cannot be dropped before it.
     pub types: Vec<crate::table::TypeUse>,
     #[serde(skip)]
-    tree: Tree,
+    tree: Kept<ast::Module>,
     #[serde(skip)]
-    program: OnceLock<Arc<Program>>,
-}
-
-#[derive(Clone, Default)]
-struct Tree(OnceLock<Arc<ast::Module>>);
-
-impl Drop for Tree {
-    fn drop(&mut self) {
-        if let Some(tree) = self.0.take().and_then(Arc::into_inner) {
-            discard(tree.text.len() / TEXT_BYTES_PER_PART, tree);
-        }
-    }
+    program: Kept<Program>,
 }
 
 /// It is stored, so new variants go last.
@@ -103,26 +96,27 @@ impl Kind {
 
 impl Module {
     /// The syntax tree. Its name is the one that the text gives, which a rename does not change.
-    pub fn tree(&self) -> Result<&Arc<ast::Module>> {
-        if let Some(tree) = self.tree.0.get() {
-            return Ok(tree);
-        }
-        match program::parse(&self.text, self.quoted_identifier)?.pop().map(|statement| statement.kind) {
-            Some(StatementKind::DefineModule(tree)) => Ok(self.tree.0.get_or_init(|| tree)),
-            _ => Err(ErrorKind::DamagedData.with("The stored text of a module is not a definition.")),
-        }
+    pub fn tree(&self) -> Result<Arc<ast::Module>> {
+        self.tree.get_or_make(TREE_GROWTH * self.text.len(), || {
+            match program::parse(&self.text, self.quoted_identifier)?.pop().map(|statement| statement.kind) {
+                Some(StatementKind::DefineModule(tree)) => Ok(tree),
+                _ => Err(ErrorKind::DamagedData.with("The stored text of a module is not a definition.")),
+            }
+        })
     }
 
     /// The parameters and the body. A view or an inline function has no instructions.
-    pub fn program(&self) -> Result<&Arc<Program>> {
-        if let Some(program) = self.program.get() {
-            return Ok(program);
-        }
-        let mut program = Program::compile_module(self.tree()?, self.text.len(), &self.types, None)?;
-        if let Kind::Trigger(trigger) = self.kind {
-            program.trigger_table = Some(trigger.table);
-        }
-        Ok(self.program.get_or_init(|| Arc::new(program)))
+    pub fn program(&self) -> Result<Arc<Program>> {
+        self.program.get_or_make(PROGRAM_GROWTH * self.text.len(), || {
+            let tree = self.tree()?;
+            let program = Program::compile_module(&tree, self.text.len(), &self.types, None);
+            discard(self.text.len() / TEXT_BYTES_PER_PART, tree);
+            let mut program = program?;
+            if let Kind::Trigger(trigger) = self.kind {
+                program.trigger_table = Some(trigger.table);
+            }
+            Ok(Arc::new(program))
+        })
     }
 }
 
@@ -156,7 +150,7 @@ impl ModuleRef {
 
     /// A frame at the start of the body, with every parameter NULL.
     pub fn frame(&self) -> Result<Frame> {
-        let mut frame = Frame::new(Arc::clone(self.definition.program()?));
+        let mut frame = Frame::new(self.definition.program()?);
         frame.module = Some(self.clone());
         Ok(frame)
     }

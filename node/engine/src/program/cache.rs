@@ -9,7 +9,7 @@ use duologue_values::Result;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 
-use super::{Program, TypeSource};
+use super::{Program, TypeSource, kept};
 
 /// The memory of all programs together, unless the node's budget is small.
 const CAPACITY: usize = 32 << 20;
@@ -96,7 +96,13 @@ impl ProgramCache {
 
     /// Counts a new plan of the program. One that expands views or reads wide tables is far larger than its text.
     pub fn grow(&self, program: &Program, plan_bytes: usize) {
-        let Some(key) = program.cache_key.filter(|_| plan_bytes > 2 * INSTRUCTION_BYTES) else { return };
+        if plan_bytes <= 2 * INSTRUCTION_BYTES {
+            return;
+        }
+        if program.is_module {
+            return kept::grow(plan_bytes);
+        }
+        let Some(key) = program.cache_key else { return };
         let mut entries = self.entries.lock();
         if let Some(entry) = entries.by_hash.peek_mut(&key) {
             entry.bytes += plan_bytes;

@@ -48,7 +48,7 @@ impl Program {
         types: Option<TypeSource>,
     ) -> Result<Self> {
         Compiler::run(text_bytes, types, |compiler| {
-            compiler.program.types = known.to_vec();
+            (compiler.program.types, compiler.program.is_module) = (known.to_vec(), true);
             match module.kind.clone() {
                 ModuleKind::Procedure(procedure) => {
                     compiler.parameters(procedure.parameters)?;

@@ -6,6 +6,7 @@
 mod cache;
 mod compile;
 mod effects;
+mod kept;
 mod syntax;
 mod usage;
 mod variables;
@@ -23,6 +24,7 @@ use duologue_values::{ErrorKind, Result, SqlType};
 pub(crate) use cache::ProgramCache;
 pub(crate) use compile::TypeSource;
 pub(crate) use effects::selects_into;
+pub(crate) use kept::Kept;
 pub(crate) use syntax::{error as syntax_error, parse};
 pub(crate) use variables::{Slot, TableSlot, Variables};
 
@@ -46,6 +48,7 @@ pub(crate) struct Program {
     pub is_checked: AtomicBool,
     text_bytes: usize,
     cache_key: Option<u64>,
+    is_module: bool,
 }
 
 impl Drop for Program {
