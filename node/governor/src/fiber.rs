@@ -8,7 +8,7 @@ use std::ptr;
 use std::task::{Context, Poll, Waker};
 
 use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
+use corosensei::{Coroutine, Yielder};
 
 use crate::heap::{self, Owner};
 use crate::pace;
@@ -18,21 +18,93 @@ const STACK_BYTES: usize = 64 << 20;
 const STACKS_KEPT: usize = 4;
 
 thread_local! {
-    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+    static STACKS: RefCell<Vec<Stack>> = const { RefCell::new(Vec::new()) };
     /// That of the fiber which is running, or null.
     static FRAME: Cell<*const Frame<'static>> = const { Cell::new(ptr::null()) };
     /// How many reasons the thread has not to leave its fiber.
     static HOLDS: Cell<u32> = const { Cell::new(0) };
 }
 
-/// Lives on a fiber's stack, for one poll of its future.
-struct Frame<'a> {
-    yielder: &'a Yielder<Option<Waker>, ()>,
-    /// The task's. `None` once the fiber has been dropped, and must finish without waiting.
-    waker: RefCell<Option<Waker>>,
+/// What a stack is resumed with. Its pointers lead into the call of [`Fiber::resume`], and hold until the stack is left.
+#[derive(Clone, Copy)]
+struct Turn {
+    /// [`poll_once`], for the type of `slot`.
+    poll: unsafe fn(&Frame<'_>),
+    slot: *mut (),
+    /// The task's. Null once the fiber has been dropped, and must finish without waiting.
+    waker: *const Waker,
 }
 
-type OnePoll<F> = Coroutine<Option<Waker>, (), (F, Poll<<F as Future>::Output>), DefaultStack>;
+/// Lives at the bottom of a stack.
+struct Frame<'a> {
+    yielder: &'a Yielder<Option<Turn>, ()>,
+    turn: Cell<Turn>,
+}
+
+/// Runs one poll after another, since setting up a coroutine costs more than many a poll.
+struct Stack(Coroutine<Option<Turn>, (), (), DefaultStack>);
+
+impl Stack {
+    fn take() -> Self {
+        STACKS.with_borrow_mut(Vec::pop).unwrap_or_else(Self::new)
+    }
+
+    #[cold]
+    fn new() -> Self {
+        heap::count_in_batches();
+        let memory = DefaultStack::new(STACK_BYTES).expect("the address space has room for a stack");
+        Self(Coroutine::with_stack(memory, |yielder, mut next: Option<Turn>| {
+            while let Some(turn) = next {
+                let frame = Frame { yielder, turn: Cell::new(turn) };
+                FRAME.set(ptr::from_ref(&frame).cast());
+                // SAFETY: until this poll ends, only the fiber that began it resumes the stack.
+                unsafe { (turn.poll)(&frame) };
+                next = yielder.suspend(());
+            }
+        }))
+    }
+
+    fn keep(self) {
+        let keep = |stacks: &RefCell<Vec<_>>| {
+            if stacks.borrow().len() < STACKS_KEPT {
+                stacks.borrow_mut().push(self);
+            }
+        };
+        // A thread that is ending has no pool any more.
+        STACKS.try_with(keep).ok();
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        if !self.0.done() {
+            self.0.resume(None);
+        }
+    }
+}
+
+/// It is on the fiber's stack during a poll, so the fiber itself may move while that waits.
+struct Job<F> {
+    future: F,
+    waker: Waker,
+}
+
+/// Carries a job to its stack and back.
+struct Slot<F: Future> {
+    job: Option<Job<F>>,
+    poll: Poll<F::Output>,
+}
+
+/// # Safety
+/// Each of the frame's turns points to a `Slot<F>`, and what `F` borrows outlives the call.
+unsafe fn poll_once<F: Future + Unpin>(frame: &Frame<'_>) {
+    let slot = || frame.turn.get().slot.cast::<Slot<F>>();
+    // SAFETY: the caller vouches for the type, and the slot's owner is suspended.
+    let mut job = unsafe { (*slot()).job.take() }.expect("a poll begins with a job");
+    let poll = Pin::new(&mut job.future).poll(&mut Context::from_waker(&job.waker));
+    // SAFETY: likewise, for the slot of the latest turn.
+    unsafe { *slot() = Slot { job: Some(job), poll } };
+}
 
 /// A future under which [`wait`] and [`pause`](crate::pause) work. It takes a stack only while a poll is under way.
 ///
@@ -43,9 +115,9 @@ pub struct Fiber<F: Future + Unpin> {
     owner: Option<Owner>,
 }
 
-enum State<F: Future> {
-    BetweenPolls(F),
-    Waiting(OnePoll<F>, Owner),
+enum State<F> {
+    BetweenPolls(Job<F>),
+    Waiting(Stack, Owner),
     Gone,
 }
 
@@ -54,42 +126,38 @@ impl<F: Future + Unpin> Unpin for Fiber<F> {}
 impl<F: Future + Unpin> Fiber<F> {
     /// Inside another fiber, this one can wait while that goes on with something else.
     pub fn new(future: F) -> Self {
-        Self { state: State::BetweenPolls(future), owner: None }
+        Self { state: State::BetweenPolls(Job { future, waker: Waker::noop().clone() }), owner: None }
     }
 
     pub(crate) fn of_account(future: F, owner: Owner) -> Self {
-        Self { state: State::BetweenPolls(future), owner: Some(owner) }
+        let mut fiber = Self::new(future);
+        fiber.owner = Some(owner);
+        fiber
     }
 
-    fn begin_poll(mut future: F, stack: DefaultStack) -> OnePoll<F> {
-        let body = move |yielder: &Yielder<Option<Waker>, ()>, waker: Option<Waker>| {
-            let first_waker = waker.clone().unwrap_or_else(|| Waker::noop().clone());
-            let frame = Frame { yielder, waker: RefCell::new(waker) };
-            FRAME.set(ptr::from_ref(&frame).cast());
-            let poll = Pin::new(&mut future).poll(&mut Context::from_waker(&first_waker));
-            (future, poll)
-        };
-        // SAFETY: the body borrows only what `F` does, and the `Fiber<F>` that owns it runs it to its end before it goes.
-        // Nothing in Duologue leaks a fiber.
-        unsafe { Coroutine::with_stack_unchecked(stack, body) }
-    }
-
-    fn resume(&mut self, mut poll: OnePoll<F>, owner: Owner, waker: Option<Waker>) -> Option<Poll<F::Output>> {
+    /// Begins a poll of `job`, or goes on with the one that is on the stack. `None` if that waits.
+    ///
+    /// The stack borrows what `F` does. That is sound since a drop finishes the poll, and nothing in Duologue leaks a fiber.
+    fn resume(
+        &mut self,
+        mut stack: Stack,
+        job: Option<Job<F>>,
+        owner: Owner,
+        waker: Option<&Waker>,
+    ) -> Option<Poll<F::Output>> {
+        let mut slot = Slot { job, poll: Poll::Pending };
+        let waker = waker.map_or(ptr::null(), ptr::from_ref);
         let outer = Outer::leave(owner);
-        let result = poll.resume(waker);
+        stack.0.resume(Some(Turn { poll: poll_once::<F>, slot: ptr::from_mut(&mut slot).cast(), waker }));
         let owner = heap::owner();
         drop(outer);
-        match result {
-            CoroutineResult::Yield(()) => {
-                self.state = State::Waiting(poll, owner);
-                None
-            }
-            CoroutineResult::Return((future, result)) => {
-                self.state = State::BetweenPolls(future);
-                keep_stack(poll.into_stack());
-                Some(result)
-            }
-        }
+        let Some(job) = slot.job else {
+            self.state = State::Waiting(stack, owner);
+            return None;
+        };
+        self.state = State::BetweenPolls(job);
+        stack.keep();
+        Some(slot.poll)
     }
 }
 
@@ -98,23 +166,24 @@ impl<F: Future + Unpin> Future for Fiber<F> {
 
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<F::Output> {
         let this = &mut *self;
-        if let State::BetweenPolls(future) = &mut this.state
+        if let State::BetweenPolls(job) = &mut this.state
             && this.owner == Some(heap::owner())
             && can_wait()
         {
-            return Pin::new(future).poll(task);
+            return Pin::new(&mut job.future).poll(task);
         }
-        let waker = Some(task.waker().clone());
+        let waker = task.waker();
         match std::mem::replace(&mut this.state, State::Gone) {
-            State::BetweenPolls(future) => {
+            State::BetweenPolls(mut job) => {
+                job.waker.clone_from(waker);
                 let owner = this.owner.unwrap_or_else(heap::owner);
-                this.resume(Self::begin_poll(future, take_stack()), owner, waker).unwrap_or(Poll::Pending)
+                this.resume(Stack::take(), Some(job), owner, Some(waker)).unwrap_or(Poll::Pending)
             }
-            State::Waiting(poll, owner) => {
-                let result = this.resume(poll, owner, waker);
+            State::Waiting(stack, owner) => {
+                let result = this.resume(stack, None, owner, Some(waker));
                 // A wake that was meant for the future may have been spent on resuming the stack.
                 if let Some(Poll::Pending) = result {
-                    task.waker().wake_by_ref();
+                    waker.wake_by_ref();
                 }
                 result.unwrap_or(Poll::Pending)
             }
@@ -131,8 +200,8 @@ impl<F: Future + Unpin> Drop for Fiber<F> {
             let is_finished = Pin::new(&mut *self).poll(task).is_ready() || !matches!(self.state, State::Waiting(..));
             if is_finished { Poll::Ready(()) } else { Poll::Pending }
         }));
-        if let State::Waiting(poll, owner) = std::mem::replace(&mut self.state, State::Gone) {
-            self.resume(poll, owner, None);
+        if let State::Waiting(stack, owner) = std::mem::replace(&mut self.state, State::Gone) {
+            self.resume(stack, None, owner, None);
         }
     }
 }
@@ -159,23 +228,6 @@ impl Drop for Outer {
     }
 }
 
-fn take_stack() -> DefaultStack {
-    STACKS.with_borrow_mut(Vec::pop).unwrap_or_else(|| {
-        heap::count_in_batches();
-        DefaultStack::new(STACK_BYTES).expect("the address space has room for a stack")
-    })
-}
-
-fn keep_stack(stack: DefaultStack) {
-    // A thread that is ending has no pool any more.
-    let keep = |stacks: &RefCell<Vec<_>>| {
-        if stacks.borrow().len() < STACKS_KEPT {
-            stacks.borrow_mut().push(stack);
-        }
-    };
-    STACKS.try_with(keep).ok();
-}
-
 /// Whether the caller is on a fiber, and holds no lock.
 #[inline]
 pub fn can_wait() -> bool {
@@ -192,11 +244,12 @@ pub fn wait<T>(future: impl Future<Output = T>) -> Option<T> {
     // SAFETY: it is set only while its fiber runs, and it is further down that fiber's stack, which never moves.
     let frame = unsafe { &*address };
     loop {
-        let waker = frame.waker.borrow().clone()?;
+        // SAFETY: the turn is the current one.
+        let waker = unsafe { frame.turn.get().waker.as_ref() }?.clone();
         if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return Some(result);
         }
-        frame.waker.replace(frame.yielder.suspend(()));
+        frame.turn.set(frame.yielder.suspend(()).expect("a fiber finishes its poll before its stack goes"));
         FRAME.set(address);
     }
 }

@@ -152,16 +152,26 @@ fn release(owner: Owner, size: usize) {
 }
 
 // SAFETY: each block comes from an allocator that its size selects, with room for the tag behind what was asked for, and
-// goes back to the same one with the same layout.
+// goes back to the same one with the same layout. Inlining the methods would bloat every caller.
 unsafe impl GlobalAlloc for Allocator {
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some(whole) = with_tag(layout.size(), layout.align()) else { return std::ptr::null_mut() };
         // SAFETY: `whole` is not empty, and has room for the tag.
-        unsafe { claim(if is_large(whole) { System.alloc(whole) } else { MiMalloc.alloc(whole) }, layout.size()) }
+        unsafe {
+            let block = if is_large(whole) {
+                System.alloc(whole)
+            } else if whole.align() <= align_of::<usize>() {
+                // Every block of mimalloc has that alignment, and asking for it is slower.
+                libmimalloc_sys::mi_malloc(whole.size()).cast()
+            } else {
+                MiMalloc.alloc(whole)
+            };
+            claim(block, layout.size())
+        }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         let Some(whole) = with_tag(layout.size(), layout.align()) else { return std::ptr::null_mut() };
         // SAFETY: as for `alloc`.
@@ -173,7 +183,7 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block was allocated here with `layout`, so it is claimed, and the whole layout is valid.
         unsafe {
@@ -183,7 +193,7 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let Some(new) = with_tag(size, layout.align()) else { return std::ptr::null_mut() };
         // SAFETY: as for `dealloc` with the old block, and for `alloc` with the new one, which does not overlap it.
