@@ -27,6 +27,13 @@ impl Sql {
         self.rows(batch).await.map(drop)
     }
 
+    /// Reads nothing more of the batch's first result until `meanwhile` is done.
+    pub async fn run_stalling(&mut self, batch: &str, meanwhile: impl Future<Output = ()>) -> Result<(), SqlError> {
+        let results = self.0.simple_query(batch).await?;
+        meanwhile.await;
+        results.into_results().await.map(drop)
+    }
+
     /// The first cell of each row, leaving out NULLs.
     pub async fn column<T: FromSqlOwned>(&mut self, batch: &str) -> Result<Vec<T>, SqlError> {
         let cells = self.rows(batch).await?.into_iter().filter_map(|row| row.into_iter().next());

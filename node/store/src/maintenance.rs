@@ -1,5 +1,6 @@
 //! Background work: checkpoints, log segments, dropped prefixes, compaction and the free space.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -30,9 +31,9 @@ pub(crate) struct Maintenance {
     dropping: Option<(Key, KeyRange)>,
     /// The last commit of a checkpoint that has begun. It outlasts a round only on a full disk.
     frozen_at: Option<Position>,
-    /// The lower layers from before and during each checkpoint. Snapshots share its changes through either, and the last
-    /// to let go of those must be this thread.
-    spent: Vec<Vec<Arc<Lower>>>,
+    /// The lower layers from before and during each checkpoint, by its position. Snapshots share its changes through
+    /// either, and the last to let go of those must be this thread.
+    spent: BTreeMap<Position, Vec<Arc<Lower>>>,
     /// When the next lull begins, unless a checkpoint comes first.
     lull_at: Duration,
     /// The tail when a reclaim in a lull was last considered.
@@ -52,7 +53,7 @@ impl Maintenance {
             segments,
             dropping: None,
             frozen_at: None,
-            spent: Vec::new(),
+            spent: BTreeMap::new(),
             lull_at: now + LULL,
             considered: Position(0),
             is_reclaiming: false,
@@ -129,7 +130,7 @@ impl Shared {
 
     /// Frees what is no longer in use, and takes the free space anew. Gives what is promised to nothing.
     fn measure(&self, maintenance: &mut Maintenance) -> Result<u64, StoreError> {
-        maintenance.spent.retain(|layers| layers.iter().any(|lower| Arc::strong_count(lower) > 1));
+        maintenance.spent.retain(|_, layers| layers.iter().any(|lower| Arc::strong_count(lower) > 1));
         maintenance.engine.free_replaced();
         let synced = self.syncer.synced_bytes();
         let free = maintenance.segments.free_space()?;
@@ -193,10 +194,7 @@ impl Shared {
         // Before the changes stop counting as owed.
         self.measure(maintenance)?;
         let frozen = self.state.lock().layers.thaw(view);
-        match maintenance.spent.last_mut() {
-            Some(before) => before.push(frozen),
-            None => maintenance.spent.push(vec![frozen]),
-        }
+        maintenance.spent.entry(position).or_default().push(frozen);
         (maintenance.frozen_at, maintenance.lull_at) = (None, self.clock.monotonic() + LULL);
         maintenance.segments.reclaim(position)
     }
@@ -205,7 +203,7 @@ impl Shared {
         let _claim = self.claim.lock();
         self.syncer.output.lock().writer.leave_outgrown_segment();
         let mut state = self.state.lock();
-        maintenance.spent.push(vec![state.layers.freeze()]);
+        maintenance.spent.entry(state.tail).or_default().push(state.layers.freeze());
         state.log_bytes = 0;
         self.take_stock(&mut state);
         self.health.progress.notify_waiters();

@@ -93,6 +93,24 @@ async fn many_greedy_requests_leave_room_for_small_ones_and_for_receiving() -> R
 }
 
 #[tokio::test]
+async fn a_reader_that_stalls_while_memory_is_short_loses_its_snapshot() -> Result<()> {
+    let cluster = start().await?;
+    let (mut reader, mut writer) = (cluster.nodes[0].connect().await?, cluster.nodes[0].connect().await?);
+    writer.run("CREATE TABLE Gate (n int); INSERT Gate VALUES (0); CREATE TABLE Large (v varchar(max))").await?;
+    writer.run(&format!("SELECT SPACE(200) AS line INTO Report FROM {NUMBERS}")).await?;
+
+    // The rows force a checkpoint, and the last statement waits for the reader's rollback.
+    let (row, held) = (repeated("x", 1_000_000), repeated("x", 55_000_000));
+    let rows = format!("INSERT Large VALUES ({row});").repeat(40);
+    let crowd = format!("{rows} DECLARE @held varchar(max) = {held}; UPDATE Gate SET n += 1");
+    let report = "BEGIN TRAN; UPDATE Gate SET n = 10; SELECT REPLICATE(line, 40) FROM Report";
+    let outcome = reader.run_stalling(report, async { writer.run(&crowd).await.unwrap() }).await;
+    assert_eq!(number_of(outcome), Some(3966));
+    assert_eq!(reader.value::<i32>("SELECT n FROM Gate").await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
 async fn compiled_procedures_make_room_for_others() -> Result<()> {
     let cluster = start().await?;
     let mut sql = cluster.nodes[0].connect().await?;

@@ -1,5 +1,6 @@
 //! The actors' addresses. An actor starts when it is first asked for, and stops when its last address is dropped.
 
+use std::collections::VecDeque;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -22,8 +23,10 @@ use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
 pub(crate) type GroupKey = (DatabaseId, GroupId);
 pub(crate) type QueueKey = (DatabaseId, ObjectId);
 
-/// Idle groups are stopped once there are this many, or twice as many as were in use at the last count.
+/// Idle groups are stopped once there are this many.
 const IDLE_GROUPS_KEPT: usize = 4096;
+/// Each new group looks at no more of the others than this. Stopping a great many at once would hold the arbiter.
+const GROUPS_SWEPT: usize = 4;
 /// An idle group is spared once for each so many of its unread conversations, which it would have to read again.
 const UNREAD_PER_REPRIEVE: usize = 256;
 /// actix's default. Nothing here waits for room in a mailbox.
@@ -47,7 +50,26 @@ type Addresses<K, A> = Mutex<HashMap<K, Addr<A>>>;
 #[derive(Default)]
 struct Groups {
     by_key: HashMap<GroupKey, GroupRef>,
-    in_use_at_last_count: usize,
+    /// The same keys, in the order in which they are swept.
+    round: VecDeque<GroupKey>,
+}
+
+impl Groups {
+    fn insert(&mut self, key: GroupKey, group: GroupRef) {
+        for _ in 0..GROUPS_SWEPT {
+            if self.round.len() >= IDLE_GROUPS_KEPT
+                && let Some(next) = self.round.pop_front()
+            {
+                if self.by_key[&next].is_in_use() || self.by_key[&next].take_reprieve() {
+                    self.round.push_back(next);
+                } else {
+                    self.by_key.remove(&next);
+                }
+            }
+        }
+        self.by_key.insert(key, group);
+        self.round.push_back(key);
+    }
 }
 
 /// Keeps a group's actor running. Every lock, waiter and message for the group holds one, so an actor that only the
@@ -108,7 +130,7 @@ impl Directory {
         self.transmission_queues.lock().clear();
         self.holding.lock().clear();
         self.timers.lock().clear();
-        self.groups.lock().by_key.clear();
+        *self.groups.lock() = Groups::default();
     }
 }
 
@@ -142,14 +164,10 @@ impl Node {
         if let Some(group) = groups.by_key.get(&key) {
             return group.clone();
         }
-        if groups.by_key.len() >= IDLE_GROUPS_KEPT.max(2 * groups.in_use_at_last_count) {
-            groups.by_key.retain(|_, group| group.is_in_use() || group.take_reprieve());
-            groups.in_use_at_last_count = groups.by_key.len();
-        }
         let actor = self.start(key.0, key, ConversationGroup::new);
         let group = GroupRef(Arc::new(Started { actor, reprieves: AtomicUsize::new(0) }));
         if !self.is_closed() {
-            groups.by_key.insert(key, group.clone());
+            groups.insert(key, group.clone());
         }
         group
     }

@@ -129,7 +129,7 @@ impl Delivery {
                 for assignment in assignments {
                     assignment.execute(cx, row).await?;
                 }
-                Ok(())
+                Ok(check()?)
             }
         }
     }

@@ -182,3 +182,20 @@ fn the_space_of_a_drained_backlog_comes_back() {
     assert!(table_bytes() < 15 << 20, "{} bytes are left", table_bytes());
     assert_eq!(contents(&store).len(), 14);
 }
+
+#[test]
+fn a_snapshot_keeps_only_its_own_tables() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path(), tiny()).unwrap();
+    put(&store, "key", "first");
+    let snapshot = store.snapshot();
+    for round in 0..40 {
+        put(&store, "key", &round.to_string());
+        store.checkpoint().unwrap();
+        while store.maintain().unwrap() {}
+    }
+    let is_table = |file: &PathBuf| file.parent().unwrap().ends_with("tables");
+    let tables = files_under(dir.path()).into_iter().filter(is_table).count();
+    assert!((1..=5).contains(&tables), "{tables} tables are left");
+    assert_eq!(snapshot.get(&key("key")).unwrap(), Some(value("first")));
+}
