@@ -100,9 +100,10 @@ async fn a_reader_that_stalls_while_memory_is_short_loses_its_snapshot() -> Resu
     writer.run(&format!("SELECT SPACE(200) AS line INTO Report FROM {NUMBERS}")).await?;
 
     // The rows force a checkpoint, and the last statement waits for the reader's rollback.
-    let (row, held) = (repeated("x", 1_000_000), repeated("x", 55_000_000));
-    let rows = format!("INSERT Large VALUES ({row});").repeat(40);
-    let crowd = format!("{rows} DECLARE @held varchar(max) = {held}; UPDATE Gate SET n += 1");
+    let megabyte = repeated("x", 1_000_000);
+    let rows = format!("INSERT Large VALUES ({megabyte});").repeat(40);
+    let held = String::from_iter((0..40).map(|number| format!("DECLARE @v{number} varchar(max) = {megabyte};")));
+    let crowd = format!("{rows} {held} UPDATE Gate SET n += 1");
     let report = "BEGIN TRAN; UPDATE Gate SET n = 10; SELECT REPLICATE(line, 40) FROM Report";
     let outcome = reader.run_stalling(report, async { writer.run(&crowd).await.unwrap() }).await;
     assert_eq!(number_of(outcome), Some(3966));
