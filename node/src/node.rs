@@ -8,7 +8,7 @@ use std::sync::Arc;
 use actix_rt::Arbiter;
 use anyhow::{Result, anyhow};
 use duologue_broker::{Broker, DurabilityGate};
-use duologue_engine::{Engine, Validator};
+use duologue_engine::{Engine, Instance};
 use duologue_store::{Options, Store};
 use duologue_transport::{Identity, Network, Offline, Transport};
 
@@ -17,11 +17,11 @@ use crate::memory;
 /// The folder, inside the data directory, of the certificate that a node makes for itself.
 pub const OWN_CERTS: &str = "certs";
 
-pub struct Node {
-    pub engine: Engine,
+pub struct LocalNode {
+    instance: Instance,
 }
 
-impl Node {
+impl LocalNode {
     /// Opens a node that exchanges messages with others on `address`, unless it has an endpoint that says otherwise.
     pub async fn open(
         data: &Path,
@@ -35,7 +35,7 @@ impl Node {
         let listening = Broker::stored_listening(&store).map_err(|error| anyhow!("{error}"))?;
         let transport = Transport::open(address, listening, &identity, Arc::new(DurabilityGate(store.clone())))?;
         let node = Self::start(store, Arc::new(transport.clone()), arbiters).await?;
-        transport.serve(node.broker().reception());
+        transport.serve(node.broker().peer_handler());
         Ok((node, transport))
     }
 
@@ -49,8 +49,7 @@ impl Node {
         let others = (1..arbiters.get()).map(|_| Arbiter::new().handle());
         let arbiters: Vec<_> = [Arbiter::current()].into_iter().chain(others).collect();
         arbiters.iter().for_each(|arbiter| _ = arbiter.spawn(duologue_governor::tend_heap()));
-        let broker = Broker::open_on(arbiters, store, network, Arc::new(Validator)).await;
-        Ok(Self { engine: Engine::open(broker.map_err(|error| anyhow!("{error}"))?) })
+        Ok(Self { instance: Instance::open(store, network, arbiters).await.map_err(|error| anyhow!("{error}"))? })
     }
 
     /// Runs `work` unless the node fails first. Whatever waits for a failed log waits for ever, so all work goes
@@ -59,19 +58,24 @@ impl Node {
         tokio::select! {
             biased;
             error = self.broker().store().failed() => Err(anyhow!("the node has stopped: {error}")),
-            error = self.broker().failed() => Err(anyhow!("the node has stopped: {error}")),
+            error = self.broker().kernel().failure() => Err(anyhow!("the node has stopped: {error}")),
             result = work => result,
         }
     }
 
     /// Syncs what is committed and releases the data directory. Open transactions leave no trace.
-    pub fn close(&self) -> Result<()> {
-        self.broker().close();
-        Ok(self.broker().store().close()?)
+    pub fn close(self) -> Result<()> {
+        let store = self.broker().store().clone();
+        drop(self);
+        Ok(store.close()?)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        self.instance.engine()
     }
 
     fn broker(&self) -> &Broker {
-        self.engine.broker()
+        self.engine().broker()
     }
 }
 

@@ -76,7 +76,7 @@ async fn read_requests(
         };
         let share = window.clone().acquire_many_owned(cost(&payload) as u32);
         let share = reader.pause_for(share).await.map_err(|_| LinkError::Closed)?;
-        let (response, answered) = (handler.handle(reader.circle(), payload), answered.clone());
+        let (response, answered) = (handler.handle(reader.level(), payload), answered.clone());
         actix_rt::spawn(async move {
             let _ = answered.send((Frame { header: Header::Response(id), payload: response.await }, share));
         });

@@ -11,7 +11,7 @@ use rustls::pki_types::CertificateDer;
 use crate::certs::Facts;
 use crate::names::canonical;
 use crate::trust::Trust;
-use crate::{Circle, LinkError};
+use crate::{LinkError, TrustLevel};
 
 #[derive(Clone, Debug)]
 pub struct ConnectionReport {
@@ -20,7 +20,7 @@ pub struct ConnectionReport {
     pub peer_address: SocketAddr,
     /// The name in the peer's certificate.
     pub peer_name: Option<String>,
-    pub circle: Circle,
+    pub level: TrustLevel,
     /// Whether the peer dialled, and so is the one that sends requests.
     pub is_accepted: bool,
     /// The protocol version that the hellos agreed on.
@@ -77,14 +77,14 @@ impl ConnectionReport {
 /// A connection whose hellos have agreed. Dropping it and its stream closes it.
 pub struct Connection {
     pub quic: quinn::Connection,
-    pub circle: Circle,
+    pub level: TrustLevel,
     report: Mutex<ConnectionReport>,
     peer_bytes: PeerBytes,
 }
 
 impl Connection {
     pub fn new(quic: quinn::Connection, trust: &Trust, connected: SystemTime, version: u16) -> Result<Self, LinkError> {
-        let circle = circle_of(&quic, trust).ok_or(LinkError::ConnectionLost)?;
+        let level = level_of(&quic, trust).ok_or(LinkError::ConnectionLost)?;
         let (mut id, now) = ([0; 16], SystemTime::now());
         quic.export_keying_material(&mut id, b"duologue connection id", b"").map_err(|_| LinkError::Protocol)?;
         let (sent, received) = Default::default();
@@ -92,14 +92,14 @@ impl Connection {
             id,
             peer_address: canonical(quic.remote_address()),
             peer_name: chain_of(&quic).and_then(|chain| Facts::of(chain.first()?)?.name),
-            circle,
+            level,
             is_accepted: quic.side().is_server(),
             version,
             connected,
             greeted: now,
             traffic: Traffic { sent, received, last_activity: now, is_writing: false, is_reading_paused: false },
         };
-        Ok(Self { quic, circle, report: Mutex::new(report), peer_bytes: PeerBytes::default() })
+        Ok(Self { quic, level, report: Mutex::new(report), peer_bytes: PeerBytes::default() })
     }
 
     pub fn note(&self, change: impl FnOnce(&mut Traffic)) {
@@ -116,10 +116,10 @@ fn chain_of(quic: &quinn::Connection) -> Option<Vec<CertificateDer<'static>>> {
     quic.peer_identity()?.downcast().ok().map(|chain| *chain)
 }
 
-fn circle_of(quic: &quinn::Connection, trust: &Trust) -> Option<Circle> {
+fn level_of(quic: &quinn::Connection, trust: &Trust) -> Option<TrustLevel> {
     let chain = chain_of(quic)?;
     let (certificate, intermediates) = chain.split_first()?;
-    trust.judge(certificate, intermediates, Circle::Guests).ok()
+    trust.judge(certificate, intermediates, TrustLevel::Guests).ok()
 }
 
 /// All of a node's connections. Being listed keeps none of them open.
@@ -146,7 +146,7 @@ impl Connections {
     /// The next handshake tells the peer why.
     pub fn close_untrusted(&self) {
         let all: Vec<_> = self.all.lock().iter().filter_map(Weak::upgrade).collect();
-        let untrusted = all.iter().filter(|each| circle_of(&each.quic, &self.trust) != Some(each.circle));
+        let untrusted = all.iter().filter(|each| level_of(&each.quic, &self.trust) != Some(each.level));
         untrusted.for_each(|connection| connection.quic.close(0u32.into(), b""));
     }
 

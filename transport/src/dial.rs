@@ -14,7 +14,7 @@ use crate::io_thread::IoThread;
 use crate::names::Names;
 use crate::quic::server_name;
 use crate::stream::{FrameReader, FrameWriter, greet};
-use crate::{Circle, Flaw, LinkError, PeerAddress};
+use crate::{Flaw, LinkError, PeerAddress, TrustLevel};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// QUIC doubles its wait after each unanswered packet. Starting fresh handshakes beside the first keeps the gaps short,
@@ -24,7 +24,7 @@ const MAX_ADDRESSES: usize = 8;
 
 #[derive(Clone)]
 pub struct Dialer {
-    /// For each circle.
+    /// For each trust level.
     pub configs: [ClientConfig; 2],
     pub thread: Arc<IoThread>,
     pub names: Names,
@@ -33,22 +33,22 @@ pub struct Dialer {
 
 impl Dialer {
     /// Calls as a member of the cluster, and then as a guest if the peer turns out to be a stranger.
-    pub async fn dial(&self, peer: &PeerAddress, widest: Circle) -> Result<(FrameWriter, FrameReader), LinkError> {
+    pub async fn dial(&self, peer: &PeerAddress, widest: TrustLevel) -> Result<(FrameWriter, FrameReader), LinkError> {
         use LinkError::{OwnCertificateRefused, PeerCertificateRefused};
         let is_stranger = |error: &_| {
             matches!(error, PeerCertificateRefused(Flaw::Untrusted) | OwnCertificateRefused(Flaw::Untrusted))
         };
-        match self.dial_in(Circle::Cluster, peer).await {
-            Err(error) if is_stranger(&error) && self.connections.trust.credentials(Circle::Guests).is_some() => {
-                let halves = self.dial_in(Circle::Guests, peer).await?;
-                if widest == Circle::Guests { Ok(halves) } else { Err(LinkError::OutsideCluster) }
+        match self.dial_in(TrustLevel::Cluster, peer).await {
+            Err(error) if is_stranger(&error) && self.connections.trust.credentials(TrustLevel::Guests).is_some() => {
+                let halves = self.dial_in(TrustLevel::Guests, peer).await?;
+                if widest == TrustLevel::Guests { Ok(halves) } else { Err(LinkError::OutsideCluster) }
             }
             outcome => outcome,
         }
     }
 
     /// Tries all the peer's addresses at once, and takes the first that says hello.
-    async fn dial_in(&self, circle: Circle, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
+    async fn dial_in(&self, level: TrustLevel, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
         let found = self.names.addresses(peer).await;
         let mut failure = LinkError::NameNotFound;
         let mut handshakes = FuturesUnordered::new();
@@ -60,7 +60,7 @@ impl Dialer {
                         if delay > 0 {
                             sleep(Duration::from_millis(delay)).await;
                         }
-                        greet(self.connect(circle, &endpoint, address).await?, &self.connections).await
+                        greet(self.connect(level, &endpoint, address).await?, &self.connections).await
                     }
                 })),
                 Err(error) => failure = LinkError::Socket(error.kind()),
@@ -82,8 +82,13 @@ impl Dialer {
         }
     }
 
-    async fn connect(&self, circle: Circle, endpoint: &Endpoint, address: SocketAddr) -> Result<Connection, LinkError> {
-        let connecting = endpoint.connect_with(self.configs[circle as usize].clone(), address, server_name(circle));
+    async fn connect(
+        &self,
+        level: TrustLevel,
+        endpoint: &Endpoint,
+        address: SocketAddr,
+    ) -> Result<Connection, LinkError> {
+        let connecting = endpoint.connect_with(self.configs[level as usize].clone(), address, server_name(level));
         Ok(connecting.map_err(|_| LinkError::Socket(std::io::ErrorKind::AddrNotAvailable))?.await?)
     }
 

@@ -38,19 +38,19 @@ pub use frame::MAX_PAYLOAD;
 pub use link::Lane;
 pub use listener::{ListenerStatus, Listening};
 pub use transport::Transport;
-pub use trust::{Circle, EXPIRY_NOTICE, Guests};
+pub use trust::{EXPIRY_NOTICE, Guests, TrustLevel};
 
 /// The way to other nodes.
 pub trait Network: Send + Sync {
     /// Queues a request at once, whether or not the future is polled. The requests of one lane leave in call order, and
     /// a lane with much to send delays no other. The queue is not bounded: the caller limits what it has outstanding.
     ///
-    /// The payload goes only to a peer whose circle is no wider than `widest`.
+    /// The payload goes only to a peer whose trust level is no wider than `widest`.
     fn request(
         &self,
         lane: Lane,
         to: &PeerAddress,
-        widest: Circle,
+        widest: TrustLevel,
         payload: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, LinkError>>;
 
@@ -91,7 +91,13 @@ pub trait Network: Send + Sync {
 pub struct Offline;
 
 impl Network for Offline {
-    fn request(&self, _: Lane, _: &PeerAddress, _: Circle, _: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+    fn request(
+        &self,
+        _: Lane,
+        _: &PeerAddress,
+        _: TrustLevel,
+        _: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         Box::pin(std::future::ready(Err(LinkError::Offline)))
     }
 }
@@ -100,7 +106,7 @@ impl Network for Offline {
 pub trait Handler: Send + Sync {
     /// Called in arrival order for each connection. Responses go back as they complete, in any order.
     /// The future runs to its end even if the connection is lost.
-    fn handle(&self, from: Circle, payload: Bytes) -> BoxFuture<'static, Bytes>;
+    fn handle(&self, from: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes>;
 }
 
 /// Holds back what is about to leave the node until the state that it speaks of is durable.

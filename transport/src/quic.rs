@@ -18,7 +18,7 @@ use rustls::version::TLS13;
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, SignatureScheme};
 
 use crate::trust::Trust;
-use crate::{Circle, Identity};
+use crate::{Identity, TrustLevel};
 
 const ALPN: &[u8] = b"duologue";
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
@@ -75,20 +75,20 @@ fn transport_config(streams_from_peer: u32) -> Arc<TransportConfig> {
 }
 
 /// A caller says by this name which of the node's certificates it wants to be shown.
-pub fn server_name(circle: Circle) -> &'static str {
-    match circle {
-        Circle::Cluster => "duologue",
-        Circle::Guests => "guests.duologue",
+pub fn server_name(level: TrustLevel) -> &'static str {
+    match level {
+        TrustLevel::Cluster => "duologue",
+        TrustLevel::Guests => "guests.duologue",
     }
 }
 
-pub fn client_config(trust: &Arc<Trust>, circle: Circle) -> Result<ClientConfig, Error> {
-    let doorman = Doorman::new(trust, circle);
+pub fn client_config(trust: &Arc<Trust>, level: TrustLevel) -> Result<ClientConfig, Error> {
+    let verifier = Verifier::new(trust, level);
     let mut tls = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
         .dangerous()
-        .with_custom_certificate_verifier(doorman.clone())
-        .with_client_cert_resolver(doorman);
+        .with_custom_certificate_verifier(verifier.clone())
+        .with_client_cert_resolver(verifier);
     tls.alpn_protocols = vec![ALPN.to_vec()];
     // A resumed session would skip the check of the certificates.
     tls.resumption = Resumption::disabled();
@@ -98,11 +98,11 @@ pub fn client_config(trust: &Arc<Trust>, circle: Circle) -> Result<ClientConfig,
 }
 
 pub fn server_config(trust: &Arc<Trust>) -> Result<ServerConfig, Error> {
-    let doorman = Doorman::new(trust, Circle::Guests);
+    let verifier = Verifier::new(trust, TrustLevel::Guests);
     let mut tls = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
-        .with_client_cert_verifier(doorman.clone())
-        .with_cert_resolver(doorman);
+        .with_client_cert_verifier(verifier.clone())
+        .with_cert_resolver(verifier);
     tls.alpn_protocols = vec![ALPN.to_vec()];
     tls.send_tls13_tickets = 0;
     let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(general)?));
@@ -134,21 +134,21 @@ fn general(error: impl ToString) -> Error {
 
 /// Puts rustls's questions to the node's [`Trust`].
 #[derive(Debug)]
-struct Doorman {
+struct Verifier {
     trust: Arc<Trust>,
-    circle: Circle,
+    level: TrustLevel,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl Doorman {
-    fn new(trust: &Arc<Trust>, circle: Circle) -> Arc<Self> {
-        Arc::new(Self { trust: trust.clone(), circle, algorithms: provider().signature_verification_algorithms })
+impl Verifier {
+    fn new(trust: &Arc<Trust>, level: TrustLevel) -> Arc<Self> {
+        Arc::new(Self { trust: trust.clone(), level, algorithms: provider().signature_verification_algorithms })
     }
 }
 
-impl ResolvesClientCert for Doorman {
+impl ResolvesClientCert for Verifier {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.trust.credentials(self.circle)
+        self.trust.credentials(self.level)
     }
 
     fn has_certs(&self) -> bool {
@@ -156,10 +156,10 @@ impl ResolvesClientCert for Doorman {
     }
 }
 
-impl ResolvesServerCert for Doorman {
+impl ResolvesServerCert for Verifier {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let is_guest = hello.server_name() == Some(server_name(Circle::Guests));
-        self.trust.credentials(if is_guest { Circle::Guests } else { Circle::Cluster })
+        let is_guest = hello.server_name() == Some(server_name(TrustLevel::Guests));
+        self.trust.credentials(if is_guest { TrustLevel::Guests } else { TrustLevel::Cluster })
     }
 }
 
@@ -190,7 +190,7 @@ macro_rules! verify_signatures {
     };
 }
 
-impl ServerCertVerifier for Doorman {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -199,13 +199,13 @@ impl ServerCertVerifier for Doorman {
         _ocsp: &[u8],
         _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.trust.judge(certificate, intermediates, self.circle).map(|_| ServerCertVerified::assertion())
+        self.trust.judge(certificate, intermediates, self.level).map(|_| ServerCertVerified::assertion())
     }
 
     verify_signatures!();
 }
 
-impl ClientCertVerifier for Doorman {
+impl ClientCertVerifier for Verifier {
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &[]
     }
@@ -216,7 +216,7 @@ impl ClientCertVerifier for Doorman {
         intermediates: &[CertificateDer<'_>],
         _now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.trust.judge(certificate, intermediates, self.circle).map(|_| ClientCertVerified::assertion())
+        self.trust.judge(certificate, intermediates, self.level).map(|_| ClientCertVerified::assertion())
     }
 
     verify_signatures!();

@@ -21,8 +21,8 @@ use crate::names::Names;
 use crate::quic::{self, ListenerKey};
 use crate::trust::Trust;
 use crate::{
-    BindError, BoxFuture, Circle, ConnectionReport, Gate, Guests, Handler, Identity, Lane, LinkError, ListenerStatus,
-    Listening, MAX_PAYLOAD, Network, PeerAddress, PeerReport,
+    BindError, BoxFuture, ConnectionReport, Gate, Guests, Handler, Identity, Lane, LinkError, ListenerStatus,
+    Listening, MAX_PAYLOAD, Network, PeerAddress, PeerReport, TrustLevel,
 };
 
 /// The real [`Network`]. It can be used from any thread; dropping the last clone closes it.
@@ -67,8 +67,8 @@ impl Transport {
     ) -> Result<Self, BindError> {
         let trust = Trust::new(identity.clone());
         let server = quic::server_config(&trust).map_err(BindError::Tls)?;
-        let config = |circle| quic::client_config(&trust, circle).map_err(BindError::Tls);
-        let configs = [config(Circle::Cluster)?, config(Circle::Guests)?];
+        let config = |level| quic::client_config(&trust, level).map_err(BindError::Tls);
+        let configs = [config(TrustLevel::Cluster)?, config(TrustLevel::Guests)?];
         let (thread, connections) = (IoThread::start().map_err(BindError::Thread)?, Connections::new(trust));
         let dialer = Dialer { configs, thread: thread.clone(), names, connections: connections.clone() };
         let (key, handler) = (ListenerKey::of(identity), watch::Sender::new(None));
@@ -123,7 +123,7 @@ impl Network for Transport {
         &self,
         lane: Lane,
         to: &PeerAddress,
-        widest: Circle,
+        widest: TrustLevel,
         payload: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         if payload.len() > MAX_PAYLOAD {
@@ -135,9 +135,9 @@ impl Network for Transport {
                 return Box::pin(ready(Err(LinkError::EndpointStopped)));
             }
             // A node without guests needs only one link to each peer.
-            let has_guests = self.trust().credentials(Circle::Guests).is_some();
+            let has_guests = self.trust().credentials(TrustLevel::Guests).is_some();
             let entry = links
-                .entry((to.clone(), if has_guests { widest } else { Circle::Cluster }))
+                .entry((to.clone(), if has_guests { widest } else { TrustLevel::Cluster }))
                 .or_insert_with_key(|key| {
                     let gate = self.0.listener.setup.gate.clone();
                     let link = Link::new(key.clone(), dialer.clone(), gate, Arc::downgrade(&self.0));

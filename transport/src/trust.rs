@@ -25,7 +25,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// On what ground a peer is trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Circle {
+pub enum TrustLevel {
     /// Its certificate is from the cluster CA.
     Cluster,
     /// The endpoint admits that very certificate.
@@ -62,11 +62,11 @@ impl Trust {
         });
     }
 
-    /// What this node shows to a circle.
-    pub fn credentials(&self, circle: Circle) -> Option<Arc<CertifiedKey>> {
-        match circle {
-            Circle::Cluster => Some(self.identity.read().certified.clone()),
-            Circle::Guests => self.guests.read().as_ref().map(|(own, _)| own.clone()),
+    /// What this node shows to the peers of a trust level.
+    pub fn credentials(&self, level: TrustLevel) -> Option<Arc<CertifiedKey>> {
+        match level {
+            TrustLevel::Cluster => Some(self.identity.read().certified.clone()),
+            TrustLevel::Guests => self.guests.read().as_ref().map(|(own, _)| own.clone()),
         }
     }
 
@@ -78,20 +78,20 @@ impl Trust {
         self.identity.read().is_revoked
     }
 
-    /// The circle of a peer, which must be no wider than `widest`.
+    /// The trust level of a peer, which must be no wider than `widest`.
     pub fn judge(
         &self,
         certificate: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
-        widest: Circle,
-    ) -> Result<Circle, Error> {
+        widest: TrustLevel,
+    ) -> Result<TrustLevel, Error> {
         let is_guest = self.guests.read().iter().flat_map(|(_, admitted)| admitted).any(|der| der == &**certificate);
         match self.identity.read().verify_member(certificate, intermediates, UnixTime::now()) {
-            Ok(()) => Ok(Circle::Cluster),
-            Err(refusal) if !is_guest || widest == Circle::Cluster => Err(refusal),
+            Ok(()) => Ok(TrustLevel::Cluster),
+            Err(refusal) if !is_guest || widest == TrustLevel::Cluster => Err(refusal),
             Err(Error::InvalidCertificate(CertificateError::Revoked)) => Err(CertificateError::Revoked.into()),
             Err(_) => match Facts::of(certificate) {
-                Some(facts) if (facts.starts..=facts.expires).contains(&SystemTime::now()) => Ok(Circle::Guests),
+                Some(facts) if (facts.starts..=facts.expires).contains(&SystemTime::now()) => Ok(TrustLevel::Guests),
                 _ => Err(CertificateError::Expired.into()),
             },
         }
@@ -141,7 +141,7 @@ impl Trust {
     }
 
     fn warn(&self) -> bool {
-        let endpoint = self.credentials(Circle::Guests).and_then(|own| Facts::of(&own.cert[0]));
+        let endpoint = self.credentials(TrustLevel::Guests).and_then(|own| Facts::of(&own.cert[0]));
         let all = [
             ("the node's certificate", Some(self.expires()), "renew it with `duologue certs --renew`"),
             ("the endpoint's certificate", endpoint.map(|facts| facts.expires), "give it another with ALTER ENDPOINT"),

@@ -5,9 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::{Buf, BufMut};
-use duologue_broker::{
-    Broker, Cause, ConversationId, DatabaseId, DeadLetter, LetterId, Result, Transaction, foreign_prefix,
-};
+use duologue_broker::{Broker, Cause, ConversationId, DeadLetter, LetterId, Result, Transaction};
+use duologue_txn::DatabaseId;
+use duologue_txn::keys::rows_prefix;
 use uuid::Uuid;
 
 use crate::trace::Event;
@@ -57,12 +57,12 @@ impl Entry {
         at: (DatabaseId, ConversationId),
         token: Token,
     ) -> Result<()> {
-        let (mut key, mut row) = (foreign_prefix(at.0), vec![self as u8]);
+        let (mut key, mut row) = (rows_prefix(at.0), vec![self as u8]);
         key.push(TABLE);
         key.extend(world.next_number().to_be_bytes());
         row.put_u128(at.1.0.as_u128());
         row.put_u64(token.0);
-        transaction.put(key, row.into())
+        Ok(transaction.put(key, row.into())?)
     }
 }
 
@@ -118,7 +118,7 @@ pub fn was_cleaned_up(broker: &Broker, database: DatabaseId, dialog: Conversatio
 }
 
 fn read(broker: &Broker, database: DatabaseId) -> Result<(Rows, Vec<Line>)> {
-    let (mut rows, mut holdings, mut table) = (BTreeMap::new(), Vec::new(), foreign_prefix(database));
+    let (mut rows, mut holdings, mut table) = (BTreeMap::new(), Vec::new(), rows_prefix(database));
     table.push(TABLE);
     for row in broker.store().snapshot().prefix(&table) {
         let (key, mut row) = row?;

@@ -5,15 +5,14 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{
-    Definition, Namespace, ObjectName, QueueEvent, QueueOptions, RouteOptions, Subscription,
-};
-use duologue_broker::{
-    DatabaseChange, DatabaseId, Endpoint, Error, Fault, Filter, Handle, Identity, LetterId, MessageTypeId, NewDialog,
-    ObjectId, Opener, Patience, Result, SchemaId, ServiceId, State, Transaction, foreign_prefix,
-};
+use duologue_broker::catalog::{Definition, QueueEvent, QueueOptions, RouteOptions, Subscription};
+use duologue_broker::{DatabaseChange, Endpoint, Error, Fault, Filter, Handle, Identity, LetterId, MessageTypeId};
+use duologue_broker::{NewDialog, Opener, Patience, Result, ServiceId, State, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::Key;
+use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::keys::rows_prefix;
+use duologue_txn::{DatabaseId, Error as TxnError, ObjectId, SchemaId};
 
 use crate::accounts::{Entry, Token, WHOLE_DIALOG};
 use crate::node::NodeId;
@@ -148,7 +147,9 @@ impl Annex {
     /// Any refusal is fine here. True if it committed.
     async fn attempt(self, world: &World, work: impl AsyncFnOnce(&mut Transaction) -> Result<bool>) -> bool {
         let unless_refused = async |transaction: &mut Transaction| match work(transaction).await {
-            Err(error @ (Error::Fatal(_) | Error::DiskFull | Error::TransmissionQueueFull { .. })) => Err(error),
+            Err(
+                error @ (Error::Txn(TxnError::Fatal(_) | TxnError::DiskFull) | Error::TransmissionQueueFull { .. }),
+            ) => Err(error),
             outcome => Ok(outcome.unwrap_or(false)),
         };
         world.node(self.node).transact(world, unless_refused).await == Fate::Acknowledged
@@ -217,7 +218,7 @@ impl Annex {
         let letters = transaction.inspect(self.database).dead_letters(LetterId(0)).collect::<Result<Vec<_>, _>>()?;
         let mut tokens = letters.iter().filter_map(|letter| Some((letter, Token::of(&letter.body)?)));
         let Some((letter, token)) = tokens.rfind(|(letter, _)| letter.is_outgoing) else { return Ok(false) };
-        let handle = transaction.begin_dialog(self.database, letter.origin.successor(Opener::SA)).await?;
+        let handle = transaction.begin_dialog(self.database, NewDialog::succeeding(&letter.origin, Opener::SA)).await?;
         transaction.resend_letter(self.database, letter, handle).await?;
         let dialog = transaction.lock_endpoint(self.database, handle).await?.identity.conversation;
         Entry::of_letter(letter).write(world, transaction, (self.database, letter.origin.conversation), token)?;
@@ -269,7 +270,7 @@ impl Annex {
     async fn clean_up(self, world: &World, transaction: &mut Transaction, it: &Identity, entry: Entry) -> Result<()> {
         transaction.clean_up_conversation(self.database, it.handle).await?;
         entry.write(world, transaction, (self.database, it.conversation), WHOLE_DIALOG)?;
-        transaction.delete(self.row(it.handle))
+        Ok(transaction.delete(self.row(it.handle))?)
     }
 
     /// Receives and rolls back, more often than any queue allows.
@@ -349,7 +350,7 @@ impl Annex {
     }
 
     fn row(self, handle: Handle) -> Key {
-        let mut key = foreign_prefix(self.database);
+        let mut key = rows_prefix(self.database);
         key.push(0);
         key.extend_from_slice(handle.0.as_bytes());
         key

@@ -1,6 +1,8 @@
 //! Reading what the nodes hold at the end, for the ledger.
 
-use duologue_broker::{Broker, DatabaseId, LetterId, Result, State};
+use duologue_broker::{Broker, LetterId, Result, State};
+use duologue_txn::DatabaseId;
+use duologue_txn::keys::rows_prefix;
 
 use crate::note::Note;
 use crate::site::{Site, Table};
@@ -66,7 +68,7 @@ fn outgoing(broker: &Broker, database: DatabaseId) -> Result<usize> {
 /// Queued messages, and what no view shows, such as tombstones. The byte after a key's database is its space. The
 /// catalog and its counters come before those of dialogs, and dead letters and histories after them.
 fn dialog_records(broker: &Broker, database: DatabaseId) -> Result<usize> {
-    let (database, tables) = (database.0.to_be_bytes(), duologue_broker::foreign_prefix(database));
+    let (database, tables) = (database.0.to_be_bytes(), rows_prefix(database));
     let mut count = 0;
     for row in broker.store().snapshot().prefix(&database) {
         let (key, _) = row?;

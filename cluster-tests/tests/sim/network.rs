@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_transport::{BoxFuture, Circle, Lane, LinkError, Network, PeerAddress};
+use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -69,7 +69,7 @@ impl Network for Port {
         &self,
         _: Lane,
         to: &PeerAddress,
-        _: Circle,
+        _: TrustLevel,
         payload: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let is_addressed = |node: &NodeId| node.host().parse().is_ok_and(|address: PeerAddress| address == *to);
@@ -126,7 +126,7 @@ impl Exchange {
         let Self { port: Port { world, node, life: caller }, peer, payload, responses } = self;
         carry(&world, (node, peer), &payload).await?;
         let Process { broker, life } = world.node(peer).process()?;
-        let response = life.run(broker.reception().handle(Circle::Cluster, payload)).await?;
+        let response = life.run(broker.peer_handler().handle(TrustLevel::Cluster, payload)).await?;
         life.pass_gate().await?;
         carry(&world, (peer, node), &response).await?;
         caller.run(async { responses.send(response).ok() }).await?

@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::Object;
-use duologue_broker::{Broker, Decoder, DurabilityGate, Error, Fatal, Result, Transaction};
+use duologue_broker::catalog::AcceptAll;
+use duologue_broker::{Broker, DurabilityGate, Error, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Position, Store, StoreError};
 use duologue_transport::Gate;
+use duologue_txn::{Error as TxnError, Fatal};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -110,11 +111,12 @@ impl Node {
         });
         if let Some(Err(error)) = attempt.await {
             match error {
-                Error::DiskFull => world.record(Event::NearlyFullDisk, self.id),
+                Error::Txn(TxnError::DiskFull) => world.record(Event::NearlyFullDisk, self.id),
                 Error::TransmissionQueueFull { .. } => world.record(Event::SendRefused, self.id),
-                Error::Deadlock
-                | Error::QueueDisabled(_)
-                | Error::Fatal(Fatal::Stopped | Fatal::Store(StoreError::Io { .. })) => {}
+                Error::QueueDisabled(_)
+                | Error::Txn(
+                    TxnError::Deadlock | TxnError::Fatal(Fatal::Stopped | Fatal::Store(StoreError::Io { .. })),
+                ) => {}
                 error => world.complain(format!("a client of {:?} was told: {error}", self.id)),
             }
             world.pause(100..400).await;
@@ -135,7 +137,7 @@ impl Node {
 
     /// The broker refers to the world through its network, so the world is not freed before this.
     pub fn discard_process(&self) -> Option<Process> {
-        self.process.lock().take().inspect(|process| process.broker.close())
+        self.process.lock().take().inspect(|process| process.broker.kernel().close())
     }
 
     /// Keeps a process running, unless the data directory is found damaged.
@@ -174,10 +176,10 @@ impl Node {
         let _ends_on_return = life.end.clone().drop_guard();
         let serve = async {
             let port = Port { world: world.clone(), node: self.id, life: life.clone() };
-            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(Lenient)).await?;
+            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(AcceptAll)).await?;
             *self.process.lock() = Some(Process { broker: broker.clone(), life: life.clone() });
             self.started.notify_waiters();
-            Err(broker.failed().await.into())
+            Err(broker.kernel().failure().await.into())
         };
         tokio::select! {
             biased;
@@ -225,24 +227,11 @@ fn options() -> Options {
 
 /// `None` for a failure that is no excuse for a stop.
 fn injected_fault(error: &Error) -> Option<Event> {
-    let Error::Fatal(Fatal::Store(StoreError::Io { cause, .. })) = error else { return None };
+    let Fatal::Store(StoreError::Io { cause, .. }) = error.as_fatal()? else { return None };
     match cause.kind() {
         // A node must outlast a full disk.
         ErrorKind::StorageFull => None,
         ErrorKind::BrokenPipe => Some(Event::PowerCutInWrite),
         _ => Some(Event::FailedFsync),
-    }
-}
-
-/// Only the broker's own messages have a validation here.
-struct Lenient;
-
-impl Decoder for Lenient {
-    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
-        self.check_xml(body, None)
-    }
-
-    fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
-        Ok(())
     }
 }

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{
-    Binding, Certificate, Definition, EndpointOptions, EndpointState, Namespace, ObjectName, PoisonAction, PrivateKey,
-    PublicPart, QueueOptions, RouteOptions,
-};
-use duologue_broker::{
-    DatabaseChange, DatabaseId, ObjectId, PrincipalId, Result, SchemaId, Transaction, foreign_prefix,
-};
+use duologue_broker::catalog::{Binding, Certificate, Definition, EndpointOptions, EndpointState, PoisonAction};
+use duologue_broker::catalog::{PrivateKey, PublicPart, QueueOptions, RouteOptions};
+use duologue_broker::{DatabaseChange, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::Key;
+use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::keys::rows_prefix;
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId, SchemaId};
 
 use crate::node::NodeId;
 use crate::world::World;
@@ -84,7 +83,8 @@ impl Site {
     /// Tries until it is acknowledged.
     pub async fn switch_queue(self, world: &World, is_enabled: bool) {
         let switch = async |transaction: &mut Transaction| {
-            transaction.alter_object(self.database, self.queue, queue_definition(is_enabled)).await.map(|_| true)
+            transaction.alter_object(self.database, self.queue, queue_definition(is_enabled)).await?;
+            Ok(true)
         };
         while self.transact(world, switch).await != Fate::Acknowledged {}
     }
@@ -98,7 +98,7 @@ impl Site {
     }
 
     pub fn table(self, table: Table) -> Key {
-        let mut prefix = foreign_prefix(self.database);
+        let mut prefix = rows_prefix(self.database);
         prefix.push(table as u8);
         prefix
     }
@@ -118,7 +118,7 @@ async fn secure(transaction: &mut Transaction, database: DatabaseId) -> Result<(
     transaction.create_entry(database, "Seal", certificate).await?;
     let (service, user) = (SEALED_SERVICE.into(), PrincipalId::DBO);
     let binding = |id| Binding { id, name: "Sealed".into(), service, user, is_anonymous: false };
-    transaction.create_entry(database, "Sealed", binding).await.map(drop)
+    Ok(transaction.create_entry(database, "Sealed", binding).await.map(drop)?)
 }
 
 async fn start_forwarding(transaction: &mut Transaction) -> Result<bool> {

@@ -37,7 +37,7 @@ pub struct Report {
 }
 
 pub fn run(seed: u64, tell: impl AsyncFnOnce(&Arc<World>)) -> Report {
-    let _seeded = duologue_broker::chance::seed_this_thread(seed);
+    let _seeded = duologue_txn::random::seed_this_thread(seed);
     do_without_workers();
     set_slice(Slice::Pauses(PAUSES_PER_SLICE));
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();

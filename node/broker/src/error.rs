@@ -1,46 +1,23 @@
 //! Why the broker refuses a request. The engine gives each its SQL Server number.
 
-use std::fmt;
-
 use duologue_store::StoreError;
 use duologue_transport::BindError;
+use duologue_txn::{Error as TxnError, Fatal, Kind};
 
-use crate::limits::{MAX_BODY_BYTES, MAX_REMOTE_NAME_CHARS, MAX_TRANSACTION_BYTES};
-use crate::{Fatal, GroupId, Handle, Role, State};
+use crate::catalog::RouteError;
+use crate::dialog::{Action, NotAllowed, State};
+use crate::ids::{GroupId, Handle, Role};
+use crate::limits::{MAX_BODY_BYTES, MAX_REMOTE_NAME_CHARS};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Fatal(#[from] Fatal),
-    #[error("The request needs more memory than the node's budget (--memory) has left for it.")]
-    OutOfMemory,
-    #[error("The transaction's writes would pass the limit of {} MiB.", MAX_TRANSACTION_BYTES >> 20)]
-    TransactionTooLarge,
-    #[error("A key of {0} bytes is longer than the store allows.")]
-    KeyTooLong(usize),
-    #[error("The node's disk has no room for this beside its reserve. Receiving and deleting still work.")]
-    DiskFull,
-    #[error("The transaction was in a deadlock with another and has been chosen to give way. Run it again.")]
-    Deadlock,
-    #[error("The lock was not granted within LOCK_TIMEOUT.")]
-    LockTimeout,
+    Txn(#[from] TxnError),
 
-    #[error("There is already a {kind} named '{name}'.")]
-    Exists { kind: Kind, name: String },
-    #[error("There is no {kind} named '{name}'.{}", similar.as_deref().map(hint).unwrap_or_default())]
-    NotFound { kind: Kind, name: String, similar: Option<String> },
-    #[error("The {0} has been dropped.")]
-    Dropped(Kind),
-    #[error("The {kind} '{name}' is built in and cannot be altered or dropped.")]
-    BuiltIn { kind: Kind, name: String },
-    #[error("The {kind} '{name}' cannot be dropped while the {user_kind} '{user}' uses it.")]
-    InUse { kind: Kind, name: String, user_kind: Kind, user: String },
     #[error("The {kind} '{name}' is listed twice.")]
     ListedTwice { kind: Kind, name: String },
-    #[error("No more ids are left for a new {0}.")]
-    OutOfIds(Kind),
     #[error("The contract '{0}' needs a message type that the initiator can send.")]
     NothingForInitiator(String),
     #[error("The system message type '{0}' belongs to the broker: it cannot be listed in a contract or sent.")]
@@ -96,96 +73,30 @@ pub enum Error {
     RetentionQueueDisabled(String),
 }
 
+impl Error {
+    /// If it is the kind that stops a node.
+    pub fn as_fatal(&self) -> Option<&Fatal> {
+        if let Self::Txn(TxnError::Fatal(fatal)) = self { Some(fatal) } else { None }
+    }
+}
+
+impl From<NotAllowed> for Error {
+    fn from(refusal: NotAllowed) -> Self {
+        match refusal {
+            NotAllowed::Closed(handle) => Self::UnknownHandle(handle),
+            NotAllowed::WrongState { action, state } => Self::WrongState { action, state },
+        }
+    }
+}
+
+impl From<Fatal> for Error {
+    fn from(fatal: Fatal) -> Self {
+        Self::Txn(fatal.into())
+    }
+}
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self::Fatal(error.into())
-    }
-}
-
-fn hint(similar: &str) -> String {
-    format!(" Did you mean '{similar}'? This name must match byte for byte.")
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RouteError {
-    #[error("The route's {0} cannot be empty.")]
-    Empty(&'static str),
-    #[error("The route's {0} cannot be longer than {MAX_REMOTE_NAME_CHARS} characters.")]
-    TooLong(&'static str),
-    #[error("A route with a BROKER_INSTANCE needs a SERVICE_NAME.")]
-    BrokerWithoutService,
-    #[error("'{0}' is not a route address. Write LOCAL, TRANSPORT, QUIC://host:port or TCP://host:port.")]
-    BadAddress(String),
-    #[error("A route to TRANSPORT cannot have a SERVICE_NAME.")]
-    TransportWithService,
-    #[error("A route with a MIRROR_ADDRESS needs a SERVICE_NAME and a BROKER_INSTANCE.")]
-    MirrorWithoutBroker,
-    #[error("A route with a MIRROR_ADDRESS needs two network addresses, and takes neither LOCAL nor TRANSPORT.")]
-    MirrorOffNetwork,
-    #[error("A route's MIRROR_ADDRESS must differ from its ADDRESS.")]
-    MirrorIsAddress,
-}
-
-/// The kinds of thing that the catalog names. Their numbers are stored in keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Database,
-    MessageType,
-    Contract,
-    Service,
-    Route,
-    Priority,
-    Object,
-    Queue,
-    Notification,
-    Endpoint,
-    Principal,
-    Login,
-    Access,
-    Certificate,
-    Binding,
-    Settings,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Database => "database",
-            Self::MessageType => "message type",
-            Self::Contract => "contract",
-            Self::Service => "service",
-            Self::Route => "route",
-            Self::Priority => "broker priority",
-            Self::Object => "schema object",
-            Self::Queue => "queue",
-            Self::Notification => "event notification",
-            Self::Endpoint => "endpoint",
-            Self::Principal => "user or role",
-            Self::Login => "login",
-            Self::Access => "list of permissions",
-            Self::Certificate => "certificate",
-            Self::Binding => "remote service binding",
-            Self::Settings => "setting",
-        })
-    }
-}
-
-/// The statements that depend on an endpoint's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Send,
-    End,
-    Move,
-    SetTimer,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Send => "SEND",
-            Self::End => "END CONVERSATION",
-            Self::Move => "MOVE CONVERSATION",
-            Self::SetTimer => "BEGIN CONVERSATION TIMER",
-        })
+        Self::Txn(error.into())
     }
 }

@@ -2,28 +2,9 @@
 
 use std::fmt;
 
+use duologue_txn::{Timestamp, number_ids};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
-
-macro_rules! number_ids {
-    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(pub $inner);
-
-        impl From<$inner> for $name {
-            fn from(number: $inner) -> Self {
-                Self(number)
-            }
-        }
-
-        impl From<$name> for $inner {
-            fn from(id: $name) -> Self {
-                id.0
-            }
-        }
-    )*};
-}
 
 macro_rules! guid_ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -33,7 +14,7 @@ macro_rules! guid_ids {
 
         impl $name {
             pub fn random() -> Self {
-                Self(crate::chance::guid())
+                Self(duologue_txn::random::guid())
             }
         }
 
@@ -46,10 +27,6 @@ macro_rules! guid_ids {
 }
 
 number_ids! {
-    DatabaseId(i32);
-    SchemaId(i32);
-    /// A queue, or an object of the layer above, such as a table.
-    ObjectId(i32);
     MessageTypeId(i32);
     ContractId(i32);
     ServiceId(i32);
@@ -57,16 +34,9 @@ number_ids! {
     PriorityId(i32);
     /// The node's endpoint, not a dialog's.
     EndpointId(i32);
-    /// A user or role of a database, or a login or role of the node. The two kinds are numbered apart.
-    PrincipalId(i32);
-    CertificateId(i32);
     BindingId(i32);
-    /// One life of an endpoint. A handle can come back after WITH CLEANUP; its serial cannot.
-    Serial(u64);
     /// A dead letter. Later ones have greater ids.
     LetterId(u64);
-    /// Unique within one run of the process.
-    TransactionId(u64);
 }
 
 guid_ids! {
@@ -77,25 +47,6 @@ guid_ids! {
     /// Names one end of a dialog.
     Handle;
     GroupId;
-}
-
-impl DatabaseId {
-    /// Owns the keys that belong to the node as a whole.
-    pub const NODE: Self = Self(0);
-    pub const MASTER: Self = Self(1);
-    pub const TEMPDB: Self = Self(2);
-    /// Its routes classify the messages that come from other nodes.
-    pub const MSDB: Self = Self(4);
-
-    pub fn is_system(self) -> bool {
-        self <= Self::MSDB
-    }
-}
-
-impl SchemaId {
-    /// For objects that live outside any schema.
-    pub const NONE: Self = Self(0);
-    pub const DBO: Self = Self(1);
 }
 
 /// Which end of a dialog an endpoint is.
@@ -127,7 +78,7 @@ impl fmt::Display for Role {
 // endpoint with no index, and two copies of a first message meet at one group actor, which opens one endpoint.
 impl ConversationId {
     /// It begins with the time, so the records of dialogs that began together lie together in the store.
-    pub(crate) fn new(now: crate::Timestamp) -> Self {
+    pub(crate) fn new(now: Timestamp) -> Self {
         let random = Self::random().0.into_bytes();
         Self(
             uuid::Builder::from_unix_timestamp_millis(now.0, random.last_chunk().expect("a GUID has 16 bytes"))

@@ -1,7 +1,11 @@
-//! Service Broker's model: dialogs, contracts, routes, locks, transactions, and the actors that run them.
+//! Internal to Duologue: Service Broker's model, on top of the transaction kernel. It knows no SQL.
 //!
-//! This crate is internal to Duologue. It knows no SQL, and reaches the disk and the network only through the traits of
-//! the store and the transport. Start with [`Broker`] and [`Transaction`], then `dialog::endpoint`, then `actors`.
+//! Each module uses only those that are listed before it:
+//! - `catalog` has the definitions, and `dialog` the rules of dialogs. Neither does any I/O.
+//! - `records` says where their state is in the store.
+//! - `actors` make the decisions.
+//! - `inspect` reads what the views show, and `transaction` is what a client may ask of the actors.
+//! - `chores` are the transactions that the broker runs for itself, and `broker` starts and joins it all.
 //!
 //! # The life of one SEND
 //! 1. [`Transaction::send`] asks the dialog's ConversationGroup for its lock, and puts the message and the next sequence
@@ -14,58 +18,43 @@
 //!    its Queue, which picks a waiting reader.
 //! 6. A receipt goes back. The TransmissionQueue deletes what it acknowledges, and holds the rest with the reason.
 
-mod actors;
-mod awakening;
-pub mod backup;
-mod broker;
-pub mod catalog;
-pub mod chance;
-mod chores;
-mod configuration;
-mod counters;
-mod dialog;
-mod error;
-mod fatal;
-mod health;
-mod ids;
-mod inquiry;
-mod inspect;
-mod keys;
-mod letters;
 pub mod limits;
-mod lives;
-mod locks;
-mod node;
-mod record;
-mod sweep;
-mod time;
+
+mod ids;
+
+pub mod catalog;
+
+mod dialog;
+
+mod error;
+
+mod records;
+
+mod actors;
+
+mod inspect;
+
 mod transaction;
 
-pub use actors::queue::{ActivationTask, MonitorReport, MonitorState};
-pub use actors::router::{Destination, ForwardedMessage, Hop};
-pub use broker::{Broker, DurabilityGate};
-pub use catalog::Catalog;
-pub use catalog::Decoder;
+mod chores;
+
+mod broker;
+
+pub use actors::group::GroupLockReport;
+pub use actors::queue::{ActivationTask, MonitorReport, MonitorState, QueueActivity};
+pub use actors::router::{Destination, ForwardedMessage, Hop, Inquiry};
+pub use actors::transmission::{HeldMessages, TransmissionHealth};
+pub use broker::{Broker, Denial, DurabilityGate, OpenerRights, QueueHealth, backup};
+pub use catalog::{Catalog, RouteError};
 pub use dialog::wire::MAX_HOPS;
-pub use dialog::{
-    Cause, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity, MessageStatus, Opener, QueuedMessage,
-    State,
+pub use dialog::{Action, Cause, DialogPath, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity};
+pub use dialog::{MessageStatus, Opener, QueuedMessage, State};
+pub use duologue_transport::{
+    ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, Network, PeerAddress, PeerReport,
 };
-pub use duologue_transport::{ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, PeerAddress, PeerReport};
-pub use error::{Action, Error, Kind, Result, RouteError};
-pub use fatal::Fatal;
-pub use health::{
-    ActivationError, GroupLockReport, HeldMessages, ParkedGroup, Parking, QueueActivity, QueueHealth,
-    TransmissionHealth,
-};
+pub use error::{Error, Result};
 pub use ids::*;
-pub use inquiry::{Applicant, Inquiry, Journey, Rebuff};
-pub use inspect::{Inspector, OutgoingMessage};
-pub use keys::foreign_prefix;
-pub use letters::{DeadLetter, LetterCounts, Origin as LetterOrigin};
-pub use locks::{LockMode, LockTarget, LockWait};
-pub use time::Timestamp;
-pub use transaction::{
-    Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,
-    Savepoint, Scan, SecurityEntry, Transaction, View,
-};
+pub use inspect::{Inspector, LetterCounts, OutgoingMessage, ParkedGroup};
+pub use records::{ActivationError, DeadLetter, LetterOrigin, Parking};
+pub use transaction::{Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked};
+pub use transaction::{PriorityChange, Related, Savepoint, Transaction};

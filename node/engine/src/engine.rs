@@ -3,12 +3,14 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Login, LoginKind};
-use duologue_broker::{Broker, DatabaseId, PrincipalId};
+use duologue_broker::Broker;
+use duologue_txn::catalog::{Login, LoginKind, UserAccess};
+use duologue_txn::{DatabaseId, Kernel, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
 use crate::activation::{self, Tasks};
-use crate::database::{Settings, UserAccess, check_entry};
+use crate::catalog::{Catalog, CatalogCache, Database};
+use crate::database::check_entry;
 use crate::diagnose;
 use crate::messaging::Numbered;
 use crate::program::ProgramCache;
@@ -25,6 +27,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     broker: Broker,
+    catalogs: CatalogCache,
     programs: ProgramCache,
     logins: Logins,
     abandoned_tables: Abandoned,
@@ -35,17 +38,20 @@ struct Shared {
 
 impl Engine {
     /// Activated procedures run on their queues' arbiters, and start at once if their queues have messages.
-    pub fn open(broker: Broker) -> Self {
+    pub(crate) fn open(broker: Broker) -> Self {
         let abandoned_tables = Abandoned::at_start(broker.clone());
         let engine = Self(Arc::new(Shared {
             abandoned_tables,
             broker,
+            catalogs: CatalogCache::default(),
             programs: ProgramCache::new(),
             logins: Logins::new(),
             roster: Arc::default(),
             tasks: Tasks::default(),
             last_sweep: LastSweep::default(),
         }));
+        let roster = engine.0.roster.clone();
+        engine.kernel().on_close(move || roster.close());
         activation::serve(&engine);
         diagnose::serve(&engine);
         engine
@@ -53,6 +59,16 @@ impl Engine {
 
     pub fn broker(&self) -> &Broker {
         &self.0.broker
+    }
+
+    pub fn kernel(&self) -> &Arc<Kernel> {
+        self.0.broker.kernel()
+    }
+
+    /// The latest committed one.
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        let Shared { broker, catalogs, .. } = &*self.0;
+        catalogs.get(broker.catalog_version()).unwrap_or_else(|| catalogs.update(broker.catalog(), Arc::default))
     }
 
     /// Waits until all that has been committed so far is on disk. Await it before anything that a session gave leaves
@@ -65,7 +81,7 @@ impl Engine {
 
     /// Until it has one, nobody can log in.
     pub fn has_sa_password(&self) -> bool {
-        self.broker().catalog().master().logins.get(PrincipalId::SA).is_some_and(|sa| sa.kind.hash().is_some())
+        self.catalog().master().logins.get(PrincipalId::SA).is_some_and(|sa| sa.kind.hash().is_some())
     }
 
     /// Stores the password's hash in place of any other, enables the login, and waits until that is on disk.
@@ -82,12 +98,12 @@ impl Engine {
 
     /// Opens a session for a client that proves who it is, in `database` or else in its login's default one.
     pub async fn login(&self, user: &str, password: &str, database: Option<&str>, client: IpAddr) -> Result<Session> {
-        let login = self.0.logins.verify(&self.broker().catalog(), user, password, client).await?;
+        let login = self.0.logins.verify(&self.catalog(), user, password, client).await?;
         self.session_of(&login, database)
     }
 
     pub fn login_with_token(&self, token: &str, database: Option<&str>) -> Result<Session> {
-        self.session_of(&*token::login_of(self.broker(), token)?, database)
+        self.session_of(&*token::login_of(self, token)?, database)
     }
 
     fn session_of(&self, login: &Login, database: Option<&str>) -> Result<Session> {
@@ -101,7 +117,7 @@ impl Engine {
     }
 
     fn session(&self, identity: Identity, name: &str) -> Result<Session> {
-        let rights = Rights { catalog: self.broker().catalog(), actor: identity.actor() };
+        let rights = Rights { catalog: self.catalog(), actor: identity.actor() };
         let shut = || {
             ErrorKind::CannotOpenDatabase
                 .with(format!("The database '{name:.128}' does not exist, or the login may not enter it."))
@@ -115,7 +131,7 @@ impl Engine {
 
     /// For an activated procedure. It must not take the one place in a database that an operator has cleared.
     pub(crate) fn task_session(&self, database: &Database, actor: Actor) -> Result<Session> {
-        if Settings::of(database)?.user_access == UserAccess::Single {
+        if database.security.user_access == UserAccess::Single {
             return Err(
                 ErrorKind::DatabaseHasItsUser.with("Activation waits while the database is set to SINGLE_USER.")
             );
@@ -150,5 +166,5 @@ impl Engine {
 
 /// For work that blocks, and that a cancel should not wait for.
 pub(crate) async fn off_arbiter<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_broker::Fatal::Stopped).numbered())
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(duologue_txn::Fatal::Stopped).numbered())
 }

@@ -2,34 +2,16 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::catalog::Namespace;
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlError, name_parts};
 
+use crate::catalog::{Catalog, Database};
 use crate::messaging::Numbered;
 use crate::metadata::missing;
+use crate::objects::Object;
 use crate::schemas;
-
-/// The engine's own kinds of catalog object. Stored names carry these numbers.
-pub(crate) mod namespace {
-    use duologue_broker::catalog::Namespace;
-
-    pub const KEYS: Namespace = Namespace(2);
-    pub const XML_SCHEMA_COLLECTIONS: Namespace = Namespace(6);
-    pub const TYPES: Namespace = Namespace(7);
-    pub const SCHEMAS: Namespace = Namespace(8);
-}
-
-/// The form in which two names are equal if they differ only in letter case and trailing spaces.
-pub(crate) fn fold(name: &str) -> String {
-    name.trim_end_matches(' ').to_lowercase()
-}
-
-pub(crate) fn same_name(left: &str, right: &str) -> bool {
-    let (left, right) = (left.trim_end_matches(' '), right.trim_end_matches(' '));
-    left.eq_ignore_ascii_case(right) || (!left.is_ascii() && !right.is_ascii() && fold(left) == fold(right))
-}
 
 pub(crate) fn database_named<'c>(catalog: &'c Catalog, name: &str) -> Result<&'c Arc<Database>> {
     let missing = || ErrorKind::UnknownDatabase.with(format!("There is no database named '{name}'."));
@@ -82,7 +64,7 @@ pub(crate) fn place_object(
     catalog: &Catalog,
     current: DatabaseId,
     name: &ObjectName,
-) -> Result<(DatabaseId, duologue_broker::catalog::ObjectName)> {
+) -> Result<(DatabaseId, duologue_txn::catalog::ObjectName)> {
     let database = match &name.database {
         Some(database) => database_named(catalog, database)?,
         None => catalog.database(current).numbered()?,
@@ -95,7 +77,7 @@ pub(crate) fn place_object(
         }
         Some(schema) => schema,
     };
-    Ok((database.id, duologue_broker::catalog::ObjectName::new(Namespace::OBJECTS, schema, &name.name)))
+    Ok((database.id, duologue_txn::catalog::ObjectName::new(Namespace::OBJECTS, schema, &name.name)))
 }
 
 pub(crate) fn unknown_object(name: &ObjectName) -> SqlError {

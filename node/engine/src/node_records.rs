@@ -1,11 +1,8 @@
 //! The engine's records that belong to no database.
 
-use bytes::Bytes;
-use duologue_broker::{DatabaseId, foreign_prefix};
 use duologue_store::Key;
-use duologue_values::{ErrorKind, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use duologue_txn::DatabaseId;
+use duologue_txn::keys::rows_prefix;
 
 /// The numbers are stored in keys.
 #[derive(Clone, Copy)]
@@ -17,20 +14,8 @@ pub(crate) enum Kind {
 }
 
 pub(crate) fn key(kind: Kind, fields: &[&[u8]]) -> Key {
-    let mut key = foreign_prefix(DatabaseId::NODE);
+    let mut key = rows_prefix(DatabaseId::NODE);
     key.push(kind as u8);
     fields.iter().for_each(|field| key.extend_from_slice(field));
     key
-}
-
-pub(crate) fn encode(record: &impl Serialize) -> Bytes {
-    let encoded = bincode::serde::encode_to_vec(record, bincode::config::standard());
-    encoded.expect("plain data always encodes into memory").into()
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let decoded = bincode::serde::decode_from_slice(bytes, bincode::config::standard());
-    decoded
-        .map(|(record, _)| record)
-        .map_err(|_| ErrorKind::DamagedData.with("A stored record of the node is damaged."))
 }

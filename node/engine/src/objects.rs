@@ -1,16 +1,19 @@
 //! The schema objects that the engine defines. The broker's catalog stores them, beside its queues.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Definition, Document, Object};
+use duologue_broker::catalog::{Definition, Object as StoredObject};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::{Fatal, ObjectId, record};
 use duologue_values::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::messaging::Numbered;
-use crate::module::Module;
-use crate::table::{ConstraintObject, Table};
+use crate::module::{Kind, Module};
+use crate::table::{ConstraintObject, Table, UserType};
 
-/// The document of every object in `Namespace::OBJECTS` but a queue. It is stored, so new variants go last.
+/// The record of every object in `Namespace::OBJECTS` but a queue. It is stored, so new variants go last.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum SchemaObject {
     Table(Arc<Table>),
@@ -21,11 +24,57 @@ pub(crate) enum SchemaObject {
 impl SchemaObject {
     /// `None` for a queue.
     pub fn of(object: &Object) -> Result<Option<Self>> {
-        Ok(object.as_document().map(Document::read::<Self>).transpose().numbered()?.map(Arc::unwrap_or_clone))
+        Ok(if let Record::SchemaObject(record) = object.record()? { Some(record.clone()) } else { None })
     }
 
     pub fn definition(&self) -> Definition {
-        Definition::Foreign(Document::new(self))
+        Definition::of(self)
+    }
+}
+
+/// A stored object, which it dereferences to, with its record decoded.
+pub(crate) struct Object {
+    stored: Arc<StoredObject>,
+    /// A record that cannot be read fails only the statements that use it.
+    record: Result<Record, Fatal>,
+}
+
+pub(crate) enum Record {
+    SchemaObject(SchemaObject),
+    Type(UserType),
+    /// The hash of its password, if it has one.
+    MasterKey(Option<Arc<str>>),
+    /// The broker's catalog has all there is of a queue, a schema or an XML schema collection.
+    None,
+}
+
+impl Object {
+    pub fn decode(stored: &Arc<StoredObject>) -> Self {
+        let record = match (&stored.definition, stored.name.namespace) {
+            (Definition::Encoded(bytes), Namespace::OBJECTS) => record::decode(bytes).map(Record::SchemaObject),
+            (Definition::Encoded(bytes), Namespace::TYPES) => record::decode(bytes).map(Record::Type),
+            (Definition::Encoded(bytes), Namespace::KEYS) => record::decode(bytes).map(Record::MasterKey),
+            _ => Ok(Record::None),
+        };
+        Self { stored: stored.clone(), record }
+    }
+
+    pub fn record(&self) -> Result<&Record> {
+        self.record.as_ref().map_err(Fatal::clone).numbered()
+    }
+
+    /// If it is a trigger.
+    pub fn triggering_table(&self) -> Option<ObjectId> {
+        let Ok(Record::SchemaObject(SchemaObject::Module(module))) = &self.record else { return None };
+        if let Kind::Trigger(trigger) = module.kind { Some(trigger.table) } else { None }
+    }
+}
+
+impl Deref for Object {
+    type Target = StoredObject;
+
+    fn deref(&self) -> &StoredObject {
+        &self.stored
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! A user's schema is a catalog object, and has that object's id. The broker locks it for whoever puts an object in it.
 
-use duologue_broker::catalog::{BUILT_IN_PRINCIPALS, Database, Definition, Document, Namespace, ObjectName};
-use duologue_broker::{LockMode, ObjectId, PrincipalId, SchemaId};
+use duologue_broker::catalog::Definition;
+use duologue_txn::catalog::{BUILT_IN_PRINCIPALS, Namespace, ObjectName};
+use duologue_txn::names::same_name;
+use duologue_txn::{LockMode, ObjectId, PrincipalId, SchemaId};
 use duologue_values::{ErrorKind, Result};
 
+use crate::catalog::Database;
 use crate::messaging::Numbered;
-use crate::names::{namespace, same_name};
 use crate::run::Context;
 
 pub(crate) const INFORMATION_SCHEMA: SchemaId = SchemaId(3);
@@ -23,7 +25,7 @@ fn built_in(name: &str) -> Option<SchemaId> {
 }
 
 pub(crate) fn id_of(database: &Database, name: &str) -> Option<SchemaId> {
-    built_in(name).or_else(|| Some(SchemaId(database.object_named(namespace::SCHEMAS, SchemaId::NONE, name)?.id.0)))
+    built_in(name).or_else(|| Some(SchemaId(database.object_named(Namespace::SCHEMAS, SchemaId::NONE, name)?.id.0)))
 }
 
 pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
@@ -31,13 +33,13 @@ pub(crate) fn name_of(database: &Database, id: SchemaId) -> Option<&str> {
         Some((_, name)) => Some(name),
         None => {
             let object = database.object(ObjectId(id.0))?;
-            (object.name.namespace == namespace::SCHEMAS).then_some(&object.name.name)
+            (object.name.namespace == Namespace::SCHEMAS).then_some(&object.name.name)
         }
     }
 }
 
 pub(crate) fn all(database: &Database) -> impl Iterator<Item = SchemaId> {
-    let created = database.objects_in(namespace::SCHEMAS);
+    let created = database.objects_in(Namespace::SCHEMAS);
     all_built_in().map(|(id, _)| id).chain(created.map(|object| SchemaId(object.id.0)))
 }
 
@@ -45,8 +47,8 @@ pub(crate) async fn create(cx: &mut Context<'_>, name: &str) -> Result<()> {
     if built_in(name).is_some() {
         return Err(ErrorKind::ObjectExists.with(format!("Every database has a schema named '{name}'.")));
     }
-    let (database, name) = (cx.session.database.id, ObjectName::new(namespace::SCHEMAS, SchemaId::NONE, name));
-    cx.transaction().create_object(database, name, Definition::Foreign(Document::new(&()))).await.map(drop).numbered()
+    let (database, name) = (cx.session.database.id, ObjectName::new(Namespace::SCHEMAS, SchemaId::NONE, name));
+    cx.transaction().create_object(database, name, Definition::of(&())).await.map(drop).numbered()
 }
 
 pub(crate) async fn remove(cx: &mut Context<'_>, name: &str, if_exists: bool) -> Result<()> {
@@ -59,7 +61,7 @@ pub(crate) async fn remove(cx: &mut Context<'_>, name: &str, if_exists: bool) ->
     while let Some(schema) = id_of(cx.session.catalog().database(database).numbered()?, name) {
         match cx.transaction().lock_object(database, ObjectId(schema.0), LockMode::Exclusive).await {
             // Another transaction was first, and may have put a new schema in its place.
-            Err(duologue_broker::Error::Dropped(_)) => continue,
+            Err(duologue_txn::Error::Dropped(_)) => continue,
             locked => locked.numbered()?,
         };
         refuse_unless_empty(cx.session.catalog().database(database).numbered()?, schema, name)?;
@@ -76,7 +78,7 @@ fn refuse_unless_empty(database: &Database, schema: SchemaId, name: &str) -> Res
     let Some(member) = database.members_of(schema).next() else { return Ok(()) };
     let kind = match member.name.namespace {
         Namespace::OBJECTS => "object",
-        namespace::XML_SCHEMA_COLLECTIONS => "XML schema collection",
+        Namespace::XML_SCHEMA_COLLECTIONS => "XML schema collection",
         _ => "type",
     };
     let message = format!("The schema '{name}' cannot be dropped while it holds the {kind} '{}'.", member.name.name);

@@ -5,15 +5,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{self, FIRST_USER_ID, Permission, Securable};
-use duologue_broker::{Broker, DatabaseId, ListenerStatus, State};
+use duologue_broker::{Broker, ListenerStatus, State};
+use duologue_txn::catalog::{Permission, Securable};
+use duologue_txn::{DatabaseId, FIRST_USER_ID};
 use duologue_values::Result;
 use serde::Serialize;
 
+use crate::engine::{Engine, VERSION};
 use crate::messaging::{ErrorTexts, Numbered};
+use crate::schemas;
 use crate::security::{Link as Chain, Need, Right, Rights};
+use crate::session::Session;
 use crate::views::paced;
-use crate::{Engine, Session, VERSION, schemas};
 
 #[derive(Serialize)]
 pub struct Status {
@@ -115,7 +118,7 @@ impl Engine {
         let rights = session.rights();
         rights.check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody)?;
         let (broker, mut databases) = (self.broker(), Vec::new());
-        for each in broker.catalog().databases() {
+        for each in self.catalog().databases() {
             databases.push(database(broker, each, &rights).await.numbered()?);
         }
         let links = broker.connections().into_iter().map(|connection| Link {
@@ -148,10 +151,14 @@ impl Engine {
     }
 }
 
-async fn database(broker: &Broker, database: &catalog::Database, rights: &Rights) -> duologue_broker::Result<Database> {
+async fn database(
+    broker: &Broker,
+    database: &crate::catalog::Database,
+    rights: &Rights,
+) -> duologue_broker::Result<Database> {
     let mut queues = Vec::new();
     for object in paced(database.queues()).filter(|object| object.id.0 >= FIRST_USER_ID) {
-        let Some(options) = object.as_queue() else { continue };
+        let Some(options) = object.definition.as_queue() else { continue };
         let health = broker.queue_health(database, object.id).await?;
         let texts = ErrorTexts::of(object.id, database, rights);
         queues.push(Queue {

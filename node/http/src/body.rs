@@ -1,8 +1,8 @@
 //! Message bodies as JSON carries them.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use duologue_documents::json::to_ascii;
 use duologue_engine::Encoding as Recorded;
-use duologue_values::json::to_ascii;
 use encoding_rs::{DecoderResult, UTF_8, UTF_16LE, WINDOWS_1252};
 use serde::Deserialize;
 use utoipa::ToSchema;

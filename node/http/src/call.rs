@@ -22,7 +22,7 @@ use utoipa::IntoParams;
 use crate::error::{Failure, Result, bad_request};
 use crate::leases::Attempt;
 use crate::results::{self, transact};
-use crate::{Node, verbatim};
+use crate::{Api, verbatim};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 /// A request's body has this long, and a second more for each [`SLOWEST_BYTES_PER_SECOND`] that has come.
@@ -39,7 +39,7 @@ pub struct Within {
 }
 
 struct Caller {
-    node: web::Data<Node>,
+    node: web::Data<Api>,
     session: Session,
     has_password: bool,
     shut_out: Option<SqlError>,
@@ -47,7 +47,7 @@ struct Caller {
 
 impl Caller {
     async fn of(request: &HttpRequest) -> Result<Self> {
-        let node = request.app_data::<web::Data<Node>>().expect("the app has its node").clone();
+        let node = request.app_data::<web::Data<Api>>().expect("the app has its node").clone();
         refuse_other_sites(request)?;
         let (opened, shut_out) = match log_in(&node, request, None).await {
             Err(error) if error.is(ErrorKind::CannotOpenDatabase) => {
@@ -86,7 +86,7 @@ pub async fn watch_lease(request: ServiceRequest, next: Next<BoxBody>) -> actix_
 
 /// A request whose caller has logged in. Its body is read only after that.
 pub struct Call {
-    pub node: web::Data<Node>,
+    pub node: web::Data<Api>,
     pub session: Session,
     pub has_password: bool,
     /// Why the session is not in its login's default database. As over TDS, a request may still name another.
@@ -217,7 +217,7 @@ fn refuse_other_sites(request: &HttpRequest) -> Result<()> {
     }
 }
 
-async fn log_in(node: &Node, request: &HttpRequest, database: Option<&str>) -> Result<(Session, bool), SqlError> {
+async fn log_in(node: &Api, request: &HttpRequest, database: Option<&str>) -> Result<(Session, bool), SqlError> {
     let (scheme, credentials) =
         text(request, "authorization").and_then(|value| value.split_once(' ')).unwrap_or_default();
     if scheme.eq_ignore_ascii_case("Bearer") {

@@ -33,11 +33,12 @@ use futures_util::future::try_join_all;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-pub use connections::FILES_PER_CONNECTION;
 use error::{Failure, RETRY_AFTER, bad_request};
 use exchange::Exchanges;
 use leases::Leases;
 use metrics::Metrics;
+
+pub use connections::FILES_PER_CONNECTION;
 
 pub const MAX_CONNECTIONS: usize = 4096;
 /// An arbiter that takes longer than this to get to a new task counts as stuck.
@@ -67,7 +68,7 @@ pub struct Options {
 }
 
 /// What the handlers share. There is one worker thread, since a leased session stays on the thread that opened it.
-struct Node {
+struct Api {
     engine: Engine,
     leases: Leases,
     metrics: Metrics,
@@ -83,7 +84,7 @@ pub fn serve(
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_READER))?;
     let metrics = Metrics::start(&engine, options.data);
     let app = move || {
-        let node = Node { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() };
+        let node = Api { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() };
         let exchanges = Exchanges::new(engine.clone());
         App::new()
             .app_data(web::Data::new(node))
@@ -141,7 +142,7 @@ async fn health() -> &'static str {
     (status = 200, body = String),
     (status = 503, body = String, description = "Its disk is nearly full, or an arbiter is stuck"),
 ))]
-async fn readiness(node: web::Data<Node>) -> HttpResponse {
+async fn readiness(node: web::Data<Api>) -> HttpResponse {
     let broker = node.engine.broker();
     let heartbeats = broker.arbiters().iter().map(|arbiter| {
         let (beat, heard) = oneshot::channel();

@@ -3,7 +3,7 @@
 use actix_web::{HttpResponse, web};
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
-use duologue_engine::{Session, TransactionRequest};
+use duologue_engine::{Session, TransactionRequest, bracketed};
 use duologue_governor::{aside, sized};
 use duologue_values::Value;
 use serde::{Deserialize, Serialize, Serializer};
@@ -14,7 +14,7 @@ use crate::body::Encoding;
 use crate::call::Call;
 use crate::error::{Result, bad_request};
 use crate::leases;
-use crate::results::{Rows, bracketed, enter, guid, guid_text, json_response, number, query, transact, unless_killed};
+use crate::results::{Rows, enter, guid, guid_text, json_response, number, query, transact, unless_killed};
 use crate::verbatim::{self, Verbatim};
 
 const MOST_MESSAGES: u32 = 1000;

@@ -1,7 +1,7 @@
 //! Runs T-SQL in a session, and collects what it gives.
 
 use actix_web::HttpResponse;
-use duologue_engine::{Argument, Canceller, Column, Done, Output, Session, TransactionRequest};
+use duologue_engine::{Argument, Canceller, Column, Done, Output, Session, TransactionRequest, bracketed};
 use duologue_governor::sized;
 use duologue_values::{ErrorKind, SqlError, SqlType, Value, display};
 
@@ -145,10 +145,6 @@ pub fn json_response(json: Vec<u8>) -> HttpResponse {
 /// In upper case, as T-SQL prints it.
 pub fn guid_text(guid: &Value) -> String {
     display(guid, SqlType::UniqueIdentifier)
-}
-
-pub fn bracketed(name: &str) -> String {
-    format!("[{}]", name.replace(']', "]]"))
 }
 
 pub fn text(name: &str, text: Option<String>) -> Parameter<'_> {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use duologue_broker::Broker;
-use duologue_engine::{Engine, Validator};
+use duologue_engine::Instance;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Store, SystemClock};
 use duologue_transport::Offline;
@@ -22,6 +21,7 @@ struct Server {
     address: SocketAddr,
     disk: SimDisk,
     store: Store,
+    _instance: Instance,
 }
 
 #[derive(Debug)]
@@ -53,16 +53,16 @@ impl Server {
         let options = Options { segment_bytes: 256 << 10, inline_sync_limit: Duration::MAX, ..Options::default() };
         let store = disk.open_store(Arc::new(SystemClock), options).unwrap();
         let open = async {
-            let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(Validator)).await.unwrap();
-            let engine = Engine::open(broker);
-            engine.set_sa_password("p").await.unwrap();
-            engine
+            let arbiters = vec![actix_rt::Arbiter::current()];
+            let instance = Instance::open(store.clone(), Arc::new(Offline), arbiters).await.unwrap();
+            instance.engine().set_sa_password("p").await.unwrap();
+            instance
         };
-        let (engine, listener) = (syncing(&store, open).await, TcpListener::bind("127.0.0.1:0").unwrap());
-        let address = listener.local_addr().unwrap();
+        let (instance, listener) = (syncing(&store, open).await, TcpListener::bind("127.0.0.1:0").unwrap());
+        let (engine, address) = (instance.engine().clone(), listener.local_addr().unwrap());
         let options = duologue_http::Options { tls: None, data: "absent".into(), connections: 16 };
         actix_rt::spawn(duologue_http::serve(listener, engine, options).unwrap());
-        Self { address, disk, store }
+        Self { address, disk, store, _instance: instance }
     }
 
     /// With no body it is a GET.

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use duologue_broker::backup::{Holdings, Label, audit};
-use duologue_broker::{Error, Fatal};
+use duologue_broker::Error;
+use duologue_broker::backup::{Contents, Label, audit};
 use duologue_store::{Archive, Options, Store, StoreError};
+use duologue_txn::Fatal;
 use duologue_values::counted;
 
 use super::progress_bar;
@@ -34,9 +35,9 @@ pub fn check(Args { path }: Args) -> Result<Exit> {
 
 fn is_damage(error: &anyhow::Error) -> bool {
     let is_broken = |error: &StoreError| matches!(error, StoreError::Damaged { .. } | StoreError::Missing { .. });
-    match error.downcast_ref() {
-        Some(Error::Fatal(Fatal::Store(error))) => is_broken(error),
-        Some(error) => matches!(error, Error::Fatal(Fatal::Damaged(_))),
+    match error.downcast_ref().and_then(Error::as_fatal) {
+        Some(Fatal::Store(error)) => is_broken(error),
+        Some(fatal) => matches!(fatal, Fatal::Damaged(_)),
         None => error.downcast_ref().is_some_and(is_broken),
     }
 }
@@ -55,7 +56,7 @@ fn backup(path: &Path) -> Result<String> {
 
 fn directory(path: &Path) -> Result<String> {
     let store = Store::open_verified(path, Options { background: false, ..Options::default() })?;
-    let Holdings { databases, endpoints, queued_messages, outgoing_messages } =
+    let Contents { databases, endpoints, queued_messages, outgoing_messages } =
         audit(&store.snapshot()).map_err(Error::from)?;
     store.close()?;
     let [databases, endpoints, queued] =

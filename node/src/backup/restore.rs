@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use duologue_broker::Broker;
 use duologue_broker::backup::{Caution, Doubts, Label};
-use duologue_engine::Validator;
+use duologue_engine::DocumentValidator;
 use duologue_store::{Archive, Batch, Need, Options, Store};
 use duologue_transport::Offline;
+use duologue_txn::Kernel;
 use duologue_values::counted;
 
 use super::progress_bar;
@@ -52,17 +53,20 @@ pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
     let store = unfinished.store.clone();
     actix_rt::spawn(store.clone().run_syncer());
     let filling = async {
-        load(archive, &store).await?;
-        label.end_lives(&store)?;
+        let kernel = Kernel::open(store.clone());
+        load(archive, &kernel).await?;
+        label.end_lives(&kernel)?;
         // With no engine and no network, no procedure runs and no message leaves.
-        let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(Validator)).await?;
+        let broker =
+            Broker::open_on(vec![actix_rt::Arbiter::current()], kernel, Arc::new(Offline), Arc::new(DocumentValidator))
+                .await?;
         let caution = match dialogs {
             Dialogs::Check => Caution::Check,
             Dialogs::Keep => Caution::Keep,
             Dialogs::Fail => Caution::Fail,
         };
         let doubts = broker.settle_doubts(None, label.taken, caution).await?;
-        broker.close();
+        broker.kernel().close();
         anyhow::Ok(doubts)
     };
     let Doubts { failed, left_open } = tokio::select! {
@@ -88,13 +92,13 @@ pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-async fn load(mut archive: Archive, store: &Store) -> Result<()> {
+async fn load(mut archive: Archive, kernel: &Kernel) -> Result<()> {
     let progress = progress_bar("Restoring")?;
     while let Some(entries) = archive.next_entries()? {
         let mut batch = Batch::needed_for(Need::Change);
         entries.into_iter().for_each(|(key, value)| batch.put(key, value));
-        store.room_for(&batch).await;
-        store.commit(batch)?;
+        kernel.store().room_for(&batch).await;
+        ensure!(kernel.commit(batch)?, "the disk has no room for the backup's data");
         let (read, length) = archive.progress();
         progress.set_length(length);
         progress.set_position(read);

@@ -5,6 +5,7 @@ use std::pin::pin;
 
 use anyhow::{Result, bail};
 use duologue_engine::{ClientGone, Column, Done, Engine, Output, Session};
+use duologue_txn::names::bracketed;
 use duologue_values::{SqlError, Value};
 use futures_util::future::LocalBoxFuture;
 
@@ -30,7 +31,7 @@ impl Embedded {
                 }
                 Ok(())
             };
-            connection.execute(&format!("USE [{}]", database.replace(']', "]]")), &mut listener).await?;
+            connection.execute(&format!("USE {}", bracketed(database)), &mut listener).await?;
             if let Some(error) = refusal {
                 bail!("cannot open the database: {}", error.message);
             }
@@ -129,21 +130,21 @@ impl Output for DurableOutput<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::node::Node;
+    use crate::node::LocalNode;
 
     #[test]
     fn nothing_is_reported_before_it_is_durable() {
         actix_rt::System::new().block_on(async {
             let data = tempfile::tempdir().unwrap();
-            let node = Node::open_offline(data.path()).await.unwrap();
-            let store = node.engine.broker().store();
+            let node = LocalNode::open_offline(data.path()).await.unwrap();
+            let store = node.engine().broker().store();
             let mut heard = 0;
             let mut listener = |_| {
                 assert_eq!(store.durable_position(), store.tail());
                 heard += 1;
                 Ok(())
             };
-            let mut connection = Embedded::open(&node.engine, None).await.unwrap();
+            let mut connection = Embedded::open(node.engine(), None).await.unwrap();
             connection.execute("CREATE TABLE T (n int)", &mut listener).await.unwrap();
             let inserts = "DECLARE @n int = 0; WHILE @n < 1500 BEGIN INSERT T VALUES (@n); SET @n += 1; END";
             connection.execute(inserts, &mut listener).await.unwrap();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{AccessArgs, Connection, Embedded, Remote};
-use crate::node::Node;
+use crate::node::LocalNode;
 use crate::process::{Exit, StopSignals};
 
 #[derive(clap::Args)]
@@ -60,9 +60,9 @@ impl Target {
     }
 
     async fn embed(&self, data: &Path, signals: StopSignals, work: impl Work) -> Result<Exit> {
-        let node = Node::open_offline(data).await?;
+        let node = LocalNode::open_offline(data).await?;
         let session =
-            async { in_session(Embedded::open(&node.engine, self.database.as_deref()).await?, signals, work).await };
+            async { in_session(Embedded::open(node.engine(), self.database.as_deref()).await?, signals, work).await };
         let (result, closed) = (node.supervise(session).await, node.close());
         result.and_then(|exit| closed.map(|()| exit))
     }

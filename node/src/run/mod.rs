@@ -7,13 +7,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use duologue_tsql::script::{Batch, OnError};
-
-pub use scripts::ScriptOptions;
+use duologue_txn::names::same_name;
 
 use crate::connection::{Connection, Event, Target, Work};
 use crate::print::text::one_line;
 use crate::print::{Printer, Style};
 use crate::process::{Exit, StopSignals};
+
+pub use scripts::ScriptOptions;
 
 /// Run T-SQL scripts, and print their results
 ///
@@ -104,11 +105,10 @@ impl Work for Script {
 /// What a failed batch meant to USE and has not, because that statement failed or was never reached. Later batches would
 /// run in the wrong database.
 fn missed_database(batch: &Batch, entered: &[String], current: &str) -> Option<String> {
-    let is_same = |one: &str, other: &str| one.trim_end().to_lowercase() == other.trim_end().to_lowercase();
     let used = batch.databases_used();
     // A condition may have passed over some before the last that ran.
     let done = entered.iter().fold(0, |done, name| {
-        used[done..].iter().position(|wanted| is_same(wanted, name)).map_or(done, |place| done + place + 1)
+        used[done..].iter().position(|wanted| same_name(wanted, name)).map_or(done, |place| done + place + 1)
     });
-    used.into_iter().skip(done).find(|wanted| !is_same(wanted, current))
+    used.into_iter().skip(done).find(|wanted| !same_name(wanted, current))
 }

@@ -22,7 +22,7 @@ use tokio::sync::oneshot;
 
 use crate::logging::Logging;
 use crate::memory;
-use crate::node::{Node, OWN_CERTS};
+use crate::node::{LocalNode, OWN_CERTS};
 use crate::password::USER;
 use crate::process::{Exit, StopSignals};
 use files::Connections;
@@ -115,11 +115,11 @@ pub async fn serve(args: Args) -> Result<Exit> {
     let connections = files::connections(args.arbiters.get())?;
     let options = Options::within(memory::set_budget(args.memory)?, u64::from(args.disk_reserve) << 20);
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
-    let (node, transport) = Node::open(&data, args.certs.as_deref(), args.quic, args.arbiters, options).await?;
+    let (node, transport) = LocalNode::open(&data, args.certs.as_deref(), args.quic, args.arbiters, options).await?;
     node.supervise(async {
         tokio::select! {
             biased;
-            failed = serve_clients(&args, &node.engine, &data, &transport, connections, hangups) => failed,
+            failed = serve_clients(&args, node.engine(), &data, &transport, connections, hangups) => failed,
             _ = signals.received() => Ok(()),
             () = stdin_closed(), if args.stop_with_stdin => Ok(()),
         }

@@ -12,9 +12,12 @@ use bytes::{Buf, BufMut, Bytes};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::directory::FORMAT_VERSION;
-use crate::key::DROPPED_PREFIXES;
-use crate::{Direction, Disk, Key, KeyRange, RealDisk, Scan, Snapshot, Store, StoreError};
+use crate::disk::{Disk, RealDisk};
+use crate::error::StoreError;
+use crate::key::{DROPPED_PREFIXES, Direction, Key, KeyRange};
+use crate::memory::snapshot::{Scan, Snapshot};
+use crate::store::Store;
+use crate::store::directory::FORMAT_VERSION;
 
 const MARK: &[u8; 16] = b"duologue backup\n";
 const UNFINISHED: &str = ".unfinished-backup-";

@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::key::{DROPPED_PREFIXES, is_user_key};
-use crate::{Cost, Key, Need, StoreError};
+use crate::error::StoreError;
+use crate::key::{DROPPED_PREFIXES, Key, is_user_key};
+use crate::space::{Cost, Need};
 
 /// The most that one commit may log: a transaction's 1 GiB of writes, with room for their keys.
 pub const MAX_BATCH_BYTES: usize = 2 << 30;
@@ -50,7 +51,7 @@ impl Batch {
 
     /// The most memory that committing it takes.
     pub fn memory(&self) -> usize {
-        self.cost().log as usize + self.operations.len() * crate::layers::ENTRY_OVERHEAD as usize
+        self.cost().log as usize + self.operations.len() * crate::memory::layers::ENTRY_OVERHEAD as usize
     }
 
     pub(crate) fn cost(&self) -> Cost {
@@ -151,14 +152,14 @@ impl Batch {
 }
 
 /// Reads what [`Batch::add`] keeps. A count of 0 has no key.
-pub fn count_in(value: Option<&[u8]>) -> i64 {
-    value.and_then(<[u8]>::first_chunk).map_or(0, |bytes| i64::from_be_bytes(*bytes))
+pub fn count_in(value: Option<&[u8]>) -> u64 {
+    value.and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_be_bytes(*bytes))
 }
 
 impl Operation {
     /// An addition is logged as its result, so that a replay needs no earlier value.
     pub(crate) fn adding(key: Key, old: Option<&[u8]>, amount: i64) -> Self {
-        match count_in(old) + amount {
+        match count_in(old).checked_add_signed(amount).expect("no more is taken from a count than was added to it") {
             0 => Self::Delete { key },
             count => Self::Put { key, value: Bytes::copy_from_slice(&count.to_be_bytes()) },
         }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::StoreError;
+use crate::error::StoreError;
 
 /// One flat folder. Creating, renaming and removing are durable only after [`Disk::sync_directory`].
 pub trait Disk: Send + Sync {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use tokio::sync::Notify;
 
-use crate::StoreError;
+use crate::error::StoreError;
 
 #[derive(Default)]
 pub(crate) struct Health {

@@ -32,21 +32,21 @@ impl Decimal {
         self.scale
     }
 
-    pub(crate) fn from_int(number: i64) -> Self {
+    pub fn from_int(number: i64) -> Self {
         Self { mantissa: number.into(), scale: 0 }
     }
 
-    pub(crate) fn from_money(ten_thousandths: i64) -> Self {
+    pub fn from_money(ten_thousandths: i64) -> Self {
         Self { mantissa: ten_thousandths.into(), scale: 4 }
     }
 
     /// Rounds half away from zero.
-    pub(crate) fn from_float(number: f64, scale: u8) -> Option<Self> {
+    pub fn from_float(number: f64, scale: u8) -> Option<Self> {
         Self::rounded(&BigDecimal::try_from(number).ok()?, scale)
     }
 
     /// Reads `digits[.digits]` and rounds it to `scale`. The caller has checked that both parts are digits.
-    pub(crate) fn from_digits(negative: bool, whole: &str, fraction: &str, scale: u8) -> Option<Self> {
+    pub fn from_digits(negative: bool, whole: &str, fraction: &str, scale: u8) -> Option<Self> {
         let kept = fraction.bytes().chain(std::iter::repeat(b'0')).take(scale.into());
         let mut digits = whole.bytes().chain(kept);
         let magnitude = digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?;
@@ -63,16 +63,16 @@ impl Decimal {
         self.to_string().parse().unwrap_or_default()
     }
 
-    pub(crate) fn fits(self, precision: u8) -> bool {
+    pub fn fits(self, precision: u8) -> bool {
         self.mantissa().abs() < power_of_ten(precision)
     }
 
-    pub(crate) fn truncated(self) -> i128 {
+    pub fn truncated(self) -> i128 {
         self.mantissa / power_of_ten(self.scale)
     }
 
     /// The greatest integer that is not above the number, and what is left over, in units of 10^-38.
-    pub(crate) fn floor_and_fraction(self) -> (i128, i128) {
+    pub fn floor_and_fraction(self) -> (i128, i128) {
         if self.scale == 0 {
             return (self.mantissa, 0);
         }
@@ -80,20 +80,20 @@ impl Decimal {
         (self.mantissa.div_euclid(unit), self.mantissa.rem_euclid(unit) * power_of_ten(Self::MAX_DIGITS - self.scale))
     }
 
-    pub(crate) fn compare(self, other: Self) -> Ordering {
+    pub fn compare(self, other: Self) -> Ordering {
         self.floor_and_fraction().cmp(&other.floor_and_fraction())
     }
 
-    pub(crate) fn negated(self) -> Self {
+    pub fn negated(self) -> Self {
         Self { mantissa: -self.mantissa, scale: self.scale }
     }
 
     /// Rounds half away from zero.
-    pub(crate) fn rescaled(self, scale: u8) -> Option<Self> {
+    pub fn rescaled(self, scale: u8) -> Option<Self> {
         Self::from_scaled(self.mantissa, self.scale, scale)
     }
 
-    pub(crate) fn add(self, other: Self, scale: u8) -> Option<Self> {
+    pub fn add(self, other: Self, scale: u8) -> Option<Self> {
         let common = self.scale.max(other.scale);
         let narrow = || self.widened(common)?.checked_add(other.widened(common)?);
         match narrow() {
@@ -102,7 +102,7 @@ impl Decimal {
         }
     }
 
-    pub(crate) fn multiply(self, other: Self, scale: u8) -> Option<Self> {
+    pub fn multiply(self, other: Self, scale: u8) -> Option<Self> {
         match self.mantissa.checked_mul(other.mantissa) {
             Some(product) => Self::from_scaled(product, self.scale + other.scale, scale),
             None => Self::rounded(&(self.big() * other.big()), scale),
@@ -110,7 +110,7 @@ impl Decimal {
     }
 
     /// Cuts the quotient short instead of rounding it. `None` also for a divisor of zero.
-    pub(crate) fn divide(self, divisor: Self, scale: u8) -> Option<Self> {
+    pub fn divide(self, divisor: Self, scale: u8) -> Option<Self> {
         let shifted = |number: Self, digits: u8| BigInt::from(number.mantissa) * BigInt::from(10).pow(digits.into());
         let quotient = match self.widened(scale + divisor.scale) {
             Some(dividend) => dividend.checked_div(divisor.mantissa)?,
@@ -120,7 +120,7 @@ impl Decimal {
     }
 
     /// `None` also for a divisor of zero.
-    pub(crate) fn remainder(self, divisor: Self, scale: u8) -> Option<Self> {
+    pub fn remainder(self, divisor: Self, scale: u8) -> Option<Self> {
         let common = self.scale.max(divisor.scale);
         match (self.widened(common), divisor.widened(common)) {
             (_, Some(0)) => None,
@@ -155,12 +155,12 @@ impl Decimal {
 }
 
 /// Exponents past 38 count as 38.
-pub(crate) fn power_of_ten(exponent: u8) -> i128 {
+pub fn power_of_ten(exponent: u8) -> i128 {
     10i128.pow(exponent.min(Decimal::MAX_DIGITS).into())
 }
 
 /// Divides by a positive number, rounding half away from zero.
-pub(crate) fn divide_rounding(dividend: i128, divisor: i128) -> i128 {
+pub fn divide_rounding(dividend: i128, divisor: i128) -> i128 {
     let rest = (dividend % divisor).abs();
     dividend / divisor + if rest >= divisor - rest { dividend.signum() } else { 0 }
 }

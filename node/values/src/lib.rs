@@ -16,14 +16,13 @@ mod decimal;
 mod dotted;
 mod error;
 mod functions;
-pub mod json;
 mod like;
 pub mod literal;
 mod operators;
 mod order;
 mod row;
 mod temporal;
-mod text;
+pub mod text;
 mod types;
 mod value;
 mod wording;
@@ -35,10 +34,10 @@ pub use convert::{
     Convertibility, check_explicit, check_implicit, common_type, comparison_type, convert, convert_for_column,
     convert_with_style, convertibility, display, parse_guid, try_convert,
 };
-pub use decimal::Decimal;
+pub use decimal::{Decimal, power_of_ten};
 pub use dotted::name_parts;
 pub use error::{Effect, ErrorDetails, ErrorKind, Result, SqlError};
-pub use functions::{BoundFunction, CallOptions, DatePart, Function, format_message};
+pub use functions::{BoundFunction, Call, CallOptions, DatePart, Function, Parameter, Returns, format_message};
 pub use like::LikePattern;
 pub use operators::{BinaryOp, BinaryOperation, UnaryOp};
 pub use order::{Direction, compare, encode_key};

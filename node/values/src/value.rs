@@ -52,7 +52,7 @@ pub enum Value {
     /// Well-formed XML content, as normalised text. A conversion to `xml` makes it.
     Xml(Text),
     /// A row of `nodes()`. It is queried or sorted by, but never stored, converted or sent.
-    Node(crate::xml::Node),
+    Node(crate::xml::XmlNode),
 }
 
 impl Value {

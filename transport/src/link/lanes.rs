@@ -22,10 +22,10 @@ pub struct Lane {
 const TURNS: u64 = 2520;
 
 /// A turn, and the number of the arrival.
-type Place = (u64, u64);
+type Turn = (u64, u64);
 
 pub struct Lanes<C> {
-    waiting: BTreeMap<Place, (Lane, Bytes, C)>,
+    waiting: BTreeMap<Turn, (Lane, Bytes, C)>,
     /// For each lane that has a request waiting.
     last_turns: HashMap<u128, u64>,
     turn: u64,

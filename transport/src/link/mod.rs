@@ -19,7 +19,7 @@ use crate::dial::Dialer;
 use crate::frame::{Frame, Header, RequestId};
 use crate::stream::{FrameReader, FrameWriter};
 use crate::transport::Shared;
-use crate::{Circle, Gate, LinkError, PeerAddress};
+use crate::{Gate, LinkError, PeerAddress, TrustLevel};
 
 type Caller = oneshot::Sender<Result<Bytes, LinkError>>;
 
@@ -41,8 +41,8 @@ impl Message for Event {
     type Result = ();
 }
 
-/// A peer, and the widest circle that it may be in.
-pub type LinkKey = (PeerAddress, Circle);
+/// A peer, and the widest trust level that it may have.
+pub type LinkKey = (PeerAddress, TrustLevel);
 
 pub struct Link {
     key: LinkKey,

@@ -51,7 +51,7 @@ async fn a_listener_widens_to_both_ip_versions_on_its_own_port() {
     let has_ipv6 = UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok();
     for host in ["127.0.0.1"].into_iter().chain(has_ipv6.then_some("[::1]")) {
         let peer: PeerAddress = format!("{host}:{port}").parse().unwrap();
-        assert_eq!(a.request(Lane::default(), &peer, Circle::Cluster, "hi".into()).await, Ok("hi".into()));
+        assert_eq!(a.request(Lane::default(), &peer, TrustLevel::Cluster, "hi".into()).await, Ok("hi".into()));
         assert!(b.connections().iter().any(|from| from.peer_address.ip().to_string() == peer.host()));
     }
 }
@@ -80,7 +80,7 @@ async fn nothing_enters_or_leaves_a_stopped_node() {
     b.listen(Listening::Stopped).await.unwrap();
     assert_eq!(slow.await, Err(LinkError::EndpointStopped.in_flight()));
     assert_eq!(ask(&b, &a, "").now_or_never(), Some(Err(LinkError::EndpointStopped)));
-    assert!(a.request(Lane::default(), &home.into(), Circle::Cluster, Bytes::new()).await.is_err());
+    assert!(a.request(Lane::default(), &home.into(), TrustLevel::Cluster, Bytes::new()).await.is_err());
     assert!(b.connections().is_empty());
 
     b.listen(Listening::Default).await.unwrap();

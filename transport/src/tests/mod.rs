@@ -39,7 +39,7 @@ impl Gate for Turnstile {
 }
 
 impl<F: Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync> Handler for F {
-    fn handle(&self, _: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes> {
         self(payload)
     }
 }
@@ -72,7 +72,7 @@ fn address_of(node: &Transport) -> SocketAddr {
 }
 
 fn ask(from: &Transport, to: &Transport, payload: impl Into<Bytes>) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-    from.request(Lane::default(), &address_of(to).into(), Circle::Cluster, payload.into())
+    from.request(Lane::default(), &address_of(to).into(), TrustLevel::Cluster, payload.into())
 }
 
 async fn until(mut condition: impl AsyncFnMut() -> bool) {
@@ -95,7 +95,7 @@ async fn raw_client(
     bytes: &[u8],
 ) -> (Connection, (quinn::SendStream, quinn::RecvStream)) {
     let endpoint = Endpoint::client(any_port()).unwrap();
-    let config = quic::client_config(&Trust::new(identity.clone()), Circle::Cluster).unwrap();
+    let config = quic::client_config(&Trust::new(identity.clone()), TrustLevel::Cluster).unwrap();
     let connection = endpoint.connect_with(config, address_of(to), "duologue").unwrap().await.unwrap();
     let (mut send, receive) = connection.open_bi().await.unwrap();
     send.write_all(bytes).await.unwrap();
@@ -211,7 +211,7 @@ async fn a_peer_that_was_killed_and_restarted_resets_the_old_connection() {
         Arc::new(Open),
         connection::Connections::new(Trust::new(b.clone())),
     ));
-    a.request(Lane::default(), &address.into(), Circle::Cluster, "up".into()).await.unwrap();
+    a.request(Lane::default(), &address.into(), TrustLevel::Cluster, "up".into()).await.unwrap();
 
     // Moving to another port silences the first life. Twice, because quinn keeps the socket before the last.
     for _ in 0..2 {
@@ -236,7 +236,7 @@ async fn a_silent_port_gives_no_answer() {
     let silent = UdpSocket::bind(any_port()).unwrap();
     let a = node(&cluster()[0], echo);
     assert_eq!(
-        a.request(Lane::default(), &silent.local_addr().unwrap().into(), Circle::Cluster, Bytes::new()).await,
+        a.request(Lane::default(), &silent.local_addr().unwrap().into(), TrustLevel::Cluster, Bytes::new()).await,
         Err(LinkError::NoAnswer)
     );
 }
@@ -246,7 +246,7 @@ async fn a_peer_is_trusted_under_any_name() {
     let [a, b] = cluster();
     let (a, b) = (node(&a, echo), node(&b, echo));
     let by_name = format!("LocalHost:{}", address_of(&b).port()).parse().unwrap();
-    assert_eq!(a.request(Lane::default(), &by_name, Circle::Cluster, "hi".into()).await, Ok("hi".into()));
+    assert_eq!(a.request(Lane::default(), &by_name, TrustLevel::Cluster, "hi".into()).await, Ok("hi".into()));
 }
 
 #[actix_rt::test]
@@ -289,7 +289,7 @@ async fn a_peer_that_breaks_the_protocol_fails_the_request() {
         (vec![0xFF; 8], LinkError::Protocol),
     ] {
         assert_eq!(
-            a.request(Lane::default(), &raw_server(&b, answer), Circle::Cluster, Bytes::new()).await,
+            a.request(Lane::default(), &raw_server(&b, answer), TrustLevel::Cluster, Bytes::new()).await,
             Err(error)
         );
     }

@@ -41,17 +41,17 @@ async fn a_connection_that_falls_silent_is_replaced() {
     let [a, b] = cluster();
     let (a, b, is_mute) = (node(&a, echo), node(&b, echo), Arc::new(AtomicBool::new(false)));
     let peer = relay(address_of(&b), Duration::ZERO, is_mute.clone()).await;
-    a.request(Lane::default(), &peer, Circle::Cluster, Bytes::new()).await.unwrap();
+    a.request(Lane::default(), &peer, TrustLevel::Cluster, Bytes::new()).await.unwrap();
     let first = a.connections()[0].id;
 
     is_mute.store(true, Ordering::Relaxed);
     assert_eq!(
-        a.request(Lane::default(), &peer, Circle::Cluster, Bytes::new()).await,
+        a.request(Lane::default(), &peer, TrustLevel::Cluster, Bytes::new()).await,
         Err(LinkError::NoAnswer.in_flight())
     );
     assert!(a.connections().is_empty());
     is_mute.store(false, Ordering::Relaxed);
-    a.request(Lane::default(), &peer, Circle::Cluster, Bytes::new()).await.unwrap();
+    a.request(Lane::default(), &peer, TrustLevel::Cluster, Bytes::new()).await.unwrap();
     assert_ne!(a.connections()[0].id, first);
 }
 
@@ -64,11 +64,11 @@ async fn a_small_request_passes_a_bulk_transfer_on_a_slow_link() {
     let a = node(&a, echo);
     let peer = relay(address_of(&b), Duration::from_millis(1), Arc::default()).await;
     let mut bulk: Vec<_> = (0..PIECES)
-        .map(|_| a.request(Lane { id: 1, weight: 5 }, &peer, Circle::Cluster, vec![0; 64 << 10].into()))
+        .map(|_| a.request(Lane { id: 1, weight: 5 }, &peer, TrustLevel::Cluster, vec![0; 64 << 10].into()))
         .collect();
     assert_eq!(bulk.remove(8).await, Ok("8".into()));
     let began = std::time::Instant::now();
-    let place = a.request(Lane { id: 2, weight: 5 }, &peer, Circle::Cluster, "small".into()).await.unwrap();
+    let place = a.request(Lane { id: 2, weight: 5 }, &peer, TrustLevel::Cluster, "small".into()).await.unwrap();
     eprintln!("MEASURE {:?} {place:?}", began.elapsed());
     let pieces_ahead: usize = str::from_utf8(&place).unwrap().parse().unwrap();
     assert!(pieces_ahead < PIECES / 2, "{pieces_ahead}");
@@ -86,7 +86,7 @@ async fn a_name_is_followed_while_its_old_address_still_answers() {
     });
     let names = Names { lookup, recheck: Duration::from_millis(5) };
     let a = Transport::open_with(any_port(), Listening::Default, &a, Arc::new(Open), names).unwrap();
-    let ask = || a.request(Lane::default(), &"depot.test".parse().unwrap(), Circle::Cluster, Bytes::new());
+    let ask = || a.request(Lane::default(), &"depot.test".parse().unwrap(), TrustLevel::Cluster, Bytes::new());
     assert_eq!(ask().await, Err(LinkError::NameNotFound));
 
     *record.lock() = vec![address_of(&old)];
@@ -110,7 +110,7 @@ async fn a_newer_peer_connects_at_the_version_in_common() {
 
     let _newer = raw_client(&b, &ours, &[hello.clone(), wire(&[Header::Request(RequestId(0))])].concat()).await;
     until(async || ours.connections().first().is_some_and(|accepted| accepted.traffic.sent.frames == 1)).await;
-    let _unanswered = ours.request(Lane::default(), &raw_server(&b, hello), Circle::Cluster, Bytes::new());
+    let _unanswered = ours.request(Lane::default(), &raw_server(&b, hello), TrustLevel::Cluster, Bytes::new());
     until(async || ours.connections().get(1).is_some_and(|dialled| dialled.traffic.sent.frames == 1)).await;
     assert!(ours.connections().iter().all(|connection| connection.version == Versions::SUPPORTED.newest));
 }

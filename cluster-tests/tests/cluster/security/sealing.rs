@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use bytes::Bytes;
 use duologue_cluster_tests::Cluster;
-use duologue_transport::{BoxFuture, Circle, Handler, Identity, Lane, Network, PeerAddress, Transport};
+use duologue_transport::{BoxFuture, Handler, Identity, Lane, Network, PeerAddress, Transport, TrustLevel};
 use parking_lot::Mutex;
 
 use super::{bind, open_site, receive, send};
@@ -33,13 +33,13 @@ impl Spy {
 }
 
 impl Handler for Spy {
-    fn handle(&self, _: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes> {
         self.seen.lock().extend_from_slice(&payload);
         let mut payload = payload.to_vec();
         if self.tampers.load(Ordering::Relaxed) {
             *payload.last_mut().unwrap() ^= 1;
         }
-        let response = self.transport.request(Lane::default(), &self.next, Circle::Cluster, payload.into());
+        let response = self.transport.request(Lane::default(), &self.next, TrustLevel::Cluster, payload.into());
         Box::pin(async { response.await.unwrap_or_default() })
     }
 }

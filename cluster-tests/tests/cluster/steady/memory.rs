@@ -103,9 +103,16 @@ async fn a_reader_that_stalls_while_memory_is_short_loses_its_snapshot() -> Resu
     let megabyte = repeated("x", 1_000_000);
     let rows = format!("INSERT Large VALUES ({megabyte});").repeat(40);
     let held = String::from_iter((0..40).map(|number| format!("DECLARE @v{number} varchar(max) = {megabyte};")));
-    let crowd = format!("{rows} {held} UPDATE Gate SET n += 1");
+    let crowd = async {
+        let mut batch = format!("{rows} {held} UPDATE Gate SET n += 1");
+        // On a quick machine, memory can run out before the reader has been stalled for long enough to be noticed.
+        while let Some(number) = number_of(writer.run(&batch).await) {
+            assert_eq!(number, 701);
+            batch = format!("{held} UPDATE Gate SET n += 1");
+        }
+    };
     let report = "BEGIN TRAN; UPDATE Gate SET n = 10; SELECT REPLICATE(line, 40) FROM Report";
-    let outcome = reader.run_stalling(report, async { writer.run(&crowd).await.unwrap() }).await;
+    let outcome = reader.run_stalling(report, crowd).await;
     assert_eq!(number_of(outcome), Some(3966));
     assert_eq!(reader.value::<i32>("SELECT n FROM Gate").await?, 1);
     Ok(())

@@ -1,4 +1,5 @@
-//! The actors' addresses. An actor starts when it is first asked for, and stops when its last address is dropped.
+//! The actors' addresses. An actor starts when it is first asked for, and stops when its last address is dropped
+//! or the kernel closes.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
@@ -7,7 +8,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use actix::{Actor, Addr, ArbiterHandle, Context};
-use duologue_governor::{Fiber, Mutex, pause};
+use duologue_governor::{Mutex, pause};
+use duologue_txn::random::HashMap;
+use duologue_txn::{DatabaseId, ObjectId};
 
 use super::group::{self, ConversationGroup};
 use super::queue::{self, Queue};
@@ -15,10 +18,9 @@ use super::router::Router;
 use super::service::Service;
 use super::timers::Timers;
 use super::transmission::{self, TransmissionQueue};
+use super::{Node, Pending};
 use crate::catalog::CatalogChanges;
-use crate::chance::HashMap;
-use crate::node::{Node, Pending};
-use crate::{DatabaseId, GroupId, ObjectId, ServiceId};
+use crate::ids::{GroupId, ServiceId};
 
 pub(crate) type GroupKey = (DatabaseId, GroupId);
 pub(crate) type QueueKey = (DatabaseId, ObjectId);
@@ -84,7 +86,7 @@ struct Started {
 
 impl GroupRef {
     pub fn tell(&self, request: group::Request) {
-        self.0.actor.do_send(group::Letter { request, this: self.clone() });
+        self.0.actor.do_send(group::Addressed { request, this: self.clone() });
     }
 
     pub fn note_unread(&self, conversations: usize) {
@@ -122,16 +124,6 @@ impl Directory {
             groups: Mutex::default(),
         }
     }
-
-    pub fn clear(&self) {
-        self.routers.lock().clear();
-        self.services.lock().clear();
-        self.queues.lock().clear();
-        self.transmission_queues.lock().clear();
-        self.holding.lock().clear();
-        self.timers.lock().clear();
-        *self.groups.lock() = Groups::default();
-    }
 }
 
 impl Node {
@@ -166,9 +158,7 @@ impl Node {
         }
         let actor = self.start(key.0, key, ConversationGroup::new);
         let group = GroupRef(Arc::new(Started { actor, reprieves: AtomicUsize::new(0) }));
-        if !self.is_closed() {
-            groups.insert(key, group.clone());
-        }
+        groups.insert(key, group.clone());
         group
     }
 
@@ -185,7 +175,7 @@ impl Node {
     /// A transmission queue says whether it has anything that a change elsewhere could set free.
     pub fn set_holding(&self, database: DatabaseId, actor: Option<Addr<TransmissionQueue>>) {
         let mut holding = self.directory.holding.lock();
-        match actor.filter(|_| !self.is_closed()) {
+        match actor {
             Some(actor) => holding.insert(database, actor),
             None => holding.remove(&database),
         };
@@ -211,7 +201,7 @@ impl Node {
             directory.holding.lock().remove(database);
             directory.timers.lock().remove(database);
         }
-        changes.reset_databases.iter().for_each(|database| self.keep_letters(*database));
+        changes.reset_databases.iter().for_each(|database| self.tend_letters(*database));
         if changes.may_mend_holds {
             directory.holding.lock().values().for_each(|actor| actor.do_send(transmission::Request::CatalogChanged));
         }
@@ -228,11 +218,7 @@ impl Node {
         K: Copy + Eq + Hash + Send + 'static,
         A: Actor<Context = Context<A>>,
     {
-        let mut addresses = addresses.lock();
-        if self.is_closed() {
-            return self.start(database, key, new);
-        }
-        addresses.entry(key).or_insert_with(|| self.start(database, key, new)).clone()
+        addresses.lock().entry(key).or_insert_with(|| self.start(database, key, new)).clone()
     }
 
     fn start<K: Send + 'static, A: Actor<Context = Context<A>>>(
@@ -245,7 +231,7 @@ impl Node {
         // What `Actor::start_in_arbiter` does, but on a fiber, so that a handler can pause and wait for the disk.
         let (address, mailbox) = actix::dev::channel::channel(MAILBOX_CAPACITY);
         self.directory.arbiter_of(database).spawn_fn(move || {
-            actix_rt::spawn(Fiber::new(Box::pin(Context::with_receiver(mailbox).into_future(new(node, key)))));
+            node.kernel.clone().spawn(Context::with_receiver(mailbox).into_future(new(node, key)));
         });
         Addr::new(address)
     }

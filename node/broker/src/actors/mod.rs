@@ -4,8 +4,12 @@
 //! Mailboxes are unbounded, but what is put in them is not: a transaction has one request out at a time, a transmission
 //! queue has a budget for each destination, and the transport has one for each peer.
 
+mod chore;
 mod directory;
 pub(crate) mod group;
+mod letter_notices;
+mod node;
+mod pending;
 pub(crate) mod queue;
 pub(crate) mod router;
 pub(crate) mod service;
@@ -17,7 +21,10 @@ use std::ops::Range;
 use actix::Addr;
 use tokio::sync::oneshot;
 
-pub(crate) use directory::{Directory, GroupKey, GroupRef, QueueKey};
+pub(crate) use chore::{Chore, SweepScope};
+pub(crate) use directory::{GroupKey, GroupRef, QueueKey};
+pub(crate) use node::{Node, NodeParts};
+pub(crate) use pending::Pending;
 use transmission::{Flight, TransmissionQueue};
 
 use crate::dialog::seal::SessionKey;

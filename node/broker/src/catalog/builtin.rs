@@ -1,11 +1,10 @@
 //! The message types, contracts and services that every database has. They are not stored. The names and ids are SQL Server's.
 
-use super::{Contract, Database, Definition, MessageType, Namespace, Object, ObjectName, QueueOptions};
-use super::{SentBy, Service, Validation};
-use crate::{ContractId, MessageTypeId, ObjectId, SchemaId, ServiceId};
+use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::{FIRST_USER_ID, ObjectId, SchemaId};
 
-/// The ids below it are the built-ins'.
-pub const FIRST_USER_ID: i32 = 65536;
+use super::{Contract, Database, Definition, MessageType, Object, QueueOptions, SentBy, Service, Validation};
+use crate::ids::{ContractId, MessageTypeId, ServiceId};
 
 impl MessageTypeId {
     pub const ERROR: Self = Self(1);
@@ -78,14 +77,7 @@ pub(super) fn add_to(database: &mut Database) {
         let (queue, created) = (ObjectId(id.0), database.created);
         let queue_name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, queue_name);
         let definition = Definition::Queue(QueueOptions::default());
-        database.objects.add(Object {
-            id: queue,
-            name: queue_name,
-            created,
-            modified: created,
-            definition,
-            parent: None,
-        });
+        database.base.objects.add(Object { id: queue, name: queue_name, created, modified: created, definition });
         database.services.add(Service {
             id,
             name: system(name).into(),

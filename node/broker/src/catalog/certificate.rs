@@ -6,13 +6,15 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use duologue_transport::Guests;
 use duologue_transport::certs::Facts;
+use duologue_txn::catalog::{Class, LoginKind, Permission};
+use duologue_txn::{CertificateId, DatabaseId, PrincipalId, Timestamp};
 use pkcs8::pkcs5::pbes2::Parameters;
 use pkcs8::{DecodePrivateKey, EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Class, Database, Heading, LoginKind, Permission};
-use crate::{BindingId, CertificateId, DatabaseId, PrincipalId, Timestamp};
+use super::{Catalog, Database, Heading};
+use crate::ids::BindingId;
 
 /// OWASP's figure for PBKDF2 with SHA-256.
 const PASSWORD_ROUNDS: u32 = 600_000;
@@ -158,7 +160,7 @@ impl Binding {
 }
 
 impl Database {
-    pub fn binding_to(&self, service: &str) -> Option<&Arc<Binding>> {
+    pub fn binding_to<'a>(&'a self, service: &'a str) -> Option<&'a Arc<Binding>> {
         self.bindings.filed_under(Heading::FarService(service)).next()
     }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use duologue_txn::{DatabaseId, Kind, ObjectId};
+
 use super::{Catalog, Database};
-use crate::{DatabaseId, Kind, ObjectId, ServiceId};
+use crate::ids::ServiceId;
 
 #[derive(Default)]
 pub(crate) struct CatalogChanges {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use duologue_store::Key;
 use duologue_transport::Listening;
+use duologue_txn::keys::catalog_entry;
+use duologue_txn::{CertificateId, DatabaseId, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::{CertificateId, DatabaseId, EndpointId, Kind, keys};
+use crate::ids::EndpointId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeEndpoint {
@@ -19,7 +21,7 @@ pub struct NodeEndpoint {
 impl NodeEndpoint {
     /// A node has at most one, so its record has a fixed place.
     pub(crate) fn key() -> Key {
-        keys::catalog(DatabaseId::MASTER, Kind::Endpoint, 0)
+        catalog_entry(DatabaseId::MASTER, Kind::Endpoint, 0)
     }
 
     /// What the network is to do on a node that has this endpoint, or none.

@@ -5,62 +5,19 @@ use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_txn::catalog::{Entry, ListedIn, Registry};
+use duologue_txn::names::fold;
+use duologue_txn::{CertificateId, Kind, ObjectId, PlainEntry};
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Certificate, Database, Document, Entry, Heading, Login, Principal, Registry, Route, fold};
-use crate::{
-    BindingId, CertificateId, ContractId, Kind, MessageTypeId, ObjectId, PrincipalId, PriorityId, Role, RouteId,
-    ServiceId,
-};
+use super::{Binding, Catalog, Certificate, Database, Heading, Route, Validation};
+use crate::ids::{BindingId, ContractId, MessageTypeId, PriorityId, Role, RouteId, ServiceId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageType {
     pub id: MessageTypeId,
     pub name: Arc<str>,
     pub validation: Validation,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Validation {
-    None,
-    Empty,
-    WellFormedXml,
-    /// Names the XML schema collection.
-    ValidXml(ObjectId),
-    WellFormedJson,
-    /// Holds the schema.
-    ValidJson(Document),
-}
-
-impl Validation {
-    pub fn class(&self) -> ValidationClass {
-        match self {
-            Self::None => ValidationClass::None,
-            Self::Empty => ValidationClass::Empty,
-            Self::WellFormedXml | Self::ValidXml(_) => ValidationClass::Xml,
-            Self::WellFormedJson | Self::ValidJson(_) => ValidationClass::Json,
-        }
-    }
-}
-
-/// What a queue's `validation` column shows, and what the two sides of a dialog must agree on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum ValidationClass {
-    None,
-    Empty,
-    Xml,
-    Json,
-}
-
-impl ValidationClass {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "NONE",
-            Self::Empty => "EMPTY",
-            Self::Xml => "XML",
-            Self::Json => "JSON",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -162,6 +119,7 @@ macro_rules! entries {
     ($($entry:ident($id:ty) in $registry:ident $(compared by $comparable:ident)? $(, filed under $headings:ident)?;)*) => {$(
         impl Entry for $entry {
             type Id = $id;
+            type Heading<'a> = Heading<'a>;
             const KIND: Kind = Kind::$entry;
 
             fn id(&self) -> $id {
@@ -172,10 +130,6 @@ macro_rules! entries {
                 &self.name
             }
 
-            fn registry(database: &Database) -> &Registry<Self> {
-                &database.$registry
-            }
-
             $(fn comparable(name: &str) -> Cow<'_, str> {
                 $comparable(name).into()
             })?
@@ -183,6 +137,12 @@ macro_rules! entries {
             $(fn headings(&self) -> impl Iterator<Item = Heading<'_>> {
                 self.$headings()
             })?
+        }
+
+        impl ListedIn<Catalog> for $entry {
+            fn registry(database: &Database) -> &Registry<Self> {
+                &database.$registry
+            }
         }
     )*};
 }
@@ -193,8 +153,9 @@ entries! {
     Service(ServiceId) in services, filed under queue_and_contracts;
     Route(RouteId) in routes compared by fold, filed under destinations;
     Priority(PriorityId) in priorities compared by fold, filed under subjects;
-    Principal(PrincipalId) in principals compared by fold;
-    Login(PrincipalId) in logins compared by fold;
     Certificate(CertificateId) in certificates compared by fold, filed under fingerprint;
     Binding(BindingId) in bindings compared by fold, filed under far_service;
 }
+
+impl PlainEntry for Certificate {}
+impl PlainEntry for Binding {}

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use duologue_txn::DatabaseId;
+use duologue_txn::names::fold;
 use imbl::OrdSet;
 
-use super::{Database, fold};
-use crate::{BrokerGuid, DatabaseId};
+use super::Database;
+use crate::ids::BrokerGuid;
 
 #[derive(Clone, Default)]
 pub(super) struct Finder {

@@ -1,65 +1,55 @@
-//! What DDL has defined, as an immutable value.
-//!
-//! The store holds one record for each entry, and the catalog is a function of those records. A commit makes the next
-//! catalog from the last; a transaction that has run DDL sees the committed one under its own changes.
+//! What DDL has defined, as an immutable value: the kernel's databases, with message types, contracts, services, routes
+//! and the like.
 
-mod access;
 mod builtin;
 mod certificate;
 mod changes;
+mod database;
 mod endpoint;
 mod entries;
 mod finder;
 mod heading;
 mod object;
-mod permission;
-mod principal;
 mod queue;
-mod registry;
 mod route;
 mod settings;
 #[cfg(test)]
 pub(crate) mod testing;
+mod validation;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use duologue_store::Snapshot;
-use imbl::OrdMap;
-use serde::{Deserialize, Serialize};
+use duologue_txn::catalog::ArcMap;
+use duologue_txn::keys::{Fields, catalog_prefix};
+use duologue_txn::names::fold;
+use duologue_txn::{DatabaseId, Error, Fatal, Kind, Result, fatal, record};
 
-pub use access::{Access, Rule, Ruling, Token};
-pub use builtin::FIRST_USER_ID;
+use crate::ids::{BrokerGuid, ServiceId};
+use finder::Finder;
+
 pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
 pub(crate) use changes::CatalogChanges;
+pub(crate) use database::DatabaseRecord;
+pub use database::{Database, DatabaseOptions, Mismatch};
 pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
-pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service, Validation, ValidationClass};
-use finder::Finder;
+pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service};
 pub use heading::Heading;
-pub use object::{Decoder, Definition, Document, Namespace, Object, ObjectName};
-pub use permission::{Class, Permission, Securable};
-pub use principal::{BUILT_IN_PRINCIPALS, Login, LoginKind, Principal, Sid};
+pub use object::{Definition, Object, Token};
 pub use queue::{Activation, Notification, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, RunAs, Subscription};
-pub(crate) use registry::fold;
-pub use registry::{Entry, Registry};
 pub(crate) use route::Address;
-pub use route::{Route, RouteOptions};
+pub use route::{Route, RouteError, RouteOptions};
 pub(crate) use settings::{Original, Restored};
 pub use settings::{Retention, Settings};
-
-use crate::fatal;
-use crate::keys::{self, Fields, Space};
-use crate::{BrokerGuid, ContractId, DatabaseId, Error, Fatal, Kind, ObjectId, Result, SchemaId, Serial, ServiceId};
-use crate::{Timestamp, record};
+pub use validation::{AcceptAll, BodyFormat, CompiledSchema, Schema, Validation, ValidationClass, Validator};
 
 #[derive(Clone, Default)]
 pub struct Catalog {
     version: u64,
-    databases: OrdMap<DatabaseId, Arc<Database>>,
+    databases: ArcMap<DatabaseId, Database>,
     finder: Finder,
     endpoint: Option<NodeEndpoint>,
-    /// Without one, no object has parts.
-    decoder: Option<Arc<dyn Decoder>>,
 }
 
 impl Catalog {
@@ -75,7 +65,7 @@ impl Catalog {
     /// Like [`Self::database`], but it also finds what is left of a dropped one: a broker with routes and no services,
     /// which stays until it has told the far sides of its dialogs.
     pub(crate) fn broker_of(&self, id: DatabaseId) -> Option<&Arc<Database>> {
-        self.databases.get(&id)
+        self.databases.get(id)
     }
 
     pub(crate) fn brokers(&self) -> impl Iterator<Item = &Arc<Database>> {
@@ -94,8 +84,7 @@ impl Catalog {
 
     /// Whether a `sysadmin` owns the database and has marked it TRUSTWORTHY.
     pub(crate) fn is_trusted(&self, database: &Database) -> bool {
-        let options = self.decoder.as_ref().zip(database.options.foreign.as_ref());
-        options.is_some_and(|(decoder, options)| decoder.is_trustworthy(options))
+        database.security.is_trustworthy
             && self.master().login_with(&database.options.owner).is_some_and(|owner| owner.is_sysadmin)
     }
 
@@ -116,7 +105,7 @@ impl Catalog {
 
     /// Only the empty catalog, from which a node is first made, lacks it.
     pub fn master(&self) -> &Arc<Database> {
-        &self.databases[&DatabaseId::MASTER]
+        self.broker_of(DatabaseId::MASTER).expect("a node has its master database from the start")
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Arc<Database>> {
@@ -126,6 +115,15 @@ impl Catalog {
     /// In the order of their ids.
     pub fn databases(&self) -> impl Iterator<Item = &Arc<Database>> {
         self.brokers().filter(|database| database.options.dropped.is_none())
+    }
+
+    /// The databases that have been created, changed or dropped since an earlier catalog.
+    pub fn changes_since<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = (DatabaseId, Option<&'a Arc<Database>>)> {
+        let changes = self.databases.changes_since(&earlier.databases);
+        changes.map(|(id, database)| (id, database.filter(|database| database.options.dropped.is_none())))
     }
 
     pub fn endpoint(&self) -> Option<&NodeEndpoint> {
@@ -138,29 +136,21 @@ impl Catalog {
     }
 
     /// A GUID must lead to one database, so of a database and its copies only one may have its broker enabled.
-    pub(crate) fn check_broker_unused(&self, broker: BrokerGuid) -> Result<()> {
-        match self.brokers_with(broker).find(|other| other.options.is_broker_enabled && other.options.dropped.is_none())
-        {
-            Some(other) => Err(Error::BrokerGuidInUse(other.name.to_string())),
-            None => Ok(()),
-        }
+    pub(crate) fn enabled_with(&self, broker: BrokerGuid) -> Option<&Arc<Database>> {
+        self.brokers_with(broker).find(|other| other.options.is_broker_enabled && other.options.dropped.is_none())
     }
 
-    pub(crate) fn empty(decoder: Option<Arc<dyn Decoder>>) -> Self {
-        Self { decoder, ..Self::default() }
-    }
-
-    pub(crate) fn load(snapshot: &Snapshot, decoder: Option<Arc<dyn Decoder>>) -> fatal::Result<Self> {
-        let mut catalog = Self::empty(decoder);
+    pub(crate) fn load(snapshot: &Snapshot) -> fatal::Result<Self> {
+        let mut catalog = Self::default();
         catalog.load_records(snapshot, DatabaseId::NODE)?;
-        for id in catalog.databases.keys().copied().collect::<Vec<_>>() {
+        for id in catalog.brokers().map(|database| database.id).collect::<Vec<_>>() {
             catalog.load_records(snapshot, id)?;
         }
         Ok(catalog)
     }
 
     pub(crate) fn load_records(&mut self, snapshot: &Snapshot, owner: DatabaseId) -> fatal::Result<()> {
-        snapshot.prefix(&keys::space(owner, Space::Catalog)).try_for_each(|row| {
+        snapshot.prefix(&catalog_prefix(owner)).try_for_each(|row| {
             let (key, value) = row?;
             self.apply(&key, Some(&value))
         })
@@ -174,12 +164,12 @@ impl Catalog {
             self.set_database(DatabaseId(id), value.map(record::decode).transpose()?);
         } else if kind == Kind::Endpoint {
             self.endpoint = value.map(record::decode).transpose()?;
-        } else if let Some(database) = self.databases.get_mut(&owner) {
+        } else if let Some(database) = self.databases.get_mut(owner) {
             let service = |database: &Database| {
                 database.services.get(ServiceId(id)).filter(|_| kind == Kind::Service).map(|its| its.name.clone())
             };
             let old_service = service(database);
-            Arc::make_mut(database).apply(kind, id, value, self.decoder.as_deref())?;
+            Arc::make_mut(database).apply(kind, id, value)?;
             for name in old_service.into_iter().chain(service(database)) {
                 let is_there = database.services.named(&name).is_some();
                 self.finder.by_service.set(name, owner, is_there);
@@ -212,21 +202,21 @@ impl Catalog {
     }
 
     fn set_database(&mut self, id: DatabaseId, record: Option<DatabaseRecord>) {
-        let old = self.databases.remove(&id);
+        let old = self.databases.remove(id);
         let keeps_services = old.is_some() && record.as_ref().is_some_and(|new| new.options.dropped.is_none());
         match &old {
             Some(old) if keeps_services => self.finder.set_own_record(old, false),
             Some(old) => self.finder.remove(old),
             None => {}
         }
-        if let Some(DatabaseRecord { name, created, options }) = record {
-            let mut database = match old {
-                Some(old) => Database { name, options, ..Arc::unwrap_or_clone(old) },
-                None => Database::new(id, name, created, options),
+        if let Some(record) = record {
+            let database = match old.map(Arc::unwrap_or_clone) {
+                Some(mut database) => {
+                    database.set_record(record);
+                    database
+                }
+                None => Database::new(id, record),
             };
-            if database.options.dropped.is_some() {
-                (database.services, database.objects) = Default::default();
-            }
             if keeps_services {
                 self.finder.set_own_record(&database, true);
             } else {
@@ -237,198 +227,35 @@ impl Catalog {
     }
 }
 
+impl duologue_txn::catalog::Catalog for Catalog {
+    type Definition = Definition;
+    type Database = Database;
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn database(&self, id: DatabaseId) -> Result<&Arc<Database>> {
+        self.database(id)
+    }
+
+    fn apply(&mut self, key: &[u8], value: Option<&[u8]>) -> fatal::Result<()> {
+        self.apply(key, value)
+    }
+}
+
 fn next_version() -> u64 {
     static LAST_VERSION: AtomicU64 = AtomicU64::new(0);
     LAST_VERSION.fetch_add(1, Ordering::Relaxed) + 1
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct DatabaseRecord {
-    pub name: Arc<str>,
-    pub created: Timestamp,
-    pub options: DatabaseOptions,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DatabaseOptions {
-    pub broker: BrokerGuid,
-    /// The login that is `dbo`.
-    pub owner: Sid,
-    pub is_broker_enabled: bool,
-    pub honors_priority: bool,
-    pub on_mismatch: Mismatch,
-    /// SEND is refused while the transmission queue has this many messages.
-    pub max_held_messages: Option<u64>,
-    /// Endpoints with a lower serial were there at the last NEW_BROKER, and vanish.
-    pub(crate) cleaned_below: Serial,
-    /// Endpoints with a lower serial were there at the last ERROR_BROKER_CONVERSATIONS, and fail.
-    pub(crate) failed_below: Serial,
-    pub(crate) dropped: Option<Timestamp>,
-    /// The options that only the layer above understands.
-    pub foreign: Option<Document>,
-}
-
-impl DatabaseOptions {
-    pub(crate) fn with_new_broker() -> Self {
-        Self {
-            broker: BrokerGuid::random(),
-            owner: Sid::SA,
-            is_broker_enabled: true,
-            honors_priority: false,
-            on_mismatch: Mismatch::Hold,
-            max_held_messages: None,
-            cleaned_below: Serial(0),
-            failed_below: Serial(0),
-            dropped: None,
-            foreign: None,
-        }
-    }
-}
-
-/// What becomes of a message that the far side's service, contract or message type does not match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mismatch {
-    /// It waits, and flows once the far side is mended.
-    Hold,
-    /// Its dialog fails, as in SQL Server.
-    Error,
-}
-
-#[derive(Clone)]
-pub struct Database {
-    pub id: DatabaseId,
-    pub name: Arc<str>,
-    pub created: Timestamp,
-    pub options: DatabaseOptions,
-    pub settings: Settings,
-    pub message_types: Registry<MessageType>,
-    pub contracts: Registry<Contract>,
-    pub services: Registry<Service>,
-    pub routes: Registry<Route>,
-    pub priorities: Registry<Priority>,
-    pub principals: Registry<Principal>,
-    /// Only `master` has any.
-    pub logins: Registry<Login>,
-    pub access: Registry<Access>,
-    pub certificates: Registry<Certificate>,
-    pub bindings: Registry<Binding>,
-    objects: Registry<Object>,
-}
-
-impl Database {
-    fn new(id: DatabaseId, name: Arc<str>, created: Timestamp, options: DatabaseOptions) -> Self {
-        let mut database = Self {
-            id,
-            name,
-            created,
-            options,
-            settings: Settings::default(),
-            message_types: Registry::default(),
-            contracts: Registry::default(),
-            services: Registry::default(),
-            routes: Registry::default(),
-            priorities: Registry::default(),
-            principals: Registry::default(),
-            logins: Registry::default(),
-            access: Registry::default(),
-            certificates: Registry::default(),
-            bindings: Registry::default(),
-            objects: Registry::default(),
-        };
-        builtin::add_to(&mut database);
-        principal::add_built_in(&mut database);
-        database
-    }
-
-    pub fn object(&self, id: ObjectId) -> Option<&Arc<Object>> {
-        self.objects.get(id)
-    }
-
-    pub fn object_named(&self, namespace: Namespace, schema: SchemaId, name: &str) -> Option<&Arc<Object>> {
-        self.objects.looked_up(&ObjectName::lookup(namespace, schema, name))
-    }
-
-    /// Of every namespace, in the order of their ids.
-    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.iter()
-    }
-
-    /// In the order of their ids.
-    pub fn objects_in(&self, namespace: Namespace) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.filed_under(Heading::Namespace(namespace))
-    }
-
-    /// Of every namespace and schema.
-    pub fn objects_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-        self.objects.named_like(name)
-    }
-
-    /// In the order of their ids.
-    pub fn queues(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.filed_under(Heading::Queues)
-    }
-
-    pub fn parts_of(&self, parent: ObjectId) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.filed_under(Heading::Parent(parent))
-    }
-
-    pub fn members_of(&self, schema: SchemaId) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.filed_under(Heading::Schema(schema))
-    }
-
-    pub fn queue(&self, id: ObjectId) -> Result<(&Object, &QueueOptions)> {
-        let object = self.object(id).ok_or(Error::Dropped(Kind::Queue))?;
-        Ok((object, object.as_queue().ok_or(Error::Dropped(Kind::Queue))?))
-    }
-
-    pub fn services_of(&self, queue: ObjectId) -> impl Iterator<Item = &Arc<Service>> {
-        self.services.filed_under(Heading::Queue(queue))
-    }
-
-    /// The level that a new endpoint gets.
-    pub(crate) fn priority_level(&self, contract: ContractId, local_service: ServiceId, remote_service: &str) -> u8 {
-        if self.priorities.is_empty() {
-            return Priority::DEFAULT_LEVEL;
-        }
-        Criteria::met_by(contract, local_service, remote_service)
-            .find_map(|criteria| self.priorities.filed_under(criteria).next())
-            .map_or(Priority::DEFAULT_LEVEL, |rule| rule.level)
-    }
-
-    fn apply(&mut self, kind: Kind, id: i32, value: Option<&[u8]>, decoder: Option<&dyn Decoder>) -> fatal::Result<()> {
-        fn set<T: Entry>(registry: &mut Registry<T>, id: i32, value: Option<&[u8]>) -> fatal::Result<()> {
-            registry.set(id.into(), value.map(record::decode).transpose()?);
-            Ok(())
-        }
-        match kind {
-            Kind::Service | Kind::Object if self.options.dropped.is_some() => Ok(()),
-            Kind::MessageType => set(&mut self.message_types, id, value),
-            Kind::Contract => set(&mut self.contracts, id, value),
-            Kind::Service => set(&mut self.services, id, value),
-            Kind::Route => set(&mut self.routes, id, value),
-            Kind::Priority => set(&mut self.priorities, id, value),
-            Kind::Object => {
-                let placed =
-                    |object| Object { parent: decoder.and_then(|decoder| decoder.parent_of(&object)), ..object };
-                self.objects.set(id.into(), value.map(record::decode).transpose()?.map(placed));
-                Ok(())
-            }
-            Kind::Principal => set(&mut self.principals, id, value),
-            Kind::Login => set(&mut self.logins, id, value),
-            Kind::Access => set(&mut self.access, id, value),
-            Kind::Certificate => set(&mut self.certificates, id, value),
-            Kind::Binding => set(&mut self.bindings, id, value),
-            Kind::Settings => {
-                self.settings = value.map(record::decode).transpose()?.unwrap_or_default();
-                Ok(())
-            }
-            Kind::Database | Kind::Queue | Kind::Notification | Kind::Endpoint => Err(Fatal::Damaged("catalog")),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use duologue_txn::FIRST_USER_ID;
+    use duologue_txn::ObjectId;
+    use duologue_txn::Timestamp;
+    use duologue_txn::keys::catalog_entry;
+    use duologue_txn::keys::database_entry;
     use rand::rngs::StdRng;
     use rand::{RngExt, SeedableRng};
 
@@ -440,8 +267,8 @@ mod tests {
         let mut disabled = database(6, "idle");
         disabled.options.is_broker_enabled = false;
         let catalog = catalog([database(5, "shop"), disabled]);
-        assert!(matches!(catalog.check_broker_unused(broker(5)), Err(Error::BrokerGuidInUse(name)) if name == "shop"));
-        assert!(catalog.check_broker_unused(broker(6)).is_ok());
+        assert_eq!(catalog.enabled_with(broker(5)).map(|its| &*its.name), Some("shop"));
+        assert!(catalog.enabled_with(broker(6)).is_none());
     }
 
     #[test]
@@ -457,18 +284,18 @@ mod tests {
                     let options =
                         DatabaseOptions { broker: broker(number), dropped, ..DatabaseOptions::with_new_broker() };
                     let database = DatabaseRecord { name: name.into(), created: Timestamp(0), options };
-                    (keys::database(owner), record::encode(&database))
+                    (database_entry(owner), record::encode(&database))
                 }
                 1..5 => {
                     // A service's name is its own within its database.
                     let (name, queue) = (names[(id - FIRST_USER_ID) as usize].into(), ObjectId(FIRST_USER_ID + number));
                     let service = Service { id: id.into(), name, queue, contracts: Vec::new(), idle_timeout: None };
-                    (keys::catalog(owner, Kind::Service, id), record::encode(&service))
+                    (catalog_entry(owner, Kind::Service, id), record::encode(&service))
                 }
                 _ => {
                     let options = RouteOptions { service: Some(name.to_owned()), ..RouteOptions::default() };
                     let route = Route { id: id.into(), name: id.to_string().into(), options };
-                    (keys::catalog(owner, Kind::Route, id), record::encode(&route))
+                    (catalog_entry(owner, Kind::Route, id), record::encode(&route))
                 }
             };
             catalog.apply(&key, random.random_ratio(4, 5).then_some(&value[..])).unwrap();

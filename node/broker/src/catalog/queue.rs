@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use duologue_txn::{ObjectId, PrincipalId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerGuid, GroupId, ObjectId, PrincipalId, Timestamp};
+use crate::ids::{BrokerGuid, GroupId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct QueueOptions {

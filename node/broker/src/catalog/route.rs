@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
+use duologue_txn::Timestamp;
+use duologue_txn::names::fold;
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Heading, fold};
+use super::{Database, Heading};
+use crate::ids::{BrokerGuid, RouteId};
 use crate::limits::MAX_REMOTE_NAME_CHARS;
-use crate::{BrokerGuid, RouteError, RouteId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
@@ -27,7 +29,7 @@ impl Route {
 
 impl Database {
     /// The routes that name the service, expired ones too.
-    pub fn routes_to<'a, 's>(&'a self, service: &'s str) -> impl Iterator<Item = &'a RouteOptions> + use<'a, 's> {
+    pub fn routes_to<'a>(&'a self, service: &'a str) -> impl Iterator<Item = &'a RouteOptions> {
         self.routes.filed_under(Heading::FarService(service)).map(|route| &route.options)
     }
 }
@@ -110,4 +112,24 @@ impl Address {
         let is_known = scheme.eq_ignore_ascii_case("QUIC") || scheme.eq_ignore_ascii_case("TCP");
         Some((peer.parse().ok().filter(|_| is_known)?, path))
     }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RouteError {
+    #[error("The route's {0} cannot be empty.")]
+    Empty(&'static str),
+    #[error("The route's {0} cannot be longer than {MAX_REMOTE_NAME_CHARS} characters.")]
+    TooLong(&'static str),
+    #[error("A route with a BROKER_INSTANCE needs a SERVICE_NAME.")]
+    BrokerWithoutService,
+    #[error("'{0}' is not a route address. Write LOCAL, TRANSPORT, QUIC://host:port or TCP://host:port.")]
+    BadAddress(String),
+    #[error("A route to TRANSPORT cannot have a SERVICE_NAME.")]
+    TransportWithService,
+    #[error("A route with a MIRROR_ADDRESS needs a SERVICE_NAME and a BROKER_INSTANCE.")]
+    MirrorWithoutBroker,
+    #[error("A route with a MIRROR_ADDRESS needs two network addresses, and takes neither LOCAL nor TRANSPORT.")]
+    MirrorOffNetwork,
+    #[error("A route's MIRROR_ADDRESS must differ from its ADDRESS.")]
+    MirrorIsAddress,
 }

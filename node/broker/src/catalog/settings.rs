@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_txn::{Serial, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerGuid, Serial, ServiceId, Timestamp};
+use crate::ids::{BrokerGuid, ServiceId};
 
 /// A closed target is remembered for 30 minutes, and a message needs some of them to get there.
 const SAFE_AGE: Duration = Duration::from_secs(20 * 60);

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use duologue_txn::catalog::{Entry, Namespace, ObjectName, Registry};
+use duologue_txn::{FIRST_USER_ID, ObjectId, SchemaId, Timestamp};
+
 use super::*;
-use crate::{MessageTypeId, PriorityId, RouteId};
+use crate::ids::{ContractId, MessageTypeId, PriorityId, RouteId};
 
 pub fn catalog<const N: usize>(databases: [Database; N]) -> Catalog {
     databases.into_iter().fold(Catalog::default(), |catalog, each| catalog.with(&Arc::new(each)))
@@ -12,7 +15,7 @@ pub fn catalog<const N: usize>(databases: [Database; N]) -> Catalog {
 /// It has no route, and its broker GUID is [`broker`] of its id.
 pub fn database(id: i32, name: &str) -> Database {
     let options = DatabaseOptions { broker: broker(id), ..DatabaseOptions::with_new_broker() };
-    Database::new(DatabaseId(id), name.into(), Timestamp(0), options)
+    Database::new(DatabaseId(id), DatabaseRecord { name: name.into(), created: Timestamp(0), options })
 }
 
 pub fn broker(database: i32) -> BrokerGuid {
@@ -39,8 +42,7 @@ impl Database {
     /// On a queue of its own, which has the same name.
     pub(crate) fn with_service(mut self, name: &str, contracts: &[&str], options: QueueOptions) -> Self {
         let queue = ObjectId(next_id(&self.objects));
-        self.objects.add(Object {
-            parent: None,
+        self.base.objects.add(Object {
             id: queue,
             name: ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, name),
             created: self.created,

@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{
-    Cause, Encoding, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Lane, Postscript, Receipt, Stamps, Taken,
-    Verdict,
-};
+use super::{Cause, Encoding, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Lane, Postscript, Receipt, Stamps};
+use super::{Taken, Verdict};
 use crate::catalog::ValidationClass;
-use crate::{MessageTypeId, Role};
+use crate::ids::{MessageTypeId, Role};
 
 /// The part of a run that its service has let through.
 #[derive(Debug)]

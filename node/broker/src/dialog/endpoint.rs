@@ -8,13 +8,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_txn::{Fatal, PrincipalId, Serial, Timestamp, record};
 use serde::{Deserialize, Serialize};
 
 use super::history::Mark;
 use super::seal::SessionKey;
-use super::{Cause, Failure, Fault, Lane, Marks, Opener, Taken};
-use crate::{Action, BrokerGuid, ContractId, ConversationId, Error, Fatal, GroupId, Handle, Result, Role, Serial};
-use crate::{PrincipalId, ServiceId, Timestamp, record};
+use super::{Action, Cause, Failure, Fault, Lane, Marks, NotAllowed, Opener, Taken};
+use crate::ids::{BrokerGuid, ContractId, ConversationId, GroupId, Handle, Role, ServiceId};
 
 /// How long a closed target stays in view.
 const CLOSED_TARGET_KEPT: Duration = Duration::from_secs(30 * 60);
@@ -144,7 +144,7 @@ pub(crate) enum Phase {
     /// Out of view, and kept only so that a resent first message cannot reopen the dialog.
     Tombstone,
     /// Never in view: the initiator's Error came before its first message, of which a copy may still be on its way.
-    Forestalled {
+    EarlyError {
         until: Timestamp,
     },
 }
@@ -261,6 +261,14 @@ impl Endpoint {
         self.inbound.far_user
     }
 
+    pub fn opener(&self) -> Option<&Opener> {
+        self.identity.opening.as_ref().map(|opening| &opening.by)
+    }
+
+    pub fn was_denied(&self) -> bool {
+        self.failure().cause == Cause::Denied
+    }
+
     pub fn is_secured(&self) -> bool {
         self.inbound.key.is_some()
     }
@@ -297,14 +305,14 @@ impl Endpoint {
     /// False from the statement that removes it, though its records last until its group's actor has done so.
     pub(crate) fn is_visible(&self) -> bool {
         let is_removed = self.outbound.ending == Some(Ending::Cleaned) || self.identity.role == Role::Initiator;
-        !(self.is_closed() && is_removed || matches!(self.inbound.phase, Phase::Tombstone | Phase::Forestalled { .. }))
+        !(self.is_closed() && is_removed || matches!(self.inbound.phase, Phase::Tombstone | Phase::EarlyError { .. }))
     }
 
     /// When a closed target is next looked at, to be hidden or removed.
     pub(crate) fn reaped_at(&self) -> Option<Timestamp> {
         match self.inbound.phase {
             Phase::Open | Phase::Purged => None,
-            Phase::Closed { until } | Phase::Forestalled { until } => Some(until),
+            Phase::Closed { until } | Phase::EarlyError { until } => Some(until),
             Phase::Tombstone => Some(self.identity.expires),
         }
     }
@@ -362,15 +370,15 @@ impl Endpoint {
         Self { identity: Arc::new(identity), outbound, inbound: Inbound { far_broker, ..Inbound::default() } }
     }
 
-    pub(crate) fn allows(&self, action: Action) -> Result<()> {
+    pub(crate) fn allows(&self, action: Action) -> Result<(), NotAllowed> {
         match (action, self.state()) {
-            (_, State::Closed) => Err(Error::UnknownHandle(self.identity.handle)),
+            (_, State::Closed) => Err(NotAllowed::Closed(self.identity.handle)),
             (Action::Send, _) if self.outbound.farewell.is_some() && !self.is_ended() => {
-                Err(Error::WrongState { action, state: State::Error })
+                Err(NotAllowed::WrongState { action, state: State::Error })
             }
             (_, State::StartedOutbound | State::Conversing)
             | (Action::End | Action::Move, State::DisconnectedInbound | State::Error) => Ok(()),
-            (_, state) => Err(Error::WrongState { action, state }),
+            (_, state) => Err(NotAllowed::WrongState { action, state }),
         }
     }
 
@@ -390,6 +398,19 @@ impl Endpoint {
 
 /// What the group's actor does, besides [`Endpoint::arrive`].
 impl Endpoint {
+    /// `earlier` is the inbound half as it was stored. Whatever the far side has sent, all of this holds.
+    pub(crate) fn assert_follows(&self, earlier: &Inbound) {
+        let Self { identity, outbound, inbound } = self;
+        assert_eq!(outbound.serial, identity.serial, "an endpoint's records are of one life");
+        assert!(inbound.phase == Phase::Open || self.is_ended(), "only an endpoint that has been ended is purged");
+        assert!(earlier.far_broker.is_none_or(|far| inbound.far_broker == Some(far)), "a dialog keeps its far broker");
+        assert!(earlier.far == Far::Open || inbound.far != Far::Open, "a far side that has ended stays so");
+        for lane in Lane::READABLE {
+            assert!(earlier.arrived[lane] <= inbound.arrived[lane], "what has arrived is never expected again");
+            assert!(outbound.read[lane] <= inbound.arrived[lane], "nothing is received before it has arrived");
+        }
+    }
+
     /// Whether the application is to get an Error message. An endpoint fails once, and not after an EndDialog.
     pub(crate) fn fail(&mut self, far: Far, failure: Failure) -> bool {
         let was_open = self.inbound.far == Far::Open;
@@ -403,10 +424,10 @@ impl Endpoint {
     }
 
     /// Turns a new target into one that only keeps its dialog from opening.
-    pub(crate) fn forestalled(mut self, now: Timestamp) -> Self {
+    pub(crate) fn with_early_error(mut self, now: Timestamp) -> Self {
         self.outbound.ending = Some(Ending::Ended);
         self.inbound.far = Far::Failed;
-        self.inbound.phase = Phase::Forestalled { until: now.plus(CLOSED_TARGET_KEPT) };
+        self.inbound.phase = Phase::EarlyError { until: now.plus(CLOSED_TARGET_KEPT) };
         self
     }
 
@@ -444,8 +465,8 @@ impl Endpoint {
                 self.inbound.phase = Phase::Closed { until };
                 Fate::ReapedAt(until)
             }
-            Phase::Closed { until } | Phase::Forestalled { until } if now < until => Fate::Stays,
-            Phase::Forestalled { .. } => Fate::Removed,
+            Phase::Closed { until } | Phase::EarlyError { until } if now < until => Fate::Stays,
+            Phase::EarlyError { .. } => Fate::Removed,
             // Past its lifetime a first message is refused anyway.
             _ if can_forget || now >= self.identity.expires => Fate::Removed,
             Phase::Closed { .. } => {

@@ -6,9 +6,10 @@
 
 use std::sync::Arc;
 
+use duologue_txn::{Serial, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerGuid, Serial, Timestamp, chance};
+use crate::ids::BrokerGuid;
 
 /// Keeps a history within one request.
 const MOST_LIVES: usize = 4096;
@@ -44,7 +45,11 @@ impl History {
 
     pub fn begin_life(&mut self, now: Timestamp, first_serial: Serial) -> Life {
         let began = self.past.last().map_or(now, |last| now.max(Timestamp(last.life.began.0 + 1)));
-        *self.present.insert(Life { began, nonce: chance::guid().as_u128() as u32, first_serial: first_serial.0 })
+        *self.present.insert(Life {
+            began,
+            nonce: duologue_txn::random::guid().as_u128() as u32,
+            first_serial: first_serial.0,
+        })
     }
 
     pub fn end_life(&mut self, position: u64) {

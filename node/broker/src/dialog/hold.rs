@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use duologue_txn::Timestamp;
+use duologue_txn::names::bracketed;
 use serde::{Deserialize, Serialize};
 
 use super::wire::MAX_HOPS;
 use super::{Fault, Insecurity};
 use crate::catalog::ValidationClass;
-use crate::{BrokerGuid, Role, Timestamp};
+use crate::ids::{BrokerGuid, Role};
 
 type Name = Arc<str>;
 
@@ -258,12 +260,11 @@ impl fmt::Display for HoldCause {
             Self::QueueFull { queue } => write!(f, "The receiving queue '{queue}' is full: it is at its MAX_MESSAGES."),
             Self::Delayed { until } => write!(f, "The next message of the dialog is delayed until {until}."),
             Self::SendNotGranted { service, database, user } => {
-                let [service, grantee] =
-                    [service, user.as_deref().unwrap_or("public")].map(|its| its.replace(']', "]]"));
+                let [service, grantee] = [service, user.as_deref().unwrap_or("public")].map(bracketed);
                 write!(
                     f,
                     "Whoever began the dialog may not send to its target. In the receiving database '{database}', \
-                     this lets it through: GRANT SEND ON SERVICE::[{service}] TO [{grantee}]"
+                     this lets it through: GRANT SEND ON SERVICE::{service} TO {grantee}"
                 )
             }
             Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use duologue_txn::Timestamp;
+
 use super::{Endpoint, Far, Lane};
-use crate::Timestamp;
 
 const SOONEST_RECHECK: Duration = Duration::from_secs(1);
 const LATEST_RECHECK: Duration = Duration::from_secs(600);

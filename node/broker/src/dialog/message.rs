@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 use duologue_governor::aside;
+use duologue_txn::fatal::Result;
+use duologue_txn::keys::Fields;
+use duologue_txn::{Fatal, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Identity;
 use crate::catalog::ValidationClass;
-use crate::fatal::Result;
-use crate::keys::Fields;
-use crate::{Fatal, GroupId, MessageTypeId, Timestamp};
+use crate::ids::{GroupId, MessageTypeId};
 
 /// An endpoint's messages lie in lanes, each numbered from 0. A reader empties one before it looks at the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_txn::Timestamp;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -11,7 +12,7 @@ use super::history::Greeting;
 use super::seal::{Seal, Tag};
 use super::{Encoding, Failure, Far, Fault, HoldCause};
 use crate::catalog::ValidationClass;
-use crate::{BrokerGuid, ConversationId, Role, Timestamp};
+use crate::ids::{BrokerGuid, ConversationId, Role};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Envelope {

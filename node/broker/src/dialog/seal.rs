@@ -6,6 +6,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use duologue_txn::{Timestamp, record};
 use hpke::aead::ChaCha20Poly1305;
 use hpke::kdf::HkdfSha256;
 use hpke::kem::DhP256HkdfSha256 as P256;
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Envelope, Message, Receipt, Run};
 use crate::catalog::{Certificate, Fingerprint};
-use crate::{Role, Timestamp, record};
+use crate::ids::Role;
 
 /// What sealing adds to a body.
 pub(crate) const SEAL_BYTES: usize = 16;
@@ -189,10 +190,10 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::CertificateId;
     use crate::catalog::PublicPart;
     use crate::dialog::Verdict;
     use crate::dialog::testing::{TARGET_BROKER, envelope, message, run};
+    use duologue_txn::CertificateId;
 
     fn certificate() -> Certificate {
         let (public, key) = PublicPart::generate("test", SystemTime::now(), SystemTime::now()).unwrap();

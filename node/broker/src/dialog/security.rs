@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use duologue_txn::catalog::{Class, Login, Permission, Ruling, Securable, Sid};
+use duologue_txn::{PrincipalId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::seal::{Offer, SessionKey};
 use super::{Endpoint, Envelope, Fault, HoldCause, Run, Verdict};
-use crate::catalog::{Catalog, Class, Database, Fingerprint, Heading, Login, Permission, Ruling, Securable, Sid};
-use crate::{PrincipalId, Role, ServiceId, Timestamp};
+use crate::catalog::{Catalog, Database, Fingerprint, Heading};
+use crate::ids::{Role, ServiceId};
 
 /// Why a dialog to a service cannot be secured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -112,7 +114,7 @@ pub(crate) struct Secured {
 }
 
 /// A service's check of what arrives for it.
-pub(crate) struct Doorstep<'a> {
+pub(crate) struct AccessCheck<'a> {
     pub database: &'a Database,
     pub service: ServiceId,
     pub is_from_peer: bool,
@@ -120,9 +122,9 @@ pub(crate) struct Doorstep<'a> {
     pub now: Timestamp,
 }
 
-impl Doorstep<'_> {
+impl AccessCheck<'_> {
     /// Unseals the run, and gives the dialog's security if it has any.
-    pub fn let_in(&self, run: &mut Run, endpoint: Option<&Endpoint>) -> Result<Secured, Verdict> {
+    pub fn admit_sender(&self, run: &mut Run, endpoint: Option<&Endpoint>) -> Result<Secured, Verdict> {
         let secured = match endpoint {
             Some(endpoint) => Secured { key: endpoint.inbound.key, far_user: endpoint.inbound.far_user },
             None if run.envelope.sender == Role::Initiator => self.vet_initiator(run)?,

@@ -1,11 +1,12 @@
 //! Builders for the tests of the rules. They describe one dialog, from the service `client` to the service `server`.
 
 use bytes::Bytes;
+use duologue_txn::{Serial, Timestamp};
 use uuid::Uuid;
 
 use super::{Endpoint, Envelope, Fault, Identity, Message, MessageKind, Run};
 use crate::catalog::ValidationClass;
-use crate::{BrokerGuid, ContractId, ConversationId, Role, Serial, ServiceId, Timestamp};
+use crate::ids::{BrokerGuid, ContractId, ConversationId, Role, ServiceId};
 
 pub const CONVERSATION: ConversationId = ConversationId(Uuid::from_u128(0xD1A106));
 pub const INITIATOR_BROKER: BrokerGuid = BrokerGuid(Uuid::from_u128(0xA));

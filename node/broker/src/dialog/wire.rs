@@ -4,13 +4,13 @@
 
 use bytes::Bytes;
 use duologue_transport::preface;
+use duologue_txn::{Timestamp, record};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::seal::{SEAL_BYTES, Seal};
-use super::{Encoding, Envelope, Message, MessageKind, Preface, Receipt, Run, check_remote_name};
-use crate::limits::MAX_BODY_BYTES;
-use crate::{Timestamp, record};
+use super::{Encoding, Envelope, Message, MessageKind, Preface, Receipt, Run};
+use crate::limits::{MAX_BODY_BYTES, is_remote_name};
 
 /// Bounds what decoding a peer's header can allocate. Bodies follow the header and are not copied.
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -145,7 +145,7 @@ fn is_sound(Run { envelope, first, follows, messages, .. }: &Run) -> bool {
         _ => None,
     });
     let mut names = types.chain([&envelope.from_service, &envelope.to_service, &envelope.contract]);
-    names.all(|name| check_remote_name(name).is_ok())
+    names.all(|name| is_remote_name(name))
         && before_last.len() < Run::MAX_MESSAGES
         && before_last.iter().all(|message| message.kind.farewell().is_none())
         && (envelope.acknowledged..1 << 62).contains(first)
@@ -190,7 +190,7 @@ impl From<Receipt> for Response {
 }
 
 fn decode_header<T: DeserializeOwned>(payload: &[u8]) -> Option<(T, usize)> {
-    bincode::serde::decode_from_slice(payload, bincode::config::standard().with_limit::<MAX_HEADER_BYTES>()).ok()
+    record::decode_bounded::<_, MAX_HEADER_BYTES>(payload)
 }
 
 #[cfg(test)]

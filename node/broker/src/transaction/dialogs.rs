@@ -5,25 +5,23 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use duologue_governor::{can_afford, pause};
+use duologue_txn::LockMode::Shared;
+use duologue_txn::{DatabaseId, Error as TxnError, Fatal, Timestamp, record};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
-use super::Transaction;
-use super::journal::Deed;
-use crate::LockMode::Shared;
-use crate::actors::transmission;
+use super::{Transaction, check_remote_name};
+use crate::actors::{Pending, transmission};
 use crate::catalog::{Contract, Database, MessageType, Service};
 use crate::dialog::seal::SessionKey;
 use crate::dialog::{
-    Attention, Encoding, Ending, Endpoint, Failure, Farewell, Fault, Identity, InboxHeader, Lane, Opener, Opening,
-    OutboxHeader, check_remote_name,
+    Action, Encoding, Ending, Endpoint, Failure, Farewell, Fault, Identity, InboxHeader, Lane, Opener,
 };
+use crate::dialog::{Opening, OutboxHeader, State};
+use crate::error::{Error, Result};
+use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId};
 use crate::limits::MAX_BODY_BYTES;
-use crate::node::Pending;
-use crate::{
-    Action, BrokerGuid, ConversationId, DatabaseId, Error, Fatal, GroupId, Handle, MessageTypeId, Result, Role,
-};
-use crate::{ServiceId, State, Timestamp, keys, record};
+use crate::records::{Attention, StoredEndpoint, keys};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
 /// More than the keys and small records that any one statement writes for an endpoint.
@@ -106,13 +104,13 @@ impl Transaction {
         (endpoint.inbound.key, endpoint.inbound.far_user) =
             catalog.binding_to(dialog.to_service).map(|binding| (SessionKey::random(), binding.user)).unzip();
         (endpoint.outbound.touched, endpoint.inbound.counted_as) = (self.node.now(), Some(State::StartedOutbound));
-        endpoint.records(database).into_iter().for_each(|(key, value)| self.work.writes.insert(key, value));
-        self.journal.note(Deed::Counted(keys::endpoint_count(database, service.id, State::StartedOutbound), 1));
+        endpoint.records(database).into_iter().for_each(|(key, value)| self.base.writes_mut().insert(key, value));
+        self.add(keys::endpoint_count(database, service.id, State::StartedOutbound), 1);
         if service.idle_timeout.is_some() {
             self.hand_to_group(database, &mut endpoint);
         }
         if let Some(key) = endpoint.lifetime_key(database) {
-            self.work.writes.insert(key, Bytes::new());
+            self.base.writes_mut().insert(key, Bytes::new());
             self.note_due(database, endpoint.identity.expires);
         }
         Ok(endpoint.identity.handle)
@@ -151,7 +149,7 @@ impl Transaction {
         }
         let catalog = self.catalog();
         let database = catalog.database(database)?;
-        if let Some(limit) = database.options.max_held_messages.filter(|_| !self.is_chore) {
+        if let Some(limit) = database.options.max_held_messages.filter(|_| !self.is_upkeep()) {
             Box::pin(self.check_backlog(database, limit, handles.len() as u64)).await?;
         }
         let message_type = database.message_types.find(message_type)?;
@@ -162,9 +160,9 @@ impl Transaction {
         self.check_room(endpoints.len(), (endpoints.len() + retained) * (body.bytes.len() + ENDPOINT_BYTES))?;
         let copies = (endpoints.len() + retained) * body.bytes.len();
         if copies > MOST_BYTES_UNANNOUNCED && !can_afford(copies) {
-            return Err(Error::OutOfMemory);
+            return Err(TxnError::OutOfMemory.into());
         }
-        let mut orders = if retained > 0 { self.node.serials.take(&self.node.store, retained as u64)? } else { 0 };
+        let mut orders = if retained > 0 { self.node.kernel.serials().take(retained as u64)? } else { 0 };
 
         for (mut endpoint, retains) in endpoints.into_iter().zip(retains) {
             pause();
@@ -185,8 +183,8 @@ impl Transaction {
                     encoding: body.encoding,
                     enqueued: self.node.now(),
                 };
-                self.work
-                    .writes
+                self.base
+                    .writes_mut()
                     .insert(endpoint.inbox_key(database.id, Lane::Sent, orders), header.with_body(body.bytes));
                 endpoint.outbound.has_retained = true;
                 orders += 1;
@@ -207,7 +205,7 @@ impl Transaction {
         if committed.await.map_err(|_| Fatal::Stopped)? + own + more <= limit {
             return Ok(());
         }
-        self.found_no_room = true;
+        self.found_backlog_full = true;
         Err(Error::TransmissionQueueFull { database: database.name.to_string(), limit })
     }
 
@@ -230,7 +228,7 @@ impl Transaction {
     /// END CONVERSATION WITH CLEANUP: the endpoint vanishes, and the far side is not told.
     pub async fn clean_up_conversation(&mut self, database: DatabaseId, handle: Handle) -> Result<()> {
         let mut endpoint = self.lock_endpoint(database, handle).await?;
-        if endpoint.is_sending(self, database)? {
+        if endpoint.is_sending(&self.base, database)? {
             endpoint = self.lock_to_void(database, handle).await?;
         }
         self.write_ending(database, endpoint, Ending::Cleaned)
@@ -254,9 +252,9 @@ impl Transaction {
         }
         self.check_room(1, ENDPOINT_BYTES)?;
 
-        self.work.writes.delete(keys::member(database, from, handle));
-        self.work.writes.delete(keys::attention(database, from, handle));
-        self.work.writes.put(keys::member(database, to, handle), record::encode(&service));
+        self.base.writes_mut().delete(keys::member(database, from, handle));
+        self.base.writes_mut().delete(keys::attention(database, from, handle));
+        self.base.writes_mut().put(keys::member(database, to, handle), record::encode(&service));
         self.note_change(database, from, handle);
         endpoint.outbound.group = to;
         self.hand_to_group(database, &mut endpoint);
@@ -273,9 +271,9 @@ impl Transaction {
         }
         self.check_room(1, ENDPOINT_BYTES)?;
 
-        endpoint.timer_key(database).into_iter().for_each(|old| self.work.writes.delete(old));
+        endpoint.timer_key(database).into_iter().for_each(|old| self.base.writes_mut().delete(old));
         endpoint.outbound.timer = Some(due);
-        endpoint.timer_key(database).into_iter().for_each(|new| self.work.writes.put(new, Bytes::new()));
+        endpoint.timer_key(database).into_iter().for_each(|new| self.base.writes_mut().put(new, Bytes::new()));
         self.write_outbound(database, &mut endpoint);
         self.note_due(database, due);
         Ok(())
@@ -324,7 +322,7 @@ impl Transaction {
     ) {
         let entry = OutboxHeader { message_type, encoding, enqueued: self.node.now(), due: Timestamp::default() }
             .with_body(bytes);
-        self.work.writes.insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
+        self.base.writes_mut().insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
         self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
     }
 
@@ -339,7 +337,7 @@ impl Transaction {
     /// attention record sees to it that this happens even if the node dies first.
     fn hand_to_group(&mut self, database: DatabaseId, endpoint: &mut Endpoint) {
         let attention = Attention { service: endpoint.identity.service, rank: None };
-        self.work.writes.put(endpoint.attention_key(database), record::encode(&attention));
+        self.base.writes_mut().put(endpoint.attention_key(database), record::encode(&attention));
         self.write_outbound(database, endpoint);
         self.note_change(database, endpoint.group(), endpoint.identity.handle);
     }

@@ -1,16 +1,16 @@
 //! Commit and rollback.
 
-use duologue_governor::{aside, can_afford, discard, hand_over, pause, pause_now};
-use duologue_store::{Batch, Need};
+use duologue_governor::{aside, pause, pause_now};
+use duologue_txn::{CatalogCommit, DatabaseId, Serial};
 use uuid::Uuid;
 
 use super::Transaction;
 use super::journal::Receipts;
-use crate::actors::{queue, timers, transmission};
+use crate::actors::{Chore, Pending, queue, timers, transmission};
 use crate::catalog::CatalogChanges;
 use crate::dialog::{Endpoint, OutboxHeader};
-use crate::node::Pending;
-use crate::{DatabaseId, Error, GroupId, Result, Serial, ServiceId, sweep};
+use crate::error::Result;
+use crate::ids::{GroupId, ServiceId};
 
 /// Each endpoint that a transaction has sent on, with the sequence number of the first message.
 type Sends = Vec<(DatabaseId, u64, Endpoint)>;
@@ -34,24 +34,20 @@ impl Transaction {
         // Read first: once an END is in the store, its group may remove the endpoint at any moment.
         let sends = self.sends()?;
         self.start_delays()?;
-        let batch = self.batch()?;
-        self.node.store.room_for(&batch).await;
+        let ddl = self.base.append().await?;
         let (pending, settled) = Pending::awaited();
-        self.append(batch, &pending).inspect_err(|error| self.found_no_room |= matches!(error, Error::DiskFull))?;
-        hand_over(self.work.writes.bytes());
+        if let Some(CatalogCommit { before, after, keys }) = ddl {
+            self.node.announce_catalog(&CatalogChanges::of(keys.iter().map(|key| &key[..]), &before, &after), &pending);
+        }
         // Before the groups are unlocked, so that the transmission queue hears of a dialog's commits in order.
         self.announce(sends, &pending);
         // Again, since the commit may have waited.
         let late = self.late_dialogs().into_iter().map(|database| (database, None));
         self.work.sweeps.extend(late);
-        self.work.sweeps.iter().for_each(|scope| sweep::start(&self.node, *scope, pending.clone()));
+        self.work.sweeps.iter().for_each(|scope| self.node.order(Chore::Sweep(*scope, pending.clone())));
         self.release(true, pending);
         settled.await;
         Ok(())
-    }
-
-    pub fn has_writes(&self) -> bool {
-        !self.work.writes.is_empty() || !self.work.dropped_prefixes.is_empty()
     }
 
     /// Returns once what it received can be received again.
@@ -65,35 +61,12 @@ impl Transaction {
 
     fn start_delays(&mut self) -> Result<()> {
         for (key, delay) in std::mem::take(&mut self.work.delays) {
-            let Some(entry) = self.work.writes.get(&key).flatten() else { continue };
+            let Some(entry) = self.base.writes().get(&key).flatten() else { continue };
             let (header, body) = OutboxHeader::split(entry.clone())?;
-            self.work.writes.put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&body));
+            self.base
+                .writes_mut()
+                .put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&body));
         }
-        Ok(())
-    }
-
-    fn batch(&self) -> Result<Batch> {
-        let need = match self.work.need {
-            // TRUNCATE writes too, and gives back far more.
-            Need::Change if !self.work.dropped_prefixes.is_empty() => Need::Relief,
-            _ if self.is_chore => Need::Relief,
-            need => need.max(Need::Relief),
-        };
-        let mut batch = self.work.writes.to_batch(need);
-        self.journal.counts().for_each(|(key, amount)| batch.add(key.clone(), amount));
-        self.work.dropped_prefixes.iter().for_each(|prefix| batch.drop_prefix(prefix.clone()));
-        if batch.is_large() && !can_afford(batch.memory()) { Err(Error::OutOfMemory) } else { Ok(batch) }
-    }
-
-    fn append(&self, batch: Batch, pending: &Pending) -> Result<()> {
-        if self.work.catalog_keys.is_empty() {
-            return self.node.commit_work(batch);
-        }
-        // Out here it can pause, and is seldom out of date by the commit.
-        self.catalog();
-        let [before, after] = self.node.commit_ddl(batch, |committed| self.catalog_over(committed))?;
-        let changes = CatalogChanges::of(self.work.catalog_keys.iter().map(|key| &key[..]), &before, &after);
-        self.node.announce_catalog(&changes, pending);
         Ok(())
     }
 
@@ -110,7 +83,7 @@ impl Transaction {
         let mut sent = Vec::with_capacity(self.holdings.first_sent.len());
         for (&(database, handle), &first) in &self.holdings.first_sent {
             pause();
-            let endpoint = self.node.identities.endpoint(self, database, handle)?;
+            let endpoint = self.node.identities.endpoint(&self.base, database, handle)?;
             sent.extend(
                 endpoint.filter(|endpoint| first < endpoint.send_sequence()).map(|each| (database, first, each)),
             );
@@ -138,6 +111,8 @@ impl Transaction {
     }
 
     fn release(&mut self, is_committed: bool, pending: Pending) {
+        // Its rollback then says nothing about the messages that it received.
+        let was_refused_room = self.found_disk_full() || self.found_backlog_full;
         // The queues first, so that one that is to stop does not offer the poison message again.
         for Receipts { queue: key, first: (handle, sequence), messages } in self.journal.take_receipts() {
             let groups = self.work.parkable.range((key, GroupId(Uuid::nil()), ServiceId(i32::MIN))..);
@@ -145,10 +120,10 @@ impl Transaction {
             let groups = groups.map(|&(_, group, service)| (group, service)).collect();
             if is_committed {
                 self.node.queue(key).do_send(queue::Request::Committed { messages, groups });
-            } else if !self.found_no_room {
-                let suspect =
-                    Box::new(queue::Suspect { handle, sequence, groups, last_error: self.last_error.clone() });
-                self.node.queue(key).do_send(queue::Request::RolledBack { suspect, pending: pending.clone() });
+            } else if !was_refused_room {
+                let failed =
+                    Box::new(queue::FailedReceive { handle, sequence, groups, last_error: self.last_error.clone() });
+                self.node.queue(key).do_send(queue::Request::RolledBack { failed, pending: pending.clone() });
             }
         }
         for (key, group) in std::mem::take(&mut self.work.resumed).into_iter().filter(|_| is_committed) {
@@ -164,14 +139,12 @@ impl Transaction {
             }
         }
         self.settle_listener();
-        self.unlock_all_keys();
+        self.unlock_all();
     }
 }
 
 impl Drop for Transaction {
     fn drop(&mut self) {
         self.release(false, Pending::default());
-        let writes = std::mem::take(&mut self.work.writes);
-        discard(writes.len(), writes);
     }
 }

@@ -2,18 +2,19 @@
 
 use duologue_governor::pause;
 use duologue_store::Position;
+use duologue_txn::random::HashMap;
+use duologue_txn::record::{self, Source};
+use duologue_txn::{DatabaseId, Error as TxnError, Fatal, Serial, Timestamp, within_lock_timeout};
 use tokio::sync::oneshot;
 
 use super::Transaction;
-use super::journal::Deed;
-use super::locking::within;
-use crate::actors::GroupKey;
+use super::journal::Step;
 use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
-use crate::chance::HashMap;
+use crate::actors::{GroupKey, Pending};
 use crate::dialog::{Endpoint, Outbound};
-use crate::node::Pending;
-use crate::record::{self, Source};
-use crate::{DatabaseId, Error, Fatal, GroupId, Handle, Result, Serial, Timestamp, keys};
+use crate::error::{Error, Result};
+use crate::ids::{GroupId, Handle};
+use crate::records::keys;
 
 /// None of it is undone by a rollback to a savepoint. What it says was done is checked against the write set.
 #[derive(Default)]
@@ -59,9 +60,9 @@ impl Transaction {
             return Ok(Some(Handles::new()));
         }
         let grant = {
-            let (wait, (reply, granted)) = (self.node.waits.begin(self.id), oneshot::channel());
-            let timeout = self.lock_timeout.filter(|timeout| !timeout.is_zero());
-            let waits = timeout == self.lock_timeout;
+            let (wait, (reply, granted)) = (self.node.kernel.waits().begin(self.id()), oneshot::channel());
+            let timeout = self.lock_timeout().filter(|timeout| !timeout.is_zero());
+            let waits = timeout == self.lock_timeout();
             self.node.group(key).tell(Request::Lock(LockRequest {
                 ticket: wait.ticket,
                 conversations,
@@ -69,7 +70,7 @@ impl Transaction {
                 sake,
                 reply,
             }));
-            within(timeout, granted).await?.map_err(|_| Fatal::Stopped)??
+            within_lock_timeout(timeout, granted).await?.map_err(|_| Fatal::Stopped)??
         };
         Ok(grant.map(|grant| self.keep(key.0, grant)))
     }
@@ -80,7 +81,7 @@ impl Transaction {
         database: DatabaseId,
         groups: impl Iterator<Item = GroupId>,
     ) -> Result<()> {
-        let ticket = self.node.waits.begin(self.id).ticket;
+        let ticket = self.node.kernel.waits().begin(self.id()).ticket;
         let ask = |group| {
             let (reply, answer) = oneshot::channel();
             let request = LockRequest { ticket, conversations: 0, waits: false, sake: None, reply };
@@ -90,7 +91,7 @@ impl Transaction {
         let answers: Vec<_> = groups.map(ask).collect();
         for answer in answers {
             match answer.await.map_err(|_| Fatal::Stopped)? {
-                Err(Error::LockTimeout) => {}
+                Err(TxnError::LockTimeout) => {}
                 grant => drop(grant?.map(|grant| self.keep(database, grant))),
             }
         }
@@ -126,7 +127,7 @@ impl Transaction {
                 self.record(&keys::outbound(database, handle))?.ok_or(Error::UnknownHandle(handle))?;
             let key = (database, outbound.group);
             if self.holds_group(key) {
-                let endpoint = self.node.identities.complete(self, database, outbound)?;
+                let endpoint = self.node.identities.complete(&self.base, database, outbound)?;
                 let endpoint = endpoint.filter(Endpoint::is_visible).ok_or(Error::UnknownHandle(handle))?;
                 self.holdings.last = Some((position, database, endpoint.clone()));
                 return Ok(endpoint);
@@ -141,12 +142,15 @@ impl Transaction {
 
     /// As it is now, without any lock.
     pub fn endpoint(&self, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
-        Ok(self.node.identities.endpoint(self, database, handle)?.filter(Endpoint::is_visible))
+        Ok(self.node.identities.endpoint(&self.base, database, handle)?.filter(Endpoint::is_visible))
     }
 
     pub(super) fn write_outbound(&mut self, database: DatabaseId, endpoint: &mut Endpoint) {
+        assert!(self.holds_group((database, endpoint.group())), "only the holder of its group writes an endpoint");
         endpoint.outbound.touched = self.node.now();
-        self.work.writes.put(keys::outbound(database, endpoint.identity.handle), record::encode(&endpoint.outbound));
+        self.base
+            .writes_mut()
+            .put(keys::outbound(database, endpoint.identity.handle), record::encode(&endpoint.outbound));
         if let Some((_, of, last)) = &mut self.holdings.last
             && (*of, last.identity.handle) == (database, endpoint.identity.handle)
         {
@@ -158,7 +162,7 @@ impl Transaction {
     /// Notes a change that bears on what a held group has to offer.
     pub(super) fn note_change(&mut self, database: DatabaseId, group: GroupId, handle: Handle) {
         let key = (database, group);
-        self.journal.note(Deed::Changed(key, handle));
+        self.journal.note(Step::Changed(key, handle));
         if let Some(held) = self.holdings.groups.get_mut(&key).filter(|held| held.changed.last() != Some(&handle)) {
             held.changed.push(handle);
         }
@@ -180,7 +184,7 @@ impl Transaction {
         let (pending, reported) = Pending::awaited();
         for (key, handle) in std::mem::take(&mut self.holdings.unreported) {
             pause();
-            let written = self.work.writes.get(&keys::outbound(key.0, handle)).flatten();
+            let written = self.base.writes().get(&keys::outbound(key.0, handle)).flatten();
             let outbound = written.map(|bytes| record::decode(bytes)).transpose()?;
             if let Some(held) = self.holdings.groups.get(&key) {
                 held.lock.group.tell(Request::Progress { handle, outbound, pending: pending.clone() });

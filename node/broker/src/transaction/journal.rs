@@ -1,16 +1,13 @@
 //! What a transaction has done besides writing, in order. A savepoint is a place in it, and costs nothing to take.
 
-use duologue_store::Key;
 use smallvec::SmallVec;
 
-use crate::Handle;
 use crate::actors::{GroupKey, QueueKey};
+use crate::ids::Handle;
 
-pub(super) enum Deed {
+pub(super) enum Step {
     /// A change to an endpoint that bears on what its group has to offer.
     Changed(GroupKey, Handle),
-    /// An addition to the count at this key.
-    Counted(Key, i64),
     Received(Receipts),
 }
 
@@ -24,11 +21,11 @@ pub(super) struct Receipts {
 }
 
 #[derive(Default)]
-pub(super) struct Journal(SmallVec<[Deed; 4]>);
+pub(super) struct Journal(SmallVec<[Step; 4]>);
 
 impl Journal {
-    pub fn note(&mut self, deed: Deed) {
-        self.0.push(deed);
+    pub fn note(&mut self, step: Step) {
+        self.0.push(step);
     }
 
     pub fn place(&self) -> usize {
@@ -37,24 +34,17 @@ impl Journal {
 
     /// Gives the endpoints whose changes are undone.
     pub fn undo_from(&mut self, place: usize) -> impl Iterator<Item = (GroupKey, Handle)> {
-        self.0.drain(place.min(self.0.len())..).filter_map(|deed| match deed {
-            Deed::Changed(group, handle) => Some((group, handle)),
-            _ => None,
-        })
-    }
-
-    pub fn counts(&self) -> impl Iterator<Item = (&Key, i64)> {
-        self.0.iter().filter_map(|deed| match deed {
-            Deed::Counted(key, amount) => Some((key, *amount)),
-            _ => None,
+        self.0.drain(place.min(self.0.len())..).filter_map(|step| match step {
+            Step::Changed(group, handle) => Some((group, handle)),
+            Step::Received(_) => None,
         })
     }
 
     /// Empties the journal. Gives one for each queue.
     pub fn take_receipts(&mut self) -> SmallVec<[Receipts; 1]> {
-        let each = self.0.drain(..).filter_map(|deed| match deed {
-            Deed::Received(receipts) => Some(receipts),
-            _ => None,
+        let each = self.0.drain(..).filter_map(|step| match step {
+            Step::Received(receipts) => Some(receipts),
+            Step::Changed(..) => None,
         });
         let mut all: SmallVec<[Receipts; 1]> = each.collect();
         all.sort_by_key(|receipts| receipts.queue);

@@ -3,27 +3,30 @@
 use std::time::Duration;
 
 use duologue_governor::pause;
+use duologue_txn::LockMode::Exclusive;
+use duologue_txn::record::Source;
+use duologue_txn::{DatabaseId, Error as TxnError, Kind};
 
-use super::journal::Deed;
 use super::{Body, NewDialog, Transaction};
-use crate::LockMode::Exclusive;
-use crate::keys::{self, LetterCount, Space};
-use crate::record::Source;
-use crate::{DatabaseId, DeadLetter, Error, Handle, Kind, LetterId, LetterOrigin, Opener, Result};
+use crate::dialog::Opener;
+use crate::error::Result;
+use crate::ids::{Handle, LetterId};
+use crate::records::keys::{self, LetterCount, Space};
+use crate::records::{DeadLetter, LetterOrigin};
 
 const LETTERS_EXPIRED_AT_ONCE: u64 = 1024;
 
-impl LetterOrigin {
-    /// A dialog to take the place of this one. It has no lifetime, in case that was what ran out.
-    pub fn successor(&self, opener: Opener) -> NewDialog<'_> {
-        NewDialog {
-            from_service: &self.service_name,
-            to_service: &self.far_service,
-            to_broker: self.far_broker,
-            contract: &self.contract,
+impl<'a> NewDialog<'a> {
+    /// A dialog to take the place of a dead letter's. It has no lifetime, in case that was what ran out.
+    pub fn succeeding(origin: &'a LetterOrigin, opener: Opener) -> Self {
+        Self {
+            from_service: &origin.service_name,
+            to_service: &origin.far_service,
+            to_broker: origin.far_broker,
+            contract: &origin.contract,
             related: None,
             lifetime: None,
-            wants_encryption: self.wants_encryption,
+            wants_encryption: origin.wants_encryption,
             opener: Some(opener),
         }
     }
@@ -33,18 +36,18 @@ impl Transaction {
     /// Takes the right to remove the database's dead letters. Read them afterwards.
     pub async fn lock_letters(&mut self, database: DatabaseId) -> Result<()> {
         self.lock_database(database).await?;
-        self.lock(keys::space(database, Space::Letter), Exclusive).await
+        Ok(self.lock(keys::space(database, Space::Letter), Exclusive).await?)
     }
 
     pub fn discard_letter(&mut self, database: DatabaseId, letter: &DeadLetter) -> Result<()> {
         self.delete(keys::letter(database, letter.id))?;
-        self.journal.note(Deed::Counted(keys::letters_kept(database, letter.origin.service), -1));
-        self.journal.note(Deed::Counted(keys::letter_count(database, LetterCount::Bytes), -(letter.bytes as i64)));
+        self.add(keys::letters_kept(database, letter.origin.service), -1);
+        self.add(keys::letter_count(database, LetterCount::Bytes), -(letter.bytes as i64));
         Ok(())
     }
 
     pub async fn resend_letter(&mut self, database: DatabaseId, letter: &DeadLetter, on: Handle) -> Result<()> {
-        let message_type = letter.message_type.as_deref().ok_or(Error::Dropped(Kind::MessageType))?;
+        let message_type = letter.message_type.as_deref().ok_or(TxnError::Dropped(Kind::MessageType))?;
         let body = Body { bytes: &letter.body, encoding: letter.encoding };
         self.send_after(Duration::ZERO, database, &[on], message_type, body).await?;
         self.discard_letter(database, letter)
@@ -65,7 +68,7 @@ impl Transaction {
             (bytes, count) = (bytes.saturating_sub(letter.bytes as u64), count + 1);
             pause();
         }
-        self.journal.note(Deed::Counted(keys::letter_count(database, LetterCount::Expired), count.cast_signed()));
+        self.add(keys::letter_count(database, LetterCount::Expired), count.cast_signed());
         Ok(count)
     }
 }

@@ -9,18 +9,21 @@ use actix::Addr;
 use bytes::Bytes;
 use duologue_governor::{can_afford, overdraw, pause};
 use duologue_store::StoreError;
+use duologue_txn::{DatabaseId, Fatal, ObjectId, TransactionId};
 use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Transaction;
-use super::journal::{Deed, Receipts};
+use super::journal::{Receipts, Step};
 use crate::actors::QueueKey;
 use crate::actors::group::Handles;
 use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
 use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
+use crate::error::{Error, Result};
+use crate::ids::{GroupId, Handle, ServiceId};
 use crate::limits::MAX_RECEIVE_BYTES;
-use crate::{DatabaseId, Error, Fatal, GroupId, Handle, ObjectId, Result, ServiceId, TransactionId, keys};
+use crate::records::{StoredEndpoint, keys};
 
 /// A message is converted, put into a result or a table and packed for its client, each of which may copy it.
 const COPIES: usize = 4;
@@ -90,17 +93,17 @@ impl Transaction {
         for (mut endpoint, count) in sources {
             for _ in 0..count {
                 pause();
-                let (lane, number) = endpoint.next_unread().ok_or(Fatal::Damaged("queue"))?;
+                let (lane, number) = endpoint.next_unread().expect("no more is taken than was read");
                 endpoint.outbound.read[lane] += 1;
-                self.work.writes.delete(endpoint.inbox_key(database, lane, number));
+                self.base.writes_mut().delete(endpoint.inbox_key(database, lane, number));
                 if let Some((record, message)) = kept.next() {
                     endpoint.outbound.has_retained = true;
-                    self.work
-                        .writes
+                    self.base
+                        .writes_mut()
                         .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
                 }
             }
-            self.journal.note(Deed::Counted(keys::ready_count(database, endpoint.identity.service), -(count as i64)));
+            self.add(keys::ready_count(database, endpoint.identity.service), -(count as i64));
             if parks {
                 self.work.parkable.insert((queue, endpoint.group(), endpoint.identity.service));
             }
@@ -108,7 +111,7 @@ impl Transaction {
             self.note_change(database, endpoint.group(), endpoint.identity.handle);
         }
         let (first, messages) = ((messages[0].endpoint.handle, messages[0].sequence), messages.len() as u64);
-        self.journal.note(Deed::Received(Receipts { queue, first, messages }));
+        self.journal.note(Step::Received(Receipts { queue, first, messages }));
         self.work.has_received = true;
         Ok(())
     }
@@ -174,7 +177,7 @@ impl Transaction {
         };
         self.report_progress().await?;
         loop {
-            let (catalog_version, moves) = (self.node.catalog().version(), self.node.moves());
+            let (catalog_version, moves) = (self.node.catalogs.version(), self.node.moves());
             self.check_queue(queue)?;
             let wanted = match filter {
                 Filter::Any => Wanted::Any,
@@ -198,8 +201,8 @@ impl Transaction {
 
             let (sender, answer) = oneshot::channel();
             let reader =
-                Reader::new(self.id, wanted, patience != Patience::None, Reply { conversations, moves, sender });
-            let mut in_line = InLine { queue: self.node.queue(queue), transaction: Some(self.id) };
+                Reader::new(self.id(), wanted, patience != Patience::None, Reply { conversations, moves, sender });
+            let mut in_line = InLine { queue: self.node.queue(queue), transaction: Some(self.id()) };
             in_line.queue.do_send(Request::Take { reader, catalog_version });
             let Some(answer) = until(deadline, answer).await else { return Ok(None) };
             in_line.transaction = None;

@@ -169,7 +169,8 @@ fn a_restart_takes_the_entries_before_a_gap_as_delivered() {
         }
         let mut moving = node.begin();
         let outbox = [&DB.0.to_be_bytes()[..], &[OUTBOX_SPACE]].concat();
-        moving.delete(moving.view().prefix(&outbox).nth(1).unwrap().unwrap().0).unwrap();
+        let second = moving.view().prefix(&outbox).nth(1).unwrap().unwrap().0;
+        moving.delete(second).unwrap();
         moving.commit().await.unwrap();
         node.sync();
         node.crash().await;

@@ -83,7 +83,7 @@ fn a_first_message_that_its_error_has_overtaken_opens_nothing() {
         assert_eq!(client.state(initiator), "gone");
 
         server.crash().await;
-        assert!(!server.broker.reception().handle(duologue_transport::Circle::Cluster, late).await.is_empty());
+        assert!(!server.broker.peer_handler().handle(duologue_transport::TrustLevel::Cluster, late).await.is_empty());
         assert_eq!(server.begin().inspect(DB).endpoints().count(), 0);
         sleep(30 * MINUTE).await;
         server.assert_no_dialog_records("overtaken");

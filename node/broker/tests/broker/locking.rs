@@ -7,6 +7,8 @@ use std::time::Duration;
 use duologue_broker::catalog::QueueOptions;
 use duologue_broker::*;
 use duologue_governor::Mutex;
+use duologue_txn::LockMode;
+use duologue_txn::keys::rows_prefix;
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -75,14 +77,14 @@ fn a_cancelled_wait_keeps_no_lock_and_takes_no_message() {
 fn a_deadlock_over_a_group_and_a_key_has_one_victim() {
     simulate(async {
         let node = Node::alone().await;
-        let (handle, key) = (node.begin_dialog(dialog()).await, foreign_prefix(DB));
+        let (handle, key) = (node.begin_dialog(dialog()).await, rows_prefix(DB));
         let (mut sender, mut writer) = (node.begin(), node.begin());
         sender.send(DB, &[handle], "DEFAULT", b"").await.unwrap();
         writer.lock(key.clone(), LockMode::Exclusive).await.unwrap();
         let outcomes = tokio::join!(async move { sender.lock(key, LockMode::Shared).await }, async move {
             writer.send(DB, &[handle], "DEFAULT", b"").await
         });
-        assert!(matches!(outcomes, (Ok(()), Err(Error::Deadlock))), "{outcomes:?}");
+        assert!(matches!(outcomes, (Ok(()), Err(Error::Txn(duologue_txn::Error::Deadlock)))), "{outcomes:?}");
     });
 }
 
@@ -125,7 +127,7 @@ async fn race(node: Node, seed: u64, dialogs: Vec<(Handle, Handle)>, counts: Cou
                 transaction.commit().await.unwrap();
                 sent += if action < 4 { 2 } else { 0 };
             }
-            Err(Error::Deadlock | Error::UnknownGroup(_)) => {}
+            Err(Error::Txn(duologue_txn::Error::Deadlock) | Error::UnknownGroup(_)) => {}
             Err(error) => panic!("{error}"),
         }
     }

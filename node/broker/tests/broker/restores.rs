@@ -1,9 +1,10 @@
 //! What becomes of a restored node's dialogs, and of a restore that is not finished.
 
-use duologue_broker::SchemaId;
 use duologue_broker::backup::{Caution, Label};
-use duologue_broker::catalog::{Definition, Namespace, ObjectName, QueueOptions};
+use duologue_broker::catalog::{Definition, QueueOptions};
 use duologue_store::{Archive, ArchiveFile};
+use duologue_txn::SchemaId;
+use duologue_txn::catalog::{Namespace, ObjectName};
 
 use crate::support::*;
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use duologue_broker::catalog::{EndpointOptions, EndpointState, QueueOptions, RouteOptions};
 use duologue_broker::*;
 use duologue_store::Batch;
+use duologue_txn::DatabaseId;
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -222,9 +223,9 @@ fn only_a_node_of_the_cluster_has_its_inquiry_heard() {
     simulate(async {
         let [node, _] = Node::pair(&Wires::new(1, 0.0)).await;
         let mut inquiries = node.broker.inquiries().unwrap();
-        let ask = |from| node.broker.reception().handle(from, b"\x01what have you?"[..].into());
-        assert!(ask(duologue_transport::Circle::Guests).await.is_empty() && inquiries.is_empty());
-        let answer = ask(duologue_transport::Circle::Cluster);
+        let ask = |from| node.broker.peer_handler().handle(from, b"\x01what have you?"[..].into());
+        assert!(ask(duologue_transport::TrustLevel::Guests).await.is_empty() && inquiries.is_empty());
+        let answer = ask(duologue_transport::TrustLevel::Cluster);
         inquiries.recv().await.unwrap().answer.send("all".into()).unwrap();
         assert_eq!(answer.await, "all");
     });

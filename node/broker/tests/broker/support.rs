@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use duologue_broker::catalog::{Definition, Namespace, Object, ObjectName, QueueOptions, RouteOptions};
+use duologue_broker::catalog::{AcceptAll, Definition, QueueOptions, RouteOptions};
 use duologue_broker::*;
 use duologue_governor::Mutex;
 use duologue_store::sim::{Image, SimDisk};
 use duologue_store::{Clock, Options, Store};
-use duologue_transport::{BoxFuture, Circle, Lane, LinkError, Network, PeerAddress};
+use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
+use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep, timeout};
@@ -35,18 +37,6 @@ impl Clock for RuntimeClock {
 
     fn monotonic(&self) -> Duration {
         self.0.elapsed()
-    }
-}
-
-struct AnyXml;
-
-impl Decoder for AnyXml {
-    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
-        self.check_xml(body, None)
-    }
-
-    fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
-        Ok(())
     }
 }
 
@@ -94,7 +84,7 @@ impl Network for Link {
         &self,
         _: Lane,
         to: &PeerAddress,
-        _: Circle,
+        _: TrustLevel,
         mut payload: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
         let (wires, store, to) = (self.0.clone(), self.1.clone(), to.clone());
@@ -106,7 +96,7 @@ impl Network for Link {
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;
-            let response = peer.reception().handle(Circle::Cluster, payload).await;
+            let response = peer.peer_handler().handle(TrustLevel::Cluster, payload).await;
             wires.carry_from(peer.store()).await.map(|()| response).map_err(LinkError::in_flight)
         })
     }
@@ -155,7 +145,7 @@ impl Node {
         let options = Options { background: false, segment_bytes: 64 << 10, ..Options::default() };
         let store = disk.open_store(wires.clock.clone(), options).unwrap();
         let link = Arc::new(Link(wires.clone(), store.clone()));
-        let broker = Broker::open(store, link, Arc::new(AnyXml)).await.unwrap();
+        let broker = Broker::open(store, link, Arc::new(AcceptAll)).await.unwrap();
         wires.brokers.lock().insert(name.parse().unwrap(), broker.clone());
         Self { broker, name, disk, wires }
     }
@@ -166,7 +156,7 @@ impl Node {
 
     pub async fn crash(&mut self) {
         self.assert_running();
-        self.broker.close();
+        self.broker.kernel().close();
         self.disk.crash();
         *self = Self::open(self.name, self.disk.clone(), self.wires.clone()).await;
     }
@@ -177,7 +167,7 @@ impl Node {
     }
 
     pub async fn go_back_to(&mut self, copy: &Image) {
-        self.broker.close();
+        self.broker.kernel().close();
         self.disk.put_back(copy);
         self.crash().await;
     }
@@ -262,7 +252,7 @@ impl Node {
     }
 
     fn assert_running(&self) {
-        let failure = futures_util::FutureExt::now_or_never(self.broker.failed());
+        let failure = futures_util::FutureExt::now_or_never(self.broker.kernel().failure());
         assert!(failure.is_none(), "{failure:?}");
     }
 

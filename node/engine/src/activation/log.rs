@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use duologue_broker::{ActivationTask, DatabaseId, ObjectId};
+use duologue_broker::ActivationTask;
 use duologue_governor::Mutex;
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{SqlError, Value};
 use foldhash::HashMap;
 
-use crate::{Column, Done, Engine, Output};
+use crate::engine::Engine;
+use crate::output::{Column, Done, Output};
 
 /// For each queue, and for errors and other messages apart, so that chatter cannot crowd out a failure.
 const LINES_PER_PERIOD: u32 = 20;
@@ -58,7 +60,7 @@ impl<'a> TaskLog<'a> {
         };
         drop(budgets);
 
-        let catalog = self.engine.broker().catalog();
+        let catalog = self.engine.catalog();
         let database = catalog.database(self.task.database).ok();
         let queue = database.and_then(|database| database.object(self.task.queue)).map_or("", |queue| &queue.name.name);
         let (database, left_out) =

@@ -5,16 +5,19 @@ mod log;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use duologue_broker::ActivationTask;
 use duologue_broker::catalog::{Activation, RunAs};
-use duologue_broker::{ActivationTask, DatabaseId, ObjectId, PrincipalId};
-use duologue_governor::{Fiber, Mutex};
+use duologue_governor::Mutex;
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
-use log::{Budgets, TaskLog};
-
+use crate::engine::Engine;
 use crate::messaging::Numbered;
+use crate::names;
+use crate::output::Output;
 use crate::security::Actor;
-use crate::{Engine, Output, Session, names};
+use crate::session::Session;
+use log::{Budgets, TaskLog};
 
 #[derive(Default)]
 pub(crate) struct Tasks {
@@ -37,17 +40,14 @@ impl Tasks {
     }
 }
 
-/// Takes the broker's orders until it closes.
+/// Takes the broker's orders until the kernel closes.
 pub(crate) fn serve(engine: &Engine) {
     let Some(mut orders) = engine.broker().activation_tasks() else { return };
     let engine = engine.clone();
-    actix_rt::spawn(async move {
+    engine.kernel().clone().spawn(async move {
         while let Some(task) = orders.recv().await {
             let shared = engine.clone();
-            engine
-                .broker()
-                .arbiter_of(task.database)
-                .spawn_fn(|| drop(actix_rt::spawn(Fiber::new(Box::pin(run(shared, task))))));
+            engine.broker().arbiter_of(task.database).spawn_fn(|| shared.kernel().clone().spawn(run(shared, task)));
         }
     });
 }
@@ -83,7 +83,7 @@ async fn run(engine: Engine, task: ActivationTask) {
 }
 
 fn open(engine: &Engine, task: &ActivationTask) -> Result<(Session, Arc<str>)> {
-    let (catalog, procedure) = (engine.broker().catalog(), task.activation.procedure.clone().unwrap_or_default());
+    let (catalog, procedure) = (engine.catalog(), task.activation.procedure.clone().unwrap_or_default());
     if names::parse(&procedure).and_then(|name| names::find_object(&catalog, task.database, &name)).is_none() {
         return Err(ErrorKind::UnknownProcedure.with(format!("The activation procedure {procedure} does not exist.")));
     }

@@ -7,22 +7,24 @@ mod scope;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
+use duologue_documents::xml::Namespaces;
 use duologue_governor::check;
 use duologue_tsql::ast::ObjectName;
-use duologue_values::xml::Namespaces;
+use duologue_txn::catalog::Namespace;
+use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use duologue_values::{ErrorKind, Result};
 
-use scope::Level;
-pub(crate) use scope::{Field, Qualifier, Scope};
-
+use crate::catalog::Catalog;
 use crate::messaging::Numbered;
+use crate::objects::Object;
 use crate::program::Variables;
 use crate::query::Expansion;
 use crate::security::{Link, Need};
 use crate::table::{Read, TemporaryTables, TemporaryUse, TypeUse};
 use crate::{names, schemas};
+use scope::Level;
+
+pub(crate) use scope::{Field, Qualifier, Scope};
 
 /// The most columns that a select list may have.
 pub(crate) const MAX_COLUMNS: usize = 4096;

@@ -4,11 +4,11 @@ use std::mem;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, ColumnName, ObjectName};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::Binder;
 use crate::expr::{Expr, Shape, Typed};
-use crate::names::same_name;
 use crate::query::Grouping;
 use crate::xml::check_not_node;
 

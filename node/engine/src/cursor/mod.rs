@@ -12,19 +12,19 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::{self, CursorOption};
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
 
-use rows::KeptRows;
-pub(crate) use scope::{Cursors, LocalCursors, status};
-pub(crate) use statement::CursorPlan;
-
-use crate::Column;
 use crate::binder::Binder;
+use crate::output::Column;
 use crate::program::Program;
 use crate::run::{Context, Frame};
 use crate::table::TemporaryTables;
+use rows::KeptRows;
+
+pub(crate) use scope::{Cursors, LocalCursors, status};
+pub(crate) use statement::CursorPlan;
 
 /// What DECLARE says of a cursor.
 pub(crate) struct Definition {

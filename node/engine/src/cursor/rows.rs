@@ -4,7 +4,7 @@ use bytes::Bytes;
 use duologue_governor::sized;
 use duologue_values::{Result, Value, decode_row, encode_row};
 
-use crate::Column;
+use crate::output::Column;
 
 /// Where FETCH goes.
 #[derive(Clone, Copy)]

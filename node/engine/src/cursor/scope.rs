@@ -3,11 +3,11 @@
 use std::rc::{Rc, Weak};
 
 use duologue_tsql::ast::{CursorName, NameOrVariable};
+use duologue_txn::names::fold;
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 use foldhash::HashMap;
 
 use super::Cursor;
-use crate::names::fold;
 use crate::run::Context;
 
 const MAX_CURSORS: usize = 1000;

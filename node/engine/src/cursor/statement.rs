@@ -11,10 +11,10 @@ use super::scope::{Place, Reference};
 use super::{Cursor, Definition};
 use crate::binder::Binder;
 use crate::expr::{Expr, assign};
+use crate::output::{Column, DoneKind};
 use crate::program::Slot;
 use crate::run::Context;
 use crate::statement::Completion;
-use crate::{Column, DoneKind};
 
 pub(crate) enum CursorPlan {
     Declare(Reference, Arc<Definition>),

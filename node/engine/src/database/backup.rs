@@ -2,22 +2,23 @@
 
 use std::path::PathBuf;
 
-use duologue_broker::DatabaseId;
 use duologue_broker::backup::{Backup, Caution, Label};
-use duologue_broker::catalog::{Document, Sid};
 use duologue_store::{Archive, ArchiveFile, StoreError};
 use duologue_tsql::ast::{self, CopyDirection, DatabaseOption};
+use duologue_txn::DatabaseId;
+use duologue_txn::catalog::{SecurityOptions, Sid};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
 
-use super::{Settings, set_options};
+use super::set_options;
 use crate::binder::Binder;
 use crate::engine::off_arbiter;
 use crate::expr::Expr;
 use crate::messaging::Numbered;
+use crate::names;
+use crate::output::{Column, Done, DoneKind};
 use crate::run::Context;
 use crate::security::Right;
 use crate::system_procedures::Work;
-use crate::{Column, Done, DoneKind, names};
 
 pub(crate) const PROCEDURE: Work = Work::Native { parameters: "", body: |cx, _| Box::pin(stream_node(cx)) };
 
@@ -89,8 +90,7 @@ async fn restore(cx: &mut Context<'_>, name: &str, path: PathBuf, broker_option:
     }
     // As in SQL Server, what another server trusted is not trusted here.
     let options = restore.options();
-    let settings = Settings { is_trustworthy: false, ..Settings::clone(&*Settings::among(options)?) };
-    options.foreign = Some(Document::new(&settings));
+    options.set_security(SecurityOptions { is_trustworthy: false, ..options.security() });
     options.owner = cx.session.rights().trusted_login().map_or(Sid::SA, |login| login.sid.clone());
     let id = restore.finish().await.numbered()?;
     cx.session.engine.broker().settle_doubts(Some(id), taken, Caution::Check).await.numbered()?;

@@ -7,21 +7,22 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::{Database, Permission, Securable, Token};
-use duologue_broker::{DatabaseChange, DatabaseId, PrincipalId};
+use duologue_broker::DatabaseChange;
+use duologue_broker::catalog::Token;
 use duologue_tsql::ast::{self, AlterDatabaseAction, DatabaseOption, Termination};
+use duologue_txn::catalog::{Permission, Securable, UserAccess};
+use duologue_txn::{DatabaseId, PrincipalId};
 use duologue_values::{Collation, ErrorKind, Result, SqlError};
 
-pub(crate) use backup::{CopyDatabase, PROCEDURE as BACKUP};
-use options::{Change, Exclusion};
-pub(crate) use options::{Settings, UserAccess};
-pub(crate) use view::VIEWS;
-
+use crate::catalog::Database;
 use crate::messaging::Numbered;
 use crate::run::Context;
-use crate::security::Right;
-use crate::security::Rights;
+use crate::security::{Right, Rights};
 use crate::session::{Roster, SessionId};
+use options::{Change, Exclusion};
+
+pub(crate) use backup::{CopyDatabase, PROCEDURE as BACKUP};
+pub(crate) use view::VIEWS;
 
 pub(crate) async fn create(cx: &mut Context<'_>, create: &ast::CreateDatabase) -> Result<()> {
     refuse_in_transaction(cx, "CREATE DATABASE")?;
@@ -88,7 +89,7 @@ pub(crate) fn check_entry(
     roster: &Roster,
     entrant: Option<&SessionId>,
 ) -> Result<()> {
-    let access = Settings::of(database)?.user_access;
+    let access = database.security.user_access;
     let is_let_in = |token: Token<'_>| access != UserAccess::Restricted || token.includes(PrincipalId::DB_OWNER);
     if !rights.token_in(database).is_some_and(is_let_in) {
         return Err(rights.shut_out_of(database));

@@ -1,14 +1,13 @@
 //! What each option of ALTER DATABASE ... SET does.
 
-use std::sync::Arc;
-
 use duologue_broker::DatabaseChange;
-use duologue_broker::catalog::{Database, DatabaseOptions, Document, Mismatch, Retention};
+use duologue_broker::catalog::{Mismatch, Retention};
 use duologue_tsql::ast::{DatabaseOption, OptionValue};
+use duologue_txn::catalog::{SecurityOptions, UserAccess};
 use duologue_values::{Result, SqlError};
-use serde::{Deserialize, Serialize};
 
-use crate::messaging::{Numbered, positive};
+use crate::catalog::Database;
+use crate::messaging::positive;
 
 /// Options that scripts set, and whose value makes no difference here. They tune storage or the optimizer, or are
 /// defaults for SET options that every driver overrides as it connects.
@@ -40,43 +39,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "TARGET_RECOVERY_TIME",
 ];
 
-/// The options that are the engine's, not the broker's. They are stored.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Settings {
-    /// If a `sysadmin` owns the database, this lets EXECUTE AS and dialogs reach beyond it.
-    pub is_trustworthy: bool,
-    pub user_access: UserAccess,
-}
-
-/// The numbers are those of `sys.databases`.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum UserAccess {
-    #[default]
-    Multi,
-    Single,
-    Restricted,
-}
-
-impl UserAccess {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Multi => "MULTI_USER",
-            Self::Single => "SINGLE_USER",
-            Self::Restricted => "RESTRICTED_USER",
-        }
-    }
-}
-
-impl Settings {
-    pub fn of(database: &Database) -> Result<Arc<Self>> {
-        Self::among(&database.options)
-    }
-
-    pub(super) fn among(options: &DatabaseOptions) -> Result<Arc<Self>> {
-        Ok(options.foreign.as_ref().map(Document::read).transpose().numbered()?.unwrap_or_default())
-    }
-}
-
 /// The other sessions in the database that WITH ROLLBACK ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exclusion {
@@ -95,8 +57,7 @@ pub(super) struct Change {
 pub(super) fn change_for(option: &DatabaseOption, database: &Database) -> Result<Option<Change>> {
     use Exclusion::{Everybody, Nobody, TheBusy};
     use OptionValue::{Off, On, Word};
-    let old = Arc::unwrap_or_clone(Settings::of(database)?);
-    let settings = |new: Settings| DatabaseChange::Foreign(Document::new(&new));
+    let (old, settings) = (database.security, DatabaseChange::Security);
     let (change, excludes) = match (option.name.as_str(), &option.value) {
         ("ENABLE_BROKER", None) => (DatabaseChange::EnableBroker, TheBusy),
         ("DISABLE_BROKER", None) => (DatabaseChange::DisableBroker, TheBusy),
@@ -115,11 +76,11 @@ pub(super) fn change_for(option: &DatabaseOption, database: &Database) -> Result
             (DatabaseChange::DeadLetters(retention(database.settings.dead_letters, limits)?), Nobody)
         }
         ("TRUSTWORTHY", Some(switch @ (On | Off))) => {
-            (settings(Settings { is_trustworthy: *switch == On, ..old }), Nobody)
+            (settings(SecurityOptions { is_trustworthy: *switch == On, ..old }), Nobody)
         }
-        ("SINGLE_USER", None) => (settings(Settings { user_access: UserAccess::Single, ..old }), Everybody),
-        ("RESTRICTED_USER", None) => (settings(Settings { user_access: UserAccess::Restricted, ..old }), Nobody),
-        ("MULTI_USER", None) => (settings(Settings { user_access: UserAccess::Multi, ..old }), Nobody),
+        ("SINGLE_USER", None) => (settings(SecurityOptions { user_access: UserAccess::Single, ..old }), Everybody),
+        ("RESTRICTED_USER", None) => (settings(SecurityOptions { user_access: UserAccess::Restricted, ..old }), Nobody),
+        ("MULTI_USER", None) => (settings(SecurityOptions { user_access: UserAccess::Multi, ..old }), Nobody),
 
         ("ONLINE" | "READ_WRITE", None) => return Ok(None),
         (

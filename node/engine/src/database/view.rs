@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Database;
-use duologue_values::SqlType::{Bit, DateTime, Int, TinyInt, UniqueIdentifier};
-use duologue_values::{Result, SqlType, Value};
+use duologue_values::SqlType::{self, Bit, DateTime, Int, TinyInt, UniqueIdentifier};
+use duologue_values::{Result, Value};
 
-use super::Settings;
+use crate::catalog::Database;
 use crate::messaging::views::local_datetime;
 use crate::query::Row;
 use crate::run::Context;
@@ -58,7 +57,7 @@ fn rows(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
 }
 
 fn row(database: &Database) -> Result<Row> {
-    let settings = Settings::of(database)?;
+    let settings = database.security;
     Ok(vec![
         (*database.name).into(),
         database.id.0.into(),

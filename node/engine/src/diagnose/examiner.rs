@@ -1,9 +1,10 @@
 //! The node that looks, and whom it looks for.
 
-use duologue_broker::catalog::Database;
-use duologue_broker::{Broker, ObjectId};
+use duologue_broker::Broker;
+use duologue_txn::ObjectId;
 
-use crate::Engine;
+use crate::catalog::Database;
+use crate::engine::Engine;
 use crate::messaging::ErrorTexts;
 use crate::security::Rights;
 

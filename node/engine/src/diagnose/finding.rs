@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
-use duologue_broker::catalog::Database;
 use duologue_values::Value;
 use serde::{Deserialize, Serialize};
 
 use super::fix::Fix;
+use crate::catalog::Database;
 
 /// The node that was asked. Others go by the address that they were reached at.
 pub(super) const LOCAL: &str = "local";

@@ -6,11 +6,15 @@ use std::fmt::Display;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Object, RouteOptions, SentBy, ValidationClass};
-use duologue_broker::{GroupId, Handle, ServiceId, TransactionId};
+use duologue_broker::catalog::{RouteOptions, SentBy, ValidationClass};
+use duologue_broker::{GroupId, Handle, ServiceId};
+use duologue_txn::TransactionId;
+use duologue_txn::names::bracketed;
 use duologue_values::is_control;
 use strum::{EnumDiscriminants, EnumIter};
 
+use crate::catalog::Database;
+use crate::objects::Object;
 use crate::schemas;
 
 const FORWARDING: &str = "FOR SERVICE_BROKER (MESSAGE_FORWARDING = ENABLED)";
@@ -236,10 +240,6 @@ fn usage_list(usages: &[Usage]) -> String {
 
 fn accept(service: &str, contract: &str) -> String {
     format!("ALTER SERVICE {} (ADD CONTRACT {})", bracketed(service), bracketed(contract))
-}
-
-fn bracketed(name: &str) -> String {
-    format!("[{}]", name.replace(']', "]]"))
 }
 
 fn literal(text: impl Display) -> String {

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use duologue_broker::catalog::{Database, Service};
-use duologue_broker::{Broker, EXPIRY_NOTICE, Endpoint, GroupLockReport, HoldCause, Insecurity, State, Timestamp};
+use duologue_broker::catalog::Service;
+use duologue_broker::{Broker, EXPIRY_NOTICE, Endpoint, GroupLockReport, HoldCause, Insecurity, State};
+use duologue_txn::Timestamp;
 use duologue_values::{Result, counted};
 
 use super::examiner::Examiner;
 use super::finding::{Finding, Level};
 use super::fix::Fix;
 use super::queues::{of_queue, parked};
+use crate::catalog::Database;
+use crate::engine::Engine;
 use crate::messaging::Numbered;
 use crate::views::paced;
 
@@ -23,7 +26,8 @@ const MOST_PARKED_GROUPS: usize = 100;
 
 pub(super) async fn of_database(examiner: &Examiner, database: &Database) -> Result<Vec<Finding>> {
     let broker = examiner.broker();
-    let mut findings = Vec::from_iter(of_node_certificate(broker).into_iter().chain(of_disk(broker)));
+    let mut findings =
+        Vec::from_iter(of_node_certificate(&examiner.engine).into_iter().chain(of_disk(&examiner.engine)));
     for service in paced(database.services.iter()).filter(|service| !service.id.is_built_in()) {
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(broker, database)));
         findings.extend(of_queue(examiner, database, service.queue).await?);
@@ -51,18 +55,19 @@ pub(super) async fn of_transmission_queue(broker: &Broker, database: &Database) 
     Ok(is_full.then(|| Level::Error.with_fix(database, problem, Fix::LiftHeldLimit)))
 }
 
-pub(super) fn of_node_certificate(broker: &Broker) -> Option<Finding> {
+pub(super) fn of_node_certificate(engine: &Engine) -> Option<Finding> {
+    let (broker, catalog) = (engine.broker(), engine.catalog());
     if broker.is_certificate_revoked() {
         let problem = "The node's certificate has been revoked. `duologue certs --renew` makes a new one.";
-        return Some(Level::Error.in_database(broker.catalog().master(), problem));
+        return Some(Level::Error.in_database(catalog.master(), problem));
     }
-    let (catalog, expires) = (broker.catalog(), broker.certificate_expiry()?);
+    let expires = broker.certificate_expiry()?;
     expiry(broker, catalog.master(), "The node's certificate", expires, "`duologue certs --renew` makes a new one.")
 }
 
-pub(super) fn of_disk(broker: &Broker) -> Option<Finding> {
+pub(super) fn of_disk(engine: &Engine) -> Option<Finding> {
     let problem = "The node's disk is nearly full, so it takes no new messages. Free some space.";
-    broker.store().is_nearly_full().then(|| Level::Error.in_database(broker.catalog().master(), problem))
+    engine.broker().store().is_nearly_full().then(|| Level::Error.in_database(engine.catalog().master(), problem))
 }
 
 pub(super) fn disabled_broker(broker: &Broker, database: &Database) -> Finding {

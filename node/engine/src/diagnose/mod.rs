@@ -17,24 +17,26 @@ mod terms;
 
 use std::collections::BTreeSet;
 
-use duologue_broker::catalog::{Database, Permission, Securable};
-use duologue_broker::{ConversationId, DatabaseId, Error, Handle, Journey, Role, State};
+use duologue_broker::{ConversationId, DialogPath, Error, Handle, Role, State};
+use duologue_txn::DatabaseId;
+use duologue_txn::catalog::{Permission, Securable};
 use duologue_values::{ErrorKind, Result, SqlType, Value};
 use futures_util::future::{OptionFuture, try_join_all};
 
-use examiner::{Caller, Examiner};
-use finding::{Finding, Level};
-pub use fix::FixKind;
-use probe::Probe;
-pub(crate) use probe::serve;
-use report::Report;
-use sample::{MOST_ENDPOINTS, MOST_PROBES, Sample, Samples};
-
+use crate::catalog::Database;
 use crate::messaging::Numbered;
+use crate::output::{Column, Done, DoneKind};
 use crate::run::Context;
 use crate::security::Right;
 use crate::system_procedures::Work;
-use crate::{Column, Done, DoneKind};
+use examiner::{Caller, Examiner};
+use finding::{Finding, Level};
+use probe::Probe;
+use report::Report;
+use sample::{MOST_ENDPOINTS, MOST_PROBES, Sample, Samples};
+
+pub use fix::FixKind;
+pub(crate) use probe::serve;
 
 pub(crate) const PROCEDURE: Work = Work::Native {
     parameters: "@conversation_handle uniqueidentifier = NULL, @from_service sysname = NULL, \
@@ -65,7 +67,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
             of_sample(examiner, database, &sample, arguments[4] == Value::Bit(true)).await?
         }
         (None, [Some(from), Some(to), contract]) => {
-            let journey = Journey {
+            let path = DialogPath {
                 conversation: ConversationId::random(),
                 sender: Role::Initiator,
                 from_service: database.services.find(from).numbered_for_use()?.name.clone(),
@@ -74,7 +76,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
                 to_broker: None,
                 contract: database.contracts.find(contract.unwrap_or("DEFAULT")).numbered_for_use()?.name.clone(),
             };
-            there_and_back(examiner, database, Probe::new(broker, database, journey, Some(cx.opener()))).await?.findings
+            there_and_back(examiner, database, Probe::new(broker, database, path, Some(cx.opener()))).await?.findings
         }
         _ => {
             let message = "Give @conversation_handle, or @from_service with @to_service, or nothing.";
@@ -97,7 +99,7 @@ async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i32> {
 
 /// Follows the probe, and looks at the queue that replies come to.
 async fn there_and_back(examiner: &Examiner, database: &Database, probe: Probe) -> Result<Report> {
-    let queue = database.services.named(&probe.journey.from_service).map(|service| service.queue);
+    let queue = database.services.named(&probe.path.from_service).map(|service| service.queue);
     let own = OptionFuture::from(queue.map(|queue| queues::of_queue(examiner, database, queue))).await.transpose()?;
     let mut report = probe.follow(examiner, Some(database.id)).await?;
     report.findings.extend(own.flatten());
@@ -117,8 +119,8 @@ async fn of_sample(
     if !is_open && !is_verbose {
         return Ok(findings);
     }
-    let journey = Journey::from(endpoint, database.options.broker);
-    let mut probe = Probe::new(broker, database, journey, endpoint.opener().cloned());
+    let path = DialogPath::from(endpoint, database.options.broker);
+    let mut probe = Probe::new(broker, database, path, endpoint.opener().cloned());
     (probe.is_verbose, probe.answered) = (is_verbose, answered.keys().copied().collect());
     let status = broker.begin().inspect(database.id).transmission_status(endpoint.identity.handle).await.numbered()?;
     probe.status =

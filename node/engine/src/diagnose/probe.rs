@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::Database;
 use duologue_broker::{
-    Applicant, Broker, BrokerGuid, ConversationId, DatabaseId, Destination, HoldCause, Hop, Inquiry, Journey,
-    LinkError, ListenerStatus, MAX_HOPS, Opener, PeerAddress, Role, ServiceId,
+    Broker, BrokerGuid, ConversationId, Destination, DialogPath, HoldCause, Hop, Inquiry, LinkError,
 };
-use duologue_governor::Fiber;
+use duologue_broker::{ListenerStatus, MAX_HOPS, Opener, OpenerRights, PeerAddress, Role, ServiceId};
+use duologue_txn::{DatabaseId, record};
 use duologue_values::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,7 +18,8 @@ use super::report::{Report, Sighting};
 use super::route_faults::Leg;
 use super::terms::{Receiver, Terms};
 use super::{health, queues};
-use crate::Engine;
+use crate::catalog::Database;
+use crate::engine::Engine;
 use crate::messaging::Numbered;
 use crate::metadata::SERVER_NAME;
 
@@ -35,7 +35,7 @@ const FORMAT: u8 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Probe {
-    pub journey: Journey,
+    pub path: DialogPath,
     /// The `transmission_status` of the dialog, for where the probe cannot go.
     pub status: Option<String>,
     /// The far end is to describe itself.
@@ -43,7 +43,7 @@ pub(super) struct Probe {
     /// Conversations that go this way, and must have an end at the far side.
     pub answered: Vec<ConversationId>,
     terms: Terms,
-    applicant: Applicant,
+    opener_rights: OpenerRights,
     /// The GUID of `master` on the node that was asked.
     home: BrokerGuid,
     /// The addresses of the nodes that it has left on its way there.
@@ -53,30 +53,30 @@ pub(super) struct Probe {
     patience: Duration,
 }
 
-/// Answers other nodes' probes until the broker closes.
+/// Answers other nodes' probes until the kernel closes.
 pub(crate) fn serve(engine: &Engine) {
     let Some(mut inquiries) = engine.broker().inquiries() else { return };
     let engine = engine.clone();
-    actix_rt::spawn(async move {
+    engine.kernel().clone().spawn(async move {
         while let Some(Inquiry { question, answer }) = inquiries.recv().await {
             let Some(probe) = decode::<Probe>(&question) else { continue };
             let examiner = Examiner { engine: engine.clone(), caller: None };
-            actix_rt::spawn(Fiber::new(Box::pin(async move {
-                let is_home = probe.home == examiner.broker().catalog().master().options.broker;
+            engine.kernel().spawn(async move {
+                let is_home = probe.home == examiner.engine.catalog().master().options.broker;
                 let Ok(mut report) = probe.follow(&examiner, None).await else { return };
                 report.findings.iter_mut().filter(|_| is_home).for_each(|finding| finding.place_at(LOCAL));
-                drop(answer.send(encode(&report).into()));
-            })));
+                drop(answer.send(encode(&report)));
+            });
         }
     });
 }
 
 impl Probe {
-    pub fn new(broker: &Broker, database: &Database, journey: Journey, opener: Option<Opener>) -> Self {
-        let (terms, home) = (Terms::of(database, &journey.contract), broker.catalog().master().options.broker);
+    pub fn new(broker: &Broker, database: &Database, path: DialogPath, opener: Option<Opener>) -> Self {
+        let (terms, home) = (Terms::of(database, &path.contract), broker.catalog().master().options.broker);
         Self {
-            applicant: broker.applicant(&journey, database, opener),
-            journey,
+            opener_rights: broker.opener_rights(&path, database, opener),
+            path,
             status: None,
             is_verbose: false,
             answered: Vec::new(),
@@ -92,27 +92,27 @@ impl Probe {
     /// `sender` is `None` for a probe that has come from another node.
     pub async fn follow(self, examiner: &Examiner, sender: Option<DatabaseId>) -> Result<Report> {
         let mut report = self.step(examiner, sender).await?;
-        report.findings.splice(..0, health::of_node_certificate(examiner.broker()));
+        report.findings.splice(..0, health::of_node_certificate(&examiner.engine));
         Ok(report)
     }
 
     async fn step(&self, examiner: &Examiner, sender: Option<DatabaseId>) -> Result<Report> {
-        let (broker, journey) = (examiner.broker(), &self.journey);
-        let (catalog, own) = (broker.catalog(), own_address(broker));
+        let (broker, path) = (examiner.broker(), &self.path);
+        let (catalog, own) = (examiner.engine.catalog(), own_address(broker));
         let table = catalog.database(sender.unwrap_or(DatabaseId::MSDB)).numbered()?;
         let before = self.way_there.iter().take_while(|address| Some(*address) != own.as_ref());
         let way_back = before.last().filter(|_| self.is_returning).map(String::as_str);
-        let leg = Leg { broker, catalog: &catalog, table, journey, way_back };
-        let cause = match broker.next_step(journey, sender) {
+        let leg = Leg { broker, catalog: &catalog, table, path, way_back };
+        let cause = match broker.next_step(path, sender) {
             Ok(Destination::Local(database, service)) => {
                 let report = self.arrive(examiner, catalog.database(database).numbered()?, service).await?;
                 return Ok(Report { sighting: Sighting::Found, ..report });
             }
             Ok(Destination::Peer(_)) if sender.is_none() && catalog.forwarding_bytes().is_none() => {
-                HoldCause::NotForwarded { service: journey.to_service.clone() }
+                HoldCause::NotForwarded { service: path.to_service.clone() }
             }
             Ok(Destination::Peer(_)) if self.hops > MAX_HOPS => {
-                HoldCause::OutOfHops { service: journey.to_service.clone() }
+                HoldCause::OutOfHops { service: path.to_service.clone() }
             }
             Ok(Destination::Peer(hop)) => return Ok(self.clone().leave(leg, hop).await),
             Err(cause) => cause,
@@ -125,16 +125,16 @@ impl Probe {
     }
 
     async fn arrive(&self, examiner: &Examiner, database: &Database, service: ServiceId) -> Result<Report> {
-        let (broker, journey) = (examiner.broker(), &self.journey);
-        let endpoint = broker.receiver_of(journey, database.id).numbered()?;
+        let (broker, path) = (examiner.broker(), &self.path);
+        let endpoint = broker.receiver_of(path, database.id).numbered()?;
         let Some(service) = database.services.get(service) else { return Ok(Report::default()) };
-        let is_new = endpoint.is_none() && !self.is_returning && !self.answered.contains(&journey.conversation);
+        let is_new = endpoint.is_none() && !self.is_returning && !self.answered.contains(&path.conversation);
         let receiver =
-            Receiver { broker, journey, database, service, is_opening: is_new && journey.sender == Role::Initiator };
+            Receiver { broker, path, database, service, is_opening: is_new && path.sender == Role::Initiator };
         let mut findings = receiver.compare(&self.terms)?;
         let do_terms_differ = !findings.is_empty();
-        findings.extend(receiver.vet(&self.applicant));
-        findings.extend(health::of_disk(broker));
+        findings.extend(receiver.vet(&self.opener_rights));
+        findings.extend(health::of_disk(&examiner.engine));
         // The node that was asked looks at its own queue, since only it knows what its caller may be shown.
         if self.is_returning {
             return Ok(Report::unsure(findings));
@@ -145,15 +145,15 @@ impl Probe {
                 || Level::Info.in_database(database, format!("The service '{}' has no end of it.", service.name));
             findings.push(endpoint.as_ref().map_or_else(absent, |endpoint| health::describe(database, endpoint)));
         }
-        let mut forgotten = broker.forgotten(journey, &self.answered, database.id).numbered()?;
+        let mut forgotten = broker.forgotten(path, &self.answered, database.id).numbered()?;
         forgotten.truncate(MOST_FORGOTTEN);
 
         let mut back = Self {
-            journey: journey.reversed(database.options.broker),
+            path: path.reversed(database.options.broker),
             status: None,
             answered: Vec::new(),
             terms: Terms::default(),
-            applicant: self.applicant.clone(),
+            opener_rights: self.opener_rights.clone(),
             way_there: self.way_there.clone(),
             is_returning: true,
             hops: 0,
@@ -164,7 +164,7 @@ impl Probe {
             let status = broker.begin().inspect(database.id).transmission_status(endpoint.identity.handle).await;
             // Terms that differ are to be mended at one side only.
             if status.numbered()?.is_some_and(|cause| health::is_of_terms(&cause)) && !do_terms_differ {
-                back.terms = Terms::of(database, &journey.contract);
+                back.terms = Terms::of(database, &path.contract);
             }
         }
         findings.extend(Box::pin(back.follow(examiner, Some(database.id))).await?.findings);
@@ -172,7 +172,7 @@ impl Probe {
     }
 
     async fn leave(mut self, leg: Leg<'_>, Hop { address, mirror, broker }: Hop) -> Report {
-        (self.journey.to_broker, self.hops) = (broker, self.hops + 1);
+        (self.path.to_broker, self.hops) = (broker, self.hops + 1);
         self.patience = self.patience.saturating_sub(TIME_TO_PASS_BACK);
         self.way_there.extend(own_address(leg.broker).filter(|_| !self.is_returning));
         let report = self.ask(&leg, &address).await;
@@ -220,12 +220,10 @@ fn own_address(broker: &Broker) -> Option<String> {
     }
 }
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec((FORMAT, value), bincode::config::standard())
-        .expect("plain data always encodes into memory")
+fn encode(value: &impl Serialize) -> bytes::Bytes {
+    record::encode(&(FORMAT, value))
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let bounded = bincode::config::standard().with_limit::<MAX_ENCODED_BYTES>();
-    bincode::serde::decode_from_slice(bytes.strip_prefix(&[FORMAT])?, bounded).ok().map(|(value, _)| value)
+    record::decode_bounded::<_, MAX_ENCODED_BYTES>(bytes.strip_prefix(&[FORMAT])?).map(|(value, _)| value)
 }

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{Database, Object, QueueEvent, QueueOptions};
-use duologue_broker::{ObjectId, ParkedGroup, QueueHealth, Timestamp};
+use duologue_broker::catalog::{QueueEvent, QueueOptions};
+use duologue_broker::{ParkedGroup, QueueHealth};
+use duologue_txn::{ObjectId, Timestamp};
 use duologue_values::{Result, counted};
 
 use super::examiner::Examiner;
 use super::finding::{Finding, Level};
 use super::fix::Fix;
+use crate::catalog::Database;
 use crate::messaging::Numbered;
+use crate::objects::Object;
 
 /// A reader that was called is given this long to receive.
 const CALLED_FOR: Duration = Duration::from_secs(5);

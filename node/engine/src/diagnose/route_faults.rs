@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Catalog, Database, Namespace, RouteOptions};
-use duologue_broker::{Broker, HoldCause, Journey, ListenerStatus, PeerAddress, SchemaId};
+use duologue_broker::catalog::RouteOptions;
+use duologue_broker::{Broker, DialogPath, HoldCause, ListenerStatus, PeerAddress};
+use duologue_txn::SchemaId;
+use duologue_txn::catalog::Namespace;
+use duologue_txn::names::same_name;
 
 use super::finding::{Finding, Level};
 use super::fix::{Fix, create_route, tag};
 use super::health::disabled_broker;
-use crate::names::same_name;
+use crate::catalog::{Catalog, Database};
 use crate::views::paced;
 
 const LOCAL: &str = "LOCAL";
 /// In UTF-16 units. The name in a TO SERVICE can be longer than a service's own.
 const LONGEST_NAME: usize = 128;
 
-/// One node's part in a journey.
+/// One node's part in a path.
 pub(super) struct Leg<'a> {
     pub broker: &'a Broker,
     pub catalog: &'a Catalog,
     /// The database whose routes are used.
     pub table: &'a Database,
-    pub journey: &'a Journey,
+    pub path: &'a DialogPath,
     /// On the way back, the node before this one on the way there.
     pub way_back: Option<&'a str>,
 }
@@ -47,7 +50,7 @@ impl Leg<'_> {
     /// Why the probe should not have been sent to this node at all, if the fault is so with the node before.
     /// `is_off_course` is for one on its way back that did not come through here on its way there.
     pub fn dead_end(&self, cause: &HoldCause, is_off_course: bool) -> Option<String> {
-        let Journey { to_service: service, to_broker, .. } = self.journey;
+        let DialogPath { to_service: service, to_broker, .. } = self.path;
         let broker = to_broker.filter(|guid| self.catalog.databases().all(|its| its.options.broker != *guid))?;
         let could_pass_on =
             self.catalog.forwarding_bytes().is_some() || matches!(cause, HoldCause::NotForwarded { .. });
@@ -59,16 +62,16 @@ impl Leg<'_> {
 
     /// For the node that has sent the probe to a [`Leg::dead_end`].
     pub fn misrouted(&self, peer: &PeerAddress, dead_end: &str) -> Finding {
-        let (database, service) = (&self.table.name, &self.journey.to_service);
+        let (database, service) = (&self.table.name, &self.path.to_service);
         let problem =
             format!("The database '{database}' routes the service '{service}' to the node at {peer}. {dead_end}");
         let own = self.table.routes.iter().filter(|route| {
             self.is_live_to_service(&route.options)
                 && route.options.broker.is_some()
-                && route.options.broker == self.journey.to_broker
+                && route.options.broker == self.path.to_broker
         });
         let fix = self.known_address().and_then(|address| match own.collect::<Vec<_>>()[..] {
-            [] if self.journey.to_broker.is_some() => {
+            [] if self.path.to_broker.is_some() => {
                 Some(self.add_route(RouteOptions { address, ..RouteOptions::default() }))
             }
             [only] if only.options.mirror.is_none() => Some(Fix::ReaddressRoute { route: &only.name, address }),
@@ -92,7 +95,7 @@ impl Leg<'_> {
 
     /// The route itself stays, since one in another case may be meant for another service.
     fn flawed_route(&self) -> Option<Finding> {
-        let Journey { to_service: service, to_broker, .. } = self.journey;
+        let DialogPath { to_service: service, to_broker, .. } = self.path;
         let meant = paced(self.table.routes.iter()).filter(|route| {
             route.options.service.as_ref().is_some_and(|its| same_name(its, service))
                 && route.options.broker.zip(*to_broker).is_none_or(|(its, wanted)| its == wanted)
@@ -107,7 +110,7 @@ impl Leg<'_> {
 
     /// `None` unless it is known where the route must lead.
     fn missing_route(&self, cause: &HoldCause) -> Option<Finding> {
-        let (address, Journey { to_service: service, .. }) = (self.known_address()?, self.journey);
+        let (address, DialogPath { to_service: service, .. }) = (self.known_address()?, self.path);
         let database = &self.table.name;
         let problem = match &*address {
             LOCAL => cause.to_string(),
@@ -125,7 +128,7 @@ impl Leg<'_> {
     /// It can be made if the dialog has named its database, or has been routed to a node that has only one and forwards
     /// nothing. Beside another of its name it could draw that one's new dialogs.
     fn missing_service(&self, cause: &HoldCause) -> Finding {
-        let (catalog, service) = (self.catalog, &self.journey.to_service);
+        let (catalog, service) = (self.catalog, &self.path.to_service);
         let homes: Vec<_> = match cause {
             HoldCause::ServiceMissing { broker: Some(broker), .. } => {
                 catalog.databases().filter(|database| database.options.broker == *broker).collect()
@@ -147,14 +150,14 @@ impl Leg<'_> {
         let is_taken = |name: &str| home.object_named(Namespace::OBJECTS, SchemaId::DBO, name).is_some();
         // A queue whose name begins with # would be temporary.
         let queue = unused_name(format!("{:.50} queue", service.trim_start_matches('#')), is_taken);
-        let contract = home.contracts.named(&self.journey.contract).map(|contract| &*contract.name);
+        let contract = home.contracts.named(&self.path.contract).map(|contract| &*contract.name);
         let can_be_named = service.encode_utf16().count() <= LONGEST_NAME;
         Level::Error.with_fix(home, problem, can_be_named.then_some(Fix::CreateService { service, queue, contract }))
     }
 
-    /// A route to the journey's service, as `like` has it. If the journey is to one database, the route is for that alone.
+    /// A route to the path's service, as `like` has it. If the path is to one database, the route is for that alone.
     fn add_route(&self, like: RouteOptions) -> Fix<'static> {
-        let Journey { to_service: service, to_broker, .. } = self.journey;
+        let DialogPath { to_service: service, to_broker, .. } = self.path;
         let mut routes = vec![RouteOptions { broker: to_broker.or(like.broker), ..like }];
         // The first route to name a service takes all dialogs that give no GUID. Those must go on as they did.
         if to_broker.is_some() && !self.table.routes_to(service).any(|route| self.is_live_to_service(route)) {
@@ -176,17 +179,17 @@ impl Leg<'_> {
     }
 
     fn known_address(&self) -> Option<String> {
-        let is_here = self.hosts().any(|host| self.journey.to_broker.is_none_or(|guid| host.options.broker == guid));
+        let is_here = self.hosts().any(|host| self.path.to_broker.is_none_or(|guid| host.options.broker == guid));
         if is_here { Some(LOCAL.to_owned()) } else { self.way_back.map(|back| format!("QUIC://{back}")) }
     }
 
-    /// The databases of this node that have a service of the journey's name.
+    /// The databases of this node that have a service of the path's name.
     fn hosts(&self) -> impl Iterator<Item = &Arc<Database>> {
-        paced(self.catalog.databases()).filter(|database| database.services.named(&self.journey.to_service).is_some())
+        paced(self.catalog.databases()).filter(|database| database.services.named(&self.path.to_service).is_some())
     }
 
     fn is_live_to_service(&self, route: &RouteOptions) -> bool {
-        route.service.as_deref() == Some(&self.journey.to_service) && route.is_live(self.broker.now())
+        route.service.as_deref() == Some(&self.path.to_service) && route.is_live(self.broker.now())
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use duologue_broker::{Broker, ConversationId, DatabaseId, Endpoint, Handle, Inspector, State};
+use duologue_broker::{Broker, ConversationId, Endpoint, Handle, Inspector, State};
+use duologue_txn::DatabaseId;
 use duologue_values::Result;
 
 use crate::messaging::Numbered;

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Contract, Database, SentBy, Service, ValidationClass};
-use duologue_broker::{Applicant, Broker, HoldCause, Journey, MessageTypeId, Rebuff, State};
+use duologue_broker::catalog::{Contract, SentBy, Service, ValidationClass};
+use duologue_broker::{Broker, Denial, DialogPath, HoldCause, MessageTypeId, OpenerRights, State};
 use duologue_values::Result;
 use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, Level};
 use super::fix::Fix;
 use super::sample::MOST_ENDPOINTS;
+use crate::catalog::Database;
 use crate::messaging::Numbered;
 use crate::views::paced;
 
@@ -19,10 +20,10 @@ type Term = (Arc<str>, ValidationClass, SentBy);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Terms(Vec<Term>);
 
-/// The side that a journey has come to.
+/// The side that a path has come to.
 pub(super) struct Receiver<'a> {
     pub broker: &'a Broker,
-    pub journey: &'a Journey,
+    pub path: &'a DialogPath,
     pub database: &'a Database,
     pub service: &'a Service,
     /// It has yet to take the dialog's first message.
@@ -43,10 +44,10 @@ impl Receiver<'_> {
         if terms.is_empty() {
             return Ok(Vec::new());
         }
-        let Self { journey, database, service, .. } = *self;
+        let Self { path, database, service, .. } = *self;
         let mut findings: Vec<_> =
             terms.iter().filter_map(|term| self.of_type(term).transpose()).collect::<Result<_>>()?;
-        let name = &journey.contract;
+        let name = &path.contract;
         let Some(contract) = database.contracts.named(name) else {
             let similar = database.contracts.similar_to(name);
             let cause = HoldCause::ContractMissing { contract: name.clone(), database: database.name.clone(), similar };
@@ -64,17 +65,17 @@ impl Receiver<'_> {
         Ok(findings)
     }
 
-    pub fn vet(&self, applicant: &Applicant) -> Option<Finding> {
-        let Self { broker, journey, database, service, is_opening } = *self;
-        let (from, to) = (&journey.from_service, &service.name);
-        Some(match broker.rebuff(journey, applicant, database, service.id).filter(|_| is_opening)? {
-            Rebuff::Denied => {
+    pub fn vet(&self, opener_rights: &OpenerRights) -> Option<Finding> {
+        let Self { broker, path, database, service, is_opening } = *self;
+        let (from, to) = (&path.from_service, &service.name);
+        Some(match broker.denial(path, opener_rights, database, service.id).filter(|_| is_opening)? {
+            Denial::Denied => {
                 let problem = format!(
                     "A DENY SEND on the service '{to}' fails the dialog from '{from}'. sys.database_permissions lists it."
                 );
                 Level::Error.in_database(database, problem)
             }
-            Rebuff::NotGranted(user) => {
+            Denial::NotGranted(user) => {
                 let problem =
                     format!("Whoever begins the dialog from '{from}' needs SEND on the service '{to}', and lacks it.");
                 Level::Error.with_fix(database, problem, Fix::GrantSend { service: to, user: user.as_deref() })
@@ -110,7 +111,7 @@ impl Receiver<'_> {
             let contract = self.database.contracts.get(endpoint.identity.contract);
             let could_carry = contract.is_some_and(|contract| contract.sent_by(message_type).is_some())
                 && matches!(endpoint.state(), State::StartedOutbound | State::Conversing | State::DisconnectedOutbound);
-            if count == MOST_ENDPOINTS || (could_carry && endpoint.far_broker() != Some(self.journey.from_broker)) {
+            if count == MOST_ENDPOINTS || (could_carry && endpoint.far_broker() != Some(self.path.from_broker)) {
                 return Ok(true);
             }
         }
@@ -118,7 +119,7 @@ impl Receiver<'_> {
     }
 
     fn of_usages(&self, terms: &[Term], contract: &Contract) -> Option<Finding> {
-        let sender = self.journey.sender;
+        let sender = self.path.sender;
         let own = |name: &str| contract.sent_by(self.database.message_types.named(name)?.id);
         let lacking = terms.iter().filter(|(name, _, sent_by)| {
             sent_by.allows(sender) && !own(name).is_some_and(|sent_by| sent_by.allows(sender))

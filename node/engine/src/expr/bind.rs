@@ -1,13 +1,14 @@
 //! Binds the forms of a value expression.
 
-use duologue_broker::{Catalog, DatabaseId};
 use duologue_tsql::ast::{self, Case, CompareOp, Literal, TypeName};
-use duologue_values::{
-    Collation, ErrorKind, Result, SqlError, SqlType, TypeArgument, TypeContext, UnaryOp, Value, check_explicit, literal,
-};
+use duologue_txn::DatabaseId;
+use duologue_values::{Collation, ErrorKind, Result, SqlError, SqlType, TypeArgument, TypeContext, UnaryOp, Value};
+use duologue_values::{check_explicit, literal};
 
-use super::{Collating, Convert, Expr, Shape, Switch, Test, Typed, assign, unify};
+use super::predicate::Test;
+use super::{Collating, Convert, Expr, Shape, Switch, Typed, assign, unify};
 use crate::binder::Binder;
+use crate::catalog::Catalog;
 use crate::program::Variables;
 use crate::xml::check_not_node;
 

@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, Call, CompareOp, Literal};
-use duologue_values::{
-    Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlType, Value, counted,
-};
+use duologue_values::counted;
+use duologue_values::{Aggregate, BoundFunction, CallOptions, DatePart, ErrorKind, Function, Result, SqlType, Value};
 
-use super::{Expr, SessionFunction, Shape, Switch, Test, Typed, unify};
+use super::predicate::Test;
+use super::{Expr, SessionFunction, Shape, Switch, Typed, unify};
 use crate::binder::Binder;
 use crate::metadata::{missing, type_variant};
 use crate::query::needs_window;
@@ -44,7 +44,7 @@ impl Binder<'_> {
             let message = format!("{name} is not an aggregate, so it takes no *, DISTINCT or WITHIN GROUP.");
             return Err(ErrorKind::Syntax.with(message));
         }
-        match (name.as_str(), SessionFunction::named(&name), Function::lookup(&name)) {
+        match (name.as_str(), SessionFunction::named(&name), duologue_documents::function(&name)) {
             ("CHOOSE", ..) => self.choose(&call.arguments),
             ("COALESCE", ..) => self.coalesce(&call.arguments),
             ("ISNULL", ..) => self.is_null(&call.arguments),

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use duologue_tsql::ast::CompareOp;
 use duologue_values::Collation;
 
+use super::predicate::Test;
 use super::subquery::Purpose;
-use super::{Collating, Convert, Expr, Key, Predicate, Reads, Test, Walk};
+use super::{Collating, Convert, Expr, Key, Predicate, Reads, Walk};
 use crate::query::{Relation, Values};
 
 /// A condition of more parts than this keeps the rest together, which bounds the planner's work.

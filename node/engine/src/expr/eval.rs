@@ -4,7 +4,8 @@ use duologue_governor::{Interrupt, check};
 use duologue_values::{Result, SqlError, Value, convert_with_style, try_convert};
 use smallvec::SmallVec;
 
-use super::{Convert, Expr, Subquery, Switch};
+use super::subquery::Subquery;
+use super::{Convert, Expr, Switch};
 use crate::run::Context;
 
 /// Why an evaluation gave no result.

@@ -8,7 +8,8 @@ use duologue_governor::check;
 use duologue_tsql::ast::{self, CompareOp, Condition, Quantifier};
 use duologue_values::{Collation, LikePattern, Result, SqlType, Value, compare, comparison_type, convert};
 
-use super::{Collating, Evaluate, Expr, Halt, Shape, Subquery, Typed};
+use super::subquery::Subquery;
+use super::{Collating, Evaluate, Expr, Halt, Shape, Typed};
 use crate::binder::Binder;
 use crate::run::Context;
 

@@ -1,13 +1,14 @@
 //! The functions and `@@` variables whose value comes from the session, the clock or the catalog.
 
 use chrono::{DateTime, Local, NaiveDateTime, Utc};
-use duologue_broker::DatabaseId;
+use duologue_txn::DatabaseId;
 use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
+use crate::engine::VERSION;
+use crate::metadata;
 use crate::modify::Firing;
 use crate::run::Context;
 use crate::table::identity::{self, IDENTITY_TYPE};
-use crate::{VERSION, metadata};
 
 type Body = fn(&Context<'_>, &[Value]) -> Result<Value>;
 

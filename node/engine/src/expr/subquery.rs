@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use duologue_broker::{DatabaseId, ObjectId};
 use duologue_governor::{Bulk, check};
 use duologue_tsql::ast::{self, CompareOp, Literal, QueryBody, SelectItem};
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result, Value, comparison_type};
 
 use super::draws::{Drawn, Draws};

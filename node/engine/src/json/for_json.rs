@@ -1,7 +1,7 @@
 //! FOR JSON: all the rows of a query as one value.
 
+use duologue_documents::json::{Layout, Options, RowColumn};
 use duologue_tsql::ast::{self, ForJson, QueryBody, SelectItem};
-use duologue_values::json::{Layout, Options, RowColumn};
 use duologue_values::{ErrorKind, Result, SqlType, Value};
 
 use crate::binder::{Binder, Field};

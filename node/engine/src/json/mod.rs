@@ -1,4 +1,4 @@
-//! OPENJSON and FOR JSON: this binds them, and `duologue_values::json` does the work.
+//! OPENJSON and FOR JSON: this binds them, and `duologue_documents::json` does the work.
 
 mod for_json;
 mod open_json;

@@ -1,7 +1,7 @@
 //! OPENJSON as an item of FROM.
 
+use duologue_documents::json::{KEY_TYPE, OpenColumn, OpenRows, Path, null_path, text_of};
 use duologue_tsql::ast::{self, JsonColumn};
-use duologue_values::json::{KEY_TYPE, OpenColumn, OpenRows, Path, null_path, text_of};
 use duologue_values::{Collation, ErrorKind, Result, SqlType, TypeContext, Value};
 
 use crate::binder::{Binder, Field};

@@ -7,11 +7,10 @@ use std::time::Duration;
 use duologue_broker::catalog::ValidationClass;
 use duologue_broker::limits::MAX_ERROR_DESCRIPTION_CHARS;
 use duologue_broker::{Body, BrokerGuid, Encoding, Fault, GroupId, Handle, NewDialog, Related};
+use duologue_documents::json;
 use duologue_governor::{aside, sized};
 use duologue_tsql::ast::{self, NameOrVariable};
-use duologue_values::{
-    Effect, ErrorKind, Result, SqlType, Text, Value, check_explicit, check_implicit, json, parse_guid,
-};
+use duologue_values::{Effect, ErrorKind, Result, SqlType, Text, Value, check_explicit, check_implicit, parse_guid};
 use smallvec::SmallVec;
 
 use super::Numbered;

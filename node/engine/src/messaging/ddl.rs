@@ -1,17 +1,19 @@
 //! CREATE, ALTER and DROP of the broker's objects. Names are looked up as the statement runs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::{RouteOptions, SentBy, Validation};
-use duologue_broker::{ContractChange, LockMode, ObjectId, PriorityChange, Timestamp};
+use duologue_broker::catalog::{RouteOptions, Schema, SentBy, Validation};
+use duologue_broker::{ContractChange, PriorityChange};
+use duologue_documents::json;
 use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel, SecurableClass};
+use duologue_txn::record::Nested;
+use duologue_txn::{LockMode, ObjectId, Timestamp};
 use duologue_values::{ErrorKind, Result};
 
-use super::Numbered;
 use super::conversation::parse_broker_guid;
 use super::queue_ddl::{alter_queue, create_notification, create_queue, drop_notifications, find_queue};
-use super::schema_collection;
-use super::validation::JsonSchema;
+use super::{Numbered, schema_collection};
 use crate::run::Context;
 use crate::security::assign_owner;
 
@@ -103,10 +105,12 @@ async fn validation_of(cx: &mut Context<'_>, validation: &ast::Validation) -> Re
         ast::Validation::Empty => Ok(Validation::Empty),
         ast::Validation::WellFormedXml => Ok(Validation::WellFormedXml),
         ast::Validation::ValidXml(name) => {
-            Ok(Validation::ValidXml(schema_collection::lock(cx, name, LockMode::Shared).await?.id))
+            Ok(Validation::ValidXml(schema_collection::lock(cx, name, LockMode::Shared).await?))
         }
         ast::Validation::WellFormedJson => Ok(Validation::WellFormedJson),
-        ast::Validation::ValidJson(schema) => JsonSchema::document(schema).map(Validation::ValidJson),
+        ast::Validation::ValidJson(schema) => {
+            json::Schema::compile(schema).map(|_| Validation::ValidJson(Nested(Arc::new(Schema::new(schema.clone())))))
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use duologue_broker::{ConversationId, DeadLetter, Handle, LetterId, Role};
+use duologue_broker::{ConversationId, DeadLetter, Handle, LetterId, NewDialog, Role};
 use duologue_tsql::ast::{Condition, LetterAction};
 use duologue_values::{Result, SqlType};
 use foldhash::HashMap;
@@ -11,9 +11,9 @@ use super::Numbered;
 use super::views::{letter_fields, letter_row};
 use crate::binder::{Binder, Qualifier, Scope};
 use crate::expr::Predicate;
+use crate::output::{Column, DoneKind};
 use crate::run::Context;
 use crate::statement::Completion;
-use crate::{Column, DoneKind};
 
 pub(crate) struct DeadLetters {
     action: LetterAction,
@@ -82,7 +82,7 @@ impl Successors {
         let handle = match self.by_origin.entry(origin) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
-                let dialog = letter.origin.successor(cx.opener());
+                let dialog = NewDialog::succeeding(&letter.origin, cx.opener());
                 cx.authorize_dialog(&dialog)?;
                 let handle = cx.transaction().begin_dialog(database, dialog).await.numbered_for_use()?;
                 self.handles.push(handle);

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::Database;
-use duologue_broker::{Endpoint, Error, Serial};
+use duologue_broker::{Endpoint, Error};
 use duologue_tsql::ast::Condition;
+use duologue_txn::Serial;
 use duologue_values::Result;
 
 use super::Numbered;
 use super::views::{endpoint_fields, endpoint_row};
-use crate::DoneKind;
 use crate::binder::{Binder, Qualifier, Scope};
+use crate::catalog::Database;
 use crate::expr::Predicate;
+use crate::output::DoneKind;
 use crate::run::Context;
 use crate::security::Right;
 use crate::statement::Completion;
@@ -83,7 +84,7 @@ impl EndWhere {
         let (handle, transaction) = (chosen.identity.handle, cx.transaction());
         transaction.set_lock_timeout(Some(Duration::ZERO));
         let mut locked = transaction.lock_endpoint(database.id, handle).await;
-        if matches!(locked, Err(Error::LockTimeout)) {
+        if matches!(locked, Err(Error::Txn(duologue_txn::Error::LockTimeout))) {
             // It does not wait with the locks of a step in hand.
             commit_step(cx).await?;
             locked = cx.transaction().lock_endpoint(database.id, handle).await;

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use duologue_broker::catalog::{Certificate, EndpointOptions, EndpointState};
-use duologue_broker::{CertificateId, DatabaseId, LockMode};
 use duologue_tsql::ast::{self, EndpointClauses, EndpointDdl, SecurableClass};
+use duologue_txn::{CertificateId, DatabaseId, LockMode};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;

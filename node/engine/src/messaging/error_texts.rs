@@ -1,8 +1,10 @@
 //! The errors of a queue's readers. They can quote bodies, so they are only for those who may receive from it.
 
-use duologue_broker::ObjectId;
-use duologue_broker::catalog::{Class, Database, Permission, QueueOptions};
+use duologue_broker::catalog::QueueOptions;
+use duologue_txn::ObjectId;
+use duologue_txn::catalog::{Class, Permission};
 
+use crate::catalog::Database;
 use crate::security::Rights;
 
 const HIDDEN_ERROR: &str = "It takes RECEIVE on the queue to see the error.";

@@ -1,8 +1,9 @@
 //! Gives the broker's errors their numbers.
 
-use duologue_broker::{Action, Error, Fatal, Kind, Role, RouteError};
+use duologue_broker::{Action, Error, Role, RouteError};
 use duologue_governor::Interrupt;
 use duologue_store::StoreError;
+use duologue_txn::{Error as TxnError, Fatal, Kind};
 use duologue_values::{ErrorKind, SqlError};
 
 /// In place of `From`, which cannot be implemented here between two types of other crates.
@@ -16,15 +17,15 @@ pub(crate) trait Numbered<T>: Sized {
 impl<T, E: Into<Error>> Numbered<T> for Result<T, E> {
     fn numbered(self) -> Result<T, SqlError> {
         self.map_err(|error| match error.into() {
-            Error::OutOfMemory => Interrupt::OutOfMemory.into(),
-            Error::Fatal(Fatal::Store(StoreError::Interrupted(interrupt))) => interrupt.into(),
+            Error::Txn(TxnError::OutOfMemory) => Interrupt::OutOfMemory.into(),
+            Error::Txn(TxnError::Fatal(Fatal::Store(StoreError::Interrupted(interrupt)))) => interrupt.into(),
             error => kind_of(&error).with(error.to_string()),
         })
     }
 
     fn numbered_for_use(self) -> Result<T, SqlError> {
         match self.map_err(Into::into) {
-            Err(error @ Error::NotFound { .. }) => Err(ErrorKind::UnknownObject.with(error.to_string())),
+            Err(error @ Error::Txn(TxnError::NotFound { .. })) => Err(ErrorKind::UnknownObject.with(error.to_string())),
             other => other.numbered(),
         }
     }
@@ -32,26 +33,10 @@ impl<T, E: Into<Error>> Numbered<T> for Result<T, E> {
 
 fn kind_of(error: &Error) -> ErrorKind {
     match error {
-        Error::Fatal(Fatal::Store(StoreError::Damaged { .. }) | Fatal::Damaged(_)) => ErrorKind::DamagedData,
-        Error::Fatal(Fatal::Store(StoreError::Full { .. })) => ErrorKind::DiskFull,
-        Error::Fatal(_) => ErrorKind::InputOutput,
-        Error::OutOfMemory => ErrorKind::OutOfMemory,
-        Error::TransactionTooLarge => ErrorKind::TransactionTooLarge,
-        Error::KeyTooLong(_) | Error::BodyTooLarge => ErrorKind::ValueTooLarge,
-        Error::DiskFull | Error::OutOfIds(_) => ErrorKind::DiskFull,
-        Error::Deadlock => ErrorKind::Deadlock,
-        Error::LockTimeout => ErrorKind::LockTimeout,
-
-        Error::Exists { kind: Kind::Database, .. } => ErrorKind::DatabaseExists,
-        Error::Exists { kind: Kind::Principal, .. } => ErrorKind::PrincipalExists,
-        Error::Exists { kind: Kind::Login, .. } => ErrorKind::LoginExists,
-        Error::Exists { kind: Kind::Certificate, .. } => ErrorKind::CertificateExists,
-        Error::Exists { .. } => ErrorKind::ObjectExists,
-        Error::NotFound { .. } | Error::ContractNotListed { .. } => ErrorKind::NotFound,
-        Error::Dropped(Kind::Database) => ErrorKind::UnknownDatabase,
-        Error::Dropped(_) => ErrorKind::UnknownObject,
-        Error::BuiltIn { .. } | Error::SystemMessageType(_) => ErrorKind::BuiltInObject,
-        Error::InUse { .. } => ErrorKind::ObjectInUse,
+        Error::Txn(error) => kind_of_txn(error),
+        Error::BodyTooLarge => ErrorKind::ValueTooLarge,
+        Error::ContractNotListed { .. } => ErrorKind::NotFound,
+        Error::SystemMessageType(_) => ErrorKind::BuiltInObject,
         Error::ListedTwice { kind: Kind::MessageType, .. } => ErrorKind::MessageTypeListedTwice,
         Error::ListedTwice { .. } => ErrorKind::ContractListedTwice,
         Error::NothingForInitiator(_) => ErrorKind::ContractHasNothingToInitiate,
@@ -87,5 +72,30 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::QueueDisabled(_) => ErrorKind::QueueDisabled,
         Error::BrokerGuidInUse(_) => ErrorKind::BrokerGuidInUse,
         Error::RetentionQueueDisabled(_) => ErrorKind::SendFromDisabledQueue,
+    }
+}
+
+fn kind_of_txn(error: &TxnError) -> ErrorKind {
+    match error {
+        TxnError::Fatal(Fatal::Store(StoreError::Damaged { .. }) | Fatal::Damaged(_)) => ErrorKind::DamagedData,
+        TxnError::Fatal(Fatal::Store(StoreError::Full { .. })) => ErrorKind::DiskFull,
+        TxnError::Fatal(_) => ErrorKind::InputOutput,
+        TxnError::OutOfMemory => ErrorKind::OutOfMemory,
+        TxnError::TransactionTooLarge => ErrorKind::TransactionTooLarge,
+        TxnError::KeyTooLong(_) => ErrorKind::ValueTooLarge,
+        TxnError::DiskFull | TxnError::OutOfIds(_) => ErrorKind::DiskFull,
+        TxnError::Deadlock => ErrorKind::Deadlock,
+        TxnError::LockTimeout => ErrorKind::LockTimeout,
+
+        TxnError::Exists { kind: Kind::Database, .. } => ErrorKind::DatabaseExists,
+        TxnError::Exists { kind: Kind::Principal, .. } => ErrorKind::PrincipalExists,
+        TxnError::Exists { kind: Kind::Login, .. } => ErrorKind::LoginExists,
+        TxnError::Exists { kind: Kind::Certificate, .. } => ErrorKind::CertificateExists,
+        TxnError::Exists { .. } => ErrorKind::ObjectExists,
+        TxnError::NotFound { .. } => ErrorKind::NotFound,
+        TxnError::Dropped(Kind::Database) => ErrorKind::UnknownDatabase,
+        TxnError::Dropped(_) => ErrorKind::UnknownObject,
+        TxnError::BuiltIn { .. } => ErrorKind::BuiltInObject,
+        TxnError::InUse { .. } => ErrorKind::ObjectInUse,
     }
 }

@@ -21,4 +21,4 @@ pub(crate) use endpoint::define_endpoint;
 pub(crate) use error_texts::ErrorTexts;
 pub(crate) use errors::Numbered;
 pub(crate) use schema_collection::AddSchemas;
-pub use validation::Validator;
+pub use validation::DocumentValidator;

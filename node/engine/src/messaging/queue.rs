@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Permission, ValidationClass};
-use duologue_broker::{DatabaseId, Encoding, Handle, Identity, MessageTypeId, ObjectId, QueuedMessage};
+use duologue_broker::catalog::ValidationClass;
+use duologue_broker::{Encoding, Handle, Identity, MessageTypeId, QueuedMessage};
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::catalog::Permission;
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{Result, SqlType, Value};
 
 use super::Numbered;
 use super::views::{body_value, utc_datetime};
 use crate::binder::{Binder, Field};
+use crate::catalog::Database;
 use crate::expr::{Evaluate, Expr};
 use crate::names;
 use crate::query::{Query, Reach, Relation, Rows, iterate};
@@ -47,7 +50,7 @@ impl Binder<'_> {
     /// `None` if no object has the name, or one that is not a queue.
     pub fn find_queue(&mut self, name: &ObjectName) -> Option<QueueRef> {
         let (database, object) = self.find_object(name)?;
-        object.as_queue().map(|_| QueueRef { database, id: object.id })
+        object.definition.as_queue().map(|_| QueueRef { database, id: object.id })
     }
 
     /// For a statement that receives from it.

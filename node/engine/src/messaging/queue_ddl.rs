@@ -1,24 +1,23 @@
 //! CREATE and ALTER QUEUE, with their activation, and event notifications.
 
-use duologue_broker::catalog::{
-    Activation, Definition, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, Subscription,
-};
-use duologue_broker::{DatabaseId, ObjectId};
+use duologue_broker::catalog::Subscription;
+use duologue_broker::catalog::{Activation, Definition, PoisonAction, QueueEvent, QueueOptions, ReaderOrder};
 use duologue_tsql::ast::{self, ObjectName};
+use duologue_txn::names::bracketed;
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result};
 
 use super::Numbered;
 use super::conversation::parse_broker_guid;
 use super::ddl::{limit, positive};
-use crate::metadata;
 use crate::module::{Kind, ModuleRef};
 use crate::run::Context;
 use crate::security::run_as;
-use crate::{names, schemas};
+use crate::{metadata, names, schemas};
 
 pub(super) fn find_queue(cx: &Context<'_>, name: &ObjectName) -> Result<(DatabaseId, ObjectId)> {
     match names::find_object(&cx.session.catalog(), cx.session.database.id, name) {
-        Some((database, object)) if object.as_queue().is_some() => Ok((database, object.id)),
+        Some((database, object)) if object.definition.as_queue().is_some() => Ok((database, object.id)),
         _ => Err(ErrorKind::NotFound.with(format!("There is no queue named '{name}'."))),
     }
 }
@@ -121,7 +120,7 @@ fn procedure_name(cx: &Context<'_>, queue_database: DatabaseId, name: &ObjectNam
         schemas::name_of(home, object.name.schema),
         Some(procedure.name()),
     ];
-    Ok(parts.into_iter().flatten().map(|part| format!("[{}]", part.replace(']', "]]"))).collect::<Vec<_>>().join("."))
+    Ok(parts.into_iter().flatten().map(bracketed).collect::<Vec<_>>().join("."))
 }
 
 pub(super) async fn create_notification(cx: &mut Context<'_>, written: &ast::EventNotification) -> Result<()> {

@@ -1,50 +1,24 @@
 //! XML schema collections: the statements that define them, and their views.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use duologue_broker::catalog::Class;
-use duologue_broker::catalog::{Definition, Document, MessageType, Object, Validation};
-use duologue_broker::{Fatal, LockMode, MessageTypeId, ObjectId, SchemaId};
-use duologue_governor::once;
+use duologue_broker::MessageTypeId;
+use duologue_broker::catalog::{Definition, MessageType, Schema, Validation};
+use duologue_documents::xml::Schemas;
 use duologue_tsql::ast::{self, ObjectName};
-use duologue_values::SqlType::{DateTime, Int};
-use duologue_values::xml::Schemas;
-use duologue_values::{ErrorKind, Result, SqlType, Value};
-use serde::{Deserialize, Serialize};
+use duologue_txn::catalog::{Class, Namespace};
+use duologue_txn::{Fatal, LockMode, ObjectId, SchemaId};
+use duologue_values::SqlType::{self, DateTime, Int};
+use duologue_values::{ErrorKind, Result, Value};
 
 use super::Numbered;
 use super::views::local_datetime;
 use crate::binder::Binder;
 use crate::expr::Expr;
-use crate::names::{self, namespace};
+use crate::names;
+use crate::objects::Object;
 use crate::run::Context;
-use crate::views::owned;
-use crate::views::{NAME, SystemView, ViewRequest, view};
-
-/// The document of every object in the namespace of XML schema collections.
-#[derive(Serialize, Deserialize)]
-pub(super) struct SchemaCollection {
-    /// The `xs:schema` elements, one after another.
-    text: String,
-    #[serde(skip)]
-    compiled: OnceLock<Result<Schemas>>,
-}
-
-impl SchemaCollection {
-    pub fn of(object: &Object) -> Result<Arc<Self>> {
-        let document = object.as_document().ok_or(Fatal::Damaged("XML schema collection"));
-        document.numbered()?.read().numbered()
-    }
-
-    pub fn validate(&self, body: &[u8]) -> Result<()> {
-        once(&self.compiled, || Schemas::compile(&self.text))?.as_ref().map_err(Clone::clone)?.validate(body)
-    }
-
-    fn definition(text: String) -> Result<Definition> {
-        Schemas::compile(&text)?;
-        Ok(Definition::Foreign(Document::new(&Self { text, compiled: OnceLock::new() })))
-    }
-}
+use crate::views::{NAME, SystemView, ViewRequest, owned, view};
 
 /// CREATE XML SCHEMA COLLECTION, or ALTER ... ADD.
 pub(crate) struct AddSchemas {
@@ -68,29 +42,37 @@ impl AddSchemas {
         let database = cx.session.database.id;
         if self.creates {
             let (database, mut name) = names::place_object(&cx.session.catalog(), database, &self.name)?;
-            name.namespace = namespace::XML_SCHEMA_COLLECTIONS;
-            let definition = SchemaCollection::definition(added)?;
+            name.namespace = Namespace::XML_SCHEMA_COLLECTIONS;
+            let definition = definition(added)?;
             return cx.transaction().create_object(database, name, definition).await.map(drop).numbered();
         }
         let old = lock(cx, &self.name, LockMode::Exclusive).await?;
-        let definition = SchemaCollection::definition(SchemaCollection::of(&old)?.text.clone() + &added)?;
-        cx.transaction().alter_object(database, old.id, definition).await.numbered()
+        let catalog = cx.session.catalog();
+        let schemas =
+            catalog.database(database).numbered()?.xml_schemas(old).ok_or(Fatal::Damaged("XML schema collection"));
+        let definition = definition(schemas.numbered()?.text.clone() + &added)?;
+        cx.transaction().alter_object(database, old, definition).await.numbered()
     }
 }
 
+fn definition(text: String) -> Result<Definition> {
+    Schemas::compile(&text)?;
+    Ok(Definition::of(&Schema::new(text)))
+}
+
 /// A message type takes a shared lock, which keeps the collection from being dropped until the type can be seen.
-pub(super) async fn lock(cx: &mut Context<'_>, name: &ObjectName, mode: LockMode) -> Result<Arc<Object>> {
+pub(super) async fn lock(cx: &mut Context<'_>, name: &ObjectName, mode: LockMode) -> Result<ObjectId> {
     let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
     let missing = || ErrorKind::NotFound.with(format!("There is no XML schema collection named '{name}'."));
-    let found = names::find_from(&catalog, database, SchemaId::DBO, namespace::XML_SCHEMA_COLLECTIONS, name);
+    let found = names::find_from(&catalog, database, SchemaId::DBO, Namespace::XML_SCHEMA_COLLECTIONS, name);
     match cx.transaction().lock_object(database, found.ok_or_else(missing)?.1.id, mode).await {
-        Err(duologue_broker::Error::Dropped(_)) => Err(missing()),
-        locked => locked.numbered(),
+        Err(duologue_txn::Error::Dropped(_)) => Err(missing()),
+        locked => locked.numbered().map(|collection| collection.id),
     }
 }
 
 pub(super) async fn drop_collection(cx: &mut Context<'_>, name: &ObjectName) -> Result<()> {
-    let id = lock(cx, name, LockMode::Exclusive).await?.id;
+    let id = lock(cx, name, LockMode::Exclusive).await?;
     let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
     let uses = |each: &&Arc<MessageType>| matches!(each.validation, Validation::ValidXml(used) if used == id);
     if let Some(user) = catalog.database(database).numbered()?.message_types.iter().find(uses) {
@@ -116,7 +98,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
 ];
 
 fn collections(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Object>>> {
-    request.objects_in(cx, namespace::XML_SCHEMA_COLLECTIONS)
+    request.objects_in(cx, Namespace::XML_SCHEMA_COLLECTIONS)
 }
 
 fn usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(MessageTypeId, ObjectId)>> {

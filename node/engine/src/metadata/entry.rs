@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database, FIRST_USER_ID, Namespace, Object, Permission, Securable};
-use duologue_broker::{ObjectId, PrincipalId, SchemaId, Timestamp};
 use duologue_governor::check;
+use duologue_txn::catalog::{Class, Namespace, Permission, Securable};
+use duologue_txn::names::fold;
+use duologue_txn::{FIRST_USER_ID, ObjectId, PrincipalId, SchemaId, Timestamp};
 use duologue_values::{Result, Text, Value};
 
+use crate::catalog::Database;
 use crate::messaging::views::local_datetime;
 use crate::module::{self, Module};
-use crate::objects::{self, SchemaObject};
+use crate::objects::{self, Object, SchemaObject};
+use crate::schemas;
 use crate::security::Rights;
 use crate::table::{Home, Table, TableRef, UserType};
 use crate::views::{self, SystemView};
-use crate::{names, schemas};
 
 /// System views count down from here, well below the ids of temporary tables.
 const FIRST_SYSTEM_VIEW: i32 = -(1 << 30);
@@ -100,7 +102,7 @@ impl Entry {
 
     /// Those of [`Self::all`] that have the name, and perhaps others.
     pub fn named(database: &Arc<Database>, name: &str) -> Result<Vec<Self>> {
-        let folded = names::fold(name);
+        let folded = fold(name);
         if ["tt_", "queue_messages_"].iter().any(|made_up| folded.starts_with(made_up)) {
             return Self::all(database);
         }

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use duologue_values::SqlType::{Int, SmallInt};
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::names::same_name;
+use duologue_values::SqlType::{self, Int, SmallInt};
+use duologue_values::{Result, Value};
 
 use crate::expr::SessionFunction as F;
-use crate::names::same_name;
 use crate::run::Context;
 use crate::session::{CONTEXT_VALUE, lock_mode};
 

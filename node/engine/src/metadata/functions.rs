@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Namespace};
-use duologue_broker::{DatabaseId, SchemaId};
-use duologue_values::SqlType::{Int, SmallInt};
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, SchemaId};
+use duologue_values::SqlType::{self, Int, SmallInt};
+use duologue_values::{Result, Value};
 
 use super::{Entry, TypeEntry};
+use crate::catalog::Database;
 use crate::expr::SessionFunction as F;
-use crate::names::{self, same_name};
 use crate::run::Context;
 use crate::table::definition::TableColumn;
 use crate::table::{is_temporary, temporary_object_id};
-use crate::{schemas, views};
+use crate::{names, schemas, views};
 
 const NAME: SqlType = SqlType::SYSNAME;
 const LONG_NAME: SqlType = SqlType::nvarchar(776);

@@ -1,9 +1,8 @@
 //! The names of what SQL Server has built in. One that the engine does not find is unsupported, rather than unknown.
 
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::names::same_name;
 use duologue_values::SqlError;
-
-use crate::names::same_name;
 
 const FUNCTIONS: &str = "
     @@CONNECTIONS @@CPU_BUSY @@DBTS @@IDLE @@IO_BUSY @@PACKET_ERRORS @@PACK_RECEIVED @@PACK_SENT @@REMSERVER

@@ -11,14 +11,15 @@ mod settings;
 mod types;
 
 use duologue_tsql::ast::{self, Literal};
+use duologue_txn::names::same_name;
 use duologue_values::{Collation, Result, SqlError, SqlType, Value};
+
+use crate::expr::{SessionFunction, Shape, Typed};
 
 pub(crate) use entry::{BrokerRows, Entry};
 pub(crate) use environment::SERVER_NAME;
 pub(crate) use settings::PRODUCT_VERSION;
 pub(crate) use types::{TypeEntry, collation_of, user_type_id};
-
-use crate::expr::{SessionFunction, Shape, Typed};
 
 pub(crate) const FUNCTIONS: [&[SessionFunction]; 5] = [
     crate::security::FUNCTIONS,
@@ -48,7 +49,7 @@ impl<T> Property<T> {
     }
 
     fn find(all: &'static [Self], name: &str) -> Option<&'static Self> {
-        all.iter().find(|property| crate::names::same_name(property.name, name))
+        all.iter().find(|property| same_name(property.name, name))
     }
 
     /// NULL if there is no such subject. A flag is 0 or 1.

@@ -1,13 +1,13 @@
 //! OBJECTPROPERTY, COLUMNPROPERTY and INDEXPROPERTY.
 
-use duologue_values::SqlType::Int;
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::names::same_name;
+use duologue_values::SqlType::{self, Int};
+use duologue_values::{Result, Value};
 
 use super::functions::{column_named, entry_of};
 use super::{Entry, Property as P};
 use crate::expr::SessionFunction as F;
 use crate::module::{Module, Trigger, triggers_of};
-use crate::names::same_name;
 use crate::run::Context;
 use crate::table::definition::{ConstraintKind, Enforcement, Index, Table, TableColumn};
 use crate::views::standard::{characters, scale};

@@ -1,12 +1,10 @@
 //! SERVERPROPERTY, DATABASEPROPERTYEX and CONNECTIONPROPERTY.
 
-use std::sync::Arc;
-
+use duologue_txn::catalog::SecurityOptions;
 use duologue_values::{Result, SqlType, Value};
 
 use super::environment::SERVER_NAME;
 use super::{Property as P, VARIANT, as_variant, collation_name};
-use crate::database::Settings;
 use crate::expr::SessionFunction as F;
 use crate::run::Context;
 
@@ -70,7 +68,7 @@ const CONNECTION: &[P<()>] = &[
     P::text("protocol_type", |()| "TSQL".into()),
 ];
 
-const DATABASE: &[P<Arc<Settings>>] = &[
+const DATABASE: &[P<SecurityOptions>] = &[
     P::text("Collation", |_| collation_name(Default::default()).into()),
     P::number("IsAutoClose", |_| 0.into()),
     P::number("IsAutoShrink", |_| 0.into()),
@@ -102,6 +100,6 @@ fn connection_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
 fn database_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
     let catalog = cx.session.catalog();
     let database = arguments[0].as_str().and_then(|name| catalog.database_named(name));
-    let settings = database.map(|database| Settings::of(database)).transpose()?;
+    let settings = database.map(|database| database.security);
     P::read(DATABASE, OF_DATABASE, &arguments[1], settings.as_ref()).map(as_variant)
 }

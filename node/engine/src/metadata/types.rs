@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Database;
-use duologue_broker::{ObjectId, SchemaId};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::{ObjectId, SchemaId};
 use duologue_values::{Collation, Result, SqlType};
 
 use super::collation_name;
-use crate::names::namespace;
+use crate::catalog::Database;
 use crate::schemas;
 use crate::table::UserType;
 
@@ -36,7 +36,7 @@ impl TypeEntry {
             SqlType::SYSTEM_TYPES.iter().map(|ty| built_in(ty.system_type_id().into(), ty.name(), *ty)).collect();
         types.push(built_in(NUMERIC, "numeric", SqlType::decimal(38, 38)));
         types.push(built_in(SYSNAME, "sysname", SqlType::SYSNAME));
-        for object in database.objects_in(namespace::TYPES) {
+        for object in database.objects_in(Namespace::TYPES) {
             let (base, is_nullable) = match UserType::of(object)? {
                 Some(UserType::Alias { ty, nullable }) => (Some(ty), nullable),
                 Some(UserType::Table(_)) => (None, false),

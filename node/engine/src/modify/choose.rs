@@ -7,9 +7,9 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use duologue_broker::{LockMode, LockTarget};
 use duologue_governor::{Bulk, Rehash, pause};
 use duologue_store::Key;
+use duologue_txn::{LockMode, LockTarget};
 use duologue_values::{Result, SqlError, Value};
 use foldhash::HashSet;
 

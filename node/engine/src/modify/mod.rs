@@ -10,20 +10,20 @@ mod set;
 mod subject;
 mod trigger;
 
-use duologue_broker::catalog::Permission;
 use duologue_tsql::ast;
+use duologue_txn::catalog::Permission;
 use duologue_values::Result;
 
-use choose::{Choice, Chosen};
-pub(crate) use effects::Effects;
-use set::Set;
-pub(crate) use trigger::{Cascade, Firing, Triggers};
-
-use crate::DoneKind;
 use crate::binder::Binder;
+use crate::output::DoneKind;
 use crate::run::Context;
 use crate::statement::Completion;
 use crate::table::{Operation, Target};
+use choose::{Choice, Chosen};
+use set::Set;
+
+pub(crate) use effects::Effects;
+pub(crate) use trigger::{Cascade, Firing, Triggers};
 
 pub(crate) struct Modify {
     choice: Choice,

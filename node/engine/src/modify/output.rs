@@ -1,7 +1,7 @@
 //! The OUTPUT clause. Its rows are held back until the statement's changes have passed every constraint.
 
-use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, SelectItem};
+use duologue_txn::catalog::Permission;
 use duologue_values::{ErrorKind, Result};
 
 use super::subject::Layout;

@@ -2,6 +2,7 @@
 //! to right, so a column can take a variable's new value.
 
 use duologue_tsql::ast::{self, ColumnName, UpdateItem};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlType, Value, check_implicit, convert_for_column};
 
 use super::subject::Layout;
@@ -69,7 +70,7 @@ impl Binder<'_> {
         let mut name = name.clone();
         // The table's own name will do even where FROM gives it an alias.
         let table = names::parse(&layout.table.name);
-        name.table.take_if(|written| table.is_some_and(|table| names::same_name(&table.name, &written.name)));
+        name.table.take_if(|written| table.is_some_and(|table| same_name(&table.name, &written.name)));
         let column = self.in_scope(Scope::new(own), |binder| binder.column(&name))?.0;
         let among_own = (0..layout.shown.len()).find(|place| column.expr == Expr::Column(*place));
         let Some((among_own, place)) = among_own.and_then(|own| Some((own, layout.shown[own]?))) else {

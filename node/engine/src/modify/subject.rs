@@ -8,11 +8,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, ColumnName, ObjectName, QueryBody, SelectItem, TableHint, TableName, TableSource};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::Clauses;
 use crate::binder::{Binder, Field, Qualifier};
-use crate::names::same_name;
 use crate::query::{Draft, Query, Relation, name_columns};
 use crate::table::{Hints, ORIGIN_COLUMNS, TableRef};
 

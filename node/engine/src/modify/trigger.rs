@@ -3,16 +3,16 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use duologue_broker::{DatabaseId, ObjectId};
 use duologue_governor::Bulk;
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result, SqlType, Value};
 
 use crate::binder::Binder;
 use crate::expr::{Expr, Predicate, SessionFunction};
 use crate::messaging::Numbered;
 use crate::module::{ModuleRef, triggers_of};
-use crate::names::same_name;
 use crate::objects::SchemaObject;
 use crate::query::{Query, Relation, Row, Rows, iterate};
 use crate::run::Context;

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Definition, Object};
-use duologue_broker::{DatabaseId, LockMode, ObjectId, SchemaId};
+use duologue_broker::catalog::Definition;
 use duologue_tsql::ast::{self, DefineMode, FunctionBody, ModuleKind, ObjectKind, ObjectName};
+use duologue_txn::names::{fold, same_name};
+use duologue_txn::{DatabaseId, LockMode, ObjectId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlError, counted};
 
 use super::{Kind, Module, ModuleRef, Trigger, triggers_of};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
-use crate::names::{self, same_name};
-use crate::objects::SchemaObject;
+use crate::names;
+use crate::objects::{Object, SchemaObject};
 use crate::program::{Program, TypeSource};
 use crate::run::Context;
 use crate::security::run_as;
@@ -147,7 +148,7 @@ fn check(cx: &Context<'_>, module: &Module, home: SchemaId) -> Result<()> {
         if name.is_empty() {
             return Err(ErrorKind::ViewColumnNeedsName.with(format!("Column {} of the query has no name.", place + 1)));
         }
-        if !taken.insert(names::fold(name)) {
+        if !taken.insert(fold(name)) {
             return Err(ErrorKind::ViewColumnNamedTwice.with(format!("More than one column is named '{name}'.")));
         }
     }
@@ -196,8 +197,17 @@ async fn lock_found(
 ) -> Result<Option<(DatabaseId, Arc<Object>)>> {
     while let Some((database, object)) = find(cx) {
         match cx.transaction().lock_object(database, object.id, LockMode::Exclusive).await {
-            Err(duologue_broker::Error::Dropped(_)) => {}
-            locked => return Ok(Some((database, locked.numbered()?))),
+            Err(duologue_txn::Error::Dropped(_)) => {}
+            locked => {
+                locked.numbered()?;
+                return Ok(cx
+                    .session
+                    .catalog()
+                    .database(database)
+                    .numbered()?
+                    .object(object.id)
+                    .map(|now| (database, now.clone())));
+            }
         }
     }
     Ok(None)
@@ -239,7 +249,8 @@ async fn drop_module(cx: &mut Context<'_>, kind: ObjectKind, name: &ObjectName) 
         };
         match dropped.await {
             // Another transaction was first, and may have put a new module in its place.
-            Err(duologue_broker::Error::Dropped(_)) if find(cx, name).is_none_or(|now| now.1.id != object.id) => {}
+            Err(duologue_broker::Error::Txn(duologue_txn::Error::Dropped(_)))
+                if find(cx, name).is_none_or(|now| now.1.id != object.id) => {}
             dropped => return dropped.numbered().map(|()| true),
         }
     }

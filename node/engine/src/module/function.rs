@@ -1,8 +1,8 @@
 //! Calls of scalar functions and of table functions that have statements.
 
-use duologue_broker::catalog::Permission;
 use duologue_governor::Bulk;
 use duologue_tsql::ast::{self, ObjectName};
+use duologue_txn::catalog::Permission;
 use duologue_values::{ErrorKind, Result, Value, counted};
 
 use super::{Kind, ModuleRef};

@@ -8,20 +8,21 @@ mod function;
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Database, Object, RunAs};
-use duologue_broker::{DatabaseId, ObjectId};
+use duologue_broker::catalog::RunAs;
 use duologue_governor::discard;
 use duologue_tsql::ast::{self, ObjectKind, ObjectName, StatementKind};
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use ddl::{ModuleDdl, drop_triggers, enable_triggers};
-
 use crate::binder::Binder;
-use crate::objects::SchemaObject;
+use crate::catalog::Database;
+use crate::objects::{Object, SchemaObject};
 use crate::program::{self, Kept, Program, TEXT_BYTES_PER_PART};
 use crate::run::Frame;
 use crate::security::Link;
+
+pub(crate) use ddl::{ModuleDdl, drop_triggers, enable_triggers};
 
 /// How many times larger than their text a tree, and a program with its plans, may be.
 const TREE_GROWTH: usize = 32;
@@ -159,7 +160,7 @@ impl ModuleRef {
 /// A table's triggers, enabled or not, in the order of their creation.
 pub(crate) fn triggers_of(database: &Database, table: ObjectId) -> Result<Vec<(ModuleRef, Trigger)>> {
     let mut triggers = Vec::new();
-    for object in database.parts_of(table) {
+    for object in database.triggers_of(table) {
         if let Some(module) = ModuleRef::of(database.id, object)?
             && let Kind::Trigger(trigger) = module.definition.kind
         {

@@ -3,13 +3,14 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_governor::{Mutex, usage};
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::Result;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 
 use super::{Program, TypeSource, kept};
+use crate::catalog::Catalog;
 
 /// The memory of all programs together, unless the node's budget is small.
 const CAPACITY: usize = 32 << 20;

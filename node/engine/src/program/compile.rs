@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use duologue_broker::{Catalog, DatabaseId, SchemaId};
 use duologue_governor::{check, off_arbiter};
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
+use duologue_txn::names::fold;
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
 
+use super::usage;
 use super::{
-    Action, Instruction, Parameter, Place, Program, ResultVariable, Step, TryBlock, Variables, effects, syntax, usage,
+    Action, Instruction, Parameter, Place, Program, ResultVariable, Step, TryBlock, Variables, effects, syntax,
 };
 use crate::binder::Binder;
-use crate::names::fold;
+use crate::catalog::Catalog;
 use crate::system_procedures::Body;
 use crate::table::{TypeUse, UserType};
 

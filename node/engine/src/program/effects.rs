@@ -1,12 +1,11 @@
 //! What a statement changes, as far as its text tells.
 
-use duologue_tsql::ast::{
-    CursorStatement, Execute, InsertSource, Output, QueryBody, SelectItem, StatementKind, TableName, TableSource,
-};
+use duologue_tsql::ast::{CursorStatement, Execute, InsertSource, Output, QueryBody, SelectItem, StatementKind};
+use duologue_tsql::ast::{TableName, TableSource};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result};
 
 use super::Parameter;
-use crate::names::same_name;
 
 /// Whether it writes in the transaction. Table variables are outside any.
 pub(super) fn writes(statement: &StatementKind) -> bool {

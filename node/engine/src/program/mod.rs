@@ -15,11 +15,14 @@ use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use duologue_broker::ObjectId;
-use duologue_broker::catalog::Document;
 use duologue_governor::{Mutex, discard};
 use duologue_tsql::ast::{Condition, SetOption, StatementKind};
+use duologue_txn::{ObjectId, record};
 use duologue_values::{ErrorKind, Result, SqlType};
+
+use crate::statement::Bound;
+use crate::system_procedures::Body;
+use crate::table::Table;
 
 pub(crate) use cache::ProgramCache;
 pub(crate) use compile::TypeSource;
@@ -27,10 +30,6 @@ pub(crate) use effects::selects_into;
 pub(crate) use kept::Kept;
 pub(crate) use syntax::{error as syntax_error, parse};
 pub(crate) use variables::{Slot, TableSlot, Variables};
-
-use crate::statement::Bound;
-use crate::system_procedures::Body;
-use crate::table::Table;
 
 #[derive(Default)]
 pub(crate) struct Program {
@@ -87,7 +86,9 @@ impl Parameter {
     pub fn check_kind(&self, given: Option<&Arc<Table>>) -> Result<()> {
         match (&self.table, given) {
             (None, None) => Ok(()),
-            (Some((_, own)), Some(given)) if Arc::ptr_eq(own, given) || Document::new(own) == Document::new(given) => {
+            (Some((_, own)), Some(given))
+                if Arc::ptr_eq(own, given) || record::encode(own) == record::encode(given) =>
+            {
                 Ok(())
             }
             _ => Err(ErrorKind::TypeClash.with(format!("The argument for {} is of another type.", self.name))),

@@ -4,10 +4,10 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use duologue_tsql::ast::Expr;
+use duologue_txn::names::fold;
 use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
 
-use crate::names::fold;
 use crate::table::Table;
 
 /// Where a frame keeps a scalar variable.

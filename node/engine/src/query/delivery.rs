@@ -6,9 +6,9 @@ use duologue_values::{BinaryOperation, Result, SqlType, Value};
 use smallvec::SmallVec;
 
 use super::select::Item;
-use crate::Column;
 use crate::binder::{Binder, Field, Scope};
 use crate::expr::{Expr, Typed};
+use crate::output::Column;
 use crate::program::Slot;
 use crate::run::Context;
 

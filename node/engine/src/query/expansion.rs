@@ -5,6 +5,7 @@ use std::mem;
 use std::rc::Rc;
 
 use duologue_tsql::ast::{self, CommonTable, FunctionBody, ModuleKind, ObjectName, TableHint, With};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::from::name_columns;
@@ -13,7 +14,6 @@ use super::{Draft, Query, recursion};
 use crate::binder::{Binder, Field, Qualifier, Scope};
 use crate::expr::Shape;
 use crate::module::ModuleRef;
-use crate::names::same_name;
 
 /// How deep views and inline functions may name one another, which a cycle of them soon reaches.
 const MAX_MODULE_DEPTH: usize = 32;

@@ -1,7 +1,8 @@
 //! Binds the FROM clause.
 
-use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, JoinKind, ObjectName, TableAlias, TableHint, TableName, TableSource};
+use duologue_txn::catalog::Permission;
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, counted};
 
 use super::plan::Node;
@@ -9,7 +10,6 @@ use super::simple::Values;
 use super::{Draft, Query};
 use crate::binder::{Binder, Field, Qualifier, Scope};
 use crate::expr::{Conjunct, unify};
-use crate::names::same_name;
 use crate::table::Hints;
 use crate::views;
 

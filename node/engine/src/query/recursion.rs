@@ -4,6 +4,7 @@ use std::mem;
 
 use duologue_governor::Bulk;
 use duologue_tsql::ast::{CommonTable, JoinKind, QueryBody, Select, SetOp, TableName, TableSource};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlType};
 
 use super::expansion::Own;
@@ -12,7 +13,6 @@ use super::lookup::{replay, slot};
 use super::sets::combine;
 use super::{Cursor, Draft, Next, Query, Relation, Row, Rows};
 use crate::binder::{Binder, Field};
-use crate::names::same_name;
 use crate::run::Context;
 
 const DEFAULT_MAX_RECURSION: u16 = 100;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use duologue_tsql::ast::{self, Literal, OrderItem, QueryBody, SelectItem};
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::aggregate::group;
@@ -13,7 +14,6 @@ use super::sets::whole_row;
 use super::{Delivery, Relation};
 use crate::binder::{Binder, Field, MAX_COLUMNS, Scope};
 use crate::expr::{Conjunct, Key, Typed};
-use crate::names::same_name;
 
 /// Each is two operators deep.
 const MAX_WINDOWS: usize = 32;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Namespace, Permission};
-use duologue_broker::{DatabaseId, SchemaId};
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::catalog::{Class, Namespace, Permission};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value, counted};
 
 use super::Frame;
@@ -13,13 +14,13 @@ use crate::expr::{assign, constant};
 use crate::messaging::Numbered;
 use crate::metadata::missing;
 use crate::module::{Kind, ModuleRef};
-use crate::names::{self, same_name};
+use crate::names;
 use crate::program::{Parameter, Program, Slot};
+use crate::request::{Argument, OutputValue};
 use crate::security::{Actor, Link, Mark, Need, Right};
 use crate::session::{CurrentDatabase, Options, State, pass_as_variant};
 use crate::system_procedures::{SystemProcedure, Work};
 use crate::table::{Table, VariableRows};
-use crate::{Argument, OutputValue};
 
 /// How many calls may be nested.
 const MAX_DEPTH: u8 = 32;

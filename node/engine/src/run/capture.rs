@@ -4,8 +4,8 @@ use duologue_governor::Bulk;
 use duologue_values::{SqlError, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
 
+use crate::output::{ClientGone, Column, Done, Output, TransactionChange};
 use crate::query::Row;
-use crate::{ClientGone, Column, Done, Output, TransactionChange};
 
 pub(crate) struct ResultSet {
     pub types: Vec<SqlType>,

@@ -4,16 +4,17 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
 
-use duologue_broker::{Transaction, View};
+use duologue_broker::Transaction;
 use duologue_governor::check;
+use duologue_txn::View;
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::Frame;
 use crate::expr::Subqueries;
+use crate::output::{ClientGone, Output};
 use crate::program::Slot;
 use crate::session::State;
 use crate::statement::Bound;
-use crate::{ClientGone, Output};
 
 /// How long a message may stay buffered while its batch works on. Sending waits for the disk, which a short batch
 /// should do only once.

@@ -4,7 +4,7 @@ use duologue_values::{Effect, ErrorKind, SqlError};
 
 use super::reach::{self, FATAL};
 use super::{Exit, Interpreter, Role};
-use crate::DoneKind;
+use crate::output::DoneKind;
 
 impl Interpreter<'_> {
     /// Deals with an error that has arisen in the frame at hand. `None` means that the frame goes on.

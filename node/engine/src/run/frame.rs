@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use duologue_broker::SchemaId;
+use duologue_txn::SchemaId;
 use duologue_values::{SqlError, Value};
 
 use super::call::Call;

@@ -18,15 +18,17 @@ use std::sync::Arc;
 use duologue_governor::pause;
 use duologue_values::{ErrorKind, Result, SqlError};
 
+use crate::cancel::Canceller;
+use crate::output::{Done, DoneKind, Output};
+use crate::program::{Action, Instruction, Place, Program, Step};
+use crate::request::{Outcome, OutputValue, Returned};
+use crate::session::State;
+use crate::statement::{Bound, Completion};
+
 pub(crate) use call::{Receivers, dynamic_sql, procedure};
 pub(crate) use capture::ResultSet;
 pub(crate) use context::Context;
 pub(crate) use frame::Frame;
-
-use crate::program::{Action, Instruction, Place, Program, Step};
-use crate::session::State;
-use crate::statement::{Bound, Completion};
-use crate::{Canceller, Done, DoneKind, Outcome, Output, OutputValue, Returned};
 
 /// Runs a request's frame, and all that it calls, to its end.
 pub(crate) async fn run(session: &mut State, mut frame: Frame, out: &mut dyn Output) -> Returned {

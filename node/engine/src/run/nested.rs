@@ -9,7 +9,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::capture::{Capture, ResultSet};
 use super::{Context, End, Frame, Interpreter, Role, call};
-use crate::Output;
+use crate::output::Output;
 use crate::session::State;
 
 impl Context<'_> {

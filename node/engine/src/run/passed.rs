@@ -6,14 +6,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use duologue_broker::SchemaId;
+use duologue_txn::SchemaId;
 use duologue_values::Result;
 
 use super::{Context, Frame, Interpreter, Role};
+use crate::output::Output;
 use crate::program::Program;
+use crate::request::{Outcome, TableArgument};
 use crate::session::State;
 use crate::table::fill_parameter;
-use crate::{Outcome, Output, TableArgument};
 
 pub(super) struct PassedTable {
     pub callee: Arc<Program>,

@@ -1,9 +1,11 @@
 //! CREATE, ALTER and DROP REMOTE SERVICE BINDING.
 
-use duologue_broker::catalog::{Binding, Principal};
+use duologue_broker::Error;
+use duologue_broker::catalog::Binding;
 use duologue_broker::limits::MAX_REMOTE_NAME_CHARS;
-use duologue_broker::{Error, Kind, LockMode, PrincipalId};
 use duologue_tsql::ast::{BindingOptions, SecurableClass};
+use duologue_txn::catalog::Principal;
+use duologue_txn::{Kind, LockMode, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
 use super::assign_owner;

@@ -7,11 +7,11 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use chrono::{DateTime, Months, Utc};
-use duologue_broker::catalog::{Certificate, CertificateError, LoginKind, PrivateKey, PublicPart};
-use duologue_broker::{DatabaseId, Kind, LockMode};
-use duologue_tsql::ast::{
-    CertificateChange, CertificateSource, CreateCertificate, Password, PrivateKeyFile, SecurableClass,
-};
+use duologue_broker::catalog::{Certificate, CertificateError, PrivateKey, PublicPart};
+use duologue_tsql::ast::SecurableClass;
+use duologue_tsql::ast::{CertificateChange, CertificateSource, CreateCertificate, Password, PrivateKeyFile};
+use duologue_txn::catalog::LoginKind;
+use duologue_txn::{DatabaseId, Kind, LockMode};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, convert};
 
 use super::{assign_owner, master_key};

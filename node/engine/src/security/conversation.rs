@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 
-use duologue_broker::catalog::{Class, Database, FIRST_USER_ID, Permission};
-use duologue_broker::{Error, Handle, NewDialog, Opener, PrincipalId, ServiceId, State};
+use duologue_broker::{Error, Handle, NewDialog, Opener, ServiceId, State};
+use duologue_txn::catalog::{Class, Permission};
+use duologue_txn::{FIRST_USER_ID, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 use foldhash::HashMap;
 
 use super::{Link, Right, Rights};
+use crate::catalog::Database;
 use crate::messaging::Numbered;
 use crate::run::Context;
 

@@ -3,17 +3,19 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Permission::{self, *};
-use duologue_broker::catalog::{Class, FIRST_USER_ID, Namespace, Object, RunAs, Securable};
-use duologue_broker::{DatabaseId, PrincipalId, SchemaId};
-use duologue_tsql::ast::{self, BrokerDdl, EndpointDdl, ObjectName, SecurableClass as Of, SecurableName, SecurityDdl};
-use duologue_tsql::ast::{DefineMode, ModuleKind, ObjectKind, PermitVerb, StatementKind};
+use duologue_broker::catalog::RunAs;
+use duologue_tsql::ast::{self, BrokerDdl, DefineMode, EndpointDdl, ModuleKind, ObjectKind, ObjectName, PermitVerb};
+use duologue_tsql::ast::{SecurableClass as Of, SecurableName, SecurityDdl, StatementKind};
+use duologue_txn::catalog::Permission::{self, *};
+use duologue_txn::catalog::{Class, Namespace, Securable};
+use duologue_txn::{DatabaseId, FIRST_USER_ID, PrincipalId, SchemaId};
 
 use super::Right;
 use super::securable::{self, MISSING};
 use crate::binder::Binder;
 use crate::module::ModuleRef;
-use crate::names::{self, namespace};
+use crate::names;
+use crate::objects::Object;
 use crate::table::{into_clause, is_temporary};
 
 const FILES: &str = "read or write the server's files";
@@ -33,7 +35,7 @@ impl Binder<'_> {
             S::EnableTriggers(enable) => self.need_to_alter(&enable.table),
             S::DefineModule(module) => self.demand_for_module(module),
             S::Drop { kind, names, .. } => {
-                let namespace = if *kind == ObjectKind::Type { namespace::TYPES } else { Namespace::OBJECTS };
+                let namespace = if *kind == ObjectKind::Type { Namespace::TYPES } else { Namespace::OBJECTS };
                 names.iter().for_each(|name| self.need_to_drop_object(namespace, name));
             }
             S::CreateSchema(create) => self.need_to_create_owned(CreateSchema, &create.owner),
@@ -146,7 +148,7 @@ impl Binder<'_> {
             B::DropService(name) => self.need_to_drop(Of::Service, name),
             B::DropRoute(name) => self.need_to_drop(Of::Route, name),
             B::DropQueue(name) => self.need_to_drop_object(Namespace::OBJECTS, name),
-            B::DropXmlSchemaCollection(name) => self.need_to_drop_object(namespace::XML_SCHEMA_COLLECTIONS, name),
+            B::DropXmlSchemaCollection(name) => self.need_to_drop_object(Namespace::XML_SCHEMA_COLLECTIONS, name),
         }
     }
 
@@ -358,7 +360,7 @@ impl Binder<'_> {
         let Ok((database, place)) = names::place_object(catalog, current, queue) else { return };
         let old = self.object_named(Namespace::OBJECTS, queue).map(|(_, old)| old);
         let owned = old.as_ref().map_or(Class::Schema.of(place.schema), |old| Class::Object.of(old.id));
-        match (&written.execute_as, old.as_ref().and_then(|old| old.as_queue()?.activation.execute_as)) {
+        match (&written.execute_as, old.as_ref().and_then(|old| old.definition.as_queue()?.activation.execute_as)) {
             (None, _) if written.procedure.is_none() => {}
             (None, Some(RunAs::User(user))) => self.need_to_act_as_id(database, user),
             (None, Some(RunAs::Owner)) => self.need_to_run_as(database, Some(&ast::ExecuteAs::Owner), Some(owned)),

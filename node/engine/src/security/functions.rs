@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use duologue_broker::PrincipalId;
-use duologue_broker::catalog::{Certificate, Class, Database, Login, Securable};
+use duologue_broker::catalog::Certificate;
 use duologue_tsql::ast::{ObjectName, SecurableClass, SecurableName};
-use duologue_values::SqlType::Int;
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::PrincipalId;
+use duologue_txn::catalog::{Class, Login, Securable};
+use duologue_txn::names::same_name;
+use duologue_values::SqlType::{self, Int};
+use duologue_values::{Result, Value};
 
 use super::securable::{self, MISSING};
 use super::views::{SID, sees_login, sees_principal};
+use crate::catalog::Database;
 use crate::expr::SessionFunction as F;
-use crate::names::{self, same_name};
+use crate::names;
 use crate::run::Context;
 
 const NAME: SqlType = SqlType::SYSNAME;

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{
-    Access, Class, Database, FIRST_USER_ID, Namespace, Permission, Rule, Ruling, Securable,
-};
-use duologue_broker::{Catalog, DatabaseChange, DatabaseId, ObjectId, PrincipalId};
+use duologue_broker::DatabaseChange;
 use duologue_tsql::ast::{ObjectName, Permit, PermitVerb, SecurableClass, SecurableName};
+use duologue_txn::catalog::{Access, Class, Namespace, Permission, Rule, Ruling, Securable};
+use duologue_txn::{DatabaseId, FIRST_USER_ID, ObjectId, PrincipalId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::login_ddl::special;
 use super::securable;
+use crate::catalog::{Catalog, Database};
 use crate::messaging::Numbered;
 use crate::objects::type_code;
 use crate::run::Context;

@@ -1,13 +1,15 @@
 //! Who a session is, and EXECUTE AS and REVERT, which change that.
 
 use bytes::Bytes;
-use duologue_broker::catalog::{Class, Database, RunAs};
-use duologue_broker::{DatabaseId, ObjectId, PrincipalId};
+use duologue_broker::catalog::RunAs;
 use duologue_tsql::ast::{self, Impersonated};
+use duologue_txn::catalog::Class;
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit};
 
 use super::{Actor, Right, Rights, securable};
 use crate::binder::Binder;
+use crate::catalog::Database;
 use crate::expr::{Expr, assign};
 use crate::messaging::Numbered;
 use crate::program::Slot;

@@ -7,9 +7,10 @@ use std::time::Duration;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use duologue_broker::catalog::{Login, Permission, Securable};
-use duologue_broker::{Catalog, PrincipalId};
 use duologue_governor::Mutex;
+use duologue_txn::PrincipalId;
+use duologue_txn::catalog::{Login, Permission, Securable};
+use duologue_txn::names::fold;
 use duologue_values::{ErrorKind, Result};
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
@@ -18,7 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
 use super::throttle::Throttle;
-use crate::names::fold;
+use crate::catalog::Catalog;
 
 const MAX_PASSWORD_LENGTH: usize = 128;
 /// Every refusal takes this long, which also hides whether the name exists.

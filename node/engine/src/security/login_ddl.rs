@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Certificate, FIRST_USER_ID, Login, LoginKind, Permission, Securable, Sid};
-use duologue_broker::{DatabaseId, Kind, LockMode, PrincipalId};
+use duologue_broker::catalog::Certificate;
 use duologue_tsql::ast::{LoginOptions, Membership};
+use duologue_txn::catalog::{Login, LoginKind, Permission, Securable, Sid};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, FIRST_USER_ID, Kind, LockMode, PrincipalId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::{grant, securable};
 use crate::messaging::Numbered;
-use crate::names::{self, same_name};
+use crate::names;
 use crate::run::Context;
 
 const MASTER: DatabaseId = DatabaseId::MASTER;

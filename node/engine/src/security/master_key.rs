@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Definition, Document, Object, ObjectName};
-use duologue_broker::{LockMode, SchemaId};
+use duologue_broker::catalog::Definition;
 use duologue_tsql::ast::{MasterKey, Password};
+use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::{LockMode, SchemaId};
 use duologue_values::{ErrorKind, Result};
 
 use crate::messaging::Numbered;
-use crate::names::namespace;
+use crate::objects::{Object, Record};
 use crate::run::Context;
 
 const NAME: &str = "##MS_DatabaseMasterKey##";
@@ -24,7 +25,7 @@ pub(super) async fn act(cx: &mut Context<'_>, action: &MasterKey) -> Result<()> 
         }
         (None, MasterKey::Create(password)) => {
             let (name, definition) =
-                (ObjectName::new(namespace::KEYS, SchemaId::NONE, NAME), definition(cx, password.as_ref()).await?);
+                (ObjectName::new(Namespace::KEYS, SchemaId::NONE, NAME), definition(cx, password.as_ref()).await?);
             return cx.transaction().create_object(database, name, definition).await.map(drop).numbered();
         }
         (key, _) => key.ok_or_else(|| ErrorKind::NotFound.with("The database has no master key."))?,
@@ -35,12 +36,10 @@ pub(super) async fn act(cx: &mut Context<'_>, action: &MasterKey) -> Result<()> 
             let definition = definition(cx, Some(password)).await?;
             cx.transaction().alter_object(database, key.id, definition).await.numbered()
         }
-        MasterKey::Open(password) => {
-            match key.as_document().map(Document::read::<StoredHash>).transpose().numbered()?.as_deref() {
-                Some(Some(hash)) if cx.session.engine.logins().matches(hash, &password.0).await => Ok(()),
-                _ => Err(ErrorKind::WrongKeyPassword.with("That is not the master key's password.")),
-            }
-        }
+        MasterKey::Open(password) => match key.record()? {
+            Record::MasterKey(Some(hash)) if cx.session.engine.logins().matches(hash, &password.0).await => Ok(()),
+            _ => Err(ErrorKind::WrongKeyPassword.with("That is not the master key's password.")),
+        },
         MasterKey::Drop => {
             cx.transaction().drop_object(database, key.id).await.numbered()?;
             match cx
@@ -75,7 +74,7 @@ async fn definition(cx: &Context<'_>, password: Option<&Password>) -> Result<Def
         Some(password) => Some(cx.session.engine.logins().hash(&password.0).await?),
         None => None,
     };
-    Ok(Definition::Foreign(Document::new(&hash)))
+    Ok(Definition::of(&hash))
 }
 
 fn find(cx: &Context<'_>) -> Result<Option<Arc<Object>>> {
@@ -83,6 +82,6 @@ fn find(cx: &Context<'_>) -> Result<Option<Arc<Object>>> {
     Ok(catalog
         .database(cx.session.database.id)
         .numbered()?
-        .object_named(namespace::KEYS, SchemaId::NONE, NAME)
+        .object_named(Namespace::KEYS, SchemaId::NONE, NAME)
         .cloned())
 }

@@ -22,9 +22,14 @@ mod throttle;
 pub(crate) mod token;
 mod views;
 
-use duologue_broker::{Catalog, DatabaseId};
 use duologue_tsql::ast::{SecurityDdl, StatementKind};
+use duologue_txn::DatabaseId;
 use duologue_values::Result;
+
+use crate::binder::Binder;
+use crate::catalog::Catalog;
+use crate::program::Variables;
+use crate::run::Context;
 
 pub(crate) use conversation::Act;
 pub(crate) use functions::FUNCTIONS;
@@ -34,10 +39,6 @@ pub(crate) use login::Logins;
 pub(crate) use need::{Link, Need, Right};
 pub(crate) use rights::{Actor, Rights};
 pub(crate) use views::VIEWS;
-
-use crate::binder::Binder;
-use crate::program::Variables;
-use crate::run::Context;
 
 pub(crate) async fn define(cx: &mut Context<'_>, statement: &SecurityDdl) -> Result<()> {
     use SecurityDdl as S;

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database, Permission, Securable, Token};
-use duologue_broker::{DatabaseId, ObjectId, PrincipalId};
+use duologue_broker::catalog::Token;
 use duologue_tsql::ast::{ObjectName, TableName};
+use duologue_txn::catalog::{Class, Permission, Securable};
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::{Actor, Rights};
 use crate::binder::Binder;
+use crate::catalog::Database;
 use crate::messaging::Numbered;
 use crate::run::Context;
 use crate::session::State;

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{
-    Database, FIRST_USER_ID, LoginKind, Namespace, Permission, Principal, RunAs, Securable, Sid,
-};
-use duologue_broker::{Kind, LockMode, PrincipalId};
+use duologue_broker::catalog::RunAs;
 use duologue_governor::pause;
 use duologue_tsql::ast::{Membership, SecurableClass};
+use duologue_txn::catalog::{LoginKind, Namespace, Permission, Principal, Securable, Sid};
+use duologue_txn::{FIRST_USER_ID, Kind, LockMode, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
 use super::login_ddl::special;
 use super::{assign_owner, grant, securable};
+use crate::catalog::Database;
 use crate::messaging::Numbered;
 use crate::module::ModuleRef;
 use crate::run::Context;
@@ -142,7 +142,7 @@ fn named_by(database: &Database, user: PrincipalId) -> Result<Option<Arc<str>>> 
     for object in database.objects_in(Namespace::OBJECTS) {
         pause();
         let of_module = ModuleRef::of(database.id, object)?.and_then(|module| module.definition.execute_as);
-        if of_module.or_else(|| object.as_queue()?.activation.execute_as) == Some(RunAs::User(user)) {
+        if of_module.or_else(|| object.definition.as_queue()?.activation.execute_as) == Some(RunAs::User(user)) {
             return Ok(Some(object.name.name.clone()));
         }
     }

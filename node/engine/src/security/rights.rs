@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database, Login, Permission, Ruling, Securable, Token};
-use duologue_broker::{Catalog, DatabaseId, ObjectId, PrincipalId};
+use duologue_broker::catalog::Token;
+use duologue_txn::catalog::{Class, Login, Permission, Ruling, Securable};
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId};
 
-use crate::database::Settings;
+use crate::catalog::{Catalog, Database};
 use crate::session::State;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +55,7 @@ impl Rights {
         if let Actor::User(database, _) = self.actor {
             let database = self.catalog.database(database).ok()?;
             let owner = self.catalog.master().login_with(&database.options.owner)?;
-            (owner.is_sysadmin && Settings::of(database).ok()?.is_trustworthy).then_some(())?;
+            (owner.is_sysadmin && database.security.is_trustworthy).then_some(())?;
         }
         self.login()
     }

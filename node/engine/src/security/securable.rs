@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database, Entry, Namespace, Permission, Principal, Registry, Securable};
-use duologue_broker::{Catalog, DatabaseId, ObjectId, PrincipalId, SchemaId};
 use duologue_tsql::ast::{SecurableClass, SecurableName};
+use duologue_txn::catalog::{Class, Entry, Namespace, Permission, Principal, Registry, Securable};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, ObjectId, PrincipalId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use crate::names::{self, namespace, same_name};
-use crate::schemas;
+use crate::catalog::{Catalog, Database};
+use crate::{names, schemas};
 
 /// An id that nothing has, so only a right over its whole class covers it.
 pub(super) const MISSING: i32 = -1;
@@ -29,8 +30,8 @@ pub(super) fn find(catalog: &Catalog, current: DatabaseId, written: &SecurableNa
     let principal = |is_role| database.principals.named(name).filter(|its| its.is_role == is_role).map(|its| its.id.0);
     match written.class {
         SecurableClass::Object => object(Namespace::OBJECTS),
-        SecurableClass::Type => object(namespace::TYPES),
-        SecurableClass::XmlSchemaCollection => object(namespace::XML_SCHEMA_COLLECTIONS),
+        SecurableClass::Type => object(Namespace::TYPES),
+        SecurableClass::XmlSchemaCollection => object(Namespace::XML_SCHEMA_COLLECTIONS),
         SecurableClass::Schema => here(Class::Schema, schemas::id_of(database, name).map(i32::from)),
         SecurableClass::Database => match catalog.database_named(name) {
             Some(named) => (named.id, Securable::DATABASE),

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::{Login, Permission, Securable};
-use duologue_broker::{Broker, Catalog, PrincipalId, Timestamp, Transaction};
+use duologue_broker::Transaction;
 use duologue_store::Key;
+use duologue_txn::catalog::{Login, Permission, Securable};
+use duologue_txn::{PrincipalId, Timestamp, record};
 use duologue_values::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::catalog::Catalog;
+use crate::engine::Engine;
 use crate::messaging::Numbered;
 use crate::node_records::{self, Kind};
-use crate::{Engine, Session};
+use crate::session::Session;
 
 const MOST_TOKENS_OF_A_LOGIN: usize = 1000;
 /// An id is the start of its secret's digest.
@@ -44,9 +47,11 @@ pub struct TokenEntry {
     pub expires: Option<u64>,
 }
 
-pub(crate) fn login_of(broker: &Broker, secret: &str) -> Result<Arc<Login>> {
+pub(crate) fn login_of(engine: &Engine, secret: &str) -> Result<Arc<Login>> {
+    let broker = engine.broker();
     let stored = broker.begin().get(&node_records::key(Kind::Token, &[&Sha256::digest(secret)])).numbered()?;
-    let (record, catalog) = (stored.map(|bytes| node_records::decode::<Record>(&bytes)).transpose()?, broker.catalog());
+    let (record, catalog) =
+        (stored.map(|bytes| record::decode::<Record>(&bytes)).transpose().numbered()?, engine.catalog());
     let may_connect = |login: &&Arc<Login>| {
         !login.is_disabled
             && catalog.master().server_token(Some(login)).permits(Permission::ConnectSql, Securable::SERVER)
@@ -58,7 +63,7 @@ pub(crate) fn login_of(broker: &Broker, secret: &str) -> Result<Arc<Login>> {
 impl Engine {
     /// For the session's login. Gives the id and the secret.
     pub async fn create_token(&self, session: &Session, name: &str, lifetime: Option<Duration>) -> Result<[String; 2]> {
-        let (mut transaction, catalog, now) = (self.broker().begin(), self.broker().catalog(), self.broker().now());
+        let (mut transaction, catalog, now) = (self.broker().begin(), self.catalog(), self.broker().now());
         let mut own = 0;
         for (key, record) in records(&transaction)? {
             match record.login(&catalog, now) {
@@ -74,7 +79,7 @@ impl Engine {
         let expires = lifetime.map(|lifetime| now.plus(lifetime));
         let (digest, record) =
             (Sha256::digest(&secret), Record { login: session.login(), password, name: name.into(), expires });
-        transaction.put(node_records::key(Kind::Token, &[&digest]), node_records::encode(&record)).numbered()?;
+        transaction.put(node_records::key(Kind::Token, &[&digest]), record::encode(&record)).numbered()?;
         transaction.commit().await.numbered()?;
         Ok([hex::encode(&digest[..ID_BYTES]), secret])
     }
@@ -106,5 +111,5 @@ impl Engine {
 
 fn records(transaction: &Transaction) -> Result<Vec<(Key, Record)>> {
     let rows = transaction.view().prefix(&node_records::key(Kind::Token, &[]));
-    rows.map(|row| row.numbered().and_then(|(key, bytes)| Ok((key, node_records::decode(&bytes)?)))).collect()
+    rows.map(|row| row.numbered().and_then(|(key, bytes)| Ok((key, record::decode(&bytes).numbered()?)))).collect()
 }

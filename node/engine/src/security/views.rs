@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use duologue_broker::PrincipalId;
-use duologue_broker::catalog::{
-    Class, Database, FIRST_USER_ID, Login, LoginKind, Permission, Principal, PrivateKey, Rule, Ruling, Securable,
-};
-use duologue_values::SqlType::{Bit, Char, DateTime, Int, TinyInt};
-use duologue_values::{Result, SqlType, Value};
+use duologue_broker::catalog::PrivateKey;
+use duologue_txn::catalog::{Class, Login, LoginKind, Permission, Principal, Rule, Ruling, Securable};
+use duologue_txn::{FIRST_USER_ID, PrincipalId};
+use duologue_values::SqlType::{self, Bit, Char, DateTime, Int, TinyInt};
+use duologue_values::{Result, Value};
 
 use super::Rights;
+use crate::catalog::Database;
 use crate::messaging::views::{local_datetime, utc_datetime};
 use crate::run::Context;
 use crate::views::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, owned, paced, view};

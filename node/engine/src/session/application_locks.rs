@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use duologue_broker::PrincipalId;
-use duologue_broker::catalog::Database;
-use duologue_broker::{Error, LastingLocks, LockMode, Transaction, TransactionId, foreign_prefix};
+use duologue_broker::{LastingLocks, Transaction};
 use duologue_store::Key;
+use duologue_txn::keys::rows_prefix;
+use duologue_txn::names::{fold, same_name};
+use duologue_txn::{Error, LockMode, PrincipalId, TransactionId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::State;
+use crate::catalog::Database;
 use crate::messaging::Numbered;
-use crate::names::{fold, same_name};
 
 /// Sets these keys apart from those of tables.
 const KEY_SPACE: u8 = 0xFF;
@@ -72,6 +73,8 @@ pub(crate) fn lock_mode(name: Option<&str>) -> Result<LockMode> {
     }
 }
 
+type Holder = duologue_txn::Transaction<duologue_broker::Catalog>;
+
 impl State {
     pub fn claim(&self, principal: Option<&str>, resource: Option<&str>, owner: Option<&str>) -> Result<Claim> {
         let resource = resource.ok_or_else(|| ErrorKind::BadLockResource.with("An application lock needs a name."))?;
@@ -100,7 +103,7 @@ impl State {
             }
             _ => Owner::Transaction,
         };
-        let mut key = foreign_prefix(self.database.id);
+        let mut key = rows_prefix(self.database.id);
         for part in [&[KEY_SPACE], principal.as_bytes(), b"/", resource.as_bytes()] {
             key.extend_from_slice(part);
         }
@@ -157,14 +160,14 @@ impl State {
         }
     }
 
-    fn holder(&self, owner: Owner) -> Option<&Transaction> {
+    fn holder(&self, owner: Owner) -> Option<&Holder> {
         match owner {
-            Owner::Transaction => self.transactions.started(),
+            Owner::Transaction => self.transactions.started().map(|transaction| &**transaction),
             Owner::Session => self.application_locks.lasting.as_ref().map(LastingLocks::holder),
         }
     }
 
-    fn holder_mut(&mut self, owner: Owner) -> &mut Transaction {
+    fn holder_mut(&mut self, owner: Owner) -> &mut Holder {
         if owner == Owner::Transaction {
             return self.transaction();
         }

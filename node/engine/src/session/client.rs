@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Text, Value, convert, convert_with_style};
 
-use crate::Argument;
 use crate::expr::assign;
+use crate::request::Argument;
 
 const CONTEXT_INFO: SqlType = SqlType::Binary(128);
 

@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use duologue_broker::LockMode;
 use duologue_governor::aside;
 use duologue_store::Key;
+use duologue_txn::{LockMode, record};
 use duologue_values::{ErrorKind, Result};
 use sha2::{Digest, Sha256};
 
@@ -43,7 +43,7 @@ impl Session {
         let request = aside(request.len(), || Sha256::digest(request).into());
         for day in [today, today.saturating_sub(1)] {
             if let Some(stored) = self.state.latest().get(&of_day(day))? {
-                let (earlier, answer): ([u8; 32], String) = node_records::decode(&stored)?;
+                let (earlier, answer): ([u8; 32], String) = record::decode(&stored).numbered()?;
                 let reused =
                     || ErrorKind::IdempotencyKeyReused.with("The Idempotency-Key was used for another request.");
                 return if earlier == request { Ok(Claim::Done(answer)) } else { Err(reused()) };
@@ -53,7 +53,7 @@ impl Session {
     }
 
     pub fn redeem(&mut self, Ticket { key, request }: Ticket, answer: &str) -> Result<()> {
-        self.state.transaction().put(key, node_records::encode(&(request, answer))).numbered()
+        self.state.transaction().put(key, record::encode(&(request, answer))).numbered()
     }
 
     async fn drop_days_before(&self, today: u32) -> Result<()> {

@@ -13,34 +13,40 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use duologue_broker::{Broker, Catalog, DatabaseId, Encoding, PrincipalId, SchemaId, Transaction};
+use duologue_broker::{Broker, Encoding, Transaction};
 use duologue_governor::Interrupt;
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::{DatabaseId, PrincipalId, SchemaId};
 use duologue_values::{Effect, ErrorKind, Result, SqlError, Text};
 
+use crate::cancel::Canceller;
+use crate::catalog::Catalog;
+use crate::cursor::Cursors;
+use crate::engine::Engine;
+use crate::expr::Generator;
+use crate::messaging::Numbered;
+use crate::names;
+use crate::output::{Done, DoneKind, Output};
+use crate::program::Program;
+use crate::request::{Argument, Outcome, Returned, TransactionRequest};
+use crate::run::{self, Frame};
+use crate::security::{Identity, Rights};
+use crate::statement::check_program;
+use crate::table::Temporaries;
+use crate::table::identity::Identities;
 use application_locks::ApplicationLocks;
+use client::{Client, ClientContext};
+use transaction::Transactions;
+
 pub(crate) use application_locks::lock_mode;
 pub(crate) use client::{CONTEXT_VALUE, pass_as_variant};
-use client::{Client, ClientContext};
 pub(crate) use idempotency::LastSweep;
 pub use idempotency::{Claim, Ticket};
 pub(crate) use options::Options;
 pub(crate) use presence::{Activity, Presence};
 pub(crate) use roster::{Roster, SessionId};
 pub(crate) use transaction::Command;
-use transaction::Transactions;
 pub(crate) use views::VIEWS;
-
-use crate::cursor::Cursors;
-use crate::expr::Generator;
-use crate::messaging::Numbered;
-use crate::program::Program;
-use crate::run::{self, Frame};
-use crate::security::{Identity, Rights};
-use crate::statement::check_program;
-use crate::table::Temporaries;
-use crate::table::identity::Identities;
-use crate::{Argument, Canceller, Done, DoneKind, Engine, Outcome, Output, Returned, TransactionRequest, names};
 
 /// Runs one request at a time. Dropping it rolls back its open transaction.
 ///
@@ -100,7 +106,6 @@ impl Session {
             identities: Identities::default(),
             temporaries: Temporaries::new(engine.abandoned_tables().clone()),
             engine,
-            id,
             identity,
             database: home.clone(),
             options: Options::default(),
@@ -110,7 +115,7 @@ impl Session {
             has_failed: false,
             owes_flush: false,
             has_news: false,
-            canceller: Canceller::default(),
+            canceller: id.presence().canceller(),
             oldest_message: None,
             client_context: ClientContext::default(),
             random: Generator::default(),
@@ -119,6 +124,7 @@ impl Session {
             names_dynamic_sql: false,
             transactions: Transactions::default(),
             application_locks: ApplicationLocks::default(),
+            id,
         };
         Self { state, home }
     }
@@ -261,6 +267,9 @@ impl Session {
 
     fn begin_request(&mut self) {
         self.state.canceller.account().reset();
+        if self.state.engine.kernel().is_closed() {
+            self.state.canceller.cancel();
+        }
         self.state.close_table_scopes();
         (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
         self.state.oldest_message = None;
@@ -318,10 +327,11 @@ impl State {
 
     /// The latest catalog, under the session's own DDL.
     pub fn catalog(&self) -> Arc<Catalog> {
-        match self.transactions.started() {
-            Some(transaction) => transaction.catalog(),
-            None => self.engine.broker().catalog(),
-        }
+        let Some(transaction) = self.transactions.started().filter(|its| its.has_run_ddl()) else {
+            return self.engine.catalog();
+        };
+        let (own, stored) = (&self.transactions.own_catalog, transaction.catalog());
+        own.get(stored.version()).unwrap_or_else(|| own.update(stored, || self.engine.catalog()))
     }
 
     pub fn latest(&self) -> Latest<'_> {

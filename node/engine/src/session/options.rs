@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use duologue_tsql::ast::IsolationLevel;
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
 
 use crate::expr::assign;
-use crate::names::same_name;
 use crate::table::TableId;
 
 #[derive(Clone, Copy)]

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
 use std::task::Poll;
 use std::time::SystemTime;
 
-use duologue_broker::{DatabaseId, PrincipalId, Timestamp, TransactionId};
 use duologue_governor::Mutex;
+use duologue_txn::{DatabaseId, PrincipalId, Timestamp, TransactionId};
 use futures_util::task::AtomicWaker;
 
-use super::Client;
+use super::client::Client;
+use crate::cancel::Canceller;
 
 /// Waits for locks are not here: the broker knows those.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,7 @@ pub(crate) struct Presence {
     transaction: AtomicU64,
     /// The one that holds the application locks which the session itself owns.
     lasting_holder: AtomicU64,
+    canceller: Canceller,
     is_killed: AtomicBool,
     waker: AtomicWaker,
 }
@@ -104,6 +106,10 @@ impl Presence {
     /// It runs a request, or has a transaction open.
     pub fn is_busy(&self) -> bool {
         self.activity() != Activity::Idle || self.transaction_count() > 0
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
     }
 
     /// Asks the session's owner to drop it.

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duologue_broker::{DatabaseId, PrincipalId};
 use duologue_governor::Mutex;
+use duologue_txn::{DatabaseId, Fatal, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 use tokio::sync::Notify;
 
 use super::Presence;
+use crate::messaging::Numbered;
 
 const MAX_SESSIONS: usize = 10_000;
 
@@ -26,11 +27,15 @@ pub(crate) struct Roster {
 struct Members {
     by_number: BTreeMap<u16, Arc<Presence>>,
     returned_numbers: Vec<u16>,
+    is_closed: bool,
 }
 
 impl Roster {
     pub fn join(self: &Arc<Self>, login: PrincipalId, database: DatabaseId) -> Result<SessionId> {
         let mut members = self.members.lock();
+        if members.is_closed {
+            return Err(Fatal::Stopped).numbered();
+        }
         let count = members.by_number.len();
         if count >= MAX_SESSIONS {
             return Err(
@@ -41,6 +46,15 @@ impl Roster {
         let presence = Arc::new(Presence::new(login, database));
         members.by_number.insert(number, Arc::clone(&presence));
         Ok(SessionId { number, presence, roster: Arc::clone(self) })
+    }
+
+    /// Ends every session, and the request that it is running. No other can join.
+    pub fn close(&self) {
+        self.members.lock().is_closed = true;
+        for (_, session) in self.all() {
+            session.kill();
+            session.canceller().cancel();
+        }
     }
 
     /// The sessions in a database, but for the one that asks.

@@ -4,9 +4,10 @@ use duologue_broker::{Savepoint, Transaction};
 use duologue_values::{Effect, ErrorKind, Result, SqlError, Text};
 
 use super::State;
+use crate::catalog::CatalogCache;
 use crate::messaging::Numbered;
+use crate::output::{Output, TransactionChange};
 use crate::run::Role;
-use crate::{Output, TransactionChange};
 
 /// Each savepoint keeps some of the transaction's earlier state in memory.
 const MAX_SAVEPOINTS: usize = 100_000;
@@ -26,6 +27,8 @@ pub(crate) enum Command {
 pub(super) struct Transactions {
     /// Begun when a statement first needs it. Unless `count` is above 0, it ends with that statement.
     started: Option<Box<Transaction>>,
+    /// The catalog under the DDL of `started`.
+    pub own_catalog: CatalogCache,
     /// `@@TRANCOUNT`
     count: u32,
     /// Of the open transaction, or the last one.
@@ -64,6 +67,7 @@ impl Transactions {
 
     async fn commit(&mut self, transaction: Box<Transaction>) -> Result<()> {
         let has_writes = transaction.has_writes();
+        self.own_catalog = CatalogCache::default();
         transaction.commit().await.numbered().inspect(|()| self.has_committed |= has_writes)
     }
 
@@ -76,6 +80,7 @@ impl Transactions {
 
     fn give_up_work(&mut self) -> Option<Box<Transaction>> {
         self.savepoints.clear();
+        self.own_catalog = CatalogCache::default();
         self.suspended.iter_mut().for_each(|statement| statement.start = None);
         self.started.take()
     }
@@ -227,6 +232,7 @@ impl State {
         if let Some((transaction, start)) = started.as_mut().zip(statement_start.take()) {
             transaction.rollback_to(&start);
         } else if let Some(transaction) = started.take_if(|_| is_statements_own) {
+            self.transactions.own_catalog = CatalogCache::default();
             transaction.rollback().await;
         }
     }

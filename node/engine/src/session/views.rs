@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Login, Permission, Securable};
-use duologue_broker::{LockMode, LockWait, Timestamp, TransactionId};
-use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt};
-use duologue_values::{Result, SqlType, Text};
+use duologue_txn::catalog::{Login, Permission, Securable};
+use duologue_txn::{LockMode, LockWait, Timestamp, TransactionId};
+use duologue_values::SqlType::{self, Bit, DateTime, Int, SmallInt};
+use duologue_values::{Result, Text};
 use foldhash::{HashMap, HashSet};
 
-use super::{Activity, Client};
+use super::Activity;
+use super::client::Client;
 use crate::messaging::views::local_datetime;
 use crate::run::Context;
 use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, view};
@@ -31,7 +32,7 @@ pub(crate) const VIEWS: &[SystemView] = &[
         original_security_id: SID => session.login.sid.0.clone();
         original_login_name: NAME => &*session.login.name;
         database_id: SmallInt, nullable => session.database;
-        authenticating_database_id: Int, nullable => duologue_broker::DatabaseId::MASTER.0;
+        authenticating_database_id: Int, nullable => duologue_txn::DatabaseId::MASTER.0;
         open_transaction_count: Int => session.transaction_count;
     },
     view! { "sys"."dm_exec_requests", for session in requests;
@@ -130,7 +131,8 @@ fn sessions(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<Sighting>> {
     let engine = &cx.session.engine;
     let members = engine.roster().all();
     let activated: HashSet<_> = engine.tasks().running().into_iter().map(|task| task.session).collect();
-    let waits: HashMap<_, _> = engine.broker().lock_waits().into_iter().map(|wait| (wait.waiter, wait)).collect();
+    let waits: HashMap<_, _> =
+        engine.broker().kernel().lock_waits().into_iter().map(|wait| (wait.waiter, wait)).collect();
     let owners: HashMap<_, _> =
         members.iter().flat_map(|(number, presence)| presence.lock_holders().map(|holder| (holder, *number))).collect();
     let rights = cx.session.rights();

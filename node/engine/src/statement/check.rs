@@ -4,9 +4,9 @@
 
 use std::sync::atomic::Ordering;
 
-use duologue_broker::SchemaId;
 use duologue_governor::check;
 use duologue_tsql::ast::StatementKind;
+use duologue_txn::SchemaId;
 use duologue_values::{ErrorKind, Result};
 
 use super::Bound;

@@ -6,10 +6,10 @@ use duologue_governor::{Bulk, sized};
 use duologue_tsql::ast::{self, ObjectName, ProcedureName};
 use duologue_values::{ErrorKind, Result, SqlType, check_size};
 
-use crate::Argument;
 use crate::binder::Binder;
 use crate::expr::{Expr, Typed};
 use crate::program::{Slot, TableSlot};
+use crate::request::Argument;
 use crate::run::{self, Context, Frame, Receivers, ResultSet, Role};
 use crate::session::procedure_name;
 use crate::table::Table;

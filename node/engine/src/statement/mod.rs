@@ -11,17 +11,10 @@ mod wait;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use duologue_broker::{DatabaseId, SchemaId};
 use duologue_governor::{off_arbiter, reserve};
 use duologue_tsql::ast::{self, ObjectKind, StatementKind};
+use duologue_txn::{DatabaseId, SchemaId};
 use duologue_values::{Result, SqlError, SqlType};
-
-pub(crate) use check::check_program;
-pub(crate) use execute::Execute;
-use raise::Raise;
-use schema::CreateSchema;
-use session::{Print, SetOption, Transact};
-use wait::Wait;
 
 use crate::binder::Binder;
 use crate::cursor::CursorPlan;
@@ -29,14 +22,22 @@ use crate::expr::{Expr, Predicate};
 use crate::messaging::{self, Conversation};
 use crate::modify::Modify;
 use crate::module::ModuleDdl;
+use crate::output::DoneKind;
 use crate::program::{Action, Program, Step};
 use crate::query::{Assignment, Delivery, Relation};
 use crate::run::{Context, Frame};
-use crate::security::{Impersonate, Need};
+use crate::security::{self, Impersonate, Need};
 use crate::session::{Command, State};
 use crate::system_procedures::Body;
 use crate::table::{Insert, Read, SelectInto, TableDdl, TemporaryTables, TemporaryUse, begin_reading, into_clause};
-use crate::{DoneKind, database, schemas, security};
+use crate::{database, schemas};
+use raise::Raise;
+use schema::CreateSchema;
+use session::{Print, SetOption, Transact};
+use wait::Wait;
+
+pub(crate) use check::check_program;
+pub(crate) use execute::Execute;
 
 pub(crate) enum Plan {
     /// The condition of an IF or WHILE.
@@ -364,9 +365,9 @@ impl Bound {
         if !self.reads.is_empty() && !begin_reading(&self.reads, cx).await? {
             return Ok(Completion::Rebind);
         }
-        let (before, database) = (cx.session.engine.broker().catalog(), cx.session.database.id);
+        let (before, database) = (cx.session.engine.catalog(), cx.session.database.id);
         let completion = self.plan.execute(cx).await?;
-        let after = cx.session.engine.broker().catalog();
+        let after = cx.session.engine.catalog();
         if before.version() == after.version()
             || security::demands(statement, &before, database) == security::demands(statement, &after, database)
         {

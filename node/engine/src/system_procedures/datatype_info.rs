@@ -3,8 +3,8 @@
 use duologue_values::{Result, SqlType, Value};
 
 use super::Work;
+use crate::output::{Column, Done, DoneKind};
 use crate::run::Context;
-use crate::{Column, Done, DoneKind};
 
 pub(super) const DATATYPE_INFO: Work = Work::Native {
     parameters: "@data_type int = 0, @ODBCVer tinyint = 2",

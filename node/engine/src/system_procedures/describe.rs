@@ -3,22 +3,21 @@
 //! It knows a parameter that stands by itself where only one type fits. For any other it gives an error, and the driver
 //! falls back on `varchar`.
 
-use duologue_broker::DatabaseId;
-use duologue_tsql::ast::{
-    Condition, Conversation, Execute, Expr, InsertSource, ProcedureCall, ProcedureName, StatementKind, TableName,
-    Target, UpdateItem,
-};
+use duologue_tsql::ast::{Condition, Conversation, Execute, Expr, InsertSource, ProcedureCall, ProcedureName};
+use duologue_tsql::ast::{StatementKind, TableName, Target, UpdateItem};
+use duologue_txn::DatabaseId;
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext, Value};
 use futures_util::future::LocalBoxFuture;
 
 use super::Work;
 use crate::expr::resolve_type;
 use crate::module::ModuleRef;
-use crate::names::{self, same_name};
 use crate::objects::SchemaObject;
+use crate::output::{Column, Done, DoneKind};
 use crate::run::Context;
 use crate::security::Rights;
-use crate::{Column, Done, DoneKind, program};
+use crate::{names, program};
 
 pub(super) const UNDECLARED_PARAMETERS: Work =
     Work::Native { parameters: "@tsql nvarchar(max), @params nvarchar(max) = NULL", body: describe };

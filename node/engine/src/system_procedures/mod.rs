@@ -12,10 +12,10 @@ mod version;
 use std::sync::{Arc, OnceLock};
 
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::names::same_name;
 use duologue_values::{Result, Value};
 use futures_util::future::LocalBoxFuture;
 
-use crate::names::same_name;
 use crate::program::Program;
 use crate::run::Context;
 

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Object, ObjectName, Permission};
-use duologue_broker::{DatabaseId, LockMode, ObjectId};
 use duologue_tsql::ast;
+use duologue_txn::catalog::{Class, ObjectName, Permission};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, LockMode, ObjectId};
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::Work;
 use crate::messaging::Numbered;
 use crate::module::ModuleRef;
-use crate::names::{self, same_name};
-use crate::objects::SchemaObject;
+use crate::names;
+use crate::objects::{Object, SchemaObject};
 use crate::run::Context;
 use crate::security::Right;
 use crate::table::definition::{Index, Table};
@@ -96,8 +97,11 @@ async fn change_table(
 ) -> Result<bool> {
     let database = cx.session.database.id;
     demand_alter(cx, id, "such table")?;
-    let object = cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
-    let Some(SchemaObject::Table(mut table)) = SchemaObject::of(&object)? else { return Ok(false) };
+    cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
+    let object = cx.session.catalog().database(database).numbered()?.object(id).cloned();
+    let Some(SchemaObject::Table(mut table)) = object.as_deref().map(SchemaObject::of).transpose()?.flatten() else {
+        return Ok(false);
+    };
     let Some(constraint) = rename(Arc::make_mut(&mut table))? else { return Ok(false) };
     if let Some(constraint) = constraint {
         give_name(cx, database, constraint, new).await?;
@@ -110,7 +114,7 @@ async fn give_name(cx: &mut Context<'_>, database: DatabaseId, id: ObjectId, new
     let object = cx.transaction().lock_object(database, id, LockMode::Exclusive).await.numbered()?;
     let name = ObjectName { name: new.into(), ..object.name.clone() };
     match cx.transaction().rename_object(database, id, name).await {
-        Err(duologue_broker::Error::Exists { .. }) => Err(in_use(new)),
+        Err(duologue_txn::Error::Exists { .. }) => Err(in_use(new)),
         renamed => renamed.numbered(),
     }
 }

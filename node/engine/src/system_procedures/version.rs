@@ -1,13 +1,14 @@
 //! `xp_msver`, from which tools learn of the product and its machine.
 
+use duologue_txn::names::same_name;
 use duologue_values::{Result, SqlType, Value};
 
 use super::Work;
+use crate::engine::VERSION;
 use crate::metadata::PRODUCT_VERSION;
 use crate::metadata::host::HOST;
-use crate::names::same_name;
+use crate::output::{Column, Done, DoneKind};
 use crate::run::Context;
-use crate::{Column, Done, DoneKind, VERSION};
 
 pub(super) const REPORT: Work = Work::Native {
     parameters: "@optname sysname = NULL",

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Permission};
-use duologue_broker::{Catalog, DatabaseId, ObjectId};
 use duologue_governor::check;
 use duologue_tsql::ast::{self, ReferentialAction, TableDefinition, TypeName};
+use duologue_txn::catalog::{Class, Permission};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{ErrorKind, Result, SqlError, SqlType, check_implicit, counted};
 
 use super::change::{Change, Site, binding, lock_table};
@@ -14,9 +15,9 @@ use super::define::collation_for;
 use super::definition::{Action, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey, Index, Table};
 use super::storage::{Home, named_table, stored_table};
 use super::target::Operation;
+use crate::catalog::Catalog;
 use crate::messaging::Numbered;
 use crate::module::triggers_of;
-use crate::names::same_name;
 use crate::run::Context;
 use crate::security::Right;
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{self, Namespace};
-use duologue_broker::{DatabaseId, LockMode, ObjectId};
 use duologue_store::Key;
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::catalog;
+use duologue_txn::catalog::Namespace;
+use duologue_txn::{DatabaseId, LockMode, ObjectId};
 use duologue_values::{ErrorKind, Result, SqlError, Value, convert_for_column};
 
 use super::definition::{ColumnId, Constraint, ConstraintObject, Enforcement, Table};
@@ -50,7 +51,7 @@ pub(super) fn binding<T>(
 }
 
 pub(super) fn new_storage_id(cx: &Context<'_>) -> Result<u64> {
-    cx.session.engine.broker().next_serial().numbered()
+    cx.session.engine.broker().kernel().serials().take(1).numbered()
 }
 
 /// Deletes the keys under a prefix that will not be used again.
@@ -90,7 +91,7 @@ impl Change {
         {
             match cx.transaction().lock_object(database, object.id, LockMode::Exclusive).await {
                 // Another transaction was first, and may have put a new table in its place.
-                Err(duologue_broker::Error::Dropped(_)) => continue,
+                Err(duologue_txn::Error::Dropped(_)) => continue,
                 locked => drop(locked.numbered()?),
             }
             let before = stored_table(&cx.session.catalog(), database, object.id)?;

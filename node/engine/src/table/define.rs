@@ -1,17 +1,15 @@
 //! Adds columns, keys, indexes, checks and defaults to a definition. Nothing here touches rows or other tables.
 
 use duologue_tsql::ast::{self, ColumnDefinition, ColumnKind, IndexDefinition, TableDefinition, WithText};
+use duologue_txn::names::same_name;
 use duologue_values::{Collation, Direction, ErrorKind, Length, Result, SqlError, SqlType};
 
-use super::definition::{
-    Check, ColumnDefault, ColumnId, Computed, Constraint, ConstraintKind, Enforcement, Identity, Index, KeyColumn,
-    Table, TableColumn,
-};
+use super::definition::{Check, ColumnDefault, ColumnId, Computed, Constraint, ConstraintKind, Enforcement, Identity};
+use super::definition::{Index, KeyColumn, Table, TableColumn};
 use super::formula::Formula;
 use super::layout::MAX_INDEX_ID;
 use super::types::DeclaredType;
 use crate::binder::{Binder, Scope};
-use crate::names::same_name;
 
 const MAX_COLUMNS: usize = 1024;
 const MAX_KEY_COLUMNS: usize = 32;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use duologue_broker::ObjectId;
+use duologue_txn::ObjectId;
+use duologue_txn::names::same_name;
 use duologue_values::{Collation, Direction, SqlType};
 use serde::{Deserialize, Serialize};
 
 use crate::binder::Field;
 use crate::expr::{Collating, Shape};
-use crate::names::same_name;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Table {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use duologue_broker::{LockMode, LockTarget, Transaction};
+use duologue_broker::Transaction;
 use duologue_tsql::ast::{IsolationLevel, TableHint};
+use duologue_txn::{LockMode, LockTarget};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use crate::messaging::Numbered;
@@ -146,7 +147,7 @@ impl Hints {
             return Ok(false);
         }
         if self.no_wait {
-            return Err(duologue_broker::Error::LockTimeout).numbered();
+            return Err(duologue_txn::Error::LockTimeout).numbered();
         }
         transaction.lock(target, mode).await.numbered().map(|()| true)
     }

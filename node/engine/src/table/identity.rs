@@ -1,10 +1,10 @@
 //! IDENTITY and NEWSEQUENTIALID.
 //!
-//! A table's last identity value is written straight to the store, outside the transaction, so a rollback spares it.
+//! A table's last identity value is committed by itself, outside the transaction, so a rollback spares it.
 //! Whatever uses the value is later in the log, so a crash cannot make it come up twice.
 
 use bytes::Bytes;
-use duologue_store::{Batch, CommitError, Key, Store};
+use duologue_store::{Key, Store};
 use duologue_values::{Decimal, Effect, ErrorKind, Result, SqlError, SqlType, Value, convert};
 use uuid::Uuid;
 
@@ -78,19 +78,12 @@ impl Storage {
             *last = step(*last)?;
             return Ok(*last);
         }
-        let (store, key) = (cx.session.engine.broker().store(), self.identity_key());
-        loop {
-            let before = stored(store, &key)?;
-            let last = decode(before.as_ref())?;
-            let next = step(last)?;
-            let Some(value) = next.filter(|_| next != last) else { return Ok(last) };
-            let mut batch = Batch::new();
-            batch.require(key.clone(), before);
-            batch.put(key.clone(), Bytes::copy_from_slice(&value.to_be_bytes()));
-            if commit(store, batch)? {
-                return Ok(next);
-            }
-        }
+        let advanced = cx.session.engine.kernel().advance(&self.identity_key(), |stored| {
+            let last = decode(stored)?;
+            let next = step(last)?.filter(|next| Some(*next) != last);
+            Ok((next.map(|next| Bytes::copy_from_slice(&next.to_be_bytes())), next.or(last)))
+        });
+        advanced.numbered()?
     }
 
     pub(super) fn next_identity(&self, cx: &mut Context<'_>, column: &TableColumn, rule: Identity) -> Result<Value> {
@@ -119,16 +112,6 @@ impl Storage {
 
 fn stored(store: &Store, key: &Key) -> Result<Option<Bytes>> {
     store.get(key).numbered()
-}
-
-/// `false` means that a precondition failed.
-pub(super) fn commit(store: &Store, batch: Batch) -> Result<bool> {
-    match store.commit(batch) {
-        Ok(_) => Ok(true),
-        Err(CommitError::Conflict) => Ok(false),
-        Err(CommitError::Full) => Err(duologue_broker::Error::DiskFull).numbered(),
-        Err(CommitError::Store(error)) => Err(error).numbered(),
-    }
 }
 
 fn decode(stored: Option<&Bytes>) -> Result<Option<i128>> {
@@ -182,7 +165,7 @@ pub(super) fn allow_explicit(cx: &mut Context<'_>, table: &TableRef, on: bool) -
 /// The node's next serial goes where a GUID sorts first: its last six bytes, then the two before them.
 pub(super) fn sequential_id() -> Expr {
     static FUNCTION: SessionFunction = SessionFunction::new("NEWSEQUENTIALID", SqlType::UniqueIdentifier, |cx, _| {
-        let serial = cx.session.engine.broker().next_serial().numbered()?;
+        let serial = cx.session.engine.broker().kernel().serials().take(1).numbered()?;
         Ok(Uuid::from_u64_pair(rand::random(), serial.rotate_right(16)).into())
     })
     .drawing();

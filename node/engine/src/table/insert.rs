@@ -1,20 +1,19 @@
 //! INSERT.
 
-use duologue_broker::catalog::Permission;
 use duologue_tsql::ast::{self, InsertSource, Literal};
-use duologue_values::{
-    ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column, counted,
-};
+use duologue_txn::catalog::Permission;
+use duologue_values::counted;
+use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value, check_implicit, convert, convert_for_column};
 
 use super::identity::whole_number;
 use super::target::{ColumnValue, Operation, Target};
 use super::writer::Writer;
 use super::{Hints, Table, TableRef};
-use crate::DoneKind;
 use crate::binder::Binder;
 use crate::expr::Expr;
 use crate::json::check_not_for_json;
 use crate::modify::Effects;
+use crate::output::DoneKind;
 use crate::query::{Relation, Row};
 use crate::run::Context;
 use crate::statement::Completion;

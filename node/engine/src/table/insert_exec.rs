@@ -1,8 +1,8 @@
 //! The rows of INSERT ... EXEC. What columns they have is known only once the call has run.
 
-use duologue_broker::catalog::Document;
 use duologue_governor::Bulk;
 use duologue_tsql::ast;
+use duologue_txn::record;
 use duologue_values::{Effect, ErrorKind, Result, check_implicit, convert_for_column, counted};
 
 use super::TableRef;
@@ -39,7 +39,7 @@ impl CallRows {
             Home::Store(database, id) => {
                 cx.plan_is_current()
                     || stored_table(&cx.session.catalog(), *database, *id)
-                        .is_ok_and(|now| Document::new(&now.definition) == Document::new(&self.table.definition))
+                        .is_ok_and(|now| record::encode(&now.definition) == record::encode(&self.table.definition))
             }
         }
     }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use duologue_broker::SchemaId;
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::SchemaId;
 use duologue_values::{ErrorKind, Result, counted};
 
 use super::change::binding;
 use super::types::find_type;
 use super::{Home, TableRef, UserType};
-use crate::TableArgument;
 use crate::program::Parameter;
+use crate::request::TableArgument;
 use crate::run::Context;
 
 /// The rows are inserted as by an INSERT, so the type's defaults, keys and checks apply.

@@ -1,9 +1,9 @@
 //! Chooses the index through which a table is read, and works out which of its keys to visit.
 
-use duologue_broker::LockTarget;
 use duologue_governor::{aside, pause};
 use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::CompareOp;
+use duologue_txn::LockTarget;
 use duologue_values::{self as values, Value, encode_key};
 
 use super::Table;

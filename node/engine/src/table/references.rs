@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use duologue_broker::{DatabaseId, LockMode, ObjectId, View};
 use duologue_governor::Bulk;
 use duologue_store::Key;
+use duologue_txn::{DatabaseId, LockMode, ObjectId, View};
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
 use super::definition::{Action, ColumnId, Enforcement, ForeignKey, Index};

@@ -7,10 +7,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use duologue_broker::LockMode;
 use duologue_governor::{Bulk, aside};
 use duologue_store::{Direction, Key};
 use duologue_tsql::ast::CompareOp;
+use duologue_txn::LockMode;
 use duologue_values::{self as values, Result, SqlType, Value, encode_key};
 
 use super::TableRef;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use duologue_broker::ObjectId;
 use duologue_tsql::ast::{self, ObjectName, QueryBody, SelectItem, TableName, TableSource};
+use duologue_txn::ObjectId;
+use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlType};
 
 use super::change::{binding, create_object, new_storage_id};
@@ -12,10 +13,10 @@ use super::identity::whole_number;
 use super::storage::{Home, Storage, TableRef};
 use super::temporary::{self, is_temporary};
 use super::writer::Writer;
-use crate::DoneKind;
 use crate::binder::Binder;
 use crate::json::check_not_for_json;
-use crate::names::{self, same_name};
+use crate::names;
+use crate::output::DoneKind;
 use crate::query::Relation;
 use crate::run::Context;
 use crate::statement::Completion;

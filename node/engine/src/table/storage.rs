@@ -4,11 +4,12 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_broker::catalog::{Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, Kind, LockMode, ObjectId, Scan, View, foreign_prefix};
 use duologue_governor::check;
 use duologue_store::{Direction, Key, prefix_end};
 use duologue_tsql::ast::{ObjectName, TableName};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::keys::rows_prefix;
+use duologue_txn::{DatabaseId, Kind, LockMode, ObjectId, Scan, View};
 use duologue_values::{ErrorKind, Result, SqlError};
 use imbl::OrdMap;
 
@@ -16,9 +17,10 @@ use super::definition::Index;
 use super::temporary::{self, is_temporary};
 use super::{Hints, Table, TemporaryUse};
 use crate::binder::Binder;
+use crate::catalog::Catalog;
 use crate::messaging::Numbered;
 use crate::names;
-use crate::objects::SchemaObject;
+use crate::objects::{Object, SchemaObject};
 use crate::program::TableSlot;
 use crate::run::Context;
 use crate::session::State;
@@ -77,7 +79,7 @@ fn table_of(database: DatabaseId, object: &Object) -> Result<Option<TableRef>> {
 pub(super) fn stored_table(catalog: &Catalog, database: DatabaseId, id: ObjectId) -> Result<TableRef> {
     let object = catalog.database(database).numbered()?.object(id);
     let table = object.map(|object| table_of(database, object)).transpose()?.flatten();
-    table.ok_or(duologue_broker::Error::Dropped(Kind::Object)).numbered()
+    table.ok_or(duologue_txn::Error::Dropped(Kind::Object)).numbered()
 }
 
 pub(super) fn stored_tables(catalog: &Catalog, database: DatabaseId) -> Result<Vec<(ObjectId, Arc<Table>)>> {
@@ -128,7 +130,7 @@ impl Binder<'_> {
         match name {
             TableName::Variable(name) => self.table_variable(name),
             TableName::Object(name) => self.find_table(name)?.ok_or_else(|| match self.find_object(name) {
-                Some((_, object)) if object.as_queue().is_some() => {
+                Some((_, object)) if object.definition.as_queue().is_some() => {
                     ErrorKind::QueueIsReadOnly.with(format!("Only the broker writes to the queue '{name}'."))
                 }
                 Some(_) => SqlError::unsupported(format_args!("writing to '{name}', which is not a table,")),
@@ -161,7 +163,7 @@ impl TableRef {
                 None => return Ok(false),
             },
         };
-        if matches!(locked, Ok(()) | Err(duologue_broker::Error::Dropped(_))) && !cx.plan_is_current() {
+        if matches!(locked, Ok(()) | Err(duologue_txn::Error::Dropped(_))) && !cx.plan_is_current() {
             return Ok(false);
         }
         locked.numbered().map(|()| true)
@@ -170,7 +172,7 @@ impl TableRef {
 
 impl Storage {
     pub(super) fn stored(database: DatabaseId, id: ObjectId, table: &Table) -> Self {
-        let mut tables = foreign_prefix(database);
+        let mut tables = rows_prefix(database);
         tables.push(TABLES);
         Self { id: TableId::Stored(database, id), prefix: storage_prefix(tables, table.storage), is_shared: true }
     }

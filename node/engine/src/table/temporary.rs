@@ -9,18 +9,20 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
-use duologue_broker::{Broker, DatabaseId, LockMode, foreign_prefix};
+use duologue_broker::Broker;
 use duologue_governor::Mutex;
 use duologue_store::{Batch, Direction, Key, prefix_end};
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::keys::rows_prefix;
+use duologue_txn::names::fold;
+use duologue_txn::{DatabaseId, LockMode, record};
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::identity::commit;
 use super::storage::{FEW_KEYS, Home, Storage, TableId, storage_prefix};
 use super::{Table, TableRef};
 use crate::binder::Binder;
 use crate::messaging::Numbered;
-use crate::names::{fold, unknown_object};
+use crate::names::unknown_object;
 use crate::run::Context;
 use crate::session::{Latest, State};
 
@@ -36,7 +38,7 @@ fn is_global(name: &str) -> bool {
 }
 
 fn all_roots() -> Key {
-    let mut key = foreign_prefix(DatabaseId::TEMPDB);
+    let mut key = rows_prefix(DatabaseId::TEMPDB);
     key.push(TEMPORARIES);
     key
 }
@@ -70,8 +72,7 @@ impl Temporary {
     }
 
     pub fn table(&self, name: &str) -> Result<TableRef> {
-        let decoded = bincode::serde::decode_from_slice(&self.definition, bincode::config::standard());
-        let table = Table { storage: self.storage, ..decoded.map_err(|_| damaged())?.0 };
+        let table = Table { storage: self.storage, ..record::decode(&self.definition).map_err(|_| damaged())? };
         let home = Home::Temporary(TemporaryUse { name: fold(name).into(), definition: self.definition.clone() });
         Ok(TableRef { definition: Arc::new(table), name: name.into(), home })
     }
@@ -89,8 +90,7 @@ impl Temporary {
         let mut record = Vec::new();
         [self.id, self.owner, table.storage].into_iter().for_each(|number| record.put_u64(number));
         let shape = Table { storage: 0, ..table.clone() };
-        bincode::serde::encode_into_std_write(shape, &mut record, bincode::config::standard())
-            .map_err(|_| damaged())?;
+        record::append(&shape, &mut record);
         cx.transaction().put(self.root.clone(), record.into()).numbered()
     }
 }
@@ -183,7 +183,7 @@ pub(crate) fn temporary_object_id(session: &State, name: &ObjectName) -> Result<
 /// Locks the root for a new table, which exists once it is saved.
 pub(super) async fn reserve(cx: &mut Context<'_>, written: &str) -> Result<Temporary> {
     cx.session.forget_dropped_temporaries()?;
-    let (name, id) = (fold(written), cx.session.engine.broker().next_serial().numbered()?);
+    let (name, id) = (fold(written), cx.session.engine.broker().kernel().serials().take(1).numbered()?);
     let is_global = is_global(&name);
     let depth = if is_global { 0 } else { cx.session.depth };
     let temporaries = &mut cx.session.temporaries;
@@ -348,6 +348,6 @@ impl Abandoned {
                 batch.delete(key);
             }
         }
-        if batch.is_empty() { Ok(()) } else { commit(self.broker.store(), batch).map(drop) }
+        if batch.is_empty() { Ok(()) } else { self.broker.kernel().commit_work(batch).numbered() }
     }
 }

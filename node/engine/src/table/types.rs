@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Definition, Document, Namespace, Object};
-use duologue_broker::{Catalog, DatabaseId, ObjectId, SchemaId};
+use duologue_broker::catalog::Definition;
 use duologue_governor::check;
 use duologue_tsql::ast::{self, ObjectName, TypeDefinition, TypeName};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext};
 use serde::{Deserialize, Serialize};
 
@@ -13,13 +15,15 @@ use super::Table;
 use super::change::binding;
 use super::storage::stored_tables;
 use crate::binder::Binder;
+use crate::catalog::Catalog;
 use crate::expr::resolve_type;
 use crate::messaging::Numbered;
 use crate::module::ModuleRef;
-use crate::names::{self, namespace, same_name};
+use crate::names;
+use crate::objects::{Object, Record};
 use crate::run::Context;
 
-/// The document of every object in the namespace of types.
+/// The record of every object in the namespace of types.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum UserType {
     Alias { ty: SqlType, nullable: bool },
@@ -50,8 +54,7 @@ impl TypeUse {
 
 impl UserType {
     pub fn of(object: &Object) -> Result<Option<Self>> {
-        let document = object.as_document().filter(|_| object.name.namespace == namespace::TYPES);
-        Ok(document.map(Document::read::<Self>).transpose().numbered()?.map(Arc::unwrap_or_clone))
+        Ok(if let Record::Type(record) = object.record()? { Some(record.clone()) } else { None })
     }
 }
 
@@ -61,7 +64,7 @@ pub(crate) fn find_type(
     home: SchemaId,
     name: &ObjectName,
 ) -> Option<Arc<Object>> {
-    names::find_from(catalog, database, home, namespace::TYPES, name).map(|(_, object)| object)
+    names::find_from(catalog, database, home, Namespace::TYPES, name).map(|(_, object)| object)
 }
 
 fn is_system_type(name: &TypeName) -> bool {
@@ -108,7 +111,7 @@ impl Binder<'_> {
 
 pub(super) async fn create(cx: &mut Context<'_>, create: &ast::CreateType) -> Result<()> {
     let (database, mut name) = names::place_object(&cx.session.catalog(), cx.session.database.id, &create.name)?;
-    name.namespace = namespace::TYPES;
+    name.namespace = Namespace::TYPES;
     let definition = match &create.definition {
         TypeDefinition::Alias { base, nullable } => {
             UserType::Alias { ty: resolve_type(base, TypeContext::Declaration)?, nullable: nullable.unwrap_or(true) }
@@ -121,8 +124,8 @@ pub(super) async fn create(cx: &mut Context<'_>, create: &ast::CreateType) -> Re
     if is_system_type(&TypeName { schema: None, name: create.name.name.clone(), arguments: Vec::new() }) {
         return Err(exists());
     }
-    match cx.transaction().create_object(database, name, Definition::Foreign(Document::new(&definition))).await {
-        Err(duologue_broker::Error::Exists { .. }) => Err(exists()),
+    match cx.transaction().create_object(database, name, Definition::of(&definition)).await {
+        Err(duologue_txn::Error::Exists { .. }) => Err(exists()),
         created => created.numbered().map(drop),
     }
 }

@@ -7,9 +7,9 @@
 use std::mem;
 
 use bytes::Bytes;
-use duologue_broker::LockMode;
 use duologue_governor::Bulk;
 use duologue_store::Key;
+use duologue_txn::LockMode;
 use duologue_values::{ErrorKind, Result, SqlError, Value, display};
 use smallvec::SmallVec;
 
@@ -164,7 +164,7 @@ impl<'t> Writer<'t> {
                 rows.rows_numbered += 1;
                 rows.rows_numbered
             }
-            None => cx.session.engine.broker().next_serial().numbered()?,
+            None => cx.session.engine.broker().kernel().serials().take(1).numbered()?,
         };
         let entries = self.entries(cx, row, &number.to_be_bytes(), self.table().encode(row)?).await?;
         let mut clash = None;

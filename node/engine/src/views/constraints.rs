@@ -1,16 +1,15 @@
 //! The views of indexes and constraints.
 
-use duologue_broker::ObjectId;
-use duologue_values::SqlType::{Bit, Int, TinyInt};
-use duologue_values::{Direction, Result, SqlType};
+use duologue_txn::ObjectId;
+use duologue_values::SqlType::{self, Bit, Int, TinyInt};
+use duologue_values::{Direction, Result};
 
 use super::objects::parts;
 use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
 use crate::metadata::Entry;
 use crate::run::Context;
-use crate::table::definition::{
-    Action, ColumnDefault, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey, Index, KeyColumn, Table,
-};
+use crate::table::definition::{Action, ColumnDefault, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey};
+use crate::table::definition::{Index, KeyColumn, Table};
 
 const TEXT: SqlType = SqlType::NVARCHAR_MAX;
 

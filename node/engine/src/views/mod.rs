@@ -11,27 +11,26 @@ mod types;
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{
-    Class, Database, Entry, FIRST_USER_ID, Namespace, Object, Permission, Registry, Securable,
-};
-use duologue_broker::{DatabaseId, PrincipalId};
 use duologue_governor::pause;
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::catalog::{Class, Entry, Namespace, Permission, Registry, Securable};
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, FIRST_USER_ID, PrincipalId};
 use duologue_values::{Collation, Result, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
+
+use crate::binder::Field;
+use crate::catalog::Database;
+use crate::expr::{Collating, Evaluate, Expr, Shape};
+use crate::messaging::{self, Numbered};
+use crate::objects::Object;
+use crate::query::{Cursor, Next, Query, Reach, Relation, Row, Rows, iterate};
+use crate::run::Context;
+use crate::security::Right;
 
 pub(crate) use define::{object_view, view};
 pub(crate) use objects::parts;
 pub(crate) use tables::standard;
-
-use crate::binder::Field;
-use crate::expr::{Collating, Evaluate, Expr, Shape};
-use crate::messaging;
-use crate::messaging::Numbered;
-use crate::names::same_name;
-use crate::query::{Cursor, Next, Query, Reach, Relation, Row, Rows, iterate};
-use crate::run::Context;
-use crate::security::Right;
 
 /// Every module's list of views.
 static VIEWS: &[&[SystemView]] = &[

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database, Object};
-use duologue_broker::{PrincipalId, SchemaId};
-use duologue_values::SqlType::{DateTime, Int, SmallInt, TinyInt};
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::catalog::{Class, Namespace};
+use duologue_txn::{PrincipalId, SchemaId};
+use duologue_values::SqlType::{self, DateTime, Int, SmallInt, TinyInt};
+use duologue_values::{Result, Value};
 
 use super::{CODE, DESCRIPTION, NAME, SystemView, ViewRequest, object_view, paced, view};
+use crate::catalog::Database;
 use crate::messaging::views::local_datetime;
 use crate::metadata::Entry;
-use crate::names::namespace;
+use crate::objects::Object;
 use crate::run::Context;
 use crate::schemas;
 
@@ -108,7 +109,7 @@ fn all_schemas(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Arc<Datab
 }
 
 fn master_key(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Arc<Object>>> {
-    request.objects_in(cx, namespace::KEYS)
+    request.objects_in(cx, Namespace::KEYS)
 }
 
 fn databases(cx: &Context<'_>, _: &ViewRequest) -> Result<Vec<Arc<Database>>> {

@@ -1,8 +1,9 @@
 //! The views of data types.
 
-use duologue_broker::catalog::{Class, FIRST_USER_ID};
-use duologue_values::SqlType::{Bit, Int, SmallInt, TinyInt};
-use duologue_values::{Collation, Result, SqlType, Value};
+use duologue_txn::FIRST_USER_ID;
+use duologue_txn::catalog::Class;
+use duologue_values::SqlType::{self, Bit, Int, SmallInt, TinyInt};
+use duologue_values::{Collation, Result, Value};
 
 use super::{NAME, SystemView, ViewRequest, view};
 use crate::metadata::{TypeEntry, collation_of};

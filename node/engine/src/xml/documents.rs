@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ptr;
 
-use duologue_values::xml::Node;
+use duologue_values::xml::XmlNode;
 use duologue_values::{Result, Text};
 
 const MAX_DOCUMENTS: usize = 4;
@@ -13,15 +13,15 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// Latest first.
 #[derive(Default)]
-pub(crate) struct Documents(RefCell<Vec<(Text, Node)>>);
+pub(crate) struct Documents(RefCell<Vec<(Text, XmlNode)>>);
 
 impl Documents {
-    pub(super) fn get(&self, xml: &Text) -> Result<Node> {
+    pub(super) fn get(&self, xml: &Text) -> Result<XmlNode> {
         let mut kept = self.0.borrow_mut();
         let found = kept.iter().position(|(text, _)| ptr::eq(text.as_str(), xml.as_str()) || text == xml);
         let document = match found {
             Some(place) => kept.remove(place).1,
-            None => Node::document(xml)?,
+            None => XmlNode::document(xml)?,
         };
         kept.truncate(MAX_DOCUMENTS - 1);
         while kept.iter().map(|(text, _)| text.len()).sum::<usize>() > MAX_TEXT_BYTES {

@@ -1,7 +1,7 @@
 //! FOR XML: all the rows of a query as one value.
 
+use duologue_documents::xml::{Layout, Mode, Options, RowColumn, RowWriter};
 use duologue_tsql::ast::{self, ForXml, ForXmlMode, QueryBody, SelectItem, TableName, TableSource};
-use duologue_values::xml::{Layout, Mode, Options, RowColumn, RowWriter};
 use duologue_values::{ErrorKind, Result, SqlType, Value};
 
 use crate::binder::{Binder, Field};

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use duologue_documents::xml::{Method, Parameter, XQuery};
 use duologue_governor::{Bulk, Rest};
 use duologue_tsql::ast::{self, MethodCall, XmlMethod};
-use duologue_values::xml::{Method, Node, Parameter, XQuery};
+use duologue_values::xml::XmlNode;
 use duologue_values::{ErrorKind, Result, SqlType, TypeContext, Value};
 
 use crate::binder::{Binder, Field, Scope};
@@ -93,7 +94,7 @@ type Arguments = Vec<(Value, SqlType)>;
 
 impl XmlCall {
     /// The context node and the arguments, from the values of the operands. `None` if the target is NULL.
-    fn input(&self, operands: Vec<Value>, cx: &Context<'_>) -> Result<Option<(Node, Arguments)>> {
+    fn input(&self, operands: Vec<Value>, cx: &Context<'_>) -> Result<Option<(XmlNode, Arguments)>> {
         let mut operands = operands.into_iter();
         let context = match operands.next() {
             Some(Value::Xml(xml)) => cx.frame.documents.get(&xml)?,
@@ -126,7 +127,7 @@ impl Relation for Nodes {
 struct Shredding<'p> {
     /// Until it has run.
     call: Option<&'p XmlCall>,
-    nodes: Rest<std::vec::IntoIter<Node>>,
+    nodes: Rest<std::vec::IntoIter<XmlNode>>,
 }
 
 impl Cursor for Shredding<'_> {

@@ -1,4 +1,4 @@
-//! The methods of `xml`, FOR XML and WITH XMLNAMESPACES: this binds them, and `duologue_values::xml` does the work.
+//! The methods of `xml`, FOR XML and WITH XMLNAMESPACES: this binds them, and `duologue_documents::xml` does the work.
 
 mod documents;
 mod for_xml;
@@ -6,15 +6,15 @@ mod method;
 
 use std::mem;
 
+use duologue_documents::xml::Namespaces;
 use duologue_tsql::ast::XmlNamespace;
 use duologue_values::Result;
-use duologue_values::xml::Namespaces;
+
+use crate::binder::Binder;
 
 pub(crate) use documents::Documents;
 pub(crate) use for_xml::check_not_for_xml;
 pub(crate) use method::{XmlCall, check_not_node};
-
-use crate::binder::Binder;
 
 impl Binder<'_> {
     /// Binds with the prefixes of a WITH in force, if it declares any.

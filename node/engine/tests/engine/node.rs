@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use duologue_broker::Broker;
-use duologue_engine::{Engine, Validator};
+use duologue_engine::{Engine, Instance};
 use duologue_store::sim::SimDisk;
 use duologue_store::{Clock, Options};
 use duologue_transport::Offline;
@@ -36,10 +35,11 @@ impl Machine {
             let options = Options { segment_bytes: 256 << 10, ..Options::default() };
             let store = self.disk.open_store(Arc::new(clock), options).unwrap();
             actix_rt::spawn(store.clone().run_syncer());
-            let broker = Broker::open(store.clone(), Arc::new(Offline), Arc::new(Validator)).await.unwrap();
-            let engine = Engine::open(broker);
+            let instance =
+                Instance::open(store.clone(), Arc::new(Offline), vec![actix_rt::Arbiter::current()]).await.unwrap();
+            let engine = instance.engine().clone();
             let result = work(engine.clone()).await;
-            engine.broker().close();
+            drop(instance);
             engine.settled().await;
             self.uptime = store.clock().monotonic();
             (store, result)

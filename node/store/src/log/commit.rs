@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use crate::Key;
 use crate::batch::Operation;
+use crate::key::Key;
 
 const END: u8 = 0;
 const PUT: u8 = 1;

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use bytes::{Buf, BufMut};
 
-use crate::disk::{load_checked, save_checked};
-use crate::{Disk, Position, StoreError};
+use crate::disk::{Disk, load_checked, save_checked};
+use crate::error::StoreError;
+use crate::key::Position;
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 const SEGMENT_SUFFIX: &str = ".log";

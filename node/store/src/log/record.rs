@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 
 use super::commit::decode_commit;
-use crate::Position;
+use crate::key::Position;
 
 pub(crate) const HEADER_BYTES: usize = 40;
 /// Headers start at multiples of this, which shortens the search for them.

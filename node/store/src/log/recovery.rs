@@ -8,8 +8,12 @@ use super::manifest::{MANIFEST, Manifest, segment_name, segment_number};
 use super::record::{Ending, Record, end_mark, read_segment};
 use super::segments::Segments;
 use super::writer::{Segment, Writer};
-use crate::layers::Layers;
-use crate::{CommitError, Disk, Engine, Options, Position, StoreError};
+use crate::checkpoint::Engine;
+use crate::disk::Disk;
+use crate::error::{CommitError, StoreError};
+use crate::key::Position;
+use crate::memory::layers::Layers;
+use crate::options::Options;
 
 pub(crate) struct Recovered {
     pub writer: Writer,

@@ -9,7 +9,10 @@ use duologue_governor::Mutex;
 use super::manifest::{Manifest, segment_name, segment_number};
 use super::record::end_mark;
 use super::writer::{Exchange, Segment};
-use crate::{Disk, DiskFile, Options, Position, StoreError};
+use crate::disk::{Disk, DiskFile};
+use crate::error::StoreError;
+use crate::key::Position;
+use crate::options::Options;
 
 const PAGE_BYTES: u64 = 4096;
 /// Filling syncs this often, so that a commit's sync never queues behind much of it.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use duologue_governor::Mutex;
 
 use super::record::{HEADER_BYTES, end_mark, seal, sealed_length};
-use crate::{DiskFile, Position, StoreError};
+use crate::disk::DiskFile;
+use crate::error::StoreError;
+use crate::key::Position;
 
 /// An open segment that the manifest lists.
 pub(super) struct Segment {
@@ -38,6 +40,7 @@ impl Writer {
     ///
     /// After [`StoreError::Full`] the log and `buffer` are as they were.
     pub fn append(&mut self, buffer: &mut Vec<u8>, last: Position) -> Result<(), StoreError> {
+        assert!(last > self.durable, "a record has the commits after those of the one before it");
         if self.offset > 0 && self.offset + sealed_length(buffer.len()) as u64 > self.segment.length {
             self.move_to_spare();
         }

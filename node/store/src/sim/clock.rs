@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use crate::Clock;
+use crate::clock::Clock;
 
 /// A clock that stands still between calls of [`ManualClock::advance`].
 #[derive(Debug)]

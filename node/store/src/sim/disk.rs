@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::machine::{FileChange, FileId, FileState, Machine, Process};
-use crate::{Disk, DiskFile, StoreError};
+use crate::disk::{Disk, DiskFile};
+use crate::error::StoreError;
 
 impl Disk for Process {
     fn path(&self) -> &Path {

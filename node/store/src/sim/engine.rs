@@ -6,7 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::machine::Process;
-use crate::{Change, Direction, Engine, EngineScan, EngineView, Key, KeyRange, Position, StoreError};
+use crate::checkpoint::{Change, Engine, EngineScan, EngineView};
+use crate::error::StoreError;
+use crate::key::{Direction, Key, KeyRange, Position};
 
 #[derive(Clone, Default)]
 pub(super) struct Checkpoint {

@@ -11,7 +11,12 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::engine::{Checkpoint, MemoryEngine};
-use crate::{Clock, Disk, Engine, Options, Store, StoreError};
+use crate::checkpoint::Engine;
+use crate::clock::Clock;
+use crate::disk::Disk;
+use crate::error::StoreError;
+use crate::options::Options;
+use crate::store::Store;
 
 /// Far smaller than a real sector, so that small records tear too.
 const SECTOR_BYTES: usize = 32;

@@ -7,10 +7,12 @@ mod machine;
 
 use std::sync::Arc;
 
+use crate::clock::SystemClock;
+use crate::options::Options;
+use crate::store::Store;
+
 pub use clock::ManualClock;
 pub use machine::{Image, SimDisk};
-
-use crate::{Options, Store, SystemClock};
 
 impl Store {
     /// An empty store on a fake disk, with the system's clock. Like any store, it needs [`Store::run_syncer`].

@@ -22,9 +22,8 @@ use super::procedures::Procedures;
 use super::response::Response;
 use super::socket::{Inbound, Outbound};
 use super::{Hangup, Limits, handshake, too_large};
-use crate::codec::{
-    Begin, Calls, DoneStatus, Message, MessageLimits, PacketKind, Status, TransactionManagerRequest, decode_batch,
-};
+use crate::codec::decode_batch;
+use crate::codec::{Begin, Calls, DoneStatus, Message, MessageLimits, PacketKind, Status, TransactionManagerRequest};
 use crate::tls::ServerTls;
 
 /// How long a client gets to read the error that ends its connection.

@@ -9,9 +9,7 @@ mod tls;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use duologue_broker::catalog::Object;
-use duologue_broker::{Broker, Decoder};
-use duologue_engine::Engine;
+use duologue_engine::Instance;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Store, SystemClock};
 use duologue_tds::client::Client;
@@ -24,19 +22,6 @@ use tokio::net::TcpListener;
 const PASSWORD: &str = "pässword";
 const CREATE_TABLE: &str = "CREATE TABLE t (id int NOT NULL)";
 const WAIT_FOREVER: &str = "WAITFOR DELAY '10:00:00'";
-
-/// No test here validates a message.
-struct Unchecked;
-
-impl Decoder for Unchecked {
-    fn check_json(&self, body: &[u8], _: Option<&duologue_broker::catalog::Document>) -> Result<(), String> {
-        self.check_xml(body, None)
-    }
-
-    fn check_xml(&self, _: &[u8], _: Option<&Object>) -> Result<(), String> {
-        Ok(())
-    }
-}
 
 struct Server {
     address: SocketAddr,
@@ -62,11 +47,16 @@ impl Server {
         let options = Options { segment_bytes: 256 << 10, ..Options::default() };
         let store = disk.open_store(Arc::new(SystemClock), options).unwrap();
         actix_rt::spawn(store.clone().run_syncer());
-        let engine = Engine::open(Broker::open(store.clone(), Arc::new(Offline), Arc::new(Unchecked)).await.unwrap());
+        let instance =
+            Instance::open(store.clone(), Arc::new(Offline), vec![actix_rt::Arbiter::current()]).await.unwrap();
+        let engine = instance.engine().clone();
         engine.set_sa_password(PASSWORD).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        actix_rt::spawn(duologue_tds::serve(listener, engine, limits, tls));
+        actix_rt::spawn(async move {
+            let _instance = instance;
+            duologue_tds::serve(listener, engine, limits, tls).await;
+        });
         Self { address, disk, store, certs }
     }
 

@@ -7,7 +7,6 @@ mod compression;
 mod date_part;
 mod dates;
 mod format;
-mod json;
 mod math;
 mod message;
 mod other;
@@ -25,14 +24,13 @@ use crate::{
 pub use date_part::DatePart;
 pub use message::format_message;
 
-const FAMILIES: [&[Function]; 9] = [
+const FAMILIES: [&[Function]; 8] = [
     strings::FUNCTIONS,
     search::FUNCTIONS,
     dates::FUNCTIONS,
     math::FUNCTIONS,
     format::FUNCTIONS,
     compression::FUNCTIONS,
-    json::FUNCTIONS,
     utf8::FUNCTIONS,
     other::FUNCTIONS,
 ];
@@ -56,7 +54,7 @@ pub struct Function {
 
 /// What a parameter accepts, and what its argument is converted to.
 #[derive(Clone, Copy, Debug)]
-enum Parameter {
+pub enum Parameter {
     Any,
     /// Whatever converts implicitly to this type.
     Of(SqlType),
@@ -77,7 +75,7 @@ enum Parameter {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Returns {
+pub enum Returns {
     Type(SqlType),
     /// Worked out from the arguments' types after conversion.
     Derived(fn(&[SqlType]) -> SqlType),
@@ -106,11 +104,6 @@ pub struct CallOptions {
 }
 
 impl Function {
-    /// Finds a function by its name, in any case.
-    pub fn lookup(name: &str) -> Option<&'static Self> {
-        Self::all().find(|function| function.name.eq_ignore_ascii_case(name))
-    }
-
     pub fn all() -> impl Iterator<Item = &'static Self> {
         FAMILIES.into_iter().flatten()
     }
@@ -154,7 +147,7 @@ impl Function {
         Ok(BoundFunction { function: self, given: arguments.to_vec(), converted, result, options })
     }
 
-    const fn new(
+    pub const fn new(
         name: &'static str,
         parameters: &'static [Parameter],
         returns: Returns,
@@ -175,15 +168,15 @@ impl Function {
         }
     }
 
-    const fn arity(self, arity: RangeInclusive<usize>) -> Self {
+    pub const fn arity(self, arity: RangeInclusive<usize>) -> Self {
         Self { arity, ..self }
     }
 
-    const fn seeing_nulls(self) -> Self {
+    pub const fn seeing_nulls(self) -> Self {
         Self { sees_nulls: true, ..self }
     }
 
-    const fn giving_json(self) -> Self {
+    pub const fn giving_json(self) -> Self {
         Self { gives_json: true, ..self }
     }
 
@@ -304,25 +297,25 @@ impl BoundFunction {
 }
 
 /// The converted arguments of one call. An argument that is NULL or left out reads as empty or zero.
-struct Call<'a> {
+pub struct Call<'a> {
     bound: &'a BoundFunction,
     arguments: &'a [Value],
 }
 
 impl Call<'_> {
-    fn has(&self, index: usize) -> bool {
+    pub fn has(&self, index: usize) -> bool {
         index < self.arguments.len()
     }
 
-    fn value(&self, index: usize) -> &Value {
+    pub fn value(&self, index: usize) -> &Value {
         self.arguments.get(index).unwrap_or(&Value::Null)
     }
 
-    fn type_of(&self, index: usize) -> SqlType {
+    pub fn type_of(&self, index: usize) -> SqlType {
         self.bound.converted.get(index).copied().unwrap_or(SqlType::Null)
     }
 
-    fn str(&self, index: usize) -> &str {
+    pub fn str(&self, index: usize) -> &str {
         self.value(index).as_str().unwrap_or_default()
     }
 
@@ -346,12 +339,16 @@ impl Call<'_> {
         self.bound.result
     }
 
+    pub fn options(&self) -> CallOptions {
+        self.bound.options
+    }
+
     fn collation(&self) -> Collation {
         self.bound.options.collation
     }
 
     /// An error whose message starts with the function's name.
-    fn error(&self, kind: ErrorKind, complaint: impl std::fmt::Display) -> SqlError {
+    pub fn error(&self, kind: ErrorKind, complaint: impl std::fmt::Display) -> SqlError {
         kind.with(format!("{} {complaint}.", self.bound.function.name))
     }
 }

@@ -53,7 +53,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("PARSENAME", &[TEXT, INT], Type(SqlType::SYSNAME), |call| {
         Ok(name_part(call.str(0), call.int(1)).into())
     }),
-    Function::new("STRING_ESCAPE", &[TEXT, TEXT], Type(SqlType::NVARCHAR_MAX), string_escape),
 ];
 
 fn data_length(call: &Call<'_>) -> Result<Value> {
@@ -149,14 +148,4 @@ fn quote_name(call: &Call<'_>) -> Option<String> {
 /// One of up to four dotted parts, counted from the right.
 fn name_part(name: &str, from_right: i64) -> Option<String> {
     name_parts(name)?.into_iter().nth_back(usize::try_from(from_right - 1).ok()?).filter(|part| !part.is_empty())
-}
-
-fn string_escape(call: &Call<'_>) -> Result<Value> {
-    if !call.str(1).eq_ignore_ascii_case("json") {
-        return Err(call.error(ErrorKind::BadArgumentType, "knows only the rules of 'json'"));
-    }
-    let mut escaped = String::new();
-    crate::json::write_escaped(&mut escaped, call.str(0))?;
-    check_size(2 * unit_count(&escaped))?;
-    Ok(escaped.into())
 }

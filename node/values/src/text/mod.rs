@@ -161,7 +161,7 @@ pub(crate) fn stand_in(surrogate: u16) -> char {
 }
 
 /// Unicode from outside, as a [`Text`] holds it: a real use of a stand-in becomes its two halves.
-pub(crate) fn with_stand_ins(text: Cow<'_, str>) -> Cow<'_, str> {
+pub fn with_stand_ins(text: Cow<'_, str>) -> Cow<'_, str> {
     const FIRST_BYTE: u8 = 0xF4;
     if text.as_bytes().contains(&FIRST_BYTE) {
         Text::from_units(text.encode_utf16()).as_str().to_owned().into()
@@ -170,7 +170,7 @@ pub(crate) fn with_stand_ins(text: Cow<'_, str>) -> Cow<'_, str> {
     }
 }
 
-pub(crate) fn is_stand_in(c: char) -> bool {
+pub fn is_stand_in(c: char) -> bool {
     u32::from(c) >= FIRST_STAND_IN
 }
 
@@ -186,16 +186,16 @@ fn char_units(c: char) -> impl DoubleEndedIterator<Item = u16> + Clone {
     units.into_iter().take(count)
 }
 
-pub(crate) fn units(text: &str) -> impl DoubleEndedIterator<Item = u16> + Clone {
+pub fn units(text: &str) -> impl DoubleEndedIterator<Item = u16> + Clone {
     text.chars().flat_map(char_units)
 }
 
-pub(crate) fn unit_count(text: &str) -> usize {
+pub fn unit_count(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { units(text).count() }
 }
 
 /// The start of a user's text, quoted, for an error message.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(100) {
         Some((end, _)) => format!("'{}...'", &text[..end]),
         None => format!("'{text}'"),

@@ -2,29 +2,18 @@
 //!
 //! A [`Source`] settles the encoding, the reader checks well-formedness and reports [`Event`]s, and a [`Writer`] or a
 //! [`Tree`] takes them. There are no DTDs, so nothing expands and nothing is fetched.
-//!
-//! [`XQuery`] serves the type's methods, [`Layout`] serves FOR XML, and [`Schemas`] validates messages.
 
-mod namespaces;
 mod node;
-mod query;
-mod reader;
-mod rows;
-mod schema;
+pub mod reader;
 mod source;
 mod tree;
 mod writer;
 
 use crate::{Result, Text, sized};
 
-pub use namespaces::Namespaces;
-pub use node::Node;
-pub use query::{Method, Parameter, XQuery};
+pub use node::XmlNode;
 use reader::Event;
 pub use reader::is_name;
-use rows::text_of;
-pub use rows::{Layout, Mode, Options, RowColumn, RowWriter};
-pub use schema::Schemas;
 pub use source::Source;
 pub use tree::{Name, NodeId, NodeKind, Tree};
 pub use writer::Writer;
@@ -61,6 +50,6 @@ pub fn check_well_formed(bytes: &[u8]) -> Result<()> {
     sized(bytes.len(), 2, || reader::read(Source::bytes(bytes)?.text(), Whitespace::Drop, |_| Ok(())))
 }
 
-fn is_space(c: char) -> bool {
+pub fn is_space(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\r' | '\n')
 }

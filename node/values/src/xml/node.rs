@@ -10,19 +10,19 @@ const BYTES_PER_NODE: usize = 48;
 
 /// A node, with a share in its tree. Two are equal if they are the same node of the same tree.
 #[derive(Clone)]
-pub struct Node {
+pub struct XmlNode {
     tree: Arc<Tree>,
     id: NodeId,
 }
 
-impl Node {
+impl XmlNode {
     /// The document node of the text of a [`Value::Xml`](crate::Value::Xml).
     pub fn document(normalised: &str) -> Result<Self> {
         sized(normalised.len(), 1, || Ok(Self { tree: Arc::new(Tree::parse(normalised)?), id: Tree::ROOT }))
     }
 
     /// Roughly the bytes that it and the nodes inside it take up.
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.tree.span(self.id) * (BYTES_PER_NODE + self.tree.text_bytes() / self.tree.span(Tree::ROOT))
     }
 
@@ -31,27 +31,27 @@ impl Node {
         self.id.0
     }
 
-    pub(super) fn tree(&self) -> &Tree {
+    pub fn tree(&self) -> &Tree {
         &self.tree
     }
 
-    pub(super) fn id(&self) -> NodeId {
+    pub fn id(&self) -> NodeId {
         self.id
     }
 
     /// Another node of the same tree.
-    pub(super) fn at(&self, id: NodeId) -> Self {
+    pub fn at(&self, id: NodeId) -> Self {
         Self { tree: Arc::clone(&self.tree), id }
     }
 }
 
-impl PartialEq for Node {
+impl PartialEq for XmlNode {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.tree, &other.tree) && self.id == other.id
     }
 }
 
-impl fmt::Debug for Node {
+impl fmt::Debug for XmlNode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.id.fmt(f)
     }

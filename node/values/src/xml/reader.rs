@@ -17,17 +17,17 @@ use super::{MAX_DEPTH, Whitespace, is_space};
 use crate::text::{excerpt, is_stand_in};
 use crate::{ErrorKind, Result, SqlError};
 
-pub(super) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
-pub(super) const XMLNS_NAMESPACE: &str = "http://www.w3.org/2000/xmlns/";
+pub const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
+pub const XMLNS_NAMESPACE: &str = "http://www.w3.org/2000/xmlns/";
 
 const STEPS_PER_TOKEN: usize = 128;
 
-pub(super) struct ResolvedName<'a> {
+pub struct ResolvedName<'a> {
     pub qualified: &'a str,
     pub namespace: Option<Arc<str>>,
 }
 
-pub(super) enum Event<'a> {
+pub enum Event<'a> {
     /// An element with its attributes, namespace declarations among them.
     Start(ResolvedName<'a>, Vec<(ResolvedName<'a>, Cow<'a, str>)>),
     End(&'a str),
@@ -37,7 +37,7 @@ pub(super) enum Event<'a> {
     Instruction(&'a str, &'a str),
 }
 
-pub(super) fn read(xml: &str, whitespace: Whitespace, sink: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+pub fn read(xml: &str, whitespace: Whitespace, sink: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
     if let Some((at, illegal)) = xml.char_indices().find(|&(_, c)| !is_character(c)) {
         return Err(located(illegal_character(illegal), xml, at));
     }
@@ -256,18 +256,18 @@ pub fn is_name(name: &str) -> bool {
     name.starts_with(starts_name) && name.chars().all(continues_name)
 }
 
-pub(super) fn starts_name(c: char) -> bool {
+pub fn starts_name(c: char) -> bool {
     matches!(c, 'A'..='Z' | '_' | 'a'..='z' | '\u{C0}'..='\u{D6}' | '\u{D8}'..='\u{F6}' | '\u{F8}'..='\u{2FF}')
         || matches!(c, '\u{370}'..='\u{37D}' | '\u{37F}'..='\u{1FFF}' | '\u{200C}'..='\u{200D}')
         || matches!(c, '\u{2070}'..='\u{218F}' | '\u{2C00}'..='\u{2FEF}' | '\u{3001}'..='\u{D7FF}')
         || matches!(c, '\u{F900}'..='\u{FDCF}' | '\u{FDF0}'..='\u{FFFD}' | '\u{10000}'..='\u{EFFFF}')
 }
 
-pub(super) fn continues_name(c: char) -> bool {
+pub fn continues_name(c: char) -> bool {
     starts_name(c) || matches!(c, '-' | '.' | '0'..='9' | '\u{B7}' | '\u{300}'..='\u{36F}' | '\u{203F}'..='\u{2040}')
 }
 
-pub(super) fn is_character(c: char) -> bool {
+pub fn is_character(c: char) -> bool {
     (c >= ' ' || is_space(c)) && !matches!(c, '\u{FFFE}' | '\u{FFFF}') && !is_stand_in(c)
 }
 

@@ -52,7 +52,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.0
     }
 }

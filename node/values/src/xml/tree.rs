@@ -14,7 +14,7 @@ const MAX_NODES: usize = 8_000_000;
 
 /// A node of one [`Tree`]. Ids sort in document order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(pub(super) u32);
+pub struct NodeId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {
@@ -55,7 +55,7 @@ impl Name {
 }
 
 #[derive(Debug)]
-struct Node {
+struct TreeNode {
     kind: NodeKind,
     name: Option<Arc<Name>>,
     value: Box<str>,
@@ -67,7 +67,7 @@ struct Node {
 /// The nodes lie in document order, each element followed by its attributes and then its content.
 #[derive(Debug)]
 pub struct Tree {
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
     text_bytes: usize,
 }
 
@@ -91,12 +91,12 @@ impl Tree {
     }
 
     /// The length of the text that it was read from.
-    pub(super) fn text_bytes(&self) -> usize {
+    pub fn text_bytes(&self) -> usize {
         self.text_bytes
     }
 
     /// How many nodes this one is made of, itself included.
-    pub(super) fn span(&self, id: NodeId) -> usize {
+    pub fn span(&self, id: NodeId) -> usize {
         (self.node(id).end - id.0) as usize
     }
 
@@ -146,7 +146,7 @@ impl Tree {
     }
 
     /// Writes a node into an element that has a default namespace, and keeps it out of that namespace.
-    pub(super) fn write_apart(&self, id: NodeId, writer: &mut Writer) -> Result<()> {
+    pub fn write_apart(&self, id: NodeId, writer: &mut Writer) -> Result<()> {
         let name = match (self.kind(id), self.name(id)) {
             (NodeKind::Document, _) => return self.children(id).try_for_each(|child| self.write_apart(child, writer)),
             (NodeKind::Element, Some(name)) => name.qualified(),
@@ -185,7 +185,7 @@ impl Tree {
     }
 
     /// Whether a name in it has a namespace that is declared above it.
-    pub(super) fn inherits_namespace(&self, id: NodeId) -> bool {
+    pub fn inherits_namespace(&self, id: NodeId) -> bool {
         !self.inherited_declarations(id).is_empty()
     }
 
@@ -206,7 +206,7 @@ impl Tree {
         nearest.into_iter().filter(|(prefix, at)| *at < id && used.contains(prefix)).map(|(_, at)| at).collect()
     }
 
-    fn node(&self, id: NodeId) -> &Node {
+    fn node(&self, id: NodeId) -> &TreeNode {
         &self.nodes[id.0 as usize]
     }
 
@@ -215,16 +215,16 @@ impl Tree {
     }
 
     /// The text of a text node, or the value of an attribute.
-    pub(super) fn value(&self, id: NodeId) -> &str {
+    pub fn value(&self, id: NodeId) -> &str {
         &self.node(id).value
     }
 
     /// The attributes and namespace declarations of an element, then those of each ancestor.
-    pub(super) fn start_tags_outward(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    pub fn start_tags_outward(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(id), |&inner| self.parent(inner)).flat_map(|element| self.start_tag(element))
     }
 
-    pub(super) fn start_tag(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    pub fn start_tag(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         self.inside(id).take_while(|&inner| self.is_in_start_tag(inner))
     }
 
@@ -234,7 +234,7 @@ impl Tree {
 }
 
 struct Builder {
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
     names: HashSet<Arc<Name>>,
     parent: NodeId,
 }
@@ -273,7 +273,7 @@ impl Builder {
         }
         let name = name.map(|name| self.intern(Name { qualified: name.qualified.into(), namespace: name.namespace }));
         let end = self.nodes.len() as u32 + 1;
-        self.nodes.push(Node { kind, name, value: value.into(), parent: self.parent, end });
+        self.nodes.push(TreeNode { kind, name, value: value.into(), parent: self.parent, end });
         Ok(())
     }
 

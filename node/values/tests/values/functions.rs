@@ -1,12 +1,10 @@
-use duologue_values::{
-    Aggregate, CallOptions, Collation, DatePart, Function, Result, SqlType, Value, display, format_message,
-};
+use duologue_values::{Aggregate, CallOptions, Collation, DatePart, Result, SqlType, Value, display, format_message};
 
 use crate::{check, typed, value};
 
 /// `NAME | argument | ...`
 fn evaluate(input: &[&str]) -> Result<(Value, SqlType)> {
-    let function = Function::lookup(input[0]).unwrap();
+    let function = duologue_documents::function(input[0]).unwrap();
     let date_part = function.takes_date_part().then(|| DatePart::resolve(input[1])).transpose()?;
     let written = &input[1 + usize::from(date_part.is_some())..];
     let (mut arguments, types): (Vec<_>, Vec<_>) = written.iter().map(|argument| value(argument)).unzip();

@@ -1,6 +1,6 @@
 //! JSON as the body of a message.
 
-use duologue_values::json::{Schema, check_document};
+use duologue_documents::json::{Schema, check_document};
 use duologue_values::{ErrorKind, Text};
 
 fn nested(levels: usize, core: &str) -> Vec<u8> {

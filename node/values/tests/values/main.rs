@@ -1,4 +1,5 @@
-//! Tables of cases, whose expected values follow Microsoft's documentation of T-SQL, and seeded properties.
+//! Tables of cases, whose expected values follow Microsoft's documentation of T-SQL, and seeded properties. They cover
+//! `duologue_documents` too.
 //!
 //! A case is one line: `input => outcome`. A value is written as its type, a space and its text, and an outcome is a
 //! value or `!` and an error number. In text, `·` stands for a space at either end.

@@ -1,9 +1,8 @@
 use bytes::Bytes;
+use duologue_values::encode_row;
 use duologue_values::xml::Tree;
-use duologue_values::{
-    CallOptions, Collation, DatePart, Decimal, Direction, ErrorKind, Function, Result, SqlType, Text, Value,
-    check_explicit, compare, convert, convert_with_style, decode_row, display, encode_key, encode_row,
-};
+use duologue_values::{CallOptions, Collation, DatePart, Decimal, Direction, ErrorKind, Result, SqlType, Text, Value};
+use duologue_values::{check_explicit, compare, convert, convert_with_style, decode_row, display, encode_key};
 use rand::prelude::*;
 
 use crate::operators::BINARY_OPS;
@@ -70,7 +69,7 @@ fn functions_survive_extremes() {
     let parts = "yy qq mm dy dd wk isowk dw hh mi ss ms mcs ns tz".split(' ');
     let parts: Vec<_> = parts.map(|part| DatePart::resolve(part).unwrap()).collect();
     let integers: Vec<_> = extremes.iter().filter(|(_, ty)| *ty == SqlType::Int).cloned().collect();
-    for function in Function::all() {
+    for function in duologue_documents::functions() {
         let mut calls = 0;
         for _ in 0..3000 {
             let count = *[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 7, 8, 10].choose(&mut rng).unwrap();

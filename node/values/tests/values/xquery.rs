@@ -1,6 +1,7 @@
 //! XQuery, through the methods of `xml`.
 
-use duologue_values::xml::{Method, Namespaces, Node, XQuery};
+use duologue_documents::xml::{Method, Namespaces, XQuery};
+use duologue_values::xml::XmlNode;
 use duologue_values::{ErrorKind, Result, SqlType, Value, display};
 use rand::prelude::*;
 
@@ -17,7 +18,7 @@ fn compile(text: &str, method: Method) -> Result<XQuery> {
 }
 
 fn query(text: &str) -> Result<String> {
-    Ok(compile(text, Method::Query)?.query(&Node::document(SHOP)?, &[])?.to_string())
+    Ok(compile(text, Method::Query)?.query(&XmlNode::document(SHOP)?, &[])?.to_string())
 }
 
 fn check_queries(cases: &str) {
@@ -168,7 +169,7 @@ fn value_needs_what_is_sure_to_be_one_item() {
     "#;
     check(cases, |input| {
         let ty = sql_type(input[1]);
-        Ok(display(&compile(input[0], Method::Value(ty))?.value(&Node::document(SHOP)?, &[], ty)?, ty))
+        Ok(display(&compile(input[0], Method::Value(ty))?.value(&XmlNode::document(SHOP)?, &[], ty)?, ty))
     });
 }
 
@@ -189,7 +190,7 @@ fn depth_and_work_are_bounded() {
 #[test]
 fn a_long_list_is_shredded_without_walking_it_for_each_row() {
     let lines: String = (0..100_000).map(|number| format!("<line n=\"{number}\"/>")).collect();
-    let document = Node::document(&format!("<order><head><id>7</id></head>{lines}</order>")).unwrap();
+    let document = XmlNode::document(&format!("<order><head><id>7</id></head>{lines}</order>")).unwrap();
     let lines = compile("/order/line", Method::Nodes).unwrap().nodes(&document, &[]).unwrap();
     let sum = compile("xs:int(@n) + xs:int((../head/id)[1])", Method::Value(SqlType::Int)).unwrap();
     assert_eq!(lines.len(), 100_000);
@@ -208,7 +209,7 @@ fn any_text_gives_xml_or_an_error() {
         let text: String =
             (0..random.random_range(1..7)).map(|_| pieces[random.random_range(..pieces.len())]).collect();
         if let Ok(xml) = query(&text) {
-            assert!(Node::document(&xml).is_ok(), "{text} gave {xml}");
+            assert!(XmlNode::document(&xml).is_ok(), "{text} gave {xml}");
             answers += 1;
         }
     }

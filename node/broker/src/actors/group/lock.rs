@@ -1,9 +1,10 @@
 //! The guard of a group's lock.
 
+use duologue_txn::{Timestamp, TransactionId};
+
 use super::{Handles, Request};
-use crate::actors::GroupRef;
-use crate::node::Pending;
-use crate::{GroupId, TransactionId};
+use crate::actors::{GroupRef, Pending};
+use crate::ids::GroupId;
 
 /// Dropping it unlocks the group, so a lock granted to a session that has gone passes on.
 pub(crate) struct GroupLock {
@@ -36,4 +37,11 @@ pub(crate) struct Grant {
     pub lock: GroupLock,
     /// The first of the conversations that have messages to read, in the order to read them in.
     pub conversations: Handles,
+}
+
+#[derive(Clone, Copy)]
+pub struct GroupLockReport {
+    pub group: GroupId,
+    pub holder: TransactionId,
+    pub since: Timestamp,
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use duologue_txn::TransactionId;
+use duologue_txn::random::HashMap;
 use smallvec::SmallVec;
 
-use crate::chance::HashMap;
 use crate::dialog::Rank;
-use crate::{Handle, TransactionId};
+use crate::ids::Handle;
 
 pub(crate) type Handles = SmallVec<[Handle; 1]>;
 
@@ -132,7 +133,10 @@ impl<W> Group<W> {
             None => self.unread.remove(&handle),
         };
         if old != rank {
-            old.map(|old| self.reading_order.remove(&(old, handle)));
+            assert!(
+                old.is_none_or(|old| self.reading_order.remove(&(old, handle))),
+                "every unread conversation is ranked"
+            );
             rank.map(|rank| self.reading_order.insert((rank, handle)));
             self.has_grown |= old.is_none();
         }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use actix::{Addr, AsyncContext, Context};
 use duologue_store::Batch;
+use duologue_txn::fatal::Result;
+use duologue_txn::{DatabaseId, ObjectId, record};
 
-use super::monitor::{Advice, Backlog, MonitorState, Readers};
+use super::monitor::{Advice, Backlog, Readers};
 use super::{Queue, Request};
-use crate::catalog::{Activation, Object, QueueEvent};
-use crate::fatal::Result;
-use crate::health::ActivationError;
-use crate::node::{Node, Pending};
-use crate::{DatabaseId, ObjectId, Timestamp, Transaction, keys, record};
+use crate::actors::Chore;
+use crate::catalog::{Activation, Object};
+use crate::records::{ActivationError, keys};
 
 /// The order to run a queue's procedure once. The queue counts the reader as running until this is dropped.
 pub struct ActivationTask {
@@ -50,22 +50,15 @@ impl Drop for ActivationTask {
     }
 }
 
-/// A row of `sys.dm_broker_queue_monitors`.
-pub struct MonitorReport {
-    pub database: DatabaseId,
-    pub queue: ObjectId,
-    pub state: MonitorState,
-    pub last_empty: Option<Timestamp>,
-    pub last_activated: Option<Timestamp>,
-    pub waiting_readers: usize,
-}
-
 impl Queue {
     /// The queue's catalog entry, if it has a monitor.
     pub(super) fn monitored_entry(&self) -> Option<Arc<Object>> {
         let catalog = self.node.catalog();
         let database = catalog.database(self.database).ok().filter(|database| database.options.is_broker_enabled)?;
-        database.object(self.id).filter(|queue| queue.as_queue().is_some_and(|options| options.is_monitored())).cloned()
+        database
+            .object(self.id)
+            .filter(|queue| queue.definition.as_queue().is_some_and(|options| options.is_monitored()))
+            .cloned()
     }
 
     pub(super) fn follow_activation(&mut self) {
@@ -77,8 +70,8 @@ impl Queue {
     }
 
     pub(super) fn look(&mut self, context: &mut Context<Self>) {
-        let Some(options) = self.monitored.as_ref().and_then(|queue| queue.as_queue()) else { return };
-        if self.is_stopping || self.node.is_closed() {
+        let Some(options) = self.monitored.as_ref().and_then(|queue| queue.definition.as_queue()) else { return };
+        if self.is_stopping {
             return;
         }
         let (activation, now) = (&options.activation, self.node.now());
@@ -87,11 +80,11 @@ impl Queue {
         match self.monitor.look(readers, self.line.backlog(), now) {
             Advice::Rest => {}
             Advice::Activate if readers == Readers::External => {
-                self.node.spawn(post_activation(self.node.clone(), self.database, self.id));
+                self.node.order(Chore::PostActivationEvent((self.database, self.id)));
             }
             Advice::Activate => {
                 let (database, queue, activation) = (self.database, self.id, activation.clone());
-                self.node.order_task(ActivationTask {
+                drop(self.node.activation_orders.send(ActivationTask {
                     database,
                     queue,
                     activation,
@@ -99,7 +92,7 @@ impl Queue {
                     has_run: false,
                     has_failed: false,
                     received_before: self.activity.messages_received,
-                });
+                }));
             }
             Advice::LookAgainAt(due) if self.alarm.is_none_or(|(set_for, _)| due < set_for) => {
                 let handle = context.run_later(due.since(now), |queue, context| {
@@ -143,24 +136,7 @@ impl Queue {
         if self.options().is_some() {
             let (mut batch, error) = (Batch::new(), ActivationError { text, time: self.node.now() });
             batch.put(keys::activation_error(self.database, self.id), record::encode(&error));
-            self.node.stop_if(self.node.commit(batch).map(drop));
+            self.node.kernel.stop_if(self.node.kernel.commit(batch).map(drop));
         }
     }
-
-    pub(super) fn report(&self) -> MonitorReport {
-        MonitorReport {
-            database: self.database,
-            queue: self.id,
-            state: self.monitor.state,
-            last_empty: self.monitor.last_empty,
-            last_activated: self.monitor.last_activated,
-            waiting_readers: self.line.waiting_readers(),
-        }
-    }
-}
-
-async fn post_activation(node: Arc<Node>, database: DatabaseId, queue: ObjectId) -> Result<()> {
-    let post =
-        async |transaction: &mut Transaction| transaction.post_event(database, queue, QueueEvent::Activation).await;
-    node.chore("posting a QUEUE_ACTIVATION event", &mut Pending::default(), post).await.map(drop)
 }

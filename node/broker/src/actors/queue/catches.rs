@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Timestamp;
+use duologue_txn::Timestamp;
 
 /// A procedure that catches the same error for this long, and receives nothing, is going round in a loop.
 const REPEATED_FOR: Duration = Duration::from_secs(1);

@@ -6,31 +6,35 @@ mod activation;
 mod catches;
 mod monitor;
 mod poison;
+mod report;
 mod state;
 
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
 use duologue_governor::pause;
+use duologue_txn::fatal::Result;
+use duologue_txn::keys::Fields;
+use duologue_txn::random::HashSet;
+use duologue_txn::{DatabaseId, ObjectId, Timestamp, TransactionId};
 use tokio::sync::oneshot;
 
-pub use activation::{ActivationTask, MonitorReport};
+use super::group::{self, Grant, News};
+use super::{Chore, Node, Pending, QueueKey};
+use crate::catalog::{Object, QueueOptions};
+use crate::dialog::Rank;
+use crate::ids::{GroupId, ServiceId};
+use crate::records::{Parking, keys};
 use catches::Catches;
-pub use monitor::MonitorState;
-use monitor::{Backlog, Monitor};
-use poison::Attempts;
-pub(crate) use poison::Suspect;
-pub(crate) use state::Wanted;
+use monitor::Monitor;
+use poison::{Parked, Poison, Remedy};
 use state::{Decision, Line};
 
-use super::QueueKey;
-use super::group::{self, Grant, News};
-use crate::catalog::{Object, QueueOptions};
-use crate::chance::HashSet;
-use crate::dialog::Rank;
-use crate::health::QueueActivity;
-use crate::node::{Node, Pending};
-use crate::{DatabaseId, GroupId, ObjectId, ServiceId, Timestamp, TransactionId};
+pub use activation::ActivationTask;
+pub use monitor::MonitorState;
+pub(crate) use poison::FailedReceive;
+pub use report::{MonitorReport, QueueActivity};
+pub(crate) use state::Wanted;
 
 pub(crate) type Reader = state::Reader<Reply>;
 
@@ -91,7 +95,7 @@ pub(crate) enum Request {
     /// A message has found the queue at its MAX_MESSAGES.
     FoundFull,
     RolledBack {
-        suspect: Box<Suspect>,
+        failed: Box<FailedReceive>,
         pending: Pending,
     },
     /// A RECEIVE has completed. Only a queue that has a monitor is told.
@@ -124,7 +128,7 @@ pub(crate) struct Queue {
     line: Line<Reply>,
     /// The services whose groups may be on offer.
     services: HashSet<ServiceId>,
-    attempts: Attempts,
+    poison: Poison,
     is_stopping: bool,
     has_been_full: bool,
     /// The parts that are counted here. The others are filled in for a report.
@@ -171,7 +175,7 @@ impl Queue {
             Request::Take { reader, .. } | Request::Declined { reader, .. } if self.may_have_moved(&reader) => {
                 return reader.reply.answer(Answer::Retry);
             }
-            Request::Take { reader, catalog_version } if catalog_version != self.node.catalog().version() => {
+            Request::Take { reader, catalog_version } if catalog_version != self.node.catalogs.version() => {
                 return reader.reply.answer(Answer::Retry);
             }
             Request::Take { reader, .. } => self.line.arrive(reader),
@@ -186,12 +190,15 @@ impl Queue {
             Request::Seed(groups) => return self.seed(groups),
             Request::Committed { messages, groups } => return self.count_commit(messages, &groups),
             Request::Resumed(group) => {
-                self.attempts.of_groups.remove(&group);
+                self.poison.forgive(group);
                 self.line.resume(group)
             }
             Request::Stopped => return self.is_stopping = false,
             Request::FoundFull => return self.has_been_full = true,
-            Request::RolledBack { suspect, pending } => return self.count_rollback(*suspect, pending, context),
+            Request::RolledBack { failed, pending } => {
+                let outcome = self.count_rollback(*failed, pending, context);
+                return self.node.kernel.stop_if(outcome);
+            }
             Request::Received { found_none } => return self.monitor.received(found_none, self.node.now()),
             Request::ProcedureEnded { has_run, has_failed, received_before } => {
                 return self.procedure_ended(has_run, has_failed, received_before);
@@ -202,7 +209,7 @@ impl Queue {
             }
             Request::ProcedureCaught(text) => {
                 let outcome = self.procedure_caught(text);
-                return self.node.stop_if(outcome);
+                return self.node.kernel.stop_if(outcome);
             }
             Request::ReportActivity(reply) => return reply.send(self.report_activity()).unwrap_or(()),
             Request::Report(reply) => return drop(reply.send(self.report())),
@@ -227,7 +234,7 @@ impl Queue {
             id,
             line: Line::default(),
             services: HashSet::default(),
-            attempts: Attempts::default(),
+            poison: Poison::new((database, id)),
             is_stopping: false,
             has_been_full: false,
             activity: QueueActivity::default(),
@@ -242,27 +249,46 @@ impl Queue {
         self.activity.messages_received += messages;
         self.activity.last_commit = self.node.now();
         self.catches = Catches::default();
-        self.attempts.of_queue = 0;
-        groups.iter().for_each(|(group, _)| _ = self.attempts.of_groups.remove(group));
+        self.poison.committed(groups);
         self.monitor.receive_committed();
         if std::mem::take(&mut self.has_been_full) {
             self.node.announce_room();
         }
     }
 
-    fn report_activity(&self) -> QueueActivity {
-        QueueActivity {
-            waiting_readers: self.line.waiting_readers(),
-            active_readers: self.monitor.running(),
-            parked_groups: self.line.parked_groups(),
-            oldest_group: self.line.oldest(),
-            ignored_since: self.monitor.ignored_since(),
-            last_received: self.monitor.last_received,
-            has_free_group: self.line.backlog() == Backlog::Ready,
-            is_activation_failing: self.activity.is_activation_failing || self.catches.is_stalling(),
-            caught_error: self.catches.last(),
-            ..self.activity
+    fn count_rollback(&mut self, failed: FailedReceive, pending: Pending, context: &Context<Self>) -> Result<()> {
+        let Some(options) = self.options() else { return Ok(()) };
+        self.poison.forget_groups_unless(|group| self.line.is_on_offer(group));
+        match self.poison.rolled_back(&failed, &options, &self.node.store, self.node.now())? {
+            Remedy::SwitchOff if !self.is_stopping => {
+                self.is_stopping = true;
+                self.poison.start_again();
+                self.dismiss(None, || Answer::Stopped);
+                let queue = (self.database, self.id);
+                self.node.order(Chore::SwitchOffQueue { queue, failed, pending, actor: context.address() });
+            }
+            Remedy::Park(batch, parked) => {
+                self.node.kernel.commit(batch)?;
+                for Parked { group, service, parking: Parking { attempts, last_error, .. }, is_new } in parked {
+                    if is_new {
+                        let (database, queue) = (self.database.0, self.id.0);
+                        tracing::warn!(database, queue, %group, attempts, ?last_error, "a conversation group is parked");
+                    }
+                    self.line.park(group, service);
+                }
+            }
+            Remedy::SwitchOff | Remedy::None => {}
         }
+        Ok(())
+    }
+
+    fn load_parked(&mut self, service: ServiceId) -> Result<()> {
+        for row in self.node.store.snapshot().prefix(&keys::service_parked(self.database, service)) {
+            let key = row?.0;
+            let mut fields = Fields::of(&key);
+            self.line.park(GroupId(fields.int().and(fields.guid())?), service);
+        }
+        Ok(())
     }
 
     fn options(&self) -> Option<QueueOptions> {
@@ -287,7 +313,7 @@ impl Queue {
         if !self.services.contains(&service) && self.has_service(service) {
             self.services.insert(service);
             let outcome = self.load_parked(service);
-            self.node.stop_if(outcome);
+            self.node.kernel.stop_if(outcome);
         }
         self.services.contains(&service)
     }
@@ -313,7 +339,7 @@ impl Queue {
         self.follow_activation();
         self.line.reader_order = self.options().map(|options| options.reader_order).unwrap_or_default();
         if !self.is_enabled() {
-            self.attempts = Attempts::default();
+            self.poison = Poison::new((self.database, self.id));
             self.dismiss(None, || Answer::Retry);
         }
     }

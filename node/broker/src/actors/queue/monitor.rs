@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Timestamp;
+use duologue_txn::Timestamp;
 
 /// One more reader is started when those at work have not caught up for this long.
 const BACKLOG_PATIENCE: Duration = Duration::from_secs(5);
@@ -134,7 +134,8 @@ impl Monitor {
 
     /// A procedure that keeps ending with nothing done is started ever more slowly.
     pub fn procedure_ended(&mut self, has_run: bool, has_failed: bool, now: Timestamp) {
-        (self.running, self.vacancies) = (self.running - 1, self.vacancies.saturating_add(1));
+        self.running = self.running.checked_sub(1).expect("only a procedure that was ordered ends");
+        self.vacancies = self.vacancies.saturating_add(1);
         self.fruitless_runs = self.fruitless_runs.saturating_add(1);
         // If it failed before any RECEIVE, nothing else would end the wait for one.
         if !has_run || (has_failed && self.state == MonitorState::Notified) {

@@ -4,14 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use duologue_txn::TransactionId;
+use duologue_txn::random::HashMap;
 use uuid::Uuid;
 
 use super::monitor::Backlog;
 use crate::actors::group::{News, Offer};
 use crate::catalog::ReaderOrder;
-use crate::chance::HashMap;
 use crate::dialog::Rank;
-use crate::{GroupId, Handle, ServiceId, TransactionId};
+use crate::ids::{GroupId, Handle, ServiceId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wanted {
@@ -54,12 +55,12 @@ impl<R> Reader<R> {
         Self { transaction, wanted, waits, reply, arrival: 0, found_nothing: false }
     }
 
-    fn place(&self) -> Place {
+    fn place(&self) -> LinePosition {
         (self.wanted.group(), self.arrival, self.transaction)
     }
 }
 
-type Place = (Option<GroupId>, u64, TransactionId);
+type LinePosition = (Option<GroupId>, u64, TransactionId);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Decision<R> {
@@ -75,7 +76,7 @@ pub(super) struct Line<R> {
     ranking: BTreeSet<(Option<TransactionId>, Rank, GroupId)>,
     readers: HashMap<TransactionId, Reader<R>>,
     /// Those who want any group first, then each group's own; in each part the oldest first.
-    places: BTreeSet<Place>,
+    places: BTreeSet<LinePosition>,
     arrivals: u64,
     /// Only a reader that names one of them gets it.
     parked: HashMap<GroupId, ServiceId>,
@@ -112,7 +113,7 @@ impl<R> Line<R> {
 
     pub fn leave(&mut self, transaction: TransactionId) -> Option<Reader<R>> {
         let reader = self.readers.remove(&transaction)?;
-        self.places.remove(&reader.place());
+        assert!(self.places.remove(&reader.place()), "a waiting reader has a place in the line");
         Some(reader)
     }
 
@@ -168,10 +169,6 @@ impl<R> Line<R> {
         self.parked.remove(&group)?;
         let &(offer, service) = self.offers.get(&group)?;
         self.hear(group, service, News { offer: Some(offer), has_grown: false })
-    }
-
-    pub fn is_parked(&self, group: GroupId) -> bool {
-        self.parked.contains_key(&group)
     }
 
     pub fn parked_groups(&self) -> usize {

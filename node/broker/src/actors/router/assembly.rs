@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use duologue_txn::Timestamp;
+use duologue_txn::random::HashMap;
 use tokio::time::Instant;
 
-use crate::chance::HashMap;
 use crate::dialog::Run;
 use crate::dialog::wire::{PIECE_BYTES, Piece};
+use crate::ids::{BrokerGuid, ConversationId, Role};
 use crate::limits::MAX_BODY_BYTES;
-use crate::{BrokerGuid, ConversationId, Role, Timestamp};
 
 /// A body takes its whole size with its first piece, so those that have begun can all finish.
 const MAX_BYTES: usize = 2 * MAX_BODY_BYTES;

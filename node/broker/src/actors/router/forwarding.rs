@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::dialog::wire::Parcel;
 use crate::dialog::{Envelope, HoldCause};
-use crate::{BrokerGuid, ConversationId, Role};
+use crate::ids::{BrokerGuid, ConversationId, Role};
 
 /// What a parcel, and each of its messages, is taken to cost besides the bodies.
 const PARCEL_BYTES: usize = 1 << 10;

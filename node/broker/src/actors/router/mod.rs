@@ -1,46 +1,47 @@
-//! The Router actor: one for the node. It passes each run to a service here or to a peer's link, or sends it back with
+//! The Router actor: one for each arbiter. It passes each run to a service here or to a peer's link, or sends it back with
 //! the reason.
 //!
-//! [`routing`] has the rules, and [`courier`] takes a run to its peer. Of what other nodes send, [`assembly`] joins the
+//! [`routing`] has the rules, and [`transmitter`] takes a run to its peer. Of what other nodes send, [`assembly`] joins the
 //! pieces of large bodies, and [`forwarding`] accounts for what is passed on. [`questions`] asks and answers what
 //! goes with no message.
 
 mod assembly;
-mod courier;
+pub(crate) mod configuration;
 mod forwarding;
+mod peer_handler;
 mod questions;
 mod routing;
+mod transmitter;
 
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
-use bytes::Bytes;
-use duologue_transport::Circle;
-use futures_util::future::BoxFuture;
+use duologue_txn::DatabaseId;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use assembly::{Assembled, Assemblies, BodyId};
-use courier::Couriers;
-pub use forwarding::ForwardedMessage;
-use forwarding::Forwarding;
-pub(crate) use questions::{greet_peers, is_far_side_quiet};
-use routing::Routing;
-pub(crate) use routing::spread_to;
-pub use routing::{Destination, Hop};
-
-use super::Origin;
 use super::service::Admit;
 use super::transmission::{self, Flight, TransmissionQueue};
-use crate::catalog::{Database, Priority};
-use crate::configuration::{self, Lack};
+use super::{Node, Origin};
+use crate::catalog::{Catalog, Database, Priority};
 use crate::dialog::history::Greeting;
 use crate::dialog::seal::Seal;
 use crate::dialog::security::make_offer;
-use crate::dialog::wire::{self, Parcel, Response};
+use crate::dialog::wire::{Parcel, Response};
 use crate::dialog::{Envelope, HoldCause, Insecurity, MessageKind, Receipt, Run, Verdict};
-use crate::node::Node;
-use crate::{Catalog, DatabaseId, Inquiry, Role, ServiceId};
+use crate::ids::{Role, ServiceId};
+use assembly::{Assembled, Assemblies, BodyId};
+use configuration::Lack;
+use forwarding::Forwarding;
+use routing::Routing;
+use transmitter::Transmitters;
+
+pub use forwarding::ForwardedMessage;
+pub use peer_handler::Inquiry;
+pub(crate) use peer_handler::PeerHandler;
+pub(crate) use questions::{greet_peers, is_far_side_quiet};
+pub(crate) use routing::spread_to;
+pub use routing::{Destination, Hop};
 
 pub(crate) enum Request {
     Outgoing {
@@ -63,7 +64,7 @@ impl actix::Message for Request {
 
 pub(crate) struct Router {
     node: Arc<Node>,
-    couriers: Couriers,
+    transmitters: Transmitters,
     assemblies: Assemblies,
     is_sweep_set: bool,
     forwarding: Forwarding,
@@ -84,9 +85,9 @@ impl Handler<Request> for Router {
                 }
                 Ok(Destination::Peer(hop)) => {
                     sender.do_send(transmission::Request::Departed(flight.serial));
-                    let (node, courier) = (self.node.clone(), self.couriers.towards(hop, &run, flight.level));
+                    let (node, transmitter) = (self.node.clone(), self.transmitters.towards(hop, &run, flight.level));
                     self.node.spawn(async move {
-                        let receipt = questions::deliver(&node, &courier, run, &flight).await?;
+                        let receipt = questions::deliver(&node, &transmitter, run, &flight).await?;
                         Origin::Here { sender, flight }.answer(receipt);
                         Ok(())
                     });
@@ -98,7 +99,7 @@ impl Handler<Request> for Router {
                     match questions::answer(&self.node, database, &parcel.run.envelope, greeted) {
                         Ok(None) => self.take_in(parcel, (database, service), reply, context),
                         Ok(Some(receipt)) => Origin::Peer(reply).answer(receipt),
-                        Err(fatal) => self.node.stop_if(Err(fatal)),
+                        Err(fatal) => self.node.kernel.stop_if(Err(fatal)),
                     }
                 }
                 Ok(Destination::Peer(hop)) => self.forward(parcel, hop, reply, context),
@@ -113,7 +114,7 @@ impl Handler<Request> for Router {
 impl Router {
     pub fn new(node: Arc<Node>) -> Self {
         Self {
-            couriers: Couriers::new(node.network.clone()),
+            transmitters: Transmitters::new(node.network.clone()),
             node,
             assemblies: Assemblies::default(),
             is_sweep_set: false,
@@ -156,7 +157,7 @@ impl Router {
     /// True while the configuration service has yet to answer.
     fn ask(&self, database: &Database, lack: Lack, envelope: &Envelope) -> bool {
         let asked = configuration::ask(&self.node, database, lack, envelope);
-        asked.map_err(|error| self.node.stop_if(Err(error))).unwrap_or(true)
+        asked.map_err(|error| self.node.kernel.stop_if(Err(error))).unwrap_or(true)
     }
 
     /// `sender` is `None` for what comes from another node.
@@ -206,15 +207,15 @@ impl Router {
     }
 
     fn forward(&mut self, mut parcel: Parcel, hop: Hop, reply: Reply, context: &mut Context<Self>) {
-        let courier = self.couriers.towards(hop, &parcel.run, Priority::DEFAULT_LEVEL);
-        let (capacity, next_hop) = (self.node.catalog().forwarding_bytes(), courier.first_choice().clone());
+        let transmitter = self.transmitters.towards(hop, &parcel.run, Priority::DEFAULT_LEVEL);
+        let (capacity, next_hop) = (self.node.catalog().forwarding_bytes(), transmitter.first_choice().clone());
         let ticket = match self.forwarding.take(&mut parcel, &next_hop, capacity, Instant::now()) {
             Ok(ticket) => ticket,
             Err(cause) => return Origin::Peer(reply).answer(Receipt::holding(cause)),
         };
         let router = context.address();
-        actix_rt::spawn(async move {
-            let mut response = std::pin::pin!(courier.forward(parcel));
+        self.node.kernel.spawn(async move {
+            let mut response = std::pin::pin!(transmitter.forward(parcel));
             match timeout(ForwardedMessage::TIME_TO_LIVE, &mut response).await {
                 Ok(response) => drop(reply.send(response)),
                 Err(_) => {
@@ -246,49 +247,9 @@ fn route(
     let service_of_endpoint = |database: &Database| {
         let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
         let endpoint = node.identities.endpoint(&node.store, database.id, handle);
-        endpoint.map_err(|error| node.stop_if(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
+        endpoint.map_err(|error| node.kernel.stop_if(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
     };
     let routing =
         Routing { catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint, awaits_route };
     if is_incoming { routing.incoming(table) } else { routing.outgoing(table) }
-}
-
-/// Takes other nodes' requests from the transport.
-pub(crate) struct Reception(pub Arc<Node>);
-
-impl duologue_transport::Handler for Reception {
-    /// A request that cannot be read gets an empty response.
-    fn handle(&self, from: Circle, payload: Bytes) -> BoxFuture<'static, Bytes> {
-        if let Some(question) = wire::decode_inquiry(&payload) {
-            let (answer, answered) = oneshot::channel();
-            if let Some(examiner) = self.0.examiner.lock().as_ref().filter(|_| from == Circle::Cluster) {
-                drop(examiner.send(Inquiry { question, answer }));
-            }
-            return Box::pin(async { answered.await.unwrap_or_default() });
-        }
-        let ((reply, response), (greeted, mut greeting)) = (oneshot::channel(), oneshot::channel());
-        if let Some(mut parcel) = Parcel::decode(payload) {
-            let envelope = &mut parcel.run.envelope;
-            envelope.has_left_cluster |= from == Circle::Guests;
-            // A guest could fail the dialogs of any database by speaking in its name.
-            envelope.preface.greeting.take_if(|its| envelope.has_left_cluster || its.broker != envelope.from_broker);
-            self.0.router().do_send(Request::Incoming(parcel, reply, greeted));
-        }
-        let store = self.0.store.clone();
-        Box::pin(async move {
-            let mut response = response.await;
-            if let Ok(Response::Receipt(Receipt { verdict: Verdict::Held(cause), .. })) = &mut response
-                && from == Circle::Guests
-            {
-                cause.hide_names();
-            }
-            if let (Ok(Response::Receipt(receipt)), Ok(mut greeting)) = (&mut response, greeting.try_recv()) {
-                greeting.mark.position = store.tail().0;
-                receipt.postscript.greeting = Some(Box::new(greeting));
-            }
-            // A peer has only so much unanswered, so answering late slows it to what this store can take.
-            store.room().await;
-            response.map(|response| response.encode()).unwrap_or_default()
-        })
-    }
 }

@@ -4,43 +4,49 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_txn::DatabaseId;
+use duologue_txn::fatal::Result;
+use duologue_txn::random::HashSet;
 use tokio::sync::oneshot;
 
-use super::courier::{Courier, Couriers};
+use super::transmitter::{Transmitter, Transmitters};
 use super::{Destination, Hop, trace};
 use crate::actors::group::{self, Event};
 use crate::actors::transmission::Flight;
+use crate::actors::{Chore, Node, Pending};
 use crate::catalog::{Address, Database, Priority, RouteOptions};
-use crate::chance::HashSet;
 use crate::dialog::history::Greeting;
-use crate::dialog::{Endpoint, Envelope, Far, Fault, HoldCause, Receipt, Run, Verdict};
-use crate::fatal::Result;
-use crate::lives::Hearing;
-use crate::node::{Node, Pending};
-use crate::{BrokerGuid, ConversationId, DatabaseId, Journey, Role, sweep};
+use crate::dialog::{DialogPath, Endpoint, Envelope, Far, Fault, HoldCause, Receipt, Run, Verdict};
+use crate::ids::{BrokerGuid, ConversationId, Role};
+use crate::records::{Greeted, StoredEndpoint};
 
 /// Between the tries to greet a peer that cannot be reached. After the last, the next message does it.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LAST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Delivers a run with a greeting. A receipt counts only once its sender's history is known.
-pub(super) async fn deliver(node: &Arc<Node>, courier: &Courier, mut run: Run, flight: &Flight) -> Result<Receipt> {
-    run.envelope.preface.greeting = Some(Box::new(node.greeting(flight.database, run.envelope.from_broker)?));
+pub(super) async fn deliver(
+    node: &Arc<Node>,
+    transmitter: &Transmitter,
+    mut run: Run,
+    flight: &Flight,
+) -> Result<Receipt> {
+    run.envelope.preface.greeting = Some(Box::new(node.histories.greeting(flight.database, run.envelope.from_broker)?));
     let envelope = run.envelope.clone();
     let is_restored = |database: &Arc<Database>| {
         database.settings.restored.is_some_and(|its| its.may_repeat(flight.serial, node.now()))
     };
     if run.would_open_dialog() && node.catalog().broker_of(flight.database).is_some_and(is_restored) {
         // A peer that does not return the greeting cannot tell whether it has had this dialog before.
-        let answer = courier.question(envelope.clone()).await;
+        let answer = transmitter.question(envelope.clone()).await;
         match answer.verdict {
             _ if answer.postscript.greeting.is_some() => {}
             Verdict::Held(cause) if !matches!(cause, HoldCause::Insecure { .. }) => return Ok(Receipt::holding(cause)),
             _ => return Ok(Receipt::refusing(Verdict::Failed(Fault::restored()))),
         }
     }
-    let mut receipt = courier.deliver(run, flight.key, flight.is_retry).await;
-    if !get_acquainted(node, flight.database, courier, envelope, &receipt).await? {
+    let mut receipt = transmitter.deliver(run, flight.key, flight.is_retry).await;
+    if !get_acquainted(node, flight.database, transmitter, envelope, &receipt).await? {
         receipt = Receipt::refusing(Verdict::Resend);
         receipt.postscript.is_unsettled = true;
     }
@@ -57,9 +63,9 @@ pub(super) fn answer(
     let Some(broker) = node.catalog().broker_of(database).map(|its| its.options.broker) else { return Ok(None) };
     let mut is_known = true;
     if let Some(greeting) = &envelope.preface.greeting {
-        let hearing = hear(node, database, broker, greeting)?;
-        is_known = hearing.is_known;
-        drop(greeted.send(hearing.reply));
+        let greeted_back = hear(node, database, broker, greeting)?;
+        is_known = greeted_back.is_known;
+        drop(greeted.send(greeted_back.reply));
     }
     if is_known && !envelope.preface.is_question {
         return Ok(None);
@@ -75,7 +81,7 @@ pub(crate) fn is_far_side_quiet(node: &Arc<Node>, database: DatabaseId, endpoint
     let (catalog, identity) = (node.catalog(), &endpoint.identity);
     let far = endpoint.far_broker().filter(|_| endpoint.inbound.far == Far::Open);
     let Some((far, own)) = far.zip(catalog.broker_of(database)) else { return Ok(true) };
-    let envelope = Journey::from(endpoint, own.options.broker).knock();
+    let envelope = DialogPath::from(endpoint, own.options.broker).knock();
     let hop = match trace(node, &envelope, Some(database)) {
         Ok(Destination::Peer(hop)) => hop,
         Err(HoldCause::SenderDisabled { .. }) => return Ok(false),
@@ -87,7 +93,7 @@ pub(crate) fn is_far_side_quiet(node: &Arc<Node>, database: DatabaseId, endpoint
     if let Ok(turn) = node.idle_questions.clone().try_acquire_owned() {
         let (shared, handle, group) = (node.clone(), identity.handle, endpoint.group());
         node.spawn(async move {
-            let (receipt, _turn) = (courier(&shared, hop, &envelope).question(envelope).await, turn);
+            let (receipt, _turn) = (transmitter(&shared, hop, &envelope).question(envelope).await, turn);
             if !receipt.postscript.is_sending && !is_out_of_reach(&receipt) {
                 let update = group::Request::Update { handle, event: Event::FarSideQuiet, pending: Pending::default() };
                 shared.group((database, group)).tell(update);
@@ -98,7 +104,7 @@ pub(crate) fn is_far_side_quiet(node: &Arc<Node>, database: DatabaseId, endpoint
     Ok(false)
 }
 
-/// A database that awakes greets those that its routes lead to, so that it is found out even if nobody has a message.
+/// A database that has just been opened greets those that its routes lead to, so that it is found out even if nobody has a message.
 pub(crate) fn greet_peers(node: &Arc<Node>, database: DatabaseId) {
     let catalog = node.catalog();
     let mut routes: Vec<_> = catalog.database(database).iter().flat_map(|its| peers_of(its)).collect();
@@ -108,7 +114,7 @@ pub(crate) fn greet_peers(node: &Arc<Node>, database: DatabaseId) {
     let shared = node.clone();
     node.spawn(async move {
         let mut pause = FIRST_PAUSE;
-        while !routes.is_empty() && pause <= LAST_PAUSE && !shared.is_closed() {
+        while !routes.is_empty() && pause <= LAST_PAUSE {
             let mut silent = HashSet::default();
             for (service, hop) in std::mem::take(&mut routes) {
                 if silent.contains(&hop.address) || !greet(&shared, database, &service, &hop).await? {
@@ -116,7 +122,7 @@ pub(crate) fn greet_peers(node: &Arc<Node>, database: DatabaseId) {
                     routes.push((service, hop));
                 }
             }
-            shared.rest(if routes.is_empty() { Duration::ZERO } else { pause }).await;
+            tokio::time::sleep(if routes.is_empty() { Duration::ZERO } else { pause }).await;
             pause *= 2;
         }
         Ok(())
@@ -138,7 +144,7 @@ async fn greet(node: &Arc<Node>, database: DatabaseId, service: &Arc<str>, hop: 
     if !own.options.is_broker_enabled {
         return Ok(false);
     }
-    let journey = Journey {
+    let path = DialogPath {
         conversation: ConversationId::random(),
         sender: Role::Initiator,
         from_service: service.clone(),
@@ -147,41 +153,41 @@ async fn greet(node: &Arc<Node>, database: DatabaseId, service: &Arc<str>, hop: 
         to_broker: hop.broker,
         contract: "DEFAULT".into(),
     };
-    let mut envelope = journey.knock();
-    envelope.preface.greeting = Some(Box::new(node.greeting(database, own.options.broker)?));
-    let courier = courier(node, hop.clone(), &envelope);
-    let receipt = courier.question(envelope.clone()).await;
-    Ok(!is_out_of_reach(&receipt) && get_acquainted(node, database, &courier, envelope, &receipt).await?)
+    let mut envelope = path.knock();
+    envelope.preface.greeting = Some(Box::new(node.histories.greeting(database, own.options.broker)?));
+    let transmitter = transmitter(node, hop.clone(), &envelope);
+    let receipt = transmitter.question(envelope.clone()).await;
+    Ok(!is_out_of_reach(&receipt) && get_acquainted(node, database, &transmitter, envelope, &receipt).await?)
 }
 
 /// Exchanges the histories that either side lacks. False if the receipt's sender is still not known.
 async fn get_acquainted(
     node: &Arc<Node>,
     database: DatabaseId,
-    courier: &Courier,
+    transmitter: &Transmitter,
     mut envelope: Envelope,
     receipt: &Receipt,
 ) -> Result<bool> {
     let Some(greeting) = receipt.postscript.greeting.as_deref() else { return Ok(true) };
     // The receipt may be a guest's, so a history is taken only from the answer to a question.
     let (broker, greeting) = (envelope.from_broker, Greeting { answer: None, ..greeting.clone() });
-    let Hearing { reply, is_known, .. } = hear(node, database, broker, &greeting)?;
+    let Greeted { reply, is_known, .. } = hear(node, database, broker, &greeting)?;
     if is_known && reply.answer.is_none() {
         return Ok(true);
     }
     envelope.preface.greeting = Some(Box::new(reply));
-    let Some(answer) = courier.question(envelope).await.postscript.greeting else { return Ok(false) };
+    let Some(answer) = transmitter.question(envelope).await.postscript.greeting else { return Ok(false) };
     hear(node, database, broker, &answer)?;
     Ok(hear(node, database, broker, &greeting)?.is_known)
 }
 
-fn hear(node: &Arc<Node>, database: DatabaseId, broker: BrokerGuid, greeting: &Greeting) -> Result<Hearing> {
-    let hearing = node.hear(database, broker, greeting)?;
-    if hearing.has_gone_back {
+fn hear(node: &Arc<Node>, database: DatabaseId, broker: BrokerGuid, greeting: &Greeting) -> Result<Greeted> {
+    let greeted_back = node.histories.hear(database, broker, greeting)?;
+    if greeted_back.has_gone_back {
         tracing::warn!(far_broker = %greeting.broker, "a database on another node has gone back to an older copy, so the dialogs that it has forgotten fail");
-        sweep::start(node, (database, None), Pending::default());
+        node.order(Chore::Sweep((database, None), Pending::default()));
     }
-    Ok(hearing)
+    Ok(greeted_back)
 }
 
 fn is_sending(node: &Node, database: DatabaseId, id: ConversationId, role: Role, broker: BrokerGuid) -> Result<bool> {
@@ -199,6 +205,6 @@ fn is_out_of_reach(receipt: &Receipt) -> bool {
     )
 }
 
-fn courier(node: &Node, hop: Hop, envelope: &Envelope) -> Courier {
-    Couriers::new(node.network.clone()).for_question(hop, envelope, Priority::DEFAULT_LEVEL)
+fn transmitter(node: &Node, hop: Hop, envelope: &Envelope) -> Transmitter {
+    Transmitters::new(node.network.clone()).for_question(hop, envelope, Priority::DEFAULT_LEVEL)
 }

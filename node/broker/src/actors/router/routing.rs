@@ -4,12 +4,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
+use duologue_txn::names::fold;
+use duologue_txn::random::HashSet;
+use duologue_txn::{DatabaseId, Timestamp};
 use smallvec::SmallVec;
 
-use crate::catalog::{Address, Catalog, Database, Heading, RouteOptions, fold};
-use crate::chance::HashSet;
+use crate::catalog::{Address, Catalog, Database, Heading, RouteOptions};
 use crate::dialog::{Envelope, HoldCause};
-use crate::{BrokerGuid, DatabaseId, Role, ServiceId, Timestamp};
+use crate::ids::{BrokerGuid, Role, ServiceId};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -113,7 +115,7 @@ impl Routing<'_> {
     }
 
     /// The first step that yields any route wins.
-    fn matches<'a>(&self, table: &'a Database) -> Matches<'a> {
+    fn matches<'a>(&'a self, table: &'a Database) -> Matches<'a> {
         let with = |service, broker| -> Matches {
             let routes = table.routes.filed_under(Heading::Destination(service, broker)).map(|route| &route.options);
             routes.filter(|route| route.is_live(self.now)).collect()

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Contract, Database, MessageType, Service, Validation, ValidationClass};
+use duologue_txn::record::Nested;
+use duologue_txn::{Serial, Timestamp};
+
+use crate::catalog::{BodyFormat, Contract, Database, MessageType, Service, Validation, ValidationClass, Validator};
 use crate::dialog::{Admitted, AdmittedMessage, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Identity, Message};
 use crate::dialog::{MessageKind, Refusal, Run};
-use crate::{Decoder, MessageTypeId, Role, Serial, ServiceId, Timestamp};
+use crate::ids::{MessageTypeId, Role, ServiceId};
 
 pub(super) struct Admission<'a> {
     pub database: &'a Database,
     pub service: ServiceId,
-    pub validator: &'a dyn Decoder,
+    pub validator: &'a dyn Validator,
     pub has_disk_space: bool,
     pub now: Timestamp,
 }
@@ -104,7 +107,7 @@ impl Admission<'_> {
 
     /// A running dialog on a contract that the service has stopped listing is left to the sweep, which fails it.
     fn terms(&self, envelope: &Envelope, endpoint: Option<&Endpoint>) -> Result<(&Service, &Contract), HoldCause> {
-        let Database { services, contracts, name, options, .. } = self.database;
+        let (Database { services, contracts, options, .. }, name) = (self.database, &self.database.name);
         let service = services.get(self.service).ok_or_else(|| HoldCause::ServiceMissing {
             service: envelope.to_service.clone(),
             broker: Some(options.broker),
@@ -172,10 +175,13 @@ impl Admission<'_> {
                 let (sender, receiver) = Fault::body_not_empty(&message_type.name);
                 return Err(Refusal::Fail { sender, receiver });
             }
-            Validation::WellFormedXml => self.validator.check_xml(body, None),
-            Validation::ValidXml(id) => self.validator.check_xml(body, self.database.object(*id).map(Arc::as_ref)),
-            Validation::WellFormedJson => self.validator.check_json(body, None),
-            Validation::ValidJson(schema) => self.validator.check_json(body, Some(schema)),
+            Validation::WellFormedXml => self.validator.check_well_formed(BodyFormat::Xml, body),
+            Validation::ValidXml(id) => match self.database.xml_schemas(*id) {
+                Some(schemas) => schemas.check(self.validator, BodyFormat::Xml, body),
+                None => self.validator.check_well_formed(BodyFormat::Xml, body),
+            },
+            Validation::WellFormedJson => self.validator.check_well_formed(BodyFormat::Json, body),
+            Validation::ValidJson(Nested(schema)) => schema.check(self.validator, BodyFormat::Json, body),
         };
         checked.map_err(|problem| {
             let fault = Fault::invalid_body(&message_type.name, &problem);

@@ -8,16 +8,16 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler};
 use duologue_governor::{Account, off_arbiter, wait};
 use duologue_store::{Cost, Need};
+use duologue_txn::DatabaseId;
+use duologue_txn::fatal::Result;
 
-use admission::Admission;
-
-use super::{Origin, group};
+use super::{Node, Origin, group};
 use crate::catalog::ValidationClass;
-use crate::dialog::security::{Doorstep, Neighbour, Secured};
+use crate::dialog::security::{AccessCheck, Neighbour, Secured};
 use crate::dialog::{Admitted, Endpoint, Envelope, Fault, HoldCause, MessageKind, Receipt, Refusal, Run, Verdict};
-use crate::fatal::Result;
-use crate::node::Node;
-use crate::{DatabaseId, Role, ServiceId};
+use crate::ids::{Role, ServiceId};
+use crate::records::acquaintance;
+use admission::Admission;
 
 /// More than this is validated under an account, and so within the memory budget.
 const MAX_PARSED_BYTES_UNCOUNTED: usize = 4 << 10;
@@ -50,7 +50,7 @@ impl Handler<Admit> for Service {
     fn handle(&mut self, admit: Admit, _: &mut Context<Self>) {
         // Nothing else would slow a backlog that is set free to the pace of the checkpoints.
         wait(self.node.store.room());
-        self.node.stop_if(self.admit(admit));
+        self.node.kernel.stop_if(self.admit(admit));
     }
 }
 
@@ -97,7 +97,7 @@ impl Service {
         if !run.would_open_dialog() || preface.greeting.is_none() {
             return Ok(false);
         }
-        let known = self.node.acquaintance(self.database, *from_broker)?;
+        let known = acquaintance(&self.node.store, self.database, *from_broker)?;
         Ok(known.is_some_and(|(known, _)| preface.serial < known.doubted_below))
     }
 
@@ -127,9 +127,10 @@ impl Service {
             return Ok(());
         }
         let neighbour = origin.opener().map(|opener| Neighbour { opener, master: catalog.master() });
-        let doorstep = Doorstep { database, service, is_from_peer, neighbour, now };
-        let mut let_in = || doorstep.let_in(&mut run, endpoint.as_ref());
-        let secured = if is_sealed && bytes > MAX_SEALED_BYTES_INLINE { off_arbiter(let_in) } else { let_in() };
+        let access = AccessCheck { database, service, is_from_peer, neighbour, now };
+        let mut admit_sender = || access.admit_sender(&mut run, endpoint.as_ref());
+        let secured =
+            if is_sealed && bytes > MAX_SEALED_BYTES_INLINE { off_arbiter(admit_sender) } else { admit_sender() };
         let Secured { key, far_user } = match secured {
             Ok(secured) => secured,
             Err(verdict) => {
@@ -159,7 +160,7 @@ impl Service {
         if endpoint.is_none() && admitted.opens_dialog() {
             opening = admission.open(&run.envelope, node.next_serial()?);
         } else if endpoint.is_none() && role == Role::Target && admitted.is_lone_error() {
-            opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.forestalled(now));
+            opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.with_early_error(now));
         }
         opening.iter_mut().for_each(|new| (new.inbound.key, new.inbound.far_user) = (key, far_user));
         let (origin, opening) = (origin.secured_by(key), opening.map(|endpoint| (endpoint, catalog.version())));

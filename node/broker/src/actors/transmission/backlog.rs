@@ -5,11 +5,12 @@ use std::iter::Peekable;
 use std::ops::{Bound, Range};
 
 use duologue_store::{Direction, Scan, Snapshot, prefix_end};
+use duologue_txn::fatal::Result;
+use duologue_txn::keys::Fields;
+use duologue_txn::random::HashMap;
+use duologue_txn::{DatabaseId, Serial};
 
-use crate::chance::HashMap;
-use crate::fatal::Result;
-use crate::keys::{self, Fields, Space};
-use crate::{DatabaseId, Serial};
+use crate::records::keys::{self, Space};
 
 /// A crash can leave gaps among a dialog's entries, but only as far as its runs in flight reached.
 const ENTRIES_THAT_MAY_HAVE_GAPS: u64 = 8192;

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use duologue_store::Batch;
+use duologue_txn::Serial;
+use duologue_txn::fatal::Result;
 use tokio::time::Instant;
 
 use super::state::Turn;
 use super::{ENTRIES_PER_STEP, TransmissionQueue, envelope};
-use crate::Serial;
+use crate::actors::Pending;
 use crate::actors::group::Event;
 use crate::actors::router::{self, Destination};
 use crate::catalog::Database;
 use crate::dialog::{Cause, Endpoint, Failure, HoldCause, Postscript};
-use crate::fatal::Result;
-use crate::letters::Salvage;
-use crate::node::Pending;
+use crate::records::Salvage;
 
 impl TransmissionQueue {
     /// Takes some of the dialog's entries below `limit`, and gives their number. Only an endpoint that has been cleaned
@@ -30,7 +30,8 @@ impl TransmissionQueue {
             let is_restored = (is_from_backup || failure.cause == Cause::Restore)
                 && endpoint.far_broker() != Some(database.options.broker);
             let doubted_below = if is_restored { u64::MAX } else { self.transmissions.doubted_below(serial) };
-            let (mut salvage, mut batch) = (Salvage::new(&self.node, database, endpoint, failure), Batch::new());
+            let state = self.node.stored_state();
+            let (mut salvage, mut batch) = (Salvage::new(&state, database, endpoint, failure), Batch::new());
             while !salvage.is_full()
                 && let Some(sequence) = rest.next()
             {
@@ -68,7 +69,8 @@ impl TransmissionQueue {
         };
         let failure =
             receipt.failure.clone().filter(|its| its.cause.is_shared()).unwrap_or_else(Failure::far_side_ended);
-        let (mut salvage, mut batch) = (Salvage::new(&self.node, database, &endpoint, failure), Batch::new());
+        let state = self.node.stored_state();
+        let (mut salvage, mut batch) = (Salvage::new(&state, database, &endpoint, failure), Batch::new());
         sequences.try_for_each(|sequence| salvage.undelivered(sequence, false, &mut batch))?;
         self.commit_salvage(batch, &salvage)
     }
@@ -87,7 +89,7 @@ impl TransmissionQueue {
         match (endpoint.far_broker(), catalog.broker_of(self.database)) {
             (Some(far), _) => catalog.brokers_with(far).next().is_none(),
             // Its routes may have been others then.
-            (None, _) if self.node.has_met_other_nodes(self.database) => true,
+            (None, _) if self.node.histories.has_met_other_nodes(self.database) => true,
             (None, Some(database)) => matches!(
                 router::trace(&self.node, &envelope(database, endpoint, 0), Some(self.database)),
                 Ok(Destination::Peer(_))
@@ -97,7 +99,7 @@ impl TransmissionQueue {
     }
 
     fn commit_salvage(&self, batch: Batch, salvage: &Salvage<'_>) -> Result<()> {
-        if !batch.is_empty() && self.node.commit(batch)? {
+        if !batch.is_empty() && self.node.kernel.commit(batch)? {
             self.node.note_dropped(self.database, salvage.dropped);
         }
         Ok(())

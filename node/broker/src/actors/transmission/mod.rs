@@ -3,6 +3,7 @@
 
 mod backlog;
 mod dropping;
+mod report;
 mod state;
 
 use std::ops::Range;
@@ -12,27 +13,27 @@ use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHand
 use bytes::Bytes;
 use duologue_governor::{pause, pause_now, usage};
 use duologue_store::Batch;
+use duologue_txn::fatal::Result;
+use duologue_txn::random::{HashMap, HashSet};
+use duologue_txn::record::Source;
+use duologue_txn::{DatabaseId, Fatal, Serial, Timestamp};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-pub(crate) use backlog::Backlog;
-use backlog::Found;
-use state::{Destination, FarSide, Held, Sent, Transmissions, Turn};
-
 use super::group::{self, Event};
-use super::{router, timers};
+use super::{Node, Pending, router, timers};
 use crate::catalog::{Database, Mismatch, Priority};
-use crate::chance::{HashMap, HashSet};
 use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::MAX_WHOLE_BODY;
-use crate::dialog::{Alarm, Failure, Identity, Insecurity, Outbound, Preface, Receipt, Run, Verdict};
-use crate::dialog::{Dispatch, Endpoint, Envelope, Fault, HoldCause, Message, MessageKind, OutboxHeader};
-use crate::fatal::Result;
-use crate::health::{HeldMessages, TransmissionHealth};
-use crate::keys;
-use crate::node::{Node, Pending};
-use crate::record::Source;
-use crate::{DatabaseId, Fatal, MessageTypeId, Serial, Timestamp, sweep};
+use crate::dialog::{Alarm, Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity, Message};
+use crate::dialog::{MessageKind, Outbound, OutboxHeader, Preface, Receipt, Run, Verdict};
+use crate::ids::MessageTypeId;
+use crate::records::keys;
+use backlog::Found;
+use state::{Destination, FarSide, Sent, Transmissions, Turn};
+
+pub(crate) use backlog::Backlog;
+pub use report::{HeldMessages, TransmissionHealth};
 
 /// A backlog goes round the actors of a node, none of which uses up its slice, and that would keep the sockets waiting.
 const MESSAGES_PER_PAUSE: u64 = 512;
@@ -149,7 +150,7 @@ impl Handler<Request> for TransmissionQueue {
                 drop(reply.send(serials.into_iter().map(|serial| self.transmissions.status(serial)).collect()));
             }
         }
-        self.node.stop_if(outcome);
+        self.node.kernel.stop_if(outcome);
         self.pump(context);
     }
 }
@@ -170,16 +171,6 @@ impl TransmissionQueue {
             is_holding: false,
             backlog: None,
         }
-    }
-
-    fn report(&self) -> Result<TransmissionHealth> {
-        let mut held = Vec::new();
-        for Held { oldest, cause, dialogs, messages } in self.transmissions.held() {
-            pause();
-            held.extend(self.endpoint(oldest)?.map(|oldest| HeldMessages { oldest, cause, dialogs, messages }));
-        }
-        held.sort_by_key(|held| held.oldest.identity.serial);
-        Ok(TransmissionHealth { messages: self.transmissions.messages(), messages_sent: self.messages_sent, held })
     }
 
     /// A commit's entries must follow the earlier ones of their dialog.
@@ -203,7 +194,7 @@ impl TransmissionQueue {
             self.backlog.take_if(|_| found.is_none());
             found.map_or(Ok(()), |found| self.take_in(found))
         });
-        self.node.stop_if(outcome);
+        self.node.kernel.stop_if(outcome);
         self.pump(context);
         if self.backlog.is_some() {
             let rest = started.elapsed() * if sent == sent_before { 0 } else { LOADING_REST };
@@ -224,7 +215,7 @@ impl TransmissionQueue {
     }
 
     fn pump(&mut self, context: &mut Context<Self>) {
-        if self.node.is_closed() {
+        if self.node.kernel.is_closed() {
             return context.stop();
         }
         let mut discarded = 0;
@@ -239,7 +230,7 @@ impl TransmissionQueue {
             pause();
             match self.take_turn(turn, context.address()) {
                 Ok(count) => discarded += count,
-                Err(error) => return self.node.stop_if(Err(error)),
+                Err(error) => return self.node.kernel.stop_if(Err(error)),
             }
         }
         if self.is_holding != self.transmissions.has_holds() {
@@ -262,7 +253,7 @@ impl TransmissionQueue {
         let catalog = self.node.catalog();
         let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.broker_of(self.database));
         let dispatch = endpoint.as_ref().map(|endpoint| match endpoint.dispatch(turn.acknowledged, turn.is_stuck) {
-            Dispatch::SendBelow(_) if database.is_some_and(|its| sweep::is_silenced(its, endpoint)) => Dispatch::Freeze,
+            Dispatch::SendBelow(_) if database.is_some_and(|its| is_silenced(its, endpoint)) => Dispatch::Freeze,
             dispatch => dispatch,
         });
         match (dispatch, endpoint, database) {
@@ -376,7 +367,7 @@ impl TransmissionQueue {
         }
         let mut batch = Batch::new();
         batch.put(keys::due(self.database, until, endpoint.identity.handle, Alarm::Delay), Bytes::new());
-        self.node.commit(batch)?;
+        self.node.kernel.commit(batch)?;
         self.node.timers(self.database).do_send(timers::Scheduled(until));
         Ok(())
     }
@@ -396,7 +387,7 @@ impl TransmissionQueue {
     }
 
     fn answered(&mut self, flight: &Flight, receipt: Receipt, moved: &Range<u64>) -> Result<()> {
-        self.bytes_in_flight -= flight.run.bytes;
+        self.bytes_in_flight = self.bytes_in_flight.checked_sub(flight.run.bytes).expect("a run is answered only once");
         let Receipt { mut acknowledged, mut verdict, postscript, .. } = receipt;
         if postscript.is_unsettled {
             self.transmissions.doubt(flight.serial, flight.run.end);
@@ -475,7 +466,7 @@ impl TransmissionQueue {
         let mut batch = Batch::new();
         sequences.for_each(|sequence| batch.delete(keys::outbox(self.database, serial, sequence)));
         if !batch.is_empty() {
-            self.node.commit(batch)?;
+            self.node.kernel.commit(batch)?;
         }
         Ok(())
     }
@@ -518,4 +509,12 @@ fn destination(node: &Node, database: DatabaseId, endpoint: Option<&Endpoint>) -
         far_side: Arc::new(FarSide { service: envelope.to_service, broker: envelope.to_broker, via }),
         level: if database.options.honors_priority { endpoint.identity.priority } else { Priority::DEFAULT_LEVEL },
     }
+}
+
+/// Whether a broker option has ended the dialog, and the sweep has yet to reach it. It must send nothing meanwhile: its
+/// first message would open an endpoint that is too new to be swept.
+fn is_silenced(database: &Database, endpoint: &Endpoint) -> bool {
+    let serial = endpoint.identity.serial;
+    serial < database.options.cleaned_below
+        || (serial < database.options.failed_below && endpoint.outbound.farewell.is_none())
 }

@@ -12,17 +12,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_txn::random::HashMap;
+use duologue_txn::{Serial, Timestamp};
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
+use crate::dialog::{HoldCause, Verdict};
 use census::Census;
 use holds::Holds;
-pub(super) use lines::{Destination, FarSide};
 use lines::{Lines, is_bulk};
 
-use crate::chance::HashMap;
-use crate::dialog::{HoldCause, Verdict};
-use crate::{Serial, Timestamp};
+pub(super) use lines::{Destination, FarSide};
 
 const MAX_RUNS_PER_DIALOG: u8 = 16;
 /// A full queue seldom has room for all who wait for it, so only so many dialogs try after each one that got in.

@@ -1,7 +1,8 @@
+use duologue_txn::Timestamp;
+
 use super::*;
 use crate::dialog::testing::{TARGET_BROKER, endpoint, envelope, fault, message, run};
-use crate::dialog::{Ending, Farewell, Message, Run};
-use crate::{State, Timestamp};
+use crate::dialog::{Ending, Farewell, Message, Run, State};
 
 fn admitted(sequences: Range<u64>) -> Admitted {
     let message = AdmittedMessage {

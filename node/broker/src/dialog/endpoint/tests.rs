@@ -49,7 +49,7 @@ fn each_state_allows_only_its_statements() {
         let allowed: Vec<_> =
             [Send, End, Move, SetTimer].into_iter().filter(|it| endpoint.allows(*it).is_ok()).collect();
         assert_eq!((endpoint.state().code(), &allowed[..]), (code, expected));
-        assert_eq!(matches!(endpoint.allows(End), Err(Error::UnknownHandle(_))), code == "CD");
+        assert_eq!(matches!(endpoint.allows(End), Err(NotAllowed::Closed(_))), code == "CD");
     }
 }
 
@@ -107,8 +107,7 @@ fn a_hidden_tombstone_stays_while_the_first_message_could_come_again() {
     let Fate::ReapedAt(until) = target.fate(NOW) else { panic!("it is closed") };
     assert_eq!((target.fate(until), target.is_visible()), (Fate::ReapedAt(EXPIRES), false));
     assert_eq!([target.fate(until), target.clone().fate(EXPIRES)], [Fate::Stays, Fate::Removed]);
-    let (database, handle) = (crate::DatabaseId(5), target.identity.handle);
-    assert_eq!(target.reap_key(database), Some(crate::keys::due(database, EXPIRES, handle, Alarm::Reap)));
+    assert_eq!(target.reaped_at(), Some(EXPIRES));
     target.inbound.is_replay_impossible = true;
     assert_eq!(target.fate(until), Fate::Removed);
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Permission, Priority, QueueOptions, RunAs, Securable, SentBy, Validation};
+use duologue_broker::catalog::{Priority, QueueOptions, RunAs, SentBy, Validation};
 use duologue_broker::{ContractId, MessageTypeId, Role, ServiceId};
-use duologue_values::SqlType::{Bit, DateTime, Int, SmallInt, TinyInt};
-use duologue_values::{Result, SqlType};
+use duologue_txn::catalog::{Class, Permission, Securable};
+use duologue_values::Result;
+use duologue_values::SqlType::{self, Bit, DateTime, Int, SmallInt, TinyInt};
 
 use super::utc_datetime;
 use crate::messaging::queue::validation_code;
@@ -111,5 +112,5 @@ fn contract_usages(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Servi
 }
 
 fn queue_options(entry: &Entry) -> Option<QueueOptions> {
-    entry.database.object(entry.id)?.as_queue().cloned()
+    entry.database.object(entry.id)?.definition.as_queue().cloned()
 }

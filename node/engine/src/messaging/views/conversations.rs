@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{Class, Database};
+use duologue_broker::Role;
 use duologue_broker::{
-    ConversationId, Endpoint, Fatal, GroupId, Handle, HoldCause, Inspector, MessageTypeId, OutgoingMessage, Role,
+    ConversationId, Endpoint, GroupId, Handle, HoldCause, Inspector, MessageTypeId, OutgoingMessage,
 };
 use duologue_governor::{Interrupt, wait};
 use duologue_tsql::ast;
-use duologue_values::SqlType::{BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
-use duologue_values::{Result, SqlType, Value};
+use duologue_txn::Fatal;
+use duologue_txn::catalog::Class;
+use duologue_values::SqlType::{self, BigInt, Binary, Bit, Char, DateTime, Int, TinyInt, UniqueIdentifier};
+use duologue_values::{Result, Value};
 use uuid::Uuid;
 
 use super::{body_value, utc_datetime, utc_datetime_or_unset};
 use crate::binder::{Binder, Field};
+use crate::catalog::Database;
 use crate::expr::{Expr, Shape, Typed};
 use crate::messaging::Numbered;
 use crate::query::{Cursor, Next, Relation, Row, Rows};

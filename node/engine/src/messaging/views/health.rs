@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{
-    Class, Database, FIRST_USER_ID, Namespace, Object, PoisonAction, QueueOptions, ReaderOrder,
-};
-use duologue_broker::{HeldMessages, HoldCause, ParkedGroup, QueueHealth, ServiceId, State, Timestamp};
-use duologue_values::SqlType::{BigInt, Bit, DateTime, Int, UniqueIdentifier};
-use duologue_values::{Result, SqlType};
+use duologue_broker::catalog::{PoisonAction, QueueOptions, ReaderOrder};
+use duologue_broker::{HeldMessages, HoldCause, ParkedGroup, QueueHealth, ServiceId, State};
+use duologue_txn::catalog::{Class, Namespace};
+use duologue_txn::{FIRST_USER_ID, Timestamp};
+use duologue_values::Result;
+use duologue_values::SqlType::{self, BigInt, Bit, DateTime, Int, UniqueIdentifier};
 
 use super::utc_datetime;
+use crate::catalog::Database;
 use crate::messaging::{ErrorTexts, Numbered};
+use crate::objects::Object;
 use crate::run::Context;
 use crate::schemas;
 use crate::views::{DESCRIPTION, NAME, SystemView, ViewRequest, owned, paced, view};
@@ -90,7 +92,7 @@ fn queues(cx: &Context<'_>, request: &ViewRequest) -> Result<impl Future<Output 
     Ok(async move {
         let mut queues = Vec::new();
         for object in paced(objects).filter(|object| object.id.0 >= FIRST_USER_ID) {
-            let Some(options) = object.as_queue().cloned() else { continue };
+            let Some(options) = object.definition.as_queue().cloned() else { continue };
             let health = broker.queue_health(&database, object.id).await.numbered()?;
             let texts = ErrorTexts::of(object.id, &database, &rights);
             queues.push(Queue { database: database.clone(), object, options, health, texts, now: broker.now() });

@@ -10,8 +10,11 @@ mod network;
 
 use bytes::Bytes;
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime};
-use duologue_broker::{DatabaseId, Inspector, Timestamp};
+use duologue_broker::Inspector;
+use duologue_txn::{DatabaseId, Timestamp};
 use duologue_values::{SqlType, Value, convert};
+
+use crate::run::Context;
 
 pub(crate) use activation::VIEWS as ACTIVATION;
 pub(crate) use catalog::VIEWS as CATALOG;
@@ -22,7 +25,6 @@ pub(crate) use health::VIEWS as HEALTH;
 pub(crate) use network::VIEWS as NETWORK;
 
 pub(crate) use super::schema_collection::VIEWS as SCHEMA_COLLECTIONS;
-use crate::run::Context;
 
 impl Context<'_> {
     /// Reads from the statement's snapshot.

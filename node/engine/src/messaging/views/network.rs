@@ -2,10 +2,12 @@
 
 use std::net::Ipv6Addr;
 
-use duologue_broker::catalog::{Class, NodeEndpoint};
-use duologue_broker::{ConnectionReport, PrincipalId};
-use duologue_values::SqlType::{BigInt, Bit, DateTime, Int, SmallInt, TinyInt, UniqueIdentifier};
-use duologue_values::{Result, SqlType, Value};
+use duologue_broker::ConnectionReport;
+use duologue_broker::catalog::NodeEndpoint;
+use duologue_txn::PrincipalId;
+use duologue_txn::catalog::Class;
+use duologue_values::SqlType::{self, BigInt, Bit, DateTime, Int, SmallInt, TinyInt, UniqueIdentifier};
+use duologue_values::{Result, Value};
 use uuid::Uuid;
 
 use super::local_datetime;

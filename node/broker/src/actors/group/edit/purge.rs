@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use duologue_txn::fatal::Result;
+use duologue_txn::keys::Fields;
+
 use super::{Edit, Remains};
 use crate::catalog::Database;
 use crate::dialog::{Alarm, Ending, InboxHeader, Lane};
-use crate::fatal::Result;
-use crate::keys::{self, Fields};
-use crate::letters::Salvage;
+use crate::records::{Salvage, StoredEndpoint, keys};
 
 /// With more keys than this, its part of the queue is deleted in the background.
 const MAX_DELETED_AT_ONCE: usize = 256;
@@ -22,7 +23,7 @@ impl Edit<'_> {
         if is_first {
             self.delete_if_some(self.endpoint.timer_key(self.database));
         }
-        let (end, catalog) = (self.end_of_application_messages()?, self.node.catalog());
+        let (end, catalog) = (self.end_of_application_messages()?, &self.state.catalog);
         match catalog.broker_of(self.database).filter(|_| from < end) {
             Some(database) if self.endpoint.discards_outright(database) => self.dropped.discarded += end - from,
             Some(database) => {
@@ -41,7 +42,7 @@ impl Edit<'_> {
 
     /// For an endpoint that is about to be removed.
     pub(super) fn let_go_of_outbox(&mut self) -> Result<Remains> {
-        let (endpoint, store) = (&self.endpoint, &self.node.store);
+        let (endpoint, store) = (&self.endpoint, self.state.store);
         if !endpoint.has_undelivered(store, self.database)? {
             return Ok(Remains::Nothing);
         }
@@ -60,14 +61,14 @@ impl Edit<'_> {
     fn end_of_application_messages(&self) -> Result<u64> {
         let unread = self.endpoint.unread(Lane::Sequenced);
         let Some(last) = unread.clone().next_back() else { return Ok(unread.end) };
-        let stored = self.node.store.get(&self.endpoint.inbox_key(self.database, Lane::Sequenced, last))?;
+        let stored = self.state.store.get(&self.endpoint.inbox_key(self.database, Lane::Sequenced, last))?;
         let header = stored.map(|stored| InboxHeader::of(&stored)).transpose()?;
         Ok(unread.end - u64::from(header.is_some_and(|header| header.message_type.is_system())))
     }
 
     /// Gives the first sequence number that it has not come to.
     fn salvage(&mut self, database: &Database, mut sequences: std::ops::Range<u64>) -> Result<u64> {
-        let mut salvage = Salvage::new(self.node, database, &self.endpoint, self.endpoint.failure_to_read());
+        let mut salvage = Salvage::new(self.state, database, &self.endpoint, self.endpoint.failure_to_read());
         let (first, mut batch) = (sequences.start, self.batch.clone());
         while !salvage.is_full()
             && let Some(sequence) = sequences.next()

@@ -1,10 +1,12 @@
 use std::collections::BTreeSet;
 
+use duologue_txn::FIRST_USER_ID;
+
 use super::*;
-use crate::ConversationId;
+use crate::catalog::QueueOptions;
 use crate::catalog::testing::{broker, catalog, database};
-use crate::catalog::{FIRST_USER_ID, QueueOptions};
 use crate::dialog::testing::envelope;
+use crate::ids::ConversationId;
 
 const NOW: Timestamp = Timestamp(1000);
 

@@ -1,17 +1,17 @@
 use super::*;
 use crate::catalog::testing::database;
-use crate::catalog::{Criteria, Object, QueueOptions, SentBy};
+use crate::catalog::{CompiledSchema, Criteria, QueueOptions, SentBy};
 use crate::dialog::testing::{EXPIRES, INITIATOR_BROKER, end_dialog, envelope, message, run, validated};
 use crate::dialog::{Ending, Lane};
 
 struct StartsWithBracket;
 
-impl Decoder for StartsWithBracket {
-    fn check_json(&self, body: &[u8], _: Option<&crate::catalog::Document>) -> Result<(), String> {
-        self.check_xml(body, None)
+impl Validator for StartsWithBracket {
+    fn compile(&self, _: BodyFormat, _: &str) -> Result<CompiledSchema, String> {
+        Err("no type here has a schema".to_owned())
     }
 
-    fn check_xml(&self, body: &[u8], _: Option<&Object>) -> Result<(), String> {
+    fn check_well_formed(&self, _: BodyFormat, body: &[u8]) -> Result<(), String> {
         if body.starts_with(b"<") { Ok(()) } else { Err("it is not XML".to_owned()) }
     }
 }

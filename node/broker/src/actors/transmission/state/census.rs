@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use duologue_txn::random::HashMap;
+use duologue_txn::{Serial, Timestamp};
+
 use super::FarSide;
-use crate::chance::HashMap;
 use crate::dialog::HoldCause;
-use crate::{Serial, Timestamp};
 
 #[derive(Default)]
 pub(crate) struct Count {
@@ -21,15 +22,15 @@ pub(super) struct Census(HashMap<(Arc<FarSide>, HoldCause), Count>);
 impl Census {
     pub fn enter(&mut self, far_side: &Arc<FarSide>, cause: &HoldCause, serial: Serial, messages: u64) {
         let count = self.0.entry(key(far_side, cause)).or_default();
-        count.dialogs.insert(serial);
+        assert!(count.dialogs.insert(serial), "a dialog is counted once");
         count.messages += messages;
     }
 
     pub fn leave(&mut self, far_side: &Arc<FarSide>, cause: &HoldCause, serial: Serial, messages: u64) {
         let key = key(far_side, cause);
         let count = self.0.get_mut(&key).expect("a dialog leaves only what it has entered");
-        count.dialogs.remove(&serial);
-        count.messages -= messages;
+        assert!(count.dialogs.remove(&serial), "a dialog leaves only what it has entered");
+        count.messages = count.messages.checked_sub(messages).expect("it takes along the messages that it brought");
         if count.dialogs.is_empty() {
             self.0.remove(&key);
         }

@@ -6,10 +6,9 @@ use std::hash::Hash;
 use std::ops::Bound;
 use std::time::Duration;
 
+use duologue_txn::Serial;
+use duologue_txn::random::HashMap;
 use tokio::time::Instant;
-
-use crate::Serial;
-use crate::chance::HashMap;
 
 pub(super) const FIRST_RETRY: Duration = Duration::from_millis(100);
 pub(super) const SLOWEST_RETRY: Duration = Duration::from_secs(2);

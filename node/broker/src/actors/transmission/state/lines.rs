@@ -10,12 +10,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
+use duologue_txn::Serial;
+use duologue_txn::random::HashMap;
 
 use crate::catalog::Priority;
-use crate::chance::HashMap;
 use crate::dialog::wire::{PIECE_BYTES, PIECES_IN_FLIGHT};
 use crate::dialog::{HoldCause, Verdict};
-use crate::{BrokerGuid, Serial};
+use crate::ids::BrokerGuid;
 
 /// The budgets at the default level. The run that passes a number of bytes is the last.
 pub(super) const MAX_RUNS_PER_DESTINATION: usize = 512;

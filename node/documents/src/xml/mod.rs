@@ -1,0 +1,11 @@
+//! [`XQuery`] serves the methods of the `xml` type, [`Layout`] serves FOR XML, and [`Schemas`] validates messages.
+
+mod namespaces;
+mod query;
+mod rows;
+mod schema;
+
+pub use namespaces::Namespaces;
+pub use query::{Method, Parameter, XQuery};
+pub use rows::{Layout, Mode, Options, RowColumn, RowWriter};
+pub use schema::Schemas;
