@@ -79,6 +79,7 @@ libfuzzer_sys::fuzz_target!(|log: Log<'_>| {
 fn check_next_commit(disk: &SimDisk, store: Store) {
     let mut batch = Batch::new();
     batch.put(Key::from_slice(b"next"), Bytes::from_static(b"commit"));
+    #[expect(clippy::disallowed_methods, reason = "the store is tried without a kernel")]
     let position = store.commit(batch).expect("a recovered store takes commits");
     store.sync().expect("a recovered store syncs");
     let expected = contents(&store);

@@ -139,6 +139,7 @@ fn create_with_small_segments(data: &Path) -> Result<()> {
         let mut batch = Batch::new();
         batch.insert(Key::from_slice(b"filler"), vec![0; SEGMENT_BYTES * 3 / 4].into());
         batch.delete(Key::from_slice(b"filler"));
+        #[expect(clippy::disallowed_methods, reason = "no node is running")]
         store.commit(batch)?;
         store.sync()?;
         store.maintain()?;

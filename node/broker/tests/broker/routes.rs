@@ -202,7 +202,7 @@ fn a_sender_that_goes_back_in_time_gets_an_error_however_much_it_then_sends() {
             sleep(MINUTE).await;
             let mut restore = Batch::new();
             copy.into_iter().for_each(|(key, value)| restore.put(key[..].into(), value));
-            client.broker.store().commit(restore).unwrap();
+            assert!(client.broker.kernel().commit(restore).unwrap());
             client.sync();
             client.crash().await;
 

@@ -1,7 +1,27 @@
-//! The broker's catalog, with the engine's objects decoded.
+//! What names mean, and who may use what they name. It holds no plans, and knows of no session.
 //!
-//! It is an immutable value too. Each is made from an earlier one and from what has changed in the broker's since, so DDL
+//! [`Catalog`] is the broker's catalog with the engine's objects decoded. `names` looks names up in it, and `need` judges
+//! what a statement asks of its caller.
+//!
+//! A catalog is immutable. Each is made from an earlier one and from what has changed in the broker's since, so DDL
 //! costs what it changes, and a module keeps its compiled program for as long as its definition stands.
+
+pub(crate) mod declarations;
+pub(crate) mod errors;
+pub(crate) mod kept;
+pub(crate) mod missing;
+pub(crate) mod module;
+pub(crate) mod names;
+pub(crate) mod need;
+pub(crate) mod object;
+pub(crate) mod rights;
+mod row;
+pub(crate) mod securable;
+pub(crate) mod syntax;
+pub(crate) mod table;
+pub(crate) mod table_edits;
+pub(crate) mod types;
+pub(crate) mod variables;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -13,7 +33,7 @@ use duologue_txn::catalog::{ArcMap, Namespace};
 use duologue_txn::{DatabaseId, Error, Kind, ObjectId, SchemaId};
 use imbl::OrdSet;
 
-use crate::objects::Object;
+use object::Object;
 
 #[derive(Default)]
 pub(crate) struct Catalog {

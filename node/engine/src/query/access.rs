@@ -5,7 +5,7 @@
 
 use duologue_tsql::ast::CompareOp;
 
-use crate::expr::Expr;
+use super::expr::Expr;
 
 /// `column op value`, under the column's own collation. No row passes if the value is NULL.
 #[derive(Clone)]

@@ -5,12 +5,14 @@ use duologue_tsql::ast::{self, SelectItem};
 use duologue_values::{BinaryOperation, Result, SqlType, Value};
 use smallvec::SmallVec;
 
+use super::binder::Binder;
+use super::binder::scope::{Field, Scope};
+use super::context::Context;
+use super::expr::Expr;
+use super::expr::typed::Typed;
 use super::select::Item;
-use crate::binder::{Binder, Field, Scope};
-use crate::expr::{Expr, Typed};
+use crate::catalog::variables::Slot;
 use crate::output::Column;
-use crate::program::Slot;
-use crate::run::Context;
 
 /// A select list, and where its values go. Call [`Delivery::begin`], then [`Delivery::row`] for each row.
 pub(crate) enum Delivery {

@@ -8,12 +8,14 @@ use duologue_tsql::ast::{self, CommonTable, FunctionBody, ModuleKind, ObjectName
 use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
+use super::binder::Binder;
+use super::binder::scope::{Field, Qualifier, Scope};
+use super::expr::typed::Shape;
 use super::from::name_columns;
-use super::plan::Node;
-use super::{Draft, Query, recursion};
-use crate::binder::{Binder, Field, Qualifier, Scope};
-use crate::expr::Shape;
-use crate::module::ModuleRef;
+use super::operators::recursion;
+use super::plan::LogicalPlan;
+use super::select::{Draft, Query};
+use crate::catalog::module::ModuleRef;
 
 /// How deep views and inline functions may name one another, which a cycle of them soon reaches.
 const MAX_MODULE_DEPTH: usize = 32;
@@ -196,7 +198,7 @@ impl Binder<'_> {
             return Err(SqlError::unsupported("a table-valued parameter of an inline function"));
         }
         let values = self.function_arguments(&module, name, arguments, Self::standalone)?;
-        let variables = &module.definition.program()?.variables;
+        let variables = &self.resolver.header(&module.definition)?.variables;
         let field = |name: &str| Ok(Field::new(name, Shape::new(variables.scalar(name)?.1)));
         let fields = parameters.iter().map(|parameter| field(&parameter.name)).collect::<Result<_>>()?;
         let start = values.len();
@@ -204,7 +206,7 @@ impl Binder<'_> {
             binder.under_parameters(|binder| binder.module_query(&module, query, &[]))
         })?;
         name_columns(&mut fields, module.name(), &[])?;
-        let node = Node::row(values).apply(node, captures, false).columns(start..start + fields.len());
+        let node = LogicalPlan::row(values).apply(node, captures, false).columns(start..start + fields.len());
         Ok(Some(Draft { node, fields }))
     }
 }

@@ -5,19 +5,20 @@ use duologue_txn::catalog::Permission;
 use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, counted};
 
-use super::plan::Node;
-use super::simple::Values;
-use super::{Draft, Query};
-use crate::binder::{Binder, Field, Qualifier, Scope};
-use crate::expr::{Conjunct, unify};
-use crate::table::Hints;
-use crate::views;
+use super::binder::Binder;
+use super::binder::scope::{Field, Qualifier, Scope};
+use super::expr::conjunct::Conjunct;
+use super::expr::typed::unify;
+use super::operators::simple::Values;
+use super::plan::LogicalPlan;
+use super::select::{Draft, Query};
+use crate::catalog::names;
 
 impl Binder<'_> {
     /// The rows of all items together.
     pub(super) fn sources(&mut self, sources: &[TableSource]) -> Result<Draft> {
         let Some((first, rest)) = sources.split_first() else {
-            return Ok(Draft { node: Node::row(Vec::new()), fields: Vec::new() });
+            return Ok(Draft { node: LogicalPlan::row(Vec::new()), fields: Vec::new() });
         };
         let first = self.source(first)?;
         rest.iter().try_fold(first, |left, right| self.join(JoinKind::Cross, left, right, None))
@@ -59,7 +60,7 @@ impl Binder<'_> {
             },
             TableName::Variable(name) => match self.expansion.target.take_if(|_| name.is_empty()) {
                 Some(target) => return Ok(target),
-                None => (self.scan(self.table_variable(name)?, Hints::new(hints)?).into(), Qualifier::alias(name)),
+                None => (self.resolver.table_variable(self, name, hints)?.into(), Qualifier::alias(name)),
             },
         };
         own_name.or_alias(alias).apply(&mut draft.fields);
@@ -74,8 +75,8 @@ impl Binder<'_> {
         if let Some(view) = self.view(name, hints)? {
             return Ok(view);
         }
-        let hints = Hints::new(&[&self.expansion.hints, hints].concat())?;
-        self.named_source(name, hints).map(Draft::from)
+        let hints = [&self.expansion.hints, hints].concat();
+        self.resolver.source(self, name, &hints).map(Draft::from)
     }
 
     fn function(&mut self, name: &ObjectName, arguments: &[ast::Expr], alias: Option<&TableAlias>) -> Result<Draft> {
@@ -89,7 +90,7 @@ impl Binder<'_> {
         } else if let Some(draft) = self.inline_function(name, arguments)? {
             (draft, self.qualify(name)?)
         } else {
-            let function = self.find_module(name)?.ok_or_else(|| crate::names::unknown_object(name))?;
+            let function = self.find_module(name)?.ok_or_else(|| names::unknown_object(name))?;
             (self.table_function(function, name, arguments)?.into(), self.qualify(name)?)
         };
         match alias {
@@ -98,21 +99,6 @@ impl Binder<'_> {
                 own_name.apply(&mut draft.fields);
                 Ok(draft)
             }
-        }
-    }
-
-    fn named_source(&mut self, name: &ObjectName, hints: Hints) -> Result<Query> {
-        let database = self.database_of(name)?;
-        if let Some(view) = views::find(name) {
-            self.need(database, view.right(), view.name);
-            return Ok(view.scan(database));
-        }
-        if let Some(queue) = self.find_queue(name) {
-            return hints.refuse_on_queue().map(|()| queue.scan());
-        }
-        match self.find_table(name)? {
-            Some(table) => Ok(self.scan(table, hints)),
-            None => Err(crate::names::unknown_object(name)),
         }
     }
 

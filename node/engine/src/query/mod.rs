@@ -1,29 +1,30 @@
 //! Queries, as trees of operators that pull rows from one another.
 //!
 //! A [`Relation`] is an operator as it is planned, shared by all sessions; opening it gives a [`Cursor`] for one run.
-//! `select` and `from` bind a query to a [`Draft`] of what it means, `plan` chooses the operators for that, and each
-//! other file holds one operator or clause.
+//! `select` and `from` bind a query to a [`Draft`] of what it means, `plan` chooses the operators for that, and
+//! `operators` has them. The [`Binder`](binder::Binder) holds the names in sight, and the [`Context`] what a run can reach.
+//!
+//! Three small traits reach up to the layers above: `resolver` for tables, views and system functions, `reads` for the
+//! locks of tables, and `routines` for calls of other T-SQL.
 
-mod access;
-mod aggregate;
-mod apply;
-mod buffered;
-mod delivery;
+pub(crate) mod access;
+pub(crate) mod binder;
+pub(crate) mod context;
+pub(crate) mod delivery;
 mod expansion;
-mod from;
-mod join;
-mod limit;
-mod lookup;
-mod order;
+pub(crate) mod expr;
+pub(crate) mod from;
+mod function;
+pub(crate) mod json;
+pub(crate) mod operators;
 mod plan;
-mod recursion;
-mod select;
-mod serialise;
-mod sets;
-mod simple;
-mod split;
+pub(crate) mod reads;
+pub(crate) mod resolver;
+pub(crate) mod routines;
+pub(crate) mod select;
 mod target;
-mod window;
+mod transition;
+pub(crate) mod xml;
 
 use std::sync::Arc;
 
@@ -31,20 +32,10 @@ use duologue_tsql::ast::CompareOp;
 use duologue_values::{Result, Value};
 use futures_util::future::LocalBoxFuture;
 
-pub(crate) use access::{Ordered, Reach, Restriction};
-pub(crate) use aggregate::Grouping;
-pub(crate) use buffered::{AllAtOnce, open_buffered};
-pub(crate) use delivery::{Assignment, Delivery};
-pub(crate) use expansion::Expansion;
-pub(crate) use from::name_columns;
-pub(crate) use lookup::Scratch;
-pub(crate) use select::{Draft, Query};
-pub(crate) use serialise::{Document, Format, Serialise};
-pub(crate) use simple::Values;
-pub(crate) use window::needs_window;
-
-use crate::expr::{Expr, Predicate};
-use crate::run::Context;
+use access::{Ordered, Reach, Restriction};
+use context::Context;
+use expr::Expr;
+use expr::predicate::Predicate;
 
 pub(crate) type Row = Vec<Value>;
 

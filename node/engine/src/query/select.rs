@@ -6,14 +6,18 @@ use duologue_tsql::ast::{self, Literal, OrderItem, QueryBody, SelectItem};
 use duologue_txn::names::same_name;
 use duologue_values::{ErrorKind, Result, SqlError};
 
-use super::aggregate::group;
-use super::limit::{Clauses, Limit, sort_and_limit};
-use super::order::Distinct;
-use super::plan::Node;
-use super::sets::whole_row;
-use super::{Delivery, Relation};
-use crate::binder::{Binder, Field, MAX_COLUMNS, Scope};
-use crate::expr::{Conjunct, Key, Typed};
+use super::Relation;
+use super::binder::scope::{Field, Scope};
+use super::binder::{Binder, MAX_COLUMNS};
+use super::delivery::Delivery;
+use super::expr::conjunct::Conjunct;
+use super::expr::key::Key;
+use super::expr::typed::Typed;
+use super::operators::aggregate::group;
+use super::operators::limit::{Clauses, Limit, sort_and_limit};
+use super::operators::order::Distinct;
+use super::operators::sets::whole_row;
+use super::plan::LogicalPlan;
 
 /// Each is two operators deep.
 const MAX_WINDOWS: usize = 32;
@@ -26,7 +30,7 @@ pub(crate) struct Query {
 
 /// A query that is bound but not yet planned, so that what is around it can still shape it.
 pub(crate) struct Draft {
-    pub(super) node: Node,
+    pub(super) node: LogicalPlan,
     pub fields: Vec<Field>,
 }
 
@@ -43,7 +47,7 @@ impl Draft {
 
 impl From<Query> for Draft {
     fn from(query: Query) -> Self {
-        Self { fields: query.fields.clone(), node: Node::source(query) }
+        Self { fields: query.fields.clone(), node: LogicalPlan::source(query) }
     }
 }
 
@@ -55,7 +59,7 @@ pub(super) struct Item {
 
 /// A SELECT up to its select list, which is bound but not yet placed.
 struct Selection {
-    input: Node,
+    input: LogicalPlan,
     distinct: bool,
     items: Vec<Item>,
     fields: Vec<Field>,

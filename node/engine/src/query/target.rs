@@ -3,9 +3,10 @@
 use duologue_tsql::ast::{self, TableName, TableSource};
 use duologue_values::Result;
 
-use super::{Draft, Query};
-use crate::binder::{Binder, Scope};
-use crate::expr::Conjunct;
+use super::binder::Binder;
+use super::binder::scope::Scope;
+use super::expr::conjunct::Conjunct;
+use super::select::{Draft, Query};
 
 impl Binder<'_> {
     /// What marks the target's place in FROM. No variable has an empty name.

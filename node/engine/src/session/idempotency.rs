@@ -11,8 +11,8 @@ use duologue_values::{ErrorKind, Result};
 use sha2::{Digest, Sha256};
 
 use super::Session;
-use crate::messaging::Numbered;
-use crate::node_records::{self, Kind};
+use super::node_records::{self, Kind};
+use crate::catalog::errors::Numbered;
 
 const DAY_MILLISECONDS: u64 = 24 * 60 * 60 * 1000;
 
@@ -38,7 +38,7 @@ impl Session {
         let of_day = |day: u32| node_records::key(Kind::Idempotency, &[&day.to_be_bytes(), &digest]);
         self.state.transaction().lock(of_day(0), LockMode::Exclusive).await.numbered()?;
 
-        let today = (self.state.engine.broker().now().0 / DAY_MILLISECONDS) as u32;
+        let today = (self.engine.broker().now().0 / DAY_MILLISECONDS) as u32;
         self.drop_days_before(today).await?;
         let request = aside(request.len(), || Sha256::digest(request).into());
         for day in [today, today.saturating_sub(1)] {
@@ -57,7 +57,7 @@ impl Session {
     }
 
     async fn drop_days_before(&self, today: u32) -> Result<()> {
-        let engine = &self.state.engine;
+        let engine = &self.engine;
         if engine.last_sweep().0.swap(today, Ordering::Relaxed) == today {
             return Ok(());
         }

@@ -4,6 +4,7 @@
 
 mod api;
 mod concurrency;
+mod instance;
 mod model;
 mod node;
 mod oracle;
@@ -27,6 +28,7 @@ fn main() {
         })
     });
     let trials = scripts.chain(api::trials()).chain(concurrency::trials()).chain(permissions::trials()).chain([
+        instance::trial(),
         oracle::trial(),
         model::trial(),
         model::extensions::trial(),

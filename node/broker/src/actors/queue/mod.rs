@@ -268,7 +268,7 @@ impl Queue {
                 self.node.order(Chore::SwitchOffQueue { queue, failed, pending, actor: context.address() });
             }
             Remedy::Park(batch, parked) => {
-                self.node.kernel.commit(batch)?;
+                self.node.kernel.commit(*batch)?;
                 for Parked { group, service, parking: Parking { attempts, last_error, .. }, is_new } in parked {
                     if is_new {
                         let (database, queue) = (self.database.0, self.id.0);

@@ -37,7 +37,7 @@ pub(super) enum Remedy {
     None,
     SwitchOff,
     /// The batch stores these records.
-    Park(Batch, Vec<Parked>),
+    Park(Box<Batch>, Vec<Parked>),
 }
 
 pub(super) struct Parked {
@@ -115,7 +115,7 @@ impl Poison {
             batch.put(key, record::encode(&parking));
             parked.push(Parked { group, service, parking, is_new });
         }
-        Ok(if parked.is_empty() { Remedy::None } else { Remedy::Park(batch, parked) })
+        Ok(if parked.is_empty() { Remedy::None } else { Remedy::Park(Box::new(batch), parked) })
     }
 }
 

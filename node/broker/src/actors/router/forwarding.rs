@@ -40,7 +40,7 @@ impl ForwardedMessage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket(u64);
 
-struct Entry {
+struct InTransit {
     envelope: Envelope,
     sequences: Range<u64>,
     piece: u32,
@@ -52,7 +52,7 @@ struct Entry {
 
 #[derive(Default)]
 pub(super) struct Forwarding {
-    entries: BTreeMap<Ticket, Entry>,
+    entries: BTreeMap<Ticket, InTransit>,
     bytes: usize,
     bytes_by_hop: BTreeMap<PeerAddress, usize>,
     tickets: u64,
@@ -82,7 +82,7 @@ impl Forwarding {
         self.bytes += bytes;
         *self.bytes_by_hop.entry(next_hop.clone()).or_default() += bytes;
         self.tickets += 1;
-        let entry = Entry {
+        let entry = InTransit {
             envelope: run.envelope.clone(),
             sequences: run.first..run.end(),
             piece: piece.map_or(0, |piece| piece.index),
@@ -96,7 +96,7 @@ impl Forwarding {
     }
 
     pub fn release(&mut self, ticket: Ticket) {
-        let Some(Entry { bytes, next_hop, .. }) = self.entries.remove(&ticket) else { return };
+        let Some(InTransit { bytes, next_hop, .. }) = self.entries.remove(&ticket) else { return };
         self.bytes -= bytes;
         if let Some(left) = self.bytes_by_hop.remove(&next_hop).map(|taken| taken - bytes).filter(|left| *left > 0) {
             self.bytes_by_hop.insert(next_hop, left);
@@ -105,7 +105,7 @@ impl Forwarding {
 
     /// The oldest first.
     pub fn messages(&self, now: Instant) -> Vec<ForwardedMessage> {
-        let row = |entry: &Entry, sequence| ForwardedMessage {
+        let row = |entry: &InTransit, sequence| ForwardedMessage {
             conversation: entry.envelope.conversation,
             sender: entry.envelope.sender,
             from_service: entry.envelope.from_service.clone(),

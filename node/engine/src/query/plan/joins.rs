@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 
 use duologue_tsql::ast::JoinKind;
 
-use super::{Kind, Node, Pin, Planned, Planner, moved, moved_order, pin_of, pins_of, split};
-use crate::expr::{Conjunct, Expr, Key, Reads, Walk};
-use crate::query::Reach;
-use crate::query::join::{Join, Side};
-use crate::query::lookup::Lookup;
-use crate::query::simple::{Project, Values};
+use super::{Kind, LogicalPlan, Pin, Planned, Planner, moved, moved_order, pin_of, pins_of, split};
+use crate::query::access::Reach;
+use crate::query::expr::Expr;
+use crate::query::expr::conjunct::Conjunct;
+use crate::query::expr::key::Key;
+use crate::query::expr::walk::{Reads, Walk};
+use crate::query::operators::join::{Join, Side};
+use crate::query::operators::lookup::Lookup;
+use crate::query::operators::simple::{Project, Values};
 
-impl Node {
+impl LogicalPlan {
     /// For any kind but APPLY.
     pub(in crate::query) fn join(self, kind: JoinKind, right: Self, mut on: Vec<Conjunct>) -> Self {
         let (start, width) = (self.width, self.width + right.width);
@@ -46,7 +49,7 @@ impl Node {
 
 /// An input of an inner join that has no place in the order yet.
 struct Input {
-    node: Node,
+    node: LogicalPlan,
     /// Where its columns begin, as the join was written.
     start: usize,
     /// Over its own row.
@@ -56,7 +59,7 @@ struct Input {
 }
 
 impl Input {
-    fn new(node: Node, start: usize, conjuncts: &mut Vec<Conjunct>) -> Self {
+    fn new(node: LogicalPlan, start: usize, conjuncts: &mut Vec<Conjunct>) -> Self {
         let columns = start..start + node.width;
         let own = conjuncts.extract_if(.., |conjunct| conjunct.reads_only(|place| columns.contains(&place)));
         let own = moved(own.collect(), |place| place - start);
@@ -117,7 +120,7 @@ fn rejects_nulls(conjunct: &Conjunct, padded: impl Fn(usize) -> bool) -> bool {
 
 /// The right side of a join, and how it joins.
 struct Step {
-    node: Node,
+    node: LogicalPlan,
     /// Over its own row.
     own: Vec<Conjunct>,
     /// Over the joined row.
@@ -126,7 +129,12 @@ struct Step {
 }
 
 impl Planner<'_, '_> {
-    pub(super) fn inner_join(&mut self, nodes: Vec<Node>, mut conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
+    pub(super) fn inner_join(
+        &mut self,
+        nodes: Vec<LogicalPlan>,
+        mut conjuncts: Vec<Conjunct>,
+        order: &[Key],
+    ) -> Planned {
         let (mut inputs, mut total) = (Vec::new(), 0);
         for node in nodes {
             let start = total;
@@ -164,7 +172,7 @@ impl Planner<'_, '_> {
 
     pub(super) fn outer_join(
         &mut self,
-        sides: [Node; 2],
+        sides: [LogicalPlan; 2],
         on: Vec<Conjunct>,
         full: bool,
         conjuncts: Vec<Conjunct>,
@@ -209,7 +217,7 @@ impl Planner<'_, '_> {
     }
 
     /// Whether to open the right side for each left row: if an index serves, or if a spool would outlast a hash table.
-    fn looks_up(&self, right: &Node, own: &[Conjunct], keys: &[Key]) -> bool {
+    fn looks_up(&self, right: &LogicalPlan, own: &[Conjunct], keys: &[Key]) -> bool {
         let mut pins = pins_of(own);
         let alone = right.reach(&pins);
         pins.extend(keys.iter().filter_map(pin_of));

@@ -1,4 +1,4 @@
-//! The planner. It turns a [`Node`], which says what a query means, into the operators that run it.
+//! The planner. It turns a [`LogicalPlan`], which says what a query means, into the operators that run it.
 //!
 //! It goes down the tree once. On the way it carries the conjuncts that rows must pass and the order that is wanted, as
 //! far toward the sources as is sound. There are no statistics: it goes by what each source can [`Reach`].
@@ -9,14 +9,18 @@ mod sources;
 use duologue_tsql::ast::{CompareOp, SetOp};
 use duologue_values::Collation;
 
-use super::apply::Apply;
-use super::order::Sort;
-use super::recursion::Recursion;
-use super::sets::Combine;
-use super::simple::{Filter, FirstValue, Project, Values};
-use super::{Query, Reach, Relation};
-use crate::binder::Binder;
-use crate::expr::{Conjunct, Expr, Key};
+use super::Relation;
+use super::access::Reach;
+use super::binder::Binder;
+use super::expr::Expr;
+use super::expr::conjunct::Conjunct;
+use super::expr::key::Key;
+use super::operators::apply::Apply;
+use super::operators::order::Sort;
+use super::operators::recursion::Recursion;
+use super::operators::sets::Combine;
+use super::operators::simple::{Filter, FirstValue, Project, Values};
+use super::select::Query;
 
 /// A conjunct of more parts than this is not copied into each operand of a set operation.
 const MAX_COPIED_SIZE: usize = 32;
@@ -26,7 +30,7 @@ const MAX_COPIES: usize = 256;
 
 pub(super) type Operator = Box<dyn Relation>;
 
-pub(super) struct Node {
+pub(crate) struct LogicalPlan {
     pub width: usize,
     kind: Kind,
 }
@@ -34,42 +38,42 @@ pub(super) struct Node {
 enum Kind {
     Source(Query),
     /// It has the same rows whenever the statement opens it.
-    Stable(Box<Node>),
-    Filter(Box<Node>, Vec<Conjunct>),
-    Project(Box<Node>, Vec<Expr>),
+    Stable(Box<LogicalPlan>),
+    Filter(Box<LogicalPlan>, Vec<Conjunct>),
+    Project(Box<LogicalPlan>, Vec<Expr>),
     /// `bound` adds up to the most rows that will be read, unless it is empty.
     Sort {
-        input: Box<Node>,
+        input: Box<LogicalPlan>,
         keys: Vec<Key>,
         bound: Vec<Expr>,
     },
     /// Only the row with the first value of `key` other than NULL matters, though others do no harm.
-    Extreme(Box<Node>, Key),
+    Extreme(Box<LogicalPlan>, Key),
     /// An operator that the planner does not look into. It keeps apart the rows that differ in `partition`.
     Opaque {
-        input: Box<Node>,
+        input: Box<LogicalPlan>,
         partition: Vec<Key>,
         build: Box<dyn FnOnce(Operator) -> Operator>,
     },
-    Inner(Vec<Node>, Vec<Conjunct>),
+    Inner(Vec<LogicalPlan>, Vec<Conjunct>),
     /// It keeps the left rows that have no match, and if `full` the right ones too.
     Outer {
-        sides: Box<[Node; 2]>,
+        sides: Box<[LogicalPlan; 2]>,
         on: Vec<Conjunct>,
         full: bool,
     },
     Apply {
-        sides: Box<[Node; 2]>,
+        sides: Box<[LogicalPlan; 2]>,
         arguments: Vec<Expr>,
         outer: bool,
     },
     /// `keys` is empty if all are UNION ALL.
     Combine {
-        operands: Vec<(SetOp, Node)>,
+        operands: Vec<(SetOp, LogicalPlan)>,
         keys: Vec<Key>,
     },
     Recursion {
-        sides: Box<[Node; 2]>,
+        sides: Box<[LogicalPlan; 2]>,
         id: usize,
         limit: u16,
     },
@@ -78,7 +82,7 @@ enum Kind {
 /// A column that is held to one value under a collation.
 type Pin = (usize, Collation);
 
-impl Node {
+impl LogicalPlan {
     pub fn source(query: Query) -> Self {
         Self { width: query.fields.len(), kind: Kind::Source(query) }
     }
@@ -261,14 +265,14 @@ struct Planner<'p, 'a> {
 }
 
 impl Binder<'_> {
-    pub(super) fn plan(&mut self, node: Node) -> Operator {
+    pub(super) fn plan(&mut self, node: LogicalPlan) -> Operator {
         Planner { repeated: self.outer_reads() > 0, binder: self }.plan(node, Vec::new(), &[]).relation
     }
 }
 
 impl Planner<'_, '_> {
     /// The rows of `node` that pass `conjuncts`; in `order`, if that costs no sort.
-    fn plan(&mut self, node: Node, mut conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
+    fn plan(&mut self, node: LogicalPlan, mut conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
         match node.kind {
             Kind::Source(query) => self.source(query, conjuncts, order),
             Kind::Stable(input) => self.stable(*input, conjuncts, order),
@@ -295,12 +299,12 @@ impl Planner<'_, '_> {
         }
     }
 
-    fn plan_repeated(&mut self, node: Node, conjuncts: Vec<Conjunct>) -> Operator {
+    fn plan_repeated(&mut self, node: LogicalPlan, conjuncts: Vec<Conjunct>) -> Operator {
         Planner { binder: self.binder, repeated: true }.plan(node, conjuncts, &[]).relation
     }
 
     /// Only what reads plain columns goes below, so that nothing is computed twice.
-    fn project(&mut self, input: Node, items: Vec<Expr>, conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
+    fn project(&mut self, input: LogicalPlan, items: Vec<Expr>, conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
         let source = |place: usize| items[place].as_column();
         let (below, above) = split(conjuncts, |conjunct| conjunct.reads_only(|place| source(place).is_some()));
         let changes_nothing = items.len() == input.width && (0..items.len()).all(|place| source(place) == Some(place));
@@ -308,13 +312,13 @@ impl Planner<'_, '_> {
         if changes_nothing { input } else { input.under(|input| Project { input, items }) }.filter(above)
     }
 
-    fn sort(&mut self, input: Node, keys: Vec<Key>, bound: Vec<Expr>, conjuncts: Vec<Conjunct>) -> Planned {
+    fn sort(&mut self, input: LogicalPlan, keys: Vec<Key>, bound: Vec<Expr>, conjuncts: Vec<Conjunct>) -> Planned {
         let Planned { relation: input, ordered } = self.plan(input, conjuncts, &keys);
         Planned { relation: if ordered { input } else { Box::new(Sort { input, keys, bound }) }, ordered: false }
     }
 
     /// Where an index gives the order, it reads no further than the first value.
-    fn extreme(&mut self, input: Node, key: Key, conjuncts: Vec<Conjunct>) -> Planned {
+    fn extreme(&mut self, input: LogicalPlan, key: Key, conjuncts: Vec<Conjunct>) -> Planned {
         // A source that locks would sort its rows to give the order.
         let Some(column) = key.value.as_column().filter(|_| !input.locks()) else {
             return self.plan(input, conjuncts, &[]);
@@ -327,7 +331,7 @@ impl Planner<'_, '_> {
 
     fn apply(
         &mut self,
-        sides: [Node; 2],
+        sides: [LogicalPlan; 2],
         arguments: Vec<Expr>,
         outer: bool,
         conjuncts: Vec<Conjunct>,
@@ -344,7 +348,7 @@ impl Planner<'_, '_> {
         left.under(|left| Apply { left, right, arguments, padding }).filter(above)
     }
 
-    fn combine(&mut self, operands: Vec<(SetOp, Node)>, keys: Vec<Key>, conjuncts: Vec<Conjunct>) -> Planned {
+    fn combine(&mut self, operands: Vec<(SetOp, LogicalPlan)>, keys: Vec<Key>, conjuncts: Vec<Conjunct>) -> Planned {
         let few = operands.len() <= MAX_COPIES;
         let (below, above) = split(conjuncts, |conjunct| {
             few && conjunct.reads.size <= MAX_COPIED_SIZE && (keys.is_empty() || respects(conjunct, &keys))
@@ -353,7 +357,7 @@ impl Planner<'_, '_> {
         Planned::unordered(Combine { operands: operands.collect(), keys }).filter(above)
     }
 
-    fn recursion(&mut self, sides: [Node; 2], id: usize, limit: u16) -> Planned {
+    fn recursion(&mut self, sides: [LogicalPlan; 2], id: usize, limit: u16) -> Planned {
         let [anchor, step] = sides;
         let anchor = self.plan(anchor, Vec::new(), &[]).relation;
         Planned::unordered(Recursion { anchor, step: self.plan_repeated(step, Vec::new()), id, limit })

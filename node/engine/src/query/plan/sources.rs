@@ -3,12 +3,15 @@
 use duologue_tsql::ast::{CompareOp, SetOp};
 use duologue_values::{Collation, Direction};
 
-use super::{Node, Pin, Planned, Planner, pin_of, pins_of, split};
-use crate::expr::{Choices, Conjunct, Expr, Key};
-use crate::query::lookup::{Lookup, Spool};
-use crate::query::sets::Combine;
-use crate::query::simple::{Filter, Project};
-use crate::query::{Ordered, Query, Reach, Restriction};
+use super::{LogicalPlan, Pin, Planned, Planner, pin_of, pins_of, split};
+use crate::query::access::{Ordered, Reach, Restriction};
+use crate::query::expr::Expr;
+use crate::query::expr::conjunct::{Choices, Conjunct};
+use crate::query::expr::key::Key;
+use crate::query::operators::lookup::{Lookup, Spool};
+use crate::query::operators::sets::Combine;
+use crate::query::operators::simple::{Filter, Project};
+use crate::query::select::Query;
 
 /// Whether going by a column's own collation finds all that a comparison under another does.
 fn serves(query: &Query, column: usize, op: CompareOp, collation: Collation) -> bool {
@@ -65,7 +68,7 @@ impl Planner<'_, '_> {
     }
 
     /// Where rows are sought again and again by values that no index serves, a spool stands in for one.
-    pub(super) fn stable(&mut self, input: Node, conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
+    pub(super) fn stable(&mut self, input: LogicalPlan, conjuncts: Vec<Conjunct>, order: &[Key]) -> Planned {
         let sought = conjuncts.iter().filter_map(|conjunct| {
             conjunct.equates(|own, other| !own.correlated && other.correlated && other.columns.is_empty())
         });

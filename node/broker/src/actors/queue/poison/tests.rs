@@ -47,7 +47,7 @@ fn each_group_is_parked_by_its_own_count_and_keeps_its_time_and_last_error() {
         .unwrap()
     {
         Remedy::Park(batch, parked) => {
-            fixture.commit(batch);
+            fixture.commit(*batch);
             parked.iter().map(|parked| (parked.group, parked.is_new)).collect()
         }
         Remedy::None => Vec::new(),

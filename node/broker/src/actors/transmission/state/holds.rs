@@ -14,12 +14,12 @@ pub(super) const FIRST_RETRY: Duration = Duration::from_millis(100);
 pub(super) const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 
 /// A dialog's level and serial, which sort the most urgent and then the oldest first.
-pub(super) type Place = (Reverse<u8>, Serial);
+pub(super) type Precedence = (Reverse<u8>, Serial);
 
 struct Hold {
     /// Never empty. A probe that is out is among them.
-    dialogs: BTreeSet<Place>,
-    last_probe: Place,
+    dialogs: BTreeSet<Precedence>,
+    last_probe: Precedence,
     since: Instant,
     pause: Duration,
     retry: Retry,
@@ -51,7 +51,7 @@ impl<K> Default for Holds<K> {
 
 impl<K: Clone + Eq + Hash> Holds<K> {
     /// For a dialog that has been refused, be it the probe or not. Gives the hold's own copy of the key, to share.
-    pub fn join(&mut self, key: K, place: Place, now: Instant) -> K {
+    pub fn join(&mut self, key: K, place: Precedence, now: Instant) -> K {
         let key = self.holds.get_key_value(&key).map(|(known, _)| known.clone()).unwrap_or(key);
         let hold = self.holds.entry(key.clone()).or_insert_with(|| Hold {
             dialogs: BTreeSet::new(),
@@ -74,7 +74,7 @@ impl<K: Clone + Eq + Hash> Holds<K> {
 
     /// A probe that leaves ends its hold, since the cause may be gone. Gives the dialogs that this sets free. If they
     /// are more than `most`, the rest stay, and one of them is tried at once.
-    pub fn leave(&mut self, key: &K, place: Place, most: usize) -> BTreeSet<Place> {
+    pub fn leave(&mut self, key: &K, place: Precedence, most: usize) -> BTreeSet<Precedence> {
         let Some(hold) = self.holds.get_mut(key) else { return BTreeSet::new() };
         hold.dialogs.remove(&place);
         match hold.retry {

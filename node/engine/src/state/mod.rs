@@ -1,0 +1,207 @@
+//! What a session keeps between statements, and what all sessions of a node share. It is data with its rules: nothing
+//! here binds or runs T-SQL.
+//!
+//! Start at [`State`]. A `frame` is one running batch or call.
+
+pub(crate) mod application_locks;
+pub(crate) mod authorize;
+pub(crate) mod cancel;
+pub(crate) mod client;
+pub(crate) mod cursor_rows;
+pub(crate) mod cursors;
+pub(crate) mod firing;
+pub(crate) mod frame;
+pub(crate) mod identity;
+pub(crate) mod identity_values;
+pub(crate) mod logins;
+pub(crate) mod node;
+pub(crate) mod options;
+pub(crate) mod presence;
+pub(crate) mod random;
+pub(crate) mod roster;
+pub(crate) mod table_id;
+pub(crate) mod tasks;
+pub(crate) mod temporaries;
+mod throttle;
+pub(crate) mod transaction;
+pub(crate) mod variable_rows;
+mod xml_cache;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use duologue_broker::{Broker, Encoding, Transaction};
+use duologue_governor::Interrupt;
+use duologue_txn::DatabaseId;
+use duologue_values::{Result, SqlError};
+
+use crate::catalog::errors::Numbered;
+use crate::catalog::{Catalog, names};
+use crate::output::Output;
+use application_locks::ApplicationLocks;
+use authorize::check_entry;
+use cancel::Canceller;
+use client::ClientContext;
+use cursors::Cursors;
+use identity::Identity;
+use identity_values::Identities;
+use node::NodeState;
+use options::Options;
+use presence::Activity;
+use random::Generator;
+use roster::SessionId;
+use temporaries::Temporaries;
+use transaction::Transactions;
+
+/// What statements see of their session.
+pub(crate) struct State {
+    pub node: Arc<NodeState>,
+    pub id: SessionId,
+    pub identity: Identity,
+    pub database: CurrentDatabase,
+    pub options: Options,
+    /// `@@ROWCOUNT`
+    pub row_count: u64,
+    /// `@@ERROR`
+    pub last_error: i32,
+    /// `@@NESTLEVEL`
+    pub depth: u8,
+    /// Whether the request has reported an error.
+    pub has_failed: bool,
+    /// Whether the next statement first sends what is buffered, after a RAISERROR WITH NOWAIT.
+    pub owes_flush: bool,
+    /// Whether rows or messages are buffered that the client should have before a long wait.
+    pub has_news: bool,
+    pub canceller: Canceller,
+    /// When the oldest message that is still buffered arose.
+    pub oldest_message: Option<Instant>,
+    pub client_context: ClientContext,
+    pub random: Generator,
+    pub cursors: Cursors,
+    /// What SEND records for a binary body.
+    pub binary_encoding: Option<Encoding>,
+    pub names_dynamic_sql: bool,
+    transactions: Transactions,
+    application_locks: ApplicationLocks,
+    pub identities: Identities,
+    /// After `transactions`, so that their locks are gone when the tables are dropped.
+    pub temporaries: Temporaries,
+}
+
+#[derive(Clone)]
+pub(crate) struct CurrentDatabase {
+    pub id: DatabaseId,
+    /// As it was named when the session entered it.
+    pub name: Arc<str>,
+}
+
+impl State {
+    pub fn new(node: Arc<NodeState>, id: SessionId, identity: Identity, database: CurrentDatabase) -> Self {
+        Self {
+            identities: Identities::default(),
+            temporaries: Temporaries::new(node.abandoned_tables.clone()),
+            node,
+            identity,
+            database,
+            options: Options::default(),
+            row_count: 0,
+            last_error: 0,
+            depth: 0,
+            has_failed: false,
+            owes_flush: false,
+            has_news: false,
+            canceller: id.presence().canceller(),
+            oldest_message: None,
+            client_context: ClientContext::default(),
+            random: Generator::default(),
+            cursors: Cursors::default(),
+            binary_encoding: None,
+            names_dynamic_sql: false,
+            transactions: Transactions::default(),
+            application_locks: ApplicationLocks::default(),
+            id,
+        }
+    }
+
+    /// Forgets all that the client has set or made. No transaction may be open.
+    pub fn reset(&mut self) {
+        self.identity.reset();
+        self.options = Options::default();
+        (self.client_context, self.application_locks) = Default::default();
+        self.identities = Identities::default();
+        self.temporaries.clear();
+        self.cursors = Cursors::default();
+        (self.row_count, self.last_error) = (0, 0);
+    }
+
+    /// Lets other sessions see what this one is doing.
+    pub fn show(&self, activity: Activity) {
+        self.id.presence().set_activity(activity);
+    }
+
+    /// Error 701, if the request has been refused memory. Whatever else has failed since then is only a consequence.
+    pub fn take_refusal(&self) -> Option<SqlError> {
+        self.canceller.account().take_refusal().then(|| Interrupt::OutOfMemory.into())
+    }
+
+    /// The latest catalog, under the session's own DDL.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        let Some(transaction) = self.transactions.started().filter(|its| its.has_run_ddl()) else {
+            return self.node.catalog();
+        };
+        let (own, stored) = (&self.transactions.own_catalog, transaction.catalog());
+        own.get(stored.version()).unwrap_or_else(|| own.update(stored, || self.node.catalog()))
+    }
+
+    pub fn latest(&self) -> Latest<'_> {
+        Latest { transaction: self.transactions.started(), broker: self.node.broker() }
+    }
+
+    pub fn find_database(&self, name: &str) -> Result<CurrentDatabase> {
+        let catalog = self.catalog();
+        check_entry(names::database_named(&catalog, name)?, &self.rights(), &self.node.roster, Some(&self.id))?;
+        CurrentDatabase::named(&catalog, name)
+    }
+
+    /// The client is not told of a USE inside a call, which ends with the call.
+    pub fn enter_database(&mut self, database: CurrentDatabase, out: &mut dyn Output) {
+        if self.depth == 0 {
+            out.database_changed(&self.database.name, &database.name);
+            self.id.moved_to(database.id);
+        }
+        self.database = database;
+    }
+
+    /// Tells the client of an error.
+    pub fn report(&mut self, error: &SqlError, out: &mut dyn Output) {
+        (self.row_count, self.last_error, self.has_failed) = (0, error.number, true);
+        self.has_news = true;
+        if self.names_dynamic_sql && error.in_dynamic_sql {
+            out.error(&error.clone().in_procedure("dynamic SQL"));
+        } else {
+            out.error(error);
+        }
+    }
+}
+
+/// Reads what is committed by now, under the session's own writes.
+#[derive(Clone, Copy)]
+pub(crate) struct Latest<'a> {
+    transaction: Option<&'a Transaction>,
+    broker: &'a Broker,
+}
+
+impl Latest<'_> {
+    pub fn get(self, key: &[u8]) -> Result<Option<bytes::Bytes>> {
+        match self.transaction {
+            Some(transaction) => transaction.get(key).numbered(),
+            None => self.broker.store().get(key).numbered(),
+        }
+    }
+}
+
+impl CurrentDatabase {
+    pub fn named(catalog: &Catalog, name: &str) -> Result<Self> {
+        names::database_named(catalog, name).map(|database| Self { id: database.id, name: database.name.clone() })
+    }
+}

@@ -1,0 +1,127 @@
+//! What others can see of a session, and do to it. The session keeps it up to date with relaxed stores alone.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64};
+use std::task::Poll;
+use std::time::SystemTime;
+
+use duologue_governor::Mutex;
+use duologue_txn::{DatabaseId, PrincipalId, Timestamp, TransactionId};
+use futures_util::task::AtomicWaker;
+
+use super::cancel::Canceller;
+use super::client::Client;
+
+/// Waits for locks are not here: the broker knows those.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Idle,
+    Running,
+    AwaitingTime,
+    AwaitingMessage,
+}
+
+#[derive(Default)]
+pub(crate) struct Presence {
+    pub login_time: Timestamp,
+    login: i32,
+    client: Mutex<Option<Client>>,
+    /// The one that the client chose. A call into another does not count.
+    database: AtomicI32,
+    activity: AtomicU8,
+    transaction_count: AtomicU32,
+    /// The latest of the broker's transactions that it began. No id is 0, or is used twice.
+    transaction: AtomicU64,
+    /// The one that holds the application locks which the session itself owns.
+    lasting_holder: AtomicU64,
+    canceller: Canceller,
+    is_killed: AtomicBool,
+    waker: AtomicWaker,
+}
+
+impl Presence {
+    pub(super) fn new(login: PrincipalId, database: DatabaseId) -> Self {
+        Self { login_time: SystemTime::now().into(), login: login.0, database: database.0.into(), ..Self::default() }
+    }
+
+    pub fn login(&self) -> PrincipalId {
+        PrincipalId(self.login)
+    }
+
+    /// `None` for a session that came through no connection.
+    pub fn client(&self) -> Option<Client> {
+        self.client.lock().clone()
+    }
+
+    pub fn set_client(&self, client: Client) {
+        *self.client.lock() = Some(client);
+    }
+
+    pub fn database(&self) -> DatabaseId {
+        DatabaseId(self.database.load(Relaxed))
+    }
+
+    pub(super) fn set_database(&self, database: DatabaseId) {
+        self.database.store(database.0, Relaxed);
+    }
+
+    pub fn activity(&self) -> Activity {
+        let stored = self.activity.load(Relaxed);
+        let active = [Activity::Running, Activity::AwaitingTime, Activity::AwaitingMessage];
+        active.into_iter().find(|activity| *activity as u8 == stored).unwrap_or(Activity::Idle)
+    }
+
+    /// A cancelled wait need not undo this, since its request ends.
+    pub fn set_activity(&self, activity: Activity) {
+        self.activity.store(activity as u8, Relaxed);
+    }
+
+    pub fn transaction_count(&self) -> u32 {
+        self.transaction_count.load(Relaxed)
+    }
+
+    pub(super) fn set_transaction_count(&self, count: u32) {
+        self.transaction_count.store(count, Relaxed);
+    }
+
+    /// The ids under which it may hold locks, or wait for them.
+    pub fn lock_holders(&self) -> [TransactionId; 2] {
+        [&self.transaction, &self.lasting_holder].map(|id| TransactionId(id.load(Relaxed)))
+    }
+
+    pub fn transaction(&self) -> TransactionId {
+        TransactionId(self.transaction.load(Relaxed))
+    }
+
+    pub(super) fn set_transaction(&self, id: TransactionId) {
+        self.transaction.store(id.0, Relaxed);
+    }
+
+    pub(super) fn set_lasting_holder(&self, id: TransactionId) {
+        self.lasting_holder.store(id.0, Relaxed);
+    }
+
+    /// It runs a request, or has a transaction open.
+    pub fn is_busy(&self) -> bool {
+        self.activity() != Activity::Idle || self.transaction_count() > 0
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
+    }
+
+    /// Asks the session's owner to drop it.
+    pub fn kill(&self) {
+        self.is_killed.store(true, Release);
+        self.waker.wake();
+    }
+
+    pub(super) fn killed(self: Arc<Self>) -> impl Future<Output = ()> {
+        poll_fn(move |task| {
+            self.waker.register(task.waker());
+            if self.is_killed.load(Acquire) { Poll::Ready(()) } else { Poll::Pending }
+        })
+    }
+}

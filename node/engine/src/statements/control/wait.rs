@@ -1,0 +1,72 @@
+//! WAITFOR DELAY and WAITFOR TIME.
+
+use chrono::{DateTime, Local, NaiveTime, TimeDelta};
+use duologue_tsql::ast;
+use duologue_values::{ErrorKind, Result, SqlType, Value, convert};
+
+use crate::query::binder::Binder;
+use crate::query::context::Context;
+use crate::query::expr::typed::Typed;
+use crate::state::presence::Activity;
+use crate::statements::demands::Demands;
+use crate::statements::effects::{Effects, InFunction};
+use crate::statements::plan::Plan;
+use crate::statements::statement::Statement;
+use crate::statements::usage::Usage;
+
+pub(crate) struct WaitFor<'s>(pub Wait, pub &'s ast::Expr);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    Delay,
+    /// A local time of day: tomorrow's, if today's has passed.
+    Until,
+}
+
+impl Statement for WaitFor<'_> {
+    fn effects(&self) -> Effects {
+        Effects { in_function: InFunction::Refused("use WAITFOR"), ..Effects::SESSION }
+    }
+
+    fn rights(&self, _: &mut Demands<'_>) {}
+
+    fn variables(&self, usage: Usage<'_>) -> Result<()> {
+        usage.expr(self.1)
+    }
+
+    fn bind(&self, binder: &mut Binder<'_>) -> Result<Plan> {
+        let time = binder.standalone(self.1)?;
+        let ty = time.shape.ty;
+        if !(ty.is_text() || ty == SqlType::DateTime) {
+            return Err(ErrorKind::BadWaitType.with(format!("WAITFOR needs a string or a datetime, not a {ty}.")));
+        }
+        Ok(Plan::new((self.0, time), wait))
+    }
+}
+
+async fn wait((wait, time): &(Wait, Typed), cx: &mut Context<'_>) -> Result<()> {
+    let Some(time) = time_of_day(cx.eval(&time.expr, &[]).await?, time.shape.ty)? else { return Ok(()) };
+    let start = match wait {
+        Wait::Delay => NaiveTime::MIN,
+        Wait::Until => DateTime::<Local>::from(cx.now()).time(),
+    };
+    let span = if time < start { time - start + TimeDelta::days(1) } else { time - start };
+    if cx.session.has_news {
+        cx.flush().await?;
+    }
+    cx.session.show(Activity::AwaitingTime);
+    tokio::time::sleep(span.to_std().unwrap_or_default()).await;
+    cx.session.show(Activity::Running);
+    Ok(())
+}
+
+fn time_of_day(value: Value, ty: SqlType) -> Result<Option<NaiveTime>> {
+    match convert(value.clone(), ty, SqlType::DateTime) {
+        Ok(Value::DateTime(time)) => Ok(Some(time.time())),
+        Ok(_) => Ok(None),
+        Err(_) => {
+            let text = value.as_str().unwrap_or_default();
+            Err(ErrorKind::BadWaitTime.with(format!("'{text:.64}' is not a time. WAITFOR takes 'hh:mm[:ss[.fff]]'.")))
+        }
+    }
+}

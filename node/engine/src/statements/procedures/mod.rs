@@ -1,0 +1,79 @@
+//! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
+
+mod datatype_info;
+mod describe;
+mod locks;
+mod principals;
+mod rename;
+mod session_context;
+mod upkeep;
+mod version;
+pub(crate) mod work;
+
+use duologue_tsql::ast::ObjectName;
+use duologue_txn::names::same_name;
+
+use super::plan::{Completion, Plan};
+use crate::statements::databases::backup;
+use crate::system::diagnose;
+use work::{Body, Work};
+
+pub(crate) struct SystemProcedure {
+    pub name: &'static str,
+    pub work: Work,
+    /// Its arguments arrive as text that loses nothing, in place of `sql_variant`.
+    pub takes_variants: bool,
+}
+
+const DIAGNOSE: Work =
+    Work::Native { parameters: diagnose::PARAMETERS, body: |cx, arguments| Box::pin(diagnose::run(cx, arguments)) };
+
+static PROCEDURES: [SystemProcedure; 20] = [
+    SystemProcedure::new("back_up", backup::PROCEDURE),
+    SystemProcedure::new("diagnose", DIAGNOSE),
+    SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
+    SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),
+    SystemProcedure::new("sp_changedbowner", principals::CHANGE_OWNER),
+    SystemProcedure::new("sp_datatype_info", datatype_info::DATATYPE_INFO),
+    SystemProcedure::new("sp_datatype_info_100", datatype_info::DATATYPE_INFO),
+    SystemProcedure::new("sp_db_vardecimal_storage_format", upkeep::VARDECIMAL),
+    SystemProcedure::new("sp_delete_database_backuphistory", upkeep::DELETE_BACKUP_HISTORY),
+    SystemProcedure::new("sp_describe_undeclared_parameters", describe::UNDECLARED_PARAMETERS),
+    SystemProcedure::new("sp_droprolemember", principals::DROP_MEMBER),
+    SystemProcedure::new("sp_dropsrvrolemember", principals::DROP_SERVER_MEMBER),
+    SystemProcedure::new("sp_executesql", Work::ExecuteSql),
+    SystemProcedure::new("sp_getapplock", locks::GET),
+    SystemProcedure::new("sp_recompile", upkeep::RECOMPILE),
+    SystemProcedure::new("sp_releaseapplock", locks::RELEASE),
+    SystemProcedure::new("sp_rename", rename::RENAME),
+    SystemProcedure::new("sp_set_session_context", session_context::SET).taking_variants(),
+    SystemProcedure::new("sp_unprepare", upkeep::UNPREPARE),
+    SystemProcedure::new("xp_msver", version::REPORT),
+];
+
+impl SystemProcedure {
+    const fn new(name: &'static str, work: Work) -> Self {
+        Self { name, work, takes_variants: false }
+    }
+
+    const fn taking_variants(mut self) -> Self {
+        self.takes_variants = true;
+        self
+    }
+
+    /// SQL Server's are in `sys` and answer in `dbo` too. Duologue's own need their schema.
+    pub fn named(name: &ObjectName) -> Option<&'static Self> {
+        let procedure = PROCEDURES.iter().find(|procedure| same_name(procedure.name, &name.name))?;
+        let schemas: &[_] = if procedure.name.get(1..3) == Some("p_") { &["sys", "dbo"] } else { &["duologue"] };
+        let written = name.schema.as_deref().unwrap_or("sys");
+        schemas.iter().any(|schema| same_name(schema, written)).then_some(procedure)
+    }
+}
+
+/// The one step of a system procedure's program.
+pub(crate) fn plan_of(body: Body) -> Plan {
+    Plan::new(body, async |body, cx| {
+        let arguments = cx.frame.variables.clone();
+        body(cx, arguments).await.map(|status| Completion::Return(Some(status)))
+    })
+}

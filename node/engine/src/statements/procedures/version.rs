@@ -1,0 +1,52 @@
+//! `xp_msver`, from which tools learn of the product and its machine.
+
+use duologue_txn::names::same_name;
+use duologue_values::{Result, SqlType, Value};
+
+use super::work::Work;
+use crate::output::{Column, Done, DoneKind};
+use crate::query::context::Context;
+use crate::state::node::VERSION;
+use crate::system::functions::settings::PRODUCT_VERSION;
+use crate::system::views::host::HOST;
+
+pub(super) const REPORT: Work = Work::Native {
+    parameters: "@optname sysname = NULL",
+    body: |cx, arguments| Box::pin(async move { report(cx, arguments[0].as_str()) }),
+};
+
+const COLUMNS: [(&str, SqlType); 4] = [
+    ("Index", SqlType::SmallInt),
+    ("Name", SqlType::nvarchar(32)),
+    ("Internal_Value", SqlType::Int),
+    ("Character_Value", SqlType::nvarchar(120)),
+];
+
+/// Each under the index that it has in SQL Server.
+fn facts() -> [(i16, &'static str, Option<i32>, Value); 7] {
+    let (processors, memory) = (HOST.processors, HOST.memory_mebibytes);
+    [
+        (1, "ProductName", None, "Duologue".into()),
+        (2, "ProductVersion", Some(16 << 16), PRODUCT_VERSION.into()),
+        (3, "Language", Some(1033), "English (United States)".into()),
+        (4, "Platform", None, format!("{} {}", HOST.platform, HOST.architecture).into()),
+        (7, "FileDescription", None, VERSION.into()),
+        (16, "ProcessorCount", processors, processors.map(|count| count.to_string()).into()),
+        (19, "PhysicalMemory", memory, memory.map(|size| format!("{size} ({})", i64::from(size) << 20)).into()),
+    ]
+}
+
+fn report(cx: &mut Context<'_>, wanted: Option<&str>) -> Result<i32> {
+    cx.session.has_news = true;
+    cx.out.columns(&COLUMNS.map(|(name, ty)| Column { name: name.into(), ty, nullable: true }));
+    let mut count = 0;
+    for (index, name, number, text) in facts() {
+        if wanted.is_none_or(|wanted| same_name(wanted, name)) {
+            cx.out.row(&[index.into(), name.into(), number.into(), text]);
+            count += 1;
+        }
+    }
+    let rows = (!cx.session.options.no_count).then_some(count);
+    cx.out.done(Done { kind: DoneKind::Select, rows, failed: false, in_procedure: true });
+    Ok(0)
+}

@@ -1,0 +1,5 @@
+//! The statements that define schemas, tables, types and modules.
+
+pub(super) mod modules;
+pub(crate) mod schemas;
+pub(super) mod tables;

@@ -1,0 +1,12 @@
+//! What a node tells of itself: system views and functions, queues as rows, and diagnose.
+//!
+//! `resolver` gives all of it, and the tables below, to the binder.
+
+pub(crate) mod diagnose;
+pub(crate) mod dialog_rights;
+pub(crate) mod error_texts;
+pub(crate) mod functions;
+mod objects;
+pub(crate) mod queue;
+pub(crate) mod resolver;
+pub(crate) mod views;

@@ -1,0 +1,8 @@
+//! Makes and edits the definitions of tables. `columns` and `alter` edit one, and `change` brings the rows in line.
+
+mod alter;
+pub(crate) mod change;
+pub(crate) mod columns;
+pub(crate) mod declare;
+mod formula;
+pub(crate) mod types;

@@ -1,0 +1,114 @@
+//! IDENTITY and NEWSEQUENTIALID.
+//!
+//! A table's last identity value is committed by itself, outside the transaction, so a rollback spares it.
+//! Whatever uses the value is later in the log, so a crash cannot make it come up twice.
+
+use bytes::Bytes;
+use duologue_store::{Key, Store};
+use duologue_values::{Effect, ErrorKind, Result, SqlError, SqlType, Value, convert};
+use uuid::Uuid;
+
+use super::storage::{Storage, TableRef, table_exists};
+use crate::catalog::errors::Numbered;
+use crate::catalog::table::{Identity, TableColumn};
+use crate::query::context::Context;
+use crate::query::expr::Expr;
+use crate::query::expr::session_function::SessionFunction;
+use crate::state::identity_values::{IDENTITY_TYPE, identity_value};
+use crate::state::table_id::TableId;
+
+pub(super) fn whole_number(value: &Value) -> Option<i128> {
+    value.as_decimal().map(|number| number.mantissa())
+}
+
+impl Storage {
+    pub fn last_identity(&self, cx: &Context<'_>) -> Result<Option<i128>> {
+        match self.id {
+            TableId::Variable(slot) => Ok(cx.frame.tables[slot.0].last_identity),
+            _ => decode(stored(cx.session.node.broker().store(), &self.identity_key())?.as_ref()),
+        }
+    }
+
+    /// Sets the last value to what `step` makes of it, atomically.
+    pub(super) fn move_identity(
+        &self,
+        cx: &mut Context<'_>,
+        step: impl Fn(Option<i128>) -> Result<Option<i128>>,
+    ) -> Result<Option<i128>> {
+        if let TableId::Variable(slot) = self.id {
+            let last = &mut cx.frame.tables[slot.0].last_identity;
+            *last = step(*last)?;
+            return Ok(*last);
+        }
+        let advanced = cx.session.node.kernel().advance(&self.identity_key(), |stored| {
+            let last = decode(stored)?;
+            let next = step(last)?.filter(|next| Some(*next) != last);
+            Ok((next.map(|next| Bytes::copy_from_slice(&next.to_be_bytes())), next.or(last)))
+        });
+        advanced.numbered()?
+    }
+
+    pub(super) fn next_identity(&self, cx: &mut Context<'_>, column: &TableColumn, rule: Identity) -> Result<Value> {
+        let as_value = |value: Option<i128>| {
+            let fitting =
+                convert(identity_value(value), IDENTITY_TYPE, column.ty).ok().filter(|value| !value.is_null());
+            let message = || format!("The IDENTITY column '{}' has no more values of {}.", column.name, column.ty);
+            fitting.ok_or_else(|| ErrorKind::ArithmeticOverflow.with(message()).with_effect(Effect::Transaction))
+        };
+        as_value(self.move_identity(cx, |last| {
+            let next = Some(last.map_or(rule.seed.into(), |last| last.saturating_add(rule.increment.into())));
+            as_value(next).map(|_| next)
+        })?)
+    }
+
+    /// Counting goes on from a value that was given explicitly, if that is further along.
+    pub(super) fn pass_identity(&self, cx: &mut Context<'_>, rule: Identity, given: &Value) -> Result<()> {
+        let Some(given) = whole_number(given) else { return Ok(()) };
+        let step = |last: Option<i128>| {
+            let reached = last.unwrap_or(rule.seed.into());
+            let is_further = if rule.increment > 0 { given >= reached } else { given <= reached };
+            Ok(if is_further { Some(given) } else { last })
+        };
+        self.move_identity(cx, step).map(drop)
+    }
+}
+
+fn stored(store: &Store, key: &Key) -> Result<Option<Bytes>> {
+    store.get(key).numbered()
+}
+
+fn decode(stored: Option<&Bytes>) -> Result<Option<i128>> {
+    let damaged = |_| ErrorKind::DamagedData.with("A stored identity value is damaged.");
+    stored.map(|bytes| bytes[..].try_into().map(i128::from_be_bytes).map_err(damaged)).transpose()
+}
+
+/// `SET IDENTITY_INSERT`
+pub(crate) fn allow_explicit(cx: &mut Context<'_>, table: &TableRef, on: bool) -> Result<()> {
+    if table.definition.identity().is_none() {
+        return Err(ErrorKind::TableHasNoIdentity.with(format!("'{}' has no IDENTITY column.", table.name)));
+    }
+    let id = table.storage(cx)?.id;
+    match cx.session.options.identity_insert {
+        Some(other) if other != id && !on => {}
+        Some(other) if other != id && table_exists(other, cx.session)? => {
+            let message = "IDENTITY_INSERT is already ON for another table, and can be for only one at a time.";
+            return Err(ErrorKind::IdentityInsertAlreadyOn.with(message));
+        }
+        _ => cx.session.options.identity_insert = on.then_some(id),
+    }
+    Ok(())
+}
+
+/// The node's next serial goes where a GUID sorts first: its last six bytes, then the two before them.
+pub(super) fn sequential_id() -> Expr {
+    static FUNCTION: SessionFunction = SessionFunction::new("NEWSEQUENTIALID", SqlType::UniqueIdentifier, |cx, _| {
+        let serial = cx.session.node.broker().kernel().serials().take(1).numbered()?;
+        Ok(Uuid::from_u64_pair(rand::random(), serial.rotate_right(16)).into())
+    })
+    .drawing();
+    Expr::SessionFunction(&FUNCTION, Vec::new())
+}
+
+pub(crate) fn misplaced_sequential_id() -> SqlError {
+    ErrorKind::MisplacedSequentialId.with("NEWSEQUENTIALID() can only be the DEFAULT of a uniqueidentifier column.")
+}
