@@ -30,8 +30,15 @@ pub fn off_arbiter<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     if !(fiber::can_wait() && HAS_WORKERS.get()) {
         return work();
     }
-    let (work, owner) = (Mutex::new(Some(work)), heap::owner());
-    let run = || work.lock().take().expect("the work runs once")();
+    let (mut work, mut result) = (Some(work), None);
+    on_worker(&mut || result = work.take().map(|work| work()));
+    result.expect("the work has run")
+}
+
+/// Not generic, since starting a thread takes much code and there are hundreds of callers.
+fn on_worker(work: &mut (dyn FnMut() + Send)) {
+    let (work, owner) = (Mutex::new(work), heap::owner());
+    let run = || (work.lock())();
     thread::scope(|scope| {
         let (running, ended) = oneshot::channel::<()>();
         let worker = thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn_scoped(scope, || {
