@@ -43,7 +43,7 @@ fn read(root: &Path) -> Sources {
     let sources = files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).map(|path| {
         let text = fs::read_to_string(&path).unwrap();
         let code: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        (path.strip_prefix(root).unwrap().display().to_string(), code.join("\n"))
+        (path.strip_prefix(root).unwrap().display().to_string(), code.join("\n").replace("::{super", "::super"))
     });
     sources.collect()
 }
@@ -82,9 +82,11 @@ fn faults(sources: &Sources) -> Vec<String> {
 /// What follows `crate::`, or as many `super::` as lead to the root.
 fn names_from_root<'t>(path: &str, text: &'t str) -> Vec<&'t str> {
     let depth = path.trim_end_matches("/mod.rs").split('/').count();
-    let (code, tests) = text.split_once("mod tests {").unwrap_or((text, ""));
+    let (code, rest) = text.split_once("mod tests {").unwrap_or((text, ""));
+    let (tests, more_code) = rest.split_once("\n}").unwrap_or((rest, ""));
+    let (up, from_tests) = ("super::".repeat(depth), "super::".repeat(depth + 1));
     let after = |text: &'t str, root: &str| text.split(root).skip(1).map(name).collect::<Vec<_>>();
-    [after(text, "crate::"), after(code, &"super::".repeat(depth)), after(tests, &"super::".repeat(depth + 1))].concat()
+    [after(text, "crate::"), after(code, &up), after(tests, &from_tests), after(more_code, &up)].concat()
 }
 
 fn type_of_inherent_impl(line: &str) -> Option<&str> {

@@ -398,11 +398,16 @@ impl Endpoint {
 
 /// What the group's actor does, besides [`Endpoint::arrive`].
 impl Endpoint {
+    /// True only if its inbound half was read later than its outbound half.
+    pub(crate) fn is_purged_but_not_ended(&self) -> bool {
+        self.inbound.phase != Phase::Open && !self.is_ended()
+    }
+
     /// `earlier` is the inbound half as it was stored. Whatever the far side has sent, all of this holds.
     pub(crate) fn assert_follows(&self, earlier: &Inbound) {
         let Self { identity, outbound, inbound } = self;
         assert_eq!(outbound.serial, identity.serial, "an endpoint's records are of one life");
-        assert!(inbound.phase == Phase::Open || self.is_ended(), "only an endpoint that has been ended is purged");
+        assert!(!self.is_purged_but_not_ended(), "only an endpoint that has been ended is purged");
         assert!(earlier.far_broker.is_none_or(|far| inbound.far_broker == Some(far)), "a dialog keeps its far broker");
         assert!(earlier.far == Far::Open || inbound.far != Far::Open, "a far side that has ended stays so");
         for lane in Lane::READABLE {

@@ -99,9 +99,14 @@ async fn use_and_drop(instance: Instance, store: &Store, arbiters: &[ArbiterHand
         batches.zip(arbiters.iter().cycle()).map(|(sql, arbiter)| start(&engine, arbiter, sql)).collect();
     let mut watcher = in_app(&engine).await;
     until(&mut watcher, &format!("(SELECT COUNT(*) FROM received) > {}", before[0])).await;
-    let waiting = "SELECT COUNT(DISTINCT wait_type) FROM sys.dm_exec_requests r JOIN sys.dm_exec_sessions s \
-        ON s.session_id = r.session_id WHERE is_user_process = 1";
-    until(&mut watcher, &format!("({waiting}) >= {}", WAITS.len())).await;
+    for wait in ["BROKER_RECEIVE_WAITFOR", "WAITFOR", "LCK_M_X"] {
+        let waiters = format!(
+            "SELECT * FROM sys.dm_exec_requests r JOIN sys.dm_exec_sessions s ON s.session_id = r.session_id
+             WHERE is_user_process = 1 AND wait_type = '{wait}' AND blocking_session_id IN (0, {})",
+            holder.id()
+        );
+        until(&mut watcher, &format!("EXISTS ({waiters})")).await;
+    }
 
     drop(instance);
     let tail = store.tail();
@@ -135,7 +140,7 @@ fn start(engine: &Engine, arbiter: &ArbiterHandle, sql: &'static str) -> oneshot
     let (engine, (sender, outcome)) = (engine.clone(), oneshot::channel());
     arbiter.spawn_fn(move || {
         actix_rt::spawn(async move {
-            let Ok(mut session) = engine.trusted_session() else { return sender.send(Outcome::Failed) };
+            let mut session = engine.trusted_session().unwrap();
             let ended = session.run_batch(&format!("USE app; {sql}"), &mut Transcript::default()).await;
             drop((session, engine));
             sender.send(ended)

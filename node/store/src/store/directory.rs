@@ -106,17 +106,19 @@ impl Directory {
         let path = self.root.path().join(FORMAT);
         let text = fs::read(&path).map_err(|error| StoreError::io("read", &path, error))?;
         let version = str::from_utf8(&text).ok().and_then(|text| text.strip_prefix(FORMAT_LABEL)?.trim().parse().ok());
-        match version {
-            Some(1..=FORMAT_VERSION) => {}
+        let version = match version {
+            Some(found @ 1..=FORMAT_VERSION) => found,
             Some(found) => return Err(StoreError::UnsupportedFormat { path, found, supported: FORMAT_VERSION }),
             None => return Err(StoreError::damaged(path, "it names no format version")),
-        }
+        };
         // An emptied log folder would otherwise pass for a new one.
         RealDisk::new(self.log_path()).open(log::MANIFEST)?;
-        if version == Some(1) {
+        if version == 1 {
             tree::convert_format_1(&self.checkpoint_path())?;
+        }
+        if version < FORMAT_VERSION {
             disk::replace(&self.root, FORMAT, format_line().as_bytes())?;
-            tracing::info!(from = 1, to = FORMAT_VERSION, "the data directory has been given the current format");
+            tracing::info!(from = version, to = FORMAT_VERSION, "the data directory has been given the current format");
         }
         tree::clear_format_1(&self.checkpoint_path())
     }

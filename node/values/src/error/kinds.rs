@@ -3,7 +3,7 @@
 //!
 //! The effects follow two records of SQL Server: the `sql_expected` transcripts of babelfish_extensions, and the probed
 //! notes of RyanLamansky/sql-server-simulator. Neither speaks of about half of the numbers, among them most of the
-//! broker's. Those have the effect of their nearest kin. The engine's `run/reach.rs` has what depends on the statement.
+//! broker's. Those have the effect of their nearest kin. A statement's `Effects` has what depends on it.
 
 use super::Effect;
 

@@ -9,7 +9,7 @@ use crate::query::context::Context;
 use crate::query::expr::typed::Typed;
 use crate::state::presence::Activity;
 use crate::statements::demands::Demands;
-use crate::statements::effects::{Effects, InFunction};
+use crate::statements::effects::{Effects, InFunction, Opens};
 use crate::statements::plan::Plan;
 use crate::statements::statement::Statement;
 use crate::statements::usage::Usage;
@@ -25,7 +25,11 @@ pub(crate) enum Wait {
 
 impl Statement for WaitFor<'_> {
     fn effects(&self) -> Effects {
-        Effects { in_function: InFunction::Refused("use WAITFOR"), ..Effects::SESSION }
+        Effects {
+            in_function: InFunction::Refused("use WAITFOR"),
+            opens_transaction: Opens::IfItUsesCatalog,
+            ..Effects::SESSION
+        }
     }
 
     fn rights(&self, _: &mut Demands<'_>) {}

@@ -23,9 +23,7 @@ impl Statement for ast::Query {
         }
         match &self.body {
             QueryBody::Select(select) if matches!(select.items.first(), Some(SelectItem::Assign(_))) => {
-                let is_like_set = select.from.is_empty() && select.filter.is_none();
-                let opens_transaction = if is_like_set { Opens::IfItReadsRows } else { Opens::IfItUsesCatalog };
-                Effects { opens_transaction, ..Effects::SESSION }
+                Effects { opens_transaction: Opens::IfItReadsRows, ..Effects::SESSION }
             }
             _ => Effects {
                 in_function: InFunction::SendsRows("SELECT"),
@@ -45,13 +43,15 @@ impl Statement for ast::Query {
 
     fn bind(&self, binder: &mut Binder<'_>) -> Result<Plan> {
         binder.with_namespaces(&self.with.namespaces, |binder| {
-            let rows = match (into_clause(self), &self.for_xml, &self.for_json) {
+            let (relation, delivery) = match (into_clause(self), &self.for_xml, &self.for_json) {
                 (Some(name), ..) => return Ok(Plan::new(bind_select_into(binder, self, name)?, select_into)),
                 (_, Some(clause), _) => binder.for_xml_statement(self, clause),
                 (_, _, Some(clause)) => binder.for_json_statement(self, clause),
                 (None, None, None) => binder.select_statement(self),
-            };
-            Ok(Plan::new(rows?, select))
+            }?;
+            // Unlike in a plain assignment, a function that is called in a query counts as reading.
+            binder.reads_object |= relation.is_some() && binder.basis().is_some();
+            Ok(Plan::new((relation, delivery), select))
         })
     }
 }

@@ -50,3 +50,23 @@ ROLLBACK;
 --> 0 | 1
 --> 21
 --> 3
+
+CREATE FUNCTION no_time() RETURNS varchar(8) AS BEGIN RETURN '00:00:00' END
+GO
+
+-- A function opens one from a query or a wait, and not from a plain assignment.
+SET IMPLICIT_TRANSACTIONS ON;
+DECLARE @time varchar(8);
+SELECT @time = dbo.no_time();
+PRINT @@TRANCOUNT;
+SELECT TOP (1) @time = dbo.no_time();
+PRINT @@TRANCOUNT; COMMIT;
+SELECT @time = MAX(dbo.no_time());
+PRINT @@TRANCOUNT; COMMIT;
+WAITFOR DELAY dbo.no_time();
+PRINT @@TRANCOUNT; COMMIT;
+SET IMPLICIT_TRANSACTIONS OFF;
+--> print 0
+--> print 1
+--> print 1
+--> print 1

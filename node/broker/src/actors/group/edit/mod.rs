@@ -66,8 +66,15 @@ pub(super) enum Remains {
 
 impl<'a> Edit<'a> {
     pub fn of(state: &'a StoredState<'a>, database: DatabaseId, handle: Handle) -> Result<Option<Self>> {
-        let Some(outbound) = state.store.get(&keys::outbound(database, handle))? else { return Ok(None) };
+        let key = keys::outbound(database, handle);
+        let Some(outbound) = state.store.get(&key)? else { return Ok(None) };
         let endpoint = state.identities.complete(state.store, database, record::decode(&outbound)?)?;
+        // While a read waited for the disk, the endpoint may have been moved to another group and ended there.
+        if endpoint.as_ref().is_some_and(Endpoint::is_purged_but_not_ended)
+            && state.store.get(&key)?.as_ref() != Some(&outbound)
+        {
+            return Self::of(state, database, handle);
+        }
         Ok(endpoint.map(|endpoint| {
             let stored = Some((outbound, endpoint.inbound.clone()));
             Self { stored, ..Self::opening(state, database, endpoint) }
