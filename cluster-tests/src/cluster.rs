@@ -17,6 +17,13 @@ pub struct Cluster<const N: usize> {
 impl<const N: usize> Cluster<N> {
     /// Returns once every node serves.
     pub async fn start(names: [&str; N]) -> Result<Self> {
+        let mut cluster = Self::prepare(names).await?;
+        try_join_all(cluster.nodes.iter_mut().map(Node::start)).await?;
+        Ok(cluster)
+    }
+
+    /// Starts none of them.
+    pub async fn prepare(names: [&str; N]) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("duologue-test-").tempdir()?;
         let certs = certs_in(folder.path());
         let issued = Process::run(duologue().arg("certs").arg("--dir").arg(&certs).args(names), "").await?;
@@ -24,7 +31,6 @@ impl<const N: usize> Cluster<N> {
 
         let nodes = names.iter().map(|name| Node::new(name, folder.path().join(name), certs.join(name)));
         let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
-        try_join_all(nodes.iter_mut().map(Node::start)).await?;
         Ok(Self { nodes: std::array::from_fn(|_| nodes.remove(0)), folder })
     }
 

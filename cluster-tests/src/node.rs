@@ -46,10 +46,23 @@ impl Node {
 
     /// Returns once it serves, on the same data and ports as before.
     pub async fn start(&mut self) -> Result<()> {
-        ensure!(self.process.is_none(), "node {} is running already", self.name);
-        let process = Process::spawn(&mut self.command())?;
-        let ready = self.process.insert(process).wait_for_output("Ready.").await;
+        let ready = self.launch()?.wait_for_output("Ready.").await;
         ready.with_context(|| format!("node {} did not start", self.name))
+    }
+
+    /// Does not wait for it to be ready.
+    pub fn launch(&mut self) -> Result<&mut Process> {
+        ensure!(self.process.is_none(), "node {} is running already", self.name);
+        Ok(self.process.insert(Process::spawn(&mut self.command())?))
+    }
+
+    /// Waits for the process to end by itself, with an error, and gives that.
+    pub async fn failure(&mut self) -> Result<String> {
+        let finished = self.process.take().context("it is not running")?.wait().await?;
+        self.earlier_logs += &finished.stderr;
+        let errors: Vec<_> = finished.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
+        ensure!(finished.code == Some(2) && errors.len() == 1, "it has not ended with one error: {finished:?}");
+        Ok(errors.concat())
     }
 
     pub async fn stop(&mut self, signal: Signal) -> Result<Finished> {

@@ -15,6 +15,8 @@ pub struct Ports {
     pub sql: SocketAddr,
     pub quic: SocketAddr,
     pub http: SocketAddr,
+    /// For the other members of a replica set.
+    pub members: SocketAddr,
     /// The UDP twin of the SQL port, which no node uses. Holding it keeps other tests, in any process, off the block.
     _claim: UdpSocket,
 }
@@ -25,11 +27,12 @@ impl Ports {
     }
 
     fn claim(first: u16) -> Option<Self> {
-        let [sql, quic, http] = [0, 1, 2].map(|offset| SocketAddr::from((Ipv4Addr::LOCALHOST, first + offset)));
+        let [sql, quic, http, members] =
+            [0, 1, 2, 3].map(|offset| SocketAddr::from((Ipv4Addr::LOCALHOST, first + offset)));
         let claim = UdpSocket::bind(sql).ok()?;
-        let is_free =
-            TcpListener::bind(sql).is_ok() && UdpSocket::bind(quic).is_ok() && TcpListener::bind(http).is_ok();
-        is_free.then_some(Self { sql, quic, http, _claim: claim })
+        let is_free = [sql, http].iter().all(|tcp| TcpListener::bind(tcp).is_ok())
+            && [quic, members].iter().all(|udp| UdpSocket::bind(udp).is_ok());
+        is_free.then_some(Self { sql, quic, http, members, _claim: claim })
     }
 
     /// The flags of `duologue serve` for these ports.

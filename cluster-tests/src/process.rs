@@ -119,7 +119,7 @@ impl Process {
         self.wait().await
     }
 
-    async fn wait(&mut self) -> Result<Finished> {
+    pub(crate) async fn wait(&mut self) -> Result<Finished> {
         // `Child::wait` would close it, and a node would stop for that reason and not for the signal.
         let _stdin = self.child.stdin.take();
         let status = timeout(PATIENCE, self.child.wait()).await;

@@ -29,9 +29,21 @@ pub struct Relay {
 
 impl Relay {
     pub async fn start(node: SocketAddr, seed: u64) -> io::Result<Self> {
+        Self::start_with(node, Weather::Bad(seed)).await
+    }
+
+    /// One that harms no datagram, but drops those that `is_cut` picks: by their caller, and whether they come from it.
+    pub async fn cutting(
+        node: SocketAddr,
+        is_cut: impl Fn(SocketAddr, bool) -> bool + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        Self::start_with(node, Weather::Cut(Arc::new(is_cut))).await
+    }
+
+    async fn start_with(node: SocketAddr, weather: Weather) -> io::Result<Self> {
         let front = bind().await?;
         let address = front.local_addr()?;
-        Ok(Self { address, _task: JoinSet::from_iter([carry_to(node, front, seed)]) })
+        Ok(Self { address, _task: JoinSet::from_iter([carry_to(node, front, weather)]) })
     }
 }
 
@@ -42,8 +54,9 @@ struct Caller {
     _task: JoinSet<io::Result<()>>,
 }
 
-async fn carry_to(node: SocketAddr, front: Arc<UdpSocket>, seed: u64) -> io::Result<()> {
+async fn carry_to(node: SocketAddr, front: Arc<UdpSocket>, weather: Weather) -> io::Result<()> {
     let mut callers: VecDeque<Caller> = VecDeque::new();
+    let seed = if let Weather::Bad(seed) = weather { seed } else { 0 };
     let (mut rng, mut buffer) = (StdRng::seed_from_u64(seed), vec![0; LARGEST_DATAGRAM]);
     loop {
         let (length, address) = front.recv_from(&mut buffer).await?;
@@ -52,21 +65,33 @@ async fn carry_to(node: SocketAddr, front: Arc<UdpSocket>, seed: u64) -> io::Res
             Some(known) => known,
             None => {
                 let back = bind().await?;
-                let task = JoinSet::from_iter([carry_back(back.clone(), front.clone(), address, rng.random())]);
+                let task = JoinSet::from_iter([carry_back(
+                    back.clone(),
+                    front.clone(),
+                    address,
+                    weather.clone(),
+                    rng.random(),
+                )]);
                 Caller { address, back, _task: task }
             }
         };
-        mistreat(&buffer[..length], &caller.back, node, &mut rng).await;
+        weather.pass(&buffer[..length], (address, true), &caller.back, node, &mut rng).await;
         callers.push_front(caller);
         callers.truncate(MOST_CALLERS);
     }
 }
 
-async fn carry_back(back: Arc<UdpSocket>, front: Arc<UdpSocket>, caller: SocketAddr, seed: u64) -> io::Result<()> {
+async fn carry_back(
+    back: Arc<UdpSocket>,
+    front: Arc<UdpSocket>,
+    caller: SocketAddr,
+    weather: Weather,
+    seed: u64,
+) -> io::Result<()> {
     let (mut rng, mut buffer) = (StdRng::seed_from_u64(seed), vec![0; LARGEST_DATAGRAM]);
     loop {
         let length = back.recv(&mut buffer).await?;
-        mistreat(&buffer[..length], &front, caller, &mut rng).await;
+        weather.pass(&buffer[..length], (caller, false), &front, caller, &mut rng).await;
     }
 }
 
@@ -82,6 +107,30 @@ async fn mistreat(datagram: &[u8], socket: &Arc<UdpSocket>, to: SocketAddr, rng:
             });
         } else {
             socket.send_to(datagram, to).await.ok();
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Weather {
+    /// With its seed.
+    Bad(u64),
+    Cut(Arc<dyn Fn(SocketAddr, bool) -> bool + Send + Sync>),
+}
+
+impl Weather {
+    async fn pass(
+        &self,
+        datagram: &[u8],
+        (caller, is_its): (SocketAddr, bool),
+        socket: &Arc<UdpSocket>,
+        to: SocketAddr,
+        rng: &mut StdRng,
+    ) {
+        match self {
+            Self::Bad(_) => mistreat(datagram, socket, to, rng).await,
+            Self::Cut(is_cut) if is_cut(caller, is_its) => {}
+            Self::Cut(_) => _ = socket.send_to(datagram, to).await,
         }
     }
 }

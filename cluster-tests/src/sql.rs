@@ -1,8 +1,10 @@
 //! A session through tiberius, a stock driver.
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Result, ensure};
+use futures_util::future::select_ok;
 pub use tiberius::error::Error as SqlError;
 use tiberius::{AuthMethod, Client, Config, EncryptionLevel, FromSqlOwned, Row};
 use tokio::net::TcpStream;
@@ -14,6 +16,22 @@ pub struct Sql(Client<Compat<TcpStream>>);
 
 impl Sql {
     pub async fn connect(address: SocketAddr, password: &str) -> Result<Self, SqlError> {
+        match Self::connect_directly(address, password).await {
+            Err(SqlError::Routing { host, port }) => {
+                Self::connect_directly((host.parse::<IpAddr>().map_err(io::Error::other)?, port).into(), password).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Takes the first of a set's members that lets it in, as a driver does with `MultiSubnetFailover`.
+    pub async fn connect_to_any(addresses: &[SocketAddr], password: &str) -> Result<Self, SqlError> {
+        let attempts = addresses.iter().map(|address| Box::pin(Self::connect(*address, password)));
+        select_ok(attempts).await.map(|(sql, _)| sql)
+    }
+
+    /// A member that does not lead gives [`SqlError::Routing`].
+    pub async fn connect_directly(address: SocketAddr, password: &str) -> Result<Self, SqlError> {
         let mut config = Config::new();
         config.authentication(AuthMethod::sql_server("sa", password));
         config.encryption(EncryptionLevel::NotSupported);

@@ -6,6 +6,7 @@
 //! | `node/engine` | Sessions that run T-SQL over tables and the broker |
 //! | `node/tsql`, `node/values` | Text to syntax trees, and script files; types and error numbers |
 //! | `node/broker` | Dialogs, routes, locks and the actors. It opens with the life of one SEND |
+//! | `node/replica` | The store's log as the Raft log of a replica set |
 //! | `node/store`, `transport` | The commit log and checkpoints; QUIC links between nodes |
 //! | `node/governor` | Shares the arbiters and the memory between requests |
 //!
@@ -25,6 +26,7 @@ mod password;
 mod ping;
 mod print;
 mod process;
+mod replicas;
 mod run;
 mod serve;
 mod shell;
@@ -60,6 +62,7 @@ enum Command {
     Shell(shell::Args),
     Diagnose(diagnose::Args),
     Ping(ping::Args),
+    Replicas(replicas::Args),
     Backup(backup::Args),
     Restore(backup::restore::Args),
     Check(backup::check::Args),
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
             Command::Shell(args) => shell::shell(args).await,
             Command::Diagnose(args) => diagnose::diagnose(args).await,
             Command::Ping(args) => ping::ping(args).await,
+            Command::Replicas(args) => replicas::replicas(args).await,
             Command::Backup(args) => backup::backup(args).await,
             Command::Restore(args) => backup::restore::restore(args).await,
             Command::Check(args) => backup::check::check(args),

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use std::path::Path;
 use std::sync::Arc;
 
-use actix_rt::Arbiter;
+use actix_rt::{Arbiter, ArbiterHandle};
 use anyhow::{Result, anyhow};
 use duologue_broker::{Broker, DurabilityGate};
 use duologue_engine::{Engine, Instance};
@@ -46,9 +46,7 @@ impl LocalNode {
     }
 
     async fn start(store: Store, network: Arc<dyn Network>, arbiters: NonZeroU16) -> Result<Self> {
-        let others = (1..arbiters.get()).map(|_| Arbiter::new().handle());
-        let arbiters: Vec<_> = [Arbiter::current()].into_iter().chain(others).collect();
-        arbiters.iter().for_each(|arbiter| _ = arbiter.spawn(duologue_governor::tend_heap()));
+        let arbiters = start_arbiters(arbiters);
         Ok(Self { instance: Instance::open(store, network, arbiters).await.map_err(|error| anyhow!("{error}"))? })
     }
 
@@ -77,6 +75,14 @@ impl LocalNode {
     fn broker(&self) -> &Broker {
         self.engine().broker()
     }
+}
+
+/// The current one is the first.
+pub fn start_arbiters(count: NonZeroU16) -> Vec<ArbiterHandle> {
+    let others = (1..count.get()).map(|_| Arbiter::new().handle());
+    let arbiters: Vec<_> = [Arbiter::current()].into_iter().chain(others).collect();
+    arbiters.iter().for_each(|arbiter| _ = arbiter.spawn(duologue_governor::tend_heap()));
+    arbiters
 }
 
 fn open_store(data: &Path, options: Options) -> Result<Store> {

@@ -69,14 +69,14 @@ async fn read_requests(
     handler: &dyn Handler,
     answered: UnboundedSender<Answer>,
 ) -> Result<Infallible, LinkError> {
-    let window = Arc::new(Semaphore::new(WINDOW));
+    let (window, caller) = (Arc::new(Semaphore::new(WINDOW)), reader.peer());
     loop {
         let Frame { header: Header::Request(id), payload } = reader.next().await? else {
             return Err(LinkError::Protocol);
         };
         let share = window.clone().acquire_many_owned(cost(&payload) as u32);
         let share = reader.pause_for(share).await.map_err(|_| LinkError::Closed)?;
-        let (response, answered) = (handler.handle(reader.level(), payload), answered.clone());
+        let (response, answered) = (handler.handle(&caller, payload), answered.clone());
         actix_rt::spawn(async move {
             let _ = answered.send((Frame { header: Header::Response(id), payload: response.await }, share));
         });

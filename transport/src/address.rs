@@ -1,5 +1,6 @@
 //! Where a peer listens, as a route names it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::str::FromStr;
@@ -8,12 +9,11 @@ use std::sync::Arc;
 const DEFAULT_PORT: u16 = 4022;
 const MAX_HOST_LEN: usize = 253;
 
-/// A host and a UDP port. The host is kept in one canonical spelling, and is looked up anew at each connect.
+/// A host and a UDP port, or a list of them at any of which the peer may be, as the leader of a replica set is.
+///
+/// Hosts are kept in one canonical spelling and order, and are looked up anew at each connect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct PeerAddress {
-    host: Arc<str>,
-    port: u16,
-}
+pub struct PeerAddress(Arc<[(String, u16)]>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AddressError {
@@ -24,26 +24,18 @@ pub enum AddressError {
 }
 
 impl PeerAddress {
-    /// The host in lower case, with no brackets.
-    pub fn host(&self) -> &str {
-        &self.host
+    /// The host must be spelt as [`Self::parse_one`] gives it.
+    pub fn new(host: &str, port: u16) -> Self {
+        Self([(host.to_owned(), port)].into())
     }
 
-    pub fn port(&self) -> u16 {
-        self.port
+    /// Each host, in lower case and with no brackets, and its port.
+    pub fn places(&self) -> impl Iterator<Item = (&str, u16)> {
+        self.0.iter().map(|(host, port)| (host.as_str(), *port))
     }
-}
 
-impl From<SocketAddr> for PeerAddress {
-    fn from(address: SocketAddr) -> Self {
-        Self { host: address.ip().to_string().into(), port: address.port() }
-    }
-}
-
-impl FromStr for PeerAddress {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
+    /// Reads `HOST` or `HOST:PORT`.
+    pub fn parse_one(text: &str, default_port: u16) -> Result<(String, u16), AddressError> {
         let (host, rest) = match text.strip_prefix('[') {
             Some(bracketed) => {
                 let (ip, rest) = bracketed.split_once(']').ok_or(AddressError::Host)?;
@@ -59,7 +51,7 @@ impl FromStr for PeerAddress {
             }
         };
         let port = match rest {
-            "" => DEFAULT_PORT,
+            "" => default_port,
             _ => rest
                 .strip_prefix(':')
                 .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
@@ -67,14 +59,32 @@ impl FromStr for PeerAddress {
                 .filter(|&port| port != 0)
                 .ok_or(AddressError::Port)?,
         };
-        Ok(Self { host: host.into(), port })
+        Ok((host, port))
+    }
+}
+
+impl From<SocketAddr> for PeerAddress {
+    fn from(address: SocketAddr) -> Self {
+        Self::new(&address.ip().to_string(), address.port())
+    }
+}
+
+impl FromStr for PeerAddress {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        let parts = text.split(',').enumerate().map(|(place, part)| if place == 0 { part } else { part.trim_start() });
+        let places = parts.map(|part| Self::parse_one(part, DEFAULT_PORT)).collect::<Result<BTreeSet<_>, _>>()?;
+        Ok(Self(places.into_iter().collect()))
     }
 }
 
 impl fmt::Display for PeerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
-        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+        self.places().enumerate().try_for_each(|(place, (host, port))| {
+            let comma = if place == 0 { "" } else { "," };
+            if host.contains(':') { write!(f, "{comma}[{host}]:{port}") } else { write!(f, "{comma}{host}:{port}") }
+        })
     }
 }
 
@@ -90,6 +100,7 @@ mod tests {
             ("10.0.0.1:1", "10.0.0.1:1"),
             ("[0:0::1]:9", "[::1]:9"),
             ("[FE80::1]", "[fe80::1]:4022"),
+            ("b:7, A,b:7", "a:4022,b:7"),
         ] {
             let address: PeerAddress = text.parse().unwrap();
             assert_eq!(address.to_string(), canonical);
@@ -99,7 +110,7 @@ mod tests {
 
     #[test]
     fn errors_name_the_faulty_part() {
-        for text in ["", ":1", "a b:1", "::1", "[::1", "[name]:1", "a/b", "é:1"] {
+        for text in ["", ":1", "a b:1", "::1", "[::1", "[name]:1", "a/b", "é:1", "a,", "a,,b"] {
             assert_eq!(text.parse::<PeerAddress>(), Err(AddressError::Host), "{text}");
         }
         for text in ["a:", "a:0", "a:65536", "a:+1", "[::1]9"] {

@@ -102,6 +102,10 @@ impl Connection {
         Ok(Self { quic, level, report: Mutex::new(report), peer_bytes: PeerBytes::default() })
     }
 
+    pub fn peer_name(&self) -> Option<String> {
+        self.report.lock().peer_name.clone()
+    }
+
     pub fn note(&self, change: impl FnOnce(&mut Traffic)) {
         let traffic = &mut self.report.lock().traffic;
         let before = *traffic;

@@ -47,9 +47,31 @@ impl Dialer {
         }
     }
 
-    /// Tries all the peer's addresses at once, and takes the first that says hello.
+    /// Tries all the hosts of a list at once. The name of one that is down may take long not to be found.
     async fn dial_in(&self, level: TrustLevel, peer: &PeerAddress) -> Result<(FrameWriter, FrameReader), LinkError> {
-        let found = self.names.addresses(peer).await;
+        let mut attempts: FuturesUnordered<_> =
+            peer.places().map(|(host, port)| self.dial_host(level, host, port)).collect();
+        let mut failure = LinkError::NameNotFound;
+        while let Some(attempt) = attempts.next().await {
+            match attempt {
+                Ok(halves) => return Ok(halves),
+                // A refusal says more than silence, and silence more than a name that is not found.
+                Err(LinkError::NameNotFound) => {}
+                Err(error) if matches!(failure, LinkError::NameNotFound | LinkError::NoAnswer) => failure = error,
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+
+    /// Tries all the host's addresses at once, and takes the first that says hello.
+    async fn dial_host(
+        &self,
+        level: TrustLevel,
+        host: &str,
+        port: u16,
+    ) -> Result<(FrameWriter, FrameReader), LinkError> {
+        let found = self.names.addresses(host, port).await;
         let mut failure = LinkError::NameNotFound;
         let mut handshakes = FuturesUnordered::new();
         for address in found.into_iter().take(MAX_ADDRESSES) {

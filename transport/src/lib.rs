@@ -102,11 +102,18 @@ impl Network for Offline {
     }
 }
 
+/// Who has sent a request, as its certificate shows.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub level: TrustLevel,
+    pub name: Option<String>,
+}
+
 /// Answers the requests of other nodes.
 pub trait Handler: Send + Sync {
     /// Called in arrival order for each connection. Responses go back as they complete, in any order.
     /// The future runs to its end even if the connection is lost.
-    fn handle(&self, from: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes>;
+    fn handle(&self, from: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes>;
 }
 
 /// Holds back what is about to leave the node until the state that it speaks of is durable.

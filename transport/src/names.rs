@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
 use crate::{BoxFuture, PeerAddress};
@@ -12,7 +13,7 @@ use crate::{BoxFuture, PeerAddress};
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
 const RECHECK: Duration = Duration::from_secs(5);
 
-type Lookup = dyn Fn(PeerAddress) -> BoxFuture<'static, Vec<SocketAddr>> + Send + Sync;
+type Lookup = dyn Fn(String, u16) -> BoxFuture<'static, Vec<SocketAddr>> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Names {
@@ -23,19 +24,19 @@ pub struct Names {
 
 impl Names {
     pub fn of_the_system() -> Self {
-        let lookup: Arc<Lookup> = Arc::new(|peer| {
-            Box::pin(async move {
-                tokio::net::lookup_host((peer.host(), peer.port())).await.map(Iterator::collect).unwrap_or_default()
-            })
+        let lookup: Arc<Lookup> = Arc::new(|host, port| {
+            Box::pin(
+                async move { tokio::net::lookup_host((host, port)).await.map(Iterator::collect).unwrap_or_default() },
+            )
         });
         Self { lookup, recheck: RECHECK }
     }
 
     /// Empty if the lookup fails.
-    pub async fn addresses(&self, peer: &PeerAddress) -> Vec<SocketAddr> {
-        let found = match peer.host().parse::<IpAddr>() {
-            Ok(ip) => vec![SocketAddr::new(ip, peer.port())],
-            Err(_) => timeout(LOOKUP_TIMEOUT, (self.lookup)(peer.clone())).await.unwrap_or_default(),
+    pub async fn addresses(&self, host: &str, port: u16) -> Vec<SocketAddr> {
+        let found = match host.parse::<IpAddr>() {
+            Ok(ip) => vec![SocketAddr::new(ip, port)],
+            Err(_) => timeout(LOOKUP_TIMEOUT, (self.lookup)(host.to_owned(), port)).await.unwrap_or_default(),
         };
         found.into_iter().map(canonical).collect()
     }
@@ -45,8 +46,8 @@ impl Names {
     pub async fn moved_from(&self, peer: &PeerAddress, address: SocketAddr) {
         loop {
             sleep(self.recheck).await;
-            let found = self.addresses(peer).await;
-            if !found.is_empty() && !found.contains(&address) {
+            let found = join_all(peer.places().map(|(host, port)| self.addresses(host, port))).await;
+            if found.iter().all(|found| !found.is_empty() && !found.contains(&address)) {
                 return;
             }
         }

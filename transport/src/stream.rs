@@ -10,7 +10,7 @@ use quinn::{RecvStream, SendStream};
 use crate::connection::{Connection, Connections};
 use crate::frame::{self, Frame, FrameBuffer, Header, Versions};
 use crate::quic::Pace;
-use crate::{Gate, LinkError, TrustLevel, preface};
+use crate::{Caller, Gate, LinkError, preface};
 
 /// A chunk is about one packet's worth of the stream.
 const CHUNKS_PER_READ: usize = 32;
@@ -53,8 +53,8 @@ impl FrameReader {
         room
     }
 
-    pub fn level(&self) -> TrustLevel {
-        self.connection.level
+    pub fn peer(&self) -> Caller {
+        Caller { level: self.connection.level, name: self.connection.peer_name() }
     }
 
     pub fn peer_address(&self) -> SocketAddr {

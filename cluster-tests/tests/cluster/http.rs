@@ -11,18 +11,18 @@ use tokio::process::Command;
 
 const SHOP: &str = "/v1/databases/Shop";
 
-struct Api {
-    url: String,
+pub struct Api {
+    pub url: String,
     flags: Vec<String>,
 }
 
 impl Api {
-    fn of(node: &Node) -> Self {
+    pub fn of(node: &Node) -> Self {
         Self { url: format!("http://{}", node.ports.http), flags: Vec::new() }.with(["-u", &format!("sa:{PASSWORD}")])
     }
 
     /// A later `-u` or Authorization header wins.
-    fn with<const N: usize>(&self, flags: [&str; N]) -> Self {
+    pub fn with<const N: usize>(&self, flags: [&str; N]) -> Self {
         Self { url: self.url.clone(), flags: self.flags.iter().cloned().chain(flags.map(str::to_owned)).collect() }
     }
 
@@ -32,7 +32,7 @@ impl Api {
         shell
     }
 
-    async fn get_text(&self, path: &str) -> Result<(u16, String)> {
+    pub async fn get_text(&self, path: &str) -> Result<(u16, String)> {
         let mut curl = Command::new("curl");
         curl.args(["-sS", "--noproxy", "*", "-w", "\n%{http_code}"])
             .args(&self.flags)
@@ -42,16 +42,16 @@ impl Api {
         Ok((status.parse()?, body.to_owned()))
     }
 
-    async fn get(&self, path: &str) -> Result<(u16, Value)> {
+    pub async fn get(&self, path: &str) -> Result<(u16, Value)> {
         let (status, body) = self.get_text(path).await?;
         Ok((status, serde_json::from_str(&body).unwrap_or_else(|_| body.into())))
     }
 
-    async fn post(&self, path: &str, body: Value) -> Result<(u16, Value)> {
+    pub async fn post(&self, path: &str, body: Value) -> Result<(u16, Value)> {
         self.with(["-d", &body.to_string()]).get(path).await
     }
 
-    async fn ok(&self, path: &str, body: Value) -> Result<Value> {
+    pub async fn ok(&self, path: &str, body: Value) -> Result<Value> {
         let (status, answer) = self.post(path, body).await?;
         ensure!(status == 200, "{path} gave {status}: {answer}");
         Ok(answer)

@@ -15,6 +15,7 @@ mod endpoints;
 mod held;
 mod http;
 mod kills;
+mod replicas;
 mod routes;
 mod run;
 mod scripts;

@@ -54,7 +54,7 @@ fn enter_rows(world: &World, broker: &Broker, site: Site) -> Result<()> {
                 Table::Read if note.is_echoed_by(reader) => {
                     ledger.received_and_replied(&stream, note.number, &note.stream(reader.other()))
                 }
-                Table::Read => ledger.received(&stream, note.number),
+                Table::Read | Table::Count => ledger.received(&stream, note.number),
             }
         }
     }

@@ -1,18 +1,21 @@
 //! Three nodes' real brokers and stores in one thread, on a fake clock, network and disk. A seed fixes all that happens.
 //!
-//! Each seed tells two stories: read `story.rs` first, then `relapse.rs`.
-//! `SIM_SEEDS=0..10000` picks the seeds, and `SIM_TRACE=1` prints every event.
+//! Each seed tells three stories: read `story.rs` first, then `relapse.rs`, and `failover.rs` for a replica set.
+//! `SIM_SEEDS=0..10000` picks the seeds, `SIM_STORY=failover` one of the stories, and `SIM_TRACE=1` prints every event.
 
 mod accounts;
 mod annex;
 mod audit;
+mod failover;
 mod faults;
+mod member;
 mod network;
 mod node;
 mod note;
 mod reader;
 mod relapse;
 mod sender;
+mod set;
 mod site;
 mod story;
 mod trace;
@@ -27,6 +30,14 @@ use trace::{Event, Tally};
 const USUAL_SEEDS: Range<u64> = 0..12;
 const MOST_FAILURES: usize = 10;
 
+type Story = fn(u64) -> story::Report;
+
+const STORIES: [(&str, Story); 3] = [
+    ("story", |seed| story::run(seed, story::tell)),
+    ("relapse", |seed| story::run(seed, relapse::tell)),
+    ("failover", |seed| story::run(seed, failover::tell)),
+];
+
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = env::var("SIM_SEEDS").ok()?;
     let range = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
@@ -37,8 +48,11 @@ fn chosen_seeds() -> Option<Range<u64>> {
 fn every_seed_keeps_the_promises() {
     let (mut total, mut failures) = (Tally::default(), Vec::new());
     let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
+    let stories: Vec<_> =
+        STORIES.iter().filter(|(name, _)| env::var("SIM_STORY").ok().is_none_or(|it| it == *name)).collect();
+    assert!(!stories.is_empty(), "SIM_STORY is one of {:?}", STORIES.map(|(name, _)| name));
     for seed in seeds.clone() {
-        for report in [story::run(seed, story::tell), story::run(seed, relapse::tell)] {
+        for report in stories.iter().map(|(_, run)| run(seed)) {
             total.add(&report.tally);
             if !report.problems.is_empty() {
                 let problems = report.problems.join("\n  ");
@@ -52,7 +66,7 @@ fn every_seed_keeps_the_promises() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     println!("Seeds {seeds:?} passed, with {} messages and {} faults.\n{total}", total.messages(), total.faults());
-    if seeds.start == 0 && seeds.end >= USUAL_SEEDS.end {
+    if seeds.start == 0 && seeds.end >= USUAL_SEEDS.end && stories.len() == STORIES.len() {
         let unmet: Vec<_> = Event::ALL.iter().filter(|event| total.of(**event) == 0).collect();
         assert!(unmet.is_empty(), "no seed met {unmet:?}");
     }
@@ -60,8 +74,10 @@ fn every_seed_keeps_the_promises() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let digests = || (0..3).map(|seed| story::run(seed, story::tell).digest).collect::<Vec<_>>();
-    let first = digests();
-    assert_eq!(first, digests());
-    assert_ne!(first[0], first[1]);
+    for (_, run) in [STORIES[0], STORIES[2]] {
+        let digests = || (0..3).map(|seed| run(seed).digest).collect::<Vec<_>>();
+        let first = digests();
+        assert_eq!(first, digests());
+        assert_ne!(first[0], first[1]);
+    }
 }

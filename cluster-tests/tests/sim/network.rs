@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_transport::Caller;
 use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -126,7 +127,8 @@ impl Exchange {
         let Self { port: Port { world, node, life: caller }, peer, payload, responses } = self;
         carry(&world, (node, peer), &payload).await?;
         let Process { broker, life } = world.node(peer).process()?;
-        let response = life.run(broker.peer_handler().handle(TrustLevel::Cluster, payload)).await?;
+        let response =
+            life.run(broker.peer_handler().handle(&Caller { level: TrustLevel::Cluster, name: None }, payload)).await?;
         life.pass_gate().await?;
         carry(&world, (peer, node), &response).await?;
         caller.run(async { responses.send(response).ok() }).await?

@@ -3,15 +3,17 @@
 use std::io::ErrorKind;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use actix_rt::Arbiter;
 use duologue_broker::catalog::AcceptAll;
 use duologue_broker::{Broker, DurabilityGate, Error, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Position, Store, StoreError};
 use duologue_transport::Gate;
-use duologue_txn::{Error as TxnError, Fatal};
+use duologue_txn::{Error as TxnError, Fatal, Kernel};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -47,6 +49,10 @@ pub struct Life {
 }
 
 impl Life {
+    pub fn new(store: &Store, end: CancellationToken) -> Self {
+        Self { gate: Arc::new(DurabilityGate(store.clone())), end }
+    }
+
     /// `None` if the process ends first.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
@@ -68,20 +74,53 @@ pub struct Process {
     pub life: Life,
 }
 
+/// Closes a kernel, and takes its process from the node.
+struct Serving<'a>(&'a Node, Arc<Kernel>);
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        self.1.close();
+        self.0.processes.lock().retain(|process| !process.broker.kernel().is_closed());
+    }
+}
+
 pub struct Node {
     id: NodeId,
     pub disk: SimDisk,
-    process: Mutex<Option<Process>>,
+    /// A set has one for each member that believes that it leads.
+    processes: Mutex<Vec<Process>>,
+    turn: AtomicUsize,
     started: Notify,
+    /// Held while a set takes the place of the machine.
+    pub stand_in: tokio::sync::Mutex<()>,
 }
 
 impl Node {
     pub fn new(id: NodeId, seed: u64) -> Self {
-        Self { id, disk: SimDisk::new(seed), process: Mutex::default(), started: Notify::new() }
+        Self {
+            id,
+            disk: SimDisk::new(seed),
+            processes: Mutex::default(),
+            turn: 0.into(),
+            started: Notify::new(),
+            stand_in: Default::default(),
+        }
     }
 
     pub fn process(&self) -> Option<Process> {
-        self.process.lock().clone()
+        let processes = self.processes.lock();
+        processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.len())?).cloned()
+    }
+
+    /// Opens a broker on the store, and serves until that fails or this is dropped.
+    pub async fn serve(&self, world: &Arc<World>, store: &Store, life: &Life) -> Result<(), Error> {
+        let (port, kernel) =
+            (Port { world: world.clone(), node: self.id, life: life.clone() }, Kernel::open(store.clone()));
+        let _serving = Serving(self, kernel.clone());
+        let broker = Broker::open_on(vec![Arbiter::current()], kernel, Arc::new(port), Arc::new(AcceptAll)).await?;
+        self.processes.lock().push(Process { broker: broker.clone(), life: life.clone() });
+        self.started.notify_waiters();
+        Err(broker.kernel().failure().await.into())
     }
 
     pub async fn connect(&self) -> Process {
@@ -115,7 +154,8 @@ impl Node {
                 Error::TransmissionQueueFull { .. } => world.record(Event::SendRefused, self.id),
                 Error::QueueDisabled(_)
                 | Error::Txn(
-                    TxnError::Deadlock | TxnError::Fatal(Fatal::Stopped | Fatal::Store(StoreError::Io { .. })),
+                    TxnError::Deadlock
+                    | TxnError::Fatal(Fatal::Stopped | Fatal::Store(StoreError::Io { .. } | StoreError::Closed)),
                 ) => {}
                 error => world.complain(format!("a client of {:?} was told: {error}", self.id)),
             }
@@ -137,12 +177,15 @@ impl Node {
 
     /// The broker refers to the world through its network, so the world is not freed before this.
     pub fn discard_process(&self) -> Option<Process> {
-        self.process.lock().take().inspect(|process| process.broker.kernel().close())
+        let processes = std::mem::take(&mut *self.processes.lock());
+        processes.iter().for_each(|process| process.broker.kernel().close());
+        processes.into_iter().next()
     }
 
     /// Keeps a process running, unless the data directory is found damaged.
     pub async fn supervise(&self, world: &Arc<World>) {
         loop {
+            drop(self.stand_in.lock().await);
             match self.run_process(world).await.map_err(|error| (injected_fault(&error), error)) {
                 Ok(()) => {}
                 Err((Some(cause), _)) => {
@@ -172,20 +215,13 @@ impl Node {
         if store.torn_segment().is_some() {
             world.record(Event::TornRecordCut, self.id);
         }
-        let life = Life { gate: Arc::new(DurabilityGate(store.clone())), end: CancellationToken::new() };
+        let life = Life::new(&store, CancellationToken::new());
         let _ends_on_return = life.end.clone().drop_guard();
-        let serve = async {
-            let port = Port { world: world.clone(), node: self.id, life: life.clone() };
-            let broker = Broker::open(store.clone(), Arc::new(port), Arc::new(AcceptAll)).await?;
-            *self.process.lock() = Some(Process { broker: broker.clone(), life: life.clone() });
-            self.started.notify_waiters();
-            Err(broker.kernel().failure().await.into())
-        };
         tokio::select! {
             biased;
             () = life.end.cancelled() => Ok(()),
             error = self.work_disk(world, &store) => Err(error.into()),
-            outcome = serve => outcome,
+            outcome = self.serve(world, &store, &life) => outcome,
         }
     }
 
@@ -214,7 +250,7 @@ impl Node {
 }
 
 /// Small, so that a short run fills segments, reuses them and makes checkpoints.
-fn options() -> Options {
+pub fn options() -> Options {
     Options {
         segment_bytes: 16 << 10,
         checkpoint_log_bytes: 24 << 10,
@@ -227,7 +263,11 @@ fn options() -> Options {
 
 /// `None` for a failure that is no excuse for a stop.
 fn injected_fault(error: &Error) -> Option<Event> {
-    let Fatal::Store(StoreError::Io { cause, .. }) = error.as_fatal()? else { return None };
+    if let Fatal::Store(error) = error.as_fatal()? { fault_of_disk(error) } else { None }
+}
+
+pub fn fault_of_disk(error: &StoreError) -> Option<Event> {
+    let StoreError::Io { cause, .. } = error else { return None };
     match cause.kind() {
         // A node must outlast a full disk.
         ErrorKind::StorageFull => None,

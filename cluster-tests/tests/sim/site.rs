@@ -37,6 +37,8 @@ pub enum Table {
     Sent,
     /// A row for each note or echo, written with its RECEIVE.
     Read,
+    /// One number, which only rises.
+    Count,
 }
 
 #[derive(Clone, Copy)]

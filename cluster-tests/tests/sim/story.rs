@@ -1,6 +1,7 @@
 //! One run: clients work while faults strike, the faults heal, all drains, and the ledger is checked.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use actix_rt::{System, spawn};
 use duologue_broker::Result;
 use duologue_governor::{Slice, do_without_workers, set_slice};
 use futures_util::future::join_all;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use crate::annex::Annex;
@@ -62,6 +64,19 @@ async fn start_nodes_and(world: &Arc<World>, tell: impl AsyncFnOnce(&Arc<World>)
 pub async fn tell(world: &Arc<World>) {
     let sites: Arc<[Site]> = Site::create_all(world).await.into();
     let annexes = Annex::create_all(world).await;
+    let strike = || spawn(faults::strike_site(world.clone(), world.dice.pick(&sites)));
+    work_under_faults(world, &sites, &annexes, (LEAST_MESSAGES, 0..700), strike).await;
+    conclude(world, &sites, &annexes).await;
+}
+
+/// Strikes at intervals of so many milliseconds until there have been enough messages and faults, and then lets all drain.
+pub async fn work_under_faults(
+    world: &Arc<World>,
+    sites: &Arc<[Site]>,
+    annexes: &[Annex],
+    (least_messages, intervals): (u64, Range<u64>),
+    strike: impl Fn() -> JoinHandle<()>,
+) {
     for site in sites.repeat(READERS_ON_EACH_QUEUE) {
         let world = world.clone();
         spawn(async move { reader::read(&world, site).await });
@@ -81,22 +96,20 @@ pub async fn tell(world: &Arc<World>) {
     }
 
     let suffer = async {
-        while !has_had_enough(world) {
-            world.pause(0..700).await;
-            unfinished.push(spawn(faults::strike_site(world.clone(), world.dice.pick(&sites))));
+        while !has_had_enough(world, least_messages) {
+            world.pause(intervals.clone()).await;
+            unfinished.push(strike());
         }
         Ok(())
     };
-    stage(world, &format!("{LEAST_MESSAGES} messages and {LEAST_FAULTS} faults"), suffer).await;
+    stage(world, &format!("{least_messages} messages and {LEAST_FAULTS} faults"), suffer).await;
     *world.phase.lock() = Phase::Healing;
     stage(world, "draining", async {
         join_all(unfinished).await;
-        tidy(world, &annexes).await?;
-        drain(world, &sites).await
+        tidy(world, annexes).await?;
+        drain(world, sites).await
     })
     .await;
-
-    conclude(world, &sites, &annexes).await;
 }
 
 pub async fn conclude(world: &World, sites: &[Site], annexes: &[Annex]) {
@@ -129,9 +142,9 @@ pub async fn stage(world: &World, name: &str, work: impl Future<Output = Result<
     }
 }
 
-fn has_had_enough(world: &World) -> bool {
+fn has_had_enough(world: &World, least_messages: u64) -> bool {
     let tally = &world.trace.lock().tally;
-    tally.messages() >= LEAST_MESSAGES && tally.faults() >= LEAST_FAULTS
+    tally.messages() >= least_messages && tally.faults() >= LEAST_FAULTS
 }
 
 async fn drain(world: &World, sites: &[Site]) -> Result<()> {

@@ -81,6 +81,20 @@ events! {
     Start,
     /// Recovery found a torn record.
     TornRecordCut,
+    SetConverted,
+    Reign,
+    ReignOutlived,
+    MemberPacket,
+    MemberCut,
+    MemberPaused,
+    MemberStopped,
+    MemberInDoubt,
+    DiskLost,
+    MemberAdded,
+    MemberRemoved,
+    Handover,
+    FormatRaised,
+    FreshRead,
 }
 
 #[derive(Clone, Default)]
@@ -98,7 +112,21 @@ impl Tally {
     /// Only those that befell a whole node or link. What befalls single packets comes on top.
     pub fn faults(&self) -> u64 {
         use Event::*;
-        [Partition, Kill, PowerCut, PowerCutInWrite, FailedFsync, FullDisk].map(|event| self.of(event)).iter().sum()
+        [
+            Partition,
+            Kill,
+            PowerCut,
+            PowerCutInWrite,
+            FailedFsync,
+            FullDisk,
+            MemberCut,
+            MemberPaused,
+            MemberStopped,
+            DiskLost,
+        ]
+        .map(|event| self.of(event))
+        .iter()
+        .sum()
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -39,6 +39,7 @@ pub use duologue_txn::names::bracketed;
 pub use output::{ClientGone, Column, Done, DoneKind, Output, TransactionChange};
 pub use request::{Argument, Outcome, OutputValue, Returned, TableArgument, TransactionRequest};
 pub use session::engine::Engine;
+pub use session::host::{Host, Venue};
 pub use session::idempotency::{Claim, Ticket};
 pub use session::instance::Instance;
 pub use session::token::TokenEntry;

@@ -1,6 +1,5 @@
 //! One request: who makes it, what it says, and the session that it runs in.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use actix_web::body::BoxBody;
@@ -20,6 +19,7 @@ use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
 
 use crate::error::{Failure, Result, bad_request};
+use crate::forward::client_of;
 use crate::leases::Attempt;
 use crate::results::{self, transact};
 use crate::{Api, verbatim};
@@ -47,7 +47,9 @@ struct Caller {
 
 impl Caller {
     async fn of(request: &HttpRequest) -> Result<Self> {
-        let node = request.app_data::<web::Data<Api>>().expect("the app has its node").clone();
+        // A path outside the API has no engine, and can still name a lease.
+        let node =
+            request.app_data::<web::Data<Api>>().ok_or_else(|| bad_request("its path takes no transaction"))?.clone();
         refuse_other_sites(request)?;
         let (opened, shut_out) = match log_in(&node, request, None).await {
             Err(error) if error.is(ErrorKind::CannotOpenDatabase) => {
@@ -107,8 +109,7 @@ impl FromRequest for Call {
                 Some(caller) => caller,
                 None => Caller::of(&request).await?,
             };
-            let client = request.peer_addr().map(|address| address.ip().to_string());
-            session.describe_client(&client.unwrap_or_default(), text(&request, "user-agent").unwrap_or("HTTP"));
+            session.describe_client(&client_of(&request).to_string(), text(&request, "user-agent").unwrap_or("HTTP"));
             let body = results::unless_killed(&mut session, async |_| read(payload).await).await?;
             let body =
                 aside(body.len(), || String::from_utf8(body)).map_err(|_| bad_request("its body is not UTF-8"))?;
@@ -228,7 +229,7 @@ async fn log_in(node: &Api, request: &HttpRequest, database: Option<&str>) -> Re
         decoded.as_deref().filter(|_| scheme.eq_ignore_ascii_case("Basic")).and_then(|pair| pair.split_once(':'));
     let (user, password) =
         pair.ok_or_else(|| ErrorKind::LoginFailed.with("Give a login by Basic authentication, or a Bearer token."))?;
-    let client = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |address| address.ip());
+    let client = client_of(request);
     Ok((node.engine.login(user, password, database, client).await?, true))
 }
 

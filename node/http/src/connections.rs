@@ -22,6 +22,9 @@ pub const FILES_PER_CONNECTION: usize = 2;
 /// How many of a connection's requests are being answered.
 struct Answering(watch::Sender<usize>);
 
+/// Added to that count, closes the connection.
+const HUNG_UP: usize = 1 << (usize::BITS - 1);
+
 pub fn watch(stream: &dyn Any, data: &mut Extensions) {
     let encrypted = || stream.downcast_ref::<TlsStream<TcpStream>>().map(|stream| stream.get_ref().0);
     let Some(socket) = stream.downcast_ref::<TcpStream>().or_else(encrypted).map(SockRef::from) else { return };
@@ -30,7 +33,11 @@ pub fn watch(stream: &dyn Any, data: &mut Extensions) {
     data.insert(Answering(answering));
     actix_web::rt::spawn(async move {
         loop {
-            let patience = if *changes.borrow_and_update() > 0 { Duration::MAX } else { PATIENCE };
+            let patience = match *changes.borrow_and_update() {
+                0 => PATIENCE,
+                1..HUNG_UP => Duration::MAX,
+                _ => Duration::ZERO,
+            };
             match timeout(patience, changes.changed()).await {
                 Ok(Ok(())) => {}
                 Ok(Err(_closed)) => return,
@@ -48,6 +55,12 @@ impl Busy {
         let Answering(answering) = request.conn_data()?;
         answering.send_modify(|count| *count += 1);
         Some(Self(answering.clone()))
+    }
+
+    /// Closes the connection without an answer. The server then drops the request.
+    pub async fn hang_up<T>(busy: Option<Self>) -> T {
+        busy.iter().for_each(|busy| busy.0.send_modify(|count| *count |= HUNG_UP));
+        std::future::pending().await
     }
 }
 

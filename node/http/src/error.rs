@@ -14,7 +14,8 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub const RETRY_AFTER: (header::HeaderName, &str) = (header::RETRY_AFTER, "1");
 
 /// The refusals of a statement that pass by themselves, as others finish or queues are drained.
-const PASSING: [ErrorKind; 5] = [
+const PASSING: [ErrorKind; 6] = [
+    ErrorKind::NoLeader,
     ErrorKind::DiskFull,
     ErrorKind::OutOfMemory,
     ErrorKind::TransmissionQueueFull,
@@ -90,6 +91,7 @@ impl From<SqlError> for Failure {
             (ErrorKind::HttpLimit, StatusCode::PAYLOAD_TOO_LARGE),
             (ErrorKind::IdempotencyKeyReused, StatusCode::UNPROCESSABLE_ENTITY),
             (ErrorKind::TooManyConnections, StatusCode::SERVICE_UNAVAILABLE),
+            (ErrorKind::LeaderOutOfReach, StatusCode::BAD_GATEWAY),
         ];
         let status = statuses.into_iter().find(|(kind, _)| error.is(*kind)).map(|(_, status)| status);
         let otherwise = if will_pass(&error) { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST };

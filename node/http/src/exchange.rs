@@ -7,12 +7,12 @@ use std::task::{Context, Poll, ready};
 use actix_web::body::{BodySize, BoxBody, MessageBody};
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
-use actix_web::web::Bytes;
-use duologue_engine::Engine;
+use actix_web::web::{Bytes, Data};
 use duologue_governor::Account;
 use duologue_values::ErrorKind;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use crate::Api;
 use crate::connections::Busy;
 use crate::error::Failure;
 
@@ -23,15 +23,16 @@ const PIECE_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Exchanges {
-    engine: Engine,
     places: Arc<Semaphore>,
 }
 
-impl Exchanges {
-    pub fn new(engine: Engine) -> Self {
-        Self { engine, places: Arc::new(Semaphore::new(MOST_REQUESTS)) }
+impl Default for Exchanges {
+    fn default() -> Self {
+        Self { places: Arc::new(Semaphore::new(MOST_REQUESTS)) }
     }
+}
 
+impl Exchanges {
     pub fn run<S>(
         &self,
         request: ServiceRequest,
@@ -41,7 +42,8 @@ impl Exchanges {
         S: Service<ServiceRequest, Response = ServiceResponse, Error = actix_web::Error, Future: 'static>,
     {
         let (busy, is_probe) = (Busy::with(&request), request.path() == "/readyz");
-        let (work, Self { engine, places }) = (service.call(request), self.clone());
+        let engine = request.app_data::<Data<Api>>().map(|node| node.engine.clone());
+        let (work, places) = (service.call(request), self.places.clone());
         async move {
             let crowded =
                 || ErrorKind::TooManyConnections.with(format!("A node takes {MOST_REQUESTS} requests at once."));
@@ -49,7 +51,9 @@ impl Exchanges {
             let account = Account::default();
             let response = apart(account.clone(), work).await?;
             // No answer leaves before all that it may tell of is on disk. That a node is not ready tells of nothing.
-            if !(is_probe && response.status() == StatusCode::SERVICE_UNAVAILABLE) {
+            if let Some(engine) = engine
+                && !(is_probe && response.status() == StatusCode::SERVICE_UNAVAILABLE)
+            {
                 engine.settled().await;
             }
             Ok(response.map_body(|_, rest| Answer { ready: Bytes::new(), rest, _held: (account, place, busy) }))

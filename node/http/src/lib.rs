@@ -1,7 +1,7 @@
 //! A node's HTTP interface: the JSON API, the metrics and the console. Each request is a session of the engine, so it
 //! passes the same checks as one over TDS.
 //!
-//! Read [`serve`] first, then `call`, which logs a request in and finds its transaction, then `dialogs`. The console is in
+//! Read [`serve`] first, then `reception`, which finds who answers a request, then `call`, which logs a request in and finds its transaction, then `dialogs`. The console is in
 //! `../console`, and uses only the API. This crate is internal to Duologue.
 
 mod body;
@@ -11,10 +11,13 @@ mod console;
 mod dialogs;
 mod error;
 mod exchange;
+mod forward;
+mod health;
 mod leases;
 mod metrics;
 mod openapi;
 mod queues;
+mod reception;
 mod results;
 mod sql;
 mod tokens;
@@ -27,22 +30,18 @@ use std::time::Duration;
 
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpResponse, HttpServer, web};
-use duologue_engine::Engine;
+use duologue_engine::{Engine, Host};
 use duologue_values::ErrorKind;
-use futures_util::future::try_join_all;
-use tokio::sync::oneshot;
-use tokio::time::timeout;
 
-use error::{Failure, RETRY_AFTER, bad_request};
+use error::{Failure, bad_request};
 use exchange::Exchanges;
 use leases::Leases;
 use metrics::Metrics;
+use reception::Reception;
 
 pub use connections::FILES_PER_CONNECTION;
 
 pub const MAX_CONNECTIONS: usize = 4096;
-/// An arbiter that takes longer than this to get to a new task counts as stuck.
-const STUCK_ARBITER: Duration = Duration::from_secs(1);
 /// A client that takes nothing of a response for this long is dropped.
 const STALLED_READER: Duration = Duration::from_secs(60);
 const SECURITY_HEADERS: [(&str, &str); 6] = [
@@ -67,7 +66,7 @@ pub struct Options {
     pub connections: usize,
 }
 
-/// What the handlers share. There is one worker thread, since a leased session stays on the thread that opened it.
+/// What the handlers of one engine share. There is one worker thread, since a leased session stays on the thread that opened it.
 struct Api {
     engine: Engine,
     leases: Leases,
@@ -75,25 +74,21 @@ struct Api {
 }
 
 /// Answers requests on a thread of its own, for as long as the returned future is polled.
-pub fn serve(
-    listener: TcpListener,
-    engine: Engine,
-    options: Options,
-) -> io::Result<impl Future<Output = io::Result<()>>> {
+pub fn serve(listener: TcpListener, host: Host, options: Options) -> io::Result<impl Future<Output = io::Result<()>>> {
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_READER))?;
-    let metrics = Metrics::start(&engine, options.data);
+    let metrics = Metrics::new(options.data);
     let app = move || {
-        let node = Api { engine: engine.clone(), leases: Leases::default(), metrics: metrics.clone() };
-        let exchanges = Exchanges::new(engine.clone());
+        let exchanges = Exchanges::default();
         App::new()
-            .app_data(web::Data::new(node))
+            .app_data(web::Data::new(Reception::new(host.clone(), metrics.clone())))
             .app_data(web::PathConfig::default().error_handler(|error, _| bad_request(error).into()))
             .app_data(web::QueryConfig::default().error_handler(|error, _| bad_request(error).into()))
             .configure(routes)
             .default_service(web::to(unknown))
             .wrap(from_fn(call::watch_lease))
             .wrap_fn(move |request, service| exchanges.run(request, service))
+            .wrap(from_fn(reception::receive))
             .wrap(SECURITY_HEADERS.into_iter().fold(DefaultHeaders::new(), DefaultHeaders::add))
     };
     // Signals are the binary's to handle. A client that hangs up has its request dropped, which rolls it back.
@@ -109,13 +104,15 @@ pub fn serve(
 fn routes(config: &mut web::ServiceConfig) {
     let (at, in_database) = (web::resource::<&str>, |rest| web::resource(format!("/v1/databases/{{database}}/{rest}")));
     config
-        .service(at("/healthz").get(health).head(health))
-        .service(at("/readyz").get(readiness).head(readiness))
+        .service(at("/healthz").get(health::liveness).head(health::liveness))
+        .service(at("/readyz").get(health::readiness).head(health::readiness))
+        .service(at("/leaderz").get(health::leadership).head(health::leadership))
         .service(at("/openapi.json").get(openapi::document))
         .service(at("/").get(console::index))
         .service(at("/console/{file:.*}").get(console::file))
         .service(at("/metrics").get(metrics::scrape))
         .service(at("/v1/status").get(metrics::status))
+        .service(at("/v1/replicas").get(metrics::replicas))
         .service(at("/v1/sql").post(sql::run))
         .service(at("/v1/tokens").get(tokens::list).post(tokens::create))
         .service(at("/v1/tokens/{id}").delete(tokens::revoke))
@@ -127,36 +124,6 @@ fn routes(config: &mut web::ServiceConfig) {
         .service(in_database("dialogs/{handle}/end").post(dialogs::end))
         .service(in_database("queues/{queue}/messages").get(queues::peek))
         .service(in_database("queues/{queue}/receive").post(queues::receive));
-}
-
-/// Whether the node answers
-///
-/// It waits for the log as any answer does, so a node whose disk hangs does not pass for healthy.
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
-async fn health() -> &'static str {
-    "ok\n"
-}
-
-/// Whether the node takes new messages
-#[utoipa::path(get, path = "/readyz", security(()), responses(
-    (status = 200, body = String),
-    (status = 503, body = String, description = "Its disk is nearly full, or an arbiter is stuck"),
-))]
-async fn readiness(node: web::Data<Api>) -> HttpResponse {
-    let broker = node.engine.broker();
-    let heartbeats = broker.arbiters().iter().map(|arbiter| {
-        let (beat, heard) = oneshot::channel();
-        arbiter.spawn_fn(|| _ = beat.send(()));
-        heard
-    });
-    let trouble = if !matches!(timeout(STUCK_ARBITER, try_join_all(heartbeats)).await, Ok(Ok(_))) {
-        "an arbiter is stuck\n"
-    } else if broker.store().is_nearly_full() {
-        "the disk is nearly full\n"
-    } else {
-        return HttpResponse::Ok().content_type("text/plain").body("ok\n");
-    };
-    HttpResponse::ServiceUnavailable().insert_header(RETRY_AFTER).content_type("text/plain").body(trouble)
 }
 
 async fn unknown() -> Result<HttpResponse, Failure> {

@@ -7,6 +7,7 @@ use actix_web::{HttpResponse, web};
 use duologue_engine::Engine;
 use duologue_engine::status::{Database, Peer, Queue, Status};
 use duologue_governor::{Usage, pause, usage};
+use duologue_replica::{MemberStatus, Role};
 use prometheus::core::Collector;
 use prometheus::{Histogram, HistogramOpts, TextEncoder, exponential_buckets};
 
@@ -22,14 +23,34 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn start(engine: &Engine, data: PathBuf) -> Self {
+    pub fn new(data: PathBuf) -> Self {
         let options =
             HistogramOpts::new("duologue_commit_seconds", "How long a group of commits takes to become durable");
         let commit_seconds =
             Histogram::with_opts(options.buckets(exponential_buckets(1e-4, 2.0, 16).expect(FIXED))).expect(FIXED);
-        let observed = commit_seconds.clone();
-        engine.broker().store().observe_syncs(move |time| observed.observe(time.as_secs_f64()));
         Self { commit_seconds, data }
+    }
+
+    pub fn observe(&self, engine: &Engine) {
+        let observed = self.commit_seconds.clone();
+        engine.broker().store().observe_syncs(move |time| observed.observe(time.as_secs_f64()));
+    }
+
+    /// A member that does not lead has no databases to tell of.
+    pub async fn of_follower(&self, set: Option<duologue_replica::Status>) -> HttpResponse {
+        self.finish(Page(String::new()), set).await
+    }
+
+    /// Adds what every process has.
+    async fn finish(&self, mut page: Page, set: Option<duologue_replica::Status>) -> HttpResponse {
+        set.iter().for_each(|set| page.add_set(set));
+        let (Usage { budget, used }, data) = (usage(), self.data.clone());
+        page.single("memory_budget_bytes", "The memory that the node may use", Some(budget as u64));
+        page.single("memory_used_bytes", "The part of that which is in use", Some(used as u64));
+        let (used, free) = web::block(move || disk(&data)).await.unwrap_or_default();
+        page.single("disk_used_bytes", "The size of the data directory", Some(used));
+        page.single("disk_free_bytes", "The space left on the data directory's disk", free);
+        HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(page.0)
     }
 }
 
@@ -42,6 +63,14 @@ pub async fn status(call: Call) -> Result<web::Json<Status>> {
     Ok(web::Json(call.node.engine.status(&call.session).await?))
 }
 
+/// The members of the replica set
+///
+/// It is `null` on a lone node, and needs VIEW SERVER STATE.
+#[utoipa::path(get, path = "/v1/replicas", responses((status = 200, body = Option<Object>)))]
+pub async fn replicas(call: Call) -> Result<web::Json<Option<duologue_replica::Status>>> {
+    Ok(web::Json(call.node.engine.replicas(&call.session)?))
+}
+
 /// Metrics for Prometheus
 ///
 /// It needs VIEW SERVER STATE.
@@ -52,17 +81,13 @@ pub async fn scrape(call: Call) -> Result<HttpResponse> {
     page.add_queues(&status.databases);
     page.add_databases(&status.databases);
     page.add_links(&status.peers);
-    let mut single = |name, help, value: Option<u64>| page.add(name, help, [], value.map(|value| ([], value)));
-    single("certificate_expiry_timestamp_seconds", "When the node's certificate expires", status.certificate_expires);
-    single("certificate_revoked", "1 if it has been revoked", Some(status.is_certificate_revoked.into()));
-    let Usage { budget, used } = usage();
-    single("memory_budget_bytes", "The memory that the node may use", Some(budget as u64));
-    single("memory_used_bytes", "The part of that which is in use", Some(used as u64));
-    let data = metrics.data.clone();
-    let (used, free) = web::block(move || disk(&data)).await.unwrap_or_default();
-    single("disk_used_bytes", "The size of the data directory", Some(used));
-    single("disk_free_bytes", "The space left on the data directory's disk", free);
-    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(page.0))
+    page.single(
+        "certificate_expiry_timestamp_seconds",
+        "When the node's certificate expires",
+        status.certificate_expires,
+    );
+    page.single("certificate_revoked", "1 if it has been revoked", Some(status.is_certificate_revoked.into()));
+    Ok(metrics.finish(page, status.replicas).await)
 }
 
 fn disk(data: &Path) -> (u64, Option<u64>) {
@@ -100,6 +125,34 @@ impl Page {
             let pairs = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
             self.0 += &format!("duologue_{name}{pairs} {amount}\n");
         }
+    }
+
+    fn single(&mut self, name: &str, help: &str, value: Option<u64>) {
+        self.add(name, help, [], value.map(|value| ([], value)));
+    }
+
+    fn add_set(&mut self, set: &duologue_replica::Status) {
+        let roles =
+            [Role::Leader, Role::Follower, Role::Learner].map(|role| ([role.name()], u64::from(role == set.role)));
+        self.add("replica_role", "1 for the role that this member has", ["role"], roles);
+        self.single("replica_has_leader", "1 if this member hears a leader", Some((!set.members.is_empty()).into()));
+        self.single(
+            "replica_leader_changes_total",
+            "The elections that this member has seen",
+            Some(set.leader_changes),
+        );
+        let help = "How many more members may fail with the set still serving";
+        self.single("replica_tolerated_failures", help, Some(set.tolerated_failures.into()));
+        // The leader alone reports these, so that each is there once.
+        let members = if set.role == Role::Leader { &set.members[..] } else { &[] };
+        let mut add = |name, help, value: fn(&MemberStatus) -> u64| {
+            self.add(name, help, ["member"], members.iter().map(|member| ([&*member.name], value(member))));
+        };
+        add("replica_connected", "1 if the member answers the leader", |member| member.is_connected.into());
+        add("replica_lag_bytes", "What the leader's log has and the member lacks", |member| member.lag_bytes);
+        add("replica_clock_wrong", "1 if its clock is a second or more off the leader's", |it| {
+            it.has_wrong_clock().into()
+        });
     }
 
     fn add_queues(&mut self, databases: &[Database]) {

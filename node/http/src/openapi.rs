@@ -16,7 +16,10 @@ use crate::{dialogs, leases, metrics, queues, sql, tokens};
     paths(
         sql::run, dialogs::begin, dialogs::send, dialogs::end, queues::peek, queues::receive, leases::commit,
         leases::rollback, leases::extend, tokens::create, tokens::list, tokens::revoke, metrics::status, metrics::scrape,
-        crate::health, crate::readiness,
+        metrics::replicas,
+crate::health::liveness,
+crate::health::readiness,
+crate::health::leadership,
     )
 )]
 struct Api;

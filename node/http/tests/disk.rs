@@ -61,7 +61,7 @@ impl Server {
         let (instance, listener) = (syncing(&store, open).await, TcpListener::bind("127.0.0.1:0").unwrap());
         let (engine, address) = (instance.engine().clone(), listener.local_addr().unwrap());
         let options = duologue_http::Options { tls: None, data: "absent".into(), connections: 16 };
-        actix_rt::spawn(duologue_http::serve(listener, engine, options).unwrap());
+        actix_rt::spawn(duologue_http::serve(listener, engine.into(), options).unwrap());
         Self { address, disk, store, _instance: instance }
     }
 

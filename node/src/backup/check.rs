@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use duologue_broker::Error;
 use duologue_broker::backup::{Contents, Label, audit};
-use duologue_store::{Archive, Options, Store, StoreError};
+use duologue_store::{Archive, Folder, Options, StoreError};
 use duologue_txn::Fatal;
 use duologue_values::counted;
 
@@ -55,12 +55,16 @@ fn backup(path: &Path) -> Result<String> {
 }
 
 fn directory(path: &Path) -> Result<String> {
-    let store = Store::open_verified(path, Options { background: false, ..Options::default() })?;
+    let folder = Folder::open_verified(path, Options { background: false, ..Options::default() })?;
+    let (snapshot, remark) = match &folder {
+        Folder::Lone(store) => (store.snapshot(), ""),
+        Folder::Member(member) => (member.snapshot(), ", as of this member's last checkpoint"),
+    };
     let Contents { databases, endpoints, queued_messages, outgoing_messages } =
-        audit(&store.snapshot()).map_err(Error::from)?;
-    store.close()?;
+        audit(&snapshot).map_err(Error::from)?;
+    folder.close()?;
     let [databases, endpoints, queued] =
         [(databases, "database"), (endpoints, "endpoint"), (queued_messages, "message")]
             .map(|(count, noun)| counted(count, noun));
-    Ok(format!("{databases}, {endpoints}, {queued} in queues and {outgoing_messages} in transmission queues"))
+    Ok(format!("{databases}, {endpoints}, {queued} in queues and {outgoing_messages} in transmission queues{remark}"))
 }

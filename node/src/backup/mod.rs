@@ -1,6 +1,7 @@
 //! `duologue backup`, `duologue restore` and `duologue check`.
 
 pub mod check;
+pub mod doubts;
 pub mod restore;
 
 use std::io::{self, Write};

@@ -2,17 +2,13 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use duologue_broker::Broker;
-use duologue_broker::backup::{Caution, Doubts, Label};
-use duologue_engine::DocumentValidator;
+use duologue_broker::backup::Label;
 use duologue_store::{Archive, Batch, Need, Options, Store};
-use duologue_transport::Offline;
 use duologue_txn::Kernel;
-use duologue_values::counted;
 
+use super::doubts::{Dialogs, report};
 use super::progress_bar;
 use crate::process::Exit;
 
@@ -33,16 +29,6 @@ pub struct Args {
     dialogs: Dialogs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Dialogs {
-    /// Keep those for which a lost or repeated message would be noticed, and fail the others
-    Check,
-    /// Keep all: the node has not run since the backup
-    Keep,
-    /// Give all an Error at both ends
-    Fail,
-}
-
 pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
     let archive = Archive::open(&file)?;
     let label = Label::of(&archive)?;
@@ -56,39 +42,17 @@ pub async fn restore(Args { file, data, dialogs }: Args) -> Result<Exit> {
         let kernel = Kernel::open(store.clone());
         load(archive, &kernel).await?;
         label.end_lives(&kernel)?;
-        // With no engine and no network, no procedure runs and no message leaves.
-        let broker =
-            Broker::open_on(vec![actix_rt::Arbiter::current()], kernel, Arc::new(Offline), Arc::new(DocumentValidator))
-                .await?;
-        let caution = match dialogs {
-            Dialogs::Check => Caution::Check,
-            Dialogs::Keep => Caution::Keep,
-            Dialogs::Fail => Caution::Fail,
-        };
-        let doubts = broker.settle_doubts(None, label.taken, caution).await?;
-        broker.kernel().close();
-        anyhow::Ok(doubts)
+        dialogs.settle(kernel, label.taken).await
     };
-    let Doubts { failed, left_open } = tokio::select! {
+    let doubts = tokio::select! {
         biased;
         error = store.failed() => return Err(error.into()),
         doubts = filling => doubts?,
     };
     unfinished.finish()?.close()?;
 
-    let mut out = io::stdout();
-    writeln!(out, "{} holds the node as it was at {}.", data.display(), label.taken)?;
-    if failed > 0 {
-        writeln!(
-            out,
-            "Failed, and logged above: {} with other nodes. What they had not delivered is in duologue.dead_letters, or goes there when they are ended.",
-            counted(failed, "dialog")
-        )?;
-    }
-    if left_open > 0 {
-        let open = counted(left_open, "dialog");
-        writeln!(out, "Open with other nodes: {open}. One that has gone on since gets Error -8462.")?;
-    }
+    writeln!(io::stdout(), "{} holds the node as it was at {}.", data.display(), label.taken)?;
+    report(doubts)?;
     Ok(Exit::Success)
 }
 

@@ -64,7 +64,10 @@ impl Logging {
             Severity::Debug => Level::DEBUG,
         };
         // actix-http logs a client's malformed request as an error of its own.
-        let levels = Targets::new().with_default(Level::ERROR).with_target("actix_http", LevelFilter::OFF);
+        // openraft calls each lost request an error. What matters of its doings is logged by the replica crate.
+        let levels = Targets::new()
+            .with_default(Level::ERROR)
+            .with_targets(["actix_http", "openraft"].map(|noisy| (noisy, LevelFilter::OFF)));
         let limit = self.is_limited.then(Limit::default);
         tracing_subscriber::registry().with(lines).with(limit.clone()).with(levels.with_target("duologue", own)).init();
         limit.map(Reporter::start)

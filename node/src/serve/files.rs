@@ -8,6 +8,8 @@ use duologue_tds::Limits;
 const WANTED: u64 = 20_480;
 /// Beside the store's: listeners, certificates, backups and those of each thread's event loop.
 const KEPT: usize = duologue_store::MOST_OPEN_FILES + 96;
+/// For its threads, and its links to the other members.
+const KEPT_BY_MEMBER: usize = 32;
 const FILES_PER_ARBITER: usize = 4;
 const LEAST_FOR_CONNECTIONS: usize = 32;
 
@@ -17,10 +19,10 @@ pub struct Connections {
 }
 
 /// Raises the limit as far as it may.
-pub fn connections(arbiters: u16) -> Result<Connections> {
+pub fn connections(arbiters: u16, is_member: bool) -> Result<Connections> {
     let limit = rlimit::increase_nofile_limit(WANTED).or_else(|_| rlimit::Resource::NOFILE.get_soft());
     let limit = limit.context("cannot read the limit on open files")?;
-    let kept = KEPT + FILES_PER_ARBITER * usize::from(arbiters);
+    let kept = KEPT + FILES_PER_ARBITER * usize::from(arbiters) + if is_member { KEPT_BY_MEMBER } else { 0 };
     let spare = usize::try_from(limit)?.saturating_sub(kept);
     ensure!(
         spare >= LEAST_FOR_CONNECTIONS,
@@ -32,7 +34,9 @@ pub fn connections(arbiters: u16) -> Result<Connections> {
         let (sql, http) = (shared.sql.connections, shared.http);
         tracing::warn!(limit, sql, http, "the limit on open files allows fewer connections than usual");
     }
-    Ok(shared)
+    // A request that is forwarded takes one more.
+    let http = if is_member { shared.http * FILES_PER_CONNECTION / (FILES_PER_CONNECTION + 1) } else { shared.http };
+    Ok(Connections { http, ..shared })
 }
 
 fn share(files: usize) -> Connections {

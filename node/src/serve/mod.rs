@@ -1,32 +1,33 @@
 //! `duologue serve`
 
+mod clients;
 mod credentials;
 mod files;
 mod listen;
+mod member;
+mod ruler;
 pub mod settings;
 mod signals;
 mod tls;
 
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use directories::ProjectDirs;
-use duologue_engine::{Engine, VERSION};
+use duologue_replica::Roster;
 use duologue_store::Options;
-use duologue_tds::TlsPolicy;
-use duologue_transport::{Identity, ListenerStatus, Network, Transport};
+use duologue_transport::{Identity, ListenerStatus, Network, PeerAddress};
 use tokio::sync::oneshot;
 
 use crate::logging::Logging;
 use crate::memory;
-use crate::node::{LocalNode, OWN_CERTS};
-use crate::password::USER;
+use crate::node::LocalNode;
 use crate::process::{Exit, StopSignals};
+use clients::Claimed;
 use files::Connections;
-use listen::Port;
 pub use listen::{reachable, resolve};
 use signals::Hangups;
 use tls::TlsArgs;
@@ -70,6 +71,16 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4080", value_parser = resolve)]
     http: SocketAddr,
 
+    /// Be one of a replica set with these members, each NAME or NAME=HOST:PORT. NAME is that of its certificate, and
+    /// the address is NAME:4023 (UDP) by default
+    #[arg(long, value_name = "LIST")]
+    members: Option<Roster>,
+    /// Where this member listens for the others (UDP) [default: every interface, at the port of its entry in --members]
+    #[arg(long, value_name = "HOST:PORT", value_parser = resolve)]
+    members_listen: Option<SocketAddr>,
+    /// Where the other members send SQL clients while this one leads [default: its HOST in --members, and the port of --sql]
+    #[arg(long, value_name = "HOST:PORT", value_parser = |text: &str| PeerAddress::parse_one(text, 1433))]
+    advertise_sql: Option<(String, u16)>,
     /// The threads that run sessions and actors. More than one pays only with several busy databases
     #[arg(long, value_name = "COUNT", default_value = "1")]
     arbiters: NonZeroU16,
@@ -105,6 +116,7 @@ impl Args {
         ensure!(!self.data.as_deref().is_some_and(Path::is_file), "data names a file, and not a folder");
         self.sa_password_file.as_deref().map(credentials::read_file).transpose()?;
         self.certs.as_deref().map(Identity::load).transpose()?;
+        self.members.as_ref().map(|roster| member::identify(self, roster)).transpose()?;
         self.tls.check_files()
     }
 }
@@ -112,23 +124,31 @@ impl Args {
 pub async fn serve(args: Args) -> Result<Exit> {
     let (mut signals, hangups) = (StopSignals::catch()?, Hangups::catch()?);
     signals::enforce_stops()?;
-    let connections = files::connections(args.arbiters.get())?;
+    let connections = files::connections(args.arbiters.get(), args.members.is_some())?;
     let options = Options::within(memory::set_budget(args.memory)?, u64::from(args.disk_reserve) << 20);
     let data = args.data.clone().map_or_else(default_data_directory, Ok)?;
-    let (node, transport) = LocalNode::open(&data, args.certs.as_deref(), args.quic, args.arbiters, options).await?;
-    node.supervise(async {
+    let stop = async {
         tokio::select! {
-            biased;
-            failed = serve_clients(&args, node.engine(), &data, &transport, connections, hangups) => failed,
-            _ = signals.received() => Ok(()),
-            () = stdin_closed(), if args.stop_with_stdin => Ok(()),
+            _ = signals.received() => {}
+            () = stdin_closed(), if args.stop_with_stdin => {}
         }
-    })
-    .await?;
-    transport.close();
-    node.close()?;
+    };
+    let process = Process { args: &args, data: &data, options, connections, hangups };
+    match &args.members {
+        Some(roster) => member::serve(process, roster, stop).await?,
+        None => serve_alone(process, stop).await?,
+    }
     tracing::info!("stopped");
     Ok(Exit::Success)
+}
+
+/// What a lone node and a member of a set both start from.
+struct Process<'a> {
+    args: &'a Args,
+    data: &'a Path,
+    options: Options,
+    connections: Connections,
+    hangups: Hangups,
 }
 
 fn default_data_directory() -> Result<PathBuf> {
@@ -136,75 +156,37 @@ fn default_data_directory() -> Result<PathBuf> {
     Ok(folders.data_local_dir().to_owned())
 }
 
-/// Ends only with an error.
-async fn serve_clients(
-    args: &Args,
-    engine: &Engine,
-    data: &Path,
-    transport: &Transport,
-    connections: Connections,
-    hangups: Hangups,
-) -> Result<()> {
-    let certs = args.certs.clone().unwrap_or_else(|| data.join(OWN_CERTS));
-    let tls = args.tls.load(args.sql, &certs)?;
-    // A taken port ends the start before a password is generated, and no client gets in before there is one.
-    let (sql, http) = (Port::claim("--sql", args.sql)?, Port::claim("--http", args.http)?);
-    credentials::establish(engine, data, args.sa_password_file.as_deref(), args.reset_password).await?;
-    let (http, sql) = (http.listen()?, sql.listen()?);
-    let is_https = args.tls.covers_http(args.http);
-    let url = format!("{}://{}", if is_https { "https" } else { "http" }, http.local_addr()?);
-    let addresses = Addresses { sql: sql.local_addr()?, quic: transport.listener(), http: url };
-    if let Err(error) = std::fs::write(data.join(ADDRESS_FILE), reachable(addresses.sql).to_string()) {
-        tracing::warn!(%error, "cannot note the SQL address for `duologue ping`");
-    }
-    let options = duologue_http::Options {
-        tls: is_https.then(|| tls.plain_config()),
-        data: data.to_owned(),
-        connections: connections.http,
+async fn serve_alone(process: Process<'_>, stop: impl Future<Output = ()>) -> Result<()> {
+    let Process { args, data, options, connections, hangups } = process;
+    let (node, transport) = LocalNode::open(data, args.certs.as_deref(), args.quic, args.arbiters, options).await?;
+    let serve_clients = async {
+        // A taken port ends the start before a password is generated, and no client gets in before there is one.
+        let (engine, ports) = (node.engine(), Claimed::new(args, data)?);
+        credentials::establish(engine, data, args.sa_password_file.as_deref(), args.reset_password).await?;
+        let listeners = ports.listen()?;
+        let front = listeners.front.clone();
+        let serving = listeners.serve(engine.clone().into(), engine.broker().arbiters(), connections)?;
+        let quic = match transport.listener() {
+            ListenerStatus::At(address) => address.to_string(),
+            ListenerStatus::WaitingFor(address) => format!("none: the endpoint's address {address} cannot be used yet"),
+            ListenerStatus::Stopped => "none: the endpoint is stopped".to_owned(),
+        };
+        front.announce(&format!("QUIC   {quic}"));
+        tokio::select! {
+            failed = serving => failed,
+            () = hangups.reload_certificates(&front.tls, &transport) => Ok(()),
+        }
     };
-    let http = duologue_http::serve(http.into_std()?, engine.clone(), options)?;
-    if !args.sql.ip().to_canonical().is_loopback() && args.tls.policy(args.sql) == TlsPolicy::Optional {
-        tracing::warn!(address = %addresses.sql, "SQL connections need not be encrypted: keep this port on a trusted network");
-    }
-    // A node serves whether or not anyone reads this.
-    io::stdout().write_all(banner(data, &addresses, &args.tls.describe(args.sql, &certs)).as_bytes()).ok();
-    tokio::select! {
-        _ = duologue_tds::serve(sql, engine.clone(), connections.sql, tls.clone()) => {}
-        () = hangups.reload_certificates(&tls, transport) => {}
-        ended = http => ended.context("the HTTP listener has failed")?,
-    }
-    bail!("a listener has stopped")
-}
-
-struct Addresses {
-    sql: SocketAddr,
-    quic: ListenerStatus,
-    http: String,
-}
-
-fn banner(data: &Path, Addresses { sql, quic, http }: &Addresses, tls: &str) -> String {
-    let (data, server) = (data.display(), reachable(*sql));
-    let (host, port) = (server.ip(), server.port());
-    let quic = match quic {
-        ListenerStatus::At(address) => address.to_string(),
-        ListenerStatus::WaitingFor(address) => format!("none: the endpoint's address {address} cannot be used yet"),
-        ListenerStatus::Stopped => "none: the endpoint is stopped".to_owned(),
-    };
-    format!(
-        "\
-{VERSION}
-  Data   {data}
-  SQL    {sql}
-  TLS    {tls}
-  QUIC   {quic}
-  HTTP   {http}
-
-Run a script:       duologue run --server {server} FILE
-Connection string:  Server={host},{port};User Id={USER};Password=...;TrustServerCertificate=True
-
-{READY} Ctrl-C stops the node.
-"
-    )
+    node.supervise(async {
+        tokio::select! {
+            biased;
+            failed = serve_clients => failed,
+            () = stop => Ok(()),
+        }
+    })
+    .await?;
+    transport.close();
+    node.close()
 }
 
 async fn stdin_closed() {

@@ -50,6 +50,9 @@ impl File {
             let value = match value {
                 Value::String(path) if is_path && !path.is_empty() => folder.join(path).into(),
                 Value::String(text) => text.into(),
+                Value::Array(seats) if key == "members" && seats.iter().all(Value::is_str) => {
+                    seats.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",").into()
+                }
                 Value::Integer(number) if !is_path => number.to_string().into(),
                 Value::Boolean(is_on) if !is_path => is_on.to_string().into(),
                 other => bail!("`{key}` cannot be of the type {}", other.type_str()),

@@ -1,17 +1,14 @@
 //! The format of a backup: a heading, then blocks. `docs/storage.md` describes it.
-//!
-//! Each block's checksum covers the one before, and an empty block comes last. So a block that is damaged, missing or
-//! out of place is noticed, and so is a file that was cut short.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 use tempfile::NamedTempFile;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::blocks::{self, Chain};
 use crate::disk::{Disk, RealDisk};
 use crate::error::StoreError;
 use crate::key::{DROPPED_PREFIXES, Direction, Key, KeyRange};
@@ -21,8 +18,6 @@ use crate::store::directory::FORMAT_VERSION;
 
 const MARK: &[u8; 16] = b"duologue backup\n";
 const UNFINISHED: &str = ".unfinished-backup-";
-/// A block ends with the entry that takes it past this size.
-const BLOCK_BYTES: usize = 256 * 1024;
 
 /// Gives the bytes of an archive, a block at a time.
 pub struct Archiver {
@@ -30,7 +25,7 @@ pub struct Archiver {
     /// What lies under these is on its way out, and an archive has no place for their markers.
     dropped: Vec<Key>,
     label: Option<Bytes>,
-    checksum: u64,
+    chain: Chain,
     entries: u64,
     is_finished: bool,
 }
@@ -47,7 +42,7 @@ impl Archiver {
             }
         }
         let (scan, label) = (snapshot.prefix(prefix), Some(label));
-        Ok(Self { scan, dropped, label, checksum: 0, entries: 0, is_finished: false })
+        Ok(Self { scan, dropped, label, chain: Chain::default(), entries: 0, is_finished: false })
     }
 
     /// How many it has given so far.
@@ -58,36 +53,23 @@ impl Archiver {
     /// `None` once the archive is whole. It blocks.
     pub fn next_piece(&mut self) -> Result<Option<Vec<u8>>, StoreError> {
         if let Some(label) = self.label.take() {
-            return Ok(Some([MARK, &FORMAT_VERSION.to_le_bytes()[..], &self.block(&label)].concat()));
+            return Ok(Some([MARK, &FORMAT_VERSION.to_le_bytes()[..], &self.chain.seal(&label)].concat()));
         }
         if self.is_finished {
             return Ok(None);
         }
-        let mut payload = Vec::new();
-        while payload.len() < BLOCK_BYTES
-            && let Some((key, value)) = self.scan.next().transpose()?
-        {
-            if !self.is_dropped(&key) {
-                for field in [&key[..], &value] {
-                    payload.put_u32_le(field.len().try_into().expect("a commit is shorter than 4 GiB"));
-                    payload.put_slice(field);
-                }
-                self.entries += 1;
-            }
-        }
+        let kept =
+            self.scan.by_ref().filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| is_under(&self.dropped, key)));
+        let payload = blocks::fill(kept.inspect(|_| self.entries += 1))?;
         self.is_finished = payload.is_empty();
-        Ok(Some(self.block(&payload)))
+        Ok(Some(self.chain.seal(&payload)))
     }
+}
 
-    fn is_dropped(&self, key: &Key) -> bool {
-        let not_above = &self.dropped[..self.dropped.partition_point(|prefix| prefix <= key)];
-        not_above.last().is_some_and(|prefix| key.starts_with(prefix))
-    }
-
-    fn block(&mut self, payload: &[u8]) -> Vec<u8> {
-        self.checksum = xxh3_64_with_seed(payload, self.checksum);
-        [&(payload.len() as u64).to_le_bytes(), payload, &self.checksum.to_le_bytes()].concat()
-    }
+/// The prefixes are in order, and none is under another.
+fn is_under(prefixes: &[Key], key: &Key) -> bool {
+    let not_above = &prefixes[..prefixes.partition_point(|prefix| prefix <= key)];
+    not_above.last().is_some_and(|prefix| key.starts_with(prefix))
 }
 
 /// An archive that is being read, and checked on the way.
@@ -95,7 +77,7 @@ pub struct Archive {
     input: BufReader<File>,
     path: PathBuf,
     label: Bytes,
-    checksum: u64,
+    chain: Chain,
     offset: u64,
     length: u64,
 }
@@ -110,7 +92,7 @@ impl Archive {
         }
         let input = BufReader::new(File::open(path).map_err(unreadable)?);
         let (label, length) = (Bytes::new(), metadata.len());
-        let mut archive = Self { input, path: path.into(), label, checksum: 0, offset: 0, length };
+        let mut archive = Self { input, path: path.into(), label, chain: Chain::default(), offset: 0, length };
         if length < MARK.len() as u64 || archive.read(MARK.len() as u64)? != MARK[..] {
             return Err(StoreError::NotABackup { path: path.into() });
         }
@@ -133,27 +115,19 @@ impl Archive {
 
     /// The entries of one block, in key order, or `None` at a sound end. It blocks.
     pub fn next_entries(&mut self) -> Result<Option<Vec<(Key, Bytes)>>, StoreError> {
-        let (mut payload, mut entries) = (self.block()?, Vec::new());
+        let payload = self.block()?;
         if payload.is_empty() {
             return if self.offset == self.length { Ok(None) } else { Err(self.damaged("it goes on after its end")) };
         }
-        while !payload.is_empty() {
-            let mut field = || {
-                let length = payload.try_get_u32_le().ok()? as usize;
-                (length <= payload.len()).then(|| payload.split_to(length))
-            };
-            let (key, value) = field().zip(field()).ok_or_else(|| self.damaged("an entry is malformed"))?;
-            entries.push((Key::from_slice(&key), value));
-        }
-        Ok(Some(entries))
+        blocks::entries_in(payload).map(Some).ok_or_else(|| self.damaged("an entry is malformed"))
     }
 
     fn block(&mut self) -> Result<Bytes, StoreError> {
         let start = self.offset;
         let length = self.read(8)?.get_u64_le();
         let payload = self.read(length)?;
-        self.checksum = xxh3_64_with_seed(&payload, self.checksum);
-        if self.read(8)?.get_u64_le() != self.checksum {
+        let checksum = self.read(8)?.get_u64_le();
+        if !self.chain.verify(&payload, checksum) {
             return Err(self.damaged(format!("the block at byte {start} does not match its checksum")));
         }
         Ok(payload)

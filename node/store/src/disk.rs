@@ -27,6 +27,8 @@ pub trait Disk: Send + Sync {
 /// An open file. Until [`DiskFile::sync`] returns, a power cut may keep any subset of the sectors written.
 pub trait DiskFile: Send {
     fn read_all(&self) -> Result<Vec<u8>, StoreError>;
+
+    fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>, StoreError>;
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError>;
     fn truncate(&self, length: u64) -> Result<(), StoreError>;
     fn sync(&self) -> Result<(), StoreError>;
@@ -128,6 +130,12 @@ struct RealFile {
 impl DiskFile for RealFile {
     fn read_all(&self) -> Result<Vec<u8>, StoreError> {
         fs::read(&self.path).map_err(|error| StoreError::io("read", &self.path, error))
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>, StoreError> {
+        let mut bytes = vec![0; length];
+        self.file.read_exact_at(&mut bytes, offset).map_err(|error| StoreError::io("read", &self.path, error))?;
+        Ok(bytes)
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError> {

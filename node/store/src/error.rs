@@ -24,6 +24,11 @@ pub enum StoreError {
     Occupied { path: PathBuf },
     #[error("{} holds a restore that did not finish: run it again, or empty the folder", path.display())]
     HalfRestored { path: PathBuf },
+    #[error(
+        "{} belongs to a member of a replica set, which only `duologue serve --members` may change",
+        path.display()
+    )]
+    MembersFolder { path: PathBuf },
     #[error("{} is not a Duologue backup", path.display())]
     NotABackup { path: PathBuf },
     #[error("{} names data format {found}, and this version of Duologue reads formats up to {supported}", path.display())]

@@ -14,6 +14,9 @@ pub(crate) const RESERVED: u8 = 0xFF;
 /// Followed by a prefix, marks it as dropped and not yet deleted.
 pub(crate) const DROPPED_PREFIXES: &[u8] = &[RESERVED, b'd'];
 
+/// In a member's checkpoint, says where in the set's log it was made. It is the last of all keys.
+pub(crate) const LABEL: &[u8] = &[RESERVED, b'l'];
+
 /// The number of a commit. The first is 1; an empty store is at 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(pub u64);

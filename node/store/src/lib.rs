@@ -4,6 +4,8 @@
 //! for the group fsync that covers it. Changes collect in memory and move to an [`Engine`] in the background, so a key
 //! that is deleted soon after its insert is written only to the log.
 //!
+//! A [`Member`] is the store of one process of a replica set. Its commits are durable once the set says so.
+//!
 //! The store knows keys and values only: locks, transactions and the meaning of keys belong to its callers.
 //!
 //! Read `store/` first, then `memory/` for what readers see, and `log/` and `checkpoint/` for what is on the disk.
@@ -11,6 +13,7 @@
 
 mod archive;
 mod batch;
+mod blocks;
 mod checkpoint;
 mod clock;
 mod disk;
@@ -37,7 +40,8 @@ pub use memory::map_key::{MapKey, Sought};
 pub use memory::snapshot::{Scan, Snapshot};
 pub use options::Options;
 pub use space::{Cost, Need};
-pub use store::{Store, Unfinished};
+pub use store::directory::FORMAT_VERSION;
+pub use store::{Folder, Group, Image, Landmark, Lease, Loader, Member, RecordNumber, Store, Unfinished};
 
 /// More files than a store ever has open at once.
 pub const MOST_OPEN_FILES: usize = 256;

@@ -52,11 +52,13 @@ pub(crate) struct Space {
     pub owed: u64,
     /// Relief waits for a reclaim before it takes the room below this.
     floor: u64,
+    /// On a leader, the room that a majority of its set has, and what had been logged when that was heard.
+    majority: Option<(u64, u64)>,
 }
 
 impl Space {
     pub fn new(reserve: u64, free: u64) -> Self {
-        Self { reserve, free, measured_log: 0, logged: 0, owed: 0, floor: reserve / 2 }
+        Self { reserve, free, measured_log: 0, logged: 0, owed: 0, floor: reserve / 2, majority: None }
     }
 
     /// `synced` is what had been written of [`Self::logged`] before the measurement.
@@ -80,17 +82,30 @@ impl Space {
         self.unlogged().saturating_sub(self.owed)
     }
 
+    /// What is left above the reserve, which is less than nothing on a disk that is nearly full.
+    pub fn spare(&self) -> i64 {
+        self.room().min(i64::MAX as u64).cast_signed().saturating_sub_unsigned(self.reserve)
+    }
+
+    pub fn share(&mut self, spare_of_majority: Option<i64>) {
+        self.majority = spare_of_majority.map(|spare| (self.reserve.saturating_add_signed(spare), self.logged));
+    }
+
+    fn room_to_grow(&self) -> u64 {
+        self.majority.map_or(u64::MAX, |(room, logged)| room.saturating_sub(self.logged - logged)).min(self.room())
+    }
+
     pub fn is_nearly_full(&self) -> bool {
-        self.room() < self.reserve
+        self.room_to_grow() < self.reserve
     }
 
     /// `log_room` is what the log's files have left, which needs no free space.
     pub fn admits(&self, need: Need, cost: Cost, log_room: u64) -> bool {
-        let fits_above = |kept: u64| self.room() >= kept + cost.total();
+        let fits_above = |kept: u64| self.room_to_grow() >= kept + cost.total();
         match need {
             Need::Upkeep => true,
             // A disk that others have filled to the last byte can still be drained for as long as the log's files last.
-            Need::Relief => fits_above(0) || cost.total() <= log_room / 2,
+            Need::Relief => cost.total() <= self.room() || cost.total() <= log_room / 2,
             Need::Change => fits_above(self.reserve / 4 * 3),
             Need::NewData => fits_above(self.reserve),
         }
@@ -117,6 +132,15 @@ mod tests {
         assert_eq!(admitted(319), [false, false, true]);
         assert_eq!(admitted(19), [false, false, false]);
         assert!(Space::new(400, 0).admits(Need::Relief, COST, 40));
+    }
+
+    #[test]
+    fn a_leader_takes_no_new_data_unless_a_majority_has_room() {
+        let mut space = Space::new(400, 10_000);
+        space.share(Some(30));
+        assert!(space.admits(Need::NewData, COST, 0));
+        space.logged += 11;
+        assert_eq!([Need::NewData, Need::Relief].map(|need| space.admits(need, COST, 0)), [false, true]);
     }
 
     #[test]

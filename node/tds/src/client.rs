@@ -39,6 +39,10 @@ pub enum ClientError {
     Handshake(io::Error),
     #[error("a user name, password or database name can have at most {} characters", Login::MAX_FIELD_UNITS)]
     FieldTooLong,
+    #[error("it sent the login on to {host}:{port}, the leader of its set: {cause}")]
+    Routed { host: String, port: u16, cause: Box<Self> },
+    #[error("that server no longer leads")]
+    RoutedTwice,
     /// The login was refused, or a statement of [`Client::query`] failed.
     #[error(transparent)]
     Server(SqlError),
@@ -95,8 +99,6 @@ impl Client {
         if [user, password, database].iter().any(|field| field.encode_utf16().count() > Login::MAX_FIELD_UNITS) {
             return Err(ClientError::FieldTooLong);
         }
-        let mut client = Self::dial(address).await?;
-        let agreed = client.prelogin(trust).await?;
         let login = Login {
             version: TdsVersion::V7_4,
             packet_size: PACKET_SIZE,
@@ -109,8 +111,17 @@ impl Client {
             integrated_security: false,
             changes_password: false,
         };
-        client.log_in(&login, agreed).await?;
-        Ok(client)
+        let mut client = Self::dial(address).await?;
+        let Some((host, port)) = client.log_in(&login, trust).await? else { return Ok(client) };
+        let at_leader = async {
+            let trust = trust.for_host(&host).map_err(io::Error::other)?;
+            let mut client = Self::dial((host.as_str(), port)).await?;
+            client.log_in(&login, &trust).await?.map_or(Ok(client), |_| Err(ClientError::RoutedTwice))
+        };
+        at_leader.await.map_err(|cause| match cause {
+            ClientError::Server(_) => cause,
+            cause => ClientError::Routed { host, port, cause: Box::new(cause) },
+        })
     }
 
     /// Whether a server answers, as far as that can be told without logging in.
@@ -242,7 +253,9 @@ impl Client {
         Ok(())
     }
 
-    async fn log_in(&mut self, login: &Login, agreed: Encryption) -> Result<(), ClientError> {
+    /// Gives the server that it is told to log in to instead, if any.
+    async fn log_in(&mut self, login: &Login, trust: &Trust) -> Result<Option<(String, u16)>, ClientError> {
+        let agreed = self.prelogin(trust).await?;
         self.send(PacketKind::Login, login.encode()).await?;
         if !agreed.is_demanded() {
             self.tunnel = None;
@@ -250,7 +263,8 @@ impl Client {
         let mut outcome = Err(ClientError::Closed);
         while let Some(token) = self.next_token().await? {
             match token {
-                Token::LoginAck => outcome = Ok(()),
+                Token::LoginAck => outcome = Ok(None),
+                Token::Routing { host, port } => return Ok(Some((host, port))),
                 Token::Error(error) => return Err(ClientError::Server(error)),
                 _ => {}
             }

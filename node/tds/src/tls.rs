@@ -87,6 +87,11 @@ impl ServerTls {
         config
     }
 
+    /// The one that clients are shown now, in DER form.
+    pub fn certificate(&self) -> Option<bytes::Bytes> {
+        Some(self.files.current()?.cert.first()?.to_vec().into())
+    }
+
     pub(crate) fn accept(&self, framing: Framing) -> io::Result<Tunnel> {
         let config = match framing {
             Framing::Prelogin => &self.in_prelogin,
@@ -131,6 +136,12 @@ impl CertificateFiles {
 
 impl ResolvesServerCert for CertificateFiles {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.current()
+    }
+}
+
+impl CertificateFiles {
+    fn current(&self) -> Option<Arc<CertifiedKey>> {
         let mut loaded = self.loaded.lock();
         let (read_at, current) = loaded.as_mut()?;
         if read_at.elapsed() > Self::FRESH_FOR {
@@ -164,6 +175,10 @@ pub enum Trust {
     Authority { roots: Arc<RootCertStore>, host: ServerName<'static> },
 }
 
+fn server_name(host: &str) -> Result<ServerName<'static>, TlsError> {
+    ServerName::try_from(host.to_owned()).map_err(|_| TlsError::Host(host.to_owned()))
+}
+
 impl Trust {
     /// Trusts the CAs of a PEM file to vouch for `host`, a name or an IP address.
     pub fn authority(file: &Path, host: &str) -> Result<Self, TlsError> {
@@ -171,8 +186,15 @@ impl Trust {
         for ca in read_certificates(file)? {
             roots.add(ca).map_err(|_| TlsError::Content { path: file.to_owned(), expected: "certificate" })?;
         }
-        let host = ServerName::try_from(host.to_owned()).map_err(|_| TlsError::Host(host.to_owned()))?;
-        Ok(Self::Authority { roots: Arc::new(roots), host })
+        Ok(Self::Authority { roots: Arc::new(roots), host: server_name(host)? })
+    }
+
+    /// The same trust, in a server of another name.
+    pub(crate) fn for_host(&self, host: &str) -> Result<Self, TlsError> {
+        match self {
+            Self::Authority { roots, .. } => Ok(Self::Authority { roots: roots.clone(), host: server_name(host)? }),
+            other => Ok(other.clone()),
+        }
     }
 
     pub(crate) fn connect(&self, peer: std::net::IpAddr) -> Result<Tunnel, rustls::Error> {

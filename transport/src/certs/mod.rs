@@ -132,6 +132,11 @@ impl Identity {
         Self::load(dir)
     }
 
+    /// The name that the node's certificate was made for.
+    pub fn name(&self) -> Option<String> {
+        Facts::of(&self.certified.cert[0])?.name
+    }
+
     /// Changes when the files do.
     pub(crate) fn stamps(dir: &Path) -> [Option<(SystemTime, u64)>; 4] {
         [NODE_CERT, NODE_KEY, CA_CERT, REVOKED].map(|file| {

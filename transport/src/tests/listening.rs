@@ -52,7 +52,11 @@ async fn a_listener_widens_to_both_ip_versions_on_its_own_port() {
     for host in ["127.0.0.1"].into_iter().chain(has_ipv6.then_some("[::1]")) {
         let peer: PeerAddress = format!("{host}:{port}").parse().unwrap();
         assert_eq!(a.request(Lane::default(), &peer, TrustLevel::Cluster, "hi".into()).await, Ok("hi".into()));
-        assert!(b.connections().iter().any(|from| from.peer_address.ip().to_string() == peer.host()));
+        assert!(
+            b.connections()
+                .iter()
+                .any(|from| peer.places().all(|(host, _)| from.peer_address.ip().to_string() == host))
+        );
     }
 }
 

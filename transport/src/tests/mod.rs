@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use quinn::{Connection, Endpoint};
 use tokio::sync::{Barrier, mpsc, oneshot};
 
+use crate::Caller;
 use crate::frame::{self, Frame, Header, RequestId, Versions};
 use crate::trust::Trust;
 use crate::*;
@@ -39,7 +40,7 @@ impl Gate for Turnstile {
 }
 
 impl<F: Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync> Handler for F {
-    fn handle(&self, _: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes> {
         self(payload)
     }
 }

@@ -80,7 +80,7 @@ async fn a_name_is_followed_while_its_old_address_still_answers() {
     let (old, new) = (node(&b, |_| echo("old".into())), node(&b, |_| echo("new".into())));
     let (record, lookups) = (Arc::new(Mutex::new(Vec::new())), Arc::new(AtomicUsize::new(0)));
     let (served, count) = (record.clone(), lookups.clone());
-    let lookup = Arc::new(move |_| {
+    let lookup = Arc::new(move |_, _| {
         count.fetch_add(1, Ordering::Relaxed);
         std::future::ready(served.lock().clone()).boxed()
     });

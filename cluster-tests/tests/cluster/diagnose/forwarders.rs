@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use duologue_cluster_tests::{Cluster, Node};
-use duologue_transport::{BoxFuture, Handler, Identity, Transport, TrustLevel};
+use duologue_transport::Caller;
+use duologue_transport::{BoxFuture, Handler, Identity, Transport};
 
 use super::{apply, diagnose, expect_mended, sole_finding};
 use crate::side::Side;
@@ -28,7 +29,7 @@ impl HungNode {
 struct Silence;
 
 impl Handler for Silence {
-    fn handle(&self, _: TrustLevel, _: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: &Caller, _: Bytes) -> BoxFuture<'static, Bytes> {
         Box::pin(std::future::pending())
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use duologue_cluster_tests::Cluster;
-use duologue_transport::{BoxFuture, Handler, Identity, TrustLevel};
+use duologue_transport::Caller;
+use duologue_transport::{BoxFuture, Handler, Identity};
 
 use super::diagnose;
 use crate::side::Side;
@@ -15,7 +16,7 @@ use crate::stand_in::listen_as;
 struct OldNode;
 
 impl Handler for OldNode {
-    fn handle(&self, _: TrustLevel, _: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: &Caller, _: Bytes) -> BoxFuture<'static, Bytes> {
         Box::pin(async { Bytes::from_static(&[0, 2]) })
     }
 }

@@ -6,8 +6,8 @@
 //! `DUOLOGUE_SEED` and `DUOLOGUE_KILLS` give another or a longer run. The seed fixes which fault comes after how much
 //! traffic, but not the timing of the processes.
 
-mod setup;
-mod traffic;
+pub mod setup;
+pub mod traffic;
 
 use std::time::Duration;
 
@@ -141,7 +141,7 @@ async fn harm_at_random(nodes: &mut [Node; 3], traffic: &Traffic, rng: &mut StdR
 }
 
 /// The first round sees the notes through, and the second their echoes.
-async fn drain(nodes: &[Node]) -> Result<()> {
+pub async fn drain(nodes: &[Node]) -> Result<()> {
     for place in PLACES_THAT_DRAIN.repeat(2) {
         for node in nodes {
             node.connect().await?.wait_for_count(place, 0).await?;
@@ -150,7 +150,7 @@ async fn drain(nodes: &[Node]) -> Result<()> {
     Ok(())
 }
 
-async fn enter_contents(node: &Node, ledger: &mut Ledger) -> Result<()> {
+pub async fn enter_contents(node: &Node, ledger: &mut Ledger) -> Result<()> {
     let mut sql = node.connect().await?;
     for place in PLACES_THAT_DRAIN {
         ledger.left_over(&format!("{place} of {}", node.name), sql.count(place).await?.try_into()?);

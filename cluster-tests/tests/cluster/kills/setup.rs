@@ -6,7 +6,7 @@ use anyhow::Result;
 use duologue_cluster_tests::{Node, Relay};
 use uuid::Uuid;
 
-const OBJECTS: &str = "
+pub const OBJECTS: &str = "
     CREATE MESSAGE TYPE Note;
     CREATE MESSAGE TYPE Echo;
     CREATE CONTRACT Chat (Note SENT BY INITIATOR, Echo SENT BY TARGET);
@@ -26,25 +26,25 @@ pub async fn install(nodes: &[Node; 3], relays: &[Relay]) -> Result<Vec<Dialog>>
     for node in nodes {
         node.connect().await?.run(&format!("{OBJECTS} {}", service(&node.name))).await?;
         for (far, relay) in nodes.iter().zip(relays).filter(|(far, _)| far.name != node.name) {
-            dialogs.push(begin(node, &node.name, &far.name, relay).await?);
+            dialogs.push(begin(node, &node.name, &far.name, &route(&far.name, relay)).await?);
         }
     }
     Ok(dialogs)
 }
 
-async fn begin(node: &Node, from: &str, to: &str, by: &Relay) -> Result<Dialog> {
+/// `route` is run first.
+pub async fn begin(node: &Node, from: &str, to: &str, route: &str) -> Result<Dialog> {
     let batch = format!(
-        "{}
+        "{route}
         DECLARE @dialog uniqueidentifier;
         BEGIN DIALOG @dialog FROM SERVICE {from} TO SERVICE '{to}' ON CONTRACT Chat WITH ENCRYPTION = OFF;
-        SELECT @dialog;",
-        route(to, by)
+        SELECT @dialog;"
     );
     let handle = node.connect().await?.value(&batch).await?;
     Ok(Dialog { name: format!("{from}-{to}"), node: node.ports.sql, handle })
 }
 
-fn service(name: &str) -> String {
+pub fn service(name: &str) -> String {
     format!("CREATE SERVICE {name} ON QUEUE Inbox (Chat);")
 }
 

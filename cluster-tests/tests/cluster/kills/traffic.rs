@@ -25,6 +25,8 @@ const THROTTLE: Duration = Duration::from_millis(20);
 pub struct Traffic {
     pub ledger: RefCell<Ledger>,
     pub large_notes: Cell<usize>,
+    /// The members of a replica set. A client of any of them connects to whichever lets it in.
+    pub set: RefCell<Vec<SocketAddr>>,
     /// How many receives have returned. A reader takes its turn under the group's lock, so turns give a dialog's order.
     turns: Cell<usize>,
     arrivals: RefCell<HashMap<SocketAddr, usize>>,
@@ -38,7 +40,7 @@ pub struct Traffic {
 impl Traffic {
     pub async fn send(&self, dialog: &Dialog) -> Result<()> {
         let Dialog { name, node, handle } = dialog;
-        let mut sql = reconnect(*node).await?;
+        let mut sql = self.reconnect(*node).await?;
         for number in (1..).take_while(|_| !self.is_over.get()) {
             let commits = number % ROLL_BACK_EVERY != 0;
             let batch = format!(
@@ -60,7 +62,7 @@ impl Traffic {
             self.ledger.borrow_mut().sent_with_row(&format!("Note {name}"), number, fate);
             self.commits.update(|commits| commits + usize::from(fate == Fate::Acknowledged));
             if !answered {
-                sql = reconnect(*node).await?;
+                sql = self.reconnect(*node).await?;
             }
             while number > self.latest_echo(dialog) + MAX_BACKLOG && self.senders_may_wait() {
                 tokio::time::sleep(THROTTLE).await;
@@ -72,7 +74,7 @@ impl Traffic {
     /// Ends only with an error.
     pub async fn read(&self, node: SocketAddr) -> Result<()> {
         loop {
-            let mut sql = reconnect(node).await?;
+            let mut sql = self.reconnect(node).await?;
             while was_answered(self.read_one(node, &mut sql).await)? {}
         }
     }
@@ -146,6 +148,11 @@ impl Traffic {
         Ok(())
     }
 
+    async fn reconnect(&self, node: SocketAddr) -> Result<Sql> {
+        let addresses = Some(self.set.borrow().clone()).filter(|set| set.contains(&node)).unwrap_or(vec![node]);
+        wait_for("a node to come back", async || Ok(Sql::connect_to_any(&addresses, PASSWORD).await?)).await
+    }
+
     fn latest_echo(&self, dialog: &Dialog) -> u64 {
         self.echoes.borrow().get(&dialog.name).copied().unwrap_or(0)
     }
@@ -184,8 +191,4 @@ fn was_answered(outcome: Result<(), SqlError>) -> Result<bool> {
         Err(error @ SqlError::Server(_)) => Err(error.into()),
         Err(_) => Ok(false),
     }
-}
-
-async fn reconnect(node: SocketAddr) -> Result<Sql> {
-    wait_for("a node to come back", async || Ok(Sql::connect(node, PASSWORD).await?)).await
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use bytes::Bytes;
 use duologue_cluster_tests::Cluster;
+use duologue_transport::Caller;
 use duologue_transport::{BoxFuture, Handler, Identity, Lane, Network, PeerAddress, Transport, TrustLevel};
 use parking_lot::Mutex;
 
@@ -33,7 +34,7 @@ impl Spy {
 }
 
 impl Handler for Spy {
-    fn handle(&self, _: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, _: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes> {
         self.seen.lock().extend_from_slice(&payload);
         let mut payload = payload.to_vec();
         if self.tampers.load(Ordering::Relaxed) {

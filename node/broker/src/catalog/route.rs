@@ -81,8 +81,10 @@ impl RouteOptions {
 
     /// The address and the mirror address, if the route has one.
     pub(crate) fn partners(&self) -> Option<(PeerAddress, PeerAddress)> {
-        let mirror = Address::leading_peer(self.mirror.as_ref()?)?.0;
-        Some((Address::leading_peer(&self.address)?.0, mirror))
+        match (Address::parse(self.mirror.as_ref()?)?, Address::parse(&self.address)?) {
+            (Address::Peer(mirror), Address::Peer(peer)) => Some((peer, mirror)),
+            _ => None,
+        }
     }
 }
 
@@ -101,16 +103,28 @@ impl Address {
         } else if text.eq_ignore_ascii_case("TRANSPORT") {
             Some(Self::Transport)
         } else {
-            Self::leading_peer(text).filter(|(_, path)| path.is_empty()).map(|(peer, _)| Self::Peer(peer))
+            Self::leading_peer(&Self::with_one_scheme(text))
+                .filter(|(_, path)| path.is_empty())
+                .map(|(peer, _)| Self::Peer(peer))
         }
+    }
+
+    /// In a list, each address may repeat the scheme.
+    fn with_one_scheme(text: &str) -> String {
+        let later = text.split(',').skip(1).map(|part| Self::without_scheme(part.trim_start()).unwrap_or(part));
+        text.split(',').take(1).chain(later).collect::<Vec<_>>().join(",")
+    }
+
+    fn without_scheme(text: &str) -> Option<&str> {
+        let (scheme, rest) = text.split_once("://")?;
+        (scheme.eq_ignore_ascii_case("QUIC") || scheme.eq_ignore_ascii_case("TCP")).then_some(rest)
     }
 
     /// Splits `QUIC://host:port/path`. `TCP://` names the same node, so that SQL Server's routes work unchanged.
     pub fn leading_peer(text: &str) -> Option<(PeerAddress, &str)> {
-        let (scheme, rest) = text.split_once("://")?;
+        let rest = Self::without_scheme(text)?;
         let (peer, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let is_known = scheme.eq_ignore_ascii_case("QUIC") || scheme.eq_ignore_ascii_case("TCP");
-        Some((peer.parse().ok().filter(|_| is_known)?, path))
+        Some((peer.parse().ok()?, path))
     }
 }
 
@@ -122,7 +136,9 @@ pub enum RouteError {
     TooLong(&'static str),
     #[error("A route with a BROKER_INSTANCE needs a SERVICE_NAME.")]
     BrokerWithoutService,
-    #[error("'{0}' is not a route address. Write LOCAL, TRANSPORT, QUIC://host:port or TCP://host:port.")]
+    #[error(
+        "'{0}' is not a route address. Write LOCAL, TRANSPORT, QUIC://host:port or TCP://host:port. For a replica set, list its members with commas."
+    )]
     BadAddress(String),
     #[error("A route to TRANSPORT cannot have a SERVICE_NAME.")]
     TransportWithService,

@@ -87,6 +87,8 @@ impl Histories {
     pub fn hear(&self, database: DatabaseId, broker: BrokerGuid, heard: &Greeting) -> Result<Greeted> {
         let (mut reply, mut has_gone_back) = (self.greeting(database, broker)?, false);
         if let Some(life) = heard.asks_since {
+            // The history of a deposed leader would say that the database has gone back.
+            self.kernel.store().require_confirmation();
             reply.answer =
                 Some((life, Arc::new(self.kernel.store().record(&keys::own_history(database))?.unwrap_or_default())));
         }

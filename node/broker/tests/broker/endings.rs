@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use duologue_broker::catalog::{Mismatch, SentBy, Validation};
 use duologue_broker::*;
+use duologue_transport::Caller;
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -83,7 +84,14 @@ fn a_first_message_that_its_error_has_overtaken_opens_nothing() {
         assert_eq!(client.state(initiator), "gone");
 
         server.crash().await;
-        assert!(!server.broker.peer_handler().handle(duologue_transport::TrustLevel::Cluster, late).await.is_empty());
+        assert!(
+            !server
+                .broker
+                .peer_handler()
+                .handle(&Caller { level: duologue_transport::TrustLevel::Cluster, name: None }, late)
+                .await
+                .is_empty()
+        );
         assert_eq!(server.begin().inspect(DB).endpoints().count(), 0);
         sleep(30 * MINUTE).await;
         server.assert_no_dialog_records("overtaken");

@@ -7,6 +7,7 @@ use std::time::Duration;
 use duologue_broker::catalog::{EndpointOptions, EndpointState, QueueOptions, RouteOptions};
 use duologue_broker::*;
 use duologue_store::Batch;
+use duologue_transport::Caller;
 use duologue_txn::DatabaseId;
 use tokio::time::sleep;
 
@@ -63,7 +64,7 @@ fn a_routing_loop_dies_out_and_says_so_and_the_message_flows_once_it_is_opened()
         client.send(handle, b"round").await;
         sleep(Duration::from_millis(50)).await;
         let passing = hubs[0].broker.forwarded_messages().await.unwrap();
-        assert_eq!((&*passing[0].to_service, passing[0].hops_left, passing[0].next_hop.host()), ("server", 15, "two"));
+        assert_eq!((&*passing[0].to_service, passing[0].hops_left, &*passing[0].next_hop.to_string()), ("server", 15, "two:4022"));
         sleep(MINUTE).await;
         assert!(status(&client, handle).await.contains("'server' form a loop"));
 
@@ -223,7 +224,8 @@ fn only_a_node_of_the_cluster_has_its_inquiry_heard() {
     simulate(async {
         let [node, _] = Node::pair(&Wires::new(1, 0.0)).await;
         let mut inquiries = node.broker.inquiries().unwrap();
-        let ask = |from| node.broker.peer_handler().handle(from, b"\x01what have you?"[..].into());
+        let ask =
+            |level| node.broker.peer_handler().handle(&Caller { level, name: None }, b"\x01what have you?"[..].into());
         assert!(ask(duologue_transport::TrustLevel::Guests).await.is_empty() && inquiries.is_empty());
         let answer = ask(duologue_transport::TrustLevel::Cluster);
         inquiries.recv().await.unwrap().answer.send("all".into()).unwrap();

@@ -11,6 +11,7 @@ use duologue_broker::*;
 use duologue_governor::Mutex;
 use duologue_store::sim::{Image, SimDisk};
 use duologue_store::{Clock, Options, Store};
+use duologue_transport::Caller;
 use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
 use duologue_txn::catalog::{Namespace, ObjectName};
 use duologue_txn::{DatabaseId, ObjectId, SchemaId};
@@ -96,7 +97,8 @@ impl Network for Link {
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;
-            let response = peer.peer_handler().handle(TrustLevel::Cluster, payload).await;
+            let response =
+                peer.peer_handler().handle(&Caller { level: TrustLevel::Cluster, name: None }, payload).await;
             wires.carry_from(peer.store()).await.map(|()| response).map_err(LinkError::in_flight)
         })
     }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use duologue_broker::Broker;
+use duologue_replica::Replica;
 use duologue_txn::catalog::{Login, LoginKind, UserAccess};
 use duologue_txn::{DatabaseId, Kernel, PrincipalId};
 use duologue_values::{ErrorKind, Result};
@@ -33,8 +34,8 @@ struct Shared {
 
 impl Engine {
     /// Activated procedures run on their queues' arbiters, and start at once if their queues have messages.
-    pub(crate) fn open(broker: Broker) -> Self {
-        let node = Arc::new(NodeState::new(broker));
+    pub(crate) fn open(broker: Broker, replica: Option<Replica>) -> Self {
+        let node = Arc::new(NodeState::new(broker, replica));
         diagnose::serve(&node);
         let engine = Self(Arc::new(Shared { node, programs: ProgramCache::new(), last_sweep: LastSweep::default() }));
         activation::serve(&engine);
@@ -57,7 +58,7 @@ impl Engine {
     /// Waits until all that has been committed so far is on disk. Await it before anything that a session gave leaves
     /// the process.
     ///
-    /// If the log has failed this never ends, since nothing may leave any more; the node sees the failure and stops.
+    /// If the log has failed or the member's reign is over, this never ends, since nothing may leave any more.
     pub async fn settled(&self) {
         self.broker().store().settled().await;
     }

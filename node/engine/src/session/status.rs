@@ -33,6 +33,8 @@ pub struct Status {
     pub links: Vec<Link>,
     pub peers: Vec<Peer>,
     pub databases: Vec<Database>,
+    /// `None` on a lone node.
+    pub replicas: Option<duologue_replica::Status>,
 }
 
 #[derive(Serialize)]
@@ -115,11 +117,16 @@ pub struct Held {
 }
 
 impl Engine {
+    /// `None` on a lone node. The session needs VIEW SERVER STATE.
+    pub fn replicas(&self, session: &Session) -> Result<Option<duologue_replica::Status>> {
+        let right = Right::Hold(Permission::ViewServerState, Securable::SERVER);
+        session.rights().check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody)?;
+        Ok(self.node().replica.as_ref().map(|replica| replica.status()))
+    }
+
     /// The session needs VIEW SERVER STATE.
     pub async fn status(&self, session: &Session) -> Result<Status> {
-        let right = Right::Hold(Permission::ViewServerState, Securable::SERVER);
-        let rights = session.rights();
-        rights.check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody)?;
+        let (replicas, rights) = (self.replicas(session)?, session.rights());
         let (broker, mut databases) = (self.broker(), Vec::new());
         for each in self.catalog().databases() {
             databases.push(database(broker, each, &rights).await.numbered()?);
@@ -140,6 +147,7 @@ impl Engine {
         });
         Ok(Status {
             version: VERSION,
+            replicas,
             listener: if let ListenerStatus::At(address) = broker.listener() {
                 Some(address.to_string())
             } else {

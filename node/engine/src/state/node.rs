@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use duologue_broker::Broker;
+use duologue_replica::Replica;
 use duologue_txn::Kernel;
 
 use super::logins::Logins;
@@ -21,11 +22,13 @@ pub(crate) struct NodeState {
     pub abandoned_tables: Abandoned,
     pub roster: Arc<Roster>,
     pub tasks: Tasks,
+    /// `None` unless the node is a replica set.
+    pub replica: Option<Replica>,
 }
 
 impl NodeState {
     /// Its sessions end when the broker's kernel closes.
-    pub fn new(broker: Broker) -> Self {
+    pub fn new(broker: Broker, replica: Option<Replica>) -> Self {
         let roster = Arc::<Roster>::default();
         let members = Arc::clone(&roster);
         broker.kernel().on_close(move || members.close());
@@ -36,6 +39,7 @@ impl NodeState {
             logins: Logins::new(),
             roster,
             tasks: Tasks::default(),
+            replica,
         }
     }
 

@@ -43,6 +43,14 @@ pub trait Engine: Send {
     fn is_reclaiming(&self) -> bool;
     /// Deletes the files that compaction has replaced, and no view needs.
     fn free_replaced(&mut self);
+
+    /// Adds entries to a copy that is to replace everything. Their keys are in order, and above those staged before.
+    fn stage(&mut self, entries: Vec<(Key, Bytes)>) -> Result<(), StoreError>;
+
+    /// Makes what is staged the whole of the engine: all or nothing, and durably on return.
+    fn adopt_staged(&mut self, position: Position) -> Result<(), StoreError>;
+
+    fn discard_staged(&mut self);
 }
 
 /// One checkpoint's contents.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::commit::decode_commit;
 use super::manifest::{MANIFEST, Manifest, segment_name, segment_number};
-use super::record::{Ending, Record, end_mark, read_segment};
+use super::place::Place;
+use super::record::{Ending, HEADER_BYTES, Record, end_mark, read_segment};
 use super::segments::Segments;
 use super::writer::{Segment, Writer};
 use crate::checkpoint::Engine;
@@ -18,7 +19,10 @@ use crate::options::Options;
 pub(crate) struct Recovered {
     pub writer: Writer,
     pub segments: Segments,
+    /// A member's log is not replayed, so its tail is the checkpoint's.
     pub tail: Position,
+    /// Of a member's records.
+    pub places: Option<Vec<Place>>,
     /// The size of the commits after the checkpoint.
     pub replayed_bytes: u64,
     /// The segment from which a torn record was cut.
@@ -34,29 +38,50 @@ pub(crate) fn recover(
     layers: &mut Layers,
     options: &Options,
 ) -> Result<Recovered, StoreError> {
-    let checkpoint = engine.position()?;
-    let mut segments = open_segments(disk, checkpoint, options)?;
+    let stored = engine.position()?;
+    let mut segments = open_segments(disk, stored, options)?;
     let (disk, manifest) = (&*segments.disk, &segments.manifest);
+    let places = manifest.enlistment.as_ref().map(|_| Vec::new());
+
+    let checkpoint = manifest.enlistment.as_ref().map_or(stored, |enlisted| enlisted.since.max(manifest.start));
     if checkpoint < manifest.start {
         let detail = format!("it ends at commit {checkpoint}, but the log resumes after commit {}", manifest.start);
         return Err(StoreError::damaged(engine.path(), detail));
     }
 
-    let mut replay =
-        Replay { layers, checkpoint, tail: manifest.start, bytes: 0, read: Vec::new(), current: 0, last_record: None };
+    let mut replay = Replay {
+        layers,
+        places,
+        checkpoint,
+        tail: manifest.start,
+        bytes: 0,
+        read: Vec::new(),
+        current: 0,
+        last_record: None,
+    };
     for (number, &length) in (manifest.first_segment..).zip(&manifest.lengths) {
-        replay.read_segment(disk, &segment_name(number), manifest.salt(number), length)?;
+        replay.read_segment(disk, number, manifest.salt(number), length)?;
     }
     let known_durable = manifest.durable.max(checkpoint);
     if replay.tail < known_durable {
         return Err(replay.lost(known_durable));
     }
 
-    let cut = replay.repair()?;
+    if let Some(enlistment) = &mut segments.manifest.enlistment
+        && replay.read.iter().any(|read| read.is_broken)
+    {
+        // Before the repair, after which a further start would find nothing wrong.
+        enlistment.is_in_doubt = true;
+        segments.save(Position(0))?;
+    }
+    // After a clean stop there is nothing to repair, and a start that is then refused has changed no byte.
+let is_settled = segments.manifest.durable == replay.tail && replay.read.iter().all(|read| !read.is_broken);
+let cut = if is_settled { None } else { replay.repair()? };
     segments.save(replay.tail)?;
     segments.remove_unlisted()?;
-    let (tail, replayed_bytes) = (replay.tail, replay.bytes);
-    Ok(Recovered { writer: replay.into_writer(&segments), segments, tail, replayed_bytes, cut })
+    let (places, replayed_bytes) = (replay.places.take(), replay.bytes);
+    let tail = if places.is_some() { stored } else { replay.tail };
+    Ok(Recovered { writer: replay.into_writer(&segments), segments, tail, places, replayed_bytes, cut })
 }
 
 fn open_segments(disk: Arc<dyn Disk>, checkpoint: Position, options: &Options) -> Result<Segments, StoreError> {
@@ -90,6 +115,8 @@ struct ReadSegment {
 
 struct Replay<'a> {
     layers: &'a mut Layers,
+    places: Option<Vec<Place>>,
+    /// The records up to here are passed over.
     checkpoint: Position,
     tail: Position,
     bytes: u64,
@@ -101,16 +128,16 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    fn read_segment(&mut self, disk: &dyn Disk, name: &str, salt: u64, length: u64) -> Result<(), StoreError> {
-        let path = disk.path().join(name);
-        let file = disk.open(name)?;
+    fn read_segment(&mut self, disk: &dyn Disk, number: u64, salt: u64, length: u64) -> Result<(), StoreError> {
+        let name = segment_name(number);
+        let (path, file) = (disk.path().join(&name), disk.open(&name)?);
         let bytes = file.read_all()?;
         if (bytes.len() as u64) < length {
             return Err(StoreError::damaged(path, format!("it has {} of its {length} bytes", bytes.len())));
         }
         let contents = read_segment(&bytes, salt);
         self.read.push(ReadSegment {
-            segment: Segment { file, salt, length },
+            segment: Segment { file, number, salt, length },
             path,
             end: contents.end as u64,
             last: contents.records.last().map_or(self.tail, |record| record.last),
@@ -138,7 +165,16 @@ impl Replay<'_> {
             self.tail = record.last;
             return Ok(());
         }
-        let path = &self.read[self.read.len() - 1].path;
+        let ReadSegment { path, segment, .. } = &self.read[self.read.len() - 1];
+        if let Some(places) = &mut self.places {
+            let (offset, length) = (record.offset as u64, HEADER_BYTES + record.payload.len());
+            // One that jumps ahead has no entries. It was written for the member to leave its set.
+            if record.last == self.tail.next() {
+                places.push(Place { record: record.last, segment: segment.number, offset, length });
+            }
+            self.tail = record.last;
+            return Ok(());
+        }
         let mut input = record.payload;
         while self.tail < record.last {
             self.tail = self.tail.next();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use duologue_governor::Mutex;
 
-use super::manifest::{Manifest, segment_name, segment_number};
+use super::manifest::{Enlistment, Manifest, segment_name, segment_number};
+use super::place::Reader;
 use super::record::end_mark;
 use super::writer::{Exchange, Segment};
 use crate::disk::{Disk, DiskFile};
@@ -38,6 +39,20 @@ impl Segments {
         self.disk.free_space()
     }
 
+    pub fn reader(&self) -> Reader {
+        Reader { disk: self.disk.clone(), secret: self.manifest.secret }
+    }
+
+    pub fn enlistment(&self) -> Option<&Enlistment> {
+        self.manifest.enlistment.as_ref()
+    }
+
+    /// After an error the log is as it was.
+    pub fn set_enlistment(&mut self, enlistment: Option<Enlistment>) -> Result<(), StoreError> {
+        let manifest = Manifest { enlistment, ..self.manifest.clone() };
+        manifest.save(&*self.disk).map(|()| self.manifest = manifest)
+    }
+
     /// Adds a spare segment if the writer asked for one. While it does not fit into `room`, the request stays open.
     pub fn prepare_spare(&mut self, room: u64) -> Result<(), StoreError> {
         if !self.exchange.lock().spare_wanted || room / 2 < self.segment_bytes {
@@ -46,8 +61,9 @@ impl Segments {
         self.unless_full(|this| this.create(this.segment_bytes).and_then(|segment| this.publish(vec![segment])))
     }
 
-    /// Reuses or removes the segments that hold nothing after `checkpoint`.
-    pub fn reclaim(&mut self, checkpoint: Position) -> Result<(), StoreError> {
+    /// Reuses or removes the segments that hold nothing after `checkpoint`. What stands in for them is in the log up to
+    /// `durable`.
+    pub fn reclaim(&mut self, checkpoint: Position, durable: Position) -> Result<(), StoreError> {
         let mut retired = Vec::new();
         self.unless_full(|this| {
             let passed: Vec<_> =
@@ -56,7 +72,7 @@ impl Segments {
             let names = (this.manifest.first_segment..).map(segment_name);
             let segments = names.zip(this.manifest.lengths.drain(..passed.len())).collect();
             this.manifest.first_segment += passed.len() as u64;
-            (this.manifest.start, this.manifest.durable) = (last, this.manifest.durable.max(checkpoint));
+            (this.manifest.start, this.manifest.durable) = (last, this.manifest.durable.max(durable));
             this.manifest.save(&*this.disk)?;
             this.exchange.lock().full.drain(..passed.len());
             retired = segments;
@@ -134,11 +150,12 @@ impl Segments {
 
     /// Makes `file` the next segment, and empty.
     fn enlist(&mut self, file: Box<dyn DiskFile>, length: u64) -> Result<Segment, StoreError> {
-        let salt = self.manifest.salt(self.manifest.next_segment());
+        let number = self.manifest.next_segment();
+        let salt = self.manifest.salt(number);
         file.write_at(0, &end_mark(salt, Position(0), Position(0)))?;
         file.sync()?;
         self.manifest.lengths.push_back(length);
-        Ok(Segment { file, salt, length })
+        Ok(Segment { file, number, salt, length })
     }
 
     fn publish(&mut self, segments: Vec<Segment>) -> Result<(), StoreError> {

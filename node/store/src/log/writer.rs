@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use duologue_governor::Mutex;
 
+use super::place::Place;
 use super::record::{HEADER_BYTES, end_mark, seal, sealed_length};
 use crate::disk::DiskFile;
 use crate::error::StoreError;
@@ -13,6 +14,7 @@ use crate::key::Position;
 /// An open segment that the manifest lists.
 pub(super) struct Segment {
     pub file: Box<dyn DiskFile>,
+    pub number: u64,
     pub salt: u64,
     pub length: u64,
 }
@@ -39,7 +41,7 @@ impl Writer {
     /// Writes and syncs the commits up to `last`, which follow room for a header in `buffer`.
     ///
     /// After [`StoreError::Full`] the log and `buffer` are as they were.
-    pub fn append(&mut self, buffer: &mut Vec<u8>, last: Position) -> Result<(), StoreError> {
+    pub fn append(&mut self, buffer: &mut Vec<u8>, last: Position) -> Result<Place, StoreError> {
         assert!(last > self.durable, "a record has the commits after those of the one before it");
         if self.offset > 0 && self.offset + sealed_length(buffer.len()) as u64 > self.segment.length {
             self.move_to_spare();
@@ -54,14 +56,19 @@ impl Writer {
             return Err(error);
         }
         self.segment.file.sync()?;
+        let place = Place { record: last, segment: self.segment.number, offset: self.offset, length };
         self.offset += (buffer.len() - HEADER_BYTES) as u64;
         self.durable = last;
-        Ok(())
+        Ok(place)
+    }
+
+    pub fn durable(&self) -> Position {
+        self.durable
     }
 
     /// Takes back a record that was written in part.
     fn end_here(&self) -> Result<(), StoreError> {
-        let Segment { file, salt, length } = &self.segment;
+        let Segment { file, salt, length, .. } = &self.segment;
         file.truncate((*length).max(self.offset + HEADER_BYTES as u64))?;
         file.write_at(self.offset, &end_mark(*salt, self.durable, self.durable))?;
         file.sync()

@@ -83,6 +83,12 @@ impl DiskFile for SimFile {
         Ok(self.state(&mut *self.process.read(&self.path)?)?.cached.clone())
     }
 
+    fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>, StoreError> {
+        let mut machine = self.process.read(&self.path)?;
+        let bytes = self.state(&mut machine)?.cached.get(offset as usize..offset as usize + length);
+        bytes.map(<[u8]>::to_vec).ok_or_else(|| StoreError::io("read", &self.path, io::ErrorKind::UnexpectedEof.into()))
+    }
+
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError> {
         let mut machine = self.process.step("write", &self.path)?;
         let growth = (offset + bytes.len() as u64).saturating_sub(self.state(&mut machine)?.cached.len() as u64);

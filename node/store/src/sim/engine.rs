@@ -17,7 +17,8 @@ pub(super) struct Checkpoint {
     pub bytes: u64,
 }
 
-pub(super) struct MemoryEngine(pub Process);
+/// With what is staged, which ends with the process.
+pub(super) struct MemoryEngine(pub Process, pub Checkpoint);
 
 impl Engine for MemoryEngine {
     fn path(&self) -> &Path {
@@ -75,6 +76,24 @@ impl Engine for MemoryEngine {
     }
 
     fn free_replaced(&mut self) {}
+
+    fn stage(&mut self, entries: Vec<(Key, Bytes)>) -> Result<(), StoreError> {
+        let bytes = self.1.bytes + entries.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum::<u64>();
+        self.0.step("write a snapshot to", self.path())?.check_space(bytes, self.path())?;
+        self.1.entries.extend(entries);
+        self.1.bytes = bytes;
+        Ok(())
+    }
+
+    fn adopt_staged(&mut self, position: Position) -> Result<(), StoreError> {
+        let staged = Checkpoint { position, ..std::mem::take(&mut self.1) };
+        self.0.step("adopt a snapshot in", self.path())?.checkpoint = staged;
+        self.0.step("finish a snapshot in", self.path()).map(drop)
+    }
+
+    fn discard_staged(&mut self) {
+        self.1 = Checkpoint::default();
+    }
 }
 
 impl EngineView for Checkpoint {

@@ -16,7 +16,7 @@ use crate::clock::Clock;
 use crate::disk::Disk;
 use crate::error::StoreError;
 use crate::options::Options;
-use crate::store::Store;
+use crate::store::{Folder, Store};
 
 /// Far smaller than a real sector, so that small records tear too.
 const SECTOR_BYTES: usize = 32;
@@ -56,13 +56,18 @@ impl SimDisk {
 
     /// The engine, as seen by a process that lives until the next crash or kill.
     pub fn engine(&self) -> Box<dyn Engine> {
-        Box::new(MemoryEngine(self.process()))
+        Box::new(MemoryEngine(self.process(), Checkpoint::default()))
     }
 
     /// Opens or recovers the store on this disk.
-    pub fn open_store(&self, clock: Arc<dyn Clock>, mut options: Options) -> Result<Store, StoreError> {
+    pub fn open_store(&self, clock: Arc<dyn Clock>, options: Options) -> Result<Store, StoreError> {
+        self.open_folder(clock, options)?.lone()
+    }
+
+    /// Likewise, whether or not it is a member's.
+    pub fn open_folder(&self, clock: Arc<dyn Clock>, mut options: Options) -> Result<Folder, StoreError> {
         options.seed.get_or_insert(self.seed);
-        Store::open_with(self.disk(), self.engine(), clock, options)
+        Folder::open_with(self.disk(), self.engine(), clock, options)
     }
 
     /// Cuts the power. Of what was not synced, a random part reaches the disk, in a random order.

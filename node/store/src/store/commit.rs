@@ -12,12 +12,14 @@ use bytes::Bytes;
 use duologue_governor::{MutexGuard, can_wait, off_arbiter, pause, wait};
 use smallvec::SmallVec;
 
+use super::reign::{Group, Reign};
 use crate::batch::{Batch, Operation};
 use crate::error::{CommitError, StoreError};
 use crate::key::{Key, Position};
 use crate::log::{self, HEADER_BYTES};
 use crate::memory::latest::Latest;
 use crate::memory::layers::{self, Layers, Lower};
+use crate::memory::snapshot::Snapshot;
 use crate::store::{Shared, State, Store};
 
 impl Store {
@@ -25,7 +27,7 @@ impl Store {
     ///
     /// A batch without changes logs nothing, and returns the tail.
     pub fn commit(&self, batch: Batch) -> Result<Position, CommitError> {
-        self.shared.commit(batch)
+        self.shared.commit(&self.reign, batch)
     }
 
     /// For state that must change together with the store.
@@ -37,7 +39,20 @@ impl Store {
         batch: Batch,
         prepare: impl FnOnce() -> Option<P> + Send,
     ) -> Result<Position, CommitError> {
-        self.shared.commit_with(batch, prepare)
+        self.shared.commit_with(&self.reign, batch, prepare)
+    }
+
+    /// Has what leaves from now on wait until a majority has confirmed that this member still leads, as if something had
+    /// been committed. The lease alone rests on clocks, which is not enough for an answer that cannot be taken back.
+    pub fn require_confirmation(&self) {
+        if self.reign.leadership.is_some() {
+            let mut state = self.shared.take_turn();
+            if !self.reign.is_ending() {
+                log::encode_commit(&[], &mut state.unsynced);
+                self.shared.advance(&mut state, 1);
+                self.reign.dirtied.notify_one();
+            }
+        }
     }
 
     /// Returns once every commit that has been prepared has become visible, or has failed.
@@ -47,12 +62,13 @@ impl Store {
 }
 
 impl Shared {
-    pub fn commit(&self, batch: Batch) -> Result<Position, CommitError> {
-        self.commit_with(batch, || Some(|| {}))
+    pub fn commit(&self, reign: &Reign, batch: Batch) -> Result<Position, CommitError> {
+        self.commit_with(reign, batch, || Some(|| {}))
     }
 
     fn commit_with<P: FnOnce()>(
         &self,
+        reign: &Reign,
         batch: Batch,
         prepare: impl FnOnce() -> Option<P> + Send,
     ) -> Result<Position, CommitError> {
@@ -60,12 +76,12 @@ impl Shared {
         // A commit may have to wait. This has a simulation try that at every one.
         pause();
         if batch.is_large() && can_wait() {
-            return off_arbiter(|| self.commit_aside(batch, prepare));
+            return off_arbiter(|| self.commit_aside(reign, batch, prepare));
         }
         let mut fetched = Fetched::default();
         let (mut state, counts) = loop {
             let state = self.take_turn();
-            self.admit(&state, &batch)?;
+            self.admit(&state, reign, &batch)?;
             if let Some(counts) =
                 batch.read(|key| Ok(state.latest.get(key).or_else(|| fetched.get(&state.layers, key))))?
             {
@@ -99,7 +115,7 @@ impl Shared {
         drop(state);
 
         if start == HEADER_BYTES {
-            self.syncer.note_first_unsynced();
+            reign.dirtied.notify_one();
         }
         if became_due || drops_a_prefix {
             self.alarm.ring();
@@ -122,9 +138,9 @@ impl Shared {
         }
     }
 
-    fn admit(&self, state: &State, batch: &Batch) -> Result<(), CommitError> {
+    fn admit(&self, state: &State, reign: &Reign, batch: &Batch) -> Result<(), CommitError> {
         self.health.check()?;
-        if state.closed {
+        if reign.is_ending() {
             return Err(StoreError::Closed.into());
         }
         if !state.space.admits(batch.need, batch.cost(), self.syncer.log_room()) {
@@ -134,7 +150,7 @@ impl Shared {
         Ok(())
     }
 
-    fn advance(&self, state: &mut State, logged: usize) -> Position {
+    pub fn advance(&self, state: &mut State, logged: usize) -> Position {
         state.log_bytes += logged as u64;
         state.space.logged += logged as u64;
         state.tail = state.tail.next();
@@ -146,12 +162,13 @@ impl Shared {
 
     fn commit_aside<P: FnOnce()>(
         &self,
+        reign: &Reign,
         batch: Batch,
         prepare: impl FnOnce() -> Option<P>,
     ) -> Result<Position, CommitError> {
         let claim = self.claim.lock();
         self.state.lock().is_claimed = true;
-        let outcome = self.commit_claimed(batch, prepare);
+        let outcome = self.commit_claimed(reign, batch, prepare);
         self.state.lock().is_claimed = false;
         drop(claim);
         self.health.progress.notify_waiters();
@@ -164,12 +181,13 @@ impl Shared {
 
     fn commit_claimed<P: FnOnce()>(
         &self,
+        reign: &Reign,
         batch: Batch,
         prepare: impl FnOnce() -> Option<P>,
     ) -> Result<Position, CommitError> {
-        self.admit(&self.state.lock(), &batch)?;
-        self.sync()?;
-        let mut layers = self.snapshot().layers;
+        self.admit(&self.state.lock(), reign, &batch)?;
+        self.make_durable(reign)?;
+        let Snapshot { mut layers, position: after } = self.snapshot();
         let counts = batch.read(|key| layers.get(key).map(Some))?.unwrap_or_default();
         let publish = prepare().ok_or(CommitError::Conflict)?;
         let mut record = Vec::with_capacity(batch.cost().log as usize + 2 * HEADER_BYTES);
@@ -180,9 +198,21 @@ impl Shared {
         layers.apply(operations, &HashMap::new())?;
         let logged = record.len() - HEADER_BYTES;
 
-        let mut output = self.syncer.output.lock();
-        self.write(&mut output, &mut record, self.tail().next())?;
+        let output = if let Some(leadership) = &reign.leadership {
+            let commits = Bytes::from(record).slice(HEADER_BYTES..);
+            leadership.groups.send(Group { after, last: after.next(), commits }).ok();
+            reign.block_until(after.next())?;
+            None
+        } else {
+            let mut output = self.syncer.output.lock();
+            self.write_commits(&mut output, &mut record, after.next())?;
+            Some(output)
+        };
         let mut state = self.state.lock();
+        if reign.is_over() {
+            return Err(StoreError::Closed.into());
+        }
+        state.standing.handed_on = after.next();
         let old = state.layers.replace_recent(layers);
         state.latest = Latest::default();
         let position = self.advance(&mut state, logged);

@@ -10,7 +10,7 @@ use crate::disk::{self, Disk, RealDisk};
 use crate::error::StoreError;
 use crate::log;
 
-pub(crate) const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 2;
 const FORMAT_LABEL: &str = "duologue data format ";
 const FORMAT: &str = "FORMAT";
 /// Written first and renamed to `FORMAT` last, so that an interrupted creation differs from a damaged store.
@@ -62,8 +62,12 @@ impl Directory {
         root.open(FORMAT).map(drop)
     }
 
+    pub fn log_in(path: &Path) -> PathBuf {
+        path.join(LOG)
+    }
+
     pub fn log_path(&self) -> PathBuf {
-        self.root.path().join(LOG)
+        Self::log_in(self.root.path())
     }
 
     pub fn checkpoint_path(&self) -> PathBuf {

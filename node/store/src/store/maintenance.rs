@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::directory::Directory;
+use super::member::Landmark;
 use crate::batch::Batch;
 use crate::checkpoint::Engine;
 use crate::error::{CommitError, StoreError};
-use crate::key::{DROPPED_PREFIXES, Direction, Key, KeyRange, Position};
+use crate::key::{DROPPED_PREFIXES, Direction, Key, KeyRange, LABEL, Position};
 use crate::log::Segments;
 use crate::memory::latest::Latest;
 use crate::memory::layers::Lower;
@@ -28,11 +29,11 @@ const RECLAIM_REST: Duration = Duration::from_millis(200);
 const LULL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Maintenance {
-    engine: Box<dyn Engine>,
+    pub engine: Box<dyn Engine>,
     pub segments: Segments,
     /// The marker of the prefix being deleted, and the part of it that is left.
     dropping: Option<(Key, KeyRange)>,
-    /// The last commit of a checkpoint that has begun. It outlasts a round only on a full disk.
+    /// The last commit of a checkpoint that has begun. It outlasts a round on a full disk, or until a majority has it.
     frozen_at: Option<Position>,
     /// The lower layers from before and during each checkpoint, by its position. Snapshots share its changes through
     /// either, and the last to let go of those must be this thread.
@@ -65,6 +66,11 @@ impl Maintenance {
             directory: None,
         }
     }
+
+    /// For when the changes in memory are thrown away.
+    pub fn forget_work(&mut self) {
+        (self.dropping, self.frozen_at) = (None, None);
+    }
 }
 
 impl Store {
@@ -75,7 +81,7 @@ impl Store {
 
     /// Moves everything committed so far into the engine, and reclaims the log behind it. It blocks.
     pub fn checkpoint(&self) -> Result<(), StoreError> {
-        self.shared.with_maintenance(|maintenance| self.shared.checkpoint(maintenance))
+        self.shared.with_maintenance(|maintenance| self.shared.checkpoint_all(maintenance))
     }
 }
 
@@ -100,10 +106,13 @@ impl Shared {
         self.health.watch(work(maintenance.as_mut().ok_or(StoreError::Closed)?))
     }
 
-    fn maintain(&self) -> Result<bool, StoreError> {
+    pub fn maintain(&self) -> Result<bool, StoreError> {
         self.with_maintenance(|maintenance| {
             let room = self.measure(maintenance)?;
             maintenance.segments.prepare_spare(room)?;
+            if let Some(journal) = self.journal.get() {
+                journal.tend(&mut maintenance.segments)?;
+            }
             let reclaims = self.reclaim_is_due(maintenance);
             if reclaims {
                 self.state.lock().reclaims_begun += 1;
@@ -140,7 +149,8 @@ impl Shared {
         let mut state = self.state.lock();
         state.space.measured(free, synced);
         self.take_stock(&mut state);
-        let (room, is_nearly_full) = (state.space.room(), state.space.is_nearly_full());
+        let (room, is_nearly_full) = (state.space.room(), state.space.spare() < 0);
+        self.spare_room.store(state.space.spare(), Ordering::Relaxed);
         drop(state);
         if !std::mem::replace(&mut maintenance.was_nearly_full, is_nearly_full) && is_nearly_full {
             tracing::warn!(reserve_bytes = self.options.reserve_bytes, "the data directory's disk is nearly full");
@@ -167,7 +177,7 @@ impl Shared {
         maintenance.engine.is_worth_reclaiming(&mut deleted)
     }
 
-    /// False also if it must wait for compaction or for space.
+    /// False also if it must wait for compaction, for space or for a majority.
     fn checkpoint_if_due(&self, maintenance: &mut Maintenance, is_forced: bool) -> Result<bool, StoreError> {
         let state = self.state.lock();
         let is_due = self.checkpoint_is_due(&state) || (is_forced && state.log_bytes > 0);
@@ -176,23 +186,39 @@ impl Shared {
         if (!is_due && maintenance.frozen_at.is_none()) || (maintenance.engine.is_deep() && !is_forced) {
             return Ok(false);
         }
-        let is_done = fits && unless_full(self.checkpoint(maintenance))?.is_some();
+        let is_done = if fits { unless_full(self.checkpoint(maintenance))? } else { None };
         let mut state = self.state.lock();
-        state.checkpoint_lacks_space = !is_done;
+        state.checkpoint_lacks_space = is_done.is_none();
         self.take_stock(&mut state);
-        Ok(is_done)
+        Ok(is_done == Some(true))
     }
 
-    fn checkpoint(&self, maintenance: &mut Maintenance) -> Result<(), StoreError> {
+    /// Finishes a checkpoint that has begun, and makes one of what has come since.
+    pub fn checkpoint_all(&self, maintenance: &mut Maintenance) -> Result<(), StoreError> {
+        if maintenance.frozen_at.is_some() {
+            self.checkpoint(maintenance)?;
+        }
+        self.checkpoint(maintenance).map(drop)
+    }
+
+    /// False if its last commit is not yet known to be on a majority. A checkpoint cannot be taken back.
+    fn checkpoint(&self, maintenance: &mut Maintenance) -> Result<bool, StoreError> {
         let position = match maintenance.frozen_at {
             Some(position) => position,
             None => self.freeze(maintenance),
         };
+        let (lower, landmark) = {
+            let state = self.state.lock();
+            (state.layers.lower.clone(), state.standing.frozen.clone())
+        };
+        if landmark.position != position && self.is_member() {
+            return Ok(false);
+        }
         self.sync()?;
-        assert!(position <= self.syncer.durable(), "a checkpoint is never ahead of the log");
-        let lower = self.state.lock().layers.lower.clone();
-        let mut changes = lower.frozen.iter().map(|(key, entry)| (&key[..], entry.value()));
-        maintenance.engine.checkpoint(&mut changes, position)?;
+        assert!(self.is_member() || position <= self.lone_reign.durable(), "a checkpoint is never ahead of the log");
+        let changes = lower.frozen.iter().map(|(key, entry)| (&key[..], entry.value()));
+        let label = landmark.label.iter().filter(|_| self.is_member()).map(|label| (LABEL, Some(label)));
+        maintenance.engine.checkpoint(&mut changes.chain(label), position)?;
         let view = maintenance.engine.view();
         // Before the changes stop counting as owed.
         self.measure(maintenance)?;
@@ -200,10 +226,14 @@ impl Shared {
         // A commit takes what it finds there to be in memory.
         state.latest = Latest::default();
         let frozen = state.layers.thaw(view);
+        *self.checkpointed.lock() = Landmark { position, ..landmark };
         drop(state);
         maintenance.spent.entry(position).or_default().push(frozen);
         (maintenance.frozen_at, maintenance.lull_at) = (None, self.clock.monotonic() + LULL);
-        maintenance.segments.reclaim(position)
+        if !self.is_member() {
+            maintenance.segments.reclaim(position, position)?;
+        }
+        Ok(true)
     }
 
     fn freeze(&self, maintenance: &mut Maintenance) -> Position {
@@ -212,6 +242,11 @@ impl Shared {
         let mut state = self.state.lock();
         maintenance.spent.entry(state.tail).or_default().push(state.layers.freeze());
         state.log_bytes = 0;
+        if let Some(reign) = state.reign.clone() {
+            self.hand_on(&mut state, &reign);
+        }
+        let tail = state.tail;
+        state.standing.freeze_at(tail);
         self.take_stock(&mut state);
         self.health.progress.notify_waiters();
         *maintenance.frozen_at.insert(state.tail)
@@ -232,6 +267,8 @@ impl Shared {
 
     /// Deletes some keys of a dropped prefix, and its marker with the last of them. Returns whether it did.
     fn delete_dropped_keys(&self, maintenance: &mut Maintenance) -> Result<bool, StoreError> {
+        // A follower must not commit. It hears of its leader's deletions.
+        let Some(reign) = self.state.lock().reign.clone() else { return Ok(false) };
         let snapshot = self.snapshot();
         if maintenance.dropping.is_none() {
             let first = snapshot.scan(KeyRange::of_prefix(DROPPED_PREFIXES), Direction::Forward).next().transpose()?;
@@ -264,9 +301,9 @@ impl Shared {
         if calls_for_reclaim || !fits {
             return Ok(false);
         }
-        match self.commit(batch) {
+        match self.commit(&reign, batch) {
+            Err(CommitError::Full | CommitError::Conflict | CommitError::Store(StoreError::Closed)) => Ok(false),
             Err(CommitError::Store(error)) => Err(error),
-            Err(CommitError::Full | CommitError::Conflict) => Ok(false),
             Ok(_) => {
                 maintenance.dropping = rest;
                 Ok(true)

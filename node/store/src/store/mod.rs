@@ -1,28 +1,31 @@
-//! The store's handle: opening, reading and closing. The files beside this one commit, sync and maintain it.
+//! The store's handle: reading and closing. The files beside this one open, commit, sync and maintain it, and `member`
+//! has what differs in a replica set.
 
 mod alarm;
 mod commit;
 pub(crate) mod directory;
+mod folder;
+mod journal;
 mod maintenance;
+mod member;
+mod reign;
 mod room;
 mod syncer;
+mod transfer;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
 use bytes::Bytes;
 use duologue_governor::Mutex;
 
-use crate::checkpoint::tree::Tree;
-use crate::checkpoint::{ClosedView, Engine};
-use crate::clock::{Clock, SystemClock};
-use crate::disk::{Disk, RealDisk};
+use crate::checkpoint::ClosedView;
+use crate::clock::Clock;
 use crate::error::StoreError;
 use crate::health::Health;
 use crate::key::{Position, is_user_key};
-use crate::log::{self, HEADER_BYTES, Recovered};
 use crate::memory::latest::Latest;
 use crate::memory::layers::Layers;
 use crate::memory::map_key::Sought;
@@ -30,9 +33,16 @@ use crate::memory::snapshot::Snapshot;
 use crate::options::Options;
 use crate::space::Space;
 use alarm::Alarm;
-use directory::Directory;
+pub use folder::{Folder, Unfinished};
+use journal::Journal;
+pub use journal::RecordNumber;
 use maintenance::Maintenance;
+use member::Standing;
+pub use member::{Landmark, Member};
+use reign::Reign;
+pub use reign::{Group, Lease};
 use syncer::Syncer;
+pub use transfer::{Image, Loader};
 
 /// A durable ordered map. Clones share it.
 ///
@@ -41,6 +51,7 @@ use syncer::Syncer;
 pub struct Store {
     pub(crate) shared: Arc<Shared>,
     thread: Arc<MaintenanceThread>,
+    reign: Arc<Reign>,
 }
 
 /// Locks are taken in this order: `maintenance`, `claim`, the syncer's, `state`. A usual commit takes only `state`.
@@ -49,6 +60,12 @@ pub(crate) struct Shared {
     /// Held by a large commit, and by whatever must not come between its start and its end.
     pub claim: Mutex<()>,
     pub syncer: Syncer,
+    /// It ends if the store becomes a member's.
+    pub lone_reign: Arc<Reign>,
+    /// Only a member has one.
+    pub journal: OnceLock<Journal>,
+    /// The last checkpoint. It changes under the lock of `state`, and can be read without.
+    pub checkpointed: Mutex<Landmark>,
     /// `None` once the store is closed.
     pub maintenance: Mutex<Option<Maintenance>>,
     pub alarm: Alarm,
@@ -60,6 +77,7 @@ pub(crate) struct Shared {
     pub tail: AtomicU64,
     pub nearly_full: AtomicBool,
     pub crowded: AtomicBool,
+    pub spare_room: AtomicI64,
     pub log_path: PathBuf,
     cut: Option<PathBuf>,
 }
@@ -68,6 +86,9 @@ pub(crate) struct State {
     pub layers: Layers,
     pub latest: Latest,
     pub tail: Position,
+    /// A follower has none.
+    pub reign: Option<Arc<Reign>>,
+    pub standing: Standing,
     /// The next record: room for its header, then the commits not yet handed to the disk.
     pub unsynced: Vec<u8>,
     /// What was logged since the last checkpoint began.
@@ -82,85 +103,6 @@ pub(crate) struct State {
 }
 
 impl Store {
-    /// Opens the data directory `dir` and recovers it, or creates it if it is absent or empty.
-    pub fn open(dir: &Path, options: Options) -> Result<Self, StoreError> {
-        Self::open_in(Directory::acquire(dir)?, options, |_| Ok(()))?.finish()
-    }
-
-    /// Begins a store that the caller is to fill, in a directory that holds none.
-    pub fn begin_restore(dir: &Path, options: Options) -> Result<Unfinished, StoreError> {
-        Self::open_in(Directory::acquire_to_restore(dir)?, options, |_| Ok(()))
-    }
-
-    /// Opens a store that must exist, once it has checked all of its files in full.
-    pub fn open_verified(dir: &Path, options: Options) -> Result<Self, StoreError> {
-        Self::require(dir)?;
-        Self::open_in(Directory::acquire(dir)?, options, Tree::verify)?.finish()
-    }
-
-    /// Fails unless `dir` is a data directory already.
-    pub fn require(dir: &Path) -> Result<(), StoreError> {
-        Directory::require(dir)
-    }
-
-    fn open_in(
-        directory: Directory,
-        options: Options,
-        check: fn(&Tree) -> Result<(), StoreError>,
-    ) -> Result<Unfinished, StoreError> {
-        let engine = Tree::open(directory.checkpoint_path(), &options)?;
-        check(&engine)?;
-        let disk = RealDisk::new(directory.log_path());
-        let store = Self::open_with(Arc::new(disk), Box::new(engine), Arc::new(SystemClock), options)?;
-        Ok(Unfinished { store, directory })
-    }
-
-    /// Opens a store on the given parts and recovers it, or creates it if they are empty.
-    pub fn open_with(
-        disk: Arc<dyn Disk>,
-        engine: Box<dyn Engine>,
-        clock: Arc<dyn Clock>,
-        options: Options,
-    ) -> Result<Self, StoreError> {
-        let health = Arc::new(Health::default());
-        let mut layers = Layers::new(engine.view(), health.clone());
-        let Recovered { writer, segments, tail, replayed_bytes, cut } =
-            log::recover(disk.clone(), &*engine, &mut layers, &options)?;
-        let state = State {
-            layers,
-            latest: Latest::default(),
-            tail,
-            unsynced: vec![0; HEADER_BYTES],
-            log_bytes: replayed_bytes,
-            space: Space::new(options.reserve_bytes, disk.free_space()?),
-            checkpoint_lacks_space: false,
-            reclaims_begun: 0,
-            reclaims_ended: 0,
-            is_claimed: false,
-            closed: false,
-        };
-        let shared = Arc::new(Shared {
-            state: Mutex::new(state),
-            claim: Mutex::default(),
-            syncer: Syncer::new(writer, tail),
-            maintenance: Mutex::new(Some(Maintenance::new(engine, segments, clock.monotonic()))),
-            alarm: Alarm::default(),
-            tail: AtomicU64::new(tail.0),
-            nearly_full: AtomicBool::new(false),
-            crowded: AtomicBool::new(false),
-            reclaim_is_wanted: AtomicBool::new(false),
-            health,
-            clock,
-            options,
-            log_path: disk.path().into(),
-            cut,
-        });
-        shared.take_stock(&mut shared.state.lock());
-        let thread = MaintenanceThread::start(&shared)
-            .map_err(|error| StoreError::io("start the thread that maintains", disk.path(), error))?;
-        Ok(Self { shared, thread: Arc::new(thread) })
-    }
-
     pub fn clock(&self) -> &Arc<dyn Clock> {
         &self.shared.clock
     }
@@ -176,6 +118,9 @@ impl Store {
             return Ok(None);
         }
         let mut state = self.shared.state.lock();
+        if self.reign.is_over() {
+            return Err(StoreError::Closed);
+        }
         if let Some(known) = state.latest.get(key) {
             return Ok(known);
         }
@@ -189,7 +134,7 @@ impl Store {
         // A value of the engine's would keep its whole block in memory.
         if value.is_none() {
             let mut state = self.shared.state.lock();
-            if state.tail == tail && !state.closed {
+            if state.tail == tail && !self.reign.is_over() {
                 state.latest.set(key, None);
             }
         }
@@ -198,12 +143,18 @@ impl Store {
 
     /// The latest state, durable or not.
     pub fn snapshot(&self) -> Snapshot {
-        self.shared.snapshot()
+        let snapshot = self.shared.snapshot();
+        if self.reign.is_over() { Snapshot { layers: self.shared.closed_layers(), ..snapshot } } else { snapshot }
     }
 
     /// The position of the last commit.
     pub fn tail(&self) -> Position {
         self.shared.tail()
+    }
+
+    /// Whether the handle takes no more commits, since the store is being closed or its reign is at an end.
+    pub fn is_closing(&self) -> bool {
+        self.reign.is_ending()
     }
 
     /// Resolves when a write, a sync, a checkpoint or a read of the engine has failed. The process should then exit.
@@ -215,42 +166,7 @@ impl Store {
     ///
     /// Later reads and commits fail. A snapshot that is still held keeps the engine's files open.
     pub fn close(&self) -> Result<(), StoreError> {
-        let shared = &*self.shared;
-        let claim = shared.claim.lock();
-        shared.state.lock().closed = true;
-        drop(claim);
-        let synced = shared.sync();
-        self.thread.stop();
-        let Some(mut maintenance) = shared.maintenance.lock().take() else { return synced };
-        {
-            let mut state = shared.state.lock();
-            state.layers = Layers::new(Arc::new(ClosedView), shared.health.clone());
-            state.latest = Latest::default();
-            shared.take_stock(&mut state);
-        }
-        shared.syncer.stop();
-        shared.health.progress.notify_waiters();
-        synced?;
-        maintenance.segments.save(self.tail())
-    }
-}
-
-/// A store that cannot be opened again until it is finished, so that one which is only half filled is never served.
-pub struct Unfinished {
-    pub store: Store,
-    directory: Directory,
-}
-
-impl Unfinished {
-    pub fn finish(self) -> Result<Store, StoreError> {
-        let Self { store, directory } = self;
-        store.sync()?;
-        directory.finish_creation()?;
-        store.shared.with_maintenance(|maintenance| {
-            maintenance.directory = Some(directory);
-            Ok(())
-        })?;
-        Ok(store)
+        self.shared.close(&self.thread)
     }
 }
 
@@ -261,6 +177,35 @@ impl std::fmt::Debug for Store {
 }
 
 impl Shared {
+    pub fn is_member(&self) -> bool {
+        self.journal.get().is_some()
+    }
+
+    fn closed_layers(&self) -> Layers {
+        Layers::new(Arc::new(ClosedView), self.health.clone())
+    }
+
+    fn close(&self, thread: &MaintenanceThread) -> Result<(), StoreError> {
+        let claim = self.claim.lock();
+        let mut state = self.state.lock();
+        state.closed = true;
+        self.lone_reign.wind_up();
+        drop((state, claim));
+        let synced = self.sync();
+        thread.stop();
+        let Some(mut maintenance) = self.maintenance.lock().take() else { return synced };
+        {
+            let mut state = self.state.lock();
+            self.lone_reign.end();
+            (state.layers, state.latest) = (self.closed_layers(), Latest::default());
+            self.take_stock(&mut state);
+        }
+        self.health.progress.notify_waiters();
+        synced?;
+        let durable = self.syncer.output.lock().writer.durable();
+        maintenance.segments.save(durable)
+    }
+
     pub fn tail(&self) -> Position {
         Position(self.tail.load(Ordering::Acquire))
     }

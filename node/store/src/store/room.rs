@@ -22,10 +22,10 @@ impl Store {
         let shared = &*self.shared;
         while shared.crowded.load(Acquire) {
             let progress = shared.health.progress.notified();
-            if !shared.crowded.load(Acquire) || shared.health.check().is_err() {
+            if !shared.crowded.load(Acquire) || shared.health.check().is_err() || self.reign.is_over() {
                 return;
             }
-            shared.syncer.request(self.tail());
+            self.reign.request(self.tail());
             progress.await;
         }
     }
@@ -42,7 +42,7 @@ impl Store {
             let progress = shared.health.progress.notified();
             let is_over = {
                 let state = shared.state.lock();
-                state.closed || state.reclaims_ended >= awaited || !state.space.calls_for_reclaim(batch.cost())
+                self.reign.is_over() || state.reclaims_ended >= awaited || !state.space.calls_for_reclaim(batch.cost())
             };
             if is_over || shared.health.check().is_err() {
                 return;

@@ -3,18 +3,20 @@
 //! On a quick disk, waking a thread and being woken by it costs about as much as the sync. So the syncer is a task on
 //! the event loop: it lets the other tasks add their commits, then syncs in place. It hands the work to a thread when
 //! the record is large or the disk has been slow, since the loop would stall for too long.
+//!
+//! On the leader of a set it gathers commits in the same way, and then hands them to the set instead.
 
 use std::pin::pin;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use duologue_governor::Mutex;
-use tokio::sync::Notify;
 
+use super::reign::Reign;
 use crate::error::StoreError;
 use crate::key::Position;
-use crate::log::{HEADER_BYTES, Writer};
+use crate::log::{HEADER_BYTES, Place, Writer};
 use crate::store::{Shared, Store};
 
 /// How long a commit that nobody waits for may stay unsynced.
@@ -33,17 +35,12 @@ const FULL_DISK_RETRY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Syncer {
     pub output: Mutex<Output>,
-    durable: AtomicU64,
     /// How much of all that was ever logged has been written, and what the files have left.
     synced_bytes: AtomicU64,
     log_room: AtomicU64,
-    /// The highest position that someone waits for.
-    wanted: AtomicU64,
     /// A moving average over small records.
     sync_nanos: AtomicU64,
-    stopped: AtomicBool,
-    requested: Notify,
-    dirtied: Notify,
+
     observer: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
 
@@ -54,32 +51,16 @@ pub(crate) struct Output {
 }
 
 impl Syncer {
-    pub fn new(writer: Writer, durable: Position) -> Self {
+    pub fn new(writer: Writer) -> Self {
         Self {
             synced_bytes: AtomicU64::new(0),
             log_room: AtomicU64::new(writer.room()),
             output: Mutex::new(Output { writer, buffer: Vec::new() }),
-            durable: AtomicU64::new(durable.0),
-            wanted: AtomicU64::new(0),
+
             sync_nanos: AtomicU64::new(0),
-            stopped: AtomicBool::new(false),
-            requested: Notify::new(),
-            dirtied: Notify::new(),
+
             observer: OnceLock::new(),
         }
-    }
-
-    pub fn durable(&self) -> Position {
-        Position(self.durable.load(Ordering::Acquire))
-    }
-
-    pub fn request(&self, position: Position) {
-        self.wanted.fetch_max(position.0, Ordering::AcqRel);
-        self.requested.notify_one();
-    }
-
-    pub fn note_first_unsynced(&self) {
-        self.dirtied.notify_one();
     }
 
     pub fn note_synced(&self, logged_bytes: u64) {
@@ -95,11 +76,6 @@ impl Syncer {
         self.log_room.load(Ordering::Relaxed)
     }
 
-    pub fn stop(&self) {
-        self.stopped.store(true, Ordering::Release);
-        self.requested.notify_one();
-    }
-
     fn record_sync_time(&self, elapsed: Duration) {
         let sample = u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX);
         let average = self.sync_nanos.load(Ordering::Relaxed);
@@ -108,21 +84,34 @@ impl Syncer {
 }
 
 impl Store {
-    /// The position up to which commits survive a power cut.
+    /// The position up to which commits survive a power cut or, in a set, the loss of a minority.
     pub fn durable_position(&self) -> Position {
-        self.shared.syncer.durable()
+        self.reign.durable()
     }
 
-    /// Waits until the commits up to `position` survive a power cut. If the store fails first, it never resolves.
+    /// Waits until the commits up to `position` are durable, and no other member can have begun to lead. If the store
+    /// fails or the handle's reign ends first, it never resolves.
     ///
     /// Someone must be running [`Store::run_syncer`] or calling [`Store::sync`].
     pub async fn durable(&self, position: Position) {
+        let Some(leadership) = &self.reign.leadership else { return self.synced(position).await };
+        if !self.reign.is_ending() {
+            self.synced(position).await;
+            leadership.lease.held().await;
+            if !self.reign.is_over() {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn synced(&self, position: Position) {
         while self.durable_position() < position {
             let progress = self.shared.health.progress.notified();
             if self.durable_position() >= position {
                 return;
             }
-            self.shared.syncer.request(position);
+            self.reign.request(position);
             progress.await;
         }
     }
@@ -134,7 +123,7 @@ impl Store {
 
     /// Makes everything committed so far durable. It blocks.
     pub fn sync(&self) -> Result<(), StoreError> {
-        self.shared.sync()
+        self.shared.make_durable(&self.reign)
     }
 
     /// Has `observe` told how long each group of commits took to become durable. Only the first call counts.
@@ -142,25 +131,25 @@ impl Store {
         self.shared.syncer.observer.get_or_init(|| Box::new(observe));
     }
 
-    /// Syncs the log until the store closes or fails. Spawn it once, on the runtime that makes most of the commits.
+    /// Syncs the log until the reign ends or the store fails. Spawn it once, on the runtime that makes most of the commits.
     pub async fn run_syncer(self) {
-        let syncer = &self.shared.syncer;
+        let (syncer, reign) = (&self.shared.syncer, &*self.reign);
         // Requests do not cancel this timer, so a busy store sets one for each `LINGER` and not one for each commit.
         let linger = || async {
-            syncer.dirtied.notified().await;
+            reign.dirtied.notified().await;
             tokio::time::sleep(LINGER).await;
         };
         let mut lingered = pin!(linger());
-        while !syncer.stopped.load(Ordering::Acquire) && self.shared.health.check().is_ok() {
+        while !reign.is_over() && self.shared.health.check().is_ok() {
             let due = tokio::select! {
                 biased;
-                () = syncer.requested.notified() => Position(syncer.wanted.load(Ordering::Acquire)),
+                () = reign.requested.notified() => reign.wanted(),
                 () = &mut lingered => {
                     lingered.set(linger());
                     self.tail()
                 }
             };
-            if due > syncer.durable() {
+            if due > reign.durable() && !reign.is_over() {
                 let started = self.shared.clock.monotonic();
                 self.gather(started).await;
                 while let Err(StoreError::Full { path }) = self.sync_group().await {
@@ -187,41 +176,72 @@ impl Store {
 
     /// Any failure but a full disk has poisoned the store, which ends the syncer.
     async fn sync_group(&self) -> Result<(), StoreError> {
-        let shared = &self.shared;
-        let usual_time = Duration::from_nanos(shared.syncer.sync_nanos.load(Ordering::Relaxed));
-        let limit = shared.options.inline_sync_limit;
-        if limit == Duration::MAX {
-            return shared.sync();
+        if self.reign.leadership.is_none() {
+            let bytes = self.shared.state.lock().unsynced.len();
+            return self.shared.sync_from_event_loop(bytes).await;
         }
-        if usual_time < limit
-            && shared.state.lock().unsynced.len() <= MOST_INLINE_BYTES
-            && let Some(mut output) = shared.syncer.output.try_lock()
-        {
-            return shared.sync_to(&mut output);
+        let last = self.shared.hand_on(&mut self.shared.state.lock(), &self.reign);
+        loop {
+            let progress = self.shared.health.progress.notified();
+            if self.reign.durable() >= last || self.reign.is_over() {
+                return Ok(());
+            }
+            progress.await;
         }
-        let shared = shared.clone();
-        tokio::task::spawn_blocking(move || shared.sync()).await.unwrap_or(Ok(()))
     }
 }
 
 impl Shared {
+    /// Makes the reign's commits so far durable. It blocks.
+    pub fn make_durable(&self, reign: &Reign) -> Result<(), StoreError> {
+        if reign.leadership.is_none() {
+            return self.sync();
+        }
+        let last = self.hand_on(&mut self.state.lock(), reign);
+        reign.block_until(last)
+    }
+
+    /// Syncs about so many bytes: in place if that will be quick, and otherwise on a thread.
+    pub async fn sync_from_event_loop(self: &Arc<Self>, bytes: usize) -> Result<(), StoreError> {
+        let usual_time = Duration::from_nanos(self.syncer.sync_nanos.load(Ordering::Relaxed));
+        if usual_time < self.options.inline_sync_limit
+            && bytes <= MOST_INLINE_BYTES
+            && let Some(mut output) = self.syncer.output.try_lock()
+        {
+            return self.sync_to(&mut output);
+        }
+        self.on_thread(|shared| shared.sync()).await
+    }
+
+    /// A simulation has no other thread, so there the work is done in place.
+    pub async fn on_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        if self.options.inline_sync_limit == Duration::MAX {
+            return work(self);
+        }
+        let shared = self.clone();
+        tokio::task::spawn_blocking(move || work(&shared)).await.unwrap_or(Err(StoreError::Closed))
+    }
+
+    /// Syncs this store's own log.
     pub fn sync(&self) -> Result<(), StoreError> {
         self.sync_to(&mut self.syncer.output.lock())
     }
 
     fn sync_to(&self, output: &mut Output) -> Result<(), StoreError> {
         self.health.check()?;
+        if let Some(journal) = self.journal.get() {
+            return journal.write_with(|record, number| self.write(output, record, number));
+        }
         let mut buffer = std::mem::take(&mut output.buffer);
         if let Some((last, logged_bytes)) = self.take_unsynced(&mut buffer) {
-            let started = self.clock.monotonic();
-            if let Err(error) = self.write(output, &mut buffer, last) {
+            if let Err(error) = self.write_commits(output, &mut buffer, last) {
                 self.put_back(buffer);
                 return Err(error);
             }
             self.syncer.note_synced(logged_bytes);
-            if buffer.len() <= MOST_INLINE_BYTES {
-                self.syncer.record_sync_time(self.clock.monotonic().saturating_sub(started));
-            }
         }
         if buffer.capacity() <= MOST_KEPT_BYTES {
             output.buffer = buffer;
@@ -230,20 +250,24 @@ impl Shared {
     }
 
     /// Makes a record durable that has the commits up to `last`.
-    pub fn write(
-        &self,
-        Output { writer, .. }: &mut Output,
-        record: &mut Vec<u8>,
-        last: Position,
-    ) -> Result<(), StoreError> {
-        self.health.watch(writer.append(record, last))?;
-        self.syncer.durable.store(last.0, Ordering::Release);
+    pub fn write_commits(&self, output: &mut Output, record: &mut Vec<u8>, last: Position) -> Result<(), StoreError> {
+        self.write(output, record, last)?;
+        self.lone_reign.advance(last);
         self.health.progress.notify_waiters();
+        Ok(())
+    }
+
+    pub fn write(&self, output: &mut Output, record: &mut Vec<u8>, last: Position) -> Result<Place, StoreError> {
+        let (writer, started) = (&mut output.writer, self.clock.monotonic());
+        let place = self.health.watch(writer.append(record, last))?;
+        if record.len() <= MOST_INLINE_BYTES {
+            self.syncer.record_sync_time(self.clock.monotonic().saturating_sub(started));
+        }
         self.syncer.log_room.store(writer.room(), Ordering::Relaxed);
         if writer.request_spare() {
             self.alarm.ring();
         }
-        Ok(())
+        Ok(place)
     }
 
     /// Moves the unsynced commits into `buffer`. Gives the position of the last, and how much has been logged up to it.

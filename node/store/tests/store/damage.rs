@@ -2,7 +2,7 @@
 
 use duologue_store::log::read_segment;
 use duologue_store::sim::SimDisk;
-use duologue_store::{Position, Store, StoreError};
+use duologue_store::{Folder, Position, Store, StoreError};
 
 use crate::support::{contents, open, put};
 
@@ -89,7 +89,8 @@ fn a_lost_checkpoint_is_named() {
     let disk = filled(false);
     let store = open(&disk).unwrap();
     store.checkpoint().unwrap();
-    let result = Store::open_with(disk.disk(), SimDisk::new(0).engine(), store.clock().clone(), Default::default());
+    let result = Folder::open_with(disk.disk(), SimDisk::new(0).engine(), store.clock().clone(), Default::default())
+        .and_then(Folder::lone);
     assert!(matches!(result, Err(StoreError::Damaged { path, .. }) if path.ends_with("checkpoint")));
 }
 

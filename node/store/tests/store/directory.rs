@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use duologue_store::sim::ManualClock;
-use duologue_store::{Options, RealDisk, Store, StoreError, Tree};
+use duologue_store::{Folder, Options, RealDisk, Store, StoreError, Tree};
 
 use crate::support::{Map, batch, contents, key, put, tiny, value};
 
@@ -168,7 +168,9 @@ fn the_space_of_a_drained_backlog_comes_back() {
     let options = Options { table_bytes: 1 << 20, ..tiny() };
     Tree::create(&engine_path).unwrap();
     let engine = Box::new(Tree::open(engine_path.clone(), &options).unwrap());
-    let store = Store::open_with(Arc::new(RealDisk::new(dir.path())), engine, clock.clone(), options).unwrap();
+    let store = Folder::open_with(Arc::new(RealDisk::new(dir.path())), engine, clock.clone(), options)
+        .and_then(Folder::lone)
+        .unwrap();
     let table_bytes = || -> u64 { files_under(&engine_path).iter().map(|file| file.metadata().unwrap().len()).sum() };
     for number in 0..20 {
         put(&store, &number.to_string(), &"x".repeat(1 << 20));

@@ -4,8 +4,9 @@ use std::ops::{Bound, RangeBounds};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
+use bytes::Bytes;
 use duologue_store::sim::{ManualClock, SimDisk};
-use duologue_store::{Change, Direction, Engine, EngineView, Key, Position, Snapshot, Store, StoreError};
+use duologue_store::{Change, Direction, Engine, EngineView, Folder, Key, Position, Snapshot, Store, StoreError};
 use rand::RngExt;
 
 use crate::support::{Map, Workload, contents, entries, open, tiny};
@@ -125,6 +126,18 @@ impl Engine for PausingEngine {
     fn free_replaced(&mut self) {
         self.inner.free_replaced();
     }
+
+    fn stage(&mut self, entries: Vec<(Key, Bytes)>) -> Result<(), StoreError> {
+        self.inner.stage(entries)
+    }
+
+    fn adopt_staged(&mut self, position: Position) -> Result<(), StoreError> {
+        self.inner.adopt_staged(position)
+    }
+
+    fn discard_staged(&mut self) {
+        self.inner.discard_staged();
+    }
 }
 
 #[test]
@@ -132,7 +145,9 @@ fn it_matches_a_map_while_checkpoints_are_under_way() {
     let disk = SimDisk::new(7);
     let ((paused, has_paused), (go_on, resume)) = (mpsc::channel(), mpsc::channel());
     let engine = Box::new(PausingEngine { inner: disk.engine(), paused, resume });
-    let store = Store::open_with(disk.disk(), engine, Arc::new(ManualClock::default()), tiny()).unwrap();
+    let store = Folder::open_with(disk.disk(), engine, Arc::new(ManualClock::default()), tiny())
+        .and_then(Folder::lone)
+        .unwrap();
     let mut workload = Workload::new(7, 20);
     for _ in 0..30 {
         let checkpointing = store.clone();

@@ -32,6 +32,10 @@ pub enum Token {
     /// The descriptor of the transaction that is now open, or 0.
     Transaction(u64),
     /// Any other ENVCHANGE, by its type.
+    Routing {
+        host: String,
+        port: u16,
+    },
     OtherChange(u8),
 }
 
@@ -136,6 +140,10 @@ impl Reader<'_> {
             }
             env::BEGIN => Token::Transaction(Reader::new(self.b_varbyte()?).u64()?),
             env::COMMIT | env::ROLLBACK => Token::Transaction(0),
+            env::ROUTING => {
+                let (_length, _protocol, port) = (self.u16()?, self.u8()?, self.u16()?);
+                Token::Routing { host: self.us_varchar()?, port }
+            }
             other => Token::OtherChange(other),
         })
     }

@@ -30,6 +30,7 @@ pub(super) mod env {
     pub const COMMIT: u8 = 9;
     pub const ROLLBACK: u8 = 10;
     pub const RESET: u8 = 18;
+    pub const ROUTING: u8 = 20;
 }
 
 pub(super) const NULLABLE: u16 = 0x0001;
@@ -92,12 +93,20 @@ impl DoneToken {
 
 #[derive(Clone, Copy, Debug)]
 pub enum EnvChange<'a> {
-    Database { old: &'a str, new: &'a str },
+    Database {
+        old: &'a str,
+        new: &'a str,
+    },
     Language(&'a str),
     PacketSize(u16),
     Collation,
     Transaction(TransactionChange),
     Reset,
+    /// The client is to log in there instead.
+    Routing {
+        host: &'a str,
+        port: u16,
+    },
 }
 
 impl Writer {
@@ -191,6 +200,17 @@ impl Writer {
                 TransactionChange::RolledBack(id) => out.changed_bytes(env::ROLLBACK, &[], &id.to_le_bytes()),
             },
             EnvChange::Reset => out.changed_bytes(env::RESET, &[], &[]),
+            EnvChange::Routing { host, port } => {
+                out.with_length(env::ROUTING, |out| {
+                    const TCP: u8 = 0;
+                    out.tail.put_u8(TCP);
+                    out.tail.put_u16_le(port);
+                    out.tail.put_u16_le(host.encode_utf16().count() as u16);
+                    host.encode_utf16().for_each(|unit| out.tail.put_u16_le(unit));
+                });
+                // The old value is always empty.
+                out.tail.put_u16_le(0);
+            }
         });
     }
 

@@ -12,7 +12,7 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use duologue_engine::{Canceller, Engine, Outcome, Output, Session, TransactionRequest};
+use duologue_engine::{Canceller, Host, Outcome, Output, Session, TransactionRequest};
 use duologue_governor::{Fiber, Interrupt, pause};
 use duologue_values::{ErrorKind, SqlError, sized};
 use tokio::net::TcpStream;
@@ -32,16 +32,16 @@ const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 pub async fn run(
     stream: TcpStream,
     client: IpAddr,
-    engine: Engine,
+    host: &Host,
     limits: Limits,
     tls: &ServerTls,
     admitted: bool,
 ) -> Hangup {
     let (read, write) = stream.into_split();
     let mut inbound = Inbound::new(read, MessageLimits::BeforeLogin(handshake::MAX_MESSAGE));
-    let mut response = Response::new(Outbound::new(write, engine.clone()));
+    let mut response = Response::new(Outbound::new(write));
 
-    let login = handshake::log_in(&mut inbound, &mut response, &engine, &limits, tls, client, admitted);
+    let login = handshake::log_in(&mut inbound, &mut response, host, &limits, tls, client, admitted);
     let login = timeout(limits.login_timeout, login).await.unwrap_or_else(|_| {
         let message = format!("The login took longer than the limit of {:?}.", limits.login_timeout);
         Err(ErrorKind::LoginTimedOut.with(message).into())
@@ -72,6 +72,7 @@ pub async fn run(
 async fn farewell(hangup: &Hangup, inbound: &mut Inbound, response: &mut Response) -> std::io::Result<()> {
     match hangup {
         Hangup::Closed | Hangup::Io(_) => return Ok(()),
+        Hangup::Routed => {}
         Hangup::Packet(error) => {
             let kind = match inbound.limits {
                 MessageLimits::BeforeLogin(_) => ErrorKind::MalformedLogin,

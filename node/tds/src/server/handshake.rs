@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use bytes::Bytes;
-use duologue_engine::{Engine, Session, is_english};
+use duologue_engine::{Engine, Host, Session, Venue, is_english};
 use duologue_values::{ErrorKind, SqlError};
 
 use super::encryption::{self, Cover};
@@ -23,7 +23,7 @@ pub const MAX_MESSAGE: usize = 8 << 10;
 pub async fn log_in(
     inbound: &mut Inbound,
     response: &mut Response,
-    engine: &Engine,
+    host: &Host,
     limits: &Limits,
     tls: &ServerTls,
     client: IpAddr,
@@ -38,6 +38,30 @@ pub async fn log_in(
         let message = format!("The node has its limit of {} connections.", limits.connections);
         return Err(ErrorKind::TooManyConnections.with(message).into());
     }
+    match host.venue().await? {
+        Venue::Here(engine) => tokio::select! {
+            biased;
+            () = engine.kernel().closed() => Err(Hangup::Closed),
+            opened = open_session(&engine, &login, response, client) => opened,
+        },
+        // Only the leader knows the logins, so the password is checked there.
+        Venue::Elsewhere(leader, contact) => {
+            let (host, port) = contact.sql.ok_or_else(|| Host::out_of_reach(&leader, "--sql"))?;
+            response.tokens().login_ack(login.version.min(TdsVersion::V7_4));
+            response.tokens().env_change(EnvChange::Routing { host: &host, port });
+            response.finish(DoneStatus::default()).await?;
+            Err(Hangup::Routed)
+        }
+    }
+}
+
+async fn open_session(
+    engine: &Engine,
+    login: &Login,
+    response: &mut Response,
+    client: IpAddr,
+) -> Result<Session, Hangup> {
+    response.outbound.engine = Some(engine.clone());
     let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
     let mut session = engine.login(&login.user, &login.password, database, client).await?;
     session.describe_client(&login.host, &login.application);

@@ -10,7 +10,8 @@ mod socket;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_engine::Engine;
+use actix_rt::ArbiterHandle;
+use duologue_engine::Host;
 use duologue_values::{ErrorKind, MAX_VALUE_BYTES, SqlError};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
@@ -54,11 +55,11 @@ impl Default for Limits {
     }
 }
 
-/// Accepts connections until it is dropped. The broker's arbiters take them in turn, and each outlives this future.
-pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: ServerTls) {
+/// Accepts connections until it is dropped. The arbiters take them in turn, and each outlives this future.
+pub async fn serve(listener: TcpListener, host: Host, arbiters: &[ArbiterHandle], limits: Limits, tls: ServerTls) {
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(limits.refusals));
-    let (mut failing, mut arbiters) = (false, engine.broker().arbiters().iter().cycle());
+    let (mut failing, mut arbiters) = (false, arbiters.iter().cycle());
     loop {
         let (stream, client) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -74,10 +75,10 @@ pub async fn serve(listener: TcpListener, engine: Engine, limits: Limits, tls: S
         let place = places.clone().try_acquire_owned();
         let admitted = place.is_ok();
         let Ok(permit) = place.or_else(|_| refusals.clone().try_acquire_owned()) else { continue };
-        let (engine, tls, stream) = (engine.clone(), tls.clone(), tune(&stream).and_then(|()| stream.into_std()));
+        let (host, tls, stream) = (host.clone(), tls.clone(), tune(&stream).and_then(|()| stream.into_std()));
         let serve = async move || {
             let reason = match stream.and_then(TcpStream::from_std) {
-                Ok(stream) => connection::run(stream, client.ip(), engine, limits, &tls, admitted).await,
+                Ok(stream) => connection::run(stream, client.ip(), &host, limits, &tls, admitted).await,
                 Err(error) => error.into(),
             };
             // Quoted, since it can hold a name that the client chose.
@@ -103,6 +104,8 @@ fn too_large(what: &str, limit: usize) -> SqlError {
 enum Hangup {
     #[error("the client closed it")]
     Closed,
+    #[error("the client is sent to the leader")]
+    Routed,
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]

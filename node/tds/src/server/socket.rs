@@ -175,7 +175,8 @@ impl Inbound {
 
 pub struct Outbound {
     socket: OwnedWriteHalf,
-    engine: Engine,
+    /// Until it is known who serves the client, nothing is said of any store.
+    pub engine: Option<Engine>,
     pub packetizer: Packetizer,
     /// Tokens that are not yet in packets.
     pub tokens: Writer,
@@ -185,9 +186,17 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    pub fn new(socket: OwnedWriteHalf, engine: Engine) -> Self {
+    pub fn new(socket: OwnedWriteHalf) -> Self {
         let packetizer = Packetizer::default();
-        Self { socket, engine, packetizer, tokens: Writer::default(), packets: Vec::new(), written: 0, tunnel: None }
+        Self {
+            socket,
+            engine: None,
+            packetizer,
+            tokens: Writer::default(),
+            packets: Vec::new(),
+            written: 0,
+            tunnel: None,
+        }
     }
 
     pub fn encrypt_with(&mut self, tunnel: SharedTunnel) {
@@ -236,7 +245,9 @@ impl Outbound {
     /// The only write to a client. Whatever the packets say of the node's state is on disk before they leave.
     async fn write_packets(&mut self) -> io::Result<()> {
         while self.written < self.packets.len() {
-            self.engine.settled().await;
+            if let Some(engine) = &self.engine {
+                engine.settled().await;
+            }
             match self.socket.write(&self.packets[self.written..]).await? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),
                 count => self.written += count,

@@ -55,7 +55,7 @@ impl Server {
         let address = listener.local_addr().unwrap();
         actix_rt::spawn(async move {
             let _instance = instance;
-            duologue_tds::serve(listener, engine, limits, tls).await;
+            duologue_tds::serve(listener, engine.into(), &[actix_rt::Arbiter::current()], limits, tls).await;
         });
         Self { address, disk, store, certs }
     }

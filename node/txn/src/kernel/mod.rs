@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use duologue_governor::Mutex;
 use duologue_store::{Batch, CommitError, Store};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::error::Error;
 use crate::fatal::{Fatal, Result};
@@ -31,6 +31,7 @@ pub struct Kernel {
     last_transaction: AtomicU64,
     tasks: Tasks,
     is_closed: AtomicBool,
+    closing: Notify,
     failure: watch::Sender<Option<Fatal>>,
 }
 
@@ -45,6 +46,7 @@ impl Kernel {
             last_transaction: AtomicU64::new(0),
             tasks: Tasks::default(),
             is_closed: AtomicBool::new(false),
+            closing: Notify::new(),
             failure: watch::Sender::new(None),
         })
     }
@@ -123,6 +125,13 @@ impl Kernel {
         self.is_closed.load(Ordering::Acquire)
     }
 
+    pub async fn closed(&self) {
+        let closing = self.closing.notified();
+        if !self.is_closed() {
+            closing.await;
+        }
+    }
+
     pub fn check_open(&self) -> Result<()> {
         if self.is_closed() { Err(Fatal::Stopped) } else { Ok(()) }
     }
@@ -134,6 +143,7 @@ impl Kernel {
         if !was_closed {
             self.locks.lock().dismiss_waiters();
             self.tasks.end();
+            self.closing.notify_waiters();
         }
     }
 

@@ -610,6 +610,7 @@ error_kinds! {
     PriorityExists = 33303, 16, Statement;
     BadThrowNumber = 35100, 16, Batch;
     Unsupported = 40517, 16, Scope;
+    NoLeader = 40613, 17, Batch;
     TransmissionQueueFull = 49001, 16, Statement;
     BadDelay = 49002, 16, Statement;
     BadJsonSchema = 49003, 16, Statement;
@@ -624,6 +625,8 @@ error_kinds! {
     LeaseFailed = 49016, 16, Statement;
     JsonBreaksSchema = 49020, 16, Statement;
     BadUtf8 = 49021, 16, Transaction;
+    ReplicaRefusal = 49030, 16, Statement;
+    LeaderOutOfReach = 49031, 16, Batch;
     Raised = 50000, 16, Statement;
 }
 

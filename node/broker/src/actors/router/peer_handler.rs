@@ -3,7 +3,7 @@
 use std::sync::Weak;
 
 use bytes::Bytes;
-use duologue_transport::TrustLevel;
+use duologue_transport::{Caller, TrustLevel};
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
@@ -23,7 +23,7 @@ pub(crate) struct PeerHandler(pub Weak<Node>);
 
 impl duologue_transport::Handler for PeerHandler {
     /// A request that cannot be read gets an empty response.
-    fn handle(&self, from: TrustLevel, payload: Bytes) -> BoxFuture<'static, Bytes> {
+    fn handle(&self, &Caller { level: from, .. }: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes> {
         let Some(node) = self.0.upgrade().filter(|node| !node.kernel.is_closed()) else {
             return Box::pin(async { Bytes::new() });
         };
@@ -49,6 +49,10 @@ impl duologue_transport::Handler for PeerHandler {
                 && from == TrustLevel::Guests
             {
                 cause.hide_names();
+            }
+            // A deposed leader lacks the newest endpoints, and would have their dialogs fail.
+            if let Ok(Response::Receipt(Receipt { verdict: Verdict::Failed(_), .. })) = &response {
+                store.require_confirmation();
             }
             if let (Ok(Response::Receipt(receipt)), Ok(mut greeting)) = (&mut response, greeting.try_recv()) {
                 greeting.mark.position = store.tail().0;

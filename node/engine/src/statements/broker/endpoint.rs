@@ -56,6 +56,14 @@ async fn define(statement: &EndpointDdl, cx: &mut Context<'_>) -> Result<()> {
         let message = "An endpoint cannot be created, altered or dropped inside a transaction.";
         return Err(ErrorKind::NotAllowedInUserTransaction.with(message));
     }
+    if let EndpointDdl::Create { clauses, .. } | EndpointDdl::Alter { clauses, .. } = statement
+        && clauses.ip.is_some_and(|ip| !ip.is_unspecified())
+        && cx.session.node.replica.is_some()
+    {
+        return Err(ErrorKind::Unsupported.with(
+            "A replica set does not support an address in LISTENER_IP, since any of its machines may lead. Use ALL, or give each member its own --quic.",
+        ));
+    }
     match statement {
         EndpointDdl::Create { name, clauses } => {
             let mut options = EndpointOptions::default();

@@ -5,6 +5,7 @@ mod describe;
 mod locks;
 mod principals;
 mod rename;
+mod replicas;
 mod session_context;
 mod upkeep;
 mod version;
@@ -28,9 +29,12 @@ pub(crate) struct SystemProcedure {
 const DIAGNOSE: Work =
     Work::Native { parameters: diagnose::PARAMETERS, body: |cx, arguments| Box::pin(diagnose::run(cx, arguments)) };
 
-static PROCEDURES: [SystemProcedure; 20] = [
+static PROCEDURES: [SystemProcedure; 23] = [
+    SystemProcedure::new("add_replica", replicas::ADD),
     SystemProcedure::new("back_up", backup::PROCEDURE),
     SystemProcedure::new("diagnose", DIAGNOSE),
+    SystemProcedure::new("hand_over", replicas::HAND_OVER),
+    SystemProcedure::new("remove_replica", replicas::REMOVE),
     SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
     SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),
     SystemProcedure::new("sp_changedbowner", principals::CHANGE_OWNER),

@@ -9,6 +9,7 @@ mod fix;
 mod health;
 mod probe;
 mod queues;
+mod replicas;
 mod report;
 mod requester;
 mod route_faults;
@@ -136,6 +137,7 @@ async fn of_sample(
 async fn of_database(requester: &Requester, database: &Database) -> Result<Vec<Finding>> {
     let Samples { samples, is_partial } = sample::of_database(requester.broker(), database.id).await?;
     let mut findings = health::of_database(requester, database).await?;
+    findings.extend(replicas::of_set(&requester.node));
     let followed = try_join_all(samples.iter().map(|sample| of_sample(requester, database, sample, false))).await?;
     findings.extend(followed.into_iter().flatten());
     let note = format!(

@@ -9,6 +9,7 @@ mod information;
 mod modules;
 pub(super) mod objects;
 mod partitions;
+mod replicas;
 pub(super) mod security;
 mod sessions;
 pub(super) mod tables;
@@ -52,6 +53,7 @@ static VIEWS: &[&[SystemView]] = &[
     sessions::VIEWS,
     security::VIEWS,
     host::VIEWS,
+    replicas::VIEWS,
     broker::activation::VIEWS,
     broker::catalog::VIEWS,
     broker::network::VIEWS,
@@ -231,7 +233,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static SystemView> {
 impl SystemView {
     /// What reading it needs. Most leave out the rows that the caller may not see.
     pub fn right(&self) -> Right {
-        if self.name.starts_with("dm_broker_") {
+        if self.name.starts_with("dm_broker_") || self.name == "replicas" {
             Right::Hold(Permission::ViewServerState, Securable::SERVER)
         } else {
             Right::Entry

@@ -20,8 +20,9 @@ use std::sync::Arc;
 use super::{Change, Engine, EngineView};
 use crate::disk::{Disk, RealDisk};
 use crate::error::StoreError;
-use crate::key::Position;
+use crate::key::{Key, Position};
 use crate::options::Options;
+use bytes::Bytes;
 use manifest::Manifest;
 use merge::Merge;
 use policy::Weight;
@@ -51,6 +52,8 @@ pub struct Tree {
     reclaiming: Reclaiming,
     /// Out of the manifest, and deleted once no view has them.
     replaced: Vec<Arc<Table>>,
+    /// The run that a snapshot is written to. Until the manifest has it, a start removes it.
+    staged: Vec<Piece>,
     pace: Arc<ReadPace>,
 }
 
@@ -74,7 +77,7 @@ impl Tree {
         folder.sync_directory()?;
         let manifest = Manifest::load(&folder)?;
         let runs = manifest.open_runs(&shelf)?;
-        let (merges, replaced, pace) = Default::default();
+        let (merges, replaced, staged, pace) = Default::default();
         let tree = Self {
             folder,
             shelf,
@@ -83,6 +86,7 @@ impl Tree {
             merges,
             reclaiming: Reclaiming::No,
             replaced,
+            staged,
             pace,
         };
         tree.remove_unlisted().map(|()| tree)
@@ -98,7 +102,8 @@ impl Tree {
     }
 
     fn remove_unlisted(&self) -> Result<(), StoreError> {
-        self.shelf.remove_all_but(self.tables().chain(&self.replaced))
+        let staged = self.staged.iter().map(|piece| &piece.table);
+        self.shelf.remove_all_but(self.tables().chain(&self.replaced).chain(staged))
     }
 
     /// Makes `runs` the tree, durably.
@@ -225,6 +230,24 @@ impl Engine for Tree {
 
     fn free_replaced(&mut self) {
         self.replaced.extract_if(.., |table| Arc::strong_count(table) == 1).for_each(|table| table.delete_on_drop());
+    }
+
+    fn stage(&mut self, entries: Vec<(Key, Bytes)>) -> Result<(), StoreError> {
+        self.undoing_if_full(|tree| {
+            let mut writer = RunWriter::new(&tree.shelf, &[]);
+            entries.into_iter().try_for_each(|(key, value)| writer.add(&key, Some(value)))?;
+            writer.finish().map(|pieces| tree.staged.extend(pieces))
+        })
+    }
+
+    fn adopt_staged(&mut self, position: Position) -> Result<(), StoreError> {
+        self.give_up_merges();
+        let run = Some(Run::from(self.staged.clone())).filter(|run| !run.is_empty());
+        self.publish(run.into_iter().collect(), position).map(|()| self.staged.clear())
+    }
+
+    fn discard_staged(&mut self) {
+        self.staged.drain(..).for_each(|piece| piece.table.delete_on_drop());
     }
 }
 

@@ -1,0 +1,60 @@
+//! How a set is, for operators.
+
+use serde::{Deserialize, Serialize};
+
+/// Timers follow the leader's clock, so a failover moves them by as much as the clocks differ.
+const MOST_CLOCK_SKEW_MS: u64 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Leader,
+    Follower,
+    /// It is being filled, or has not come yet, and has no vote.
+    Learner,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Leader => "leader",
+            Self::Follower => "follower",
+            Self::Learner => "learner",
+        }
+    }
+}
+
+/// As one member knows it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub name: String,
+    pub role: Role,
+    /// As the leader sees them. It is empty while no leader is heard.
+    pub members: Vec<MemberStatus>,
+    /// How many more members may fail with the set still serving.
+    pub tolerated_failures: u32,
+    /// How many leaders this process has seen elected.
+    pub leader_changes: u64,
+    pub format: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemberStatus {
+    pub name: String,
+    pub address: String,
+    pub role: Role,
+    pub is_connected: bool,
+    /// What the leader's log has that the member has not acknowledged.
+    pub lag_bytes: u64,
+    /// This and the following are as the member last reported them to this leader.
+    pub version: Option<String>,
+    /// How far its clock is surely ahead of the leader's.
+    pub clock_skew_ms: i64,
+    pub is_nearly_full: bool,
+}
+
+impl MemberStatus {
+    pub fn has_wrong_clock(&self) -> bool {
+        self.clock_skew_ms.unsigned_abs() >= MOST_CLOCK_SKEW_MS
+    }
+}
