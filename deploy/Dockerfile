@@ -15,7 +15,7 @@ ENV DUOLOGUE_DATA=/var/lib/duologue/data \
 USER 10001:10001
 WORKDIR /var/lib/duologue
 VOLUME /var/lib/duologue
-EXPOSE 1433 4022/udp 4080
+EXPOSE 1433 4022/udp 4023/udp 4080
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["duologue", "ping"]
 ENTRYPOINT ["duologue"]
 CMD ["serve"]

@@ -154,3 +154,71 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, database: Crammed}
             exp_annotations: {summary: "Dead letters of Crammed have passed its DAYS or MAX_MB, and are lost."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_has_leader{instance="cut"}', values: 0x10}
+      - {series: 'duologue_replica_has_leader{instance="election"}', values: 1x8 0 1}
+    alert_rule_test:
+      - alertname: DuologueNoLeader
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: cut}
+            exp_annotations: {summary: "This member hears no leader. Its set serves only while a majority of its members can reach each other."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_tolerated_failures{instance="leader"}', values: 0x10}
+      - {series: 'duologue_replica_role{instance="leader", role="leader"}', values: 1x10}
+      - {series: 'duologue_replica_tolerated_failures{instance="follower"}', values: 0x10}
+      - {series: 'duologue_replica_role{instance="follower", role="leader"}', values: 0x10}
+    alert_rule_test:
+      - alertname: DuologueSetUnprotected
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: leader}
+            exp_annotations: {summary: "The set stops serving if one more member fails. Run duologue replicas."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_connected{member="b"}', values: 0x10}
+      - {series: 'duologue_replica_connected{member="restarted"}', values: 1x7 0 0 0}
+    alert_rule_test:
+      - alertname: DuologueMemberAway
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: b}
+            exp_annotations: {summary: "The member b does not answer its leader."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_lag_bytes{member="b"}', values: 268435457x10}
+      - {series: 'duologue_replica_lag_bytes{member="c"}', values: 268435456x10}
+    alert_rule_test:
+      - alertname: DuologueMemberBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: b}
+            exp_annotations: {summary: "The member b is more than 256 MiB behind its leader."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_clock_wrong{member="b"}', values: 1x10}
+      - {series: 'duologue_replica_clock_wrong{member="c"}', values: 0x10}
+    alert_rule_test:
+      - alertname: DuologueMemberClockWrong
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: b}
+            exp_annotations: {summary: "The clock of the member b is a second or more off its leader's."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_replica_leader_changes_total{instance="unsteady"}', values: 0+1x10}
+      - {series: 'duologue_replica_leader_changes_total{instance="upgraded"}', values: 0 1 2 3 4 5x5}
+    alert_rule_test:
+      - alertname: DuologueLeaderUnsteady
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: unsteady}
+            exp_annotations: {summary: "The set has had more than eight elections in an hour. Look at its network and its disks."}

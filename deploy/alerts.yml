@@ -95,3 +95,46 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.service }} does not end the conversations that are over."
+
+  - name: duologue-replicas
+    rules:
+      - alert: DuologueNoLeader
+        expr: duologue_replica_has_leader == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: This member hears no leader. Its set serves only while a majority of its members can reach each other.
+
+      - alert: DuologueSetUnprotected
+        expr: duologue_replica_tolerated_failures == 0 and on (job, instance) duologue_replica_role{role="leader"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The set stops serving if one more member fails. Run duologue replicas.
+
+      - alert: DuologueMemberAway
+        expr: duologue_replica_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The member {{ $labels.member }} does not answer its leader.
+
+      - alert: DuologueMemberBehind
+        expr: duologue_replica_lag_bytes > 256 * 1024 * 1024
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The member {{ $labels.member }} is more than 256 MiB behind its leader.
+
+      - alert: DuologueMemberClockWrong
+        expr: duologue_replica_clock_wrong == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock of the member {{ $labels.member }} is a second or more off its leader's.
+
+      - alert: DuologueLeaderUnsteady
+        expr: increase(duologue_replica_leader_changes_total[1h]) > 8
+        labels: {severity: warning}
+        annotations:
+          summary: The set has had more than eight elections in an hour. Look at its network and its disks.

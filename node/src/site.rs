@@ -29,6 +29,8 @@ pub struct Site {
     pub address: SocketAddr,
     /// Known once it has started.
     pub console: String,
+    /// The list of its replica set, if it is in one.
+    members: Option<String>,
     folder: PathBuf,
     password: String,
     process: Option<Child>,
@@ -41,10 +43,19 @@ impl Site {
             name,
             address: free_address()?,
             console: String::new(),
+            members: None,
             folder: folder.into(),
             password: password.into(),
             process: None,
         })
+    }
+
+    /// Makes them the members of one replica set. All must then be started together.
+    pub fn enlist(sites: &mut [Self]) -> Result<()> {
+        let seats = sites.iter().map(|site| Ok(format!("{}={}", site.name, free_address()?)));
+        let members = seats.collect::<Result<Vec<_>>>()?.join(",");
+        sites.iter_mut().for_each(|site| site.members = Some(members.clone()));
+        Ok(())
     }
 
     pub async fn start(&mut self) -> Result<()> {
@@ -58,6 +69,7 @@ impl Site {
         }
         command
             .args(["serve", "--sql", &address, "--quic", &address, "--http", "127.0.0.1:0", "--stop-with-stdin"])
+            .args(self.members.iter().flat_map(|members| ["--members", members]))
             .arg("--data")
             .arg(self.data())
             .arg("--certs")
@@ -124,7 +136,7 @@ impl Site {
         Server { address, trust: Trust::Loopback, login: USER.to_owned(), password }
     }
 
-    async fn session(&self, database: &str) -> Result<Session> {
+    pub async fn session(&self, database: &str) -> Result<Session> {
         self.server().connect(Some(database)).await.map(Session)
     }
 

@@ -8,11 +8,11 @@ use anyhow::Result;
 use duologue_cluster_tests::{Process, Signal, duologue};
 
 /// The nodes are gone if the ports that the demo named are free again.
-fn assert_cleaned_up(narration: &str, temporary: &Path) {
+fn assert_cleaned_up(narration: &str, nodes: usize, temporary: &Path) {
     let addresses =
         narration.lines().filter(|line| line.contains("is up as")).filter_map(|line| line.rsplit(' ').next());
     let addresses: Vec<SocketAddr> = addresses.map(|address| address.parse().unwrap()).collect();
-    assert_eq!(addresses.len(), 2, "{narration}");
+    assert_eq!(addresses.len(), nodes, "{narration}");
     assert!(addresses.iter().all(|address| TcpListener::bind(address).is_ok()), "a node is still running");
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }
@@ -29,10 +29,12 @@ async fn the_demo_tells_its_story_and_counts_right() -> Result<()> {
         "Depot receives \"Two hinges are bent.\"",
         "SIGKILL",
         "sent 3000 received 3000 lost 0 duplicated 0 out of order 0",
+        "and its data is deleted",
+        "sent 2000 received 2000 lost 0 duplicated 0 out of order 0",
     ] {
         assert!(words.contains(part), "{part:?} is not in:\n{}", demo.stdout);
     }
-    assert_cleaned_up(&demo.stdout, temporary.path());
+    assert_cleaned_up(&demo.stdout, 5, temporary.path());
     Ok(())
 }
 
@@ -43,6 +45,6 @@ async fn an_interrupted_demo_cleans_up() -> Result<()> {
     demo.wait_for_output("A request and its reply").await?;
     let demo = demo.stop(Signal::Interrupt).await?;
     assert_eq!(demo.code, Some(130), "{demo:?}");
-    assert_cleaned_up(&demo.stdout, temporary.path());
+    assert_cleaned_up(&demo.stdout, 2, temporary.path());
     Ok(())
 }

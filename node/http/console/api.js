@@ -42,6 +42,22 @@
  * @property {number} sent_bytes
  * @property {number} received_bytes
  *
+ * @typedef {object} Member
+ * @property {string} name
+ * @property {string} address
+ * @property {"leader" | "follower" | "learner"} role
+ * @property {boolean} is_connected
+ * @property {number} lag_bytes
+ * @property {string | null} version
+ * @property {number} clock_skew_ms
+ * @property {boolean} is_nearly_full
+ *
+ * @typedef {object} ReplicaSet
+ * @property {string} name
+ * @property {Member[]} members
+ * @property {number} tolerated_failures
+ * @property {number} leader_changes
+ *
  * @typedef {object} Status
  * @property {string} version
  * @property {string | null} listener
@@ -49,6 +65,7 @@
  * @property {boolean} is_certificate_revoked
  * @property {Link[]} links
  * @property {Database[]} databases
+ * @property {ReplicaSet | null} replicas
  *
  * @typedef {object} Message
  * @property {string} conversation_handle

@@ -8,6 +8,7 @@ const OUTLINES = {
   held: `${CIRCLE}M10 9v6M14 9v6`,
   letters: "M3 5h18v14H3zM3 6l9 7 9-7",
   conversation: "M3 4h13v9H8l-5 4zM20 9h1v12l-4-3h-6v-1",
+  replicas: "M4 4h16v4H4zM4 10h16v4H4zM4 16h16v4H4zM7 6h1M7 12h1M7 18h1",
   send: "M21 3 3 10l7 4 4 7zM10 14 21 3",
   query: "M3 4h18v16H3zM7 9l3 3-3 3M13 15h4",
   theme: "M20 14A8.5 8.5 0 1 1 10 4a7 7 0 0 0 10 10z",

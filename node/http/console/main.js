@@ -13,6 +13,7 @@ import { pageAddress } from "./page.js";
 import { forgetDraft, queryPage } from "./query.js";
 import { queuePage } from "./queue.js";
 import { queuesPage } from "./queues.js";
+import { replicasPage } from "./replicas.js";
 import { sendPage } from "./send.js";
 import { badge, button, explain, notice } from "./widgets.js";
 
@@ -31,6 +32,7 @@ const PAGES = [
   { name: "held", section: "held", title: "Held messages", draw: heldPage },
   { name: "letters", section: "letters", title: "Dead letters", draw: lettersPage },
   { name: "conversation", section: "conversation", title: "Conversation", draw: conversationPage },
+  { name: "replicas", section: "replicas", title: "Replicas", draw: replicasPage },
   { name: "send", section: "send", title: "Send a message", draw: sendPage },
   { name: "query", section: "query", title: "Query", draw: queryPage },
 ];
@@ -65,6 +67,7 @@ function navigationLinks({ status }) {
       title,
       section === "held" && stuck > 0 && badge("error", compact(stuck)),
       section === "letters" && dead > 0 && badge("warning", compact(dead)),
+      section === "replicas" && status?.replicas?.tolerated_failures === 0 && badge("warning", "!"),
     ),
   );
 }

@@ -64,6 +64,8 @@ impl Consensus {
         let config = Arc::new(types::config(member.is_in_doubt()));
         let raft = Raft::new(card.id, config, peers.clone(), log, machine).await;
         let raft = raft.map_err(|error| Error::Raft(error.to_string()))?;
+        // Its metrics are empty until its task has run, and would say that this folder has never been a voter.
+        raft.with_raft_state(|_| ()).await.map_err(|error| Error::Raft(error.to_string()))?;
         let (heard_of, bulletin, leader_changes, may_vote, must_reach, incoming) = Default::default();
         Ok(Self {
             raft,

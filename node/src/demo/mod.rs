@@ -1,8 +1,10 @@
 //! `duologue demo`: a shop and a depot, each on a real node. All that is narrated is read from them over TDS.
 //!
-//! `dialogs` has the first scenes, `outage` the kill and the count, and `stay` the traffic for the console.
+//! `dialogs` has the first scenes, `outage` the kill and the count, `failover` a replica set that loses its leader,
+//! and `stay` the traffic for the console.
 
 mod dialogs;
+mod failover;
 mod narrator;
 mod outage;
 mod stay;
@@ -20,7 +22,7 @@ use narrator::Narrator;
 /// Far more than the demo needs. It only keeps a fault from hanging it.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Watch two nodes hold a dialog, and lose nothing when one is killed
+/// Watch two nodes hold a dialog and lose nothing to a kill, and a replica set lose nothing with a disk
 #[derive(clap::Args)]
 pub struct Args {
     /// Then keep the nodes running under light traffic, to be looked at in the console, until Ctrl-C
@@ -34,9 +36,11 @@ pub async fn demo(Args { stay }: Args) -> Result<Exit> {
     let password = password::generate();
     let mut shop = Site::prepare("Shop", folder.path(), &password)?;
     let mut depot = Site::prepare("Depot", folder.path(), &password)?;
+    let member = |name| Site::prepare(name, folder.path(), &password);
+    let mut set = [member("Ash")?, member("Birch")?, member("Cedar")?];
     let narrator = Narrator::new();
     let mut ending = tokio::select! {
-        ending = tell(&narrator, &mut shop, &mut depot) => ending,
+        ending = tell(&narrator, &mut shop, &mut depot, &mut set) => ending,
         exit = signals.received() => Ok(exit),
         () = tokio::time::sleep(PATIENCE) => Err(anyhow::anyhow!("the demo is stuck, and gives up")),
     };
@@ -46,7 +50,7 @@ pub async fn demo(Args { stay }: Args) -> Result<Exit> {
             _ = signals.received() => Ok(Exit::Success),
         };
     }
-    for site in [&mut shop, &mut depot] {
+    for site in [&mut shop, &mut depot].into_iter().chain(&mut set) {
         site.stop().await?;
         if ending.is_err() {
             site.show_log();
@@ -58,7 +62,7 @@ pub async fn demo(Args { stay }: Args) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn tell(narrator: &Narrator, shop: &mut Site, depot: &mut Site) -> Result<Exit> {
+async fn tell(narrator: &Narrator, shop: &mut Site, depot: &mut Site, set: &mut [Site; 3]) -> Result<Exit> {
     narrator.scene("Two nodes", "Each is a process with its own data. They talk over QUIC with mutual TLS.").await?;
     tokio::try_join!(shop.start(), depot.start())?;
     for site in [&*shop, &*depot] {
@@ -70,5 +74,8 @@ async fn tell(narrator: &Narrator, shop: &mut Site, depot: &mut Site) -> Result<
     let tally = outage::kill_under_traffic(narrator, shop, depot).await?;
     narrator.scene("The count", "What Shop committed, against the rows in Depot's table.").await?;
     narrator.tally(&tally)?;
-    Ok(if tally.is_right() { Exit::Success } else { Exit::Failed })
+    let last_tally = failover::lose_leader_under_traffic(narrator, set).await?;
+    narrator.scene("The count again", "What was sent, against the rows that the set has booked.").await?;
+    narrator.tally(&last_tally)?;
+    Ok(if tally.is_right() && last_tally.is_right() { Exit::Success } else { Exit::Failed })
 }

@@ -88,7 +88,7 @@ impl Narrator {
     }
 
     pub fn farewell(&self) -> Result<()> {
-        let farewell = "Both nodes are stopped, and their data is removed. `duologue serve` starts your own.";
+        let farewell = "All nodes are stopped, and their data is removed. `duologue serve` starts your own.";
         self.write(&format!("\n{}\n", self.paint(ASIDE, farewell)))
     }
 

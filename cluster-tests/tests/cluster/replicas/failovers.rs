@@ -67,7 +67,13 @@ async fn nothing_acknowledged_is_lost_or_repeated_and_no_read_goes_back() -> Res
     let dialogs = [
         setup::begin(&set.0[0], "Replicated", "Peer", &peer.route("Peer")).await?,
         setup::begin(peer, "Peer", "Replicated", &set.route("Replicated")).await?,
-        setup::begin(&set.0[0], "Replicated", "Replicated", "CREATE ROUTE Home WITH SERVICE_NAME = 'Replicated', ADDRESS = 'LOCAL';").await?,
+        setup::begin(
+            &set.0[0],
+            "Replicated",
+            "Replicated",
+            "CREATE ROUTE Home WITH SERVICE_NAME = 'Replicated', ADDRESS = 'LOCAL';",
+        )
+        .await?,
     ];
     let (traffic, witness) = (Traffic::default(), Witness { addresses: set.addresses(), ..Witness::default() });
     traffic.set.replace(set.addresses());

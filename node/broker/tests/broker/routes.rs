@@ -64,7 +64,10 @@ fn a_routing_loop_dies_out_and_says_so_and_the_message_flows_once_it_is_opened()
         client.send(handle, b"round").await;
         sleep(Duration::from_millis(50)).await;
         let passing = hubs[0].broker.forwarded_messages().await.unwrap();
-        assert_eq!((&*passing[0].to_service, passing[0].hops_left, &*passing[0].next_hop.to_string()), ("server", 15, "two:4022"));
+        assert_eq!(
+            (&*passing[0].to_service, passing[0].hops_left, &*passing[0].next_hop.to_string()),
+            ("server", 15, "two:4022")
+        );
         sleep(MINUTE).await;
         assert!(status(&client, handle).await.contains("'server' form a loop"));
 

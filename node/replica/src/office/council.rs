@@ -138,7 +138,8 @@ impl Council {
         }
         for (&learner, seat) in self.members.seats.iter().filter(|(id, _)| !self.members.is_voter(**id)) {
             let namesake = self.members.named(&seat.name).find(|id| voters.contains(id));
-            if namesake.is_some_and(|voter| self.is_connected(voter)) && !self.is_connected(learner) {
+            let is_gone = self.known.get(&learner).is_some_and(|known| known.failure.is_some());
+            if is_gone && namesake.is_some_and(|voter| self.is_connected(voter)) {
                 return Some(Change::RemoveNodes([learner].into()));
             }
             // In one change, so that the set never has more voters than names.

@@ -75,8 +75,8 @@ pub(crate) fn recover(
         segments.save(Position(0))?;
     }
     // After a clean stop there is nothing to repair, and a start that is then refused has changed no byte.
-let is_settled = segments.manifest.durable == replay.tail && replay.read.iter().all(|read| !read.is_broken);
-let cut = if is_settled { None } else { replay.repair()? };
+    let is_settled = segments.manifest.durable == replay.tail && replay.read.iter().all(|read| !read.is_broken);
+    let cut = if is_settled { None } else { replay.repair()? };
     segments.save(replay.tail)?;
     segments.remove_unlisted()?;
     let (places, replayed_bytes) = (replay.places.take(), replay.bytes);

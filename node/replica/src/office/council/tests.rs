@@ -37,7 +37,9 @@ fn a_refilled_member_takes_its_old_vote_in_one_change_once_it_has_caught_up() {
 
 #[test]
 fn a_folder_that_asked_to_join_and_is_gone_loses_its_seat() {
-    let council = council(&[("a", "vck"), ("b", "vck"), ("b", "")]);
+    let mut council = council(&[("a", "vck"), ("b", "vck"), ("b", "")]);
+    assert_eq!(council.next_change(), None);
+    council.known.entry(3.into()).or_default().failure = Some(crate::wire::Refusal::OtherFolder.into());
     assert_eq!(council.next_change(), Some(Change::RemoveNodes(ids([3]))));
 }
 
