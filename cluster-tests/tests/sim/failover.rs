@@ -38,14 +38,16 @@ pub async fn tell(world: &Arc<World>) {
         world.record(Event::SetConverted, ());
     }
     let supervised: Vec<_> = (0..SIZE).map(|place| set.start(place)).collect();
-    let sites: Arc<[Site]> = match lone {
-        Some(sites) => sites.into(),
-        None => Site::create_all(world).await.into(),
+    let sites = match lone {
+        Some(sites) => sites,
+        None => Site::create_all(world).await,
     };
+    // One on each node, so that nearly all dialogs end at the set or pass through it.
+    let sites: Arc<[Site]> = [sites[1], sites[2], sites[4]].into();
     let annexes = Annex::create_all(world).await;
     set.is_calm.store(false, Relaxed);
 
-    let (key, acknowledged) = (sites[2].table(Table::Count), Rc::new(Cell::new(0)));
+    let (key, acknowledged) = (sites[1].table(Table::Count), Rc::new(Cell::new(0)));
     for is_writer in [true, false, false] {
         spawn(witness(world.clone(), key.clone(), acknowledged.clone(), is_writer));
     }

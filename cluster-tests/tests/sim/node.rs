@@ -108,8 +108,9 @@ impl Node {
     }
 
     pub fn process(&self) -> Option<Process> {
-        let processes = self.processes.lock();
-        processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.len())?).cloned()
+        let mut processes = self.processes.lock();
+processes.retain(|process| !process.life.end.is_cancelled());
+processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.len())?).cloned()
     }
 
     /// Opens a broker on the store, and serves until that fails or this is dropped.
