@@ -31,8 +31,8 @@ pub async fn tell(world: &Arc<World>) {
     let (middle, set, converts) = (world.node(NodeId::Middle), Set::new(world), world.dice.chance(0.5));
     let lone = if converts { Some(Site::create_all(world).await) } else { None };
     middle.connect().await;
-    let stand_in = middle.stand_in.lock().await;
     middle.stop(world, Event::PowerCut);
+    let stand_in = middle.stand_in.lock().await;
     if converts {
         set.machines[world.dice.number(0..SIZE as u64) as usize].disk.lock().put_back(&middle.disk.image());
         world.record(Event::SetConverted, ());

@@ -1,7 +1,8 @@
 //! Three nodes' real brokers and stores in one thread, on a fake clock, network and disk. A seed fixes all that happens.
 //!
 //! Each seed tells three stories: read `story.rs` first, then `relapse.rs`, and `failover.rs` for a replica set.
-//! `SIM_SEEDS=0..10000` picks the seeds, `SIM_STORY=failover` one of the stories, and `SIM_TRACE=1` prints every event.
+//! `SIM_SEEDS=0..10000` picks the seeds, `SIM_STORY=failover` one of the stories, `SIM_FAILURES` how many may fail
+//! before the run stops, and `SIM_TRACE=1` prints every event.
 
 mod accounts;
 mod annex;
@@ -24,11 +25,11 @@ mod world;
 use std::env;
 use std::ops::Range;
 
+use duologue_cluster_tests::setting;
 use trace::{Event, Tally};
 
 /// Enough to meet every kind of event.
 const USUAL_SEEDS: Range<u64> = 0..12;
-const MOST_FAILURES: usize = 10;
 
 type Story = fn(u64) -> story::Report;
 
@@ -47,7 +48,7 @@ fn chosen_seeds() -> Option<Range<u64>> {
 #[test]
 fn every_seed_keeps_the_promises() {
     let (mut total, mut failures) = (Tally::default(), Vec::new());
-    let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
+    let (seeds, most_failures) = (chosen_seeds().unwrap_or(USUAL_SEEDS), setting("SIM_FAILURES", 10).expect("a count"));
     let stories: Vec<_> =
         STORIES.iter().filter(|(name, _)| env::var("SIM_STORY").ok().is_none_or(|it| it == *name)).collect();
     assert!(!stories.is_empty(), "SIM_STORY is one of {:?}", STORIES.map(|(name, _)| name));
@@ -60,7 +61,7 @@ fn every_seed_keeps_the_promises() {
                     .push(format!("seed {seed} failed. Replay it with SIM_SEEDS={seed}..{}\n  {problems}", seed + 1));
             }
         }
-        if failures.len() >= MOST_FAILURES {
+        if failures.len() as u64 >= most_failures {
             break;
         }
     }

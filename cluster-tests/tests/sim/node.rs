@@ -91,7 +91,7 @@ pub struct Node {
     processes: Mutex<Vec<Process>>,
     turn: AtomicUsize,
     started: Notify,
-    /// Held while a set takes the place of the machine.
+    /// Held while a set takes the place of the machine, whose faults then strike nothing.
     pub stand_in: tokio::sync::Mutex<()>,
 }
 
@@ -109,8 +109,8 @@ impl Node {
 
     pub fn process(&self) -> Option<Process> {
         let mut processes = self.processes.lock();
-processes.retain(|process| !process.life.end.is_cancelled());
-processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.len())?).cloned()
+        processes.retain(|process| !process.life.end.is_cancelled());
+        processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.len())?).cloned()
     }
 
     /// Opens a broker on the store, and serves until that fails or this is dropped.
@@ -170,7 +170,9 @@ processes.get(self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(processes.le
 
     /// Ends the process, if there is one. Only a kill spares what the disk has not synced.
     pub fn stop(&self, world: &World, cause: Event) {
-        if let Some(process) = self.discard_process() {
+        if self.stand_in.try_lock().is_ok()
+            && let Some(process) = self.discard_process()
+        {
             process.life.end.cancel();
             self.halt_disk(world, cause);
         }
