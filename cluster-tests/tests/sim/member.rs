@@ -35,6 +35,10 @@ pub struct Machine {
     /// The newest format that its program reads.
     pub format: AtomicU32,
     pub is_retired: AtomicBool,
+    /// Its arbiters give no pulse.
+    pub is_stuck: AtomicBool,
+    /// In place of the set's.
+    pub slowest_sync: Mutex<Option<Duration>>,
     running: Mutex<Option<Running>>,
     /// While it is paused, with what wakes it.
     brake: Mutex<Option<Waker>>,
@@ -42,8 +46,17 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(name: &'static str, seed: u64) -> Self {
-        let (is_retired, running, brake) = Default::default();
-        Self { name, disk: Mutex::new(SimDisk::new(seed)), format: 1.into(), is_retired, running, brake }
+        let (is_retired, is_stuck, slowest_sync, running, brake) = Default::default();
+        Self {
+            name,
+            disk: Mutex::new(SimDisk::new(seed)),
+            format: 1.into(),
+            is_retired,
+            is_stuck,
+            slowest_sync,
+            running,
+            brake,
+        }
     }
 
     pub fn running(&self) -> Option<Running> {
@@ -70,7 +83,8 @@ impl Machine {
     pub async fn supervise(&self, world: &Arc<World>, settings: &Settings, network: Arc<dyn Network>) {
         while !self.is_retired.load(Relaxed) {
             let (seed, format) = (Some(world.dice.number(0..u64::MAX)), self.format.load(Relaxed));
-            let settings = Settings { name: self.name.into(), seed, format, ..settings.clone() };
+            let slowest_sync = self.slowest_sync.lock().unwrap_or(settings.slowest_sync);
+            let settings = Settings { name: self.name.into(), seed, format, slowest_sync, ..settings.clone() };
             let (replica, end) =
                 (Replica::new(settings, network.clone()).expect("it is listed"), CancellationToken::new());
             *self.running.lock() = Some(Running { replica: replica.clone(), member: None, end: end.clone() });
@@ -78,7 +92,7 @@ impl Machine {
                 biased;
                 () = end.cancelled() => Ok(()),
                 ended = self.replicate(world, &replica) => ended,
-                Err(error) = rule(world, &replica, &end) => Err(error),
+                Err(error) = rule(world, &replica, &self.is_stuck, &end) => Err(error),
             };
             let cause = match &ended {
                 Ok(()) | Err(Error::Removed { .. } | Error::Store(StoreError::Full { .. })) => {
@@ -130,10 +144,17 @@ impl Machine {
 }
 
 /// Serves as the middle node in each reign. Ends only with an error.
-async fn rule(world: &Arc<World>, replica: &Replica, end: &CancellationToken) -> Result<(), Error> {
+async fn rule(
+    world: &Arc<World>,
+    replica: &Replica,
+    is_stuck: &AtomicBool,
+    end: &CancellationToken,
+) -> Result<(), Error> {
     let pulse = async {
         loop {
-            replica.pulse();
+            if !is_stuck.load(Relaxed) {
+                replica.pulse();
+            }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };

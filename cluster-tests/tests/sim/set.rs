@@ -126,9 +126,8 @@ impl Set {
                 machine.running().inspect(|running| running.replica.stop());
             }
             16 => {
-                if self.order(Order::Lead(NAMES[anyone].into())).await {
-                    world.record(Event::Handover, anyone);
-                }
+                let is_taken = self.order(Order::Lead(NAMES[anyone].into())).await;
+                is_taken.then(|| world.record(Event::Handover, anyone));
             }
             fault if !self.is_changing.swap(true, Relaxed) => {
                 self.until_whole(SIZE).await;

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
 
+use crate::connections::BODY_PATIENCE;
 use crate::error::{Failure, Result, bad_request};
 use crate::forward::client_of;
 use crate::leases::Attempt;
@@ -25,8 +26,7 @@ use crate::results::{self, transact};
 use crate::{Api, verbatim};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
-/// A request's body has this long, and a second more for each [`SLOWEST_BYTES_PER_SECOND`] that has come.
-const BODY_PATIENCE: Duration = Duration::from_secs(20);
+/// A request's body has [`BODY_PATIENCE`], and a second more for each so many bytes that have come.
 const SLOWEST_BYTES_PER_SECOND: u64 = 16 << 10;
 const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 

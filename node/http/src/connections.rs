@@ -16,6 +16,8 @@ use tokio::time::timeout;
 /// Longer than actix keeps an idle connection, which it closes more politely.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// How long a client may pause in a request's body.
+pub const BODY_PATIENCE: Duration = Duration::from_secs(20);
 /// The socket, and the copy by which it is closed.
 pub const FILES_PER_CONNECTION: usize = 2;
 

@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use actix_web::body::{BodyStream, BoxBody, SizedStream};
 use actix_web::dev::ServiceRequest;
+use actix_web::error::PayloadError;
 use actix_web::http::header::{self, HeaderMap, HeaderName};
 use actix_web::http::{Method, Version};
 use actix_web::web::Bytes;
@@ -16,14 +18,15 @@ use awc::{Client, ClientRequest, ClientResponse, Connector};
 use duologue_engine::Host;
 use duologue_replica::Contact;
 use duologue_values::ErrorKind;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use subtle::ConstantTimeEq;
+use tokio::time::{sleep, timeout};
 
-use crate::connections::Busy;
+use crate::connections::{BODY_PATIENCE, Busy};
 use crate::error::Failure;
 
 /// Has the leader's pass, and the client's address.
@@ -86,8 +89,8 @@ impl Forwarder {
         let is_streamed = request.headers().contains_key(header::TRANSFER_ENCODING)
             || (request.version() == Version::HTTP_2 && request.method() == Method::POST);
         let sending = match length_in(request.headers()) {
-            Some(length) => outgoing.send_body(SizedStream::new(length, request.take_payload())),
-            None if is_streamed => outgoing.send_stream(request.take_payload()),
+            Some(length) => outgoing.send_body(SizedStream::new(length, upload(request))),
+            None if is_streamed => outgoing.send_stream(upload(request)),
             None => outgoing.send(),
         };
         let replica = host.replica().expect("only a member forwards");
@@ -97,7 +100,13 @@ impl Forwarder {
             () = replica.deposed(leader.0) => Err(SendRequestError::Timeout),
         };
         match answer {
-            Ok(answer) => relay(answer, busy),
+            Ok(answer) => {
+                let (replica, name) = (replica.clone(), leader.0.to_owned());
+                relay(answer, async move {
+                    let _busy = busy;
+                    replica.deposed(&name).await;
+                })
+            }
             Err(SendRequestError::Connect(cause)) if !matches!(cause, awc::error::ConnectError::Disconnected) => {
                 unreachable(leader, &cause)
             }
@@ -114,7 +123,7 @@ impl Forwarder {
                 answer.body().await.ok();
                 Ok(())
             }
-            Ok(refusal) => Err(relay(refusal, None)),
+            Ok(refusal) => Err(relay(refusal, sleep(CONNECT_TIMEOUT))),
             Err(cause) => Err(unreachable(leader, &cause)),
         }
     }
@@ -159,10 +168,25 @@ fn client_for(contact: &Contact) -> Client {
     Client::builder().connector(connector).disable_timeout().disable_redirects().no_default_headers().finish()
 }
 
-fn relay(answer: ClientResponse, busy: Option<Busy>) -> HttpResponse {
+/// Nobody has logged in for it yet, so a client must not be able to keep its place by sending nothing.
+fn upload(request: &mut ServiceRequest) -> impl Stream<Item = Result<Bytes, PayloadError>> + use<> {
+    stream::unfold(request.take_payload(), async |mut payload| {
+        Some((
+            timeout(BODY_PATIENCE, payload.next()).await.unwrap_or(Some(Err(PayloadError::Incomplete(None))))?,
+            payload,
+        ))
+    })
+}
+
+/// The answer is broken off if it has stalled once `given_up` resolves.
+fn relay(mut answer: ClientResponse, given_up: impl Future<Output = ()> + 'static) -> HttpResponse {
     let (mut response, length) = (HttpResponse::build(answer.status()), length_in(answer.headers()));
     passed_on(answer.headers()).for_each(|header| _ = response.append_header(header));
-    let body = answer.inspect(move |_| _ = &busy);
+    let mut given_up = Box::pin(given_up.fuse());
+    let body = stream::poll_fn(move |task| match answer.poll_next_unpin(task) {
+        Poll::Pending => given_up.poll_unpin(task).map(|()| Some(Err(PayloadError::Incomplete(None)))),
+        ready => ready,
+    });
     response.body(match length {
         Some(length) => BoxBody::new(SizedStream::new(length, body)),
         None => BoxBody::new(BodyStream::new(body)),

@@ -161,7 +161,7 @@ impl Drop for Ending {
 
 fn gone() -> Failure {
     ErrorKind::UnknownResource
-        .with("The caller has no such transaction. It has ended, or has expired and been rolled back.")
+        .with("The caller has no such transaction. It has ended, or has expired and been rolled back. A commit of it that got no answer may have succeeded.")
         .into()
 }
 

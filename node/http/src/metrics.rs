@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use actix_web::{HttpResponse, web};
 use duologue_engine::Engine;
 use duologue_engine::status::{Database, Peer, Queue, Status};
 use duologue_governor::{Usage, pause, usage};
-use duologue_replica::{MemberStatus, Role};
+use duologue_replica::{MemberStatus, Replica, Role};
 use prometheus::core::Collector;
 use prometheus::{Histogram, HistogramOpts, TextEncoder, exponential_buckets};
 
@@ -37,8 +38,11 @@ impl Metrics {
     }
 
     /// A member that does not lead has no databases to tell of.
-    pub async fn of_follower(&self, set: Option<duologue_replica::Status>) -> HttpResponse {
-        self.finish(Page(String::new()), set).await
+    pub async fn of_follower(&self, replica: &Replica) -> HttpResponse {
+        let (mut page, network) = (Page(String::new()), replica.network());
+        let expires = network.certificate_expiry().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        page.add_certificate(expires.map(|since| since.as_secs()), network.is_revoked());
+        self.finish(page, Some(replica.status())).await
     }
 
     /// Adds what every process has.
@@ -81,12 +85,7 @@ pub async fn scrape(call: Call) -> Result<HttpResponse> {
     page.add_queues(&status.databases);
     page.add_databases(&status.databases);
     page.add_links(&status.peers);
-    page.single(
-        "certificate_expiry_timestamp_seconds",
-        "When the node's certificate expires",
-        status.certificate_expires,
-    );
-    page.single("certificate_revoked", "1 if it has been revoked", Some(status.is_certificate_revoked.into()));
+    page.add_certificate(status.certificate_expires, status.is_certificate_revoked);
     Ok(metrics.finish(page, status.replicas).await)
 }
 
@@ -129,6 +128,11 @@ impl Page {
 
     fn single(&mut self, name: &str, help: &str, value: Option<u64>) {
         self.add(name, help, [], value.map(|value| ([], value)));
+    }
+
+    fn add_certificate(&mut self, expires: Option<u64>, is_revoked: bool) {
+        self.single("certificate_expiry_timestamp_seconds", "When the node's certificate expires", expires);
+        self.single("certificate_revoked", "1 if it has been revoked", Some(is_revoked.into()));
     }
 
     fn add_set(&mut self, set: &duologue_replica::Status) {

@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use actix_web::body::{BoxBody, MessageBody};
 use actix_web::dev::{Extensions, ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::middleware::Next;
-use actix_web::{HttpResponse, ResponseError, web};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use duologue_engine::{Engine, Host, Venue};
 use sha2::{Digest, Sha256};
 
@@ -21,12 +22,14 @@ use crate::metrics::Metrics;
 
 const MOST_KNOWN_SCRAPERS: usize = 16;
 
+/// The engine that serves, and its [`Api`] for the handlers to find.
+type Seated = (Engine, Rc<Extensions>);
+
 pub struct Reception {
     pub host: Host,
     metrics: Metrics,
     forwarder: Forwarder,
-    /// Holds the [`Api`] of the engine that serves, for the handlers to find.
-    api: Rc<RefCell<Option<(Engine, Rc<Extensions>)>>>,
+    api: Rc<RefCell<Option<Seated>>>,
     /// Hashes of the credentials that the leader last found good for metrics.
     scrapers: RefCell<VecDeque<[u8; 32]>>,
 }
@@ -36,7 +39,7 @@ pub async fn receive(
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse<BoxBody>> {
     let reception = request.app_data::<web::Data<Reception>>().expect("the app has its reception").clone();
-    let (busy, path) = (Busy::with(&request), request.path());
+    let (busy, path) = (Busy::with(&request), request.match_info().as_str());
     let is_probe = matches!(path, "/healthz" | "/readyz" | "/leaderz");
     let is_scrape = path == "/metrics";
     let was_forwarded = forward::note_client(&reception.host, &request);
@@ -54,7 +57,13 @@ pub async fn receive(
                 biased;
                 // What it has committed may or may not last, and an error would say that it has not.
                 () = engine.kernel().closed() => Busy::hang_up(busy).await,
-                response = next.call(request) => Ok(response?.map_into_boxed_body()),
+                response = next.call(request) => {
+                    let response = response?;
+                    if is_scrape {
+                        reception.may_scrape(response.request(), response.status());
+                    }
+                    Ok(response.map_into_boxed_body())
+                }
             };
         }
         _ if is_probe => return Ok(next.call(request).await?.map_into_boxed_body()),
@@ -93,29 +102,31 @@ impl Reception {
         api
     }
 
-    /// Only the leader knows the logins. Its last word on some credentials holds while there is none, since that is
-    /// when the metrics matter most.
     async fn scrape(&self, request: &ServiceRequest, venue: Option<Venue>) -> HttpResponse {
-        let credentials = request.headers().get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
-        let hash: [u8; 32] = Sha256::digest(credentials).into();
         let verdict = match venue {
             Some(Venue::Elsewhere(leader, contact)) => self.forwarder.authorize((&leader, &contact), request).await,
             _ => Err(Failure::from(Host::no_leader()).error_response()),
         };
-        {
-            let mut scrapers = self.scrapers.borrow_mut();
-            match verdict {
-                Ok(()) if !scrapers.contains(&hash) => {
-                    scrapers.truncate(MOST_KNOWN_SCRAPERS - 1);
-                    scrapers.push_front(hash);
-                }
-                Err(refusal) if !refusal.status().is_server_error() || !scrapers.contains(&hash) => {
-                    scrapers.retain(|known| *known != hash);
-                    return refusal;
-                }
-                _ => {}
-            }
+        let may_scrape =
+            self.may_scrape(request.request(), verdict.as_ref().map_or_else(HttpResponse::status, |()| StatusCode::OK));
+        match (verdict, self.host.replica()) {
+            (_, Some(replica)) if may_scrape => self.metrics.of_follower(replica).await,
+            (verdict, _) => verdict.err().unwrap_or_else(|| Failure::from(Host::no_leader()).error_response()),
         }
-        self.metrics.of_follower(self.host.replica().map(|replica| replica.status())).await
+    }
+
+    /// Only a leader knows the logins. Its last `verdict` on some credentials holds while there is none, since that is
+    /// when the metrics matter most.
+    fn may_scrape(&self, request: &HttpRequest, verdict: StatusCode) -> bool {
+        let credentials = request.headers().get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+        let (hash, mut scrapers): ([u8; 32], _) = (Sha256::digest(credentials).into(), self.scrapers.borrow_mut());
+        if !verdict.is_server_error() {
+            scrapers.retain(|known| *known != hash);
+        }
+        if verdict.is_success() {
+            scrapers.truncate(MOST_KNOWN_SCRAPERS - 1);
+            scrapers.push_front(hash);
+        }
+        scrapers.contains(&hash)
     }
 }

@@ -61,7 +61,7 @@ impl Consensus {
         let (format, piece_bytes) = (machine.format.clone(), settings.piece_bytes);
         check_format(&format, &settings)?;
         let peers = Peers { network, set: card.set, log: log.clone(), loads: Arc::default(), piece_bytes };
-        let config = Arc::new(types::config(member.is_in_doubt()));
+        let config = Arc::new(types::config());
         let raft = Raft::new(card.id, config, peers.clone(), log, machine).await;
         let raft = raft.map_err(|error| Error::Raft(error.to_string()))?;
         // Its metrics are empty until its task has run, and would say that this folder has never been a voter.

@@ -16,6 +16,8 @@ pub enum Error {
     ListsDiffer { listed: Roster, other: String, theirs: Roster },
     #[error("--members is {listed}, but the set's members are {actual}; `duologue replicas` adds and removes members")]
     WrongList { listed: Roster, actual: Roster },
+    #[error("--members is {listed}, but {other} takes this node for a member of its set: give that set's present list")]
+    Claimed { other: String, listed: Roster },
     #[error("{expected} should be at {address}, but {found} answers there")]
     WrongAddress { expected: String, address: String, found: String },
     #[error("this node and {other} both have data, and a set can begin with only one's: empty the other's folder")]

@@ -58,13 +58,16 @@ impl Link {
 pub async fn survey<'a>(
     network: &dyn Network,
     seats: impl Iterator<Item = &'a Seat>,
+    is_from_member: bool,
     patience: Duration,
 ) -> Vec<(&'a Seat, Result<Survey, Failure>)> {
-    let ask = async |seat| match exchange(network, seat, 0, patience, &Request::Survey).await {
-        Ok(Response::Survey(survey)) => (seat, Ok(survey)),
-        other => (seat, Err(other.err().unwrap_or(Failure::Garbled))),
+    let ask = |seat| async move {
+        match exchange(network, seat, 0, patience, &Request::Survey { is_from_member }).await {
+            Ok(Response::Survey(survey)) => (seat, Ok(survey)),
+            other => (seat, Err(other.err().unwrap_or(Failure::Garbled))),
+        }
     };
-    join_all(seats.map(|seat| ask(seat))).await
+    join_all(seats.map(ask)).await
 }
 
 async fn exchange(

@@ -4,6 +4,7 @@ use std::pin::Pin;
 
 use duologue_store::{Lease, Member, Store, StoreError};
 
+use crate::consensus::check_format;
 use crate::enlist::card_of;
 use crate::error::Error;
 use crate::format::{self, Card};
@@ -36,12 +37,12 @@ impl Recovery {
         let settings = Settings::new(card.name.clone(), card.listed.clone(), String::new(), format);
         let (log, _) = Log::open(member.clone(), card.id, &settings).await?;
         let (last, mut machine) = (log.index().last(), Machine::open(member.clone(), log.clone())?);
-        machine.replay(last.map(|last| last.index)).await?;
-        crate::consensus::check_format(&machine.format, &settings)?;
-        if member.confirmed().0 == 0 {
-            return Err(Error::NothingToRecover);
-        }
+        check_format(&machine.format, &settings)?;
+        machine.label().applied.ok_or(Error::NothingToRecover)?;
+        // Before the replay, since a checkpoint may fall into that.
         member.replace_card(format::encode(&Card { is_recovering: true, ..card }))?;
+        machine.replay(last.map(|last| last.index)).await?;
+        check_format(&machine.format, &settings)?;
         let (label, roster) = (format::encode(machine.label()), machine.label().members.roster());
         Ok(Self { member, label, name: settings.name, roster })
     }

@@ -134,6 +134,11 @@ impl Replica {
         })
     }
 
+    /// The members' own, which knows this member's certificate.
+    pub fn network(&self) -> &dyn Network {
+        &*self.0.network
+    }
+
     /// Asks now, since a client is sent on only once. `None` if nobody serves, or the leader is slow to say so.
     pub async fn leader(&self) -> Option<Leader> {
         let consensus = self.consensus()?;
@@ -169,11 +174,17 @@ impl Replica {
         let phase = phase.read().clone();
         match (Request::decode(payload).ok_or(Refusal::Unreadable)?, phase) {
             (_, Phase::Idle) => Err(Refusal::NotRunning),
-            (Request::Survey, Phase::Applying(application)) => {
+            (Request::Survey { is_from_member }, Phase::Applying(application)) => {
+                if is_from_member {
+                    application.note_call_of_member(caller, settings);
+                }
                 survey(Affiliation::None(application.applicant(settings)))
             }
-            (Request::Survey, Phase::Running(consensus)) => survey(Affiliation::Member(consensus.membership())),
-            (Request::Addressed { .. }, Phase::Applying(_)) => Err(Refusal::OtherFolder),
+            (Request::Survey { .. }, Phase::Running(consensus)) => survey(Affiliation::Member(consensus.membership())),
+            (Request::Addressed { .. }, Phase::Applying(application)) => {
+                application.note_call_of_member(caller, settings);
+                Err(Refusal::OtherFolder)
+            }
             (Request::Addressed { set, to, message }, Phase::Running(consensus)) => {
                 if !consensus.admits(caller) {
                     Err(Refusal::Stranger)

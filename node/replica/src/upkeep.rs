@@ -27,7 +27,12 @@ pub async fn run(consensus: &Consensus) -> Error {
 
 async fn tend(consensus: &Consensus) -> Result<(), Error> {
     loop {
+        let applied = consensus.metrics(|metrics| metrics.last_applied.map(|applied| applied.index));
         sleep(ROUND).await;
+        consensus.peers.log.uncache_up_to(applied);
+        if let Some(bulletin) = consensus.fresh_bulletin() {
+            *consensus.heard_of.lock() = bulletin.members.into_iter().map(|member| member.name).collect();
+        }
         check_format(&consensus.format, &consensus.settings)?;
         purge(consensus).await?;
         drop_abandoned_snapshot(consensus).await?;
@@ -82,7 +87,7 @@ async fn look_for_leader(consensus: &Consensus) -> Result<(), Error> {
     let Consensus { card, settings, peers, .. } = consensus;
     let (members, members_since) = consensus.members();
     let known: Roster = settings.roster.seats().chain(members.seats.values()).cloned().collect();
-    let answers = survey(&*peers.network, known.seats().filter(|seat| seat.name != card.name), LEASE).await;
+    let answers = survey(&*peers.network, known.seats().filter(|seat| seat.name != card.name), true, LEASE).await;
     check_set(card, &answers)?;
     let own_set = answers.iter().filter_map(|(seat, survey)| match &survey.as_ref().ok()?.affiliation {
         Affiliation::Member(membership) if membership.set == card.set => Some((seat, membership)),

@@ -16,7 +16,7 @@ const MARK: u8 = b'R';
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Any node of the CA may ask.
-    Survey,
+    Survey { is_from_member: bool },
     /// Only a member may ask, and only this very folder answers.
     Addressed { set: SetId, to: MemberId, message: Message },
 }

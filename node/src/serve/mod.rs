@@ -116,13 +116,22 @@ impl Args {
         ensure!(!self.data.as_deref().is_some_and(Path::is_file), "data names a file, and not a folder");
         self.sa_password_file.as_deref().map(credentials::read_file).transpose()?;
         self.certs.as_deref().map(Identity::load).transpose()?;
+        self.check_members()?;
         self.members.as_ref().map(|roster| member::identify(self, roster)).transpose()?;
         self.tls.check_files()
+    }
+
+    /// Not left to clap, since some may be flags and others in the configuration file.
+    fn check_members(&self) -> Result<()> {
+        let is_for_a_set = self.members_listen.is_some() || self.advertise_sql.is_some();
+        ensure!(self.members.is_some() || !is_for_a_set, "--members-listen and --advertise-sql need --members");
+        Ok(())
     }
 }
 
 pub async fn serve(args: Args) -> Result<Exit> {
     let (mut signals, hangups) = (StopSignals::catch()?, Hangups::catch()?);
+    args.check_members()?;
     signals::enforce_stops()?;
     let connections = files::connections(args.arbiters.get(), args.members.is_some())?;
     let options = Options::within(memory::set_budget(args.memory)?, u64::from(args.disk_reserve) << 20);

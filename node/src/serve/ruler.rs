@@ -76,13 +76,19 @@ impl Ruler<'_> {
         let instance = instance.await.map_err(|error| anyhow!("{error}"))?;
         let engine = instance.engine();
         transport.0.serve(engine.broker().peer_handler());
-        if *resets_password || !engine.has_sa_password() {
-            credentials::establish(engine, data, args.sa_password_file.as_deref(), *resets_password).await?;
+        let establish = |resets| credentials::establish(engine, data, args.sa_password_file.as_deref(), resets);
+        let sets_password = *resets_password || !engine.has_sa_password();
+        if sets_password {
+            establish(*resets_password).await?;
         }
         *resets_password = false;
         engine.settled().await;
         host.seat(engine);
         reign.serve();
+        // This only warns of a password that is not the set's, and its hash must not prolong a failover.
+        if !sets_password {
+            establish(false).await?;
+        }
         bail!("the node has stopped: {}", engine.kernel().failure().await)
     }
 }

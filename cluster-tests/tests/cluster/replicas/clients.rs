@@ -73,6 +73,12 @@ async fn a_commit_that_is_cut_off_gets_no_answer_and_later_clients_are_told_to_t
             ensure!(matches!(over_tds, Err(SqlError::Io { .. })), "{over_tds:?}");
             ensure!(login.err().and_then(|error| error.code()) == Some(40613));
             ensure!(request?.1["error"]["number"] == 40613 && api.get("/readyz").await?.0 == 503);
+            let metrics = api.get_text("/metrics").await?.1;
+            ensure!(
+                metrics.contains("duologue_replica_has_leader 0") && metrics.contains("certificate_revoked 0"),
+                "{metrics}"
+            );
+            ensure!(api.with(["-u", "sa:wrong"]).get("/metrics").await?.0 == 503);
             Ok(())
         };
         one.pause_for(other.pause_for(alone)).await??

@@ -135,3 +135,18 @@ async fn a_damaged_member_stops_and_is_refilled_once_its_folder_is_emptied() -> 
     assert_eq!(set.connect().await?.count("Shop.dbo.Inbox").await?, 20);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_leader_that_comes_back_does_not_unseat_its_successor() -> Result<()> {
+    let mut cluster = Cluster::prepare(["a", "b", "c"]).await?;
+    let set = Set::form(&mut cluster.nodes).await?;
+    // Votes of one term are ordered by the members' random ids, so one round would not show it for sure.
+    for _ in 0..3 {
+        let place = set.wait_until_whole().await?;
+        set.0[place].kill().await?;
+        let mut sql = set.connect().await?;
+        set.0[place].start().await?;
+        sql.wait_for_count("duologue.replicas WHERE is_connected = 1 AND lag_bytes = 0", 3).await?;
+    }
+    Ok(())
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use duologue_cluster_tests::{Cluster, Node, Process, Set, Signal, duologue};
+use anyhow::{Context, Result, ensure};
+use duologue_cluster_tests::{Cluster, Node, Process, Set, Signal, duologue, wait_for};
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let stored = ["log", "checkpoint"].into_iter().flat_map(|part| walkdir::WalkDir::new(folder.join(part))).flatten();
@@ -89,7 +89,7 @@ async fn no_set_forms_from_lists_that_differ_or_from_two_nodes_with_data() -> Re
         node.stop(Signal::Terminate).await?;
     }
     a.launch()?;
-    duologue_cluster_tests::wait_for("a to wait", async || Ok(ensure!(a.log().contains("waiting for")))).await?;
+    wait_for("a to wait", async || a.log().find("waiting for").context("it has not said so")).await?;
     refuses(b, "both have data").await?;
     fs::remove_dir_all(&c.data)?;
     c.flags = vec![format!("--members={}", roster.replace("b=", "x="))];
@@ -97,4 +97,22 @@ async fn no_set_forms_from_lists_that_differ_or_from_two_nodes_with_data() -> Re
     a.stop(Signal::Terminate).await?.with_code(0)?;
     a.flags.clear();
     a.start().await
+}
+
+#[tokio::test]
+async fn an_emptied_member_with_an_old_list_founds_no_second_set() -> Result<()> {
+    let mut cluster = Cluster::prepare(["a", "b", "c"]).await?;
+    let roster = Set(&mut cluster.nodes).roster();
+    Set::form(&mut cluster.nodes[..1]).await?;
+    for seat in roster.split(',').skip(1) {
+        cluster.nodes[0].client(&["replicas", "add", seat], "").await?.with_code(0)?;
+    }
+    Set(&mut cluster.nodes[1..]).list(&roster);
+    for added in &mut cluster.nodes[1..] {
+        added.start().await?;
+    }
+    Set(&mut cluster.nodes).wait_until_whole().await?;
+    super::lose_disk(&mut cluster.nodes[0]).await?;
+    Set(&mut cluster.nodes).leader().await?;
+    refuses(&mut cluster.nodes[0], "takes this node for a member of its set").await
 }

@@ -103,6 +103,8 @@ impl Office {
         };
         let handover = async {
             let successor = steward.run().await;
+            // Clients that come now are held for the successor.
+            self.stage.lock().iter_mut().for_each(|(_, stage)| *stage = Stage::default());
             timeout(DRAIN_TIMEOUT, consensus.member.drain_reign()).await.ok();
             sleep(LAST_WORDS).await;
             successor

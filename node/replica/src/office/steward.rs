@@ -27,6 +27,10 @@ use crate::wire::{Bulletin, Message, Report, Response};
 
 const STUCK_DISK: Duration = Duration::from_secs(5);
 const STUCK_ARBITER: Duration = Duration::from_secs(10);
+/// A broker with very many dialogs may keep its arbiter busy for long while it opens.
+const LONGEST_OPENING: Duration = Duration::from_secs(300);
+/// A leader whose own disk is nearly full hands over only to members with this much to spare, lest it come back at once.
+const AMPLE_ROOM: i64 = 1 << 30;
 /// For the answer to an order to leave, before the handover that it has ordered.
 const ANSWER_TIME: Duration = Duration::from_millis(50);
 
@@ -51,6 +55,8 @@ pub struct Steward<'a> {
     /// Members are changed one step at a time.
     task: Option<LocalBoxFuture<'a, (Option<Reply>, bool)>>,
     began: Instant,
+    /// Its arbiters ran when it was elected.
+    was_lively: bool,
 }
 
 impl<'a> Steward<'a> {
@@ -76,6 +82,7 @@ impl<'a> Steward<'a> {
             earlier_end: index.last().map(|last| last.index),
             task,
             began,
+            was_lively: office.pulse.lock().elapsed() < STUCK_ARBITER,
         }
     }
 
@@ -255,14 +262,11 @@ impl<'a> Steward<'a> {
 
     /// Why another member would lead better.
     fn ailment(&self) -> Option<&'static str> {
-        let is_opening = self.office.stage.lock().as_ref().is_none_or(|(_, stage)| stage.is_opening());
-        if is_opening {
+        let is_opening = self.office.stage.lock().as_ref().is_some_and(|(_, stage)| stage.is_opening());
+        if is_opening && self.was_lively && self.began.elapsed() < LONGEST_OPENING {
             *self.office.pulse.lock() = Instant::now();
         }
-        let others_have_room = self
-            .council
-            .spare_room_of_majority()
-            .is_some_and(|spare| spare > self.consensus.settings.kept_log_bytes.cast_signed());
+        let others_have_room = self.council.spare_room_of_majority().is_some_and(|spare| spare > AMPLE_ROOM);
         if self.consensus.peers.log.stalled_for() > STUCK_DISK {
             Some("the disk is stuck")
         } else if self.office.pulse.lock().elapsed() > STUCK_ARBITER {

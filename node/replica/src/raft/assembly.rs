@@ -23,27 +23,13 @@ pub struct Assembly {
     bytes: u64,
 }
 
-/// A group whose last piece has come.
-pub struct Whole {
-    after: Position,
-    last: Position,
-    pieces: Vec<Bytes>,
-}
-
-impl Whole {
-    pub fn joined(self) -> Group {
-        let commits = <[Bytes; 1]>::try_from(self.pieces).map_or_else(|many| many.concat().into(), |[only]| only);
-        Group { after: self.after, last: self.last, commits }
-    }
-}
-
 impl Assembly {
     pub fn after(position: Position) -> Self {
         Self { position, pieces: Vec::new(), bytes: 0 }
     }
 
-    /// Passes over a piece that does not follow the last. Inserts and transfers must be applied exactly once.
-    pub fn add(&mut self, piece: Piece) -> Option<Whole> {
+    /// Gives a group with its last piece. It passes over a piece that does not follow the last. Inserts and transfers must be applied exactly once.
+    pub fn add(&mut self, piece: Piece) -> Option<Group<Vec<Bytes>>> {
         if (piece.after, piece.offset) != (self.position.0, self.bytes) {
             return None;
         }
@@ -51,7 +37,7 @@ impl Assembly {
         self.pieces.push(piece.bytes);
         let last = Position(piece.last?);
         let Self { position: after, pieces, .. } = std::mem::replace(self, Self::after(last));
-        Some(Whole { after, last, pieces })
+        Some(Group { after, last, commits: pieces })
     }
 
     /// For the beginning of a reign: the one before may have ended in the middle of a group.
@@ -73,7 +59,11 @@ mod tests {
     }
 
     fn feed(assembly: &mut Assembly, pieces: &[Piece]) -> Vec<Bytes> {
-        pieces.iter().filter_map(|piece| assembly.add(piece.clone())).map(|whole| whole.joined().commits).collect()
+        pieces
+            .iter()
+            .filter_map(|piece| assembly.add(piece.clone()))
+            .map(|group| group.commits.concat().into())
+            .collect()
     }
 
     #[test]

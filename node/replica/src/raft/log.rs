@@ -51,6 +51,16 @@ struct Tail {
     syncing_since: Option<Instant>,
 }
 
+impl Tail {
+    fn evict(&mut self, durable: RecordNumber, is_due: impl Fn(&Entry, usize) -> bool) {
+        while let Some((.., bytes)) =
+            self.cache.pop_front_if(|(entry, record, _)| *record <= durable && is_due(entry, self.cached_bytes))
+        {
+            self.cached_bytes -= bytes;
+        }
+    }
+}
+
 enum Waiter {
     Raft(IOFlushed<Types>),
     Task(oneshot::Sender<()>),
@@ -123,12 +133,13 @@ impl Log {
                     Waiter::Task(task) => _ = task.send(()),
                 }
             }
-            while tail.cached_bytes > self.0.most_cached_bytes
-                && let Some((.., bytes)) = tail.cache.pop_front_if(|(_, record, _)| *record <= durable)
-            {
-                tail.cached_bytes -= bytes;
-            }
+            tail.evict(durable, |_, cached_bytes| cached_bytes > self.0.most_cached_bytes);
         }
+    }
+
+    /// Frees the memory of entries that are unlikely to be read again. One may be a part of a far larger commit.
+    pub fn uncache_up_to(&self, index: Option<u64>) {
+        self.0.tail.lock().evict(self.0.member.last_durable_record(), |entry, _| Some(entry.id.index) <= index);
     }
 
     /// The first entries of the range that fit into `most_bytes`, and at least one if it has any.

@@ -121,7 +121,7 @@ impl Machine {
         if self.assembly.is_between_groups() {
             let label = format::encode(&self.label);
             match whole.filter(|_| self.reign.is_none()) {
-                Some(whole) => self.member.apply(whole.joined(), label).await?,
+                Some(whole) => self.member.apply(whole, label).await?,
                 None => self.member.confirm(self.assembly.position, label),
             }
         }

@@ -15,8 +15,8 @@ openraft::declare_raft_types!(pub Types: D = Command, R = (), NodeId = MemberId,
 /// A term, and who leads in it.
 pub type Term = LeaderIdOf<Types>;
 
-/// Elections are off until the member may vote. One that led may stand again at once, unless it is in doubt.
-pub fn config(is_in_doubt: bool) -> Config {
+/// Elections are off until the member may vote.
+pub fn config() -> Config {
     let milliseconds = |time: Duration| time.as_millis() as u64;
     Config {
         heartbeat_interval: milliseconds(HEARTBEAT),
@@ -25,7 +25,8 @@ pub fn config(is_in_doubt: bool) -> Config {
         election_timeout_min: milliseconds(LEAST_ELECTION_TIMEOUT),
         election_timeout_max: milliseconds(LEASE),
         enable_elect: false,
-        enable_leader_restore: Some(!is_in_doubt),
+        // A restarted leader would stand with no pre-vote, and could unseat its successor.
+        enable_leader_restore: Some(false),
         enable_pre_vote: Some(true),
         // A leader that can send and not hear would otherwise keep its followers from electing another.
         quorum_loss_probe_interval: Some(milliseconds(2 * LEASE)),

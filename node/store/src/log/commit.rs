@@ -27,7 +27,7 @@ pub(crate) fn encode_commit(operations: &[Operation], out: &mut Vec<u8>) {
 }
 
 /// Takes one commit off the front of `input`, or returns `None` if it is malformed.
-pub(crate) fn decode_commit(input: &mut &[u8]) -> Option<Vec<Operation>> {
+pub(super) fn decode_commit(input: &mut &[u8]) -> Option<Vec<Operation>> {
     let mut operations = Vec::new();
     loop {
         operations.push(match *input.split_off_first()? {

@@ -14,11 +14,11 @@ mod recovery;
 mod segments;
 mod writer;
 
-pub(crate) use commit::{decode_commit, encode_commit};
+pub(crate) use commit::encode_commit;
 pub(crate) use manifest::{Enlistment, MANIFEST, enlistment_in};
 pub(crate) use place::{Place, Reader};
 pub(crate) use record::HEADER_BYTES;
 pub use record::{Ending, Record, SegmentContents, read_segment};
-pub(crate) use recovery::{Recovered, recover};
+pub(crate) use recovery::{Recovered, recover, replay_commit};
 pub(crate) use segments::Segments;
 pub(crate) use writer::Writer;

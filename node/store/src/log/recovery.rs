@@ -1,6 +1,6 @@
 //! Opening the log: replaying it, telling a torn tail from damage, and making what was read durable.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::commit::decode_commit;
@@ -104,6 +104,24 @@ fn open_segments(disk: Arc<dyn Disk>, checkpoint: Position, options: &Options) -
     Ok(segments)
 }
 
+/// Takes one commit off the front of `input`, which is from `path`, and applies it.
+pub(crate) fn replay_commit(
+    input: &mut &[u8],
+    layers: &mut Layers,
+    path: &Path,
+    position: Position,
+) -> Result<(), StoreError> {
+    let operations = decode_commit(input).ok_or_else(|| unusable(path, position))?;
+    layers.apply(operations, &Default::default()).map_err(|error| match error {
+        CommitError::Store(error) if !matches!(error, StoreError::InvalidTransfer { .. }) => error,
+        _ => unusable(path, position),
+    })
+}
+
+fn unusable(path: &Path, position: Position) -> StoreError {
+    StoreError::damaged(path, format!("commit {position} cannot be replayed"))
+}
+
 struct ReadSegment {
     segment: Segment,
     path: PathBuf,
@@ -178,13 +196,10 @@ impl Replay<'_> {
         let mut input = record.payload;
         while self.tail < record.last {
             self.tail = self.tail.next();
-            let unusable = || StoreError::damaged(path, format!("commit {} cannot be replayed", self.tail));
-            let operations = decode_commit(&mut input).ok_or_else(unusable)?;
             if self.tail > self.checkpoint {
-                self.layers.apply(operations, &Default::default()).map_err(|error| match error {
-                    CommitError::Store(error) if !matches!(error, StoreError::InvalidTransfer { .. }) => error,
-                    _ => unusable(),
-                })?;
+                replay_commit(&mut input, self.layers, path, self.tail)?;
+            } else {
+                decode_commit(&mut input).ok_or_else(|| unusable(path, self.tail))?;
             }
         }
         if !input.is_empty() {

@@ -49,7 +49,8 @@ impl Store {
             let mut state = self.shared.take_turn();
             if !self.reign.is_ending() {
                 log::encode_commit(&[], &mut state.unsynced);
-                self.shared.advance(&mut state, 1);
+                let position = state.tail.next();
+                self.shared.advance(&mut state, position, 1);
                 self.reign.dirtied.notify_one();
             }
         }
@@ -108,8 +109,8 @@ impl Shared {
             state.latest = Latest::default();
             return Err(error);
         }
-        let logged = state.unsynced.len() - start;
-        let position = self.advance(&mut state, logged);
+        let (position, logged) = (state.tail.next(), state.unsynced.len() - start);
+        self.advance(&mut state, position, logged);
         publish();
         let became_due = !was_due && self.checkpoint_is_due(&state);
         drop(state);
@@ -150,14 +151,13 @@ impl Shared {
         Ok(())
     }
 
-    pub fn advance(&self, state: &mut State, logged: usize) -> Position {
+    pub fn advance(&self, state: &mut State, tail: Position, logged: usize) {
         state.log_bytes += logged as u64;
         state.space.logged += logged as u64;
-        state.tail = state.tail.next();
+        state.tail = tail;
         // Under the lock, so that whoever has seen this commit also sees a tail that covers it.
         self.tail.store(state.tail.0, Ordering::Release);
         self.take_stock(state);
-        state.tail
     }
 
     fn commit_aside<P: FnOnce()>(
@@ -188,6 +188,7 @@ impl Shared {
         self.admit(&self.state.lock(), reign, &batch)?;
         self.make_durable(reign)?;
         let Snapshot { mut layers, position: after } = self.snapshot();
+        let position = after.next();
         let counts = batch.read(|key| layers.get(key).map(Some))?.unwrap_or_default();
         let publish = prepare().ok_or(CommitError::Conflict)?;
         let mut record = Vec::with_capacity(batch.cost().log as usize + 2 * HEADER_BYTES);
@@ -200,22 +201,22 @@ impl Shared {
 
         let output = if let Some(leadership) = &reign.leadership {
             let commits = Bytes::from(record).slice(HEADER_BYTES..);
-            leadership.groups.send(Group { after, last: after.next(), commits }).ok();
-            reign.block_until(after.next())?;
+            leadership.groups.send(Group { after, last: position, commits }).ok();
+            reign.block_until(position)?;
             None
         } else {
             let mut output = self.syncer.output.lock();
-            self.write_commits(&mut output, &mut record, after.next())?;
+            self.write_commits(&mut output, &mut record, position)?;
             Some(output)
         };
         let mut state = self.state.lock();
         if reign.is_over() {
             return Err(StoreError::Closed.into());
         }
-        state.standing.handed_on = after.next();
+        state.standing.handed_on = position;
         let old = state.layers.replace_recent(layers);
         state.latest = Latest::default();
-        let position = self.advance(&mut state, logged);
+        self.advance(&mut state, position, logged);
         self.syncer.note_synced(state.space.logged);
         publish();
         drop((state, output));

@@ -92,7 +92,7 @@ impl Member {
             records.last = records.last.next();
             records.unwritten.push_back((records.last, vec![0; HEADER_BYTES]));
         }
-        records.unwritten.back_mut().map(|(_, record)| write(record));
+        write(&mut records.unwritten.back_mut().expect("one is open").1);
         RecordNumber(records.last.0)
     }
 

@@ -16,7 +16,7 @@ use super::maintenance::Maintenance;
 use super::reign::{Group, Leadership, Lease, Reign};
 use super::{MaintenanceThread, Shared, State, Store};
 use crate::clock::Clock;
-use crate::error::{CommitError, StoreError};
+use crate::error::StoreError;
 use crate::key::{LABEL, Position};
 use crate::log::{self, Enlistment, HEADER_BYTES};
 use crate::memory::latest::Latest;
@@ -174,7 +174,8 @@ impl Member {
     }
 
     /// Applies a group that a majority has, once the checkpoints have made room. It must follow the last one.
-    pub async fn apply(&self, group: Group, label: Bytes) -> Result<(), StoreError> {
+    /// Its bytes may be in several pieces.
+    pub async fn apply(&self, group: Group<Vec<Bytes>>, label: Bytes) -> Result<(), StoreError> {
         let shared = &self.shared;
         loop {
             let progress = shared.health.progress.notified();
@@ -184,10 +185,18 @@ impl Member {
             }
             progress.await;
         }
-        if group.commits.len() <= MOST_APPLIED_IN_PLACE {
-            shared.apply(&group, label)
-        } else {
-            shared.on_thread(move |shared| shared.apply(&group, label)).await
+        let Group { after, last, commits } = group;
+        match &commits[..] {
+            [only] if only.len() <= MOST_APPLIED_IN_PLACE => shared.apply(Group { after, last, commits: only }, label),
+            _ => {
+                shared
+                    .on_thread(move |shared| {
+                        let joined = commits.concat();
+                        drop(commits);
+                        shared.apply(Group { after, last, commits: &joined }, label)
+                    })
+                    .await
+            }
         }
     }
 
@@ -302,27 +311,32 @@ impl Shared {
         state.tail
     }
 
-    fn apply(&self, group: &Group, label: Bytes) -> Result<(), StoreError> {
-        let mut state = self.state.lock();
-        assert!(state.reign.is_none() && state.tail == group.after, "a group is applied once, and in its turn");
-        let (was_due, mut input) = (self.checkpoint_is_due(&state), &group.commits[..]);
-        while state.tail < group.last {
-            let (position, left) = (state.tail.next(), input.len());
-            let unusable = || StoreError::damaged(&self.log_path, format!("commit {position} cannot be applied"));
-            let applied = log::decode_commit(&mut input).ok_or_else(unusable).and_then(|operations| {
-                state.layers.apply(operations, &Default::default()).map_err(|error| match error {
-                    CommitError::Store(error) if !matches!(error, StoreError::InvalidTransfer { .. }) => error,
-                    _ => unusable(),
-                })
-            });
-            self.health.watch(applied)?;
-            self.advance(&mut state, left - input.len());
+    fn apply(&self, Group { after, last, commits }: Group<&[u8]>, label: Bytes) -> Result<(), StoreError> {
+        let replay = |layers: &mut Layers| {
+            let mut input = commits;
+            let apply = |position| log::replay_commit(&mut input, layers, &self.log_path, Position(position));
+            self.health.watch((after.next().0..=last.0).try_for_each(apply))
+        };
+        let (_claim, mut state) = (self.claim.lock(), self.state.lock());
+        assert!(state.reign.is_none() && state.tail == after, "a group is applied once, and in its turn");
+        let (was_due, mut old) = (self.checkpoint_is_due(&state), None);
+        if commits.len() <= MOST_APPLIED_IN_PLACE {
+            replay(&mut state.layers)?;
+        } else {
+            // Raft's thread takes the lock too, and must not miss its heartbeats.
+            let mut layers = state.layers.clone();
+            drop(state);
+            replay(&mut layers)?;
+            state = self.state.lock();
+            old = Some(state.layers.replace_recent(layers));
         }
-        state.standing.confirm(Landmark { position: group.last, label: Some(label) });
+        self.advance(&mut state, last, commits.len());
+        state.standing.confirm(Landmark { position: last, label: Some(label) });
         self.syncer.note_synced(state.space.logged);
         if !was_due && self.checkpoint_is_due(&state) {
             self.alarm.ring();
         }
+        drop((state, old));
         Ok(())
     }
 

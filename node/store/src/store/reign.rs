@@ -17,11 +17,11 @@ use crate::key::Position;
 
 /// Commits that a leader hands to its set together.
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct Group<Commits = Bytes> {
     /// The commit before the first.
     pub after: Position,
     pub last: Position,
-    pub commits: Bytes,
+    pub commits: Commits,
 }
 
 /// A leader's assurance that no other has been elected.
