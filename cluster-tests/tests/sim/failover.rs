@@ -7,7 +7,6 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use actix_rt::spawn;
 use bytes::Bytes;
@@ -147,20 +146,4 @@ async fn recover(world: &World, set: &Set) -> Result<()> {
         disk.crash();
     }
     Ok(())
-}
-
-#[test]
-fn a_leader_hands_over_if_its_arbiter_or_its_disk_is_stuck_and_only_then() {
-    for (is_arbiter_stuck, slowest_sync) in [(false, None), (true, None), (false, Some(Duration::from_secs(200)))] {
-        let report = crate::story::run(0, async |world| {
-            let set = Set::new(world);
-            set.machines[0].is_stuck.store(is_arbiter_stuck, Relaxed);
-            *set.machines[0].slowest_sync.lock() = slowest_sync;
-            (0..SIZE).for_each(|place| drop(set.start(place)));
-            tokio::time::sleep(Duration::from_secs(if slowest_sync.is_some() { 600 } else { 15 })).await;
-            let has_handed_over = set.leader().map(|(place, _)| place != 0);
-            assert_eq!(has_handed_over, Some(is_arbiter_stuck || slowest_sync.is_some()));
-        });
-        assert_eq!(report.problems, [""; 0]);
-    }
 }

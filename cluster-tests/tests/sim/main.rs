@@ -20,6 +20,7 @@ mod set;
 mod site;
 mod story;
 mod trace;
+mod watchdog;
 mod world;
 
 use std::env;

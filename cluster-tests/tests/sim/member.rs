@@ -37,8 +37,7 @@ pub struct Machine {
     pub is_retired: AtomicBool,
     /// Its arbiters give no pulse.
     pub is_stuck: AtomicBool,
-    /// In place of the set's.
-    pub slowest_sync: Mutex<Option<Duration>>,
+
     running: Mutex<Option<Running>>,
     /// While it is paused, with what wakes it.
     brake: Mutex<Option<Waker>>,
@@ -46,17 +45,8 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(name: &'static str, seed: u64) -> Self {
-        let (is_retired, is_stuck, slowest_sync, running, brake) = Default::default();
-        Self {
-            name,
-            disk: Mutex::new(SimDisk::new(seed)),
-            format: 1.into(),
-            is_retired,
-            is_stuck,
-            slowest_sync,
-            running,
-            brake,
-        }
+        let (is_retired, is_stuck, running, brake) = Default::default();
+        Self { name, disk: Mutex::new(SimDisk::new(seed)), format: 1.into(), is_retired, is_stuck, running, brake }
     }
 
     pub fn running(&self) -> Option<Running> {
@@ -83,8 +73,8 @@ impl Machine {
     pub async fn supervise(&self, world: &Arc<World>, settings: &Settings, network: Arc<dyn Network>) {
         while !self.is_retired.load(Relaxed) {
             let (seed, format) = (Some(world.dice.number(0..u64::MAX)), self.format.load(Relaxed));
-            let slowest_sync = self.slowest_sync.lock().unwrap_or(settings.slowest_sync);
-            let settings = Settings { name: self.name.into(), seed, format, slowest_sync, ..settings.clone() };
+
+            let settings = Settings { name: self.name.into(), seed, format, ..settings.clone() };
             let (replica, end) =
                 (Replica::new(settings, network.clone()).expect("it is listed"), CancellationToken::new());
             *self.running.lock() = Some(Running { replica: replica.clone(), member: None, end: end.clone() });

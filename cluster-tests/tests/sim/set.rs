@@ -120,9 +120,9 @@ impl Set {
                     .await;
             }
             14 => self.cut(vec![(place, (place + 1) % SIZE)], spell).await,
-            // As in an upgrade.
+            // An upgrade, which the others take up at their next start.
             15 => {
-                machine.format.store(2, Relaxed);
+                self.machines.iter().for_each(|machine| machine.format.store(2, Relaxed));
                 machine.running().inspect(|running| running.replica.stop());
             }
             16 => {
