@@ -10,6 +10,7 @@ mod audit;
 mod failover;
 mod faults;
 mod member;
+mod mishaps;
 mod network;
 mod node;
 mod note;
@@ -20,7 +21,6 @@ mod set;
 mod site;
 mod story;
 mod trace;
-mod watchdog;
 mod world;
 
 use std::env;

@@ -200,12 +200,13 @@ impl Set {
         running.end.run_until_cancelled(running.replica.order(order)).await == Some(Ok(()))
     }
 
-    async fn cut(&self, directions: Vec<(usize, usize)>, spell: impl Future<Output = ()>) {
+    pub async fn cut<T>(&self, directions: Vec<(usize, usize)>, spell: impl Future<Output = T>) -> T {
         let number = self.world.next_number();
         self.world.record(Event::MemberCut, &directions);
         self.cuts.lock().insert(number, directions);
-        spell.await;
+        let outcome = spell.await;
         self.cuts.lock().remove(&number);
+        outcome
     }
 
     /// `None` if it never arrives.
