@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 import requests
-from conftest import PASSWORD, Node, console_url, running
 from playwright.sync_api import expect
+
+from conftest import PASSWORD, Node, console_url, running
 
 MANIFEST = Path(__file__).parent / "../../deploy/replica-set/kubernetes.yml"
 
@@ -70,4 +71,4 @@ def test_the_stateful_set_fits_the_schemas_and_a_misspelt_one_does_not(tmp_path)
         for file in (MANIFEST, misspelt)
     ]
     assert [check.returncode == 0 for check in checks] == [True, False], checks
-    assert checks[0].stdout.count("Validated") == 4
+    assert checks[0].stdout.count("passed for resource") == 4
