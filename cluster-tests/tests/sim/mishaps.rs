@@ -37,22 +37,28 @@ async fn commit(world: &World, bytes: usize) -> JoinHandle<bool> {
 
 #[test]
 fn a_commit_made_while_the_lease_has_lapsed_goes_ahead_when_it_is_renewed() {
-    let report = story::run(0, async |world| {
-        let (set, _stand_in) = quiet_set(world).await;
-        // The followers are cut from each other too, so that neither is elected.
-        let everywhere = (0..SIZE).flat_map(|from| (0..SIZE).map(move |to| (from, to))).collect();
-        let refused = set.cut(everywhere, async {
-            world.pause(1100..1101).await;
-            let refused = commit(world, 1).await;
-            world.pause(50..51).await;
-            refused
+    let mut renewals = 0;
+    for seed in 0..12 {
+        let report = story::run(seed, async |world| {
+            let (set, _stand_in) = quiet_set(world).await;
+            let reign = world.node(NodeId::Middle).connect().await.life;
+            // The followers are cut from each other too, so that neither is elected meanwhile.
+            let everywhere = (0..SIZE).flat_map(|from| (0..SIZE).map(move |to| (from, to))).collect();
+            let commit_in_lapse = async {
+                world.pause(1100..1101).await;
+                tokio::join!(commit(world, 1), world.pause(50..51))
+            };
+            let (refused, ()) = set.cut(everywhere, commit_in_lapse).await;
+            // One may yet be, as soon as the cut heals.
+            if reign.run(world.pause(4000..4001)).await.is_some() {
+                renewals += 1;
+                let next = commit(world, 1).await;
+                assert_eq!([refused.await.ok(), next.await.ok()], [Some(true); 2]);
+            }
         });
-        let refused = refused.await;
-        world.pause(1000..1001).await;
-        let next = commit(world, 1).await;
-        assert_eq!([refused.await.ok(), next.await.ok()], [Some(true); 2]);
-    });
-    assert_eq!(report.problems, [""; 0]);
+        assert_eq!(report.problems, [""; 0]);
+    }
+    assert!(renewals > 0);
 }
 
 #[test]
