@@ -80,7 +80,7 @@ enum Command {
 fn main() -> ExitCode {
     let command = read_command();
     let logging = if let Ok(Command::Serve(args)) = &command { args.logging.limited() } else { Logging::default() };
-    process::run(logging, async {
+    process::run(logging, async move {
         match command? {
             Command::Serve(args) => serve::serve(args).await,
             Command::Run(args) => run::run(args).await,

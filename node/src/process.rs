@@ -25,11 +25,13 @@ pub enum Exit {
 }
 
 /// Runs a command on an actix system, and reports its error in one line.
-pub fn run(logging: Logging, command: impl Future<Output = Result<Exit>>) -> ExitCode {
+pub fn run(logging: Logging, command: impl Future<Output = Result<Exit>> + 'static) -> ExitCode {
     abort_on_panic();
     let _reporter = logging.start();
     let system = actix_rt::System::new();
-    let exit = system.block_on(command).unwrap_or_else(|error| report(&error, logging));
+    // As a task of its own, since the future that is blocked on is polled at every turn of the event loop.
+    let ended = system.block_on(async { actix_rt::spawn(command).await? });
+    let exit = ended.unwrap_or_else(|error| report(&error, logging));
     // Dropping it would wait for name lookups and hashes that nobody wants any more.
     std::mem::forget(system);
     ExitCode::from(exit as u8)

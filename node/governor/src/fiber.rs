@@ -64,6 +64,7 @@ impl Stack {
         }))
     }
 
+    #[inline]
     fn keep(self) {
         let keep = |stacks: &RefCell<Vec<_>>| {
             if stacks.borrow().len() < STACKS_KEPT {

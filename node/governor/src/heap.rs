@@ -180,19 +180,14 @@ fn release(owner: Owner, size: usize) {
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // Every block of mimalloc has that alignment, and asking for it is slower.
+        if layout.size() < LARGE_BYTES - TAG_BYTES && layout.align() <= align_of::<usize>() {
+            // SAFETY: the block has room for the tag.
+            return unsafe { claim(libmimalloc_sys::mi_malloc(layout.size() + TAG_BYTES).cast(), layout.size()) };
+        }
         let Some(whole) = with_tag(layout.size(), layout.align()) else { return std::ptr::null_mut() };
         // SAFETY: `whole` is not empty, and has room for the tag.
-        unsafe {
-            let block = if is_large(whole) {
-                System.alloc(whole)
-            } else if whole.align() <= align_of::<usize>() {
-                // Every block of mimalloc has that alignment, and asking for it is slower.
-                libmimalloc_sys::mi_malloc(whole.size()).cast()
-            } else {
-                MiMalloc.alloc(whole)
-            };
-            claim(block, layout.size())
-        }
+        unsafe { claim(if is_large(whole) { System.alloc(whole) } else { MiMalloc.alloc(whole) }, layout.size()) }
     }
 
     #[inline(never)]

@@ -161,7 +161,7 @@ impl Operation {
     pub(crate) fn adding(key: Key, old: Option<&[u8]>, amount: i64) -> Self {
         match count_in(old).checked_add_signed(amount).expect("no more is taken from a count than was added to it") {
             0 => Self::Delete { key },
-            count => Self::Put { key, value: Bytes::copy_from_slice(&count.to_be_bytes()) },
+            count => Self::Put { key, value: Bytes::from_owner(count.to_be_bytes()) },
         }
     }
 }

@@ -8,8 +8,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::fatal::{Fatal, Result};
 
 pub fn encode<T: Serialize>(value: &T) -> Bytes {
-    const USUAL_BYTES: usize = 48;
-    let mut bytes = Vec::with_capacity(USUAL_BYTES);
+    // Most fit, and then take one allocation where a shared vector takes two.
+    let mut short = [0; 70];
+    if let Ok(length) = bincode::serde::encode_into_slice(value, &mut short, bincode::config::standard()) {
+        let mut bytes = Bytes::from_owner(short);
+        bytes.truncate(length);
+        return bytes;
+    }
+    let mut bytes = Vec::with_capacity(2 * short.len());
     append(value, &mut bytes);
     bytes.into()
 }

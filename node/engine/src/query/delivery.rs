@@ -107,6 +107,13 @@ impl Assignment {
 }
 
 impl Delivery {
+    pub fn exprs(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Client { items, .. } => items.iter_mut().collect(),
+            Self::Variables(assignments) => assignments.iter_mut().map(|assignment| &mut assignment.value).collect(),
+        }
+    }
+
     /// Opens the result set, if there is to be one.
     pub fn begin(&self, cx: &mut Context<'_>) {
         if let Self::Client { columns, .. } = self {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use duologue_broker::catalog::ValidationClass;
 use duologue_broker::{Encoding, Handle, Identity, MessageTypeId, QueuedMessage};
 use duologue_tsql::ast::ObjectName;
+use duologue_txn::Timestamp;
 use duologue_txn::catalog::Permission;
 use duologue_txn::{DatabaseId, ObjectId};
 use duologue_values::{Result, SqlType, Value};
@@ -19,6 +20,7 @@ use crate::query::binder::scope::Field;
 use crate::query::context::Context;
 use crate::query::expr::Expr;
 use crate::query::expr::eval::Evaluate;
+use crate::query::expr::walk::Walk;
 use crate::query::select::Query;
 use crate::query::{Relation, Rows, iterate};
 
@@ -42,6 +44,21 @@ const COLUMNS: [ViewColumn; 16] = [
 ];
 
 const HANDLE_COLUMN: usize = 4;
+/// Those that take time to fill in: the names, and the time.
+const COSTLY_COLUMNS: [usize; 6] = [6, 8, 10, 12, 14, 15];
+
+/// Whether a statement reads each of the costly columns.
+#[derive(Clone, Copy)]
+pub(crate) struct QueueColumns([bool; COSTLY_COLUMNS.len()]);
+
+impl QueueColumns {
+    const ALL: Self = Self([true; _]);
+
+    pub fn read_by(exprs: Vec<&mut Expr>) -> Self {
+        let read: Vec<_> = exprs.into_iter().flat_map(|expr| expr.reads().columns).collect();
+        Self(COSTLY_COLUMNS.map(|column| read.contains(&column)))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct QueueRef {
@@ -77,7 +94,7 @@ struct QueueScan {
 
 impl Relation for QueueScan {
     fn open<'p>(&'p self, cx: &mut Context<'_>) -> Result<Rows<'p>> {
-        let mut rows = QueueRows::new(cx, self.queue)?;
+        let mut rows = QueueRows::new(cx, self.queue, QueueColumns::ALL)?;
         let services = rows.database.services_of(self.queue.id).map(|service| service.id).collect();
         let only = self.handle.as_ref().and_then(|handle| handle.evaluate(cx, &[]).ok()?.as_guid()).map(Handle);
         let messages = cx.inspect(self.queue.database).queued(services, only).numbered()?;
@@ -95,42 +112,60 @@ impl Relation for QueueScan {
     }
 }
 
-/// Turns messages into rows. Neighbours mostly share their conversation and type, so those columns are kept.
+/// Turns messages into rows. Neighbours mostly share their conversation, type and time, so those columns are kept.
 pub(crate) struct QueueRows {
     database: Arc<Database>,
+    wanted: QueueColumns,
     row: [Value; COLUMNS.len()],
     endpoint: Option<Arc<Identity>>,
     message_type: Option<(MessageTypeId, ValidationClass)>,
     encoding: Option<Encoding>,
+    enqueued: Option<Timestamp>,
 }
 
 impl QueueRows {
-    pub fn new(cx: &Context<'_>, queue: QueueRef) -> Result<Self> {
+    pub fn new(cx: &Context<'_>, queue: QueueRef, wanted: QueueColumns) -> Result<Self> {
         let database = cx.session.catalog().database(queue.database).numbered()?.clone();
-        Ok(Self { database, row: Default::default(), endpoint: None, message_type: None, encoding: None })
+        Ok(Self {
+            database,
+            wanted,
+            row: Default::default(),
+            endpoint: None,
+            message_type: None,
+            encoding: None,
+            enqueued: None,
+        })
     }
 
     pub fn row(&mut self, message: &QueuedMessage) -> &[Value] {
         let [status, priority, order, group, handle, sequence, service, service_id, contract, contract_id, rest @ ..] =
             &mut self.row;
         let [type_name, type_id, validation, body, enqueued, encoding] = rest;
+        let [wants_service, wants_contract, wants_type, wants_validation, wants_time, wants_encoding] = self.wanted.0;
         if !self.endpoint.as_ref().is_some_and(|last| Arc::ptr_eq(last, &message.endpoint)) {
             let endpoint = self.endpoint.insert(message.endpoint.clone());
             (*priority, *handle) = (endpoint.priority.into(), endpoint.handle.0.into());
-            (*service, *service_id) = ((*endpoint.service_name).into(), endpoint.service.0.into());
-            (*contract, *contract_id) = ((*endpoint.contract_name).into(), endpoint.contract.0.into());
+            (*service, *service_id) =
+                (wants_service.then_some(&*endpoint.service_name).into(), endpoint.service.0.into());
+            (*contract, *contract_id) =
+                (wants_contract.then_some(&*endpoint.contract_name).into(), endpoint.contract.0.into());
         }
         let message_type = Some((message.message_type, message.validation));
         if std::mem::replace(&mut self.message_type, message_type) != message_type {
-            *type_name = self.database.message_types.get(message.message_type).map(|its| &*its.name).into();
-            (*type_id, *validation) = (message.message_type.0.into(), validation_code(message.validation).into());
+            let name = || Some(&*self.database.message_types.get(message.message_type)?.name);
+            *type_name = wants_type.then(name).flatten().into();
+            (*type_id, *validation) =
+                (message.message_type.0.into(), wants_validation.then(|| validation_code(message.validation)).into());
         }
-        if std::mem::replace(&mut self.encoding, message.encoding) != message.encoding {
+        if wants_encoding && std::mem::replace(&mut self.encoding, message.encoding) != message.encoding {
             *encoding = message.encoding.map(Encoding::name).into();
         }
         (*status, *group) = ((message.status as u8).into(), message.group.0.into());
         (*order, *sequence) = (message.queuing_order.cast_signed().into(), message.sequence.into());
-        (*body, *enqueued) = (body_value(&message.body), utc_datetime(message.enqueued));
+        if wants_time && self.enqueued.replace(message.enqueued) != Some(message.enqueued) {
+            *enqueued = utc_datetime(message.enqueued);
+        }
+        *body = body_value(&message.body);
         &self.row
     }
 }

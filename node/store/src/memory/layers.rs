@@ -20,7 +20,7 @@ use crate::key::Key;
 pub(crate) type Changes = imbl::OrdMap<MapKey, RecentValue>;
 
 /// What the map spends on an entry, in nodes that are about half full.
-pub(crate) const ENTRY_OVERHEAD: u64 = 2 * size_of::<(Key, RecentValue)>() as u64;
+pub(crate) const ENTRY_OVERHEAD: u64 = 2 * size_of::<(MapKey, RecentValue)>() as u64;
 
 #[derive(Clone)]
 pub(crate) enum RecentValue {
@@ -67,7 +67,7 @@ impl Lower {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
-        match self.frozen.get(&Sought(key)) {
+        match self.frozen.get(&Sought::of(key)) {
             Some(entry) => Ok(entry.value().cloned()),
             None => self.lookups.get_or_read(key, || self.health.watch(self.engine.get(key))),
         }
@@ -92,7 +92,7 @@ impl Layers {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
-        match self.recent.get(&Sought(key)) {
+        match self.recent.get(&Sought::of(key)) {
             Some(entry) => Ok(entry.value().cloned()),
             None => self.lower.get(key),
         }
@@ -100,7 +100,8 @@ impl Layers {
 
     /// `None` if only the engine knows.
     pub fn get_from_memory(&self, key: &[u8]) -> Option<Option<Bytes>> {
-        match self.recent.get(&Sought(key)).or_else(|| self.lower.frozen.get(&Sought(key))) {
+        let sought = Sought::of(key);
+        match self.recent.get(&sought).or_else(|| self.lower.frozen.get(&sought)) {
             Some(entry) => Some(entry.value().cloned()),
             None => self.lower.lookups.get(key),
         }
@@ -144,7 +145,7 @@ impl Layers {
             let undo_log = last_transfer.is_some_and(|last| index < last).then_some(&mut undo);
             if let Err(error) = self.apply_one(operation, fetched, undo_log) {
                 for (key, entry) in undo.into_iter().rev() {
-                    self.replace(&key, entry, None);
+                    self.replace(&Sought::of(&key), entry, None);
                 }
                 return Err(error);
             }
@@ -159,25 +160,26 @@ impl Layers {
         mut undo: Option<&mut Undo>,
     ) -> Result<(), CommitError> {
         match operation {
-            Operation::Put { key, value } => self.put(key, value, undo),
-            Operation::Insert { key, value } => self.insert(key, value, undo),
-            Operation::Delete { key } => self.delete(key, undo),
+            Operation::Put { key, value } => self.put(&Sought::of(&key), value, undo),
+            Operation::Insert { key, value } => self.insert(&Sought::of(&key), value, undo),
+            Operation::Delete { key } => self.delete(&Sought::of(&key), undo),
             Operation::Transfer { from, to, skip, header } => {
-                let known = self.recent.get(&Sought(&from)).map(|entry| entry.value().cloned());
+                let source = Sought::of(&from);
+                let known = self.recent.get(&source).map(|entry| entry.value().cloned());
                 let known = known.or_else(|| fetched.get(&from).cloned());
                 let old = known.map_or_else(|| self.lower.get(&from), Ok)?.ok_or(CommitError::Conflict)?;
                 let body = old.get(skip..).ok_or(StoreError::InvalidTransfer { skip, length: old.len() })?;
                 let value = if header.is_empty() { old.slice(skip..) } else { [&header[..], body].concat().into() };
-                self.delete(from, undo.as_deref_mut());
-                self.insert(to, value, undo);
+                self.delete(&source, undo.as_deref_mut());
+                self.insert(&Sought::of(&to), value, undo);
             }
         }
         Ok(())
     }
 
-    fn put(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
-        let Some(entry) = self.recent.get_mut(&Sought(&key)) else {
-            self.replace(&key, Some(RecentValue::Written(value)), undo);
+    fn put(&mut self, key: &Sought<'_>, value: Bytes, undo: Option<&mut Undo>) {
+        let Some(entry) = self.recent.get_mut(key) else {
+            self.replace(key, Some(RecentValue::Written(value)), undo);
             return;
         };
         let new = if matches!(entry, RecentValue::Fresh(_)) {
@@ -189,32 +191,34 @@ impl Layers {
         let old = std::mem::replace(entry, new);
         self.recent_bytes -= old.cost(key.len());
         if let Some(undo) = undo {
-            undo.push((key, Some(old)));
+            undo.push((Key::from_slice(key), Some(old)));
         }
     }
 
-    fn insert(&mut self, key: Key, value: Bytes, undo: Option<&mut Undo>) {
-        debug_assert!(!matches!(self.get(&key), Ok(Some(_))), "insert of the existing key {key:02x?}");
+    fn insert(&mut self, key: &Sought<'_>, value: Bytes, undo: Option<&mut Undo>) {
+        debug_assert!(!matches!(self.get(key), Ok(Some(_))), "insert of the existing key {:02x?}", &key[..]);
         // A deletion marker here may be hiding a value below, which a later delete must go on hiding.
-        if self.replace(&key, Some(RecentValue::Fresh(value.clone())), undo).is_some() {
-            self.replace(&key, Some(RecentValue::Written(value)), None);
+        if self.replace(key, Some(RecentValue::Fresh(value)), undo).is_some()
+            && let Some(entry) = self.recent.get_mut(key)
+        {
+            *entry = RecentValue::Written(entry.value().cloned().unwrap_or_default());
         }
     }
 
-    fn delete(&mut self, key: Key, undo: Option<&mut Undo>) {
-        if self.replace(&key, None, undo) != Some(Was::Fresh) {
-            self.replace(&key, Some(RecentValue::Deleted), None);
+    fn delete(&mut self, key: &Sought<'_>, undo: Option<&mut Undo>) {
+        if self.replace(key, None, undo) != Some(Was::Fresh) {
+            self.replace(key, Some(RecentValue::Deleted), None);
         }
     }
 
     /// Gives what the recent changes had for the key.
-    fn replace(&mut self, key: &[u8], entry: Option<RecentValue>, undo: Option<&mut Undo>) -> Option<Was> {
+    fn replace(&mut self, key: &Sought<'_>, entry: Option<RecentValue>, undo: Option<&mut Undo>) -> Option<Was> {
         let old = match entry {
             Some(entry) => {
                 self.recent_bytes += entry.cost(key.len());
-                self.recent.insert(MapKey(Key::from_slice(key)), entry)
+                self.recent.insert(key.to_key(), entry)
             }
-            None => self.recent.remove(&Sought(key)),
+            None => self.recent.remove(key),
         };
         self.recent_bytes -= old.as_ref().map_or(0, |old| old.cost(key.len()));
         let was = old.as_ref().map(|old| if matches!(old, RecentValue::Fresh(_)) { Was::Fresh } else { Was::Hiding });

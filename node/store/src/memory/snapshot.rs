@@ -199,8 +199,8 @@ impl Cursor {
         }
         self.chunk = (self.chunk * 4).clamp(FIRST_CHUNK, LARGEST_CHUNK);
         let (lower, upper) = range.bounds();
-        let (lower, upper) = (lower.map(Sought), upper.map(Sought));
-        let resume = self.last_copied.as_deref().map(Sought).map(Bound::Excluded);
+        let (lower, upper) = (lower.map(Sought::of), upper.map(Sought::of));
+        let resume = self.last_copied.as_deref().map(Sought::of).map(Bound::Excluded);
         let copy = |(key, entry): (&MapKey, &RecentValue)| (Key::from_slice(key), entry.value().cloned());
         match direction {
             Direction::Forward => {

@@ -19,6 +19,7 @@ use crate::key::{Key, Position};
 use crate::log::{self, HEADER_BYTES};
 use crate::memory::latest::Latest;
 use crate::memory::layers::{self, Layers, Lower};
+use crate::memory::map_key::Head;
 use crate::memory::snapshot::Snapshot;
 use crate::store::{Shared, State, Store};
 
@@ -84,7 +85,7 @@ impl Shared {
             let state = self.take_turn();
             self.admit(&state, reign, &batch)?;
             if let Some(counts) =
-                batch.read(|key| Ok(state.latest.get(key).or_else(|| fetched.get(&state.layers, key))))?
+                batch.read(|key| Ok(state.latest.get(&Head::of(key)).or_else(|| fetched.get(&state.layers, key))))?
             {
                 break (state, counts);
             }
@@ -280,7 +281,7 @@ impl Batch {
         let mut counts = Counts::new();
         for (key, amount) in &self.additions {
             let Some(old) = get(key)? else { return Ok(None) };
-            counts.push(Operation::adding(key.clone(), old.as_deref(), *amount));
+            counts.push(Operation::adding(Key::from_slice(key), old.as_deref(), *amount));
         }
         Ok(Some(counts))
     }

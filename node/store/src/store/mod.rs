@@ -117,15 +117,15 @@ impl Store {
         if !is_user_key(key) {
             return Ok(None);
         }
-        let mut state = self.shared.state.lock();
+        let (sought, mut state) = (Sought::of(key), self.shared.state.lock());
         if self.reign.is_over() {
             return Err(StoreError::Closed);
         }
-        if let Some(known) = state.latest.get(key) {
+        if let Some(known) = state.latest.get(&sought.head) {
             return Ok(known);
         }
-        if let Some(value) = state.layers.recent.get(&Sought(key)).map(|entry| entry.value().cloned()) {
-            state.latest.set(key, value.as_ref());
+        if let Some(value) = state.layers.recent.get(&sought).map(|entry| entry.value().cloned()) {
+            state.latest.set(&sought.head, value.as_ref());
             return Ok(value);
         }
         let (lower, tail) = (state.layers.lower.clone(), state.tail);
@@ -135,7 +135,7 @@ impl Store {
         if value.is_none() {
             let mut state = self.shared.state.lock();
             if state.tail == tail && !self.reign.is_over() {
-                state.latest.set(key, None);
+                state.latest.set(&sought.head, None);
             }
         }
         Ok(value)

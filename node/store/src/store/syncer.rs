@@ -25,6 +25,8 @@ const LINGER: Duration = Duration::from_millis(10);
 /// request from its socket, the syncer can run before the actors that will commit it.
 const QUIET_TURNS: u32 = 2;
 const MOST_TURNS: u32 = 16;
+/// Once so many groups in a row have gained nothing by waiting, only one in so many waits, to see whether that has changed.
+const LONELY_GROUPS: u32 = 16;
 /// Turns are long while large requests run, and small ones must not wait for sixteen of those.
 const LONGEST_GATHERING: Duration = Duration::from_millis(5);
 const MOST_INLINE_BYTES: usize = 256 * 1024;
@@ -139,7 +141,7 @@ impl Store {
             reign.dirtied.notified().await;
             tokio::time::sleep(LINGER).await;
         };
-        let mut lingered = pin!(linger());
+        let (mut lingered, mut lonely) = (pin!(linger()), 0u32);
         while !reign.is_over() && self.shared.health.check().is_ok() {
             let due = tokio::select! {
                 biased;
@@ -151,7 +153,11 @@ impl Store {
             };
             if due > reign.durable() && !reign.is_over() {
                 let started = self.shared.clock.monotonic();
-                self.gather(started).await;
+                let before = self.tail();
+                if lonely < LONELY_GROUPS || lonely.is_multiple_of(LONELY_GROUPS) {
+                    self.gather(started).await;
+                }
+                lonely = if self.tail() == before { lonely.wrapping_add(1) } else { 0 };
                 while let Err(StoreError::Full { path }) = self.sync_group().await {
                     tracing::error!(file = %path.display(), "the log cannot grow, and all replies wait for free space");
                     tokio::time::sleep(FULL_DISK_RETRY).await;

@@ -44,6 +44,10 @@ impl Writer {
         self.len() == 0
     }
 
+    pub fn reserve(&mut self, bytes: usize) {
+        self.tail.reserve(bytes);
+    }
+
     pub fn raw(&mut self, bytes: &[u8]) {
         self.tail.extend_from_slice(bytes);
     }

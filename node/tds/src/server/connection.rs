@@ -108,6 +108,7 @@ impl Connection<'_> {
         loop {
             canceller.account().reset();
             let message = inbound.next_request(self.limits.request_pause).await?;
+            self.response.outbound.expect_response();
             // A reset still counts if the request that carried it is abandoned.
             owes_reset |= message.status.has(Status::RESET);
             let attention = Cell::new(false);

@@ -22,6 +22,7 @@ use crate::tls::{Framing, Tunnel};
 const READ_AT_ONCE: usize = 128 << 10;
 /// Buffers that grew past this are freed after the response, so that an idle connection holds little.
 const KEEP_BUFFERS_UP_TO: usize = 2 << 10;
+const MOST_EXPECTED_BYTES: usize = 64 << 10;
 /// All that a client sends before it is logged in, with its TLS handshake, which could otherwise grow to 64 KiB.
 const MAX_BEFORE_LOGIN: usize = 16 << 10;
 const TLS_HANDSHAKE_RECORD: u8 = 0x16;
@@ -181,6 +182,8 @@ pub struct Outbound {
     /// Tokens that are not yet in packets.
     pub tokens: Writer,
     packets: Vec<u8>,
+    /// Of the last response, if its buffers were freed.
+    expected_bytes: usize,
     written: usize,
     tunnel: Option<SharedTunnel>,
 }
@@ -194,6 +197,7 @@ impl Outbound {
             packetizer,
             tokens: Writer::default(),
             packets: Vec::new(),
+            expected_bytes: 0,
             written: 0,
             tunnel: None,
         }
@@ -203,8 +207,14 @@ impl Outbound {
         self.tunnel = Some(tunnel);
     }
 
+    /// A response is mostly like the last. Making room for that at once spares it the copies of a growing buffer.
+    pub fn expect_response(&mut self) {
+        self.tokens.reserve(std::mem::take(&mut self.expected_bytes));
+    }
+
     /// Sends all the tokens. If the response is `complete`, there must be at least one, and the last packet ends it.
     pub async fn send(&mut self, complete: bool) -> io::Result<()> {
+        let bytes = self.tokens.len();
         self.write_packets().await?;
         while !self.tokens.is_empty() {
             self.packetizer.pack(PacketKind::Response, &mut self.tokens, complete, &mut self.packets);
@@ -216,6 +226,7 @@ impl Outbound {
         }
         if complete && self.packets.capacity() > KEEP_BUFFERS_UP_TO {
             (self.packets, self.tokens) = Default::default();
+            self.expected_bytes = bytes.next_power_of_two().min(MOST_EXPECTED_BYTES);
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl<C: Catalog> Transaction<C> {
             need => need.max(Need::Relief),
         };
         let mut batch = self.work.writes.to_batch(need);
-        self.additions.iter().for_each(|(key, amount)| batch.add(key.clone(), *amount));
+        self.additions.iter().for_each(|(key, amount)| batch.add(Key::from_slice(key), *amount));
         self.work.dropped_prefixes.iter().for_each(|prefix| batch.drop_prefix(prefix.clone()));
         if batch.is_large() && !can_afford(batch.memory()) { Err(Error::OutOfMemory) } else { Ok(batch) }
     }

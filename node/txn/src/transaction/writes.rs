@@ -55,9 +55,13 @@ impl WriteSet {
 
     /// `Some(None)` if the transaction has deleted the key.
     pub fn get(&self, key: &[u8]) -> Option<Option<&Bytes>> {
-        match self.writes.get(&Sought(key)) {
+        if self.is_empty() {
+            return None;
+        }
+        let key = Sought::of(key);
+        match self.writes.get(&key) {
             Some(write) => Some(Some(&write.value)),
-            None => self.deleted.contains(&Sought(key)).then_some(None),
+            None => self.deleted.contains(&key).then_some(None),
         }
     }
 
@@ -71,23 +75,25 @@ impl WriteSet {
 
     /// Whether the store has the key is settled by the first write to it.
     fn set(&mut self, key: Key, mut write: Write) {
+        let key = Sought::of(&key);
         self.bytes += write.value.len();
-        if let Some(old) = self.writes.get_mut(&Sought(&key)) {
+        if let Some(old) = self.writes.get_mut(&key) {
             self.bytes -= std::mem::replace(&mut old.value, write.value).len();
             return;
         }
-        if self.deleted.remove(&Sought(&key)).is_some() {
+        if self.deleted.remove(&key).is_some() {
             write.is_new = false;
         } else {
             self.bytes += Self::ENTRY_BYTES + key.len();
         }
-        self.writes.insert(MapKey(key), write);
+        self.writes.insert(key.to_key(), write);
     }
 
     pub fn delete(&mut self, key: Key) {
-        let (old, fixed_bytes) = (self.writes.remove(&Sought(&key)), Self::ENTRY_BYTES + key.len());
+        let key = Sought::of(&key);
+        let (old, fixed_bytes) = (self.writes.remove(&key), Self::ENTRY_BYTES + key.len());
         self.bytes -= old.as_ref().map_or(0, |old| fixed_bytes + old.value.len());
-        if old.is_none_or(|old| !old.is_new) && self.deleted.insert(MapKey(key)).is_none() {
+        if old.is_none_or(|old| !old.is_new) && self.deleted.insert(key.to_key()).is_none() {
             self.bytes += fixed_bytes;
             self.mask.hide_more();
         }
@@ -126,6 +132,11 @@ impl View {
         Self { snapshot, own: WriteSet::default() }
     }
 
+    /// For writes that the transaction has yet to put in its write set.
+    pub fn writes_mut(&mut self) -> &mut WriteSet {
+        &mut self.own
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -147,7 +158,7 @@ impl View {
         let mut committed = self.snapshot.range(lower, upper, direction);
         if !self.own.deleted.is_empty() {
             let deleted = self.own.deleted.clone();
-            committed = committed.masked(self.own.mask, move |key| deleted.contains(&Sought(key)));
+            committed = committed.masked(self.own.mask, move |key| deleted.contains(&Sought::of(key)));
         }
         Scan { committed: committed.peekable(), next_own: own.next(), own }
     }
@@ -206,7 +217,7 @@ struct OwnScan {
 
 impl OwnScan {
     fn next(&mut self) -> Option<(Key, Bytes)> {
-        let [lower, upper] = [&self.lower, &self.upper].map(|bound| bound.as_ref().map(|key| Sought(key)));
+        let [lower, upper] = [&self.lower, &self.upper].map(|bound| bound.as_ref().map(|key| Sought::of(key)));
         let mut rest = self.writes.range((lower, upper));
         let (entry, passed) = match self.direction {
             Direction::Forward => (rest.next(), &mut self.lower),

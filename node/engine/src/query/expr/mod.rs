@@ -14,7 +14,7 @@ mod random;
 pub(crate) mod session_function;
 pub(super) mod subquery;
 pub(crate) mod typed;
-pub(super) mod walk;
+pub(crate) mod walk;
 
 use std::sync::Arc;
 

@@ -16,6 +16,7 @@ use crate::query::expr::Expr;
 use crate::state::presence::Activity;
 use crate::statements::plan::Completion;
 use crate::statements::usage::Usage;
+use crate::system::queue::QueueColumns;
 use crate::system::queue::{QueueRef, QueueRows, queue_to_receive_from};
 use crate::tables::modify::insert::{InsertTarget, bind_insert_target};
 use crate::tables::storage::table_variable;
@@ -27,6 +28,7 @@ pub(crate) struct Receive {
     group: Option<Expr>,
     wait: Wait,
     destination: Destination,
+    columns: QueueColumns,
 }
 
 enum Destination {
@@ -49,7 +51,7 @@ pub(super) fn bind_receive(binder: &mut Binder<'_>, receive: &ast::Receive) -> R
     let queue = queue_to_receive_from(binder, &receive.queue)?;
     let mut fields = QueueRef::fields();
     binder.qualify(&receive.queue)?.apply(&mut fields);
-    let destination = match &receive.into {
+    let mut destination = match &receive.into {
         None => Destination::Delivery(binder.delivery(&receive.items, fields)?),
         Some(table) => {
             let items = binder.select_list(&receive.items, fields)?;
@@ -59,13 +61,17 @@ pub(super) fn bind_receive(binder: &mut Binder<'_>, receive: &ast::Receive) -> R
             Destination::Table(Box::new(target), items.into_iter().map(|item| item.expr).collect())
         }
     };
+    let columns = QueueColumns::read_by(match &mut destination {
+        Destination::Delivery(delivery) => delivery.exprs(),
+        Destination::Table(_, items) => items.iter_mut().collect(),
+    });
     let (conversation, group) = match &receive.filter {
         Some(ReceiveFilter::Conversation(handle)) => (Some(bind_guid(binder, handle)?), None),
         Some(ReceiveFilter::Group(group)) => (None, Some(bind_guid(binder, group)?)),
         None => (None, None),
     };
     let top = receive.top.as_ref().map(|top| binder.row_limit(top)).transpose()?;
-    Ok(Receive { queue, top, conversation, group, wait: bind_patience(binder, &receive.wait)?, destination })
+    Ok(Receive { queue, top, conversation, group, wait: bind_patience(binder, &receive.wait)?, destination, columns })
 }
 
 pub(super) fn bind_get_group(binder: &mut Binder<'_>, get: &ast::GetConversationGroup) -> Result<GetGroup> {
@@ -106,7 +112,7 @@ impl Receive {
     /// The messages are taken last, so that none is if an expression fails.
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
         let peeked = self.peek(cx).await?;
-        let (mut rows, count) = (QueueRows::new(cx, self.queue)?, peeked.messages.len() as u64);
+        let (mut rows, count) = (QueueRows::new(cx, self.queue, self.columns)?, peeked.messages.len() as u64);
         match &self.destination {
             Destination::Delivery(delivery) => {
                 delivery.begin(cx);

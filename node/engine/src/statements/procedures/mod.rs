@@ -67,7 +67,8 @@ impl SystemProcedure {
 
     /// SQL Server's are in `sys` and answer in `dbo` too. Duologue's own need their schema.
     pub fn named(name: &ObjectName) -> Option<&'static Self> {
-        let procedure = PROCEDURES.iter().find(|procedure| same_name(procedure.name, &name.name))?;
+        let wanted = name.name.trim_end_matches(' ');
+        let procedure = PROCEDURES.iter().find(|procedure| procedure.name.eq_ignore_ascii_case(wanted))?;
         let schemas: &[_] = if procedure.name.get(1..3) == Some("p_") { &["sys", "dbo"] } else { &["duologue"] };
         let written = name.schema.as_deref().unwrap_or("sys");
         schemas.iter().any(|schema| same_name(schema, written)).then_some(procedure)
