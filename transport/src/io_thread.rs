@@ -10,8 +10,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use quinn::{AsyncTimer, AsyncUdpSocket, Runtime, TokioRuntime};
+use socket2::SockRef;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
+
+/// Linux's usual 208 KiB overflow in a burst from one busy link, which QUIC takes for congestion.
+const SOCKET_BUFFER_BYTES: usize = 7 << 20;
 
 /// The thread ends when the last endpoint and connection that use it are gone.
 #[derive(Debug)]
@@ -41,6 +45,9 @@ impl Runtime for IoThread {
     }
 
     fn wrap_udp_socket(&self, socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
+        // All of an endpoint's connections share them. A system that allows less gives its most, or keeps its default.
+        let options = SockRef::from(&socket);
+        options.set_recv_buffer_size(SOCKET_BUFFER_BYTES).and(options.set_send_buffer_size(SOCKET_BUFFER_BYTES)).ok();
         let _context = self.handle.enter();
         TokioRuntime.wrap_udp_socket(socket)
     }
