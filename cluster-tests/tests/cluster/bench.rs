@@ -8,7 +8,7 @@ async fn it_runs_on_temporary_nodes_and_leaves_a_server_as_it_was() -> Result<()
     let cluster = Cluster::start(["a"]).await?;
     let server = cluster.nodes[0].ports.sql.to_string();
     for (flags, lines) in
-        [(&["--server", &server][..], 6), (&["two-nodes", "distance", "held-backlog", "--dialogs=200"], 12)]
+        [(&["--server", &server][..], 7), (&["large", "two-nodes", "distance", "held-backlog", "--dialogs=200"], 14)]
     {
         let mut bench = duologue();
         bench.args(["bench", "--seconds", "1", "--clients", "2"]).args(flags).env(PASSWORD_VARIABLE, PASSWORD);

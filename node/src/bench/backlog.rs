@@ -3,8 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use duologue_values::SqlType;
 
 use super::Load;
+use super::check::noise;
 use super::check::{Check, HEADER_BYTES, Violation};
 use super::stage::Stage;
 use super::traffic::{BEGIN_DIALOG, PATIENCE, Traffic, after};
@@ -16,12 +18,11 @@ const DIALOGS_PER_COMMIT: u32 = 50;
 const QUIET: Duration = Duration::from_secs(15);
 
 /// A held backlog is for a service that is made only when it is time to drain.
-pub async fn measure(stage: &mut Stage<'_>, load: Load, is_held: bool) -> Result<Vec<String>> {
+pub async fn measure(stage: &mut Stage<'_>, load: Load, is_held: bool) -> Result<()> {
     stage.need_own_nodes()?;
     let (mut check, single) = (Check::default(), traffic(load, 1));
     let empty = single.run(stage, &mut check, after(load.duration())).await?;
-    let mut lines =
-        vec![format!("empty: {:.0} sent/s, {:.0} received/s", empty.sent_per_second, empty.received_per_second)];
+    stage.report(format!("empty: {:.0} sent/s, {:.0} received/s", empty.sent_per_second, empty.received_per_second))?;
 
     stage.progress.set_message("put by");
     let (messages, started) = (u64::from(load.dialogs) * MESSAGES_PER_DIALOG, Instant::now());
@@ -29,11 +30,11 @@ pub async fn measure(stage: &mut Stage<'_>, load: Load, is_held: bool) -> Result
     fill(stage, if is_held { &mut backlog } else { &mut check }, load, if is_held { "Later" } else { "Receiver" })
         .await?;
     let rate = messages as f64 / started.elapsed().as_secs_f64();
-    lines.push(format!(
+    stage.report(format!(
         "{messages} messages over {} dialogs put by at {rate:.0}/s; {}",
         load.dialogs,
         footprint(stage)
-    ));
+    ))?;
 
     stage.sites[0].stop().await?;
     let killed = Instant::now();
@@ -41,43 +42,45 @@ pub async fn measure(stage: &mut Stage<'_>, load: Load, is_held: bool) -> Result
     let first_use = "CREATE QUEUE Spare; CREATE SERVICE Spare ON QUEUE Spare ([DEFAULT]); DECLARE @h uniqueidentifier;
         BEGIN DIALOG @h FROM SERVICE Spare TO SERVICE 'Spare'; SEND ON CONVERSATION @h; WAITFOR (RECEIVE * FROM Spare)";
     stage.near().await?.query(first_use).await?;
-    lines.push(format!("sends and receives again {:.2} s after a kill", killed.elapsed().as_secs_f64()));
+    stage.report(format!("sends and receives again {:.2} s after a kill", killed.elapsed().as_secs_f64()))?;
 
     stage.progress.set_message("beside the backlog");
     let full = Traffic { drains: is_held, ..traffic(load, 1) }.run(stage, &mut check, after(load.duration())).await?;
     let (sent, received) = (full.sent_per_second, full.received_per_second);
-    lines.push(format!("full: {sent:.0} sent/s, {received:.0} received/s; a send takes {}", full.commits));
+    stage.report(format!("full: {sent:.0} sent/s, {received:.0} received/s; a send takes {}", full.commits))?;
 
     if is_held {
         stage.progress.set_message("held");
         await_all_held(stage, messages).await?;
-        lines.push(format!("all are held; {}", footprint(stage)));
+        stage.report(format!("all are held; {}", footprint(stage)))?;
         stage.near().await?.query("CREATE SERVICE Later ON QUEUE Jobs ([DEFAULT])").await?;
         check = backlog;
     }
     stage.progress.set_message("drained");
     let drain =
         Traffic { senders: 0, ..Traffic::new(16, BATCH, load.body) }.run(stage, &mut check, async { Ok(()) }).await?;
-    lines.push(format!("drained at {:.0}/s; {}", drain.received_per_second, footprint(stage)));
+    stage.report(format!("drained at {:.0}/s; {}", drain.received_per_second, footprint(stage)))?;
 
     stage.progress.set_message("while the endpoints are removed");
-    lines.push(remove_endpoints(stage, &single, load.dialogs).await?);
+    stage.report(remove_endpoints(stage, &single, load.dialogs).await?)?;
     tokio::time::sleep(QUIET).await;
-    lines.push(format!("{QUIET:?} later: {}", footprint(stage)));
-    Ok(lines)
+    stage.report(format!("{QUIET:?} later: {}", footprint(stage)))?;
+    Ok(())
 }
 
 async fn fill(stage: &Stage<'_>, check: &mut Check, load: Load, service: &str) -> Result<()> {
     let mut session = stage.near().await?;
-    let sends = (0..MESSAGES_PER_DIALOG)
-        .map(|number| format!("SEND ON CONVERSATION @h (CAST(@stream AS binary(4)) + 0x{number:016x} + @padding);"));
+    let padding = (load.body - HEADER_BYTES) as usize;
+    let sends = (0..MESSAGES_PER_DIALOG).map(|number| {
+        format!("SEND ON CONVERSATION @h (CAST(@stream AS binary(4)) + 0x{number:016x} + SUBSTRING(@noise, @at, {padding}));
+            SET @at += {padding};")
+    });
     let procedure = format!(
-        "CREATE PROCEDURE Fill @stream int, @end int AS
-        DECLARE @padding varbinary(8000) = CAST(REPLICATE('x', {}) AS varbinary(8000));
+        "CREATE PROCEDURE Fill @stream int, @end int, @noise varbinary(max) AS
+        DECLARE @at int = 1;
         BEGIN TRAN;
         WHILE @stream < @end BEGIN {} {} SET @stream += 1; END
         COMMIT",
-        load.body - HEADER_BYTES,
         BEGIN_DIALOG.replace("Receiver", service),
         sends.collect::<String>(),
     );
@@ -88,8 +91,10 @@ async fn fill(stage: &Stage<'_>, check: &mut Check, load: Load, service: &str) -
         for stream in &streams {
             check.send(*stream, MESSAGES_PER_DIALOG);
         }
-        let bounds = [streams[0], streams[0] + streams.len() as u32];
-        session.call("Fill", &bounds.map(|bound| (duologue_values::SqlType::Int, bound.cast_signed().into()))).await?;
+        let [first, end] =
+            [streams[0], streams[0] + streams.len() as u32].map(|it| (SqlType::Int, it.cast_signed().into()));
+        let noise = noise(streams.len() * MESSAGES_PER_DIALOG as usize * padding).to_vec();
+        session.call("Fill", &[first, end, (SqlType::VARBINARY_MAX, noise.into())]).await?;
         stage.progress.inc(streams.len() as u64 * MESSAGES_PER_DIALOG);
     }
     Ok(())

@@ -1,11 +1,14 @@
 //! Each body says which stream it belongs to and its number there, so that its arrival can be checked.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use bytes::{Buf, BufMut};
 use duologue_values::Value;
 
-pub const HEADER_BYTES: u16 = 12;
+pub const HEADER_BYTES: u32 = 12;
+/// Far more than the store compresses at a time, and than the largest body.
+const NOISE_BYTES: usize = 4 << 20;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -19,11 +22,17 @@ pub enum Violation {
     Missing(u64),
 }
 
-pub fn body(stream: u32, number: u64, bytes: u16) -> Value {
-    let mut body = Vec::with_capacity(bytes.into());
+/// Bytes that do not compress.
+pub fn noise(bytes: usize) -> &'static [u8] {
+    static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| rand::random_iter().take(NOISE_BYTES).collect());
+    &NOISE[rand::random_range(0..=NOISE_BYTES - bytes)..][..bytes]
+}
+
+pub fn body(stream: u32, number: u64, bytes: u32) -> Value {
+    let mut body = Vec::with_capacity(bytes as usize);
     body.put_u32(stream);
     body.put_u64(number);
-    body.resize(bytes.into(), 0);
+    body.put_slice(noise((bytes - HEADER_BYTES) as usize));
     body.into()
 }
 

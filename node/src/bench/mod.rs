@@ -1,9 +1,10 @@
 //! `duologue bench`: runs workloads over TDS, and checks every message that they send.
 //!
-//! `traffic` has the senders and receivers, which `workloads` and `backlog` put to use on a `stage`.
+//! `traffic` has the senders and receivers, which `workloads`, `large` and `backlog` put to use on a `stage`.
 
 mod backlog;
 mod check;
+mod large;
 mod relay;
 mod stage;
 mod traffic;
@@ -52,8 +53,8 @@ struct Load {
     clients: Option<u16>,
 
     /// The size of a body
-    #[arg(long, value_name = "BYTES", default_value_t = 256, value_parser = clap::value_parser!(u16).range(12..=8000))]
-    body: u16,
+    #[arg(long, value_name = "BYTES", default_value_t = 256, value_parser = clap::value_parser!(u32).range(12..=8000))]
+    body: u32,
 
     /// The dialogs of a backlog, each of which has five messages
     #[arg(long, value_name = "COUNT", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
@@ -78,6 +79,8 @@ enum Workload {
     Dialogs,
     /// An activated procedure receives a message and inserts a row in each transaction
     Activation,
+    /// Bodies of 64 KiB and of 1 MiB, beside what the disk can sync
+    Large,
     /// `batched` from one node to another
     TwoNodes,
     /// One dialog between two nodes, with no delay and with a round trip of 50 ms
@@ -104,7 +107,7 @@ pub async fn bench(Args { mut workloads, server, access, load }: Args) -> Result
         };
         let cleared = stage.clear().await;
         match ending {
-            Ok(Ok(figures)) => writeln!(io::stdout(), "{name:<13} {}", figures.join(&format!("\n{:14}", "")))?,
+            Ok(Ok(())) => {}
             Ok(Err(exit)) => return Ok(exit),
             Err(error) if error.is::<Violation>() => {
                 writeln!(io::stdout(), "{name:<13} FAILED: {error}")?;
@@ -118,18 +121,18 @@ pub async fn bench(Args { mut workloads, server, access, load }: Args) -> Result
     Ok(Exit::Success)
 }
 
-/// Gives the lines to print.
-async fn measure(workload: Workload, stage: &mut Stage<'_>, load: Load) -> Result<Vec<String>> {
+async fn measure(workload: Workload, stage: &mut Stage<'_>, load: Load) -> Result<()> {
     stage.set_up().await?;
-    Ok(match workload {
-        Workload::Single => vec![workloads::flow(stage, load, 1).await?.to_string()],
-        Workload::Batched => vec![workloads::flow(stage, load, workloads::BATCH).await?.to_string()],
-        Workload::RoundTrip => vec![workloads::round_trip(stage, load).await?],
-        Workload::Dialogs => vec![workloads::dialogs(stage, load).await?.to_string()],
-        Workload::Activation => vec![workloads::activation(stage, load).await?],
-        Workload::TwoNodes => vec![workloads::two_nodes(stage, load).await?.to_string()],
-        Workload::Distance => workloads::distance(stage, load).await?,
-        Workload::Backlog => backlog::measure(stage, load, false).await?,
-        Workload::HeldBacklog => backlog::measure(stage, load, true).await?,
-    })
+    match workload {
+        Workload::Single => stage.report(workloads::flow(stage, load, 1).await?),
+        Workload::Batched => stage.report(workloads::flow(stage, load, workloads::BATCH).await?),
+        Workload::RoundTrip => stage.report(workloads::round_trip(stage, load).await?),
+        Workload::Dialogs => workloads::dialogs(stage, load).await,
+        Workload::Activation => stage.report(workloads::activation(stage, load).await?),
+        Workload::Large => large::measure(stage, load).await,
+        Workload::TwoNodes => workloads::two_nodes(stage, load).await,
+        Workload::Distance => workloads::distance(stage, load).await,
+        Workload::Backlog => backlog::measure(stage, load, false).await,
+        Workload::HeldBacklog => backlog::measure(stage, load, true).await,
+    }
 }

@@ -1,6 +1,9 @@
 //! Where a workload runs: a database on a server, or on temporary nodes.
 
+use std::cell::Cell;
+use std::fmt::Display;
 use std::fs;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -22,6 +25,8 @@ pub struct Stage<'a> {
     pub sites: Vec<Site>,
     folder: TempDir,
     database: String,
+    /// The workload's, until it has been printed.
+    name: Cell<String>,
     pub progress: ProgressBar,
 }
 
@@ -32,7 +37,7 @@ impl<'a> Stage<'a> {
         let progress = ProgressBar::no_length().with_style(style).with_prefix(workload.to_owned());
         progress.enable_steady_tick(Duration::from_millis(250));
         let database = format!("duologue_bench_{:08x}", rand::random::<u32>());
-        Ok(Self { server, sites: Vec::new(), folder, database, progress })
+        Ok(Self { server, sites: Vec::new(), folder, database, name: Cell::new(workload.to_owned()), progress })
     }
 
     pub async fn set_up(&mut self) -> Result<()> {
@@ -49,6 +54,11 @@ impl<'a> Stage<'a> {
         let server = site.server();
         self.sites.push(site);
         self.install(&server).await
+    }
+
+    /// Prints a line of figures at once, since a backlog takes long.
+    pub fn report(&self, line: impl Display) -> Result<()> {
+        Ok(self.progress.suspend(|| writeln!(io::stdout(), "{:<13} {line}", self.name.take()))?)
     }
 
     pub fn need_own_nodes(&self) -> Result<()> {

@@ -20,20 +20,24 @@ pub const BEGIN_DIALOG: &str =
     "DECLARE @h uniqueidentifier; BEGIN DIALOG @h FROM SERVICE Sender TO SERVICE 'Receiver';";
 
 /// A batch with the parameters `@dialog`, `@body1`, `@body2` and so on.
-pub struct Statement(Vec<(SqlType, Value)>);
+pub struct Statement {
+    parameters: Vec<(SqlType, Value)>,
+    body_type: SqlType,
+}
 
 impl Statement {
-    pub fn new(text: &str, dialog: Value, bodies: u64) -> Self {
-        let declarations: String = (1..=bodies).map(|place| format!(", @body{place} varbinary(8000)")).collect();
+    pub fn new(text: &str, dialog: Value, bodies: u64, body_bytes: u32) -> Self {
+        let body_type = if body_bytes <= 8000 { SqlType::varbinary(8000) } else { SqlType::VARBINARY_MAX };
+        let declarations: String = (1..=bodies).map(|place| format!(", @body{place} {body_type}")).collect();
         let texts = [text.to_owned(), format!("@dialog uniqueidentifier{declarations}")];
         let texts = texts.map(|text| (SqlType::NVARCHAR_MAX, text.into()));
-        Self(texts.into_iter().chain([(SqlType::UniqueIdentifier, dialog)]).collect())
+        Self { parameters: texts.into_iter().chain([(SqlType::UniqueIdentifier, dialog)]).collect(), body_type }
     }
 
     pub async fn run(&mut self, client: &mut Client, bodies: impl Iterator<Item = Value>) -> Result<Vec<Vec<Value>>> {
-        self.0.truncate(3);
-        self.0.extend(bodies.map(|body| (SqlType::varbinary(8000), body)));
-        Ok(client.call("sp_executesql", &self.0).await?)
+        self.parameters.truncate(3);
+        self.parameters.extend(bodies.map(|body| (self.body_type, body)));
+        Ok(client.call("sp_executesql", &self.parameters).await?)
     }
 }
 
@@ -73,7 +77,7 @@ pub struct Traffic {
     pub receivers: u16,
     /// The messages in each commit.
     pub batch: u64,
-    pub body_bytes: u16,
+    pub body_bytes: u32,
     pub send: String,
     /// Gives what [`Check::receive`] takes.
     pub receive: String,
@@ -83,7 +87,7 @@ pub struct Traffic {
 
 impl Traffic {
     /// Each sender has one dialog.
-    pub fn new(clients: u16, batch: u64, body_bytes: u16) -> Self {
+    pub fn new(clients: u16, batch: u64, body_bytes: u32) -> Self {
         let sends: String = (1..=batch).map(|place| format!("SEND ON CONVERSATION @dialog (@body{place}); ")).collect();
         Self {
             senders: clients,
@@ -109,7 +113,7 @@ impl Traffic {
         for _ in 0..self.senders {
             let mut client = stage.near().await?;
             let dialog = client.query(&format!("{BEGIN_DIALOG} SELECT @h")).await?.remove(0).remove(0);
-            senders.push((client, Statement::new(&self.send, dialog, self.batch), check.new_stream()));
+            senders.push((client, Statement::new(&self.send, dialog, self.batch, self.body_bytes), check.new_stream()));
         }
         for _ in 0..self.receivers {
             receivers.push(stage.far().await?);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use duologue_values::Value;
 
 use super::Load;
@@ -34,14 +34,22 @@ pub async fn flow(stage: &Stage<'_>, load: Load, batch: u64) -> Result<Figures> 
     traffic(load, batch).run(stage, &mut Check::default(), after(load.duration())).await
 }
 
-pub async fn dialogs(stage: &Stage<'_>, load: Load) -> Result<Figures> {
+/// A closed target is removed half an hour later. Here a statement does that at once, and so has more to do.
+pub async fn dialogs(stage: &Stage<'_>, load: Load) -> Result<()> {
     let send = format!("BEGIN TRAN; {BEGIN_DIALOG} SEND ON CONVERSATION @h (@body1); END CONVERSATION @h; COMMIT");
     let receive = "DECLARE @h uniqueidentifier, @body varbinary(8000); BEGIN TRAN;
         WAITFOR (RECEIVE TOP (1) @h = conversation_handle, @body = message_body FROM Jobs), TIMEOUT 100;
         IF @h IS NOT NULL BEGIN END CONVERSATION @h; SELECT @body; END
         COMMIT";
     let traffic = Traffic { send, receive: receive.to_owned(), ..traffic(load, 1) };
-    traffic.run(stage, &mut Check::default(), after(load.duration())).await
+    let (mut session, mut check) = (stage.near().await?, Check::default());
+    let figures = traffic.run(stage, &mut check, after(load.duration())).await?;
+    let (started, messages) = (Instant::now(), check.received as f64);
+    let removed = session.query("END CONVERSATIONS WHERE state = 'CD' WITH CLEANUP; SELECT @@ROWCOUNT").await?;
+    let seconds = messages / figures.received_per_second + started.elapsed().as_secs_f64();
+    ensure!(removed[0][0].as_int() == Some(check.received.cast_signed()), "not every target had closed");
+    stage.report(figures)?;
+    stage.report(format!("{:>7.0} messages/s with the removal of the closed targets", messages / seconds))
 }
 
 pub async fn round_trip(stage: &Stage<'_>, load: Load) -> Result<String> {
@@ -51,7 +59,8 @@ pub async fn round_trip(stage: &Stage<'_>, load: Load) -> Result<String> {
     let ask = async {
         let call = "SEND ON CONVERSATION @dialog (@body1);
             WAITFOR (RECEIVE TOP (1) message_body, message_sequence_number FROM Replies), TIMEOUT 30000";
-        let (mut call, stream, started) = (Statement::new(call, dialog, 1), check.new_stream(), Instant::now());
+        let (mut call, stream, started) =
+            (Statement::new(call, dialog, 1, load.body), check.new_stream(), Instant::now());
         while started.elapsed() < load.duration() {
             let (numbers, began) = (check.send(stream, 1), Instant::now());
             let rows = call.run(&mut client, numbers.map(|number| body(stream, number, load.body))).await?;
@@ -66,8 +75,12 @@ pub async fn round_trip(stage: &Stage<'_>, load: Load) -> Result<String> {
             "IF @@TRANCOUNT = 0 BEGIN TRAN; WAITFOR (RECEIVE TOP (1) conversation_handle, message_body FROM Jobs)";
         loop {
             let mut request = worker.query(take).await?.remove(0);
-            let mut reply =
-                Statement::new("SEND ON CONVERSATION @dialog (@body1); COMMIT; BEGIN TRAN", request.remove(0), 1);
+            let mut reply = Statement::new(
+                "SEND ON CONVERSATION @dialog (@body1); COMMIT; BEGIN TRAN",
+                request.remove(0),
+                1,
+                load.body,
+            );
             reply.run(&mut worker, request.into_iter()).await?;
         }
     };
@@ -108,15 +121,14 @@ pub async fn activation(stage: &Stage<'_>, load: Load) -> Result<String> {
     }
 }
 
-pub async fn two_nodes(stage: &mut Stage<'_>, load: Load) -> Result<Figures> {
+pub async fn two_nodes(stage: &mut Stage<'_>, load: Load) -> Result<()> {
     stage.add_node("far").await?;
     route(stage, stage.sites[1].address).await?;
-    flow(stage, load, BATCH).await
+    stage.report(flow(stage, load, BATCH).await?)
 }
 
-pub async fn distance(stage: &mut Stage<'_>, load: Load) -> Result<Vec<String>> {
+pub async fn distance(stage: &mut Stage<'_>, load: Load) -> Result<()> {
     stage.add_node("far").await?;
-    let mut lines = Vec::new();
     for delay in [Duration::ZERO, ONE_WAY_DELAY] {
         let relay = Relay::bind().await?;
         route(stage, relay.address()?).await?;
@@ -124,9 +136,13 @@ pub async fn distance(stage: &mut Stage<'_>, load: Load) -> Result<Vec<String>> 
             figures = flow(stage, Load { clients: Some(1), ..load }, BATCH) => figures?,
             error = relay.run(stage.sites[1].address, delay) => return Err(error.into()),
         };
-        lines.push(format!("{:>7.0} messages/s with a round trip of {:?}", figures.received_per_second, 2 * delay));
+        stage.report(format!(
+            "{:>7.0} messages/s with a round trip of {:?}",
+            figures.received_per_second,
+            2 * delay
+        ))?;
     }
-    Ok(lines)
+    Ok(())
 }
 
 async fn route(stage: &Stage<'_>, address: std::net::SocketAddr) -> Result<()> {
