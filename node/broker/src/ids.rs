@@ -94,6 +94,12 @@ impl ConversationId {
         GroupId(self.mixed_with(broker, 40 + role as u32 * 16))
     }
 
+    /// The conversation whose end in that role has this as its first group, if any has.
+    pub(crate) fn founder_of(group: GroupId, role: Role, broker: BrokerGuid) -> Self {
+        // Mixing twice gives back what was mixed.
+        Self(Self(group.0).first_group(role, broker).0)
+    }
+
     fn mixed_with(self, broker: BrokerGuid, rotation: u32) -> Uuid {
         Uuid::from_u128(self.0.as_u128() ^ broker.0.as_u128().rotate_left(rotation))
     }

@@ -10,3 +10,8 @@ pub const MAX_RECEIVE_BYTES: usize = 256 << 20;
 pub(crate) fn is_remote_name(name: &str) -> bool {
     (1..=MAX_REMOTE_NAME_CHARS).contains(&name.chars().count())
 }
+
+/// For how much of a backlog stays in memory. A debug build keeps little, so that all tests put the rest to use.
+pub(crate) const fn kept_in_memory(usual: usize, in_debug_build: usize) -> usize {
+    if cfg!(debug_assertions) { in_debug_build } else { usual }
+}

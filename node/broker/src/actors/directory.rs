@@ -4,9 +4,12 @@
 use std::collections::VecDeque;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::Weak;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use actix::dev::channel::{AddressReceiver, channel};
 use actix::{Actor, Addr, ArbiterHandle, Context};
 use duologue_governor::{Mutex, pause};
 use duologue_txn::random::HashMap;
@@ -47,7 +50,9 @@ pub(crate) struct Directory {
     groups: Mutex<Groups>,
 }
 
-type Addresses<K, A> = Mutex<HashMap<K, Addr<A>>>;
+/// Shared, since each copy of an `Addr` takes two allocations.
+pub(crate) type Address<A> = Arc<Addr<A>>;
+type Addresses<K, A> = Mutex<HashMap<K, Address<A>>>;
 
 #[derive(Default)]
 struct Groups {
@@ -62,7 +67,8 @@ impl Groups {
             if self.round.len() >= IDLE_GROUPS_KEPT
                 && let Some(next) = self.round.pop_front()
             {
-                if self.by_key[&next].is_in_use() || self.by_key[&next].take_reprieve() {
+                let group = &self.by_key[&next];
+                if group.is_in_use() || group.take_reprieve() || group.begins_to_tidy() {
                     self.round.push_back(next);
                 } else {
                     self.by_key.remove(&next);
@@ -82,6 +88,8 @@ pub(crate) struct GroupRef(Arc<Started>);
 struct Started {
     actor: Addr<ConversationGroup>,
     reprieves: AtomicUsize,
+    /// It has left records in the store that it is to delete before it stops.
+    is_untidy: AtomicBool,
 }
 
 impl GroupRef {
@@ -91,6 +99,14 @@ impl GroupRef {
 
     pub fn note_unread(&self, conversations: usize) {
         self.0.reprieves.store(conversations / UNREAD_PER_REPRIEVE, Relaxed);
+    }
+
+    pub fn note_untidy(&self) {
+        self.0.is_untidy.store(true, Relaxed);
+    }
+
+    fn begins_to_tidy(&self) -> bool {
+        self.0.is_untidy.swap(false, Relaxed).then(|| self.tell(group::Request::Tidy)).is_some()
     }
 
     fn is_in_use(&self) -> bool {
@@ -127,28 +143,28 @@ impl Directory {
 }
 
 impl Node {
-    pub fn router(self: &Arc<Self>) -> Addr<Router> {
+    pub fn router(self: &Arc<Self>) -> Address<Router> {
         self.router_of(DatabaseId::MSDB)
     }
 
-    pub fn router_of(self: &Arc<Self>, sender: DatabaseId) -> Addr<Router> {
-        self.address(&self.directory.routers, sender, self.directory.place_of(sender), |node, _| Router::new(node))
+    pub fn router_of(self: &Arc<Self>, sender: DatabaseId) -> Address<Router> {
+        self.address(&self.directory.routers, sender, self.directory.place_of(sender), |node, _, _| Router::new(node))
     }
 
-    pub fn service(self: &Arc<Self>, database: DatabaseId, service: ServiceId) -> Addr<Service> {
-        self.address(&self.directory.services, database, (database, service), Service::new)
+    pub fn service(self: &Arc<Self>, database: DatabaseId, service: ServiceId) -> Address<Service> {
+        self.address(&self.directory.services, database, (database, service), |node, key, _| Service::new(node, key))
     }
 
-    pub fn queue(self: &Arc<Self>, key: QueueKey) -> Addr<Queue> {
-        self.address(&self.directory.queues, key.0, key, Queue::new)
+    pub fn queue(self: &Arc<Self>, key: QueueKey) -> Address<Queue> {
+        self.address(&self.directory.queues, key.0, key, |node, key, _| Queue::new(node, key))
     }
 
-    pub fn transmission_queue(self: &Arc<Self>, database: DatabaseId) -> Addr<TransmissionQueue> {
+    pub fn transmission_queue(self: &Arc<Self>, database: DatabaseId) -> Address<TransmissionQueue> {
         self.address(&self.directory.transmission_queues, database, database, TransmissionQueue::new)
     }
 
-    pub fn timers(self: &Arc<Self>, database: DatabaseId) -> Addr<Timers> {
-        self.address(&self.directory.timers, database, database, Timers::new)
+    pub fn timers(self: &Arc<Self>, database: DatabaseId) -> Address<Timers> {
+        self.address(&self.directory.timers, database, database, |node, key, _| Timers::new(node, key))
     }
 
     pub fn group(self: &Arc<Self>, key: GroupKey) -> GroupRef {
@@ -156,8 +172,10 @@ impl Node {
         if let Some(group) = groups.by_key.get(&key) {
             return group.clone();
         }
-        let actor = self.start(key.0, key, ConversationGroup::new);
-        let group = GroupRef(Arc::new(Started { actor, reprieves: AtomicUsize::new(0) }));
+        let (actor, mailbox) = mailbox();
+        self.start(key.0, mailbox, move |node| ConversationGroup::new(node, key));
+        let group =
+            GroupRef(Arc::new(Started { actor, reprieves: AtomicUsize::new(0), is_untidy: AtomicBool::new(false) }));
         groups.insert(key, group.clone());
         group
     }
@@ -173,7 +191,7 @@ impl Node {
     }
 
     /// A transmission queue says whether it has anything that a change elsewhere could set free.
-    pub fn set_holding(&self, database: DatabaseId, actor: Option<Addr<TransmissionQueue>>) {
+    pub fn set_holding(&self, database: DatabaseId, actor: Option<Address<TransmissionQueue>>) {
         let mut holding = self.directory.holding.lock();
         match actor {
             Some(actor) => holding.insert(database, actor),
@@ -184,13 +202,16 @@ impl Node {
     /// Tells the actors whose decisions depend on what has changed, and lets those of dropped objects stop.
     pub fn announce_catalog(self: &Arc<Self>, changes: &CatalogChanges, pending: &Pending) {
         let (directory, catalog) = (&self.directory, self.catalog());
-        for &(key @ (database, id), service) in &changes.queues {
-            let mut queues = directory.queues.lock();
-            queues.get(&key).inspect(|actor| actor.do_send(queue::Request::CatalogChanged(service, pending.clone())));
+        for (key, service) in &changes.queues {
+            let changed = || queue::Request::CatalogChanged(*service, pending.clone());
+            directory.queues.lock().get(key).inspect(|actor| actor.do_send(changed()));
+            pause();
+        }
+        // Only now, since a dropped queue must first hear of the services that have left it.
+        for &(key @ (database, id), _) in &changes.queues {
             if catalog.database(database).and_then(|database| database.queue(id)).is_err() {
-                queues.remove(&key);
+                directory.queues.lock().remove(&key);
             }
-            drop(queues);
             pause();
         }
         for key in &changes.dropped_services {
@@ -207,32 +228,43 @@ impl Node {
         }
     }
 
+    /// `new` is also given the actor's own address, which does not keep it running.
     fn address<K, A>(
         self: &Arc<Self>,
         addresses: &Addresses<K, A>,
         database: DatabaseId,
         key: K,
-        new: fn(Arc<Self>, K) -> A,
-    ) -> Addr<A>
+        new: fn(Arc<Self>, K, Weak<Addr<A>>) -> A,
+    ) -> Address<A>
     where
         K: Copy + Eq + Hash + Send + 'static,
         A: Actor<Context = Context<A>>,
     {
-        addresses.lock().entry(key).or_insert_with(|| self.start(database, key, new)).clone()
+        let start = || {
+            let (address, mailbox) = mailbox();
+            let address = Arc::new(address);
+            let own = Arc::downgrade(&address);
+            self.start(database, mailbox, move |node| new(node, key, own));
+            address
+        };
+        addresses.lock().entry(key).or_insert_with(start).clone()
     }
 
-    fn start<K: Send + 'static, A: Actor<Context = Context<A>>>(
+    /// What `Actor::start_in_arbiter` does, but on a fiber, so that a handler can pause and wait for the disk.
+    fn start<A: Actor<Context = Context<A>>>(
         self: &Arc<Self>,
         database: DatabaseId,
-        key: K,
-        new: fn(Arc<Self>, K) -> A,
-    ) -> Addr<A> {
+        mailbox: AddressReceiver<A>,
+        new: impl FnOnce(Arc<Self>) -> A + Send + 'static,
+    ) {
         let node = self.clone();
-        // What `Actor::start_in_arbiter` does, but on a fiber, so that a handler can pause and wait for the disk.
-        let (address, mailbox) = actix::dev::channel::channel(MAILBOX_CAPACITY);
         self.directory.arbiter_of(database).spawn_fn(move || {
-            node.kernel.clone().spawn(Context::with_receiver(mailbox).into_future(new(node, key)));
+            node.kernel.clone().spawn(Context::with_receiver(mailbox).into_future(new(node)));
         });
-        Addr::new(address)
     }
+}
+
+fn mailbox<A: Actor>() -> (Addr<A>, AddressReceiver<A>) {
+    let (address, mailbox) = channel(MAILBOX_CAPACITY);
+    (Addr::new(address), mailbox)
 }

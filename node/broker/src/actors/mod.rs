@@ -18,11 +18,10 @@ pub(crate) mod transmission;
 
 use std::ops::Range;
 
-use actix::Addr;
 use tokio::sync::oneshot;
 
 pub(crate) use chore::{Chore, SweepScope};
-pub(crate) use directory::{GroupKey, GroupRef, QueueKey};
+pub(crate) use directory::{Address, GroupKey, GroupRef, QueueKey};
 pub(crate) use node::{Node, NodeParts};
 pub(crate) use pending::Pending;
 use transmission::{Flight, TransmissionQueue};
@@ -34,7 +33,7 @@ use crate::dialog::{Opener, Receipt};
 /// Where a run comes from, and so where its receipt goes.
 pub(crate) enum Origin {
     Here {
-        sender: Addr<TransmissionQueue>,
+        sender: Address<TransmissionQueue>,
         flight: Box<Flight>,
     },
     Peer(oneshot::Sender<Response>),

@@ -1,5 +1,6 @@
 //! What the actors and transactions of one node share: the kernel, the committed catalog and each other's addresses.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +22,7 @@ use super::router::Inquiry;
 use crate::catalog::{Catalog, Database, Validator};
 use crate::dialog::{Room, Run};
 use crate::ids::ServiceId;
-use crate::records::{Histories, IdentityCache, StoredState, keys};
+use crate::records::{EndpointCache, Histories, StoredState, keys};
 
 const MOST_VALIDATIONS: usize = 64;
 const MOST_IDLE_QUESTIONS: usize = 4096;
@@ -34,7 +35,7 @@ pub(crate) struct Node {
     pub network: Arc<dyn Network>,
     pub validator: Arc<dyn Validator>,
     pub directory: Directory,
-    pub identities: IdentityCache,
+    pub endpoints: EndpointCache,
     pub histories: Histories,
     pub letter_notices: LetterNotices,
     /// How many are open with configuration services.
@@ -47,6 +48,7 @@ pub(crate) struct Node {
     /// Where the inquiries of other nodes go, once the engine has asked for them.
     pub inquiries: OnceLock<mpsc::UnboundedSender<Inquiry>>,
     moves: AtomicU64,
+    has_shelved: AtomicBool,
     start_chore: StartChore,
 }
 
@@ -78,7 +80,7 @@ impl Node {
             network,
             validator,
             directory: Directory::new(arbiters),
-            identities: IdentityCache::default(),
+            endpoints: EndpointCache::default(),
             letter_notices: LetterNotices::default(),
             questions: AtomicUsize::new(0),
             validations: Semaphore::new(MOST_VALIDATIONS),
@@ -86,6 +88,7 @@ impl Node {
             activation_orders,
             inquiries: OnceLock::new(),
             moves: AtomicU64::new(0),
+            has_shelved: AtomicBool::new(false),
             start_chore,
         });
         let closing = Arc::downgrade(&node);
@@ -102,11 +105,11 @@ impl Node {
     }
 
     pub fn stored_state(&self) -> StoredState<'_> {
-        let Self { store, identities, histories, .. } = self;
+        let Self { store, endpoints, histories, .. } = self;
         StoredState {
             store,
             catalog: self.catalog(),
-            identities,
+            endpoints,
             histories,
             serials: self.kernel.serials(),
             now: self.now(),
@@ -120,6 +123,15 @@ impl Node {
 
     pub fn count_move(&self) {
         self.moves.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// False if no group is on a shelf, which spares each the search for that.
+    pub fn has_shelved(&self) -> bool {
+        self.has_shelved.load(Ordering::Acquire)
+    }
+
+    pub fn note_shelving(&self) {
+        self.has_shelved.store(true, Ordering::Release);
     }
 
     pub fn next_serial(&self) -> Result<Serial> {

@@ -12,7 +12,7 @@ use crate::actors::group::{self, GroupLockReport};
 use crate::actors::queue::{self, QueueActivity};
 use crate::actors::transmission::{self, TransmissionHealth};
 use crate::catalog::Database;
-use crate::dialog::{InboxHeader, State};
+use crate::dialog::State;
 use crate::ids::{GroupId, ServiceId};
 use crate::records::{ActivationError, StoredEndpoint, keys};
 
@@ -33,10 +33,11 @@ impl Broker {
         let (node, (reply, activity)) = (&self.0, oneshot::channel());
         node.queue((database.id, queue)).do_send(queue::Request::ReportActivity(reply));
         let activity = activity.await.map_err(|_| Fatal::Stopped)?;
-        let oldest = activity.oldest_group.map(|group| oldest_message(node, database.id, group));
+        let times = activity.oldest_groups.iter().map(|group| oldest_message(node, database.id, *group));
+        let times = times.collect::<Result<Vec<_>>>()?;
         Ok(QueueHealth {
             ready_messages: node.ready_messages(database, queue)?,
-            oldest_message: oldest.transpose()?.flatten(),
+            oldest_message: times.into_iter().flatten().min(),
             last_activation_error: node.store.record(&keys::activation_error(database.id, queue))?,
             activity,
         })
@@ -63,12 +64,11 @@ impl Broker {
 }
 
 fn oldest_message(node: &Node, database: DatabaseId, group: GroupId) -> Result<Option<Timestamp>> {
-    let mut times = Vec::new();
-    for row in node.store.snapshot().prefix(&keys::group_attention(database, group)).take(CONVERSATIONS_SAMPLED) {
-        let endpoint = node.identities.endpoint(&node.store, database, keys::handle_in_group(&row?.0)?)?;
-        let key = endpoint.and_then(|its| its.next_unread().map(|(lane, at)| its.inbox_key(database, lane, at)));
-        if let Some(head) = key.map(|key| node.store.get(&key)).transpose()?.flatten() {
-            times.push(InboxHeader::of(&head)?.enqueued);
+    let (snapshot, mut times) = (node.store.snapshot(), Vec::new());
+    let marks = [keys::group_shelved(database, group), keys::group_attention(database, group)];
+    for row in marks.iter().flat_map(|marks| snapshot.prefix(marks).take(CONVERSATIONS_SAMPLED)) {
+        if let Some(endpoint) = node.endpoints.endpoint(&snapshot, database, keys::handle_in_group(&row?.0)?)? {
+            times.extend(endpoint.next_bundle(&snapshot, database)?.map(|next| next.header.enqueued));
         }
     }
     Ok(times.into_iter().min())

@@ -69,9 +69,10 @@ impl Broker {
         let (catalog, snapshot) = (broker.catalog(), broker.0.store.snapshot());
         broker.0.network.admit(catalog.guests());
         backup::discard_unfinished_restores(&broker.0, &snapshot)?;
-        let stored_work = catalog.brokers().map(|database| StoredWork::read(database, &snapshot));
-        let mut stored_work = stored_work.collect::<Result<Vec<_>>>()?;
-        stored_work.iter_mut().for_each(|work| work.seed_queues(&broker.0));
+        let mut stored_work = Vec::new();
+        for database in catalog.brokers() {
+            stored_work.push(StoredWork::read(&broker.0, database).await?);
+        }
         stored_work.iter_mut().for_each(|work| work.load_transmission_queue(&broker.0));
         let (pending, published) = Pending::awaited();
         stored_work.into_iter().try_for_each(|work| work.resume(&broker.0, &snapshot, &pending))?;

@@ -55,7 +55,7 @@ pub(super) async fn sweep(node: &Arc<Node>, (database, service): SweepScope, mut
     let (put_off, all_ended) = Pending::awaited();
     let mut has_put_off = false;
     for serial in serials(node, &snapshot, database, service)? {
-        let (endpoint, catalog) = (node.identities.endpoint_of_serial(&node.store, database, serial?)?, node.catalog());
+        let (endpoint, catalog) = (node.endpoints.endpoint_of_serial(&node.store, database, serial?)?, node.catalog());
         let Some((endpoint, catalog)) = endpoint.zip(catalog.broker_of(database)) else { continue };
         let consequence = match consequence(catalog, &endpoint) {
             None if is_forgotten(node, database, &endpoint)? => {
@@ -108,7 +108,7 @@ fn serials(
             State::ALL.into_iter().map(|state| snapshot.count(&keys::endpoint_count(database, service, state)));
         let mut unlisted = counts.sum::<Result<u64>>()?;
         for serial in serials(keys::service_roll(database, service)) {
-            let endpoint = node.identities.endpoint_of_serial(snapshot, database, serial?)?;
+            let endpoint = node.endpoints.endpoint_of_serial(snapshot, database, serial?)?;
             let is_counted = endpoint.is_some_and(|its| its.inbound.counted_as.is_some());
             unlisted =
                 unlisted.checked_sub(is_counted.into()).expect("a service's counts cover the endpoints that say so");
@@ -132,7 +132,8 @@ async fn bury(node: &Arc<Node>, database: DatabaseId, deadline: Timestamp, mut p
     let letters = Inspector::latest(node.clone(), database).letter_counts()?.kept;
     let mut discarded = letters.iter().map(|(_, count)| count).sum();
     for entry in node.store.snapshot().prefix(&keys::space(database, Space::Outbox)) {
-        discarded += u64::from(!OutboxHeader::split(entry?.1)?.0.message_type.is_system());
+        let (header, bodies) = OutboxHeader::split(entry?.1)?;
+        discarded += if header.message_type.is_system() { 0 } else { bodies.count() as u64 };
     }
     node.note_dropped(database, Dropped { kept: 0, discarded });
     let attempt = async |transaction: &mut Transaction| transaction.bury_database(database);

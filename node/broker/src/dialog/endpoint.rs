@@ -62,6 +62,15 @@ pub(crate) struct Outbound {
     /// If it was ended or failed with an error.
     #[serde(deserialize_with = "record::added")]
     pub failure: Option<Failure>,
+    /// How many messages it has received of the bundle that has its next sequenced one.
+    #[serde(deserialize_with = "record::added")]
+    pub read_of_bundle: u8,
+    /// How many messages came before its last application message, in the bundle that this was sent in.
+    #[serde(deserialize_with = "record::added")]
+    pub sent_in_bundle: u8,
+    /// Its handle can be computed from its group's id, so no record lists it as a member.
+    #[serde(deserialize_with = "record::added")]
+    pub is_founder: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -346,6 +355,12 @@ impl Endpoint {
         if self.inbound.phase == Phase::Open { unread.iter().sum::<u64>().cast_signed() } else { 0 }
     }
 
+    /// The number of the first message in the bundle of an unread one, which is the next or begins its bundle.
+    pub(crate) fn bundle_of(&self, lane: Lane, number: u64) -> u64 {
+        let is_next = lane == Lane::Sequenced && number == self.outbound.read[lane];
+        number - if is_next { self.outbound.read_of_bundle.into() } else { 0 }
+    }
+
     pub(crate) fn next_unread(&self) -> Option<(Lane, u64)> {
         let first = Lane::READABLE.into_iter().find_map(|lane| Some((lane, self.unread(lane).next()?)));
         first.filter(|_| !self.is_ended())
@@ -366,6 +381,9 @@ impl Endpoint {
             farewell: None,
             touched: Timestamp::default(),
             failure: None,
+            read_of_bundle: 0,
+            sent_in_bundle: 0,
+            is_founder: false,
         };
         Self { identity: Arc::new(identity), outbound, inbound: Inbound { far_broker, ..Inbound::default() } }
     }
@@ -385,6 +403,14 @@ impl Endpoint {
     pub(crate) fn take_sequence(&mut self) -> u64 {
         self.outbound.next_send += 1;
         self.outbound.next_send - 1
+    }
+
+    /// Moves its read cursor past one message.
+    pub(crate) fn receive(&mut self, lane: Lane, ends_bundle: bool) {
+        self.outbound.read[lane] += 1;
+        if lane == Lane::Sequenced {
+            self.outbound.read_of_bundle = if ends_bundle { 0 } else { self.outbound.read_of_bundle + 1 };
+        }
     }
 
     /// The sequence number for a last message, unless the far side has no use for one.

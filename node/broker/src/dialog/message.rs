@@ -1,16 +1,19 @@
-//! Messages as they are stored: a header of fixed size, then the body. Delivery swaps the header and keeps the body.
+//! Messages as they are stored: a header of fixed size, then a [bundle](super::bundle) of bodies. Delivery swaps the
+//! header and keeps the rest.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use bytes::Buf;
 use bytes::{BufMut, Bytes};
-use duologue_governor::aside;
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::{Fatal, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Identity;
+use super::bundle::{Bodies, Bundler};
+use super::endpoint::Endpoint;
 use crate::catalog::ValidationClass;
 use crate::ids::{GroupId, MessageTypeId};
 
@@ -66,9 +69,9 @@ impl IndexMut<Lane> for Marks {
 
 /// The place of a conversation or group in its queue's line. The least is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Rank(u64);
+pub(crate) struct Rank(pub u64);
 
-/// A queue keeps one for each group that has messages, so it is one word: four bits of priority, then the order.
+/// It is one word: four bits of priority, then the order.
 impl Rank {
     pub const FIRST: Self = Self(0);
     const ORDERS: u64 = 1 << 60;
@@ -107,13 +110,19 @@ impl Encoding {
     }
 }
 
-/// The encoding has the first byte of the time, which data format 1 left at 0.
-fn pack(encoding: Option<Encoding>, time: Timestamp) -> u64 {
-    encoding.map_or(0, |encoding| encoding as u64) << 56 | time.0
+const TIME_BITS: u32 = 48;
+
+/// The time's first byte has the encoding, and its second the number of further messages. Data format 1 left both at 0.
+fn pack(encoding: Option<Encoding>, count: usize, time: Timestamp) -> u64 {
+    let further = u8::try_from(count - 1).expect("a bundle has no more than a header can count");
+    let high = u16::from_be_bytes([encoding.map_or(0, |encoding| encoding as u8), further]);
+    u64::from(high) << TIME_BITS | time.0.min((1 << TIME_BITS) - 1)
 }
 
-fn unpack(packed: u64) -> (Option<Encoding>, Timestamp) {
-    (Encoding::ALL.into_iter().find(|encoding| *encoding as u64 == packed >> 56), Timestamp(packed << 8 >> 8))
+fn unpack(packed: u64) -> (Option<Encoding>, usize, Timestamp) {
+    let [code, further, ..] = packed.to_be_bytes();
+    let encoding = Encoding::ALL.into_iter().find(|encoding| *encoding as u8 == code);
+    (encoding, usize::from(further) + 1, Timestamp(packed % (1 << TIME_BITS)))
 }
 
 #[derive(Clone, Copy)]
@@ -128,22 +137,30 @@ pub(crate) struct OutboxHeader {
 impl OutboxHeader {
     pub const BYTES: usize = 20;
 
-    pub fn with_body(self, body: &[u8]) -> Bytes {
-        let mut bytes = Vec::with_capacity(Self::BYTES + body.len());
-        bytes.put_i32(self.message_type.0);
-        bytes.put_u64(pack(self.encoding, self.enqueued));
-        bytes.put_u64(self.due.0);
-        aside(body.len(), || bytes.put_slice(body));
-        bytes.into()
+    /// For a bundle of so many messages.
+    pub fn encode(self, count: usize) -> [u8; Self::BYTES] {
+        let mut header = [0; _];
+        let mut rest = &mut header[..];
+        rest.put_i32(self.message_type.0);
+        rest.put_u64(pack(self.encoding, count, self.enqueued));
+        rest.put_u64(self.due.0);
+        header
     }
 
-    pub fn split(stored: Bytes) -> Result<(Self, Bytes)> {
+    pub fn with_body(self, body: &[u8]) -> Bytes {
+        Bundler::new(body).finish(self.encode(1))
+    }
+
+    pub fn split(mut stored: Bytes) -> Result<(Self, Bodies)> {
         let mut fields = Fields(&stored);
-        let (message_type, (encoding, enqueued)) = (MessageTypeId(fields.int()?), unpack(fields.number()?));
-        Ok((Self { message_type, encoding, enqueued, due: Timestamp(fields.number()?) }, stored.slice(Self::BYTES..)))
+        let (message_type, (encoding, count, enqueued)) = (MessageTypeId(fields.int()?), unpack(fields.number()?));
+        let header = Self { message_type, encoding, enqueued, due: Timestamp(fields.number()?) };
+        stored.advance(Self::BYTES);
+        Ok((header, Bodies::new(stored, count)))
     }
 }
 
+/// Its numbers are those of its bundle's first message.
 #[derive(Clone, Copy)]
 pub(crate) struct InboxHeader {
     pub message_type: MessageTypeId,
@@ -157,26 +174,37 @@ pub(crate) struct InboxHeader {
 impl InboxHeader {
     pub const BYTES: usize = 29;
 
-    pub fn with_body(self, body: &[u8]) -> Bytes {
-        let mut bytes = Vec::with_capacity(Self::BYTES + body.len());
-        bytes.put_i32(self.message_type.0);
-        bytes.put_u8(self.validation as u8);
-        bytes.put_i64(self.sequence);
-        bytes.put_u64(self.order);
-        bytes.put_u64(pack(self.encoding, self.enqueued));
-        aside(body.len(), || bytes.put_slice(body));
-        bytes.into()
+    /// For a bundle of so many messages.
+    pub fn encode(self, count: usize) -> [u8; Self::BYTES] {
+        let mut header = [0; _];
+        let mut rest = &mut header[..];
+        rest.put_i32(self.message_type.0);
+        rest.put_u8(self.validation as u8);
+        rest.put_i64(self.sequence);
+        rest.put_u64(self.order);
+        rest.put_u64(pack(self.encoding, count, self.enqueued));
+        header
     }
 
-    pub fn of(stored: &[u8]) -> Result<Self> {
+    pub fn with_body(self, body: &[u8]) -> Bytes {
+        Bundler::new(body).finish(self.encode(1))
+    }
+
+    /// That of one of its bundle's messages.
+    pub fn nth(self, index: usize) -> Self {
+        Self { sequence: self.sequence + index as i64, order: self.order + index as u64, ..self }
+    }
+
+    pub fn split(mut stored: Bytes) -> Result<(Self, Bodies)> {
         use ValidationClass as Class;
         const CLASSES: [Class; 4] = [Class::None, Class::Empty, Class::Xml, Class::Json];
-        let mut fields = Fields(stored);
+        let mut fields = Fields(&stored);
         let message_type = MessageTypeId(fields.int()?);
         let validation = *CLASSES.get(usize::from(fields.byte()?)).ok_or(Fatal::Damaged("message"))?;
         let (sequence, order) = (fields.number()?.cast_signed(), fields.number()?);
-        let (encoding, enqueued) = unpack(fields.number()?);
-        Ok(Self { message_type, validation, sequence, order, encoding, enqueued })
+        let (encoding, count, enqueued) = unpack(fields.number()?);
+        stored.advance(Self::BYTES);
+        Ok((Self { message_type, validation, sequence, order, encoding, enqueued }, Bodies::new(stored, count)))
     }
 }
 
@@ -206,25 +234,9 @@ pub struct QueuedMessage {
 }
 
 impl QueuedMessage {
-    pub(crate) fn read(
-        status: MessageStatus,
-        endpoint: &Arc<Identity>,
-        group: GroupId,
-        stored: &Bytes,
-    ) -> Result<Self> {
-        let InboxHeader { message_type, validation, sequence, order, encoding, enqueued } = InboxHeader::of(stored)?;
-        let (endpoint, body) = (endpoint.clone(), stored.slice(InboxHeader::BYTES..));
-        Ok(Self {
-            status,
-            endpoint,
-            group,
-            queuing_order: order,
-            sequence,
-            message_type,
-            validation,
-            enqueued,
-            encoding,
-            body,
-        })
+    pub(crate) fn new(status: MessageStatus, owner: &Endpoint, header: InboxHeader, body: Bytes) -> Self {
+        let InboxHeader { message_type, validation, sequence, order: queuing_order, encoding, enqueued } = header;
+        let (endpoint, group) = (owner.identity.clone(), owner.group());
+        Self { status, endpoint, group, queuing_order, sequence, message_type, validation, enqueued, encoding, body }
     }
 }

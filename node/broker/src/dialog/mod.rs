@@ -2,6 +2,7 @@
 
 mod action;
 mod arrival;
+mod bundle;
 mod endpoint;
 mod failure;
 mod fault;
@@ -21,6 +22,7 @@ pub(crate) mod xml;
 pub use action::Action;
 pub(crate) use action::NotAllowed;
 pub(crate) use arrival::{Admitted, AdmittedMessage, Refusal, Room};
+pub(crate) use bundle::{Bodies, Bundler};
 pub(crate) use endpoint::{Alarm, Dispatch, Ending, Far, Farewell, Fate, Inbound, Opening, Outbound};
 pub use endpoint::{Endpoint, Identity, State};
 pub use failure::{Cause, Failure};

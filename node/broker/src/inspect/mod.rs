@@ -16,10 +16,12 @@ use tokio::sync::oneshot;
 
 use crate::actors::Node;
 use crate::actors::transmission::Request;
+use crate::dialog::InboxHeader;
 use crate::dialog::{Endpoint, HoldCause, Lane, OutboxHeader, QueuedMessage, State};
 use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId};
 use crate::records::StoredEndpoint;
 use crate::records::keys::{self, Space};
+use crate::records::{Entry, founder, members};
 
 pub use letters::LetterCounts;
 pub use parking::ParkedGroup;
@@ -48,7 +50,7 @@ impl Inspector {
     }
 
     pub fn endpoint(&self, handle: Handle) -> Result<Option<Endpoint>> {
-        Ok(self.node.identities.endpoint(&self.view, self.database, handle)?.filter(Endpoint::is_visible))
+        Ok(self.node.endpoints.endpoint(&self.view, self.database, handle)?.filter(Endpoint::is_visible))
     }
 
     /// The oldest first.
@@ -69,16 +71,19 @@ impl Inspector {
 
     pub fn endpoints_within(self, serials: Range<Serial>) -> impl Iterator<Item = Result<Endpoint>> + Send {
         self.identities(serials, Direction::Forward).filter_map(move |row| {
-            let endpoint = row
-                .and_then(|(_, record)| self.endpoint_of_serial(self.node.identities.learn(self.database, &record)?));
+            let endpoint =
+                row.and_then(|(_, record)| self.endpoint_of_serial(self.node.endpoints.learn(self.database, &record)?));
             endpoint.map(|endpoint| endpoint.filter(Endpoint::is_visible)).transpose()
         })
     }
 
     /// In no order.
     pub fn endpoints_of_group(self, group: GroupId) -> impl Iterator<Item = Result<Endpoint>> + Send {
-        let members = self.view.prefix(&keys::members(self.database, group));
-        members.filter_map(move |row| row.and_then(|(key, _)| self.endpoint(keys::handle_in_group(&key)?)).transpose())
+        let members = self.node.catalog().broker_of(self.database).map(|database| members(&self.view, database, group));
+        members
+            .into_iter()
+            .flatten()
+            .filter_map(move |handle| handle.and_then(|handle| self.endpoint(handle)).transpose())
     }
 
     /// Both, if the dialog is within the database, whose GUID is `broker`.
@@ -87,21 +92,36 @@ impl Inspector {
         [Role::Initiator, Role::Target].into_iter().filter_map(of_role).collect()
     }
 
-    /// All groups, or one. A group whose endpoints have all closed is none.
-    pub fn groups(self, only: Option<GroupId>) -> impl Iterator<Item = Result<(GroupId, ServiceId)>> + Send {
-        let mut last = None;
-        let all = || keys::space(self.database, Space::Member);
-        let members = self.view.prefix(&only.map_or_else(all, |group| keys::members(self.database, group)));
-        let mut first_visible = move |key: &[u8], service: &[u8]| {
+    /// `None` if it has no endpoint, or all have closed.
+    pub fn service_of_group(self, group: GroupId) -> Result<Option<ServiceId>> {
+        let mut open =
+            self.endpoints_of_group(group).filter(|its| !its.as_ref().is_ok_and(|its| its.state() == State::Closed));
+        Ok(open.next().transpose()?.map(|endpoint| endpoint.identity.service))
+    }
+
+    /// Those that have an endpoint which has not closed: first the groups whose founder is one, and then the others.
+    pub fn groups(self) -> impl Iterator<Item = Result<(GroupId, ServiceId)>> + Send {
+        let founders = self.clone().endpoints().filter_map(|endpoint| {
+            let is_open_founder = |its: &Endpoint| its.outbound.is_founder && its.state() != State::Closed;
+            endpoint.map(|its| is_open_founder(&its).then(|| (its.group(), its.identity.service))).transpose()
+        });
+        let (listed, mut last) = (self.view.prefix(&keys::space(self.database, Space::Member)), None);
+        let broker = self.node.catalog().broker_of(self.database).map(|database| database.options.broker);
+        let mut first_open = move |key: &[u8], service: &[u8]| {
+            let is_open =
+                |handle| Ok::<_, Fatal>(self.endpoint(handle)?.is_some_and(|its| its.state() != State::Closed));
             let mut fields = Fields::of(key);
             let (group, handle) = (GroupId(fields.guid()?), Handle(fields.guid()?));
-            if last == Some(group) || self.endpoint(handle)?.is_none_or(|its| its.state() == State::Closed) {
+            if last == Some(group) || !is_open(handle)? {
                 return Ok(None);
             }
             last = Some(group);
-            Ok(Some((group, record::decode(service)?)))
+            let founder = broker.map_or(Ok(None), |broker| founder(&self.view, (self.database, broker), group))?;
+            let is_founded = founder.map_or(Ok(false), is_open)?;
+            (!is_founded).then(|| Ok((group, record::decode(service)?))).transpose()
         };
-        members.filter_map(move |row| row.and_then(|(key, service)| first_visible(&key, &service)).transpose())
+        founders
+            .chain(listed.filter_map(move |row| row.and_then(|(key, service)| first_open(&key, &service)).transpose()))
     }
 
     /// The messages of the queue that these services use, or of one conversation in it. Conversations come oldest
@@ -121,14 +141,22 @@ impl Inspector {
         };
         let view = self.view.clone();
         let mut owners = Owners { inspector: self, last: None };
-        let mut message = move |key: &[u8], record: &Bytes| {
+        let mut messages = move |key: &[u8], record: Bytes| {
             let mut fields = Fields::of(key);
-            let (_, serial, lane) = (fields.int()?, Serial(fields.number()?), fields.byte()?);
-            let endpoint = owners.of(serial)?.filter(|endpoint| !endpoint.is_ended());
-            endpoint.map(|its| QueuedMessage::read(Lane::status(lane), &its.identity, its.group(), record)).transpose()
+            let (_, serial, lane, first) = (fields.int()?, Serial(fields.number()?), fields.byte()?, fields.number()?);
+            let Some(owner) = owners.of(serial)?.filter(|endpoint| !endpoint.is_ended()) else { return Ok(Vec::new()) };
+            let (header, bodies) = InboxHeader::split(record)?;
+            let read = if lane == Lane::Sequenced as u8 {
+                owner.outbound.read[Lane::Sequenced].saturating_sub(first)
+            } else {
+                0
+            };
+            let message =
+                |index| Ok(QueuedMessage::new(Lane::status(lane), owner, header.nth(index), bodies.get(index)?));
+            (read as usize..bodies.count()).map(message).collect()
         };
         let rows = prefixes.into_iter().flat_map(move |prefix| view.prefix(&prefix));
-        Ok(rows.filter_map(move |row| row.and_then(|(key, record)| message(&key, &record)).transpose()))
+        Ok(rows.flat_map(move |row| each_of(row.and_then(|(key, record)| messages(&key, record)))))
     }
 
     /// The transmission queue, or one conversation's part of it.
@@ -139,16 +167,23 @@ impl Inspector {
         };
         let entries = prefix.map(|prefix| self.view.prefix(&prefix)).into_iter().flatten();
         let mut owners = Owners { inspector: self, last: None };
-        let mut message = move |key: &[u8], record: Bytes| {
+        let mut messages = move |key: &[u8], record: Bytes| {
             let mut fields = Fields::of(key);
-            let (serial, sequence) = (Serial(fields.number()?), fields.number()?);
-            let Some(endpoint) = owners.of(serial)?.filter(|endpoint| !endpoint.has_voided(sequence)).cloned() else {
-                return Ok(None);
+            let (serial, entry) = (Serial(fields.number()?), Entry::new(fields.number()?, record)?);
+            let Some(owner) = owners.of(serial)? else { return Ok(Vec::new()) };
+            let OutboxHeader { message_type, enqueued, .. } = entry.header;
+            let message = |sequence| {
+                Ok(OutgoingMessage {
+                    endpoint: owner.clone(),
+                    sequence,
+                    message_type,
+                    enqueued,
+                    body: entry.body(sequence)?,
+                })
             };
-            let (OutboxHeader { message_type, enqueued, .. }, body) = OutboxHeader::split(record)?;
-            Ok(Some(OutgoingMessage { endpoint, sequence, message_type, enqueued, body }))
+            (entry.first..entry.end()).filter(|sequence| !owner.has_voided(*sequence)).map(message).collect()
         };
-        Ok(entries.filter_map(move |row| row.and_then(|(key, record)| message(&key, record)).transpose()))
+        Ok(entries.flat_map(move |row| each_of(row.and_then(|(key, record)| messages(&key, record)))))
     }
 
     /// Whether an application message of the endpoint has yet to be delivered, or to become a dead letter.
@@ -185,8 +220,13 @@ impl Inspector {
     }
 
     fn endpoint_of_serial(&self, serial: Serial) -> Result<Option<Endpoint>> {
-        self.node.identities.endpoint_of_serial(&self.view, self.database, serial)
+        self.node.endpoints.endpoint_of_serial(&self.view, self.database, serial)
     }
+}
+
+fn each_of<T>(bundle: Result<Vec<T>>) -> impl Iterator<Item = Result<T>> {
+    let (messages, error) = bundle.map_or_else(|error| (Vec::new(), Some(Err(error))), |messages| (messages, None));
+    messages.into_iter().map(Ok).chain(error)
 }
 
 /// Finds the endpoints of messages, which lie together by endpoint.

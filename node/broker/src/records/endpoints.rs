@@ -1,20 +1,20 @@
-//! Reading endpoints from the store, and the records that come and go with one.
+//! The records that come and go with an endpoint.
 
 use std::borrow::Borrow;
-use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_governor::Mutex;
 use duologue_store::Key;
 use duologue_txn::fatal::Result;
 use duologue_txn::record::{self, Source};
-use duologue_txn::{DatabaseId, Serial};
+use duologue_txn::{DatabaseId, View};
 use serde::{Deserialize, Serialize};
 
+use super::cache::EndpointCache;
 use super::keys;
 use crate::catalog::Database;
-use crate::dialog::{Alarm, Ending, Endpoint, Identity, Lane, Outbound, Rank};
-use crate::ids::{Handle, ServiceId};
+use crate::dialog::Identity;
+use crate::dialog::{Alarm, Bodies, Ending, Endpoint, InboxHeader, Lane, Outbound, Rank};
+use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, Role, ServiceId};
 
 /// Tells a node that has just started which groups have work, so that it need not read their messages. It may outlast
 /// its reason, but never the other way round.
@@ -25,112 +25,111 @@ pub(crate) struct Attention {
     pub rank: Option<Rank>,
 }
 
-/// The identities in recent use, one in each slot. They never change, so none goes stale.
-pub(crate) struct IdentityCache(Box<[Slot]>);
-
-/// A restored database's serials may be those of others too.
-type Slot = Mutex<Option<(DatabaseId, Arc<Identity>)>>;
-
-impl Default for IdentityCache {
-    fn default() -> Self {
-        Self((0..4093).map(|_| Mutex::new(None)).collect())
-    }
+/// The bundle that has an endpoint's next message.
+pub(crate) struct NextBundle {
+    pub lane: Lane,
+    pub key: Key,
+    pub stored: Bytes,
+    pub header: InboxHeader,
+    pub bodies: Bodies,
+    /// The place of that message in it.
+    pub index: usize,
 }
 
-impl IdentityCache {
-    pub fn identity(
-        &self,
-        source: &impl Source,
-        database: DatabaseId,
-        serial: Serial,
-    ) -> Result<Option<Arc<Identity>>> {
-        let slot = self.slot(serial);
-        if let Some((_, identity)) =
-            slot.lock().as_ref().filter(|(of, known)| (*of, known.serial) == (database, serial))
-        {
-            return Ok(Some(identity.clone()));
-        }
-        let identity: Option<Arc<Identity>> = source.record(&keys::identity(database, serial))?;
-        *slot.lock() = identity.clone().map(|identity| (database, identity));
-        Ok(identity)
-    }
-
-    /// For a record that a scan has found. Gives its serial.
-    pub fn learn(&self, database: DatabaseId, record: &[u8]) -> Result<Serial> {
-        let identity: Arc<Identity> = record::decode(record)?;
-        let serial = identity.serial;
-        *self.slot(serial).lock() = Some((database, identity));
-        Ok(serial)
-    }
-
-    fn slot(&self, serial: Serial) -> &Slot {
-        &self.0[(serial.0 % self.0.len() as u64) as usize]
-    }
-
-    pub fn endpoint(&self, source: &impl Source, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
-        match source.record(&keys::outbound(database, handle))? {
-            Some(outbound) => self.complete(source, database, outbound),
-            None => Ok(None),
+/// The endpoint that the group was made for, if that is still in it. `broker` is the database's GUID.
+pub(crate) fn founder(
+    source: &impl Source,
+    (database, broker): (DatabaseId, BrokerGuid),
+    group: GroupId,
+) -> Result<Option<Handle>> {
+    for role in [Role::Target, Role::Initiator] {
+        let handle = ConversationId::founder_of(group, role, broker).handle(role, broker);
+        let outbound: Option<Outbound> = source.record(&keys::outbound(database, handle))?;
+        if outbound.is_some_and(|outbound| outbound.is_founder && outbound.group == group) {
+            return Ok(Some(handle));
         }
     }
+    Ok(None)
+}
 
-    pub fn endpoint_of_serial(
-        &self,
-        source: &impl Source,
-        database: DatabaseId,
-        serial: Serial,
-    ) -> Result<Option<Endpoint>> {
-        let Some(identity) = self.identity(source, database, serial)? else { return Ok(None) };
-        Ok(self.endpoint(source, database, identity.handle)?.filter(|endpoint| endpoint.outbound.serial == serial))
-    }
-
-    /// The inbound half is read last, so that it is never behind what the outbound half has received.
-    pub fn complete(&self, source: &impl Source, database: DatabaseId, outbound: Outbound) -> Result<Option<Endpoint>> {
-        let Some(identity) = self.identity(source, database, outbound.serial)? else { return Ok(None) };
-        let inbound = source.record(&keys::inbound(database, identity.handle))?;
-        Ok(inbound.map(|inbound| Endpoint { identity, outbound, inbound }))
-    }
+/// A group's endpoints, in no order.
+pub(crate) fn members(
+    view: &View,
+    database: &Database,
+    group: GroupId,
+) -> impl Iterator<Item = Result<Handle>> + Send + use<> {
+    let founder = founder(view, (database.id, database.options.broker), group).transpose();
+    let listed = view.prefix(&keys::members(database.id, group)).map(|row| keys::handle_in_group(&row?.0));
+    founder.into_iter().chain(listed)
 }
 
 /// An endpoint's keys, and what the store says of it.
 pub(crate) trait StoredEndpoint: Borrow<Endpoint> {
-    /// The records of a new endpoint.
-    fn records(&self, database: DatabaseId) -> [(Key, Bytes); 5] {
-        let endpoint = self.borrow();
-        let [identity, outbound, inbound, member, roll] = self.record_keys(database);
-        [
-            (identity, record::encode(&endpoint.identity)),
-            (outbound, record::encode(&endpoint.outbound)),
-            (inbound, record::encode(&endpoint.inbound)),
-            (member, record::encode(&endpoint.identity.service)),
-            (roll, Bytes::new()),
-        ]
+    /// Gives `insert` the records of a new endpoint.
+    fn write_records(&self, database: DatabaseId, cache: &EndpointCache, mut insert: impl FnMut(Key, Bytes)) {
+        let Endpoint { identity, outbound, inbound } = self.borrow();
+        cache.keep(database, identity.clone());
+        insert(keys::identity(database, identity.serial), record::encode(identity));
+        insert(keys::outbound(database, identity.handle), cache.outbound.encode(identity.handle, outbound));
+        insert(keys::inbound(database, identity.handle), cache.inbound.encode(identity.handle, inbound));
+        insert(keys::roll(database, identity.service, identity.serial), Bytes::new());
+        self.member_key(database).into_iter().for_each(|key| insert(key, record::encode(&identity.service)));
     }
 
-    fn record_keys(&self, database: DatabaseId) -> [Key; 5] {
-        let endpoint = self.borrow();
-        let handle = endpoint.identity.handle;
-        [
-            keys::identity(database, endpoint.identity.serial),
-            keys::outbound(database, handle),
-            keys::inbound(database, handle),
-            keys::member(database, endpoint.outbound.group, handle),
-            keys::roll(database, endpoint.identity.service, endpoint.identity.serial),
-        ]
+    fn record_keys(&self, database: DatabaseId) -> impl Iterator<Item = Key> {
+        let identity = &self.borrow().identity;
+        let of_all = [
+            keys::identity(database, identity.serial),
+            keys::outbound(database, identity.handle),
+            keys::inbound(database, identity.handle),
+            keys::roll(database, identity.service, identity.serial),
+        ];
+        of_all.into_iter().chain(self.member_key(database))
+    }
+
+    fn member_key(&self, database: DatabaseId) -> Option<Key> {
+        let Endpoint { identity, outbound, .. } = self.borrow();
+        (!outbound.is_founder).then(|| keys::member(database, outbound.group, identity.handle))
     }
 
     /// Whether the last message that it sent is still in the transmission queue.
     fn is_sending(&self, source: &impl Source, database: DatabaseId) -> Result<bool> {
         let endpoint = self.borrow();
-        let Some(last) = endpoint.send_sequence().checked_sub(1) else { return Ok(false) };
-        Ok(source.fetch(&keys::outbox(database, endpoint.identity.serial, last))?.is_some())
+        let Some(farewell) = endpoint.end_sequence() else { return self.has_undelivered(source, database) };
+        Ok(source.fetch(&keys::outbox(database, endpoint.identity.serial, farewell))?.is_some())
     }
 
     /// Whether an application message of its own is still in the transmission queue.
     fn has_undelivered(&self, source: &impl Source, database: DatabaseId) -> Result<bool> {
         let endpoint = self.borrow();
         let Some(last) = endpoint.last_sent() else { return Ok(false) };
-        Ok(source.fetch(&keys::outbox(database, endpoint.identity.serial, last))?.is_some())
+        let has = |first| {
+            Ok::<_, duologue_txn::Fatal>(
+                source.fetch(&keys::outbox(database, endpoint.identity.serial, first))?.is_some(),
+            )
+        };
+        // The last message is in the bundle that it was sent in, or by itself if a part of that has been delivered.
+        let further = u64::from(endpoint.outbound.sent_in_bundle);
+        Ok(has(last - further)? || (further > 0 && has(last)?))
+    }
+
+    /// `None` if it has nothing to read, or if that has been received since the endpoint was read.
+    fn next_bundle(&self, source: &impl Source, database: DatabaseId) -> Result<Option<NextBundle>> {
+        let endpoint = self.borrow();
+        let Some((lane, number)) = endpoint.next_unread() else { return Ok(None) };
+        let first = endpoint.bundle_of(lane, number);
+        let key = self.inbox_key(database, lane, first);
+        let Some(stored) = source.fetch(&key)? else { return Ok(None) };
+        let (header, bodies) = InboxHeader::split(stored.clone())?;
+        Ok(Some(NextBundle { lane, key, stored, header, bodies, index: (number - first) as usize }))
+    }
+
+    /// `None` if it has nothing to read.
+    fn rank(&self, source: &impl Source, database: DatabaseId) -> Result<Option<Rank>> {
+        let endpoint = self.borrow();
+        // The message is gone if its reader has just committed, and then the group is about to hear of that.
+        let order = self.next_bundle(source, database)?.map_or(u64::MAX, |next| next.header.nth(next.index).order);
+        Ok(endpoint.next_unread().map(|_| Rank::new(endpoint.identity.priority, order)))
     }
 
     /// WITH CLEANUP, NEW_BROKER and DROP DATABASE leave no dead letters.

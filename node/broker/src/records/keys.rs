@@ -5,6 +5,7 @@ use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::{DatabaseId, ObjectId, Serial, Timestamp};
 
+use crate::dialog::Rank;
 use crate::dialog::{Alarm, Lane, State};
 use crate::ids::{BrokerGuid, GroupId, Handle, LetterId, MessageTypeId, ServiceId};
 
@@ -17,13 +18,13 @@ pub(crate) enum Space {
     Outbound,
     /// handle: the half that its group's actor writes.
     Inbound,
-    /// group, handle: the endpoint's service.
+    /// group, handle: the service of an endpoint that has not founded its group.
     Member,
-    /// group, handle: the endpoint has unread messages, or its group has yet to finish an END or a MOVE.
+    /// group, handle: the endpoint has unread messages and is not shelved, or its group has yet to finish an END or a MOVE.
     Attention,
-    /// service, serial, lane, number: a message in a queue. The service stands for its queue, which can change.
+    /// service, serial, lane, number: a bundle of messages in a queue, from that number on. The service stands for its queue, which can change.
     Inbox,
-    /// serial, sequence number: a message in the transmission queue.
+    /// serial, sequence number: a bundle of messages in the transmission queue, from that number on.
     Outbox,
     /// time, handle, alarm: something falls due.
     Due,
@@ -50,6 +51,10 @@ pub(crate) enum Space {
     History,
     /// broker GUID: what is known of a database on another node.
     Acquaintance,
+    /// group, handle: the endpoint has unread messages, and its group's place on the shelf is for their sake.
+    Shelved,
+    /// service, rank, group: the part of a queue's line that need not be in memory.
+    Shelf,
 }
 
 #[inline(always)]
@@ -170,7 +175,23 @@ pub(crate) fn attention(database: DatabaseId, group: GroupId, handle: Handle) ->
     key(database, Space::Attention, [group.0.as_bytes(), handle.0.as_bytes()])
 }
 
-/// From the key of a member, or of an attention record.
+pub(crate) fn group_shelved(database: DatabaseId, group: GroupId) -> Key {
+    key(database, Space::Shelved, [group.0.as_bytes()])
+}
+
+pub(crate) fn shelved(database: DatabaseId, group: GroupId, handle: Handle) -> Key {
+    key(database, Space::Shelved, [group.0.as_bytes(), handle.0.as_bytes()])
+}
+
+pub(crate) fn service_shelf(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Shelf, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn shelf(database: DatabaseId, service: ServiceId, rank: Rank, group: GroupId) -> Key {
+    key(database, Space::Shelf, [&service.0.to_be_bytes(), &rank.0.to_be_bytes(), group.0.as_bytes()])
+}
+
+/// From a key that is a group and a handle.
 pub(crate) fn handle_in_group(key: &[u8]) -> Result<Handle> {
     let mut fields = Fields::of(key);
     fields.guid().and(fields.guid()).map(Handle)

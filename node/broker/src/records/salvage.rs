@@ -1,5 +1,7 @@
-//! Turns an endpoint's messages into dead letters. Their keys are renamed, so no body is logged again.
+//! Turns an endpoint's messages into dead letters. The key of a message that is stored alone is renamed, so no large
+//! body is logged again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,12 +10,13 @@ use duologue_txn::fatal::Result;
 use duologue_txn::record;
 
 use super::keys::{self, LetterCount};
+use super::outbox::{Entry, Outbox};
 use super::{DeadLetter, Dropped, LetterOrigin, StoredEndpoint, StoredState};
 use crate::catalog::Database;
 use crate::dialog::{Encoding, Endpoint, Failure, InboxHeader, Lane, OutboxHeader};
 use crate::ids::{LetterId, MessageTypeId};
 
-/// What one commit moves. It ends with the message that takes it past either.
+/// What one commit moves. It ends with the bundle that takes it past either.
 const MESSAGES_PER_STEP: u64 = 256;
 const BYTES_PER_STEP: usize = 1 << 20;
 
@@ -24,14 +27,16 @@ pub(crate) struct Salvage<'a> {
     endpoint: &'a Endpoint,
     failure: Failure,
     bytes: usize,
+    /// Some of those bytes are logged again.
+    has_copied: bool,
     pub dropped: Dropped,
 }
 
 /// A stored message, of either direction.
 struct Stored {
-    key: Key,
-    header_bytes: usize,
-    body_bytes: usize,
+    /// The key and the length of the header, if it is the only message of its record.
+    alone: Option<(Key, usize)>,
+    body: Bytes,
     is_outgoing: bool,
     message_type: MessageTypeId,
     encoding: Option<Encoding>,
@@ -40,7 +45,7 @@ struct Stored {
 
 impl<'a> Salvage<'a> {
     pub fn new(state: &'a StoredState<'a>, database: &'a Database, endpoint: &'a Endpoint, failure: Failure) -> Self {
-        Self { state, database, endpoint, failure, bytes: 0, dropped: Dropped::default() }
+        Self { state, database, endpoint, failure, bytes: 0, has_copied: false, dropped: Dropped::default() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -49,39 +54,64 @@ impl<'a> Salvage<'a> {
 
     /// A checkpoint writes the bodies again.
     pub fn fits_on_disk(&self) -> bool {
-        self.bytes == 0 || self.state.store.has_room(Need::Relief, Cost::of_transfer(self.bytes))
+        let cost = if self.has_copied { Cost::of_values } else { Cost::of_transfer };
+        self.bytes == 0 || self.state.store.has_room(Need::Relief, cost(self.bytes))
     }
 
-    pub fn unread(&mut self, sequence: u64, batch: &mut Batch) -> Result<()> {
-        let key = self.endpoint.inbox_key(self.database.id, Lane::Sequenced, sequence);
-        let Some(stored) = self.state.store.get(&key)? else { return Ok(()) };
-        let InboxHeader { message_type, encoding, .. } = InboxHeader::of(&stored)?;
-        let (header_bytes, body_bytes) = (InboxHeader::BYTES, stored.len() - InboxHeader::BYTES);
-        let message = Stored { key, header_bytes, body_bytes, is_outgoing: false, message_type, encoding, sequence };
-        self.keep(message, false, batch)
-    }
-
-    /// One that the far side turns out to have taken is only deleted.
-    pub fn undelivered(&mut self, sequence: u64, is_in_doubt: bool, batch: &mut Batch) -> Result<()> {
-        let key = keys::outbox(self.database.id, self.endpoint.identity.serial, sequence);
-        let Some(stored) = self.state.store.get(&key)? else { return Ok(()) };
-        let (OutboxHeader { message_type, encoding, enqueued, .. }, body) = OutboxHeader::split(stored)?;
-        let taken = self.endpoint.inbound.aftermath.far_taken;
-        if taken.is_some_and(|taken| taken.includes(sequence, enqueued)) {
-            batch.delete(key);
-            return Ok(());
+    /// Takes the unread message and the rest of its bundle. Gives the sequence number after those.
+    pub fn unread(&mut self, sequence: u64, batch: &mut Batch) -> Result<u64> {
+        let first = self.endpoint.bundle_of(Lane::Sequenced, sequence);
+        let key = self.endpoint.inbox_key(self.database.id, Lane::Sequenced, first);
+        let Some(stored) = self.state.store.get(&key)? else { return Ok(sequence + 1) };
+        let (InboxHeader { message_type, encoding, .. }, bodies) = InboxHeader::split(stored)?;
+        let (end, kept) = (first + bodies.count() as u64, self.dropped.kept);
+        for sequence in sequence..end {
+            let alone = (bodies.count() == 1).then(|| (key.clone(), InboxHeader::BYTES));
+            let body = bodies.get((sequence - first) as usize)?;
+            self.keep(Stored { alone, body, is_outgoing: false, message_type, encoding, sequence }, false, batch)?;
         }
-        let (header_bytes, body_bytes) = (OutboxHeader::BYTES, body.len());
-        let message = Stored { key, header_bytes, body_bytes, is_outgoing: true, message_type, encoding, sequence };
-        self.keep(message, is_in_doubt && taken.is_none_or(|taken| sequence < taken.messages), batch)
+        if bodies.count() > 1 || self.dropped.kept == kept {
+            batch.delete(key);
+        }
+        Ok(end)
     }
 
+    /// Takes the entry's messages below `next`. One that the far side turns out to have taken is only deleted, and so
+    /// are those below `delivered`.
+    pub fn undelivered(
+        &mut self,
+        entry: &Entry,
+        Range { start: delivered, end: next }: Range<u64>,
+        doubted_below: u64,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let (outbox, kept) =
+            (Outbox { database: self.database.id, serial: self.endpoint.identity.serial }, self.dropped.kept);
+        let (OutboxHeader { message_type, encoding, enqueued, .. }, taken) =
+            (entry.header, self.endpoint.inbound.aftermath.far_taken);
+        let is_alone = entry.bodies.count() == 1;
+        for sequence in delivered.max(entry.first)..next.min(entry.end()) {
+            if taken.is_none_or(|taken| !taken.includes(sequence, enqueued)) {
+                let (alone, body) =
+                    (is_alone.then(|| (outbox.key(sequence), OutboxHeader::BYTES)), entry.body(sequence)?);
+                let is_in_doubt = sequence < doubted_below && taken.is_none_or(|taken| sequence < taken.messages);
+                self.keep(
+                    Stored { alone, body, is_outgoing: true, message_type, encoding, sequence },
+                    is_in_doubt,
+                    batch,
+                )?;
+            }
+        }
+        if is_alone && self.dropped.kept > kept { Ok(()) } else { outbox.let_go(entry, next, batch) }
+    }
+
+    /// The caller deletes what this has not renamed.
     fn keep(&mut self, message: Stored, may_have_arrived: bool, batch: &mut Batch) -> Result<()> {
         let (database, service) = (self.database.id, self.endpoint.identity.service);
         let is_brokers_own = message.message_type.is_system() || service.is_built_in();
         if is_brokers_own || self.endpoint.discards_outright(self.database) {
             self.dropped.discarded += u64::from(!is_brokers_own);
-            batch.delete(message.key);
+
             return Ok(());
         }
         let letter = DeadLetter {
@@ -98,9 +128,14 @@ impl<'a> Salvage<'a> {
             bytes: 0,
         };
         let header = record::encode(&letter);
-        let bytes = header.len() + message.body_bytes;
-        batch.transfer(message.key, keys::letter(database, letter.id), message.header_bytes, header);
-        batch.expect_to_move(message.body_bytes);
+        let (key, bytes) = (keys::letter(database, letter.id), header.len() + message.body.len());
+        if let Some((from, header_bytes)) = message.alone {
+            batch.transfer(from, key, header_bytes, header);
+            batch.expect_to_move(message.body.len());
+        } else {
+            batch.insert(key, [header, message.body].concat().into());
+            self.has_copied = true;
+        }
         batch.add(keys::letters_kept(database, service), 1);
         batch.add(keys::letter_count(database, LetterCount::Bytes), bytes as i64);
         self.bytes += bytes;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use duologue_store::Store;
 use duologue_txn::{Serials, Timestamp};
 
-use super::{Histories, IdentityCache};
+use super::{EndpointCache, Histories};
 use crate::catalog::Catalog;
 
 /// The node as a rule finds it. It gives no way to commit or to reach an actor, so a rule can only return a batch and
@@ -13,7 +13,7 @@ use crate::catalog::Catalog;
 pub(crate) struct StoredState<'a> {
     pub store: &'a Store,
     pub catalog: Arc<Catalog>,
-    pub identities: &'a IdentityCache,
+    pub endpoints: &'a EndpointCache,
     pub histories: &'a Histories,
     pub serials: Serials<'a>,
     pub now: Timestamp,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use duologue_store::{Batch, Store};
 use duologue_txn::{DatabaseId, Kernel, Timestamp};
 
-use super::{Histories, IdentityCache, StoredState};
+use super::{EndpointCache, Histories, StoredState};
 use crate::catalog::{Catalog, testing};
 
 pub const DB: DatabaseId = DatabaseId(5);
@@ -13,7 +13,7 @@ pub const DB: DatabaseId = DatabaseId(5);
 pub struct Fixture {
     pub kernel: Arc<Kernel>,
     catalog: Arc<Catalog>,
-    identities: IdentityCache,
+    endpoints: EndpointCache,
     histories: Histories,
 }
 
@@ -21,17 +21,17 @@ impl Default for Fixture {
     fn default() -> Self {
         let kernel = Kernel::open(Store::in_memory());
         let catalog = Arc::new(testing::catalog([testing::database(DB.0, "shop")]));
-        Self { histories: Histories::new(kernel.clone()), kernel, catalog, identities: IdentityCache::default() }
+        Self { histories: Histories::new(kernel.clone()), kernel, catalog, endpoints: EndpointCache::default() }
     }
 }
 
 impl Fixture {
     pub fn at(&self, now: Timestamp) -> StoredState<'_> {
-        let Self { kernel, catalog, identities, histories } = self;
+        let Self { kernel, catalog, endpoints, histories } = self;
         StoredState {
             store: kernel.store(),
             catalog: catalog.clone(),
-            identities,
+            endpoints,
             histories,
             serials: kernel.serials(),
             now,

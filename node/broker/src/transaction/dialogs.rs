@@ -1,6 +1,7 @@
 //! BEGIN DIALOG, SEND, END CONVERSATION, MOVE CONVERSATION and the timer.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,9 +11,11 @@ use duologue_txn::{DatabaseId, Error as TxnError, Fatal, Timestamp, record};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
+use super::draft::Draft;
 use super::{Transaction, check_remote_name};
 use crate::actors::{Pending, transmission};
 use crate::catalog::{Contract, Database, MessageType, Service};
+use crate::dialog::Bundler;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::{
     Action, Encoding, Ending, Endpoint, Failure, Farewell, Fault, Identity, InboxHeader, Lane, Opener,
@@ -21,6 +24,7 @@ use crate::dialog::{Opening, OutboxHeader, State};
 use crate::error::{Error, Result};
 use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId};
 use crate::limits::MAX_BODY_BYTES;
+use crate::records::members;
 use crate::records::{Attention, StoredEndpoint, keys};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
@@ -104,7 +108,8 @@ impl Transaction {
         (endpoint.inbound.key, endpoint.inbound.far_user) =
             catalog.binding_to(dialog.to_service).map(|binding| (SessionKey::random(), binding.user)).unzip();
         (endpoint.outbound.touched, endpoint.inbound.counted_as) = (self.node.now(), Some(State::StartedOutbound));
-        endpoint.records(database).into_iter().for_each(|(key, value)| self.base.writes_mut().insert(key, value));
+        endpoint.outbound.is_founder = dialog.related.is_none();
+        endpoint.write_records(database, &self.node.endpoints, |key, value| self.base.writes_mut().insert(key, value));
         self.add(keys::endpoint_count(database, service.id, State::StartedOutbound), 1);
         if service.idle_timeout.is_some() {
             self.hand_to_group(database, &mut endpoint);
@@ -139,6 +144,10 @@ impl Transaction {
         if body.bytes.len() > MAX_BODY_BYTES {
             return Err(Error::BodyTooLarge);
         }
+        let is_plain = handles.len() == 1 && delay.is_zero();
+        if is_plain && self.add_to_draft(database, handles[0], message_type, body)? {
+            return Ok(());
+        }
         let mut endpoints = SmallVec::<[Endpoint; 1]>::new();
         let mut seen = BTreeSet::new();
         for &handle in handles {
@@ -167,6 +176,20 @@ impl Transaction {
         for (mut endpoint, retains) in endpoints.into_iter().zip(retains) {
             pause();
             let sequence = endpoint.take_sequence();
+            if sequence == 0 && endpoint.identity.role == Role::Initiator {
+                // Its state changes, and its group counts states.
+                self.note_change(database.id, endpoint.group(), endpoint.identity.handle);
+            }
+            if is_plain && !retains && database.options.max_held_messages.is_none() && copies <= MOST_BYTES_UNANNOUNCED
+            {
+                let header = self.begin_outgoing(database.id, &endpoint, sequence, message_type.id, body);
+                let (catalog, message_type, bodies) = (catalog.clone(), message_type.clone(), Bundler::new(body.bytes));
+                let draft =
+                    Draft { database: database.id, endpoint, seen: None, catalog, message_type, header, bodies };
+                self.work.draft = Some(Arc::new(draft));
+                break;
+            }
+            endpoint.outbound.sent_in_bundle = 0;
             self.write_outgoing(database.id, &endpoint, sequence, message_type.id, body);
             if !delay.is_zero() {
                 self.work.delays.insert(keys::outbox(database.id, endpoint.identity.serial, sequence), delay);
@@ -190,10 +213,6 @@ impl Transaction {
                 orders += 1;
             }
             self.write_outbound(database.id, &mut endpoint);
-            if sequence == 0 && endpoint.identity.role == Role::Initiator {
-                // Its state changes, and its group counts states.
-                self.note_change(database.id, endpoint.group(), endpoint.identity.handle);
-            }
         }
         Ok(())
     }
@@ -252,11 +271,11 @@ impl Transaction {
         }
         self.check_room(1, ENDPOINT_BYTES)?;
 
-        self.base.writes_mut().delete(keys::member(database, from, handle));
+        endpoint.member_key(database).into_iter().for_each(|key| self.base.writes_mut().delete(key));
         self.base.writes_mut().delete(keys::attention(database, from, handle));
         self.base.writes_mut().put(keys::member(database, to, handle), record::encode(&service));
         self.note_change(database, from, handle);
-        endpoint.outbound.group = to;
+        (endpoint.outbound.group, endpoint.outbound.is_founder) = (to, false);
         self.hand_to_group(database, &mut endpoint);
         Ok(())
     }
@@ -281,8 +300,9 @@ impl Transaction {
 
     /// `None` if the group has no endpoint.
     pub(super) fn group_service(&self, database: DatabaseId, group: GroupId) -> Result<Option<ServiceId>> {
-        let first_member = self.view().prefix(&keys::members(database, group)).next().transpose()?;
-        Ok(first_member.map(|(_, service)| record::decode(&service)).transpose()?)
+        let view = self.view();
+        let Some(member) = members(&view, &*self.database(database)?, group).next() else { return Ok(None) };
+        Ok(self.node.endpoints.endpoint(&view, database, member?)?.map(|endpoint| endpoint.identity.service))
     }
 
     /// For an ending that deletes unsent messages. A commit unlocks the group before its messages are delivered, and
@@ -312,18 +332,28 @@ impl Transaction {
         Ok(())
     }
 
+    fn begin_outgoing(
+        &mut self,
+        database: DatabaseId,
+        endpoint: &Endpoint,
+        sequence: u64,
+        message_type: MessageTypeId,
+        body: Body<'_>,
+    ) -> OutboxHeader {
+        self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
+        OutboxHeader { message_type, encoding: body.encoding, enqueued: self.node.now(), due: Timestamp::default() }
+    }
+
     fn write_outgoing(
         &mut self,
         database: DatabaseId,
         endpoint: &Endpoint,
         sequence: u64,
         message_type: MessageTypeId,
-        Body { bytes, encoding }: Body<'_>,
+        body: Body<'_>,
     ) {
-        let entry = OutboxHeader { message_type, encoding, enqueued: self.node.now(), due: Timestamp::default() }
-            .with_body(bytes);
+        let entry = self.begin_outgoing(database, endpoint, sequence, message_type, body).with_body(body.bytes);
         self.base.writes_mut().insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
-        self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
     }
 
     fn write_ending(&mut self, database: DatabaseId, mut endpoint: Endpoint, ending: Ending) -> Result<()> {

@@ -1,19 +1,22 @@
 //! Commit and rollback.
 
+use std::ops::Range;
+
 use duologue_governor::{aside, pause, pause_now};
 use duologue_txn::{CatalogCommit, DatabaseId, Serial};
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 use super::Transaction;
 use super::journal::Receipts;
 use crate::actors::{Chore, Pending, queue, timers, transmission};
 use crate::catalog::CatalogChanges;
-use crate::dialog::{Endpoint, OutboxHeader};
+use crate::dialog::OutboxHeader;
 use crate::error::Result;
 use crate::ids::{GroupId, ServiceId};
 
-/// Each endpoint that a transaction has sent on, with the sequence number of the first message.
-type Sends = Vec<(DatabaseId, u64, Endpoint)>;
+/// Each endpoint that a transaction has sent on, with the sequence numbers.
+type Sends = SmallVec<[(DatabaseId, Serial, Range<u64>); 1]>;
 
 /// Each is a task, and whatever else is ready on the arbiter waits behind all of them.
 const GROUPS_WOKEN_AT_ONCE: usize = 32;
@@ -29,6 +32,7 @@ impl Transaction {
             self.rollback().await;
             return Ok(());
         }
+        self.file_draft();
         self.node.store.room().await;
         self.late_dialogs().into_iter().try_for_each(|database| self.order_sweep((database, None)))?;
         // Read first: once an END is in the store, its group may remove the endpoint at any moment.
@@ -62,10 +66,10 @@ impl Transaction {
     fn start_delays(&mut self) -> Result<()> {
         for (key, delay) in std::mem::take(&mut self.work.delays) {
             let Some(entry) = self.base.writes().get(&key).flatten() else { continue };
-            let (header, body) = OutboxHeader::split(entry.clone())?;
+            let (header, bodies) = OutboxHeader::split(entry.clone())?;
             self.base
                 .writes_mut()
-                .put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&body));
+                .put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&bodies.get(0)?));
         }
         Ok(())
     }
@@ -80,30 +84,26 @@ impl Transaction {
     }
 
     fn sends(&self) -> Result<Sends> {
-        let mut sent = Vec::with_capacity(self.holdings.first_sent.len());
+        let mut sent = Sends::with_capacity(self.holdings.first_sent.len());
         for (&(database, handle), &first) in &self.holdings.first_sent {
             pause();
-            let endpoint = self.node.identities.endpoint(&self.base, database, handle)?;
+            let outbound = self.node.endpoints.outbound(&self.base, database, handle)?;
             sent.extend(
-                endpoint.filter(|endpoint| first < endpoint.send_sequence()).map(|each| (database, first, each)),
+                outbound.filter(|its| first < its.next_send).map(|its| (database, its.serial, first..its.next_send)),
             );
         }
         // Order is promised only within a dialog, but users expect that of their BEGIN DIALOGs, and not a hash map's.
-        aside(size_of_val(&sent[..]), || sent.sort_unstable_by_key(|(_, _, endpoint)| endpoint.identity.serial));
+        aside(size_of_val(&sent[..]), || sent.sort_unstable_by_key(|(_, serial, _)| *serial));
         Ok(sent)
     }
 
     fn announce(&self, sends: Sends, pending: &Pending) {
-        for (count, (database, first, endpoint)) in (1usize..).zip(sends) {
+        for (count, (database, serial, entries)) in (1usize..).zip(sends) {
             if count.is_multiple_of(GROUPS_WOKEN_AT_ONCE) {
                 pause_now();
             }
-            let (entries, endpoint, pending) = (first..endpoint.send_sequence(), Box::new(endpoint), pending.clone());
-            self.node.transmission_queue(database).do_send(transmission::Request::Committed {
-                endpoint,
-                entries,
-                pending,
-            });
+            let committed = transmission::Request::Committed { serial, entries, pending: pending.clone() };
+            self.node.transmission_queue(database).do_send(committed);
         }
         for (&database, &due) in &self.holdings.earliest_due {
             self.node.timers(database).do_send(timers::Scheduled(due));

@@ -1,9 +1,7 @@
 //! The conversation groups that a transaction holds, and its view of their endpoints.
 
 use duologue_governor::pause;
-use duologue_store::Position;
 use duologue_txn::random::HashMap;
-use duologue_txn::record::{self, Source};
 use duologue_txn::{DatabaseId, Error as TxnError, Fatal, Serial, Timestamp, within_lock_timeout};
 use tokio::sync::oneshot;
 
@@ -11,7 +9,7 @@ use super::Transaction;
 use super::journal::Step;
 use crate::actors::group::{Grant, GroupLock, Handles, LockRequest, Request};
 use crate::actors::{GroupKey, Pending};
-use crate::dialog::{Endpoint, Outbound};
+use crate::dialog::Endpoint;
 use crate::error::{Error, Result};
 use crate::ids::{GroupId, Handle};
 use crate::records::keys;
@@ -26,8 +24,6 @@ pub(super) struct Holdings {
     pub earliest_due: HashMap<DatabaseId, Timestamp>,
     /// The changed endpoints whose groups have not been told.
     unreported: Vec<(GroupKey, Handle)>,
-    /// The endpoint last used, which is good for as long as nothing is committed.
-    last: Option<(Position, DatabaseId, Endpoint)>,
 }
 
 pub(super) struct HeldGroup {
@@ -38,7 +34,6 @@ pub(super) struct HeldGroup {
 
 impl Holdings {
     pub fn rewound(&mut self, undone: impl Iterator<Item = (GroupKey, Handle)>) {
-        self.last = None;
         self.unreported.extend(undone);
     }
 }
@@ -110,27 +105,19 @@ impl Transaction {
     /// For a group that the transaction has done nothing with.
     pub(super) fn unlock_group(&mut self, key: GroupKey) {
         self.holdings.groups.remove(&key);
-        self.holdings.last = None;
     }
 
     /// Locks the endpoint's group, and gives the endpoint as it then is.
     pub async fn lock_endpoint(&mut self, database: DatabaseId, handle: Handle) -> Result<Endpoint> {
-        if let Some((position, of, endpoint)) = &self.holdings.last
-            && (*position, *of, endpoint.identity.handle) == (self.node.store.tail(), database, handle)
-        {
-            return Ok(endpoint.clone());
-        }
+        self.file_draft();
         let mut taken = None;
         loop {
-            let position = self.node.store.tail();
-            let outbound: Outbound =
-                self.record(&keys::outbound(database, handle))?.ok_or(Error::UnknownHandle(handle))?;
+            let outbound =
+                self.node.endpoints.outbound(&self.base, database, handle)?.ok_or(Error::UnknownHandle(handle))?;
             let key = (database, outbound.group);
             if self.holds_group(key) {
-                let endpoint = self.node.identities.complete(&self.base, database, outbound)?;
-                let endpoint = endpoint.filter(Endpoint::is_visible).ok_or(Error::UnknownHandle(handle))?;
-                self.holdings.last = Some((position, database, endpoint.clone()));
-                return Ok(endpoint);
+                let endpoint = self.node.endpoints.complete(&self.base, database, outbound)?;
+                return endpoint.filter(Endpoint::is_visible).ok_or(Error::UnknownHandle(handle));
             }
             // It was moved while this transaction waited.
             if let Some(left) = taken.replace(key) {
@@ -142,21 +129,20 @@ impl Transaction {
 
     /// As it is now, without any lock.
     pub fn endpoint(&self, database: DatabaseId, handle: Handle) -> Result<Option<Endpoint>> {
-        Ok(self.node.identities.endpoint(&self.base, database, handle)?.filter(Endpoint::is_visible))
+        let endpoint = match self.work.draft.as_ref().filter(|draft| draft.is_on(database, handle)) {
+            Some(draft) => self.node.endpoints.complete(&self.base, database, draft.endpoint.outbound.clone())?,
+            None => self.node.endpoints.endpoint(&self.base, database, handle)?,
+        };
+        Ok(endpoint.filter(Endpoint::is_visible))
     }
 
     pub(super) fn write_outbound(&mut self, database: DatabaseId, endpoint: &mut Endpoint) {
         assert!(self.holds_group((database, endpoint.group())), "only the holder of its group writes an endpoint");
         endpoint.outbound.touched = self.node.now();
+        let handle = endpoint.identity.handle;
         self.base
             .writes_mut()
-            .put(keys::outbound(database, endpoint.identity.handle), record::encode(&endpoint.outbound));
-        if let Some((_, of, last)) = &mut self.holdings.last
-            && (*of, last.identity.handle) == (database, endpoint.identity.handle)
-        {
-            last.outbound.clone_from(&endpoint.outbound);
-            self.holdings.last.take_if(|(_, _, last)| last.is_ended());
-        }
+            .put(keys::outbound(database, handle), self.node.endpoints.outbound.encode(handle, &endpoint.outbound));
     }
 
     /// Notes a change that bears on what a held group has to offer.
@@ -185,7 +171,8 @@ impl Transaction {
         for (key, handle) in std::mem::take(&mut self.holdings.unreported) {
             pause();
             let written = self.base.writes().get(&keys::outbound(key.0, handle)).flatten();
-            let outbound = written.map(|bytes| record::decode(bytes)).transpose()?;
+            let outbound =
+                written.map(|bytes| self.node.endpoints.outbound.decode(handle, bytes).map(Box::new)).transpose()?;
             if let Some(held) = self.holdings.groups.get(&key) {
                 held.lock.group.tell(Request::Progress { handle, outbound, pending: pending.clone() });
             }

@@ -5,6 +5,7 @@
 
 mod ddl;
 mod dialogs;
+mod draft;
 mod finish;
 mod groups;
 mod journal;
@@ -52,6 +53,7 @@ pub struct Transaction {
 /// What a rollback to a savepoint puts back, besides the kernel's part.
 #[derive(Clone, Default)]
 struct Work {
+    draft: Option<Arc<draft::Draft>>,
     sweeps: OrdSet<SweepScope>,
     has_received: bool,
     /// The groups received from, of queues that park.
@@ -97,8 +99,13 @@ impl Transaction {
     }
 
     /// For a statement that reads tables from the same view.
-    pub fn inspect_in(&self, view: View, database: DatabaseId) -> Inspector {
+    pub fn inspect_in(&self, mut view: View, database: DatabaseId) -> Inspector {
+        self.work.draft.iter().for_each(|draft| draft::Draft::clone(draft).write(&self.node, view.writes_mut()));
         Inspector { node: self.node.clone(), view, database }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.work.draft.is_some() || self.base.has_writes()
     }
 
     /// Shown if the transaction's rollback stops a queue or parks a group.

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use actix::Addr;
 use bytes::Bytes;
 use duologue_governor::{can_afford, overdraw, pause};
+use duologue_store::Key;
 use duologue_store::StoreError;
 use duologue_txn::{DatabaseId, Fatal, ObjectId, TransactionId};
 use smallvec::{SmallVec, smallvec};
@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::Transaction;
 use super::journal::{Receipts, Step};
+use crate::actors::Address;
 use crate::actors::QueueKey;
 use crate::actors::group::Handles;
 use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
@@ -23,6 +24,7 @@ use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
 use crate::error::{Error, Result};
 use crate::ids::{GroupId, Handle, ServiceId};
 use crate::limits::MAX_RECEIVE_BYTES;
+use crate::records::NextBundle;
 use crate::records::{StoredEndpoint, keys};
 
 /// A message is converted, put into a result or a table and packed for its client, each of which may copy it.
@@ -50,8 +52,10 @@ pub struct Peeked {
     queue: QueueKey,
     filter: Filter,
     pub messages: Vec<QueuedMessage>,
-    /// The endpoints as they were, each with the number of its messages that were read.
+    /// The endpoints as they will be, each with the number of its messages that were read.
     sources: SmallVec<[(Endpoint, usize); 1]>,
+    /// The keys of the bundles that were read to their end.
+    spent: SmallVec<[Key; 1]>,
     /// Each message's record, if the queue retains them.
     retained: Option<Vec<Bytes>>,
 }
@@ -68,7 +72,14 @@ impl Transaction {
     ) -> Result<Peeked> {
         let queue = (database, queue);
         self.check_queue(queue)?;
-        let mut peeked = Peeked { queue, filter, messages: Vec::new(), sources: SmallVec::new(), retained: None };
+        let mut peeked = Peeked {
+            queue,
+            filter,
+            messages: Vec::new(),
+            sources: SmallVec::new(),
+            spent: SmallVec::new(),
+            retained: None,
+        };
         if top > 0
             && let Some((_, conversations)) = self.find_group(queue, filter, top, patience).await?
         {
@@ -81,7 +92,7 @@ impl Transaction {
 
     /// Nothing may have been done in the transaction since the peek.
     pub fn take(&mut self, peeked: Peeked) -> Result<()> {
-        let Peeked { queue, filter, messages, sources, retained } = peeked;
+        let Peeked { queue, filter, messages, sources, spent, retained } = peeked;
         self.tell_monitor(queue, messages.is_empty() && matches!(filter, Filter::Any));
         if messages.is_empty() {
             return Ok(());
@@ -90,18 +101,17 @@ impl Transaction {
         self.check_room(2 * messages.len() + 1, retained.iter().flatten().map(Bytes::len).sum())?;
         let parks = self.catalog().database(database)?.queue(queue.1)?.1.parks();
         let mut kept = retained.into_iter().flatten().zip(&messages);
+        for key in spent {
+            pause();
+            self.base.writes_mut().delete(key);
+        }
         for (mut endpoint, count) in sources {
-            for _ in 0..count {
+            for (record, message) in kept.by_ref().take(count) {
                 pause();
-                let (lane, number) = endpoint.next_unread().expect("no more is taken than was read");
-                endpoint.outbound.read[lane] += 1;
-                self.base.writes_mut().delete(endpoint.inbox_key(database, lane, number));
-                if let Some((record, message)) = kept.next() {
-                    endpoint.outbound.has_retained = true;
-                    self.base
-                        .writes_mut()
-                        .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
-                }
+                endpoint.outbound.has_retained = true;
+                self.base
+                    .writes_mut()
+                    .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
             }
             self.add(keys::ready_count(database, endpoint.identity.service), -(count as i64));
             if parks {
@@ -175,6 +185,7 @@ impl Transaction {
             Patience::For(timeout) => Instant::now().checked_add(timeout),
             _ => None,
         };
+        self.file_draft();
         self.report_progress().await?;
         loop {
             let (catalog_version, moves) = (self.node.catalogs.version(), self.node.moves());
@@ -200,9 +211,9 @@ impl Transaction {
             }
 
             let (sender, answer) = oneshot::channel();
-            let reader =
-                Reader::new(self.id(), wanted, patience != Patience::None, Reply { conversations, moves, sender });
             let mut in_line = InLine { queue: self.node.queue(queue), transaction: Some(self.id()) };
+            let reply = Reply { conversations, moves, queue: in_line.queue.clone(), sender };
+            let reader = Reader::new(self.id(), wanted, patience != Patience::None, reply);
             in_line.queue.do_send(Request::Take { reader, catalog_version });
             let Some(answer) = until(deadline, answer).await else { return Ok(None) };
             in_line.transaction = None;
@@ -260,16 +271,15 @@ impl Transaction {
         let cleaned_below = self.database(database)?.options.cleaned_below;
         let is_readable = |endpoint: &Endpoint| !endpoint.is_ended() && endpoint.identity.serial >= cleaned_below;
         for &handle in conversations {
-            let Some(endpoint) = self.endpoint(database, handle)?.filter(is_readable) else { continue };
+            let Some(mut endpoint) = self.endpoint(database, handle)?.filter(is_readable) else { continue };
             let before = peeked.messages.len();
-            for lane in Lane::READABLE {
-                for number in endpoint.unread(lane) {
-                    if is_full {
-                        break;
-                    }
-                    let record =
-                        self.get(&endpoint.inbox_key(database, lane, number))?.ok_or(Fatal::Damaged("queue"))?;
-                    bytes += record.len() + size_of::<QueuedMessage>();
+            while !is_full && endpoint.next_unread().is_some() {
+                let NextBundle { lane, key, stored, header, bodies, index: mut next } =
+                    endpoint.next_bundle(&self.base, database)?.ok_or(Fatal::Damaged("queue"))?;
+                peeked.messages.reserve((bodies.count() - next).min(top - peeked.messages.len()));
+                while !is_full && next < bodies.count() {
+                    let (header, body) = (header.nth(next), bodies.get(next)?);
+                    bytes += body.len() + size_of::<QueuedMessage>();
                     let memory = COPIES * bytes + BYTES_PER_MESSAGE * peeked.messages.len();
                     if peeked.messages.is_empty() {
                         overdraw(memory).map_err(StoreError::from)?;
@@ -277,18 +287,16 @@ impl Transaction {
                         is_full = true;
                         break;
                     }
-                    peeked.messages.push(QueuedMessage::read(
-                        MessageStatus::Ready,
-                        &endpoint.identity,
-                        endpoint.group(),
-                        &record,
-                    )?);
                     if let Some(retained) = &mut peeked.retained {
-                        retained.push(record);
+                        retained.push(if bodies.count() == 1 { stored.clone() } else { header.with_body(&body) });
                     }
+                    peeked.messages.push(QueuedMessage::new(MessageStatus::Ready, &endpoint, header, body));
+                    next += 1;
+                    endpoint.receive(lane, next == bodies.count());
                     is_full = peeked.messages.len() == top || bytes >= MAX_RECEIVE_BYTES;
-                    pause();
                 }
+                peeked.spent.extend((next == bodies.count()).then_some(key));
+                pause();
             }
             if peeked.messages.len() == before {
                 break;
@@ -314,7 +322,7 @@ async fn until<T>(deadline: Option<Instant>, wait: impl Future<Output = T>) -> O
 
 /// Takes a reader that stops waiting out of the queue's line.
 struct InLine {
-    queue: Addr<Queue>,
+    queue: Address<Queue>,
     transaction: Option<TransactionId>,
 }
 

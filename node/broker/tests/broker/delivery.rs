@@ -196,3 +196,27 @@ fn an_error_voids_what_is_held_and_waits_for_a_queue_that_is_off() {
         assert_eq!(server.read("server").await, ["42"]);
     });
 }
+
+/// In data format 1 no group is shelved. Here each queue has too few to shelve any before the start.
+#[test]
+fn a_start_that_is_cut_short_while_it_shelves_groups_loses_none() {
+    simulate(async {
+        let names: Vec<_> = (0..150).map(|number| format!("server{number}")).collect();
+        let services: Vec<_> = names.iter().map(String::as_str).chain(["client"]).collect();
+        let mut node = Node::create(&Wires::new(0, 0.0), "alone", &services, None).await;
+        for body in ["a", "b", "c", "d"] {
+            for name in &names {
+                node.send(node.begin_dialog(NewDialog { to_service: name, ..dialog() }).await, body.as_bytes()).await;
+            }
+        }
+        let copy = node.copy();
+        for turns in 1..=2 {
+            node.go_back_in_two_starts(&copy, turns).await;
+            for name in &names {
+                for expected in [&["a"][..], &["b"], &["c"], &["d"], &[]] {
+                    assert_eq!(texts(&node.receive(name, Filter::Any, Patience::None).await.unwrap()), expected);
+                }
+            }
+        }
+    });
+}

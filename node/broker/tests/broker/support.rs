@@ -13,8 +13,10 @@ use duologue_store::sim::{Image, SimDisk};
 use duologue_store::{Clock, Options, Store};
 use duologue_transport::Caller;
 use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
+use duologue_txn::Kernel;
 use duologue_txn::catalog::{Namespace, ObjectName};
 use duologue_txn::{DatabaseId, ObjectId, SchemaId};
+use futures_util::FutureExt;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep, timeout};
@@ -104,6 +106,10 @@ impl Network for Link {
     }
 }
 
+fn options() -> Options {
+    Options { background: false, segment_bytes: 64 << 10, ..Options::default() }
+}
+
 #[derive(Clone)]
 pub struct Node {
     pub broker: Broker,
@@ -144,8 +150,7 @@ impl Node {
     }
 
     async fn open(name: &'static str, disk: Arc<SimDisk>, wires: Arc<Wires>) -> Self {
-        let options = Options { background: false, segment_bytes: 64 << 10, ..Options::default() };
-        let store = disk.open_store(wires.clock.clone(), options).unwrap();
+        let store = disk.open_store(wires.clock.clone(), options()).unwrap();
         let link = Arc::new(Link(wires.clone(), store.clone()));
         let broker = Broker::open(store, link, Arc::new(AcceptAll)).await.unwrap();
         wires.brokers.lock().insert(name.parse().unwrap(), broker.clone());
@@ -159,6 +164,22 @@ impl Node {
     pub async fn crash(&mut self) {
         self.assert_running();
         self.broker.kernel().close();
+        self.disk.crash();
+        *self = Self::open(self.name, self.disk.clone(), self.wires.clone()).await;
+    }
+
+    /// The first start is cut short after so many turns, with all that it has done by then on disk.
+    pub async fn go_back_in_two_starts(&mut self, copy: &Image, turns: usize) {
+        self.broker.kernel().close();
+        self.disk.put_back(copy);
+        self.disk.crash();
+        let store = self.disk.open_store(self.wires.clock.clone(), options()).unwrap();
+        let (kernel, link) = (Kernel::open(store.clone()), Arc::new(Link(self.wires.clone(), store.clone())));
+        let mut start =
+            Box::pin(Broker::open_on(vec![actix_rt::Arbiter::current()], kernel.clone(), link, Arc::new(AcceptAll)));
+        assert!((0..turns).all(|_| (&mut start).now_or_never().is_none()), "the start has ended");
+        kernel.close();
+        store.sync().unwrap();
         self.disk.crash();
         *self = Self::open(self.name, self.disk.clone(), self.wires.clone()).await;
     }

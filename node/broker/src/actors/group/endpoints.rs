@@ -2,38 +2,25 @@
 
 use duologue_governor::{pause, wait};
 use duologue_store::Batch;
+use duologue_txn::View;
 use duologue_txn::fatal::Result;
 
 use super::edit::{Edit, Effects, Remains};
 use super::{ConversationGroup, Delivery, Event, Request};
 use crate::actors::{Origin, Pending, queue, router, timers, transmission};
-use crate::dialog::{Alarm, Endpoint, InboxHeader, Rank, Receipt, Verdict};
+use crate::dialog::{Alarm, Receipt, Verdict};
 use crate::ids::{GroupId, Handle, ServiceId};
+use crate::records::members;
 use crate::records::{StoredEndpoint, keys};
 
 impl ConversationGroup {
-    /// Leaves out the endpoint that the caller has in hand.
-    pub(super) fn load(&mut self, in_hand: Option<Handle>) -> Result<()> {
-        if std::mem::replace(&mut self.is_loaded, true) {
-            return Ok(());
-        }
-        let marked = self.node.store.snapshot().prefix(&keys::group_attention(self.database, self.id));
-        for row in marked {
-            let handle = keys::handle_in_group(&row?.0)?;
-            if Some(handle) != in_hand {
-                self.update(handle, Event::Refresh, &Pending::default())?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn arrive(&mut self, delivery: Delivery) -> Result<()> {
-        let Delivery { handle, broker, envelope, mut admitted, opening, origin } = delivery;
+    pub(super) fn arrive(&mut self, delivery: Box<Delivery>) -> Result<()> {
+        let Delivery { handle, broker, envelope, mut admitted, opening, origin } = *delivery;
         let node = self.node.clone();
         let state = node.stored_state();
         let (mut edit, catalog_version) = match (Edit::of(&state, self.database, handle)?, opening) {
             (Some(edit), _) => (edit, None),
-            (None, Some((endpoint, version))) => (Edit::opening(&state, self.database, endpoint), Some(version)),
+            (None, Some(opening)) => (Edit::opening(&state, self.database, opening.0), Some(opening.1)),
             (None, None) => {
                 origin.answer(admitted.receipt_without_endpoint(&envelope));
                 return Ok(());
@@ -53,11 +40,11 @@ impl ConversationGroup {
         }
 
         let outbox = match &origin {
-            Origin::Here { flight, .. } => Some((flight.database, flight.serial)),
+            Origin::Here { flight, .. } => Some((flight.outbox(), &flight.entries[..])),
             Origin::Peer(_) | Origin::SecuredPeer(..) => None,
         };
         let (receipt, moved) = edit.arrive(&envelope, &admitted, broker, outbox)?;
-        let Some(effects) = self.commit(edit, catalog_version)? else {
+        let Some(effects) = self.commit(&mut edit, catalog_version)? else {
             origin.answer(Receipt::refusing(Verdict::Resend));
             return Ok(());
         };
@@ -82,6 +69,7 @@ impl ConversationGroup {
                 group.tell(Request::Update { handle, event, pending: pending.clone() });
                 return Ok(());
             }
+            edit.may_linger = self.may_linger(handle, &event);
             edit.apply(&event)?;
             let may_end = match event {
                 Event::FarSideQuiet => self.is_idle(&mut edit)?,
@@ -91,11 +79,13 @@ impl ConversationGroup {
                 _ => false,
             };
             let farewell = if may_end { edit.end() } else { None };
-            let Some(effects) = self.commit(edit, None)? else { continue };
-            if let Some((sequence, endpoint)) = farewell.zip(effects.endpoint.as_ref()) {
-                let (endpoint, entries, pending) =
-                    (Box::new(endpoint.clone()), sequence..sequence + 1, pending.clone());
-                let committed = transmission::Request::Committed { endpoint, entries, pending };
+            let Some(effects) = self.commit(&mut edit, None)? else { continue };
+            if effects.lingers && !self.lingering.contains(&handle) {
+                self.lingering.push(handle);
+            }
+            if let Some(sequence) = farewell {
+                let (serial, entries, pending) = (effects.serial, sequence..sequence + 1, pending.clone());
+                let committed = transmission::Request::Committed { serial, entries, pending };
                 node.transmission_queue(self.database).do_send(committed);
             }
             if effects.was_purged {
@@ -117,7 +107,7 @@ impl ConversationGroup {
     }
 
     /// `None` if a transaction changed the endpoint meanwhile, or DDL the catalog that an opening was planned from.
-    fn commit(&self, edit: Edit<'_>, catalog_version: Option<u64>) -> Result<Option<Effects>> {
+    fn commit(&self, edit: &mut Edit<'_>, catalog_version: Option<u64>) -> Result<Option<Effects>> {
         let (node, (batch, effects)) = (&self.node, edit.finish()?);
         let is_current = || catalog_version.is_none_or(|version| version == node.catalogs.version());
         if !batch.is_empty() && !node.kernel.commit_if(batch, is_current)? {
@@ -135,8 +125,11 @@ impl ConversationGroup {
         if store.get(&key)?.is_none() {
             return Ok(());
         }
-        for member in store.snapshot().prefix(&keys::members(self.database, self.id)) {
-            let endpoint = self.node.identities.endpoint(store, self.database, keys::handle_in_group(&member?.0)?)?;
+        let (view, catalog) = (View::of(store.snapshot()), self.node.catalog());
+        for member in
+            catalog.broker_of(self.database).into_iter().flat_map(|database| members(&view, database, self.id))
+        {
+            let endpoint = self.node.endpoints.endpoint(store, self.database, member?)?;
             if endpoint.is_some_and(|endpoint| !endpoint.is_ended()) {
                 return Ok(());
             }
@@ -157,6 +150,7 @@ impl ConversationGroup {
                 drop(waiter.reply.send(Ok(None)));
             }
             self.load(None)?;
+            self.unshelve(handle)?;
             self.group.doubt_published();
             // The holder may be moving it here.
             self.rank_from_store(handle)?;
@@ -168,6 +162,7 @@ impl ConversationGroup {
             return Ok(());
         }
         self.group.set_unread(handle, None);
+        self.unshelve(handle)?;
         let mut leftovers = Batch::new();
         let attention = keys::attention(self.database, self.id, handle);
         if self.node.store.get(&attention)?.is_some() {
@@ -195,6 +190,12 @@ impl ConversationGroup {
             self.load(Some(handle))?;
             self.group.doubt_published();
         }
+        if effects.was_purged {
+            self.find_shelving(handle)?;
+        }
+        if effects.unread.is_none() {
+            self.unshelve(handle)?;
+        }
         match self.uncommitted.get(&handle) {
             Some(outbound) if outbound.group != self.id => {
                 let request = Request::Rank(handle);
@@ -202,33 +203,40 @@ impl ConversationGroup {
                 self.rank_from_store(handle)
             }
             Some(_) => self.rank_from_store(handle),
-            None => self.rank(handle, effects.endpoint),
+            None => {
+                // A new endpoint is most likely alone in its group. If not, that is found out when the group is read.
+                if effects.unread.is_some() && effects.is_new {
+                    self.service = Some(effects.service);
+                } else if effects.unread.is_some() {
+                    self.join(handle, effects.service)?;
+                }
+                self.group.set_unread(handle, effects.unread);
+                Ok(())
+            }
         }
     }
 
     /// Ranks an endpoint as the lock's holder sees it.
     pub(super) fn rank_from_store(&mut self, handle: Handle) -> Result<()> {
-        let (identities, store) = (&self.node.identities, &self.node.store);
+        let (endpoints, store) = (&self.node.endpoints, &self.node.store);
         let endpoint = match self.uncommitted.get(&handle) {
-            Some(outbound) => identities.complete(store, self.database, outbound.clone())?,
-            None => identities.endpoint(store, self.database, handle)?,
+            Some(outbound) => endpoints.complete(store, self.database, outbound.clone())?,
+            None => endpoints.endpoint(store, self.database, handle)?,
         };
-        self.rank(handle, endpoint)
-    }
-
-    fn rank(&mut self, handle: Handle, endpoint: Option<Endpoint>) -> Result<()> {
         let mut rank = None;
-        if let Some(endpoint) = endpoint.filter(|endpoint| endpoint.group() == self.id)
-            && let Some((lane, number)) = endpoint.next_unread()
+        if let Some(endpoint) =
+            endpoint.filter(|endpoint| endpoint.group() == self.id && endpoint.next_unread().is_some())
         {
-            self.service = Some(endpoint.identity.service);
-            self.load(Some(handle))?;
-            // It is gone if the holder has just committed, and then its release is on the way.
-            let head = self.node.store.get(&endpoint.inbox_key(self.database, lane, number))?;
-            let order = head.map(|head| InboxHeader::of(&head)).transpose()?.map_or(u64::MAX, |header| header.order);
-            rank = Some(Rank::new(endpoint.identity.priority, order));
+            rank = endpoint.rank(store, self.database)?;
+            self.join(handle, endpoint.identity.service)?;
         }
         self.group.set_unread(handle, rank);
         Ok(())
+    }
+
+    /// A conversation has something to read, so the group must know of any others before it makes its offer.
+    fn join(&mut self, handle: Handle, service: ServiceId) -> Result<()> {
+        self.service = Some(service);
+        if self.group.has_unread(Some(handle)) { Ok(()) } else { self.load(Some(handle)) }
     }
 }

@@ -7,24 +7,24 @@
 mod edit;
 mod endpoints;
 mod lock;
+mod marks;
 mod state;
 
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Context, Handler};
+use actix::{Actor, Context, Handler};
 use duologue_txn::fatal::Result;
 use duologue_txn::locks::{Deadlock, Ticket};
 use duologue_txn::random::HashMap;
-use duologue_txn::record::Source;
 use duologue_txn::{DatabaseId, Error as TxnError, TransactionId};
 use smallvec::smallvec;
 use tokio::sync::oneshot;
 
+use super::Address;
 use super::queue::{self, Answer, Queue, Reader};
 use super::{GroupKey, GroupRef, Node, Origin, Pending};
 use crate::dialog::{Admitted, Endpoint, Envelope, Outbound};
 use crate::ids::{BrokerGuid, GroupId, Handle, ServiceId};
-use crate::records::keys;
 use state::Group;
 
 pub(crate) use edit::Event;
@@ -44,14 +44,11 @@ impl actix::Message for Addressed {
 pub(crate) enum Request {
     Lock(LockRequest),
     /// The queue has picked this group for a reader.
-    Claim {
-        reader: Reader,
-        queue: Addr<Queue>,
-    },
+    Claim(Reader),
     /// The holder's uncommitted half of an endpoint, so that it is not offered what it has already taken.
     Progress {
         handle: Handle,
-        outbound: Option<Outbound>,
+        outbound: Option<Box<Outbound>>,
         pending: Pending,
     },
     Release {
@@ -69,6 +66,10 @@ pub(crate) enum Request {
     Rank(Handle),
     /// The group's queue is another, or has yet to hear of it.
     Publish(Pending),
+    /// Its queue has too many groups to keep them all in memory, and has let go of this one.
+    Shelve,
+    /// It is about to be stopped.
+    Tidy,
     ReportLock(oneshot::Sender<Option<GroupLockReport>>),
 }
 
@@ -76,8 +77,9 @@ impl Request {
     fn needs_unread(&self) -> bool {
         match self {
             Self::Lock(request) => request.conversations > 0,
-            Self::Claim { .. } | Self::Progress { .. } | Self::Rank(_) | Self::Publish(_) => true,
+            Self::Claim(_) | Self::Progress { .. } | Self::Rank(_) | Self::Publish(_) => true,
             Self::Release { .. } | Self::Arrive(_) | Self::Update { .. } | Self::ReportLock(_) => false,
+            Self::Shelve | Self::Tidy => false,
         }
     }
 }
@@ -100,7 +102,7 @@ pub(crate) struct Delivery {
     pub envelope: Envelope,
     pub admitted: Admitted,
     /// The endpoint to open if there is none, and the version of the catalog that it was planned from.
-    pub opening: Option<(Endpoint, u64)>,
+    pub opening: Option<Box<(Endpoint, u64)>>,
     pub origin: Origin,
 }
 
@@ -115,6 +117,8 @@ pub(crate) struct ConversationGroup {
     /// is only sent on, or ended once it has been read, never needs.
     is_loaded: bool,
     uncommitted: HashMap<Handle, Outbound>,
+    /// The endpoints that have kept their attention records with nothing to read.
+    lingering: Handles,
     last_grant: Option<GroupLockReport>,
 }
 
@@ -135,14 +139,16 @@ impl Handler<Addressed> for ConversationGroup {
         let mut outcome = Ok(());
         match request {
             Request::Lock(request) => outcome = self.lock(request, this),
-            Request::Claim { reader, queue } => self.claim(reader, &queue, this),
+            Request::Claim(reader) => self.claim(reader, this),
+            Request::Shelve => outcome = self.shelve(),
+            Request::Tidy => outcome = self.tidy(),
             Request::Progress { handle, outbound, pending } => {
                 (outcome, awaited) = (self.progress(handle, outbound), pending)
             }
             Request::Release { transaction, changed, pending } => {
                 (outcome, awaited) = (self.release(transaction, &changed, this, &pending), pending);
             }
-            Request::Arrive(delivery) => outcome = self.arrive(*delivery),
+            Request::Arrive(delivery) => outcome = self.arrive(delivery),
             Request::Update { handle, event, pending } => {
                 (outcome, awaited) = (self.update(handle, event, &pending), pending)
             }
@@ -163,7 +169,17 @@ impl Handler<Addressed> for ConversationGroup {
 impl ConversationGroup {
     pub fn new(node: Arc<Node>, (database, id): GroupKey) -> Self {
         let (group, uncommitted) = Default::default();
-        Self { node, database, id, service: None, group, is_loaded: false, uncommitted, last_grant: None }
+        Self {
+            node,
+            database,
+            id,
+            service: None,
+            group,
+            is_loaded: false,
+            uncommitted,
+            lingering: Handles::new(),
+            last_grant: None,
+        }
     }
 
     fn lock(&mut self, request: LockRequest, this: GroupRef) -> Result<()> {
@@ -172,8 +188,7 @@ impl ConversationGroup {
             self.grant_request(request, this);
             return Ok(());
         };
-        let outbound =
-            request.sake.map(|handle| self.node.store.record::<Outbound>(&keys::outbound(self.database, handle)));
+        let outbound = request.sake.map(|handle| self.node.endpoints.outbound(&self.node.store, self.database, handle));
         if outbound.transpose()?.flatten().is_some_and(|outbound| outbound.group != self.id) {
             drop(request.reply.send(Ok(None)));
         } else if !request.waits {
@@ -200,7 +215,7 @@ impl ConversationGroup {
         Grant { id: self.id, lock: GroupLock::new(this, transaction), conversations }
     }
 
-    fn claim(&mut self, reader: Reader, queue: &Addr<Queue>, this: GroupRef) {
+    fn claim(&mut self, reader: Reader, this: GroupRef) {
         let conversation = reader.wanted.conversation();
         if self.group.claim(reader.transaction, conversation) {
             let grant = self.grant(reader.transaction, reader.reply.conversations, this);
@@ -208,13 +223,13 @@ impl ConversationGroup {
         } else {
             self.publish();
             let found_nothing = conversation.is_some() && !self.group.has_unread(conversation);
-            queue.do_send(queue::Request::Declined { reader, found_nothing });
+            reader.reply.queue.clone().do_send(queue::Request::Declined { reader, found_nothing });
         }
     }
 
-    fn progress(&mut self, handle: Handle, outbound: Option<Outbound>) -> Result<()> {
+    fn progress(&mut self, handle: Handle, outbound: Option<Box<Outbound>>) -> Result<()> {
         match outbound {
-            Some(outbound) => self.uncommitted.insert(handle, outbound),
+            Some(outbound) => self.uncommitted.insert(handle, *outbound),
             None => self.uncommitted.remove(&handle),
         };
         self.rank_from_store(handle)
@@ -234,7 +249,10 @@ impl ConversationGroup {
             }
         }
         for &handle in changed {
-            self.update(handle, Event::Refresh, pending)?;
+            self.update(handle, Event::Released, pending)?;
+        }
+        if !self.lingering.is_empty() {
+            this.note_untidy();
         }
         self.group.retain_waiters(|waiter| !waiter.reply.is_closed());
         if let Some(next) = self.group.pass_on() {
@@ -256,7 +274,7 @@ impl ConversationGroup {
         }
     }
 
-    fn queue(&self) -> Option<(ServiceId, Addr<Queue>)> {
+    fn queue(&self) -> Option<(ServiceId, Address<Queue>)> {
         let queue = self.node.catalog().database(self.database).ok()?.services.get(self.service?)?.queue;
         Some((self.service?, self.node.queue((self.database, queue))))
     }

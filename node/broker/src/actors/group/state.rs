@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::dialog::Rank;
 use crate::ids::Handle;
+use crate::records::shelf::Shelving;
 
 pub(crate) type Handles = SmallVec<[Handle; 1]>;
 
@@ -17,6 +18,8 @@ pub(crate) struct Offer {
     pub rank: Rank,
     /// While there is one, nobody else may read the group.
     pub holder: Option<TransactionId>,
+    /// It is on the shelf under this rank, so the queue may forget it.
+    pub is_shelved: bool,
 }
 
 /// What the queue has yet to be told.
@@ -35,6 +38,7 @@ pub(super) struct Group<W> {
     /// The conversations with messages that the holder has not taken.
     unread: HashMap<Handle, Rank>,
     reading_order: BTreeSet<(Rank, Handle)>,
+    pub shelved: HashMap<Handle, Shelving>,
     published: Option<Offer>,
     /// The queue may have an offer that this actor did not make.
     is_in_doubt: bool,
@@ -48,6 +52,7 @@ impl<W> Default for Group<W> {
             waiters: VecDeque::new(),
             unread: HashMap::default(),
             reading_order: BTreeSet::new(),
+            shelved: HashMap::default(),
             published: None,
             is_in_doubt: false,
             has_grown: false,
@@ -122,6 +127,11 @@ impl<W> Group<W> {
         conversation.map_or(!self.unread.is_empty(), |handle| self.unread.contains_key(&handle))
     }
 
+    /// The conversation that gives the group its rank.
+    pub fn first(&self) -> Option<(Rank, Handle)> {
+        self.reading_order.first().copied()
+    }
+
     /// The first conversations to read, in order.
     pub fn conversations(&self, limit: usize) -> Handles {
         self.reading_order.iter().take(limit).map(|(_, handle)| *handle).collect()
@@ -151,7 +161,10 @@ impl<W> Group<W> {
     }
 
     pub fn news(&mut self) -> Option<News> {
-        let offer = self.reading_order.first().map(|&(rank, _)| Offer { rank, holder: self.holder() });
+        let offer = self.first().map(|(rank, handle)| {
+            let is_shelved = self.shelved.get(&handle).is_some_and(|shelving| shelving.rank == rank);
+            Offer { rank, holder: self.holder(), is_shelved }
+        });
         let has_grown = std::mem::take(&mut self.has_grown) && offer.is_some();
         let has_changed =
             (std::mem::replace(&mut self.published, offer) != offer) | std::mem::take(&mut self.is_in_doubt);

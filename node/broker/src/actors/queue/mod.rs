@@ -5,10 +5,12 @@
 mod activation;
 mod catches;
 mod monitor;
+mod overflow;
 mod poison;
 mod report;
 mod state;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
@@ -19,10 +21,10 @@ use duologue_txn::random::HashSet;
 use duologue_txn::{DatabaseId, ObjectId, Timestamp, TransactionId};
 use tokio::sync::oneshot;
 
+use super::Address;
 use super::group::{self, Grant, News};
 use super::{Chore, Node, Pending, QueueKey};
 use crate::catalog::{Object, QueueOptions};
-use crate::dialog::Rank;
 use crate::ids::{GroupId, ServiceId};
 use crate::records::{Parking, keys};
 use catches::Catches;
@@ -43,6 +45,8 @@ pub(crate) struct Reply {
     pub conversations: usize,
     /// [`Node::moves`] before the reader looked up the group of its conversation.
     pub moves: u64,
+    /// Where a group that declines sends the reader back to.
+    pub queue: Address<Queue>,
     pub sender: oneshot::Sender<Answer>,
 }
 
@@ -82,8 +86,8 @@ pub(crate) enum Request {
     Moved {
         group: GroupId,
     },
-    /// What the store says is waiting, when the node starts.
-    Seed(Vec<(GroupId, ServiceId, Rank)>),
+    /// The groups that were called up from the shelf have all answered.
+    Called,
     /// A transaction that received messages has committed.
     Committed {
         messages: u64,
@@ -128,6 +132,9 @@ pub(crate) struct Queue {
     line: Line<Reply>,
     /// The services whose groups may be on offer.
     services: HashSet<ServiceId>,
+    is_calling: bool,
+    /// What has come meanwhile, and needs the head of the line.
+    put_off: VecDeque<Request>,
     poison: Poison,
     is_stopping: bool,
     has_been_full: bool,
@@ -143,11 +150,13 @@ pub(crate) struct Queue {
 impl Actor for Queue {
     type Context = Context<Self>;
 
-    fn started(&mut self, _: &mut Context<Self>) {
+    fn started(&mut self, context: &mut Context<Self>) {
         self.follow_options();
         if let Ok(database) = self.node.catalog().database(self.database) {
             database.services_of(self.id).for_each(|service| _ = self.serves(service.id));
         }
+        let outcome = self.balance(context);
+        self.node.kernel.stop_if(outcome);
     }
 }
 
@@ -155,18 +164,38 @@ impl Handler<Request> for Queue {
     type Result = ();
 
     fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        if self.is_calling && request.needs_head_of_line() {
+            return self.put_off.push_back(request);
+        }
+        self.take_up(request, context);
+        while !self.is_calling
+            && let Some(request) = self.put_off.pop_front()
+        {
+            self.take_up(request, context);
+        }
+    }
+}
+
+impl Queue {
+    fn take_up(&mut self, request: Request, context: &mut Context<Self>) {
         if self.monitored.is_some() && self.line.has_idle_reader() {
             self.monitor.reader_waits(self.node.now());
         }
         // Whoever awaits a change of the catalog is to find the monitor's readers ordered.
         let _pending = if let Request::CatalogChanged(_, pending) = &request { Some(pending.clone()) } else { None };
         self.decide(request, context);
-        self.look(context);
+        let outcome = self.balance(context);
+        self.node.kernel.stop_if(outcome);
+        if !self.is_calling {
+            self.look(context);
+        }
     }
-}
 
-impl Queue {
     fn decide(&mut self, request: Request, context: &mut Context<Self>) {
+        let named = match &request {
+            Request::Take { reader, .. } | Request::Declined { reader, found_nothing: false } => reader.wanted.group(),
+            _ => None,
+        };
         let decision = match request {
             Request::Take { reader, .. } | Request::Declined { reader, .. } if self.is_stopping => {
                 return reader.reply.answer(Answer::Stopped);
@@ -185,9 +214,9 @@ impl Queue {
             Request::Declined { reader, found_nothing } => self.line.come_back(reader, found_nothing),
             Request::Leave(transaction) => return drop(self.line.leave(transaction)),
             Request::News { group, service, news } if self.serves(service) => self.line.hear(group, service, news),
-            Request::News { group, .. } => return self.send_elsewhere(group, Pending::default()),
+            Request::News { group, .. } => return self.call(group, Pending::default()),
             Request::Moved { group } => return self.dismiss(Some(group), || Answer::Retry),
-            Request::Seed(groups) => return self.seed(groups),
+            Request::Called => return self.is_calling = false,
             Request::Committed { messages, groups } => return self.count_commit(messages, &groups),
             Request::Resumed(group) => {
                 self.poison.forgive(group);
@@ -211,19 +240,23 @@ impl Queue {
                 let outcome = self.procedure_caught(text);
                 return self.node.kernel.stop_if(outcome);
             }
-            Request::ReportActivity(reply) => return reply.send(self.report_activity()).unwrap_or(()),
+            Request::ReportActivity(reply) => {
+                return self.node.kernel.stop_if(self.report_activity().map(|it| drop(reply.send(it))));
+            }
             Request::Report(reply) => return drop(reply.send(self.report())),
             Request::CatalogChanged(None, _) => return self.follow_options(),
             Request::CatalogChanged(Some(service), pending) => return self.follow_service(service, &pending),
         };
         match decision {
             Some(Decision::Send(reader, group)) => {
-                self.node
-                    .group((self.database, group))
-                    .tell(group::Request::Claim { reader, queue: context.address() });
+                self.node.group((self.database, group)).tell(group::Request::Claim(reader))
             }
             Some(Decision::Nothing(reader)) => reader.reply.answer(Answer::Nothing),
-            None => {}
+            // The group that it waits for may have gone to the shelf since it looked.
+            None => named
+                .filter(|group| self.line.horizon.is_some() && !self.line.is_on_offer(*group))
+                .into_iter()
+                .for_each(|group| self.call(group, Pending::default())),
         }
     }
 
@@ -234,6 +267,8 @@ impl Queue {
             id,
             line: Line::default(),
             services: HashSet::default(),
+            is_calling: false,
+            put_off: VecDeque::new(),
             poison: Poison::new((database, id)),
             is_stopping: false,
             has_been_full: false,
@@ -312,23 +347,11 @@ impl Queue {
     fn serves(&mut self, service: ServiceId) -> bool {
         if !self.services.contains(&service) && self.has_service(service) {
             self.services.insert(service);
+            self.line.horizon = Some(overflow::FRONT);
             let outcome = self.load_parked(service);
             self.node.kernel.stop_if(outcome);
         }
         self.services.contains(&service)
-    }
-
-    fn seed(&mut self, groups: Vec<(GroupId, ServiceId, Rank)>) {
-        for (group, service, rank) in groups {
-            if self.serves(service) {
-                self.line.seed(group, service, rank);
-            }
-            pause();
-        }
-    }
-
-    fn send_elsewhere(&self, group: GroupId, pending: Pending) {
-        self.node.group((self.database, group)).tell(group::Request::Publish(pending));
     }
 
     fn dismiss(&mut self, group: Option<GroupId>, answer: fn() -> Answer) {
@@ -348,8 +371,15 @@ impl Queue {
         if self.has_service(service) {
             self.serves(service);
         } else if self.services.remove(&service) {
+            // Its new queue may not be running, and has the shelved groups to call up.
+            if let Some(moved) = self.node.catalog().broker_of(self.database).and_then(|its| its.services.get(service))
+            {
+                self.node
+                    .queue((self.database, moved.queue))
+                    .do_send(Request::CatalogChanged(Some(service), pending.clone()));
+            }
             for group in self.line.withdraw_service(service) {
-                self.send_elsewhere(group, pending.clone());
+                self.call(group, pending.clone());
                 pause();
             }
         }

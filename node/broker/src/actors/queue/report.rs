@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use duologue_txn::fatal::Result;
 use duologue_txn::{DatabaseId, ObjectId, Timestamp};
 
 use super::monitor::Backlog;
@@ -28,7 +29,8 @@ pub struct QueueActivity {
     pub last_received: Timestamp,
     /// Any reader would get a message now.
     pub has_free_group: bool,
-    pub(crate) oldest_group: Option<GroupId>,
+    /// One of them has the oldest message.
+    pub(crate) oldest_groups: Vec<GroupId>,
 }
 
 /// A row of `sys.dm_broker_queue_monitors`.
@@ -42,19 +44,19 @@ pub struct MonitorReport {
 }
 
 impl Queue {
-    pub(super) fn report_activity(&self) -> QueueActivity {
-        QueueActivity {
+    pub(super) fn report_activity(&self) -> Result<QueueActivity> {
+        Ok(QueueActivity {
             waiting_readers: self.line.waiting_readers(),
             active_readers: self.monitor.running(),
             parked_groups: self.line.parked_groups(),
-            oldest_group: self.line.oldest(),
+            oldest_groups: self.oldest_shelved()?.into_iter().chain(self.line.oldest()).collect(),
             ignored_since: self.monitor.ignored_since(),
             last_received: self.monitor.last_received,
             has_free_group: self.line.backlog() == Backlog::Ready,
             is_activation_failing: self.activity.is_activation_failing || self.catches.is_stalling(),
             caught_error: self.catches.last(),
             ..self.activity
-        }
+        })
     }
 
     pub(super) fn report(&self) -> MonitorReport {

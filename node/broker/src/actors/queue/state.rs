@@ -1,8 +1,11 @@
 //! Which group is next, and which waiting reader gets it.
 //!
 //! At rest, no waiting reader may read any of the groups on offer.
+//!
+//! Only the head of a long line is here. The other groups are on the [shelf](crate::records::shelf), from the *horizon*
+//! on, and are called up before any group behind that is served.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use duologue_txn::TransactionId;
 use duologue_txn::random::HashMap;
@@ -13,6 +16,7 @@ use crate::actors::group::{News, Offer};
 use crate::catalog::ReaderOrder;
 use crate::dialog::Rank;
 use crate::ids::{GroupId, Handle, ServiceId};
+use crate::records::shelf::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wanted {
@@ -70,10 +74,13 @@ pub(super) enum Decision<R> {
 }
 
 pub(super) struct Line<R> {
-    /// Not a hash map, which with a million groups would take twice the memory as it grows.
-    offers: BTreeMap<GroupId, (Offer, ServiceId)>,
+    offers: HashMap<GroupId, (Offer, ServiceId)>,
     /// The free groups first, then each holder's; in each part the best first. Parked ones are left out.
     ranking: BTreeSet<(Option<TransactionId>, Rank, GroupId)>,
+    /// How many of those are free.
+    free: usize,
+    /// Every group that comes before it is known here. `None` if all are.
+    pub horizon: Option<Place>,
     readers: HashMap<TransactionId, Reader<R>>,
     /// Those who want any group first, then each group's own; in each part the oldest first.
     places: BTreeSet<LinePosition>,
@@ -86,7 +93,9 @@ pub(super) struct Line<R> {
 impl<R> Default for Line<R> {
     fn default() -> Self {
         Self {
-            offers: BTreeMap::new(),
+            offers: HashMap::default(),
+            free: 0,
+            horizon: None,
             ranking: BTreeSet::new(),
             readers: HashMap::default(),
             places: BTreeSet::new(),
@@ -141,28 +150,44 @@ impl<R> Line<R> {
         self.offers.insert(group, (offer, service));
         if !self.parked.contains_key(&group) {
             self.ranking.insert((offer.holder, offer.rank, group));
+            self.free += usize::from(offer.holder.is_none());
         }
         None
     }
 
-    /// At the start, a group is listed once for each of its conversations, and the best counts.
-    pub fn seed(&mut self, group: GroupId, service: ServiceId, rank: Rank) {
-        if self.offers.get(&group).is_none_or(|(known, _)| rank < known.rank) {
-            self.hear(group, service, News { offer: Some(Offer { rank, holder: None }), has_grown: false });
+    /// Lets go of the last free groups, while there are more than `most`. Gives one that must first shelve itself, and
+    /// is then heard of again.
+    pub fn shed(&mut self, most: usize) -> Option<GroupId> {
+        while self.free > most {
+            let held = (Some(TransactionId(0)), Rank::FIRST, GroupId(Uuid::nil()));
+            let &(_, rank, group) = self.ranking.range(..held).next_back()?;
+            if !self.withdraw(group)?.is_shelved {
+                return Some(group);
+            }
+            self.horizon = self.horizon.into_iter().chain([(rank, group)]).min();
         }
+        None
+    }
+
+    /// The horizon, if the next group to be served may be on the shelf.
+    pub fn wants_shelved(&self) -> Option<Place> {
+        let best = self.ranking.first().filter(|(holder, ..)| holder.is_none());
+        self.horizon.filter(|horizon| best.is_none_or(|&(_, rank, group)| (rank, group) >= *horizon))
     }
 
     /// Takes off offer, and gives, the groups of a service that has left the queue.
     pub fn withdraw_service(&mut self, service: ServiceId) -> Vec<GroupId> {
         let groups: Vec<_> = self.offers.iter().filter(|(_, (_, of))| *of == service).map(|(id, _)| *id).collect();
-        groups.iter().for_each(|group| self.withdraw(*group));
+        groups.iter().for_each(|group| _ = self.withdraw(*group));
         self.parked.retain(|_, of| *of != service);
         groups
     }
 
     pub fn park(&mut self, group: GroupId, service: ServiceId) {
         self.parked.insert(group, service);
-        self.offers.get(&group).map(|(offer, _)| self.ranking.remove(&(offer.holder, offer.rank, group)));
+        if let Some(&(offer, _)) = self.offers.get(&group) {
+            self.unrank(group, offer);
+        }
     }
 
     pub fn resume(&mut self, group: GroupId) -> Option<Decision<R>> {
@@ -257,10 +282,15 @@ impl<R> Line<R> {
         self.places.range(places).map(|(_, _, transaction)| *transaction)
     }
 
-    fn withdraw(&mut self, group: GroupId) {
-        if let Some((offer, _)) = self.offers.remove(&group) {
-            self.ranking.remove(&(offer.holder, offer.rank, group));
-        }
+    fn withdraw(&mut self, group: GroupId) -> Option<Offer> {
+        let (offer, _) = self.offers.remove(&group)?;
+        self.unrank(group, offer);
+        Some(offer)
+    }
+
+    fn unrank(&mut self, group: GroupId, offer: Offer) {
+        let was_ranked = self.ranking.remove(&(offer.holder, offer.rank, group));
+        self.free -= usize::from(was_ranked && offer.holder.is_none());
     }
 }
 

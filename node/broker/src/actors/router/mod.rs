@@ -15,11 +15,13 @@ mod transmitter;
 
 use std::sync::Arc;
 
-use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
 use duologue_txn::DatabaseId;
+use duologue_txn::Timestamp;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
+use super::Address;
 use super::service::Admit;
 use super::transmission::{self, Flight, TransmissionQueue};
 use super::{Node, Origin};
@@ -46,7 +48,7 @@ pub use routing::{Destination, Hop};
 pub(crate) enum Request {
     Outgoing {
         run: Run,
-        sender: Addr<TransmissionQueue>,
+        sender: Address<TransmissionQueue>,
         flight: Box<Flight>,
     },
     /// The greeting is for the receipt, which waits for the group.
@@ -230,6 +232,12 @@ impl Router {
     }
 }
 
+/// Whether the run's route stays the same for as long as the catalog does.
+pub(crate) fn has_lasting_route(catalog: &Catalog, sender: &Database, envelope: &Envelope, now: Timestamp) -> bool {
+    let routing = Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false };
+    routing.matches(sender).iter().all(|route| route.expires.is_none())
+}
+
 /// Where a run would go. It asks no configuration service.
 pub(crate) fn trace(node: &Node, envelope: &Envelope, sender: Option<DatabaseId>) -> Result<Destination, HoldCause> {
     let catalog = node.catalog();
@@ -246,7 +254,7 @@ fn route(
 ) -> Result<Destination, HoldCause> {
     let service_of_endpoint = |database: &Database| {
         let handle = envelope.conversation.handle(envelope.sender.other(), database.options.broker);
-        let endpoint = node.identities.endpoint(&node.store, database.id, handle);
+        let endpoint = node.endpoints.endpoint(&node.store, database.id, handle);
         endpoint.map_err(|error| node.kernel.stop_if(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
     };
     let routing =

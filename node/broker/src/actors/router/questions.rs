@@ -191,7 +191,7 @@ fn hear(node: &Arc<Node>, database: DatabaseId, broker: BrokerGuid, greeting: &G
 }
 
 fn is_sending(node: &Node, database: DatabaseId, id: ConversationId, role: Role, broker: BrokerGuid) -> Result<bool> {
-    let endpoint = node.identities.endpoint(&node.store, database, id.handle(role, broker))?;
+    let endpoint = node.endpoints.endpoint(&node.store, database, id.handle(role, broker))?;
     endpoint
         .filter(|its| its.inbound.far == Far::Open)
         .map_or(Ok(false), |its| its.has_undelivered(&node.store, database))

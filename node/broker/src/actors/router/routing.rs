@@ -115,7 +115,7 @@ impl Routing<'_> {
     }
 
     /// The first step that yields any route wins.
-    fn matches<'a>(&'a self, table: &'a Database) -> Matches<'a> {
+    pub fn matches<'a>(&'a self, table: &'a Database) -> Matches<'a> {
         let with = |service, broker| -> Matches {
             let routes = table.routes.filed_under(Heading::Destination(service, broker)).map(|route| &route.options);
             routes.filter(|route| route.is_live(self.now)).collect()

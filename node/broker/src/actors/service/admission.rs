@@ -71,7 +71,10 @@ impl Admission<'_> {
             wants_encryption: envelope.wants_encryption,
             opening: None,
         };
-        Some(Endpoint::new(identity, conversation.first_group(Role::Target, broker), Some(envelope.from_broker)))
+        let mut target =
+            Endpoint::new(identity, conversation.first_group(Role::Target, broker), Some(envelope.from_broker));
+        target.outbound.is_founder = true;
+        Some(target)
     }
 
     fn admit_each(

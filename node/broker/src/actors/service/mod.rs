@@ -2,6 +2,7 @@
 //! [`admission`] has the rules.
 
 mod admission;
+mod pass;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use duologue_store::{Cost, Need};
 use duologue_txn::DatabaseId;
 use duologue_txn::fatal::Result;
 
+use super::router::has_lasting_route;
 use super::{Node, Origin, group};
 use crate::catalog::ValidationClass;
 use crate::dialog::security::{AccessCheck, Neighbour, Secured};
@@ -18,6 +20,8 @@ use crate::dialog::{Admitted, Endpoint, Envelope, Fault, HoldCause, MessageKind,
 use crate::ids::{Role, ServiceId};
 use crate::records::acquaintance;
 use admission::Admission;
+
+pub(crate) use pass::Pass;
 
 /// More than this is validated under an account, and so within the memory budget.
 const MAX_PARSED_BYTES_UNCOUNTED: usize = 4 << 10;
@@ -101,7 +105,7 @@ impl Service {
         Ok(known.is_some_and(|(known, _)| preface.serial < known.doubted_below))
     }
 
-    fn admit(&self, Admit { mut run, origin }: Admit) -> Result<()> {
+    fn admit(&self, Admit { mut run, mut origin }: Admit) -> Result<()> {
         let (node, catalog) = (&self.node, self.node.catalog());
         let Some(database) = catalog.broker_of(self.database) else {
             origin.answer(Receipt::refusing(Verdict::Resend));
@@ -110,7 +114,7 @@ impl Service {
         let (conversation, role, broker) =
             (run.envelope.conversation, run.envelope.sender.other(), database.options.broker);
         let handle = conversation.handle(role, broker);
-        let endpoint = node.identities.endpoint(&node.store, self.database, handle)?;
+        let endpoint = node.endpoints.endpoint(&node.store, self.database, handle)?;
         if endpoint
             .as_ref()
             .is_some_and(|found| (found.identity.conversation, found.identity.role) != (conversation, role))
@@ -125,6 +129,9 @@ impl Service {
         if endpoint.is_none() && self.may_be_repeated(&run, &origin)? {
             origin.answer(Receipt::refusing(Verdict::Failed(Fault::restored())));
             return Ok(());
+        }
+        if let (None, Origin::Here { flight, .. }) = (&endpoint, &mut origin) {
+            flight.board_end_dialog(&mut run);
         }
         let neighbour = origin.opener().map(|opener| Neighbour { opener, master: catalog.master() });
         let access = AccessCheck { database, service, is_from_peer, neighbour, now };
@@ -163,9 +170,28 @@ impl Service {
             opening = admission.open(&run.envelope, node.next_serial()?).map(|target| target.with_early_error(now));
         }
         opening.iter_mut().for_each(|new| (new.inbound.key, new.inbound.far_user) = (key, far_user));
-        let (origin, opening) = (origin.secured_by(key), opening.map(|endpoint| (endpoint, catalog.version())));
-
-        let group = endpoint.map_or(conversation.first_group(role, broker), |endpoint| endpoint.group());
+        let group = endpoint.as_ref().map_or(conversation.first_group(role, broker), Endpoint::group);
+        if let (Some(_), Origin::Here { flight, .. }) = (&endpoint, &mut origin)
+            && flight.catalog_version == catalog.version()
+            && let (Some(sent), Some(received)) = (flight.entries.last(), admitted.messages.last())
+            && (received.validation, admitted.farewell, &admitted.refusal) == (ValidationClass::None, None, &None)
+            && catalog
+                .broker_of(flight.database)
+                .is_some_and(|sender| has_lasting_route(&catalog, sender, &run.envelope, now))
+        {
+            let (sent_type, received_type) = (sent.header.message_type, received.message_type);
+            flight.pass = Some(Pass {
+                catalog_version: catalog.version(),
+                sent_type,
+                received_type,
+                database: self.database,
+                broker,
+                group,
+                handle,
+            });
+        }
+        let (origin, opening) =
+            (origin.secured_by(key), opening.map(|endpoint| Box::new((endpoint, catalog.version()))));
         let delivery = group::Delivery { handle, broker, envelope: run.envelope, admitted, opening, origin };
         node.group((self.database, group)).tell(group::Request::Arrive(Box::new(delivery)));
         Ok(())

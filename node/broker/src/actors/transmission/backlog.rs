@@ -4,12 +4,15 @@
 use std::iter::Peekable;
 use std::ops::{Bound, Range};
 
+use bytes::Bytes;
+use duologue_store::Key;
 use duologue_store::{Direction, Scan, Snapshot, prefix_end};
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::random::HashMap;
 use duologue_txn::{DatabaseId, Serial};
 
+use crate::records::Entry;
 use crate::records::keys::{self, Space};
 
 /// A crash can leave gaps among a dialog's entries, but only as far as its runs in flight reached.
@@ -73,28 +76,30 @@ impl Backlog {
 
 /// The scan is left at the next dialog, unless this one is so long that its end is looked up.
 fn read_dialog(snapshot: &Snapshot, database: DatabaseId, scan: &mut Peekable<Scan>) -> Result<Option<Found>> {
-    let Some((key, _)) = scan.next().transpose()? else { return Ok(None) };
-    let (serial, first) = place(&key)?;
-    let (own, mut waiting) = (keys::endpoint_outbox(database, serial), first..first + 1);
+    let Some(entry) = scan.next().transpose()? else { return Ok(None) };
+    let (serial, mut waiting) = place(entry)?;
+    let (own, first) = (keys::endpoint_outbox(database, serial), waiting.start);
     while let Some(entry) = scan.next_if(|entry| entry.as_ref().map_or(true, |(key, _)| key.starts_with(&own))) {
-        let (_, sequence) = place(&entry?.0)?;
-        waiting = if sequence == waiting.end { waiting.start } else { sequence }..sequence + 1;
+        let (_, next) = place(entry?)?;
+        waiting = if next.start == waiting.end { waiting.start } else { next.start }..next.end;
         if waiting.end - waiting.start >= ENTRIES_THAT_MAY_HAVE_GAPS {
-            waiting.end = last_entry(snapshot, &own)?.map_or(sequence, |(_, last)| last) + 1;
+            waiting.end = last_entry(snapshot, &own)?.map_or(next.end, |(_, last)| last.end);
             break;
         }
     }
     Ok(Some(Found { serial, first, waiting }))
 }
 
-fn last_entry(snapshot: &Snapshot, prefix: &[u8]) -> Result<Option<(Serial, u64)>> {
+fn last_entry(snapshot: &Snapshot, prefix: &[u8]) -> Result<Option<(Serial, Range<u64>)>> {
     let end = prefix_end(prefix);
     let end = end.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
     let last = snapshot.range(Bound::Included(prefix), end, Direction::Backward).next().transpose()?;
-    last.map(|(key, _)| place(&key)).transpose()
+    last.map(place).transpose()
 }
 
-fn place(key: &[u8]) -> Result<(Serial, u64)> {
-    let mut fields = Fields::of(key);
-    Ok((Serial(fields.number()?), fields.number()?))
+/// With the sequence numbers in its bundle.
+fn place((key, stored): (Key, Bytes)) -> Result<(Serial, Range<u64>)> {
+    let mut fields = Fields::of(&key);
+    let (serial, entry) = (Serial(fields.number()?), Entry::new(fields.number()?, stored)?);
+    Ok((serial, entry.first..entry.end()))
 }

@@ -1,5 +1,6 @@
 //! What becomes of the entries that will never be delivered.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use duologue_store::Batch;
@@ -7,6 +8,7 @@ use duologue_txn::Serial;
 use duologue_txn::fatal::Result;
 use tokio::time::Instant;
 
+use super::Flight;
 use super::state::Turn;
 use super::{ENTRIES_PER_STEP, TransmissionQueue, envelope};
 use crate::actors::Pending;
@@ -32,10 +34,13 @@ impl TransmissionQueue {
             let doubted_below = if is_restored { u64::MAX } else { self.transmissions.doubted_below(serial) };
             let state = self.node.stored_state();
             let (mut salvage, mut batch) = (Salvage::new(&state, database, endpoint, failure), Batch::new());
-            while !salvage.is_full()
-                && let Some(sequence) = rest.next()
-            {
-                salvage.undelivered(sequence, sequence < doubted_below, &mut batch)?;
+            while !salvage.is_full() && !rest.is_empty() {
+                let Some(entry) = self.outbox(serial).entry(&self.node.store, rest.start)? else {
+                    rest.start += 1;
+                    continue;
+                };
+                salvage.undelivered(&entry, entry.first..entry.end(), doubted_below, &mut batch)?;
+                rest.start = entry.end();
             }
             if !salvage.fits_on_disk() {
                 self.transmissions.hold(serial, Arc::new(HoldCause::DiskFull), Instant::now());
@@ -52,27 +57,32 @@ impl TransmissionQueue {
     }
 
     /// For entries that a receipt has acknowledged. A far side that has ended does so without taking them.
-    pub(super) fn let_go(
-        &self,
-        serial: Serial,
-        sequences: impl Iterator<Item = u64>,
-        receipt: &Postscript,
-    ) -> Result<()> {
-        let (taken, mut sequences) = (receipt.taken.map_or(u64::MAX, |taken| taken.messages), sequences.peekable());
-        self.delete(serial, std::iter::from_fn(|| sequences.next_if(|sequence| *sequence < taken)))?;
-        if sequences.peek().is_none() {
+    pub(super) fn let_go(&self, flight: &Flight, mut sequences: Range<u64>, receipt: &Postscript) -> Result<()> {
+        if sequences.is_empty() {
             return Ok(());
         }
-        let (endpoint, catalog) = (self.endpoint(serial)?, self.node.catalog());
-        let Some((endpoint, database)) = endpoint.zip(catalog.broker_of(self.database)) else {
-            return self.delete(serial, sequences);
-        };
-        let failure =
-            receipt.failure.clone().filter(|its| its.cause.is_shared()).unwrap_or_else(Failure::far_side_ended);
-        let state = self.node.stored_state();
-        let (mut salvage, mut batch) = (Salvage::new(&state, database, &endpoint, failure), Batch::new());
-        sequences.try_for_each(|sequence| salvage.undelivered(sequence, false, &mut batch))?;
-        self.commit_salvage(batch, &salvage)
+        let (outbox, taken) = (flight.outbox(), receipt.taken.map_or(u64::MAX, |taken| taken.messages));
+        let endpoint = (taken < sequences.end).then(|| self.endpoint(flight.serial)).transpose()?.flatten();
+        let (state, mut batch) = (self.node.stored_state(), Batch::new());
+        let mut salvage = endpoint.as_ref().zip(state.catalog.broker_of(self.database)).map(|(endpoint, database)| {
+            let failure = receipt.failure.clone().filter(|its| its.cause.is_shared());
+            Salvage::new(&state, database, endpoint, failure.unwrap_or_else(Failure::far_side_ended))
+        });
+        while let Some(first) = sequences.next() {
+            let carried =
+                flight.entries.binary_search_by_key(&first, |entry| entry.first).map(|at| &flight.entries[at]);
+            let stored = carried.is_err().then(|| outbox.entry(&self.node.store, first)).transpose()?.flatten();
+            let Some(entry) = carried.ok().or(stored.as_ref()) else { continue };
+            match &mut salvage {
+                Some(salvage) => salvage.undelivered(entry, taken..sequences.end, 0, &mut batch)?,
+                None => outbox.let_go(entry, sequences.end, &mut batch)?,
+            }
+            sequences.start = entry.end();
+        }
+        match &salvage {
+            Some(salvage) => self.commit_salvage(batch, salvage),
+            None => self.node.kernel.commit(batch).map(drop),
+        }
     }
 
     /// Lets the group remove an endpoint that has waited for its entries to go.

@@ -3,42 +3,43 @@
 
 mod backlog;
 mod dropping;
+mod flight;
 mod report;
+mod sending;
 mod state;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::Weak;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHandle};
-use bytes::Bytes;
 use duologue_governor::{pause, pause_now, usage};
 use duologue_store::Batch;
 use duologue_txn::fatal::Result;
 use duologue_txn::random::{HashMap, HashSet};
-use duologue_txn::record::Source;
-use duologue_txn::{DatabaseId, Fatal, Serial, Timestamp};
+use duologue_txn::{DatabaseId, Serial};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::Address;
 use super::group::{self, Event};
-use super::{Node, Pending, router, timers};
+use super::service::Pass;
+use super::{Node, Pending, router};
 use crate::catalog::{Database, Mismatch, Priority};
-use crate::dialog::seal::SessionKey;
-use crate::dialog::wire::MAX_WHOLE_BODY;
-use crate::dialog::{Alarm, Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity, Message};
-use crate::dialog::{MessageKind, Outbound, OutboxHeader, Preface, Receipt, Run, Verdict};
-use crate::ids::MessageTypeId;
+use crate::dialog::{Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity};
+use crate::dialog::{OutboxHeader, Preface, Receipt, Verdict};
+use crate::limits::kept_in_memory;
+use crate::records::Outbox;
 use crate::records::keys;
 use backlog::Found;
-use state::{Destination, FarSide, Sent, Transmissions, Turn};
+use state::{Destination, FarSide, Transmissions, Turn};
 
 pub(crate) use backlog::Backlog;
+pub(crate) use flight::Flight;
 pub use report::{HeldMessages, TransmissionHealth};
 
 /// A backlog goes round the actors of a node, none of which uses up its slice, and that would keep the sockets waiting.
 const MESSAGES_PER_PAUSE: u64 = 512;
-/// A run ends with the message that takes it past this size.
-const RUN_BYTES: usize = MAX_WHOLE_BODY;
 /// How many entries are discarded, or dialogs loaded, before other tasks get a turn.
 const ENTRIES_PER_STEP: u64 = 4096;
 const DIALOGS_PER_STEP: usize = 256;
@@ -47,26 +48,13 @@ const LOADING_REST: u32 = 6;
 
 /// With more in flight, it sends on only while the node has memory to spare.
 const BYTES_ALWAYS_IN_FLIGHT: usize = 4 << 20;
-
-/// Goes with a run, and comes back with its receipt.
-pub(crate) struct Flight {
-    pub database: DatabaseId,
-    pub serial: Serial,
-    /// The dialog has been held since it last got a message through.
-    pub is_retry: bool,
-    pub level: u8,
-    pub identity: Arc<Identity>,
-    pub key: Option<SessionKey>,
-    run: Sent,
-    knows_far_broker: bool,
-    /// The sequence number of the endpoint's EndDialog or Error.
-    farewell: Option<u64>,
-}
+/// The passes of so many dialogs are kept.
+const MOST_PASSES: usize = 4096;
 
 pub(crate) enum Request {
     Load(Box<Backlog>),
     Committed {
-        endpoint: Box<Endpoint>,
+        serial: Serial,
         entries: Range<u64>,
         pending: Pending,
     },
@@ -99,7 +87,10 @@ impl actix::Message for Request {
 pub(crate) struct TransmissionQueue {
     node: Arc<Node>,
     database: DatabaseId,
+    address: Weak<Addr<Self>>,
     transmissions: Transmissions<Pending>,
+    /// They outlast their dialogs' entries. A dialog has none while a run of its own is with the router or the service.
+    passes: HashMap<Serial, (Pass, Destination)>,
     /// For each dialog whose next message is large, its number and header, so that a knock need not read it.
     large_heads: HashMap<Serial, (u64, OutboxHeader)>,
     /// The dialogs whose endpoints stay only until their entries are gone.
@@ -127,10 +118,8 @@ impl Handler<Request> for TransmissionQueue {
                 self.backlog = Some(backlog);
                 return self.load_step(0, context);
             }
-            Request::Committed { endpoint, entries, pending } => {
-                let destination = || destination(&self.node, self.database, Some(&endpoint));
-                self.messages_sent += entries.end - entries.start;
-                self.transmissions.committed(endpoint.identity.serial, destination, entries, Some(pending));
+            Request::Committed { serial, entries, pending } => {
+                outcome = outcome.and(self.committed(serial, entries, pending))
             }
             Request::Review { serial, is_awaited, pending } => {
                 self.awaited.extend(is_awaited.then_some(serial));
@@ -156,12 +145,14 @@ impl Handler<Request> for TransmissionQueue {
 }
 
 impl TransmissionQueue {
-    pub fn new(node: Arc<Node>, database: DatabaseId) -> Self {
-        let (transmissions, large_heads) = Default::default();
+    pub fn new(node: Arc<Node>, database: DatabaseId, address: Weak<Addr<Self>>) -> Self {
+        let (passes, large_heads) = Default::default();
         Self {
             node,
             database,
-            transmissions,
+            address,
+            transmissions: Transmissions::new(kept_in_memory(1024, 2)),
+            passes,
             large_heads,
             awaited: HashSet::default(),
             alarm: None,
@@ -173,11 +164,31 @@ impl TransmissionQueue {
         }
     }
 
+    fn committed(&mut self, serial: Serial, entries: Range<u64>, pending: Pending) -> Result<()> {
+        let mut known = self.passes.get(&serial).map(|(_, destination)| destination.clone());
+        if known.is_none() && self.transmissions.end(serial).is_none() {
+            known = Some(destination(&self.node, self.database, self.endpoint(serial)?.as_ref()));
+        }
+        self.messages_sent += entries.end - entries.start;
+        self.transmissions.committed(serial, || known.expect("a new dialog's is looked up"), entries, Some(pending));
+        Ok(())
+    }
+
+    /// The directory has none for the queue of a database that is gone.
+    fn address(&self, context: &Context<Self>) -> Address<Self> {
+        self.address.upgrade().unwrap_or_else(|| context.address().into())
+    }
+
+    fn outbox(&self, serial: Serial) -> Outbox {
+        Outbox { database: self.database, serial }
+    }
+
     /// A commit's entries must follow the earlier ones of their dialog.
     fn load_for(&mut self, request: &Request) -> Result<()> {
         let serials = match request {
-            Request::Committed { endpoint, .. } => std::slice::from_ref(&endpoint.identity.serial),
-            Request::Review { serial, .. } | Request::Watch(serial, _) => std::slice::from_ref(serial),
+            Request::Committed { serial, .. } | Request::Review { serial, .. } | Request::Watch(serial, _) => {
+                std::slice::from_ref(serial)
+            }
             Request::Statuses(serials, _) => serials,
             _ => &[],
         };
@@ -228,14 +239,14 @@ impl TransmissionQueue {
                 pause_now();
             }
             pause();
-            match self.take_turn(turn, context.address()) {
+            match self.take_turn(turn, self.address(context)) {
                 Ok(count) => discarded += count,
                 Err(error) => return self.node.kernel.stop_if(Err(error)),
             }
         }
         if self.is_holding != self.transmissions.has_holds() {
             self.is_holding = !self.is_holding;
-            self.node.set_holding(self.database, self.is_holding.then(|| context.address()));
+            self.node.set_holding(self.database, self.is_holding.then(|| self.address(context)));
         }
         let due = if discarded < ENTRIES_PER_STEP { self.transmissions.next_retry() } else { Some(Instant::now()) };
         if let Some(due) = due.filter(|due| self.alarm.is_none_or(|(set_for, _)| *due < set_for)) {
@@ -249,10 +260,11 @@ impl TransmissionQueue {
     }
 
     /// Gives the number of entries that it discarded.
-    fn take_turn(&mut self, turn: Turn, address: Addr<Self>) -> Result<u64> {
+    fn take_turn(&mut self, turn: Turn, address: Address<Self>) -> Result<u64> {
         let catalog = self.node.catalog();
         let (endpoint, database) = (self.endpoint(turn.serial)?, catalog.broker_of(self.database));
-        let dispatch = endpoint.as_ref().map(|endpoint| match endpoint.dispatch(turn.acknowledged, turn.is_stuck) {
+        let endpoint = endpoint.as_ref();
+        let dispatch = endpoint.map(|endpoint| match endpoint.dispatch(turn.acknowledged, turn.is_stuck) {
             Dispatch::SendBelow(_) if database.is_some_and(|its| is_silenced(its, endpoint)) => Dispatch::Freeze,
             dispatch => dispatch,
         });
@@ -262,19 +274,19 @@ impl TransmissionQueue {
                     && database.binding_to(&endpoint.identity.far_service).is_some() =>
             {
                 if !turn.has_runs_in_flight {
-                    self.await_key(database, &endpoint);
+                    self.await_key(database, endpoint);
                 }
             }
             (Some(Dispatch::SendBelow(limit)), Some(endpoint), Some(database)) => {
                 let sequences = turn.unsent.start..turn.unsent.end.min(limit);
                 self.sent_without_pause += sequences.end.saturating_sub(sequences.start);
-                self.send(database, &endpoint, &turn, sequences, address)?;
+                self.send((&catalog, database), endpoint, &turn, sequences, address)?;
             }
             _ if turn.has_runs_in_flight => {}
             (Some(Dispatch::Freeze), ..) => self.transmissions.freeze(turn.serial, HoldCause::DialogFailed),
             (dispatch, endpoint, database) => {
                 let limit = if let Some(Dispatch::DiscardBelow(limit)) = dispatch { limit } else { u64::MAX };
-                return self.discard(&turn, limit, endpoint.as_ref().zip(database.map(Arc::as_ref)));
+                return self.discard(&turn, limit, endpoint.zip(database.map(Arc::as_ref)));
             }
         }
         Ok(0)
@@ -285,105 +297,6 @@ impl TransmissionQueue {
         let (handle, event, pending) = (endpoint.identity.handle, Event::Bound, Pending::default());
         self.node.group((self.database, endpoint.group())).tell(group::Request::Update { handle, event, pending });
         self.transmissions.freeze(endpoint.identity.serial, Insecurity::Sealing.of(&envelope(database, endpoint, 0)));
-    }
-
-    fn send(
-        &mut self,
-        database: &Database,
-        endpoint: &Endpoint,
-        turn: &Turn,
-        sequences: Range<u64>,
-        sender: Addr<Self>,
-    ) -> Result<()> {
-        let (identity, first) = (&endpoint.identity, sequences.start);
-        let (mut messages, mut bytes) = (Vec::new(), 0);
-        for sequence in sequences.take(if turn.is_knock { 1 } else { Run::MAX_MESSAGES }) {
-            let (header, body) = self.read(turn, sequence)?;
-            if body.len() > MAX_WHOLE_BODY && !messages.is_empty() {
-                break;
-            }
-            if header.due != Timestamp::default() && header.due > self.node.now() {
-                if messages.is_empty() && !turn.has_runs_in_flight {
-                    return self.delay(endpoint, sequence, header.due);
-                }
-                break;
-            }
-            let kind = match (header.message_type, database.message_types.get(header.message_type)) {
-                (MessageTypeId::END_DIALOG, _) => MessageKind::EndDialog,
-                (MessageTypeId::ERROR, _) => MessageKind::Error,
-                (_, Some(own)) => {
-                    MessageKind::Application { message_type: own.name.clone(), validation: own.validation.class() }
-                }
-                // Its contract has been dropped too, and the dialog is about to be failed for that.
-                (_, None) if messages.is_empty() && !turn.has_runs_in_flight => {
-                    self.transmissions.freeze(turn.serial, HoldCause::DialogFailed);
-                    return Ok(());
-                }
-                (_, None) => break,
-            };
-            bytes += body.len();
-            messages.push(Message { kind, stamp: header.enqueued, encoding: header.encoding, body });
-            if bytes >= RUN_BYTES {
-                break;
-            }
-        }
-        if messages.is_empty() {
-            return Ok(());
-        }
-        if !self.transmissions.has_room_for(turn.serial, bytes) {
-            return Ok(());
-        }
-
-        let last_stamp = messages.last().map(|message| message.stamp).unwrap_or_default();
-        let opening = identity.opening.as_ref().filter(|_| first == 0);
-        let needs_grant = opening.is_some_and(|opening| opening.by.needs_grant(&self.node.catalog(), database));
-        let preface = Preface { needs_grant, serial: turn.serial.0, taken: endpoint.taken(), ..Preface::default() };
-        let envelope = Envelope { is_knock: turn.is_knock, preface, ..envelope(database, endpoint, turn.acknowledged) };
-        let run = Run { envelope, first, follows: turn.follows, seal: None, messages };
-        let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
-        self.transmissions.sent(sent, last_stamp);
-        self.bytes_in_flight += bytes;
-        let flight = Box::new(Flight {
-            database: self.database,
-            serial: turn.serial,
-            is_retry: turn.is_stuck,
-            level: turn.level,
-            identity: identity.clone(),
-            key: endpoint.inbound.key,
-            run: sent,
-            knows_far_broker: endpoint.far_broker().is_some(),
-            farewell: endpoint.end_sequence(),
-        });
-        self.node.router_of(self.database).do_send(router::Request::Outgoing { run, sender, flight });
-        Ok(())
-    }
-
-    /// The dialog rests until the Timers have its group ask for a review.
-    fn delay(&mut self, endpoint: &Endpoint, sequence: u64, until: Timestamp) -> Result<()> {
-        self.transmissions.freeze(endpoint.identity.serial, HoldCause::Delayed { until });
-        if matches!(endpoint.dispatch(sequence, true), Dispatch::DiscardBelow(_)) {
-            self.transmissions.review(endpoint.identity.serial, None);
-            return Ok(());
-        }
-        let mut batch = Batch::new();
-        batch.put(keys::due(self.database, until, endpoint.identity.handle, Alarm::Delay), Bytes::new());
-        self.node.kernel.commit(batch)?;
-        self.node.timers(self.database).do_send(timers::Scheduled(until));
-        Ok(())
-    }
-
-    fn read(&mut self, turn: &Turn, sequence: u64) -> Result<(OutboxHeader, Bytes)> {
-        if let Some(&(_, header)) =
-            self.large_heads.get(&turn.serial).filter(|head| turn.is_knock && head.0 == sequence)
-        {
-            return Ok((header, Bytes::new()));
-        }
-        let stored = self.node.store.get(&keys::outbox(self.database, turn.serial, sequence))?;
-        let (header, body) = OutboxHeader::split(stored.ok_or(Fatal::Damaged("transmission queue"))?)?;
-        if body.len() > MAX_WHOLE_BODY && sequence == turn.acknowledged {
-            self.large_heads.insert(turn.serial, (sequence, header));
-        }
-        Ok((header, if turn.is_knock { Bytes::new() } else { body }))
     }
 
     fn answered(&mut self, flight: &Flight, receipt: Receipt, moved: &Range<u64>) -> Result<()> {
@@ -406,7 +319,7 @@ impl TransmissionQueue {
         }
 
         // Messages beyond the run are not let go of on its word, since the receiver has not seen their stamps.
-        let next = acknowledged.map_or(0, |acknowledged| acknowledged.next.min(flight.run.end));
+        let next = acknowledged.map_or(0, |acknowledged| acknowledged.next.min(flight.end()));
         let covers_farewell = flight.farewell.is_some_and(|farewell| farewell < next);
         let mark = postscript.greeting.as_ref().map(|greeting| greeting.mark).filter(|_| next > flight.run.first);
         let is_news = covers_farewell || !flight.knows_far_broker || mark.is_some();
@@ -432,13 +345,25 @@ impl TransmissionQueue {
         // Whoever waits for the dialog also waits for its group to hear of this.
         let has_news = acknowledgement.is_some() || refusal.is_some() || !self.awaited.is_empty();
         let pending: Pending = self.transmissions.watchers(flight.serial).filter(|_| has_news).cloned().collect();
+        if verdict != Verdict::Accepted {
+            self.passes.remove(&flight.serial);
+        } else if let Some((pass, destination)) =
+            flight.pass.and_then(|pass| Some((pass, self.transmissions.after_last_run(flight.serial)?)))
+        {
+            if self.passes.len() == MOST_PASSES {
+                self.passes.clear();
+            }
+            self.passes.insert(flight.serial, (pass, destination));
+        }
         let done = self.transmissions.answered(flight.run, next, verdict, !moved.is_empty(), Instant::now());
         if !done.is_empty() {
             self.large_heads.remove(&flight.serial);
         }
         // The group deletes the farewell, in the batch that closes the endpoint.
-        let is_left = |sequence: &u64| !moved.contains(sequence) && Some(*sequence) != flight.farewell;
-        self.let_go(flight.serial, done.filter(is_left), &postscript)?;
+        let done = done.start..done.end.min(flight.farewell.unwrap_or(u64::MAX));
+        for left in [done.start..done.end.min(moved.start), done.start.max(moved.end)..done.end] {
+            self.let_go(flight, left, &postscript)?;
+        }
         acknowledgement
             .into_iter()
             .chain(refusal)
@@ -454,7 +379,7 @@ impl TransmissionQueue {
     }
 
     fn tell_group(&self, identity: &Identity, event: Event, pending: &Pending) -> Result<()> {
-        let outbound: Option<Outbound> = self.node.store.record(&keys::outbound(self.database, identity.handle))?;
+        let outbound = self.node.endpoints.outbound(&self.node.store, self.database, identity.handle)?;
         if let Some(outbound) = outbound.filter(|outbound| outbound.serial == identity.serial) {
             let update = group::Request::Update { handle: identity.handle, event, pending: pending.clone() };
             self.node.group((self.database, outbound.group)).tell(update);
@@ -472,7 +397,7 @@ impl TransmissionQueue {
     }
 
     fn endpoint(&self, serial: Serial) -> Result<Option<Endpoint>> {
-        self.node.identities.endpoint_of_serial(&self.node.store, self.database, serial)
+        self.node.endpoints.endpoint_of_serial(&self.node.store, self.database, serial)
     }
 }
 
@@ -506,7 +431,7 @@ fn destination(node: &Node, database: DatabaseId, endpoint: Option<&Endpoint>) -
     let envelope = envelope(database, endpoint, 0);
     let via = router::spread_to(&catalog, database, &envelope, node.now());
     Destination {
-        far_side: Arc::new(FarSide { service: envelope.to_service, broker: envelope.to_broker, via }),
+        far_side: Arc::new(FarSide::new(envelope.to_service, envelope.to_broker, via)),
         level: if database.options.honors_priority { endpoint.identity.priority } else { Priority::DEFAULT_LEVEL },
     }
 }

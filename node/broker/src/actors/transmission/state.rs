@@ -4,14 +4,17 @@
 //! receipts. Once one is refused it sends no more until all are answered, and then goes back or is held.
 
 mod census;
+mod dormant;
 mod holds;
 mod lines;
+mod sleep;
 
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dormant::{Numbers, Ward};
 use duologue_txn::random::HashMap;
 use duologue_txn::{Serial, Timestamp};
 use smallvec::SmallVec;
@@ -67,7 +70,7 @@ enum Standing {
 }
 
 struct Dialog<W> {
-    destination: Arc<Destination>,
+    destination: Destination,
     acknowledged: u64,
     sent: u64,
     last_stamp: Timestamp,
@@ -90,7 +93,7 @@ struct Dialog<W> {
 }
 
 impl<W> Dialog<W> {
-    fn new(destination: Arc<Destination>, first: u64) -> Self {
+    fn new(destination: Destination, first: u64) -> Self {
         Self {
             destination,
             acknowledged: first,
@@ -178,16 +181,22 @@ pub(super) struct Held {
 pub(super) struct Transmissions<W> {
     /// Boxed, since the table has up to twice as many slots as entries.
     dialogs: HashMap<Serial, Box<Dialog<W>>>,
+    /// The dialogs that are not among those. No ward is empty.
+    wards: Vec<Ward>,
+    /// Of those that wait for the same thing.
+    most_awake: usize,
     lines: Lines,
     holds: Holds<(Arc<FarSide>, Arc<HoldCause>)>,
     hastened_again: Option<Instant>,
     tally: Tally,
 }
 
-impl<W> Default for Transmissions<W> {
-    fn default() -> Self {
+impl<W> Transmissions<W> {
+    pub fn new(most_awake: usize) -> Self {
         Self {
             dialogs: HashMap::default(),
+            wards: Vec::new(),
+            most_awake,
             lines: Lines::default(),
             holds: Holds::default(),
             hastened_again: None,
@@ -205,9 +214,21 @@ impl<W> Transmissions<W> {
         entries: Range<u64>,
         watcher: Option<W>,
     ) {
-        let new = || Box::new(Dialog::new(self.lines.enter(destination()), entries.start));
-        let dialog = self.dialogs.entry(serial).or_insert_with(new);
+        if self.change_dormant(serial, |old| Some(Numbers { end: old.end.max(entries.end.try_into().ok()?), ..old })) {
+            return;
+        }
+        self.rouse(serial);
+        let mut is_new = false;
+        let dialog = self.dialogs.entry(serial).or_insert_with(|| {
+            is_new = true;
+            Box::new(Dialog::new(self.lines.enter(destination()), entries.start))
+        });
         self.tally.change(serial, dialog, |dialog| dialog.end = dialog.end.max(entries.end));
+        let line = self.lines.of(&dialog.destination);
+        let (ahead, may_sleep) = (line.ready.len(), is_new && (watcher.is_none() || line.is_remote));
+        if may_sleep && self.falls_asleep(serial, None, ahead) {
+            return;
+        }
         watcher.into_iter().for_each(|watcher| self.watch(serial, watcher));
         self.advance(serial);
     }
@@ -223,6 +244,7 @@ impl<W> Transmissions<W> {
 
     /// The dialog's endpoint has been ended or has failed, so the dialog gets a turn even if it is held.
     pub fn review(&mut self, serial: Serial, watcher: Option<W>) {
+        self.rouse(serial);
         let Some(dialog) = self.dialogs.get_mut(&serial) else { return };
         dialog.needs_review = true;
         if !self.lines.of(&dialog.destination).is_remote {
@@ -240,7 +262,7 @@ impl<W> Transmissions<W> {
 
     /// The sequence number after the dialog's last entry.
     pub fn end(&self, serial: Serial) -> Option<u64> {
-        Some(self.dialogs.get(&serial)?.end)
+        self.dialogs.get(&serial).map(|dialog| dialog.end).or_else(|| Some(self.dormant(serial)?.1.end.into()))
     }
 
     pub fn doubted_below(&self, serial: Serial) -> u64 {
@@ -249,11 +271,18 @@ impl<W> Transmissions<W> {
 
     /// The entries below `end` may have arrived.
     pub fn doubt(&mut self, serial: Serial, end: u64) {
+        self.change_dormant(serial, |old| {
+            Some(Numbers { doubted_below: end.clamp(old.doubted_below.into(), old.end.into()) as u16, ..old })
+        });
         self.dialogs.entry(serial).and_modify(|dialog| dialog.doubted_below = dialog.doubted_below.max(end));
     }
 
     pub fn status(&self, serial: Serial) -> Option<Arc<HoldCause>> {
-        self.dialogs.get(&serial)?.status.clone()
+        self.dialogs
+            .get(&serial)
+            .map(|dialog| &dialog.status)
+            .or_else(|| Some(&self.dormant(serial)?.0.status))?
+            .clone()
     }
 
     pub fn messages(&self) -> u64 {
@@ -261,10 +290,26 @@ impl<W> Transmissions<W> {
     }
 
     pub fn held(&self) -> impl Iterator<Item = Held> {
-        self.tally.held.counts().filter_map(|count| {
+        let awake = self.tally.held.counts().filter_map(|(key, count)| {
             let oldest = *count.dialogs.first()?;
-            Some(Held { oldest, cause: self.status(oldest)?, dialogs: count.dialogs.len(), messages: count.messages })
-        })
+            let held =
+                Held { oldest, cause: self.status(oldest)?, dialogs: count.dialogs.len(), messages: count.messages };
+            Some((key.clone(), held))
+        });
+        let mut all: HashMap<_, _> = awake.collect();
+        for ward @ Ward { dialogs, messages, .. } in &self.wards {
+            let Some((cause, oldest)) = ward.status.clone().zip(ward.first_from(Serial(0))) else { continue };
+            let key = (ward.destination.far_side.clone(), HoldCause::clone(&cause));
+            let held = all.entry(key).or_insert(Held { oldest, cause, dialogs: 0, messages: 0 });
+            (held.oldest, held.dialogs, held.messages) =
+                (held.oldest.min(oldest), held.dialogs + dialogs, held.messages + messages);
+        }
+        all.into_values()
+    }
+
+    /// The dialog's destination, if it has just one run in flight.
+    pub fn after_last_run(&self, serial: Serial) -> Option<Destination> {
+        self.dialogs.get(&serial).filter(|dialog| dialog.runs_in_flight == 1).map(|dialog| dialog.destination.clone())
     }
 
     pub fn has_holds(&self) -> bool {
@@ -277,6 +322,7 @@ impl<W> Transmissions<W> {
 impl<W> Transmissions<W> {
     pub fn next_turn(&mut self) -> Option<Turn> {
         loop {
+            self.top_up_lines();
             let serial = self.lines.pop()?;
             let Some(dialog) = self.dialogs.get_mut(&serial).filter(|dialog| dialog.standing == Standing::Ready) else {
                 continue;
@@ -404,6 +450,7 @@ impl<W> Transmissions<W> {
         while let Some(probe) = self.holds.next_probe(now) {
             self.dialogs.entry(probe).and_modify(|dialog| dialog.knocks_next = true);
             self.wake(probe);
+            self.rouse_beside(probe);
         }
     }
 
@@ -429,9 +476,11 @@ impl<W> Transmissions<W> {
     pub fn hold(&mut self, serial: Serial, cause: Arc<HoldCause>, now: Instant) {
         let Some(dialog) = self.dialogs.get(&serial) else { return };
         // Those that wait for the budget of a peer that does not answer need not each find that out.
-        let (line, mut behind) = (self.lines.of(&dialog.destination), Vec::new());
+        let (destination, mut behind) = (dialog.destination.clone(), Vec::new());
         if matches!(*cause, HoldCause::Unreachable { .. }) {
+            let line = self.lines.of(&destination);
             behind.extend(line.ready.drain(..).chain(line.bulky.drain(..)));
+            self.hold_dormant(&destination, &cause);
         }
         self.join_hold(serial, &cause, now);
         for serial in behind {
@@ -449,8 +498,12 @@ impl<W> Transmissions<W> {
         }
         let Some(dialog) = self.dialogs.get(&serial) else { return };
         let needs_review = dialog.needs_review;
-        let Destination { far_side, level } = &*dialog.destination;
-        let (_, cause) = self.holds.join((far_side.clone(), cause.clone()), (Reverse(*level), serial), now);
+        let Destination { far_side, level } = &dialog.destination;
+        let (key, place) = ((far_side.clone(), cause.clone()), (Reverse(*level), serial));
+        if self.falls_asleep(serial, Some(cause), self.holds.ahead_of(&key, place)) {
+            return;
+        }
+        let (_, cause) = self.holds.join(key, place, now);
         self.rest(serial, Standing::Held, cause);
         if needs_review {
             self.review(serial, None);

@@ -5,9 +5,10 @@ use duologue_txn::Fatal;
 use duologue_txn::fatal::Result;
 
 use crate::catalog::Catalog;
-use crate::dialog::{InboxHeader, Lane, OutboxHeader};
+use crate::dialog::OutboxHeader;
+use crate::records::NextBundle;
 use crate::records::keys::{self, Space};
-use crate::records::{DeadLetter, IdentityCache, StoredEndpoint};
+use crate::records::{DeadLetter, EndpointCache, StoredEndpoint};
 
 #[derive(Debug, Default)]
 pub struct Contents {
@@ -20,27 +21,28 @@ pub struct Contents {
 
 /// It blocks.
 pub fn audit(snapshot: &Snapshot) -> Result<Contents> {
-    let (catalog, identities, mut contents) = (Catalog::load(snapshot)?, IdentityCache::default(), Contents::default());
+    let (catalog, endpoints, mut contents) = (Catalog::load(snapshot)?, EndpointCache::default(), Contents::default());
     for database in catalog.databases().map(|database| database.id) {
         contents.databases += u64::from(!database.is_system());
         for row in snapshot.prefix(&keys::space(database, Space::Identity)) {
-            let endpoint = identities.endpoint_of_serial(snapshot, database, identities.learn(database, &row?.1)?)?;
-            let endpoint = endpoint.ok_or(Fatal::Damaged("endpoint"))?;
+            let endpoint = endpoints.endpoint_of_serial(snapshot, database, endpoints.learn(database, &row?.1)?)?;
+            let mut endpoint = endpoint.ok_or(Fatal::Damaged("endpoint"))?;
             contents.endpoints += u64::from(endpoint.is_visible());
-            for lane in Lane::READABLE.into_iter().filter(|_| !endpoint.is_ended()) {
-                for number in endpoint.unread(lane) {
-                    let message = snapshot.get(&endpoint.inbox_key(database, lane, number))?;
-                    InboxHeader::of(&message.ok_or(Fatal::Damaged("queue"))?)?;
-                    contents.queued_messages += 1;
-                }
+            while endpoint.next_unread().is_some() {
+                let NextBundle { lane, bodies, index, .. } =
+                    endpoint.next_bundle(snapshot, database)?.ok_or(Fatal::Damaged("queue"))?;
+                bodies.get(index)?;
+                endpoint.receive(lane, index + 1 == bodies.count());
+                contents.queued_messages += 1;
             }
         }
         snapshot
             .prefix(&keys::space(database, Space::Letter))
             .try_for_each(|row| DeadLetter::read(&row?.1).map(drop))?;
         for row in snapshot.prefix(&keys::space(database, Space::Outbox)) {
-            OutboxHeader::split(row?.1)?;
-            contents.outgoing_messages += 1;
+            let (_, bodies) = OutboxHeader::split(row?.1)?;
+            (0..bodies.count()).try_for_each(|index| bodies.get(index).map(drop))?;
+            contents.outgoing_messages += bodies.count() as u64;
         }
     }
     Ok(contents)

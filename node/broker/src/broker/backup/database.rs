@@ -67,14 +67,13 @@ impl Restore {
         let (snapshot, mut own) = (node.store.snapshot(), Catalog::default());
         own.apply(&database_entry(id), Some(&stored))?;
         own.load_records(&snapshot, id)?;
-        let mut work = StoredWork::read(own.database(id)?, &snapshot)?;
+        let mut work = StoredWork::read(&node, own.database(id)?).await?;
 
         let (mut batch, database) = (Batch::new(), own.database(id)?);
         batch.put(database_entry(id), stored);
         batch.delete(keys::restoring(id));
         // Before the catalog has it, so that the actors hear of the stored state before they hear from any session.
         node.catalogs.commit(&node.kernel, batch, |catalog| {
-            work.seed_queues(&node);
             work.load_transmission_queue(&node);
             Arc::new(catalog.with(database))
         })?;

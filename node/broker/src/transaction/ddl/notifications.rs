@@ -2,7 +2,6 @@
 
 use chrono::{DateTime, Local};
 use duologue_txn::LockMode::Exclusive;
-use duologue_txn::keys::Fields;
 use duologue_txn::names::fold;
 use duologue_txn::{DatabaseId, Error as TxnError, FIRST_USER_ID, Fatal, Kind, ObjectId, PrincipalId, Timestamp};
 
@@ -10,7 +9,7 @@ use crate::catalog::{Database, Definition, Notification, Object, QueueEvent, Que
 use crate::dialog::{Action, Endpoint, Opener, xml};
 use crate::error::{Error, Result};
 use crate::ids::{ContractId, GroupId, Handle, MessageTypeId, ServiceId};
-use crate::records::keys;
+use crate::records::members;
 use crate::transaction::{NewDialog, Related, Transaction, check_remote_name};
 
 impl Transaction {
@@ -107,10 +106,8 @@ impl Transaction {
     async fn open_dialog_of(&mut self, database: DatabaseId, notification: &Notification) -> Result<Option<Handle>> {
         self.lock_group((database, notification.group)).await?;
         let mut open = None;
-        for member in self.view().prefix(&keys::members(database, notification.group)) {
-            let (key, _) = member?;
-            let mut fields = Fields::of(&key);
-            let (_, handle) = (fields.guid()?, Handle(fields.guid()?));
+        for member in members(&self.view(), &*self.database(database)?, notification.group) {
+            let handle = member?;
             // An application can put dialogs of its own in any group.
             match self.endpoint(database, handle)?.filter(carries_events) {
                 Some(endpoint) if endpoint.allows(Action::Send).is_ok() => open = Some(handle),

@@ -75,7 +75,7 @@ fn scan(cx: &mut Context<'_>, entry: &ListedObject, index: &Index) -> Result<Unc
         Some(BrokerRows::Outgoing) => {
             Box::new(inspector.outgoing(None).numbered()?.map(|row| row.map(drop).numbered()))
         }
-        Some(BrokerRows::Groups) => Box::new(inspector.groups(None).map(|row| row.map(drop).numbered())),
+        Some(BrokerRows::Groups) => Box::new(inspector.groups().map(|row| row.map(drop).numbered())),
         Some(BrokerRows::Endpoints) => Box::new(inspector.endpoints().map(|row| row.map(drop).numbered())),
         None => {
             let services = entry.database.services_of(entry.parent()).map(|service| service.id).collect();

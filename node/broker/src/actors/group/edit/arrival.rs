@@ -2,24 +2,27 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use duologue_txn::fatal::Result;
-use duologue_txn::{DatabaseId, Serial, record};
+use duologue_txn::record;
 
 use super::Edit;
 use crate::dialog::history::{Acquaintance, Mark};
 use crate::dialog::{Admitted, Envelope, InboxHeader, Lane, OutboxHeader, Postscript, Receipt};
+use crate::dialog::{AdmittedMessage, Bundler};
 use crate::ids::{BrokerGuid, MessageTypeId};
+use crate::records::{Entry, Outbox};
 use crate::records::{StoredEndpoint, acquaintance, is_remembered, keys};
 
 impl Edit<'_> {
-    /// `broker` is that of this database, and `outbox` names the sender's entries if they are on this node. Gives the
+    /// `broker` is that of this database, and `outbox` has the sender's entries if they are on this node. Gives the
     /// receipt, and the range of those entries that the batch moves.
     pub fn arrive(
         &mut self,
         envelope: &Envelope,
         admitted: &Admitted,
         broker: BrokerGuid,
-        outbox: Option<(DatabaseId, Serial)>,
+        outbox: Option<(Outbox, &[Entry])>,
     ) -> Result<(Receipt, Range<u64>)> {
         if admitted.refusal.is_some() {
             self.touch();
@@ -50,36 +53,55 @@ impl Edit<'_> {
         &mut self,
         admitted: &Admitted,
         accepted: Range<u64>,
-        outbox: Option<(DatabaseId, Serial)>,
+        outbox: Option<(Outbox, &[Entry])>,
     ) -> Result<Range<u64>> {
-        let mut moved = accepted.start..accepted.start;
-        let first_order = self.take_orders(accepted.end - accepted.start)?;
-        for (sequence, order) in accepted.zip(first_order..) {
-            let message = admitted.message(sequence);
-            let (lane, number) = if message.message_type == MessageTypeId::ERROR {
-                (Lane::Error, 0)
-            } else {
-                (Lane::Sequenced, sequence)
-            };
+        let (first_order, mut moved) = (self.take_orders(accepted.end - accepted.start)?, None);
+        let mut first = accepted.start;
+        while first < accepted.end {
+            let message = admitted.message(first);
+            let (lane, number) =
+                if message.message_type == MessageTypeId::ERROR { (Lane::Error, 0) } else { (Lane::Sequenced, first) };
             let key = self.endpoint.inbox_key(self.database, lane, number);
-            let header = self.header(message.message_type, message.validation, lane.sequence(number), order);
+            let header = self.header(
+                message.message_type,
+                message.validation,
+                lane.sequence(number),
+                first_order + first - accepted.start,
+            );
             let header = InboxHeader { encoding: message.encoding, ..header };
-            match outbox {
-                // A farewell stays with its sender until the batch that closes the sender's endpoint.
-                Some((database, serial)) if !message.message_type.is_system() => {
-                    self.batch.transfer(
-                        keys::outbox(database, serial, sequence),
-                        key,
-                        OutboxHeader::BYTES,
-                        header.with_body(&[]),
-                    );
-                    self.batch.expect_to_move(message.body.len());
-                    moved.end = sequence + 1;
+            // A farewell stays with its sender until the batch that closes the sender's endpoint.
+            let source = outbox.filter(|_| !message.message_type.is_system());
+            let source = source.and_then(|(outbox, entries)| {
+                Some((outbox, entries.get(entries.partition_point(|entry| entry.end() <= first))?))
+            });
+            let end = match source {
+                Some((outbox, entry)) if entry.first == first && entry.end() <= accepted.end => {
+                    let header = Bytes::from_owner(header.encode(entry.bodies.count()));
+                    self.batch.transfer(outbox.key(first), key, OutboxHeader::BYTES, header);
+                    self.batch.expect_to_move(entry.bodies.bytes());
+                    entry.end()
                 }
-                _ => self.batch.insert(key, header.with_body(&message.body)),
+                _ => {
+                    let end = source.map_or(accepted.end, |(_, entry)| entry.end().min(accepted.end));
+                    let bundler = bundle(admitted, first..end);
+                    let count = bundler.count();
+                    self.batch.insert(key, bundler.finish(header.encode(count)));
+                    if let Some((outbox, entry)) = source {
+                        assert_eq!(first + count as u64, end, "a part of a bundle fits a bundle");
+                        // As for a transfer, it is a conflict if the entry has gone with its database.
+                        let stored = self.state.store.get(&outbox.key(entry.first))?.unwrap_or_default();
+                        self.batch.require(outbox.key(entry.first), Some(stored));
+                        outbox.let_go(entry, end, &mut self.batch)?;
+                    }
+                    first + count as u64
+                }
+            };
+            if let Some((_, entry)) = source {
+                moved.get_or_insert(entry.first..end).end = end;
             }
+            first = end;
         }
-        Ok(moved)
+        Ok(moved.unwrap_or_default())
     }
 
     /// Takes in the mark that the far database has put on a run or a receipt. False if it has since lost that mark, or
@@ -98,4 +120,19 @@ impl Edit<'_> {
         }
         Ok(true)
     }
+}
+
+/// The first of these messages, and as many of the next as can be stored with it.
+fn bundle(admitted: &Admitted, mut sequences: Range<u64>) -> Bundler<{ InboxHeader::BYTES }> {
+    let kind = |message: &AdmittedMessage| (message.message_type, message.validation, message.encoding);
+    let first = admitted.message(sequences.start);
+    let mut bundler = Bundler::new(&first.body);
+    sequences.start += 1;
+    for next in sequences.map(|sequence| admitted.message(sequence)) {
+        if kind(next) != kind(first) || !bundler.has_room_for(&next.body) {
+            break;
+        }
+        bundler.push(&next.body);
+    }
+    bundler
 }

@@ -15,6 +15,8 @@ use crate::records::keys;
 pub(crate) enum Event {
     /// Something may have changed in the store.
     Refresh,
+    /// A transaction has changed it, and unlocked its group.
+    Released,
     Acknowledged {
         by: BrokerGuid,
         covers_farewell: bool,
@@ -40,7 +42,7 @@ impl Edit<'_> {
     /// Ending an idle endpoint is a step of its own: see [`Self::is_idle`].
     pub fn apply(&mut self, event: &Event) -> Result<()> {
         match event {
-            Event::Refresh | Event::FarSideQuiet => {}
+            Event::Refresh | Event::Released | Event::FarSideQuiet => {}
             Event::Acknowledged { by, covers_farewell, mark } => {
                 if let Some(mark) = mark.filter(|_| self.endpoint.far_broker().is_none_or(|far| far == *by)) {
                     if self.hear(*by, mark)? {

@@ -12,6 +12,7 @@ pub(crate) use event::Event;
 
 use bytes::Bytes;
 use duologue_store::{Batch, Key};
+use duologue_txn::Fatal;
 use duologue_txn::fatal::Result;
 use duologue_txn::{DatabaseId, Serial, Timestamp, record};
 
@@ -27,7 +28,11 @@ pub(super) struct Edit<'a> {
     pub endpoint: Endpoint,
     /// The halves as they were read. `None` for an endpoint that this edit opens.
     stored: Option<(Bytes, Inbound)>,
+    /// Its attention record may stay, though it has nothing to read.
+    pub may_linger: bool,
+    had_unread: bool,
     batch: Batch,
+    /// The queuing order of the first message that this edit enqueues.
     first_enqueued: Option<u64>,
     next_due: Option<Timestamp>,
     /// What its service's count of waiting messages has of it so far.
@@ -38,8 +43,11 @@ pub(super) struct Edit<'a> {
 
 /// What follows once an edit's batch is committed.
 pub(super) struct Effects {
-    /// `None` if it has been removed.
-    pub endpoint: Option<Endpoint>,
+    /// Its rank, if it has something to read.
+    pub unread: Option<Rank>,
+    pub is_new: bool,
+    /// It has kept its attention record with nothing to read.
+    pub lingers: bool,
     pub serial: Serial,
     /// Its entries in the transmission queue may have to be frozen or discarded.
     pub affects_outbox: bool,
@@ -68,27 +76,36 @@ impl<'a> Edit<'a> {
     pub fn of(state: &'a StoredState<'a>, database: DatabaseId, handle: Handle) -> Result<Option<Self>> {
         let key = keys::outbound(database, handle);
         let Some(outbound) = state.store.get(&key)? else { return Ok(None) };
-        let endpoint = state.identities.complete(state.store, database, record::decode(&outbound)?)?;
+        let decoded = state.endpoints.outbound.decode(handle, &outbound)?;
+        let Some(endpoint) = state.endpoints.complete(state.store, database, decoded)? else { return Ok(None) };
         // While a read waited for the disk, the endpoint may have been moved to another group and ended there.
-        if endpoint.as_ref().is_some_and(Endpoint::is_purged_but_not_ended)
-            && state.store.get(&key)?.as_ref() != Some(&outbound)
-        {
+        if endpoint.is_purged_but_not_ended() && state.store.get(&key)?.as_ref() != Some(&outbound) {
             return Self::of(state, database, handle);
         }
-        Ok(endpoint.map(|endpoint| {
-            let stored = Some((outbound, endpoint.inbound.clone()));
-            Self { stored, ..Self::opening(state, database, endpoint) }
-        }))
+        let stored = (outbound, endpoint.inbound.clone());
+        Ok(Some(Self::new(state, database, endpoint, Some(stored))))
     }
 
     pub fn opening(state: &'a StoredState<'a>, database: DatabaseId, endpoint: Endpoint) -> Self {
+        Self::new(state, database, endpoint, None)
+    }
+
+    #[inline]
+    fn new(
+        state: &'a StoredState<'a>,
+        database: DatabaseId,
+        endpoint: Endpoint,
+        stored: Option<(Bytes, Inbound)>,
+    ) -> Self {
         Self {
             state,
             database,
             now: state.now,
             counted_messages: endpoint.counted_messages(),
+            may_linger: false,
+            had_unread: endpoint.next_unread().is_some(),
             endpoint,
-            stored: None,
+            stored,
             batch: Batch::new(),
             first_enqueued: None,
             next_due: None,
@@ -123,7 +140,7 @@ impl<'a> Edit<'a> {
     }
 
     /// The batch is a conflict if a transaction has changed the endpoint meanwhile.
-    pub fn finish(mut self) -> Result<(Batch, Effects)> {
+    pub fn finish(&mut self) -> Result<(Batch, Effects)> {
         let was_purged = self.endpoint.begin_purge();
         let mut remains = self.purge(was_purged)?;
         let mut fate = self.endpoint.fate(self.now);
@@ -136,14 +153,15 @@ impl<'a> Edit<'a> {
         self.write_idle_check();
         self.write_counts(fate);
         self.write_endpoint(fate);
-        self.write_attention(remains)?;
+        let unread = self.rank()?;
+        let lingers = self.write_attention(remains, unread)?;
 
         let (handle, serial) = (self.endpoint.identity.handle, self.endpoint.identity.serial);
-        let (old_outbound, old_inbound) = self.stored.unzip();
+        let (old_outbound, old_inbound) = self.stored.as_ref().map(|(outbound, inbound)| (outbound, inbound)).unzip();
         if !self.batch.is_empty() {
-            self.batch.require(keys::outbound(self.database, handle), old_outbound);
+            self.batch.require(keys::outbound(self.database, handle), old_outbound.cloned());
         }
-        self.endpoint.assert_follows(old_inbound.as_ref().unwrap_or(&self.endpoint.inbound));
+        self.endpoint.assert_follows(old_inbound.unwrap_or(&self.endpoint.inbound));
         let Inbound { far, key, .. } = self.endpoint.inbound;
         let has_changed = old_inbound.is_some_and(|old| (old.far, old.key) != (far, key));
         let affects_outbox = self.endpoint.outbound.next_send > 0
@@ -153,22 +171,30 @@ impl<'a> Edit<'a> {
                 || fate != Fate::Stays
                 || remains == Remains::Undelivered);
         let (service, has_dropped_unread) = (self.endpoint.identity.service, was_purged && self.counted_messages > 0);
-        let endpoint = (fate != Fate::Removed).then_some(self.endpoint);
-        let Self { batch, dropped, next_due, .. } = self;
-        Ok((
-            batch,
-            Effects {
-                endpoint,
-                serial,
-                affects_outbox,
-                service,
-                was_purged,
-                has_dropped_unread,
-                remains,
-                dropped,
-                next_due,
-            },
-        ))
+        let (is_new, dropped, next_due) = (self.stored.is_none(), self.dropped, self.next_due);
+        let effects = Effects {
+            unread,
+            is_new,
+            lingers,
+            serial,
+            affects_outbox,
+            service,
+            was_purged,
+            has_dropped_unread,
+            remains,
+            dropped,
+            next_due,
+        };
+        Ok((std::mem::take(&mut self.batch), effects))
+    }
+
+    fn rank(&self) -> Result<Option<Rank>> {
+        let Some((lane, number)) = self.endpoint.next_unread() else { return Ok(None) };
+        let was_there = self.stored.as_ref().is_some_and(|(_, old)| number < old.arrived[lane]);
+        match self.first_enqueued.filter(|_| !was_there) {
+            Some(order) => Ok(Some(Rank::new(self.endpoint.identity.priority, order))),
+            None => self.endpoint.rank(self.state.store, self.database),
+        }
     }
 
     fn enqueue_own(
@@ -208,7 +234,7 @@ impl<'a> Edit<'a> {
         let (database, handle) = (self.database, self.endpoint.identity.handle);
         match &self.stored {
             None => {
-                self.endpoint.records(database).into_iter().for_each(|(key, value)| self.batch.insert(key, value));
+                self.endpoint.write_records(database, self.state.endpoints, |key, value| self.batch.insert(key, value));
                 if let Some((key, due)) = self.endpoint.reap_key(database).zip(self.endpoint.reaped_at()) {
                     self.schedule(key, due);
                 } else if let Some(key) = self.endpoint.lifetime_key(database) {
@@ -216,11 +242,14 @@ impl<'a> Edit<'a> {
                 }
             }
             Some(_) if fate == Fate::Removed => {
-                self.endpoint.record_keys(database).into_iter().for_each(|key| self.batch.delete(key));
+                self.endpoint.record_keys(database).for_each(|key| self.batch.delete(key));
                 self.delete_if_some(self.endpoint.reap_key(database));
             }
             Some((_, old)) if *old != self.endpoint.inbound => {
-                self.batch.put(keys::inbound(database, handle), record::encode(&self.endpoint.inbound));
+                self.batch.put(
+                    keys::inbound(database, handle),
+                    self.state.endpoints.inbound.encode(handle, &self.endpoint.inbound),
+                );
             }
             Some(_) => {}
         }
@@ -234,23 +263,24 @@ impl<'a> Edit<'a> {
         }
     }
 
-    fn write_attention(&mut self, remains: Remains) -> Result<()> {
-        let key = self.endpoint.attention_key(self.database);
-        if remains != Remains::Nothing {
-            self.batch.put(key, record::encode(&Attention { service: self.endpoint.identity.service, rank: None }));
-            return Ok(());
-        }
-        match (self.endpoint.next_unread(), self.state.store.get(&key)?.is_some()) {
-            (Some(_), false) => {
-                // Nothing is new only if a MOVE has just taken the record away, and then the batch will not commit.
-                let order = self.first_enqueued.unwrap_or_default();
-                let rank = Some(Rank::new(self.endpoint.identity.priority, order));
-                self.batch.insert(key, record::encode(&Attention { service: self.endpoint.identity.service, rank }));
+    /// True if the record lingers.
+    fn write_attention(&mut self, remains: Remains, rank: Option<Rank>) -> Result<bool> {
+        let (key, service) = (self.endpoint.attention_key(self.database), self.endpoint.identity.service);
+        let has_record = || Ok::<_, Fatal>(self.stored.is_some() && self.state.store.get(&key)?.is_some());
+        match rank {
+            _ if remains != Remains::Nothing => self.batch.put(key, record::encode(&Attention { service, rank: None })),
+            Some(_) if !self.had_unread && !has_record()? => {
+                self.batch.insert(key, record::encode(&Attention { service, rank }))
             }
-            (None, true) => self.batch.delete(key),
+            None if has_record()? => {
+                if self.may_linger && !self.endpoint.is_ended() {
+                    return Ok(true);
+                }
+                self.batch.delete(key);
+            }
             _ => {}
         }
-        Ok(())
+        Ok(false)
     }
 
     fn schedule(&mut self, key: Key, due: Timestamp) {

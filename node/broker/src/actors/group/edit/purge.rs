@@ -62,18 +62,16 @@ impl Edit<'_> {
         let unread = self.endpoint.unread(Lane::Sequenced);
         let Some(last) = unread.clone().next_back() else { return Ok(unread.end) };
         let stored = self.state.store.get(&self.endpoint.inbox_key(self.database, Lane::Sequenced, last))?;
-        let header = stored.map(|stored| InboxHeader::of(&stored)).transpose()?;
-        Ok(unread.end - u64::from(header.is_some_and(|header| header.message_type.is_system())))
+        let header = stored.map(InboxHeader::split).transpose()?;
+        Ok(unread.end - u64::from(header.is_some_and(|(header, _)| header.message_type.is_system())))
     }
 
     /// Gives the first sequence number that it has not come to.
     fn salvage(&mut self, database: &Database, mut sequences: std::ops::Range<u64>) -> Result<u64> {
         let mut salvage = Salvage::new(self.state, database, &self.endpoint, self.endpoint.failure_to_read());
         let (first, mut batch) = (sequences.start, self.batch.clone());
-        while !salvage.is_full()
-            && let Some(sequence) = sequences.next()
-        {
-            salvage.unread(sequence, &mut batch)?;
+        while !salvage.is_full() && !sequences.is_empty() {
+            sequences.start = salvage.unread(sequences.start, &mut batch)?;
         }
         if !salvage.fits_on_disk() {
             return Ok(first);
@@ -96,7 +94,9 @@ impl Edit<'_> {
         if endpoint.outbound.has_retained || unread.clone().nth(MAX_DELETED_AT_ONCE).is_some() {
             self.batch.drop_prefix(keys::endpoint_inbox(database, endpoint.identity.service, endpoint.identity.serial));
         } else {
-            unread.for_each(|(lane, number)| self.batch.delete(endpoint.inbox_key(database, lane, number)));
+            unread.for_each(|(lane, number)| {
+                self.batch.delete(endpoint.inbox_key(database, lane, endpoint.bundle_of(lane, number)))
+            });
         }
     }
 }

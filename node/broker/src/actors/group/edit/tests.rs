@@ -65,7 +65,7 @@ fn end(fixture: &Fixture) {
     fixture.commit(batch);
 }
 
-/// The messages that wait, by their count and by their keys.
+/// The messages that wait, by their count, and their bundles.
 fn waiting(fixture: &Fixture) -> (u64, usize) {
     let store = fixture.kernel.store();
     (
@@ -78,9 +78,9 @@ fn waiting(fixture: &Fixture) -> (u64, usize) {
 fn a_first_run_opens_the_endpoint_and_each_message_is_enqueued_and_counted_once() {
     let fixture = Fixture::default();
     let (opened, verdict) = arrive(&fixture, &run(0, 2));
-    assert_eq!((verdict, opened.next_due, waiting(&fixture)), (Verdict::Accepted, Some(EXPIRES), (2, 2)));
-    assert_eq!((arrive(&fixture, &run(1, 2)).1, waiting(&fixture)), (Verdict::Accepted, (3, 3)));
-    assert_eq!((arrive(&fixture, &run(4, 1)).1, waiting(&fixture)), (Verdict::Resend, (3, 3)));
+    assert_eq!((verdict, opened.next_due, waiting(&fixture)), (Verdict::Accepted, Some(EXPIRES), (2, 1)));
+    assert_eq!((arrive(&fixture, &run(1, 2)).1, waiting(&fixture)), (Verdict::Accepted, (3, 2)));
+    assert_eq!((arrive(&fixture, &run(4, 1)).1, waiting(&fixture)), (Verdict::Resend, (3, 2)));
     assert_eq!(fixture.kernel.store().count(&keys::endpoint_count(DB, SERVICE, State::Conversing)).unwrap(), 1);
 }
 
@@ -110,7 +110,10 @@ fn a_lifetime_that_runs_out_enqueues_one_error_however_often_its_alarm_is_heard(
     let fixture = Fixture::default();
     arrive(&fixture, &run(0, 1));
     for _ in 0..2 {
-        let effects = apply(&fixture, EXPIRES, &Event::Due(Alarm::Lifetime, EXPIRES));
-        assert_eq!((effects.endpoint.unwrap().state(), waiting(&fixture)), (State::Error, (2, 2)));
+        apply(&fixture, EXPIRES, &Event::Due(Alarm::Lifetime, EXPIRES));
+        assert_eq!(
+            (plan(&fixture, EXPIRES, |edit| edit.endpoint.state()).2, waiting(&fixture)),
+            (State::Error, (2, 2))
+        );
     }
 }

@@ -17,7 +17,7 @@ fn with_one_message() -> Group<char> {
 }
 
 fn news(holder: Option<TransactionId>, has_grown: bool) -> Option<News> {
-    Some(News { offer: Some(Offer { rank: Rank::new(5, 0), holder }), has_grown })
+    Some(News { offer: Some(Offer { rank: Rank::new(5, 0), holder, is_shelved: false }), has_grown })
 }
 
 #[test]

@@ -11,7 +11,10 @@ fn reader(transaction: u64, wanted: Wanted, waits: bool) -> Reader<()> {
 }
 
 fn news(priority: u8, order: u64, holder: Option<u64>) -> News {
-    News { offer: Some(Offer { rank: Rank::new(priority, order), holder: holder.map(TransactionId) }), has_grown: true }
+    News {
+        offer: Some(Offer { rank: Rank::new(priority, order), holder: holder.map(TransactionId), is_shelved: false }),
+        has_grown: true,
+    }
 }
 
 fn sent(decision: Option<Decision<()>>) -> Reader<()> {
@@ -107,10 +110,28 @@ fn readers_that_leave_or_are_dismissed_get_nothing() {
 }
 
 #[test]
-fn a_seeded_group_ranks_by_its_best_conversation_and_leaves_with_its_service() {
+fn only_shelved_groups_are_forgotten_and_are_wanted_back_before_any_behind_them_is_served() {
+    let (mut line, place) = (Line::default(), |order| Some((Rank::new(5, order), group(order.into()))));
+    let shelved =
+        |order| News { offer: news(5, order, None).offer.map(|it| Offer { is_shelved: true, ..it }), has_grown: false };
+    for (order, holder) in [(1, None), (2, None), (3, None), (9, Some(7))] {
+        line.offer(order.into(), news(5, order, holder));
+    }
+    assert_eq!((line.shed(2), line.shed(2), line.horizon), (Some(group(3)), None, None));
+    line.offer(3, shelved(3));
+    assert_eq!((line.shed(2), line.horizon, line.is_on_offer(group(3))), (None, place(3), false));
+    assert_eq!((line.take(1, Wanted::Any), line.wants_shelved()), (Some(1), None));
+    line.offer(4, news(5, 4, None));
+    assert_eq!((line.take(1, Wanted::Any), line.wants_shelved()), (Some(2), place(3)));
+    line.offer(5, news(9, 5, None));
+    assert_eq!(line.wants_shelved(), None);
+}
+
+#[test]
+fn a_group_leaves_with_its_service() {
     let mut line = Line::default();
-    for (number, service, priority) in [(1, 1, 3), (1, 1, 8), (1, 1, 2), (2, 1, 5), (3, 2, 9)] {
-        line.seed(group(number), ServiceId(service), Rank::new(priority, 0));
+    for (number, service, priority) in [(1, 1, 8), (2, 1, 5), (3, 2, 9)] {
+        line.hear(group(number), ServiceId(service), news(priority, 0, None));
     }
     assert_eq!(line.withdraw_service(ServiceId(2)), [group(3)]);
     assert_eq!([1, 2, 3].map(|id| line.take(id, Wanted::Any)), [Some(1), Some(2), None]);

@@ -9,7 +9,7 @@ use crate::records::testing::{DB, Fixture};
 
 fn with_alarms(handle: Handle, times: impl Iterator<Item = u64>) -> (Fixture, Schedule) {
     let (fixture, mut schedule, mut batch) = (Fixture::default(), Schedule::new(DB), Batch::new());
-    endpoint(Role::Target).records(DB).into_iter().for_each(|(key, value)| batch.put(key, value));
+    endpoint(Role::Target).write_records(DB, &Default::default(), |key, value| batch.put(key, value));
     for due in times.map(Timestamp) {
         batch.put(keys::due(DB, due, handle, Alarm::Timer), Bytes::new());
         schedule.add(due);

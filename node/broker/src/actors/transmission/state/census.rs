@@ -36,8 +36,8 @@ impl Census {
         }
     }
 
-    pub fn counts(&self) -> impl Iterator<Item = &Count> {
-        self.0.values()
+    pub fn counts(&self) -> impl Iterator<Item = (&(Arc<FarSide>, HoldCause), &Count)> {
+        self.0.iter()
     }
 }
 

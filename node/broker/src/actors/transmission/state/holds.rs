@@ -91,6 +91,19 @@ impl<K: Clone + Eq + Hash> Holds<K> {
         self.holds.remove(key).map(|hold| hold.dialogs).unwrap_or_default()
     }
 
+    pub fn has(&self, key: &K) -> bool {
+        self.holds.contains_key(key)
+    }
+
+    /// How many of its level or a higher one a dialog would wait with. None if it is in the hold already.
+    pub fn ahead_of(&self, key: &K, place @ (level, _): Precedence) -> usize {
+        let Some(Hold { dialogs, .. }) = self.holds.get(key).filter(|hold| !hold.dialogs.contains(&place)) else {
+            return 0;
+        };
+        let is_lowest = dialogs.last().is_some_and(|(lowest, _)| *lowest <= level);
+        if is_lowest { dialogs.len() } else { dialogs.range(..=(level, Serial(u64::MAX))).count() }
+    }
+
     pub fn len(&self) -> usize {
         self.holds.len()
     }

@@ -7,11 +7,13 @@
 //! *Bulk* runs, whose body needs more than one window of pieces, have a budget of their own, so that they hold up no others.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use duologue_transport::PeerAddress;
 use duologue_txn::Serial;
 use duologue_txn::random::HashMap;
+use foldhash::fast::FixedState;
 
 use crate::catalog::Priority;
 use crate::dialog::wire::{PIECE_BYTES, PIECES_IN_FLIGHT};
@@ -35,12 +37,26 @@ pub(crate) struct Destination {
     pub level: u8,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct FarSide {
-    pub service: Arc<str>,
-    pub broker: Option<BrokerGuid>,
+    /// Of the other fields. A dialog's line is looked up several times for each run.
+    digest: u64,
+    service: Arc<str>,
+    broker: Option<BrokerGuid>,
     /// Keeps the nodes of a load-balanced service apart, before their dialogs know their GUIDs.
-    pub via: Option<PeerAddress>,
+    via: Option<PeerAddress>,
+}
+
+impl FarSide {
+    pub fn new(service: Arc<str>, broker: Option<BrokerGuid>, via: Option<PeerAddress>) -> Self {
+        Self { digest: FixedState::default().hash_one((&service, broker, &via)), service, broker, via }
+    }
+}
+
+impl Hash for FarSide {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.digest);
+    }
 }
 
 #[derive(Default)]
@@ -79,6 +95,10 @@ impl Line {
         }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.ready.is_empty() && self.ordinary.runs == 0
+    }
+
     pub fn has_room_for_bulk(&self) -> bool {
         self.bulk.runs < MAX_BULK_RUNS && self.bulk.bytes < MAX_BULK_BYTES
     }
@@ -106,16 +126,16 @@ impl Line {
 
 #[derive(Default)]
 pub(super) struct Lines {
-    lines: HashMap<Arc<Destination>, Line>,
+    lines: HashMap<Destination, Line>,
     /// Every line that can send is in it, under its level.
-    schedule: BTreeMap<u8, VecDeque<Arc<Destination>>>,
+    schedule: BTreeMap<u8, VecDeque<Destination>>,
 }
 
 impl Lines {
     /// Counts one more dialog. Gives the line's own copy of the destination, to share.
-    pub fn enter(&mut self, destination: Destination) -> Arc<Destination> {
+    pub fn enter(&mut self, destination: Destination) -> Destination {
         let known = self.lines.get_key_value(&destination).map(|(known, _)| known.clone());
-        let destination = known.unwrap_or_else(|| Arc::new(destination));
+        let destination = known.unwrap_or(destination);
         let new = || Line { level: destination.level, ..Line::default() };
         self.lines.entry(destination.clone()).or_insert_with(new).dialogs += 1;
         destination
@@ -133,7 +153,11 @@ impl Lines {
         self.lines.get_mut(destination).expect("a line lasts as long as it has a dialog")
     }
 
-    pub fn push(&mut self, destination: &Arc<Destination>, serial: Serial) {
+    pub fn get(&self, destination: &Destination) -> Option<&Line> {
+        self.lines.get(destination)
+    }
+
+    pub fn push(&mut self, destination: &Destination, serial: Serial) {
         self.change(destination, |line| line.ready.push_back(serial));
     }
 
@@ -156,7 +180,7 @@ impl Lines {
         in_flight.bytes += bytes;
     }
 
-    pub fn refund(&mut self, destination: &Arc<Destination>, bytes: usize) {
+    pub fn refund(&mut self, destination: &Destination, bytes: usize) {
         self.change(destination, |line| {
             let in_flight = line.in_flight(bytes);
             in_flight.runs -= 1;
@@ -164,7 +188,7 @@ impl Lines {
         });
     }
 
-    fn change(&mut self, destination: &Arc<Destination>, change: impl FnOnce(&mut Line)) {
+    fn change(&mut self, destination: &Destination, change: impl FnOnce(&mut Line)) {
         let line = self.of(destination);
         change(line);
         if line.next_up().is_some() && !std::mem::replace(&mut line.is_scheduled, true) {

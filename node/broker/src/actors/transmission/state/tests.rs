@@ -39,7 +39,7 @@ struct World {
 }
 
 fn destination(service: &str, level: u8) -> Destination {
-    Destination { far_side: Arc::new(FarSide { service: service.into(), ..FarSide::default() }), level }
+    Destination { far_side: Arc::new(FarSide::new(service.into(), None, None)), level }
 }
 
 fn unreachable() -> HoldCause {
@@ -48,7 +48,7 @@ fn unreachable() -> HoldCause {
 
 impl World {
     fn new(dialogs: usize, destinations: u64, run_bytes: usize) -> Self {
-        let (queue, ledgers) = (Transmissions::default(), vec![Ledger::default(); dialogs]);
+        let (queue, ledgers) = (Transmissions::new(usize::MAX), vec![Ledger::default(); dialogs]);
         Self { queue, ledgers, flights: Vec::new(), watcher: Rc::new(()), now: Instant::now(), destinations, run_bytes }
     }
 
@@ -203,6 +203,7 @@ impl World {
             }
         }
         self.pump();
+        assert!(self.queue.wards.is_empty());
         assert!(self.queue.dialogs.is_empty() && self.queue.lines.is_empty() && self.queue.holds.has_forgotten_all());
     }
 }
@@ -213,6 +214,7 @@ fn whatever_happens_everything_flows_once_all_is_well_and_no_state_is_left() {
         let mut random = StdRng::seed_from_u64(seed);
         let run_bytes = [1, 1 << 20, 15 << 20][random.random_range(..3usize)];
         let mut world = World::new(random.random_range(1..10), random.random_range(1..4), run_bytes);
+        world.queue.most_awake = random.random_range(1..6);
         (0..random.random_range(0..400)).for_each(|_| world.do_anything(&mut random));
         world.heal();
     }
@@ -311,7 +313,7 @@ fn dialogs_of(runs: &[Sent]) -> Vec<u64> {
 
 #[test]
 fn bulk_runs_take_turns_and_hold_up_only_their_own_dialogs() {
-    let (mut queue, small) = (Transmissions::default(), MAX_BULK_RUNS as u64 + 1);
+    let (mut queue, small) = (Transmissions::new(usize::MAX), MAX_BULK_RUNS as u64 + 1);
     let bytes = |dialog| if dialog == small { 1 } else { 15 << 20 };
     (0..=small).for_each(|dialog| queue.committed(Serial(dialog), || destination("far", 5), 0..2, None));
     let runs = send_all(&mut queue, bytes);
@@ -322,7 +324,7 @@ fn bulk_runs_take_turns_and_hold_up_only_their_own_dialogs() {
 
 #[test]
 fn after_an_outage_higher_levels_go_first_and_get_more_but_not_all() {
-    let (mut queue, now) = (Transmissions::default(), Instant::now());
+    let (mut queue, now) = (Transmissions::new(usize::MAX), Instant::now());
     let level = |dialog: u64| if dialog.is_multiple_of(2) { 1 } else { 10 };
     (0..4000).for_each(|dialog| queue.committed(Serial(dialog), || destination("far", level(dialog)), 0..1, None));
     while (0..4000).any(|dialog| queue.status(Serial(dialog)).is_none()) {
@@ -335,4 +337,36 @@ fn after_an_outage_higher_levels_go_first_and_get_more_but_not_all() {
     queue.answered(probe, 1, Verdict::Accepted, false, now);
     let levels: Vec<_> = dialogs_of(&send_all(&mut queue, |_| 1)).into_iter().map(level).collect();
     assert_eq!(levels, [[10; 1024].as_slice(), &[1; 102]].concat());
+}
+
+fn held_with_two_awake(levels: &[u8]) -> World {
+    let mut world = World::new(levels.len(), 1, 1);
+    world.queue.most_awake = 2;
+    for (serial, level) in (0..).zip(levels) {
+        world.ledgers[serial as usize].committed = 1;
+        world.queue.committed(Serial(serial), || destination("0", *level), 0..1, None);
+        world.pump();
+        world.refuse_all(HoldCause::DiskFull);
+    }
+    world
+}
+
+#[test]
+fn dormant_dialogs_are_counted_and_take_turns_to_try_beside_the_probe() {
+    let mut world = held_with_two_awake(&[5; 5]);
+    assert_eq!(world.queue.dialogs.len(), 2);
+    let held: Vec<_> = world.queue.held().map(|held| (held.oldest.0, held.dialogs, held.messages)).collect();
+    assert_eq!((held, world.queue.status(Serial(4))), (vec![(0, 5, 5)], Some(HoldCause::DiskFull.into())));
+    for dormant in [2, 3, 4, 2] {
+        world.now += SLOWEST_RETRY;
+        world.queue.retry(world.now);
+        assert_eq!(world.pump()[1..], [dormant]);
+        world.refuse_all(HoldCause::DiskFull);
+    }
+}
+
+#[test]
+fn an_urgent_dialog_does_not_sleep_behind_others() {
+    let world = held_with_two_awake(&[1, 1, 1, 9]);
+    assert_eq!([2, 3].map(|serial| world.queue.dormant(Serial(serial)).is_some()), [true, false]);
 }

@@ -172,7 +172,12 @@ pub(crate) fn endpoint_row(database: &Database, endpoint: &Endpoint) -> Row {
 
 fn groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<ViewRows> {
     let is_seen = cx.session.rights().sees_conversations(&*request.database(cx)?, false);
-    let groups = cx.inspect(request.database).groups(wanted_group(request)).map(Numbered::numbered);
+    let inspector = cx.inspect(request.database);
+    let (wanted, all) = match wanted_group(request) {
+        Some(group) => (inspector.service_of_group(group).numbered()?.map(|service| Ok((group, service))), None),
+        None => (None, Some(inspector.groups().map(Numbered::numbered))),
+    };
+    let groups = wanted.into_iter().chain(all.into_iter().flatten());
     let groups = groups.filter(move |group| group.as_ref().map_or(true, |(_, service)| is_seen(*service)));
     Ok(Box::new(
         groups
