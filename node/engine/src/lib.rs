@@ -34,10 +34,12 @@ mod session;
 
 pub use duologue_broker::Encoding;
 pub use duologue_tsql::ast::IsolationLevel;
-pub use duologue_tsql::is_english;
 pub use duologue_txn::names::bracketed;
-pub use output::{ClientGone, Column, Done, DoneKind, Output, TransactionChange};
-pub use request::{Argument, NotificationRequest, Outcome, OutputValue, Returned, TableArgument, TransactionRequest};
+pub use output::{BaseColumn, BaseTable, ClientGone, Column, Done, DoneKind, Output, Provenance, TransactionChange};
+pub use request::{
+    Argument, BulkRow, BulkRows, Connection, NotificationRequest, Outcome, OutputValue, Returned, TableArgument,
+    TransactionRequest,
+};
 pub use session::engine::Engine;
 pub use session::host::{Host, Venue};
 pub use session::idempotency::{Claim, Ticket};
@@ -46,5 +48,7 @@ pub use session::token::TokenEntry;
 pub use session::validation::DocumentValidator;
 pub use session::{Session, status};
 pub use state::cancel::Canceller;
+pub use state::error_log::record_log_line;
+pub use state::language::Language;
 pub use state::node::VERSION;
 pub use system::diagnose::FixKind;

@@ -32,6 +32,8 @@ pub trait Output {
     /// The session's current database has changed.
     fn database_changed(&mut self, _old: &str, _new: &str) {}
 
+    fn language_changed(&mut self, _name: &str) {}
+
     /// The outermost explicit or implicit transaction has begun or ended.
     fn transaction_changed(&mut self, _change: TransactionChange) {}
 
@@ -61,6 +63,44 @@ pub struct Column {
     pub name: Arc<str>,
     pub ty: SqlType,
     pub nullable: bool,
+    pub provenance: Provenance,
+    /// Given only in browse mode, and only for a table's column.
+    pub base: Option<BaseColumn>,
+}
+
+impl Column {
+    pub fn new(name: impl Into<Arc<str>>, ty: SqlType, nullable: bool) -> Self {
+        Self { name: name.into(), ty, nullable, provenance: Provenance::Computed, base: None }
+    }
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provenance {
+    Computed,
+    /// A table's column that can be set.
+    Column,
+    Identity,
+    RowVersion,
+}
+
+/// What a client needs to write a change of a value back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BaseColumn {
+    /// The same allocation for all columns of one item of FROM.
+    pub table: Arc<BaseTable>,
+    pub name: Arc<str>,
+    /// Whether it is among the columns that together tell the rows apart.
+    pub is_key: bool,
+    /// It is in the result only because it is of the key.
+    pub is_hidden: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct BaseTable {
+    /// Its database and schema, unless it is temporary.
+    pub owners: Option<(String, String)>,
+    pub name: String,
 }
 
 /// The end of a statement or a call.

@@ -1,7 +1,11 @@
 //! What a client passes to a [`Session`](crate::Session), and what it gets back beside the [`Output`](crate::Output).
 
+use std::net::SocketAddr;
+use std::sync::Arc;
+
 use duologue_tsql::ast::IsolationLevel;
-use duologue_values::{SqlType, Value};
+use duologue_values::{SqlError, SqlType, Value};
+use futures_util::stream::LocalBoxStream;
 
 /// How a request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,4 +98,23 @@ pub struct NotificationRequest {
     pub options: String,
     /// In seconds. `None` is five days.
     pub timeout: Option<u32>,
+}
+
+/// A row of a bulk load. Each value is NULL or of its type.
+pub type BulkRow = Vec<(SqlType, Value)>;
+
+/// They are read as they are inserted. An error undoes them all.
+pub type BulkRows = LocalBoxStream<'static, Result<BulkRow, SqlError>>;
+
+/// How a client is connected, for the views that show it.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    pub client: SocketAddr,
+    pub local: SocketAddr,
+    /// The name that its driver gives itself.
+    pub interface: Arc<str>,
+    pub process_id: u32,
+    pub protocol_version: u32,
+    pub packet_size: u16,
+    pub is_encrypted: bool,
 }

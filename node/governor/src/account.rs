@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicUsize};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -37,6 +37,7 @@ struct Ledger {
     /// What it has allocated and the node now keeps. It is never more than what it holds.
     handed_over: AtomicUsize,
     overdraft: AtomicUsize,
+    locale: AtomicU8,
 }
 
 static LEDGERS: [Ledger; Owner::COUNT] = [const {
@@ -47,6 +48,7 @@ static LEDGERS: [Ledger; Owner::COUNT] = [const {
         granted: AtomicUsize::new(0),
         handed_over: AtomicUsize::new(0),
         overdraft: AtomicUsize::new(0),
+        locale: AtomicU8::new(0),
     }
 }; Owner::COUNT];
 
@@ -81,6 +83,7 @@ impl Default for Account {
         });
         let account = Self(Arc::new(Lease(owner)));
         account.reset();
+        account.set_locale(0);
         account.hand_over_all();
         account
     }
@@ -128,6 +131,11 @@ impl Account {
     /// For a moment at which its user holds nothing large: all that is still charged to it is the node's by now.
     pub fn hand_over_all(&self) {
         self.owner().ledger().handed_over.store(heap::held_by(self.owner()), Relaxed);
+    }
+
+    /// What [`locale`] gives its requests.
+    pub fn set_locale(&self, locale: u8) {
+        self.owner().ledger().locale.store(locale, Relaxed);
     }
 
     pub fn end_overdraft(&self) {
@@ -216,6 +224,12 @@ pub fn reserve(bytes: usize) -> Result<(), Interrupt> {
     } else {
         Err(owner.refuse())
     }
+}
+
+/// A byte that follows a request across fibers and threads, for settings that reach pure functions. It is 0 at first.
+#[inline]
+pub fn locale() -> u8 {
+    heap::owner().ledger().locale.load(Relaxed)
 }
 
 /// Whether [`reserve`] would find the memory. For work that can also do with less.

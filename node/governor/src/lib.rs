@@ -21,7 +21,7 @@ mod lock;
 mod pace;
 mod worker;
 
-pub use account::{Account, Interrupt, can_afford, hand_over, overdraw, reserve};
+pub use account::{Account, Interrupt, can_afford, hand_over, locale, overdraw, reserve};
 pub use budget::{Usage, set_budget, usage};
 pub use bulk::{Bulk, Rehash, Rest, discard};
 pub use fiber::{Fiber, can_wait, wait, without_pauses};

@@ -4,11 +4,10 @@ mod limit;
 
 use std::io::{self, IsTerminal};
 
+use limit::{Limit, Reporter};
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-
-use limit::{Limit, Reporter};
 
 #[derive(Clone, Copy, Default, clap::Args)]
 pub struct Logging {
@@ -57,6 +56,11 @@ impl Logging {
             Format::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
+        let kept = tracing_subscriber::fmt::layer()
+            .with_writer(|| ErrorLog)
+            .with_target(false)
+            .with_ansi(false)
+            .without_time();
         let own = match self.log_level {
             Severity::Error => Level::ERROR,
             Severity::Warn => Level::WARN,
@@ -69,11 +73,30 @@ impl Logging {
             .with_default(Level::ERROR)
             .with_targets(["actix_http", "openraft"].map(|noisy| (noisy, LevelFilter::OFF)));
         let limit = self.is_limited.then(Limit::default);
-        tracing_subscriber::registry().with(lines).with(limit.clone()).with(levels.with_target("duologue", own)).init();
+        tracing_subscriber::registry()
+            .with(lines)
+            .with(kept)
+            .with(limit.clone())
+            .with(levels.with_target("duologue", own))
+            .init();
         limit.map(Reporter::start)
     }
 
     pub fn is_json(self) -> bool {
         self.log_format == Format::Json
+    }
+}
+
+/// Keeps each line for `sp_readerrorlog`. An event comes in one write.
+struct ErrorLog;
+
+impl io::Write for ErrorLog {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        duologue_engine::record_log_line(String::from_utf8_lossy(line).trim());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

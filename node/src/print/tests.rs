@@ -22,7 +22,7 @@ fn printed_in(style: Style, is_terminal: bool, events: &[Event]) -> (String, Str
 }
 
 fn results(names: [&str; 2], rows: &[(i64, Option<&str>)]) -> Vec<Event> {
-    let column = |(name, ty): (&str, SqlType)| Column { name: name.into(), ty, nullable: true };
+    let column = |(name, ty): (&str, SqlType)| Column::new(name, ty, true);
     let columns = Event::Columns(names.into_iter().zip([SqlType::Int, TEXT]).map(column).collect());
     let rows = rows.iter().map(|(number, text)| {
         Event::Row(vec![Value::Int(*number), text.map_or(Value::Null, |text| Value::Text(text.into()))])
@@ -61,7 +61,7 @@ fn csv_keeps_a_formula_as_text_unless_it_is_raw() {
 
 #[test]
 fn csv_tells_a_lone_null_from_text_and_from_the_gap_between_results() {
-    let columns = || Event::Columns(vec![Column { name: "a".into(), ty: TEXT, nullable: true }]);
+    let columns = || Event::Columns(vec![Column::new("a", TEXT, true)]);
     let [null, empty, word] = [Value::Null, "".into(), "NULL".into()].map(|value| Event::Row(vec![value]));
     let events = [columns(), null, empty, word, columns()];
     assert_eq!(printed(Format::Csv, false, &events).0, "a\nNULL\n\"\"\n\"NULL\"\n\na\n");

@@ -11,8 +11,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, ToSocketAddrs};
 
 use crate::codec::{
-    DecodeError, DoneStatus, Encryption, Header, Login, PacketError, PacketKind, Packetizer, Prelogin, Status,
-    TdsVersion, Token, TokenReader, Unfit, Writer, encode_batch, encode_call,
+    DATABASE_CHANGED, DecodeError, DoneStatus, Encryption, Header, Login, PacketError, PacketKind, Packetizer,
+    Prelogin, Status, TdsVersion, Token, TokenReader, Unfit, Writer, encode_batch, encode_call,
 };
 use crate::tls::{Trust, Tunnel};
 
@@ -108,6 +108,8 @@ impl Client {
             language: String::new(),
             host: String::new(),
             application: APPLICATION.to_owned(),
+            interface: APPLICATION.to_owned(),
+            process_id: std::process::id(),
             integrated_security: false,
             changes_password: false,
         };
@@ -205,7 +207,7 @@ impl Client {
             match self.next_token().await? {
                 Some(Token::Done { status, .. }) if status.has(DoneStatus::ATTENTION) => awaiting_ack = false,
                 Some(_) => {}
-                // The batch ended by itself, so the acknowledgement is a message of its own.
+                // The acknowledgement is a message of its own.
                 None if awaiting_ack => self.responding = true,
                 None => return Ok(()),
             }
@@ -232,7 +234,7 @@ impl Client {
 
     async fn offer(&mut self, encryption: Encryption) -> Result<Encryption, ClientError> {
         let mut body = Writer::default();
-        Prelogin { encryption }.encode(&mut body);
+        Prelogin { encryption, uses_mars: false }.encode(&mut body);
         self.send(PacketKind::Prelogin, body).await?;
         Ok(Prelogin::decode(&self.next_packet().await?)?.encryption)
     }
@@ -341,6 +343,8 @@ impl Events<'_> {
                 Token::Columns(columns) => Event::Columns(columns),
                 Token::Row(values) => Event::Row(values),
                 Token::Done { rows, .. } => Event::Done { rows },
+                // `Event::DatabaseChanged` has said it.
+                Token::Info(message) if message.number == DATABASE_CHANGED => continue,
                 Token::Info(message) => Event::Message(message),
                 Token::Error(error) => Event::Error(error),
                 Token::Database(name) => Event::DatabaseChanged(name),

@@ -64,7 +64,7 @@ pub fn parse_condition(text: &str) -> Result<Condition, ParseError> {
     Parser::run(text, DoubleQuotes::Name, Parser::condition)
 }
 
-/// Whether a name is that of the only language. Others order day and month differently, so none is ignored.
+/// Whether a name is that of the only language that can be a default. Others order day and month differently.
 pub fn is_english(language: &str) -> bool {
     ["us_english", "English"].iter().any(|name| name.eq_ignore_ascii_case(language.trim_end()))
 }

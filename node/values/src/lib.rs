@@ -43,6 +43,7 @@ pub use like::LikePattern;
 pub use operators::{BinaryOp, BinaryOperation, UnaryOp};
 pub use order::{Direction, compare, encode_key};
 pub use row::{decode_row, encode_row};
+pub use temporal::{Calendar, DateOrder};
 pub use text::Text;
 pub use types::{Length, SqlType, TypeArgument, TypeContext};
 pub use value::{MAX_VALUE_BYTES, Value, check_size, sized};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duologue_txn::record;
+use duologue_txn::{ObjectId, record};
 use duologue_values::{ErrorKind, Result, SqlType};
 
 use super::table::Table;
@@ -29,6 +29,8 @@ pub(crate) struct Parameter {
     pub name: String,
     pub slot: Slot,
     pub ty: SqlType,
+    /// Its table type or alias type.
+    pub user_type: Option<ObjectId>,
     pub output: bool,
     pub default: Option<duologue_tsql::ast::Expr>,
     /// Where the rows of a table-valued parameter go. Its `slot` is then unused.

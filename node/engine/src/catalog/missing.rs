@@ -7,7 +7,7 @@ use duologue_values::SqlError;
 const FUNCTIONS: &str = "
     @@CONNECTIONS @@CPU_BUSY @@IDLE @@IO_BUSY @@PACKET_ERRORS @@PACK_RECEIVED @@PACK_SENT @@REMSERVER
     @@TIMETICKS @@TOTAL_ERRORS @@TOTAL_READ @@TOTAL_WRITE APPROX_COUNT_DISTINCT APPROX_PERCENTILE_CONT
-    APPROX_PERCENTILE_DISC ASSEMBLYPROPERTY ASYMKEYPROPERTY ASYMKEY_ID BASE64_DECODE BASE64_ENCODE BIT_COUNT
+    APPROX_PERCENTILE_DISC ASYMKEYPROPERTY ASYMKEY_ID BASE64_DECODE BASE64_ENCODE BIT_COUNT
     CERTPRIVATEKEY CERTPROPERTY CHANGE_TRACKING_CURRENT_VERSION CHANGE_TRACKING_MIN_VALID_VERSION
     CHECKSUM_AGG COLUMNS_UPDATED CRYPT_GEN_RANDOM CURRENT_DATE
     CURRENT_REQUEST_ID CURRENT_TIMEZONE CURRENT_TIMEZONE_ID CURRENT_TRANSACTION_ID CURSOR_STATUS DATABASEPROPERTY
@@ -25,19 +25,19 @@ const FUNCTIONS: &str = "
 
 /// In `sys`. A name that ends with `*` stands for all that begin so.
 const VIEWS: &str = "
-    all_* allocation_units assemblies assembly_* asymmetric_keys availability_* backup_devices
+    all_* assembly_* asymmetric_keys availability_* backup_devices
     change_tracking_* column_* credentials data_spaces database_* dm_* endpoint_*
     event* extended_* external_* fn_* fulltext_* hash_indexes key_encryptions linked_logins
     masked_columns master_* numbered_procedure* openkeys partition_*
     periods plan_guides query_store_* remote_* securable_classes security_* server*
-    spatial_* sql_dependencies sql_expression_dependencies stats* synonyms sys*
+    spatial_* sql_dependencies sql_expression_dependencies stats* sys*
     time_zone_info trace* trigger_event_types xml_* cryptographic_providers filetable* http_endpoints internal_partitions
     module_assembly_usages parameter_type_usages resource_governor_* sensitivity_classifications type_assembly_usages";
 
 /// Older than schemas, so they answer in `dbo` too.
 const OLD_VIEWS: &str = "
     sysaltfiles syscacheobjects syscharsets syscomments sysconfigures sysconstraints syscurconfigs
-    sysdepends sysdevices sysfilegroups sysfiles sysforeignkeys sysindexes sysindexkeys syslanguages syslockinfo
+    sysdepends sysdevices sysfilegroups sysfiles sysforeignkeys sysindexes sysindexkeys syslockinfo
     sysmembers sysmessages sysperfinfo syspermissions sysprotects sysreferences sysservers
     systypes";
 
@@ -49,23 +49,18 @@ const IN_MSDB: &str = "backup* restore* suspect_pages sys*";
 
 const ROLES_OF_MSDB: &str = "DatabaseMailUserRole SQLAgent* TargetServersRole db_ssis*";
 
-const INFORMATION_VIEWS: &str = "
-    CHECK_CONSTRAINTS COLUMN_DOMAIN_USAGE COLUMN_PRIVILEGES CONSTRAINT_TABLE_USAGE DOMAINS
-    DOMAIN_CONSTRAINTS REFERENTIAL_CONSTRAINTS ROUTINE_COLUMNS SEQUENCES
-    TABLE_PRIVILEGES VIEW_COLUMN_USAGE VIEW_TABLE_USAGE";
-
 const PROCEDURES: &str = "
     sp_add_* sp_addapprole sp_addlinked* sp_addlogin sp_addmessage sp_addrole* sp_addserver
     sp_addtype sp_adduser sp_altermessage sp_attach_db sp_autostats sp_bindefault sp_bindrule
     sp_cdc_* sp_change_users_login sp_changeobjectowner sp_column* sp_cursor*
-    sp_databases sp_datatype_info_* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
+    sp_datatype_info_* sp_dbcmptlevel sp_delete_* sp_depends sp_describe_* sp_detach_db
     sp_droplogin sp_dropmessage sp_droprole* sp_dropserver sp_droptype sp_dropuser sp_execute
-    sp_execute_external_script sp_fkeys sp_flush_log sp_fulltext_* sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor
-    sp_MSforeach* sp_OA* sp_password sp_pkeys sp_prepare sp_prepexec sp_procoption sp_readerrorlog
-    sp_renamedb sp_send_dbmail sp_sequence_get_range sp_server_info sp_serveroption
-    sp_setapprole sp_settriggerorder sp_spaceused sp_special_columns* sp_sproc_columns* sp_start_job sp_statistics*
-    sp_stop_job sp_stored_procedures sp_table* sp_trace_* sp_unprepare sp_update_job
-    sp_updatestats sp_validname sp_who sp_who2 sp_xml_* xp_*
+    sp_execute_external_script sp_flush_log sp_fulltext_* sp_grantdbaccess sp_grantlogin sp_help* sp_lock sp_monitor
+    sp_MSforeach* sp_OA* sp_password sp_prepare sp_prepexec sp_procoption
+    sp_renamedb sp_send_dbmail sp_sequence_get_range sp_serveroption
+    sp_setapprole sp_settriggerorder sp_special_columns* sp_sproc_columns* sp_start_job sp_statistics*
+    sp_stop_job sp_table* sp_trace_* sp_unprepare sp_update_job
+    sp_updatestats sp_validname sp_xml_* xp_*
     sp_control_* sp_cycle_* sp_defaultdb sp_defaultlanguage sp_getbindtoken sp_revoke* sysmail_*";
 
 fn lists(names: &str, name: &str) -> bool {
@@ -85,7 +80,7 @@ pub(crate) fn function(name: &str) -> Option<SqlError> {
 }
 
 pub(crate) fn view(name: &ObjectName) -> Option<SqlError> {
-    let is_known = [("sys", VIEWS), ("dbo", OLD_VIEWS), ("dbo", IN_DBO), ("INFORMATION_SCHEMA", INFORMATION_VIEWS)]
+    let is_known = [("sys", VIEWS), ("dbo", OLD_VIEWS), ("dbo", IN_DBO)]
         .iter()
         .any(|(schema, names)| is_in(name, schema) && lists(names, &name.name));
     let is_of_msdb = name.database.as_deref().is_some_and(|its| same_name(its, "msdb")) && lists(IN_MSDB, &name.name);

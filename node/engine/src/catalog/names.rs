@@ -149,3 +149,9 @@ pub(crate) fn procedure_name(text: &str) -> Result<ObjectName> {
     }
     parse(text).ok_or_else(|| ErrorKind::UnknownProcedure.with(format!("'{text:.128}' is not a procedure's name.")))
 }
+
+/// A procedure of `master` whose name begins with `sp_` can be called from any database, as if by this name.
+pub(crate) fn in_master(name: &ObjectName) -> Option<ObjectName> {
+    let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
+    (is_special && name.database.is_none()).then(|| ObjectName { database: Some("master".into()), ..name.clone() })
+}

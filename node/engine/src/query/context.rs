@@ -56,6 +56,8 @@ pub(crate) struct PlanFacts {
     /// Likewise the user's default schema.
     pub default_schema: Option<SchemaId>,
     pub temporaries: Vec<TemporaryUse>,
+    /// The setting of NO_BROWSETABLE that it was made under.
+    pub is_browsing: bool,
     pub changes_rows: bool,
     /// Whether it writes in the transaction, which a table variable is outside.
     pub writes: bool,
@@ -65,6 +67,7 @@ impl PlanFacts {
     pub fn is_current(&self, session: &State) -> bool {
         self.basis.is_none_or(|basis| basis == (session.database.id, session.catalog().version()))
             && self.default_schema.is_none_or(|schema| schema == session.default_schema())
+            && self.is_browsing == session.options.is_browsing
             && self.temporaries.iter().all(|table| table.holds(session))
     }
 }

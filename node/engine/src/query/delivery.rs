@@ -12,7 +12,7 @@ use super::expr::Expr;
 use super::expr::typed::Typed;
 use super::select::Item;
 use crate::catalog::variables::Slot;
-use crate::output::Column;
+use crate::output::{BaseColumn, Column};
 
 /// A select list, and where its values go. Call [`Delivery::begin`], then [`Delivery::row`] for each row.
 pub(crate) enum Delivery {
@@ -30,7 +30,7 @@ impl Binder<'_> {
     /// Binds a select list over rows that have the given columns.
     pub fn delivery(&mut self, list: &[SelectItem], fields: Vec<Field>) -> Result<Delivery> {
         let items = self.in_scope(Scope::new(fields), |binder| binder.items(list))?.0;
-        self.deliver_items(list, items)
+        self.deliver_items(list, items, Vec::new())
     }
 
     /// Binds a select list over rows that have the given columns, for a caller that takes the values itself.
@@ -40,7 +40,12 @@ impl Binder<'_> {
     }
 
     /// `items` is what `list` was bound to.
-    pub(super) fn deliver_items(&mut self, list: &[SelectItem], items: Vec<Item>) -> Result<Delivery> {
+    pub(super) fn deliver_items(
+        &mut self,
+        list: &[SelectItem],
+        items: Vec<Item>,
+        bases: Vec<Option<BaseColumn>>,
+    ) -> Result<Delivery> {
         let targets = list.iter().filter_map(|item| match item {
             SelectItem::Assign(assignment) => Some(&assignment.variable),
             _ => None,
@@ -49,14 +54,10 @@ impl Binder<'_> {
             let assignments = targets.zip(items).map(|(variable, item)| self.assign_to(variable, item.value));
             return assignments.collect::<Result<_>>().map(Delivery::Variables);
         }
-        self.result = Some(items.iter().map(|item| Field::new(item.name.clone(), item.value.shape)).collect());
-        let (columns, items) = items
-            .into_iter()
-            .map(|Item { name, value: Typed { expr, shape } }| {
-                let ty = if shape.ty == SqlType::Null { SqlType::Int } else { shape.ty };
-                (Column { name, ty, nullable: shape.nullable }, expr)
-            })
-            .unzip();
+        let mut fields: Vec<_> = items.iter().map(|item| Field::new(item.name.clone(), item.value.shape)).collect();
+        fields.iter_mut().zip(bases).for_each(|(field, base)| field.base = base);
+        let columns = self.result.insert(fields).iter().map(Field::column).collect();
+        let items = items.into_iter().map(|item| item.value.expr).collect();
         Ok(Delivery::Client { columns, items })
     }
 
@@ -69,13 +70,18 @@ impl Binder<'_> {
     pub(super) fn assigned_value(&mut self, assignment: &ast::Assignment) -> Result<Typed> {
         let value = self.expr(&assignment.value)?;
         match assignment.op {
-            Some(op) => self.variable(&assignment.variable)?.apply(op, value),
+            Some(op) => self.operation(self.variable(&assignment.variable)?, op, value),
             None => Ok(value),
         }
     }
 
-    fn assign_to(&self, variable: &str, value: Typed) -> Result<Assignment> {
-        let (slot, ty) = self.variables.scalar(variable)?;
+    fn assign_to(&mut self, variable: &str, value: Typed) -> Result<Assignment> {
+        let (slot, mut ty) = self.variables.scalar(variable)?;
+        self.expect(value.shape, ty);
+        if ty == SqlType::Null {
+            self.relate([self.variable(variable)?.shape, value.shape]);
+            ty = value.shape.ty;
+        }
         Ok(Assignment { slot, value: value.implicitly(ty)? })
     }
 }

@@ -8,7 +8,6 @@ use duologue_values::{ErrorKind, Result, counted};
 use super::binder::Binder;
 use super::binder::scope::{Field, Qualifier, Scope};
 use super::expr::conjunct::Conjunct;
-use super::expr::typed::unify;
 use super::operators::simple::Values;
 use super::plan::LogicalPlan;
 use super::select::{Draft, Query};
@@ -124,7 +123,7 @@ impl Binder<'_> {
                 ast::Expr::Default => self.standalone(&ast::Expr::Literal(ast::Literal::Null)),
                 value => self.standalone(value),
             });
-            let (values, shape) = unify(values.collect::<Result<_>>()?)?;
+            let (values, shape) = values.collect::<Result<_>>().and_then(|values| self.unify(values))?;
             bound.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
             fields.push(Field::new("", shape));
         }

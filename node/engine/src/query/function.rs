@@ -75,7 +75,7 @@ impl Binder<'_> {
             parameter.check_kind(table.map(|(_, table)| table))?;
             match table {
                 Some((slot, _)) => Ok(Expr::Constant(Value::Int(slot.0 as i64))),
-                None => bind(self, argument)?.implicitly(parameter.ty),
+                None => bind(self, argument).and_then(|value| self.convert(value, parameter.ty)),
             }
         });
         arguments.collect()

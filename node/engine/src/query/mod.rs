@@ -9,6 +9,7 @@
 
 pub(crate) mod access;
 pub(crate) mod binder;
+mod browse;
 pub(crate) mod computed;
 pub(crate) mod context;
 pub(crate) mod delivery;
@@ -31,14 +32,13 @@ pub(crate) mod xml;
 
 use std::sync::Arc;
 
-use duologue_tsql::ast::CompareOp;
-use duologue_values::{Result, Value};
-use futures_util::future::LocalBoxFuture;
-
 use access::{Ordered, Reach, Restriction};
 use context::Context;
+use duologue_tsql::ast::CompareOp;
+use duologue_values::{Result, Value};
 use expr::Expr;
 use expr::predicate::Predicate;
+use futures_util::future::LocalBoxFuture;
 
 pub(crate) type Row = Vec<Value>;
 

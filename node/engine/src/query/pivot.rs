@@ -38,8 +38,10 @@ impl Binder<'_> {
         let (body, with, order_by) = (QueryBody::Select(Box::new(select)), ast::With::default(), Vec::new());
         // The target of an UPDATE may still be waiting for its own place in FROM.
         let target = self.expansion.target.take();
-        let draft =
-            self.query_over(source, &ast::Query { with, body, order_by, offset: None, for_xml: None, for_json: None });
+        let draft = self.query_over(
+            source,
+            &ast::Query { with, body, order_by, offset: None, for_xml: None, for_json: None, for_browse: false },
+        );
         self.expansion.target = target;
         draft
     }

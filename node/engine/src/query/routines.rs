@@ -15,7 +15,6 @@ use futures_util::future::LocalBoxFuture;
 use super::Row;
 use super::binder::scope::Field;
 use super::context::Context;
-use crate::catalog::declarations::Declarations;
 use crate::catalog::module::{Module, ModuleRef};
 use crate::catalog::rights::Actor;
 use crate::catalog::table::Table;
@@ -50,11 +49,12 @@ pub(crate) trait Routines {
         call: CallRequest,
     ) -> LocalBoxFuture<'a, Result<Bulk<Vec<ResultSet>>>>;
 
-    /// `parameters` is written as `sp_executesql` takes it.
-    fn compile_batch(&self, session: &State, text: &str, parameters: &str) -> Result<Arc<Declarations>>;
+    /// The variables that a batch uses and does not declare, in the order of their first use. `parameters` is written as
+    /// `sp_executesql` takes it.
+    fn undeclared_parameters(&self, session: &State, text: &str, parameters: &str) -> Result<Vec<Undeclared>>;
 
     /// The columns of the first result set of a batch, which does not run. There are none if it gives none.
-    fn first_result(&self, session: &State, text: &str, parameters: &str) -> Result<Vec<Field>>;
+    fn first_result(&self, session: &State, text: &str, parameters: &str, is_browsing: bool) -> Result<Vec<Field>>;
 
     /// Also tells whether those are all, which they may not be if a statement cannot be bound.
     fn columns_named(&self, session: &State, module: &ModuleRef) -> Result<(NamedColumns, bool)>;
@@ -67,6 +67,17 @@ pub(crate) trait Routines {
 }
 
 pub(crate) type NamedColumns = BTreeSet<(DatabaseId, ObjectId, Arc<str>)>;
+
+pub(crate) struct Undeclared {
+    pub name: String,
+    /// [`SqlType::Null`] for a table.
+    pub ty: SqlType,
+    /// The table type or alias type of the procedure's parameter that it is passed to.
+    pub user_type: Option<(DatabaseId, ObjectId)>,
+    /// The name of that parameter.
+    pub formal_name: Option<String>,
+    pub is_output: bool,
+}
 
 /// An EXEC, with its arguments worked out.
 pub(crate) enum CallRequest {

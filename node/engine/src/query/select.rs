@@ -9,6 +9,7 @@ use duologue_values::{ErrorKind, Result, SqlError};
 use super::Relation;
 use super::binder::scope::{Field, Scope};
 use super::binder::{Binder, MAX_COLUMNS};
+use super::browse::keys_of;
 use super::delivery::Delivery;
 use super::expr::conjunct::Conjunct;
 use super::expr::key::Key;
@@ -18,6 +19,7 @@ use super::operators::limit::{Clauses, Limit, sort_and_limit};
 use super::operators::order::Distinct;
 use super::operators::sets::whole_row;
 use super::plan::LogicalPlan;
+use crate::output::BaseColumn;
 
 /// Each is two operators deep.
 const MAX_WINDOWS: usize = 32;
@@ -65,6 +67,8 @@ struct Selection {
     fields: Vec<Field>,
     order: Vec<Order>,
     limit: Option<Limit>,
+    /// In browse mode, the values that tell its rows apart.
+    keys: Vec<(Typed, BaseColumn)>,
 }
 
 struct Order {
@@ -101,9 +105,14 @@ impl Binder<'_> {
     /// Binds a SELECT statement to the rows that it reads and what becomes of them. Without FROM, WHERE and the like
     /// there is nothing to read: it delivers one row of no columns.
     pub fn select_statement(&mut self, query: &ast::Query) -> Result<(Option<Box<dyn Relation>>, Delivery)> {
+        self.is_browsing |= query.for_browse;
         let mut selection = self.whole_selection(query)?;
         let list = if let QueryBody::Select(select) = &query.body { select.items.as_slice() } else { &[] };
         let assigns = matches!(list.first(), Some(SelectItem::Assign(_)));
+        if !assigns {
+            selection.add_keys();
+        }
+        let bases = selection.fields.iter().map(|field| field.base.clone()).collect();
         let (node, items) = if selection.distinct || (!assigns && !selection.order.is_empty()) {
             let draft = selection.project()?;
             let items = draft.items();
@@ -114,7 +123,7 @@ impl Binder<'_> {
             (sort_and_limit(selection.input, keys.collect::<Result<_>>()?, selection.limit), selection.items)
         };
         let rows = self.plan(node);
-        Ok(((!rows.is_unit()).then_some(rows), self.deliver_items(list, items)?))
+        Ok(((!rows.is_unit()).then_some(rows), self.deliver_items(list, items, bases)?))
     }
 
     fn whole_selection(&mut self, query: &ast::Query) -> Result<Selection> {
@@ -160,6 +169,7 @@ impl Binder<'_> {
             fields: combined.fields,
             order,
             limit: self.limit(None, clauses)?,
+            keys: Vec::new(),
         })
     }
 
@@ -193,7 +203,10 @@ impl Binder<'_> {
         let fields = items.iter().map(|item| Field::selected(item.name.clone(), &item.value, &scope.fields)).collect();
         let windows = scope.grouping.as_mut().and_then(|grouping| grouping.windows.take()).unwrap_or_default();
         let (mut input, width) = (from.node.filter(Conjunct::split(filter)), scope.width());
-        if !keys.is_empty() || having.is_some() || scope.has_aggregates() {
+        let is_grouped = !keys.is_empty() || having.is_some() || scope.has_aggregates();
+        let row_keys =
+            if self.is_browsing && !is_grouped && !select.distinct { keys_of(&scope.fields) } else { Vec::new() };
+        if is_grouped {
             if recurs {
                 return Err(ErrorKind::GroupingInRecursion
                     .with("The recursive part of a common table expression cannot group or aggregate."));
@@ -206,7 +219,7 @@ impl Binder<'_> {
             );
         }
         let input = windows.into_iter().fold(input, |input, window| window.over(input, width));
-        Ok(Selection { input, distinct: select.distinct, items, fields, order, limit })
+        Ok(Selection { input, distinct: select.distinct, items, fields, order, limit, keys: row_keys })
     }
 
     pub(super) fn items(&mut self, items: &[SelectItem]) -> Result<Vec<Item>> {
@@ -310,6 +323,19 @@ fn named_item(items: &[Item], name: &str) -> Result<Option<usize>> {
 }
 
 impl Selection {
+    /// Marks the keys in the select list, and adds those that it lacks.
+    fn add_keys(&mut self) {
+        for (value, mut base) in std::mem::take(&mut self.keys) {
+            let place = self.items.iter().position(|item| item.value.expr == value.expr).unwrap_or_else(|| {
+                base.is_hidden = true;
+                self.fields.push(Field::new(base.name.clone(), value.shape));
+                self.items.push(Item { name: base.name.clone(), value });
+                self.items.len() - 1
+            });
+            self.fields[place].base = Some(base);
+        }
+    }
+
     fn project(self) -> Result<Draft> {
         let fields = self.fields;
         let mut items: Vec<_> = self.items.into_iter().map(|item| item.value.expr).collect();

@@ -22,23 +22,27 @@ use std::sync::Arc;
 use duologue_broker::Encoding;
 use duologue_txn::PrincipalId;
 use duologue_values::{Effect, ErrorKind, SqlError, Text};
-
-use crate::catalog::names::procedure_name;
-use crate::catalog::rights::{Actor, Rights};
-use crate::output::{Done, DoneKind, Output};
-use crate::request::NotificationRequest;
-use crate::request::{Argument, Outcome, Returned, TransactionRequest};
-use crate::state::cancel::Canceller;
-use crate::state::client::Client;
-use crate::state::identity::Identity;
-use crate::state::presence::Activity;
-use crate::state::roster::SessionId;
-use crate::state::transaction::Command;
-use crate::state::{CurrentDatabase, State};
 use engine::Engine;
 use interpreter::invocation::Invocation;
 use interpreter::{call, reach};
 use program::check::checked_batch;
+use uuid::Uuid;
+
+use crate::catalog::names::procedure_name;
+use crate::catalog::rights::{Actor, Rights};
+use crate::output::{Done, DoneKind, Output};
+use crate::query::binder::scope::Field;
+use crate::query::routines::Routines;
+use crate::request::{Argument, BulkRows, Connection, NotificationRequest, Outcome, Returned, TransactionRequest};
+use crate::state::cancel::Canceller;
+use crate::state::client::Client;
+use crate::state::identity::Identity;
+use crate::state::language::Language;
+use crate::state::options::Options;
+use crate::state::presence::Activity;
+use crate::state::roster::SessionId;
+use crate::state::transaction::Command;
+use crate::state::{CurrentDatabase, State};
 
 /// Runs one request at a time. Dropping it rolls back its open transaction.
 ///
@@ -87,7 +91,22 @@ impl Session {
     /// Sets what `HOST_NAME` and `APP_NAME` give.
     pub fn describe_client(&mut self, host: &str, application: &str) {
         let name = |text| Text::from(text).slice(0..128);
-        self.state.id.presence().set_client(Client { host: name(host), application: name(application) });
+        self.state.id.presence().set_client(Client {
+            host: name(host),
+            application: name(application),
+            connection: None,
+        });
+    }
+
+    /// Call it after [`Self::describe_client`].
+    pub fn describe_connection(&mut self, connection: Connection) {
+        let (presence, connection) = (self.state.id.presence(), Some(Arc::new((Uuid::new_v4(), connection))));
+        presence.set_client(Client { connection, ..presence.client().unwrap_or_default() });
+    }
+
+    pub fn set_login_language(&mut self, language: Language) {
+        self.state.login_language = language;
+        self.state.set_options(Options::speaking(language));
     }
 
     /// The name of the current database.
@@ -143,6 +162,31 @@ impl Session {
         .await
     }
 
+    /// Inserts the rows that the last request has announced with INSERT BULK, all or none.
+    pub async fn load(&mut self, rows: BulkRows, out: &mut dyn Output) -> Outcome {
+        let Some(statement) = self.state.announced_load.take() else {
+            let error =
+                ErrorKind::BulkLoadOutOfTurn.with("The rows of a bulk load must directly follow its INSERT BULK.");
+            return self.request(async |session| session.refuse(error, false, out).await).await;
+        };
+        self.state.bulk_rows = Some(rows);
+        let outcome = self.run_batch(&statement, out).await;
+        self.state.bulk_rows = None;
+        outcome
+    }
+
+    /// Gives the columns of a batch's first result, if they can be known without running it. A fault is left for a run to report.
+    pub async fn describe(&mut self, text: &str, declarations: &str, out: &mut dyn Output) {
+        self.request(async |Self { engine, state, .. }| {
+            let fields = engine.programs().first_result(state, text, declarations, state.options.is_browsing);
+            if let Ok(fields @ [_, ..]) = fields.as_deref() {
+                out.columns(&Vec::from_iter(fields.iter().map(Field::column)));
+                out.done(Done { kind: DoneKind::Select, rows: Some(0), failed: false, in_procedure: true });
+            }
+        })
+        .await;
+    }
+
     /// Calls a procedure, such as `sp_executesql`. The statements inside it end with a [`Done`]; the call does not.
     pub async fn call(&mut self, procedure: &str, arguments: Vec<Argument>, out: &mut dyn Output) -> Returned {
         self.request(async |session| {
@@ -163,7 +207,9 @@ impl Session {
     pub async fn transact(&mut self, request: TransactionRequest<'_>, out: &mut dyn Output) -> Outcome {
         let command = match request {
             TransactionRequest::Begin { name, isolation } => {
-                let isolated = isolation.map_or(Ok(()), |level| self.state.options.set_isolation(level));
+                let mut options = self.state.options;
+                let isolated = isolation.map_or(Ok(()), |level| options.set_isolation(level));
+                self.state.set_options(options);
                 isolated.map(|()| Command::Begin(name.map(Into::into)))
             }
             TransactionRequest::Commit => Ok(Command::Commit),
@@ -180,6 +226,10 @@ impl Session {
     /// Makes the session as it was at login, for a connection pool: no transaction or EXECUTE AS, default options, the first database.
     pub async fn reset(&mut self, out: &mut dyn Output) -> Outcome {
         self.request(async |session| session.state.roll_back(out).await).await;
+        self.reset_keeping_transaction(out).await
+    }
+
+    pub async fn reset_keeping_transaction(&mut self, out: &mut dyn Output) -> Outcome {
         self.state.reset();
         match self.state.find_database(&self.home.name) {
             Ok(home) if home.id == self.state.database.id => Outcome::Succeeded,
@@ -209,7 +259,7 @@ impl Session {
         }
         self.state.close_table_scopes();
         (self.state.has_failed, self.state.owes_flush, self.state.has_news) = (false, false, false);
-        self.state.oldest_message = None;
+        (self.state.oldest_message, self.state.announced_load) = (None, None);
         self.state.show(Activity::Running);
     }
 

@@ -1,24 +1,23 @@
 //! The events DEADLOCK_GRAPH and BLOCKED_PROCESS_REPORT. They have the attributes of SQL Server's that are known here.
 
-use duologue_broker::catalog::Listeners;
-use foldhash::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_broker::catalog::Listeners;
 use duologue_broker::xml;
 use duologue_governor::pause;
 use duologue_tsql::ast::EventType;
-use duologue_txn::keys::{Fields, rows_prefix};
-use duologue_txn::{DatabaseId, LockMode, LockWait, ObjectId, Timestamp, TransactionId};
+use duologue_txn::{LockWait, Timestamp, TransactionId};
+use foldhash::HashMap;
 
+use crate::catalog::Catalog;
 use crate::catalog::configuration::BLOCKED_PROCESS_THRESHOLD;
-use crate::catalog::{Catalog, names};
+use crate::state::State;
 use crate::state::node::NodeState;
 use crate::state::presence::{Activity, Presence};
-use crate::state::{State, application_locks};
 use crate::statements::events::listeners_to;
 use crate::system::functions::environment::SERVER_NAME;
-use crate::tables::storage::{Storage, stored_tables};
+use crate::system::lock_resource::{Resource, Resources, mode_name};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -37,7 +36,7 @@ pub(super) fn report_deadlock(victim: &State) {
             r#"<owner-list><owner id="{owner}"/></owner-list><waiter-list><waiter id="{waiter}" mode="{mode}" requestType="wait"/></waiter-list>"#
         );
         element(
-            resource.kind,
+            &format!("{}lock", resource.kind.name().to_ascii_lowercase()),
             &[("dbid", resource.database.map(|id| id.0.to_string())), ("objectname", resource.name)],
             &lists,
         )
@@ -89,14 +88,6 @@ struct Trace<'a> {
     sessions: HashMap<TransactionId, (u16, Arc<Presence>)>,
 }
 
-/// What a lock is on.
-struct Resource {
-    kind: &'static str,
-    database: Option<DatabaseId>,
-    object: Option<ObjectId>,
-    name: Option<String>,
-}
-
 impl<'a> Trace<'a> {
     /// `None` if nobody listens.
     fn of(node: &'a NodeState, event: &str) -> Option<Self> {
@@ -126,7 +117,7 @@ impl<'a> Trace<'a> {
             ("Duration", &wait.waited.as_micros().to_string()),
             ("StartTime", &xml::time(started)),
             ("EndTime", &xml::time(now)),
-            ("ObjectID", &resource.object.map_or(0, |id| id.0).to_string()),
+            ("ObjectID", &resource.object.map_or(0, |(id, _)| id.0).to_string()),
             ("IsSystem", "1"),
         ];
         self.post(0, &element("blocked-process-report", &[], &(blocked + &blocking)), &more);
@@ -181,39 +172,7 @@ impl<'a> Trace<'a> {
     }
 
     fn resource(&self, wait: &LockWait) -> Resource {
-        let bare = |kind, database| Resource { kind, database, object: None, name: None };
-        let Some((key, id)) = wait.key.as_ref().and_then(|key| Some((key, Fields::database(key).ok()?))) else {
-            return bare("metadatalock", None);
-        };
-        let Some(rest) = key.strip_prefix(&rows_prefix(id)[..]) else { return bare("objectlock", Some(id)) };
-        if let [application_locks::KEY_SPACE, name @ ..] = rest {
-            return Resource { name: Some(String::from_utf8_lossy(name).into()), ..bare("applicationlock", Some(id)) };
-        }
-        let mut tables = stored_tables(&self.catalog, id).unwrap_or_default().into_iter();
-        let object = tables
-            .find(|(object, table)| key.starts_with(&Storage::stored(id, *object, table).prefix))
-            .map(|(object, _)| object);
-        let name = self.catalog.database(id).ok().zip(object).and_then(|(database, object)| {
-            let name = &database.object(object)?.name;
-            Some(format!("{}.{}.{}", database.name, names::schema_name(database, name.schema)?, name.name))
-        });
-        Resource { kind: "keylock", database: Some(id), object, name }
-    }
-}
-
-impl Resource {
-    fn summary(&self) -> String {
-        let Some(database) = self.database else { return "METADATA: CONVERSATION_GROUP".to_owned() };
-        let kind = self.kind.trim_end_matches("lock").to_ascii_uppercase();
-        format!("{kind}: {}:{}", database.0, self.name.as_deref().unwrap_or_default())
-    }
-}
-
-fn mode_name(mode: LockMode) -> &'static str {
-    match mode {
-        LockMode::Shared => "S",
-        LockMode::Update => "U",
-        LockMode::Exclusive => "X",
+        Resources::new(&self.catalog).of(wait.key.as_ref())
     }
 }
 

@@ -56,6 +56,10 @@ pub(crate) struct ApplicationLocks {
 }
 
 impl ApplicationLocks {
+    pub fn release_sessions_own(&mut self) {
+        (self.lasting, self.of_session) = Default::default();
+    }
+
     /// Called for each transaction that the session begins.
     pub fn accompany(&self, transaction: &Transaction) {
         self.lasting.iter().for_each(|lasting| lasting.accompany(transaction));

@@ -1,12 +1,14 @@
 //! Who a session's client is, and the values that it has left with the session.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, Text, Value, convert, convert_with_style};
+use duologue_values::{Calendar, ErrorKind, Result, SqlError, SqlType, Text, Value, convert, convert_with_style};
+use uuid::Uuid;
 
 use crate::catalog::variables::assign;
-use crate::request::Argument;
+use crate::request::{Argument, Connection};
 
 const CONTEXT_INFO: SqlType = SqlType::Binary(128);
 
@@ -21,6 +23,8 @@ const MAX_CONTEXT_BYTES: usize = 1 << 20;
 pub(crate) struct Client {
     pub host: Text,
     pub application: Text,
+    /// With its id, if it speaks TDS.
+    pub connection: Option<Arc<(Uuid, Connection)>>,
 }
 
 /// `CONTEXT_INFO` and `SESSION_CONTEXT`. No rollback undoes them.
@@ -86,6 +90,10 @@ pub(crate) fn pass_as_variant(argument: &mut Argument) -> Result<()> {
         Value::Text(_) => value,
         Value::Float(number) => format!("{number:e}").into(),
         Value::Money(_) => convert_with_style(value, ty, CONTEXT_VALUE, Some(2))?,
+        // Under such a DATEFORMAT, only this style is read back with the month before the day.
+        _ if ty.is_legacy_datetime() && Calendar::current().order.has_day_first() => {
+            convert_with_style(value, ty, CONTEXT_VALUE, Some(126))?
+        }
         _ if ty.is_temporal() => convert_with_style(value, ty, CONTEXT_VALUE, Some(121))?,
         _ => convert(value, ty, CONTEXT_VALUE)?,
     };

@@ -10,10 +10,12 @@ pub(crate) mod client;
 pub(crate) mod cursor_rows;
 pub(crate) mod cursors;
 pub(crate) mod documents;
+pub(crate) mod error_log;
 pub(crate) mod firing;
 pub(crate) mod frame;
 pub(crate) mod identity;
 pub(crate) mod identity_values;
+pub(crate) mod language;
 pub(crate) mod logins;
 pub(crate) mod node;
 pub(crate) mod options;
@@ -32,22 +34,16 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Instant;
 
-use duologue_broker::{Broker, Encoding, Transaction};
-use duologue_governor::Interrupt;
-use duologue_txn::{DatabaseId, SchemaId};
-use duologue_values::{Result, SqlError};
-
-use crate::catalog::errors::Numbered;
-use crate::catalog::rights::Actor;
-use crate::catalog::{Catalog, names};
-use crate::output::Output;
-use crate::request::NotificationRequest;
 use application_locks::ApplicationLocks;
 use authorize::check_entry;
 use cancel::Canceller;
 use client::ClientContext;
 use cursors::Cursors;
 use documents::PreparedDocuments;
+use duologue_broker::{Broker, Encoding, Transaction};
+use duologue_governor::Interrupt;
+use duologue_txn::{DatabaseId, SchemaId};
+use duologue_values::{Calendar, Result, SqlError};
 use identity::Identity;
 use identity_values::Identities;
 use node::NodeState;
@@ -58,6 +54,13 @@ use roster::SessionId;
 use temporaries::Temporaries;
 use transaction::Transactions;
 
+use crate::catalog::errors::Numbered;
+use crate::catalog::rights::Actor;
+use crate::catalog::{Catalog, names};
+use crate::output::Output;
+use crate::request::{BulkRows, NotificationRequest};
+use crate::state::language::Language;
+
 type SchemaBasis = (Actor, DatabaseId, u64);
 
 /// What statements see of their session.
@@ -66,7 +69,14 @@ pub(crate) struct State {
     pub id: SessionId,
     pub identity: Identity,
     pub database: CurrentDatabase,
+    /// Change them with [`Self::set_options`], unless others need not know.
     pub options: Options,
+    /// The one that a reset goes back to.
+    pub login_language: Language,
+    /// The INSERT BULK of the last request.
+    pub announced_load: Option<Box<str>>,
+    /// Its rows, until it takes them.
+    pub bulk_rows: Option<BulkRows>,
     /// `@@ROWCOUNT`
     pub row_count: u64,
     /// `@@ERROR`
@@ -116,6 +126,9 @@ impl State {
             identity,
             database,
             options: Options::default(),
+            login_language: Language::default(),
+            announced_load: None,
+            bulk_rows: None,
             row_count: 0,
             last_error: 0,
             depth: 0,
@@ -138,15 +151,37 @@ impl State {
         }
     }
 
-    /// Forgets all that the client has set or made. No transaction may be open.
+    /// Forgets all that the client has set or made, but for an open transaction and its isolation level.
     pub fn reset(&mut self) {
         self.identity.reset();
-        self.options = Options::default();
-        (self.client_context, self.application_locks) = Default::default();
+        let mut options = Options::speaking(self.login_language);
+        if self.transaction_count() > 0 {
+            options.isolation = self.options.isolation;
+        }
+        self.set_options(options);
+        self.client_context = ClientContext::default();
+        self.application_locks.release_sessions_own();
         self.identities = Identities::default();
         self.temporaries.clear();
         (self.cursors, self.documents) = Default::default();
         (self.row_count, self.last_error) = (0, 0);
+    }
+
+    #[inline]
+    pub fn set_options(&mut self, options: Options) {
+        if options != self.options {
+            self.options = options;
+            options.calendar.apply_to(self.canceller.account());
+            self.id.presence().set_options(options);
+        }
+    }
+
+    /// Sets DATEFORMAT and DATEFIRST aside while a value is worked out that must be the same for every session.
+    pub fn with_default_calendar(&self) -> Option<DefaultCalendar> {
+        (self.options.calendar != Calendar::default()).then(|| {
+            Calendar::default().apply_to(self.canceller.account());
+            DefaultCalendar { canceller: self.canceller.clone(), own: self.options.calendar }
+        })
     }
 
     /// Lets other sessions see what this one is doing.
@@ -196,6 +231,17 @@ impl State {
         } else {
             out.error(error);
         }
+    }
+}
+
+pub(crate) struct DefaultCalendar {
+    canceller: Canceller,
+    own: Calendar,
+}
+
+impl Drop for DefaultCalendar {
+    fn drop(&mut self) {
+        self.own.apply_to(self.canceller.account());
     }
 }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use duologue_broker::Broker;
 use duologue_replica::Replica;
 use duologue_store::Key;
-use duologue_txn::Kernel;
+use duologue_txn::{Kernel, Timestamp};
 use duologue_values::{ErrorKind, Result};
 use tokio::sync::Notify;
 
@@ -17,7 +17,7 @@ use super::temporaries::Abandoned;
 use crate::catalog::errors::Numbered;
 use crate::catalog::{Catalog, CatalogCache};
 
-/// `@@VERSION`
+/// The product and its own version.
 pub const VERSION: &str = concat!("Duologue ", env!("CARGO_PKG_VERSION"));
 
 pub(crate) struct NodeState {
@@ -27,6 +27,7 @@ pub(crate) struct NodeState {
     pub abandoned_tables: Abandoned,
     pub roster: Arc<Roster>,
     pub tasks: Tasks,
+    pub start_time: Timestamp,
     /// Rung by RECONFIGURE.
     pub reconfigured: Notify,
     /// `None` unless the node is a replica set.
@@ -41,6 +42,7 @@ impl NodeState {
         broker.kernel().on_close(move || members.close());
         Self {
             abandoned_tables: Abandoned::at_start(broker.clone()),
+            start_time: broker.now(),
             broker,
             catalogs: CatalogCache::default(),
             logins: Logins::new(),

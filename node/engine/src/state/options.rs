@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use duologue_tsql::ast::IsolationLevel;
-use duologue_txn::names::same_name;
-use duologue_values::{ErrorKind, Result, SqlError, SqlType, Value};
+use duologue_values::{Calendar, DateOrder, ErrorKind, Result, SqlError, SqlType, Value};
 
 use super::table_id::TableId;
 use crate::catalog::variables::assign;
+use crate::state::language::Language;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Options {
     pub no_count: bool,
     pub xact_abort: bool,
@@ -18,6 +18,14 @@ pub(crate) struct Options {
     pub quoted_identifier: bool,
     /// Statements are skipped until `SET NOEXEC OFF`.
     pub no_exec: bool,
+    /// FMTONLY: queries give their columns, and nothing is read or changed.
+    pub is_format_only: bool,
+    /// NO_BROWSETABLE: results name their tables and keys.
+    pub is_browsing: bool,
+    pub language: Language,
+    pub calendar: Calendar,
+    /// ROWCOUNT; 0 is no limit.
+    pub row_limit: u32,
     /// In milliseconds; -1 is for ever.
     pub lock_timeout: i32,
     /// The most bytes of a `(max)` value that a client is sent; -1 is all.
@@ -36,6 +44,11 @@ impl Default for Options {
             cursor_close_on_commit: false,
             quoted_identifier: true,
             no_exec: false,
+            is_format_only: false,
+            is_browsing: false,
+            language: Language::default(),
+            calendar: Calendar::default(),
+            row_limit: 0,
             lock_timeout: -1,
             text_size: -1,
             isolation: IsolationLevel::ReadCommitted,
@@ -55,6 +68,15 @@ const WITHOUT_EFFECT: [&str; 3] = ["ARITHABORT", "ARITHIGNORE", "REMOTE_PROC_TRA
 const DEFAULT_TEXT_SIZE: i32 = 4096;
 
 impl Options {
+    pub fn speaking(language: Language) -> Self {
+        Self { language, calendar: language.calendar(), ..Self::default() }
+    }
+
+    /// That a statement may give or change.
+    pub fn most_rows(&self) -> u64 {
+        if self.row_limit == 0 { u64::MAX } else { self.row_limit.into() }
+    }
+
     pub fn lock_timeout(&self) -> Option<Duration> {
         u64::try_from(self.lock_timeout).ok().map(Duration::from_millis)
     }
@@ -89,6 +111,8 @@ impl Options {
             "XACT_ABORT" => self.xact_abort = on,
             "IMPLICIT_TRANSACTIONS" => self.implicit_transactions = on,
             "NOEXEC" => self.no_exec = on,
+            "FMTONLY" => self.is_format_only = on,
+            "NO_BROWSETABLE" => self.is_browsing = on,
             "QUOTED_IDENTIFIER" => self.quoted_identifier = on,
             "CURSOR_CLOSE_ON_COMMIT" => self.cursor_close_on_commit = on,
             "ANSI_DEFAULTS" if on => {
@@ -104,7 +128,7 @@ impl Options {
     pub fn set(&mut self, name: &str, value: Value, ty: SqlType) -> Result<()> {
         let text = assign(value, ty, SqlType::SYSNAME)?;
         let text = text.as_str().unwrap_or("NULL");
-        let is_any = |accepted: &[&str]| accepted.iter().any(|accepted| same_name(accepted, text));
+
         let at_least_minus_one = || {
             let number = text.parse().ok().filter(|number| *number >= -1);
             number.ok_or_else(|| {
@@ -116,10 +140,26 @@ impl Options {
             "TEXTSIZE" => {
                 self.text_size = Some(at_least_minus_one()?).filter(|size| *size != 0).unwrap_or(DEFAULT_TEXT_SIZE)
             }
-            "ROWCOUNT" | "QUERY_GOVERNOR_COST_LIMIT" if is_any(&["0"]) => {}
-            "DATEFIRST" if is_any(&["7"]) => {}
-            "DATEFORMAT" if is_any(&["mdy"]) => {}
-            "LANGUAGE" if duologue_tsql::is_english(text) => {}
+            "QUERY_GOVERNOR_COST_LIMIT" if text == "0" => {}
+            "ROWCOUNT" => {
+                let refusal =
+                    || ErrorKind::BadRowCount.with(format!("ROWCOUNT must be a number from 0 up, not {text}."));
+                self.row_limit = text.parse().map_err(|_| refusal())?;
+            }
+            "DATEFIRST" => {
+                let day = text.parse::<u8>().ok().and_then(|day| day.checked_sub(1)?.try_into().ok());
+                self.calendar.first_day = day.ok_or_else(|| {
+                    ErrorKind::BadDateFirst.with(format!("DATEFIRST must be from 1 to 7, not {text}."))
+                })?;
+            }
+            "DATEFORMAT" => {
+                let refusal =
+                    || ErrorKind::BadDateFormat.with(format!("DATEFORMAT takes an order such as dmy, not {text}."));
+                self.calendar.order = DateOrder::named(text).ok_or_else(refusal)?;
+            }
+            "LANGUAGE" if let Some(language) = Language::named(text) => {
+                (self.language, self.calendar) = (language, language.calendar())
+            }
             _ => return Err(SqlError::unsupported(format_args!("SET {name} {text}"))),
         }
         Ok(())

@@ -14,6 +14,7 @@ use futures_util::task::AtomicWaker;
 use super::cancel::Canceller;
 use super::client::Client;
 use crate::catalog::rights::Actor;
+use crate::state::options::Options;
 
 /// Waits for locks are not here: the broker knows those.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +33,10 @@ pub(crate) struct Presence {
     input: Mutex<Arc<str>>,
     /// The one that the client chose. A call into another does not count.
     database: AtomicI32,
+    options: Mutex<Options>,
     activity: AtomicU8,
+    /// When it last took up each activity. A request that has waited and goes on does not count.
+    since: [AtomicU64; 4],
     transaction_count: AtomicU32,
     /// The latest of the broker's transactions that it began. No id is 0, or is used twice.
     transaction: AtomicU64,
@@ -53,6 +57,8 @@ impl Presence {
             client,
             input,
             database: database.0.into(),
+            options: Mutex::default(),
+            since: Default::default(),
             activity,
             transaction_count,
             transaction,
@@ -76,12 +82,22 @@ impl Presence {
         *self.client.lock() = Some(client);
     }
 
-    /// It stops at the first word that a password could follow.
+    /// Where there could be a password, it stops at the word for one, or at the first string before that.
     pub fn input(&self) -> String {
         let input = self.input.lock().clone();
         let lower = input.to_ascii_lowercase();
-        let end = ["password", "secret"].into_iter().filter_map(|word| Some(lower.find(word)? + word.len())).min();
-        end.map_or_else(|| input.to_string(), |end| format!("{} ...", &input[..end]))
+        let word =
+            ["password", "secret", "pwd"].into_iter().filter_map(|word| Some(lower.find(word)? + word.len())).min();
+        let shown = word.map(|end| input[..end].split(['\'', '"']).next().unwrap_or_default());
+        shown.map_or_else(|| input.to_string(), |shown| format!("{shown} ..."))
+    }
+
+    pub fn options(&self) -> Options {
+        *self.options.lock()
+    }
+
+    pub(super) fn set_options(&self, options: Options) {
+        *self.options.lock() = options;
     }
 
     pub fn set_input(&self, input: &Arc<str>) {
@@ -107,7 +123,15 @@ impl Presence {
 
     /// A cancelled wait need not undo this, since its request ends.
     pub fn set_activity(&self, activity: Activity) {
+        if activity != Activity::Running || self.activity.load(Relaxed) == Activity::Idle as u8 {
+            self.since[activity as usize].store(Timestamp::from(SystemTime::now()).0, Relaxed);
+        }
         self.activity.store(activity as u8, Relaxed);
+    }
+
+    /// For `Running` that is the start of the latest request, and for `Idle` the end of the last.
+    pub fn since(&self, activity: Activity) -> Option<Timestamp> {
+        Some(self.since[activity as usize].load(Relaxed)).filter(|time| *time != 0).map(Timestamp)
     }
 
     pub fn transaction_count(&self) -> u32 {

@@ -6,9 +6,11 @@ use duologue_broker::catalog::Activation;
 use duologue_governor::Mutex;
 use duologue_txn::{DatabaseId, ObjectId, PrincipalId};
 
-/// By session.
 #[derive(Default)]
-pub(crate) struct Tasks(Mutex<BTreeMap<u16, RunningTask>>);
+pub(crate) struct Tasks {
+    by_session: Mutex<BTreeMap<u16, RunningTask>>,
+    started: Mutex<BTreeMap<DatabaseId, u64>>,
+}
 
 #[derive(Clone)]
 pub(crate) struct RunningTask {
@@ -21,14 +23,20 @@ pub(crate) struct RunningTask {
 
 impl Tasks {
     pub fn running(&self) -> Vec<RunningTask> {
-        self.0.lock().values().cloned().collect()
+        self.by_session.lock().values().cloned().collect()
+    }
+
+    /// Since the node began to serve.
+    pub fn started_in(&self, database: DatabaseId) -> u64 {
+        self.started.lock().get(&database).copied().unwrap_or(0)
     }
 
     pub fn add(&self, task: RunningTask) {
-        self.0.lock().insert(task.session, task);
+        *self.started.lock().entry(task.database).or_default() += 1;
+        self.by_session.lock().insert(task.session, task);
     }
 
     pub fn remove(&self, session: u16) {
-        self.0.lock().remove(&session);
+        self.by_session.lock().remove(&session);
     }
 }

@@ -20,22 +20,22 @@ pub(crate) mod statement;
 pub(crate) mod subscription;
 pub(crate) mod usage;
 
-use duologue_tsql::ast::{ObjectKind, StatementKind};
-use duologue_values::{Result, SqlError};
-
-use crate::statements::procedures::configure::Reconfigure;
-use crate::statements::schema::sequences::SequenceDdl;
-use crate::statements::subscription::KillSubscription;
 use control::assign::Return;
 use control::kill::Kill;
 use control::raise::{Print, Throw};
 use control::transactions::Transact;
 use control::wait::{Wait, WaitFor};
 use databases::{DropDatabases, Use};
+use duologue_tsql::ast::{ObjectKind, StatementKind};
+use duologue_values::{Result, SqlError};
 use schema::modules::ModuleDdl;
 use schema::schemas::DropSchema;
 use schema::tables::TableDdl;
 use statement::Statement;
+
+use crate::statements::procedures::configure::Reconfigure;
+use crate::statements::schema::sequences::SequenceDdl;
+use crate::statements::subscription::KillSubscription;
 
 /// Gives `work` the statement that some syntax stands for.
 pub(crate) fn with<T>(syntax: &StatementKind, work: impl FnOnce(&dyn Statement) -> Result<T>) -> Result<T> {
@@ -43,6 +43,8 @@ pub(crate) fn with<T>(syntax: &StatementKind, work: impl FnOnce(&dyn Statement) 
     let statement: &dyn Statement = match syntax {
         S::Select(query) => &**query,
         S::Insert(insert) => &**insert,
+        S::InsertBulk(bulk) => &**bulk,
+        S::CheckIdentity(check) => &**check,
         S::Update(update) => &**update,
         S::Delete(delete) => &**delete,
         S::Merge(merge) => &**merge,

@@ -37,7 +37,11 @@ impl Resolver for Names {
             return hints.refuse_on_queue().map(|()| queue.scan());
         }
         let table = find_table(binder, name)?.ok_or_else(|| unknown_object(name))?;
-        bind_scan(binder, table, hints)
+        let mut scan = bind_scan(binder, table.clone(), hints)?;
+        if binder.is_browsing {
+            binder.note_bases(name, &table.definition, &mut scan.fields)?;
+        }
+        Ok(scan)
     }
 
     fn table_variable(&self, binder: &mut Binder<'_>, name: &str, hints: &[TableHint]) -> Result<Query> {

@@ -1,5 +1,6 @@
 //! IDENTITY, `rowversion` and NEWSEQUENTIALID. No rollback takes back their values.
 
+use duologue_governor::check;
 use duologue_store::Key;
 use duologue_txn::DatabaseId;
 use duologue_txn::keys::rows_prefix;
@@ -8,7 +9,7 @@ use uuid::Uuid;
 
 use super::storage::{Storage, TableRef, table_exists};
 use crate::catalog::errors::Numbered;
-use crate::catalog::table::{Identity, TableColumn};
+use crate::catalog::table::{Identity, Table, TableColumn};
 use crate::query::context::Context;
 use crate::query::expr::Expr;
 use crate::query::expr::session_function::SessionFunction;
@@ -20,7 +21,7 @@ const ROW_VERSIONS: u8 = b'v';
 /// As in SQL Server.
 const ROW_VERSIONS_AT_FIRST: i128 = 2000;
 
-pub(super) fn whole_number(value: &Value) -> Option<i128> {
+pub(crate) fn whole_number(value: &Value) -> Option<i128> {
     value.as_decimal().map(|number| number.mantissa())
 }
 
@@ -65,8 +66,30 @@ impl Storage {
         cx.session.node.move_counter(&row_version_key(database), step).map(row_version)
     }
 
+    /// The next value follows `value`, or is `value` itself if the table has never had a row.
+    pub fn reseed(&self, cx: &mut Context<'_>, rule: Identity, value: i128) -> Result<()> {
+        let step =
+            |last: Option<i128>| Ok(Some(if last.is_some() { value } else { value - i128::from(rule.increment) }));
+        self.move_identity(cx, step).map(drop)
+    }
+
+    /// Of the values that the column at `place` holds. NULL if there are no rows.
+    pub fn furthest_identity(
+        &self,
+        cx: &mut Context<'_>,
+        table: &Table,
+        place: usize,
+        rule: Identity,
+    ) -> Result<Value> {
+        let progress = |value: &Value| whole_number(value).map(|number| number * i128::from(rule.increment.signum()));
+        self.entries_of(cx, &table.indexes[0]).try_fold(Value::Null, |furthest, entry| {
+            check()?;
+            Ok(std::cmp::max_by_key(furthest, table.decode(&entry?.1)?.swap_remove(place), progress))
+        })
+    }
+
     /// Counting goes on from a value that was given explicitly, if that is further along.
-    pub(super) fn pass_identity(&self, cx: &mut Context<'_>, rule: Identity, given: &Value) -> Result<()> {
+    pub fn pass_identity(&self, cx: &mut Context<'_>, rule: Identity, given: &Value) -> Result<()> {
         let Some(given) = whole_number(given) else { return Ok(()) };
         let step = |last: Option<i128>| {
             let reached = last.unwrap_or(rule.seed.into());

@@ -118,6 +118,7 @@ pub(super) fn bind_column_value(
     column: &TableColumn,
 ) -> Result<ColumnValue> {
     let value = binder.standalone(value)?;
+    binder.expect(value.shape, column.ty);
     check_implicit(value.shape.ty, column.ty)?;
     Ok(ColumnValue { expr: value.expr, ty: value.shape.ty })
 }
@@ -132,6 +133,10 @@ impl ColumnValue {
 }
 
 impl Target {
+    pub(super) fn waive_constraints(&mut self) {
+        (self.checks, self.parents) = Default::default();
+    }
+
     /// What DEFAULT stands for in a column.
     pub async fn default_value(&self, cx: &mut Context<'_>, place: usize) -> Result<Value> {
         match &self.defaults[place] {
@@ -143,6 +148,7 @@ impl Target {
     /// Fills in the computed columns that are stored.
     pub async fn compute(&self, cx: &mut Context<'_>, row: &mut [Value]) -> Result<()> {
         for (place, formula) in &self.computed {
+            let _calendar = cx.session.with_default_calendar();
             row[*place] = cx.eval(formula, row).await?;
         }
         Ok(())
@@ -181,7 +187,10 @@ impl Target {
     /// Whether a row has an entry in the index at this place.
     pub(super) async fn is_indexed(&self, cx: &mut Context<'_>, index: usize, row: &[Value]) -> Result<bool> {
         match &self.filters[index] {
-            Some(filter) => Ok(cx.eval(filter, row).await? == Some(true)),
+            Some(filter) => {
+                let _calendar = cx.session.with_default_calendar();
+                Ok(cx.eval(filter, row).await? == Some(true))
+            }
             None => Ok(true),
         }
     }

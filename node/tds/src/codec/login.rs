@@ -34,10 +34,11 @@ impl Encryption {
     }
 }
 
-/// Both sides send one. Ours always declines MARS.
+/// Both sides send one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prelogin {
     pub encryption: Encryption,
+    pub uses_mars: bool,
 }
 
 mod option {
@@ -52,14 +53,15 @@ mod option {
 impl Prelogin {
     pub fn decode(body: &[u8]) -> Result<Self> {
         let mut table = Reader::new(body);
-        let mut encryption = Encryption::NotSupported;
+        let (mut encryption, mut uses_mars) = (Encryption::NotSupported, false);
         loop {
             let option = table.u8()?;
             if option == option::TERMINATOR {
-                return Ok(Self { encryption });
+                return Ok(Self { encryption, uses_mars });
             }
             let (offset, len) = (u16::from_be_bytes(table.array()?), u16::from_be_bytes(table.array()?));
             let data = part(body, offset, len.into())?;
+            uses_mars |= option == option::MARS && data == [1];
             if option == option::ENCRYPTION {
                 // The upper bits concern client certificates.
                 encryption = match Reader::new(data).u8()? & 0x0F {
@@ -79,7 +81,7 @@ impl Prelogin {
             (option::ENCRYPTION, &[self.encryption as u8]),
             (option::INSTANCE, &[0]),
             (option::THREAD_ID, &[]),
-            (option::MARS, &[0]),
+            (option::MARS, &[self.uses_mars.into()]),
         ];
         let mut offset = 5 * options.len() + 1;
         for (option, data) in options {
@@ -107,6 +109,9 @@ pub struct Login {
     pub language: String,
     pub host: String,
     pub application: String,
+    /// The driver.
+    pub interface: String,
+    pub process_id: u32,
     pub integrated_security: bool,
     pub changes_password: bool,
 }
@@ -115,6 +120,7 @@ pub struct Login {
 mod place {
     pub const VERSION: usize = 4;
     pub const PACKET_SIZE: usize = 8;
+    pub const PROCESS_ID: usize = 16;
     pub const FLAGS_1: usize = 24;
     pub const FLAGS_2: usize = 25;
     pub const FLAGS_3: usize = 27;
@@ -122,6 +128,7 @@ mod place {
     pub const USER: usize = 40;
     pub const PASSWORD: usize = 44;
     pub const APPLICATION: usize = 48;
+    pub const INTERFACE: usize = 60;
     pub const LANGUAGE: usize = 64;
     pub const DATABASE: usize = 68;
     pub const END: usize = 94;
@@ -158,6 +165,8 @@ impl Login {
             language: utf16(field(place::LANGUAGE)?),
             host: utf16(field(place::HOST)?),
             application: utf16(field(place::APPLICATION)?),
+            interface: utf16(field(place::INTERFACE)?),
+            process_id: at(place::PROCESS_ID).u32()?,
             integrated_security: at(place::FLAGS_2).u8()? & INTEGRATED_SECURITY != 0,
             changes_password: at(place::FLAGS_3).u8()? & CHANGE_PASSWORD != 0,
         })
@@ -168,6 +177,7 @@ impl Login {
         out.raw(&[0; place::END]);
         (&mut out.tail[place::VERSION..]).put_u32_le(self.version.0);
         (&mut out.tail[place::PACKET_SIZE..]).put_u32_le(self.packet_size);
+        (&mut out.tail[place::PROCESS_ID..]).put_u32_le(self.process_id);
         out.tail[place::FLAGS_1] = USUAL_FLAGS_1;
         out.tail[place::FLAGS_2] = if self.integrated_security { INTEGRATED_SECURITY } else { 0 };
         out.tail[place::FLAGS_3] = if self.changes_password { CHANGE_PASSWORD } else { 0 };
@@ -176,6 +186,7 @@ impl Login {
             (place::USER, &self.user),
             (place::PASSWORD, &self.password),
             (place::APPLICATION, &self.application),
+            (place::INTERFACE, &self.interface),
             (place::LANGUAGE, &self.language),
             (place::DATABASE, &self.database),
         ] {

@@ -1,10 +1,13 @@
 //! Bytes to requests and tokens, and back, with no I/O. No input makes a decoder panic, or allocate for more than it
 //! was given.
 
+mod bulk;
+mod columns;
 mod login;
 mod packet;
 mod reader;
 mod request;
+mod smp;
 mod table;
 mod temporal;
 #[cfg(test)]
@@ -15,15 +18,17 @@ mod types;
 mod value;
 mod writer;
 
+pub use bulk::BulkReader;
 use duologue_values::{ErrorKind, SqlError, SqlType};
-
 pub use login::{Encryption, Login, Prelogin, TdsVersion};
 pub use packet::{Assembler, Header, Message, MessageLimits, PacketError, PacketKind, Packetizer, Status};
 pub use request::{
     Begin, Call, Calls, TransactionManagerRequest, decode_batch, decode_notification, encode_batch, encode_call,
 };
+pub use smp::Multiplexer;
 pub use token_reader::{Token, TokenReader};
-pub use tokens::{DoneStatus, DoneToken, Ended, EnvChange};
+pub use tokens::{DATABASE_CHANGED, DoneStatus, DoneToken, Ended, EnvChange};
+pub use types::WireType;
 pub use value::Unfit;
 pub use writer::Writer;
 

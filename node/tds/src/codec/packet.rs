@@ -36,6 +36,10 @@ impl Status {
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }
+
+    pub fn resets(self) -> bool {
+        self.has(Self::RESET) || self.has(Self::RESET_KEEPING_TRANSACTION)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,6 +52,8 @@ pub enum PacketError {
     MixedKinds,
     #[error("a message before login is larger than the limit of {0} bytes")]
     LoginTooLarge(usize),
+    #[error("a MARS frame is not valid: {0}")]
+    Multiplexing(&'static str),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +75,7 @@ impl Header {
     }
 }
 
+/// A bulk load has no limit on its size, so each of its packets is passed on as one of these.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Message {
     pub kind: PacketKind,
@@ -125,14 +132,20 @@ impl Assembler {
                 return Ok(None);
             }
             self.header_len = 0;
-            if self.status.has(Status::END_OF_MESSAGE) {
+            let is_last = self.status.has(Status::END_OF_MESSAGE);
+            if is_last || self.kind == Some(PacketKind::BulkLoad) {
                 let Self { kind, status, body, oversized, .. } = std::mem::take(self);
+                self.kind = kind.filter(|_| !is_last);
                 return Ok(kind.map(|kind| Message { kind, status, body: (!oversized).then(|| body.into()) }));
             }
         }
     }
 
     fn begin_packet(&mut self, header: Header, limits: MessageLimits) -> Result<(), PacketError> {
+        // SqlClient gives up a bulk load in this way.
+        if header.kind == PacketKind::Attention {
+            (self.kind, self.body) = Default::default();
+        }
         if *self.kind.get_or_insert(header.kind) != header.kind {
             return Err(PacketError::MixedKinds);
         }
@@ -155,7 +168,7 @@ impl Assembler {
     }
 }
 
-fn take_up_to<'a>(input: &mut &'a [u8], len: usize) -> &'a [u8] {
+pub(super) fn take_up_to<'a>(input: &mut &'a [u8], len: usize) -> &'a [u8] {
     let (part, rest) = input.split_at(len.min(input.len()));
     *input = rest;
     part

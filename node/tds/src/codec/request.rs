@@ -8,7 +8,7 @@ use duologue_values::{ErrorKind, SqlError, SqlType, Value};
 
 use super::reader::{Reader, utf16};
 use super::table::MAX_TABLE_BYTES;
-use super::types::id;
+use super::types::{WireType, id};
 use super::{DecodeError, Result, Unfit, Writer};
 
 const MAX_ARGUMENTS: usize = 2100;
@@ -36,7 +36,7 @@ const NUMBERED_PROCEDURES: [&str; 15] = [
 ];
 
 impl<'a> Reader<'a> {
-    /// Without MARS a connection has one transaction, so the descriptor in ALL_HEADERS tells nothing new.
+    /// A connection has one transaction, so the descriptor in ALL_HEADERS tells nothing new.
     fn skip_headers(&mut self) -> Result<()> {
         self.part().map(drop)
     }
@@ -97,8 +97,8 @@ pub fn encode_call(
     arguments.iter().try_for_each(|(ty, value)| {
         // No name, and no flags.
         out.raw(&[0, 0]);
-        out.type_info(*ty);
-        out.value(*ty, value)
+        out.type_info(WireType::of(*ty));
+        out.value(WireType::of(*ty), value)
     })
 }
 

@@ -11,7 +11,7 @@ use super::{DecodeError, Result};
 /// The memory that the tables of one call may take. The size of the message does not bound it: two bytes can stand
 /// for a `char(8000)`.
 pub(super) const MAX_TABLE_BYTES: usize = 256 << 20;
-const MAX_COLUMNS: u16 = 1024;
+pub(super) const MAX_COLUMNS: u16 = 1024;
 /// In place of the number of columns, for a table that is left to its default.
 const NO_METADATA: u16 = 0xFFFF;
 /// The flag of a column for which the rows have no values.

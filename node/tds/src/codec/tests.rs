@@ -1,6 +1,10 @@
+use std::sync::Arc;
+
 use bytes::Bytes;
 use chrono::{DateTime, NaiveDateTime};
-use duologue_engine::{Column, DoneKind, IsolationLevel, OutputValue, TransactionChange};
+use duologue_engine::{
+    BaseColumn, BaseTable, Column, DoneKind, IsolationLevel, OutputValue, Provenance, TransactionChange,
+};
 use duologue_values::{Decimal, ErrorKind, SqlError, SqlType, Text, Value};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -49,6 +53,7 @@ fn samples() -> Vec<(SqlType, Value, &'static str)> {
         (Bit, true.into(), "6801 0101"),
         (TinyInt, 255.into(), "2601 01ff"),
         (Variant, Value::from(7).into_variant(Int), "62 491f0000 06000000 38 00 07000000"),
+        (Variant, Value::from(true).into_variant(Bit), "62 491f0000 03000000 32 00 01"),
         (
             Variant,
             Value::from(bytes::Bytes::from_static(&[0xab])).into_variant(SqlType::varbinary(9)),
@@ -88,8 +93,8 @@ fn every_type_has_its_wire_form_and_its_null() {
     for (ty, value, expected) in samples() {
         let encode = |value: &Value| {
             written(|out| {
-                out.type_info(ty);
-                out.value(ty, value).unwrap();
+                out.type_info(WireType::of(ty));
+                out.value(WireType::of(ty), value).unwrap();
             })
         };
         assert_eq!(encode(&value), hex(expected), "{ty}");
@@ -148,7 +153,7 @@ fn values_outside_their_type_are_refused() {
 #[test]
 fn a_value_that_does_not_fit_its_column_leaves_the_row_whole() {
     let mut out = Writer::default();
-    let types = [SqlType::TinyInt, SqlType::varchar(1), SqlType::Bit];
+    let types = [SqlType::TinyInt, SqlType::varchar(1), SqlType::Bit].map(WireType::of);
     assert_eq!(out.row(&types, &[256.into(), "ab".into(), true.into()]), Err(Unfit(SqlType::TinyInt)));
     assert_eq!(bytes_of(out), hex("d1 00 ffff 0101"));
 }
@@ -201,6 +206,8 @@ fn login() -> Login {
         language: "us_english".into(),
         host: "desk".into(),
         application: "orders".into(),
+        interface: "ODBC".into(),
+        process_id: 77,
         integrated_security: false,
         changes_password: true,
     }
@@ -248,25 +255,70 @@ fn an_oversized_message_is_skipped_after_login_and_fatal_before() {
 }
 
 #[test]
-fn a_number_that_is_sent_with_a_length_is_called_nullable() {
-    let described = |ty| written(|out| out.columns(&[Column { name: "".into(), ty, nullable: false }]));
-    assert_eq!(described(SqlType::Int), hex("810100000000000100260400"));
-    assert_eq!(described(SqlType::UniqueIdentifier), hex("810100000000000000241000"));
+fn a_number_that_cannot_be_null_is_sent_without_a_length() {
+    let sent = |column: Column, value: Value| {
+        written(|out| {
+            let mut forms = Vec::new();
+            out.columns(&[column], &mut forms);
+            out.row(&forms, &[value]).unwrap();
+        })
+    };
+    let identity = Column { provenance: Provenance::Identity, ..Column::new("", SqlType::Int, false) };
+    assert_eq!(sent(identity, 7.into()), hex("81 0100 00000000 1000 38 00  d1 07000000"));
+    assert_eq!(
+        sent(Column::new("", SqlType::Int, true), 7.into()),
+        hex("81 0100 00000000 2100 2604 00  d1 04 07000000")
+    );
+}
+
+#[test]
+fn browse_mode_names_each_table_once_and_each_column_by_it() {
+    let table = Arc::new(BaseTable { owners: None, name: "t".into() });
+    let of_table = |alias, is_key| Column {
+        base: Some(BaseColumn { table: table.clone(), name: "k".into(), is_key, is_hidden: is_key }),
+        ..Column::new(alias, SqlType::Int, true)
+    };
+    let columns = [of_table("a", false), Column::new("b", SqlType::Int, true), of_table("k", true)];
+    let bytes = written(|out| out.columns(&columns, &mut Vec::new()));
+    assert!(bytes.ends_with(&hex("a4 0500 01 0100 7400  a5 0c00 010120 016b00 020004 030118")), "{bytes:02x?}");
+}
+
+#[test]
+fn a_bulk_load_gives_the_same_rows_however_it_is_split() {
+    let (types, values): (Vec<_>, Vec<_>) = samples().into_iter().map(|(ty, value, _)| (ty, value)).unzip();
+    let message = written(|out| {
+        let mut forms = Vec::new();
+        out.columns(&Vec::from_iter(types.iter().map(|&ty| Column::new("c", ty, false))), &mut forms);
+        (0..3).for_each(|_| out.row(&forms, &values).unwrap());
+        out.done(DoneToken::bare(DoneStatus::default()));
+    });
+    let rows = |message: &[u8], size| {
+        let (mut reader, mut rows) = (BulkReader::new(usize::MAX), Vec::new());
+        for (number, part) in (1..).zip(message.chunks(size)) {
+            reader.push(part, number == message.len().div_ceil(size))?;
+            while let Some(row) = reader.pop()? {
+                rows.push(row);
+            }
+        }
+        Ok::<_, SqlError>(rows)
+    };
+    for size in [1, 7, 512, message.len()] {
+        assert_eq!(rows(&message, size), Ok(vec![Vec::from_iter(types.iter().copied().zip(values.clone())); 3]));
+        assert_eq!(rows(&message[..message.len() - 14], size).unwrap_err().number, 4002);
+    }
 }
 
 fn response() -> (Vec<u8>, Vec<Token>) {
     let (types, values): (Vec<_>, Vec<_>) = samples().into_iter().map(|(ty, value, _)| (ty, value)).unzip();
-    let columns: Vec<_> = types
-        .iter()
-        .map(|&ty| Column { name: ty.name().into(), ty, nullable: ty.is_text() || types::has_bare_form(ty) })
-        .collect();
+    let columns: Vec<_> = types.iter().map(|&ty| Column::new(ty.name(), ty, ty.is_text())).collect();
     let error = SqlError::raised(50000, 16, 3, "naïve").at_line(70_000).in_procedure("p");
     let output = OutputValue { position: 2, name: Some("@x".into()), ty: SqlType::Int, value: 5.into() };
     let bytes = written(|out| {
         out.env_change(EnvChange::Database { old: "a", new: "b" });
         out.env_change(EnvChange::Transaction(TransactionChange::Began(9)));
-        out.columns(&columns);
-        out.row(&types, &values).unwrap();
+        let mut forms = Vec::new();
+        out.columns(&columns, &mut forms);
+        out.row(&forms, &values).unwrap();
         out.error(&error);
         out.return_status(-1);
         out.return_value(&output).unwrap();
@@ -306,7 +358,7 @@ fn no_damage_makes_a_decoder_panic() {
         bytes_of(login().encode()),
         packets(PacketKind::Batch, &[1; 600]),
         hex(&format!("{NO_HEADERS} 0700 00 01 02 02 7300")),
-        written(|out| Prelogin { encryption: Encryption::On }.encode(out)),
+        written(|out| Prelogin { encryption: Encryption::On, uses_mars: true }.encode(out)),
     ];
     seeds.extend(samples().iter().map(|(_, _, value)| hex(&format!("{NO_HEADERS} ffff0a00 0000 0000 {value}"))));
     let mut rng = StdRng::seed_from_u64(7);
@@ -329,7 +381,7 @@ fn no_damage_makes_a_decoder_panic() {
         reader.push(&input);
         while let Ok(Some(_)) = reader.pop() {}
         for argument in Calls::new(&input).flatten().flat_map(|call| call.arguments) {
-            assert_eq!(Writer::default().value(argument.ty, &argument.value.unwrap_or_default()), Ok(()));
+            assert_eq!(Writer::default().value(WireType::of(argument.ty), &argument.value.unwrap_or_default()), Ok(()));
             accepted += 1;
         }
     }

@@ -4,8 +4,9 @@ use bytes::{Buf, BytesMut};
 use duologue_engine::Column;
 use duologue_values::{SqlError, Value};
 
+use super::columns::flag;
 use super::reader::Reader;
-use super::tokens::{NULLABLE, env, token};
+use super::tokens::{env, token};
 use super::types::WireType;
 use super::{DecodeError, DoneStatus, Ended, Result};
 
@@ -31,12 +32,14 @@ pub enum Token {
     PacketSize(u32),
     /// The descriptor of the transaction that is now open, or 0.
     Transaction(u64),
-    /// Any other ENVCHANGE, by its type.
     Routing {
         host: String,
         port: u16,
     },
+    /// Any other ENVCHANGE, by its type.
     OtherChange(u8),
+    /// TABNAME or COLINFO.
+    Browse,
 }
 
 /// Takes a response in pieces of any size.
@@ -87,7 +90,7 @@ impl Reader<'_> {
             token::COLUMNS => {
                 let described = (0..self.u16()?).map(|_| {
                     let (wire, nullable) = self.description()?;
-                    Ok((wire, Column { name: self.b_varchar()?.into(), ty: wire.ty, nullable }))
+                    Ok((wire, Column::new(self.b_varchar()?, wire.ty, nullable)))
                 });
                 let columns;
                 (*types, columns) = described.collect::<Result<_>>()?;
@@ -98,6 +101,7 @@ impl Reader<'_> {
             token::ENV_CHANGE => self.with_length(Reader::env_change)?,
             token::LOGIN_ACK => self.with_length(|_| Ok(Token::LoginAck))?,
             token::RETURN_STATUS => Token::ReturnStatus(self.i32()?),
+            token::TABLE_NAMES | token::COLUMN_ORIGINS => self.with_length(|_| Ok(Token::Browse))?,
             token::RETURN_VALUE => {
                 let (position, name, _status) = (self.u16()?, self.b_varchar()?, self.u8()?);
                 let (wire, _) = self.description()?;
@@ -115,7 +119,7 @@ impl Reader<'_> {
 
     fn description(&mut self) -> Result<(WireType, bool)> {
         let (_user_type, flags) = (self.u32()?, self.u16()?);
-        Ok((self.type_info()?, flags & NULLABLE != 0))
+        Ok((self.type_info()?, flags & flag::NULLABLE != 0))
     }
 
     fn with_length<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

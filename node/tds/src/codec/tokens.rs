@@ -3,16 +3,19 @@
 use std::ops::BitOr;
 
 use bytes::BufMut;
-use duologue_engine::{Column, DoneKind, OutputValue, TransactionChange};
-use duologue_values::{SqlError, SqlType, Value};
+use duologue_engine::{DoneKind, OutputValue, TransactionChange};
+use duologue_values::{SqlError, Value};
 
+use super::columns::flag;
 use super::login::SERVER_VERSION;
-use super::types::{COLLATION, has_bare_form};
+use super::types::{COLLATION, WireType};
 use super::{Result, TdsVersion, Unfit, Writer};
 
 pub(super) mod token {
     pub const RETURN_STATUS: u8 = 0x79;
     pub const COLUMNS: u8 = 0x81;
+    pub const TABLE_NAMES: u8 = 0xA4;
+    pub const COLUMN_ORIGINS: u8 = 0xA5;
     pub const ERROR: u8 = 0xAA;
     pub const INFO: u8 = 0xAB;
     pub const RETURN_VALUE: u8 = 0xAC;
@@ -33,7 +36,9 @@ pub(super) mod env {
     pub const ROUTING: u8 = 20;
 }
 
-pub(super) const NULLABLE: u16 = 0x0001;
+/// The number of the message that follows a change of database.
+pub const DATABASE_CHANGED: i32 = 5701;
+
 const SERVER_NAME: &str = "Duologue";
 /// As much as PRINT can say. It also keeps a token's length within its 16 bits.
 const MAX_MESSAGE_UNITS: usize = 8000;
@@ -110,24 +115,14 @@ pub enum EnvChange<'a> {
 }
 
 impl Writer {
-    /// At most `u16::MAX - 1` columns.
-    pub fn columns(&mut self, columns: &[Column]) {
-        self.tail.put_u8(token::COLUMNS);
-        self.tail.put_u16_le(columns.len() as u16);
-        for column in columns {
-            self.description(column.ty, column.nullable);
-            self.b_varchar(&column.name);
-        }
-    }
-
     /// Always writes one value for each type.
-    pub fn row(&mut self, types: &[SqlType], values: &[Value]) -> Result<(), Unfit> {
+    pub fn row(&mut self, types: &[WireType], values: &[Value]) -> Result<(), Unfit> {
         self.tail.put_u8(token::ROW);
         let mut outcome = Ok(());
-        for (position, &ty) in types.iter().enumerate() {
+        for (position, &wire) in types.iter().enumerate() {
             let value = values.get(position);
-            let written = self.value(ty, value.unwrap_or(&Value::Null));
-            outcome = outcome.and(written).and(value.map(drop).ok_or(Unfit(ty)));
+            let written = self.value(wire, value.unwrap_or(&Value::Null));
+            outcome = outcome.and(written).and(value.map(drop).ok_or(Unfit(wire.ty)));
         }
         outcome
     }
@@ -170,12 +165,16 @@ impl Writer {
 
     pub fn return_value(&mut self, output: &OutputValue) -> Result<(), Unfit> {
         const OUTPUT_PARAMETER: u8 = 1;
+        const NO_USER_TYPE: u32 = 0;
         self.tail.put_u8(token::RETURN_VALUE);
         self.tail.put_u16_le(output.position as u16);
         self.b_varchar(output.name.as_deref().unwrap_or_default());
         self.tail.put_u8(OUTPUT_PARAMETER);
-        self.description(output.ty, true);
-        self.value(output.ty, &output.value)
+        let wire = WireType::of(output.ty);
+        self.tail.put_u32_le(NO_USER_TYPE);
+        self.tail.put_u16_le(flag::NULLABLE);
+        self.type_info(wire);
+        self.value(wire, &output.value)
     }
 
     pub fn login_ack(&mut self, version: TdsVersion) {
@@ -229,14 +228,6 @@ impl Writer {
         }
     }
 
-    fn description(&mut self, ty: SqlType, nullable: bool) {
-        const NO_USER_TYPE: u32 = 0;
-        self.tail.put_u32_le(NO_USER_TYPE);
-        // SqlClient goes by this flag, not by the type's id, in deciding whether each value starts with a length.
-        self.tail.put_u16_le(if nullable || has_bare_form(ty) { NULLABLE } else { 0 });
-        self.type_info(ty);
-    }
-
     fn report(&mut self, token: u8, report: &SqlError, line: &[u8]) {
         self.with_length(token, |out| {
             out.tail.put_i32_le(report.number);
@@ -248,7 +239,7 @@ impl Writer {
         });
     }
 
-    fn with_length(&mut self, token: u8, write: impl FnOnce(&mut Self)) {
+    pub(super) fn with_length(&mut self, token: u8, write: impl FnOnce(&mut Self)) {
         self.tail.put_u8(token);
         self.counted(|out| {
             let start = out.len();

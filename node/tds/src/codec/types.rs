@@ -1,8 +1,7 @@
 //! TYPE_INFO: the description that comes before a parameter or a column.
 
 use bytes::BufMut;
-use duologue_values::Variant;
-use duologue_values::{Decimal, Length, SqlType};
+use duologue_values::{Decimal, Length, SqlType, Variant};
 
 use super::reader::Reader;
 use super::{DecodeError, Result, Writer};
@@ -24,6 +23,7 @@ pub(super) mod id {
     pub const TIME: u8 = 0x29;
     pub const DATETIME2: u8 = 0x2A;
     pub const DATETIMEOFFSET: u8 = 0x2B;
+    pub const BIT: u8 = 0x32;
     pub const VARIANT: u8 = 0x62;
     pub const NTEXT: u8 = 0x63;
     pub const BIT_N: u8 = 0x68;
@@ -46,7 +46,7 @@ pub(super) mod id {
 }
 
 /// The types of a fixed size, each with the id of its nullable form, in which the size tells them apart. The form that
-/// cannot be NULL has the type's `system_type_id`.
+/// cannot be NULL has its [`bare_id`].
 const FIXED_SIZE: [(SqlType, u8); 12] = [
     (SqlType::Int, id::INT_N),
     (SqlType::BigInt, id::INT_N),
@@ -62,9 +62,9 @@ const FIXED_SIZE: [(SqlType, u8); 12] = [
     (SqlType::DateTime, id::DATETIME_N),
 ];
 
-/// Whether a type has another form, without a length, for values that cannot be NULL.
-pub(super) fn has_bare_form(ty: SqlType) -> bool {
-    FIXED_SIZE.iter().any(|&(fixed, id)| fixed == WireType::of(ty).ty && id != id::GUID)
+/// The id of a type in a `sql_variant`, or where it cannot be NULL.
+fn bare_id(ty: SqlType) -> u8 {
+    if ty == SqlType::Bit { id::BIT } else { ty.system_type_id() }
 }
 
 /// Whether a collation is one of Latin1's in code page 1252, or is left to the server.
@@ -95,7 +95,7 @@ pub struct WireType {
 }
 
 impl WireType {
-    /// The form in which a type is sent: always one that can be NULL.
+    /// The form in which a type is sent where it may be NULL.
     pub fn of(ty: SqlType) -> Self {
         let framing = match ty.length() {
             Some(Length::Limit(_)) => Framing::Short,
@@ -105,6 +105,13 @@ impl WireType {
             None => Framing::Byte,
         };
         Self { ty: if ty == SqlType::Null { SqlType::Int } else { ty }, framing, is_foreign: false }
+    }
+
+    /// The form for a column that cannot be NULL. SqlClient expects no length there if the type can do without.
+    pub fn never_null(ty: SqlType) -> Self {
+        let wire = Self::of(ty);
+        let has_bare_form = FIXED_SIZE.iter().any(|&(fixed, id)| fixed == wire.ty && id != id::GUID);
+        if has_bare_form { Self { framing: Framing::Fixed(wire.ty.max_length() as u8), ..wire } } else { wire }
     }
 }
 
@@ -141,7 +148,7 @@ impl Reader<'_> {
             id::JSON => return Err(DecodeError::Unsupported("the type json")),
             id::VECTOR => return Err(DecodeError::Unsupported("the type vector")),
             _ => {
-                let found = FIXED_SIZE.iter().find(|(ty, _)| ty.system_type_id() == id);
+                let found = FIXED_SIZE.iter().find(|(ty, _)| bare_id(*ty) == id);
                 let ty = found.ok_or(DecodeError::UnknownType(id))?.0;
                 return Ok(WireType { framing: Framing::Fixed(ty.max_length() as u8), ..WireType::of(ty) });
             }
@@ -209,7 +216,7 @@ impl Reader<'_> {
 impl Writer {
     pub(super) fn base_type(&mut self, variant: &Variant) {
         let ty = variant.ty;
-        self.raw(&[ty.system_type_id(), variant.property_bytes()]);
+        self.raw(&[bare_id(ty), variant.property_bytes()]);
         match ty {
             SqlType::Decimal { precision, scale } => self.raw(&[precision, scale]),
             SqlType::Time(digits) | SqlType::DateTime2(digits) | SqlType::DateTimeOffset(digits) => self.raw(&[digits]),
@@ -219,10 +226,10 @@ impl Writer {
         }
     }
 
-    pub(super) fn type_info(&mut self, ty: SqlType) {
-        let ty = WireType::of(ty).ty;
-        let (id, size) = (ty.system_type_id(), ty.max_length());
+    pub(super) fn type_info(&mut self, WireType { ty, framing, .. }: WireType) {
+        let (id, size) = (bare_id(ty), ty.max_length());
         match ty {
+            _ if matches!(framing, Framing::Fixed(_)) => self.raw(&[id]),
             SqlType::Decimal { precision, scale } => self.raw(&[id::DECIMAL_N, size as u8, precision, scale]),
             SqlType::Date => self.raw(&[id::DATE]),
             SqlType::Time(digits) | SqlType::DateTime2(digits) | SqlType::DateTimeOffset(digits) => {

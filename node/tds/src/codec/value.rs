@@ -2,9 +2,8 @@
 
 use bytes::BufMut;
 use duologue_governor::{Stride, sized};
-use duologue_values::Variant;
 use duologue_values::text::units;
-use duologue_values::{Decimal, MAX_VALUE_BYTES, SqlType, Text, Value};
+use duologue_values::{Decimal, MAX_VALUE_BYTES, SqlType, Text, Value, Variant};
 use uuid::Uuid;
 
 use super::reader::{Reader, utf16};
@@ -16,7 +15,7 @@ const CHUNKED_NULL: u64 = u64::MAX;
 const CHUNKED_UNKNOWN_LENGTH: u64 = u64::MAX - 1;
 const BYTE_ORDER_MARK: &[u8] = &[0xFF, 0xFE];
 
-/// A value did not have the type that was announced for it. NULL was written in its place, to keep the stream whole.
+/// A value did not have the type that was announced for it. NULL or zero was written in its place, to keep the stream whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unfit(pub SqlType);
 
@@ -153,8 +152,7 @@ fn decode_string(ty: SqlType, bytes: &[u8]) -> Option<Value> {
 }
 
 impl Writer {
-    pub(super) fn value(&mut self, ty: SqlType, value: &Value) -> Result<(), Unfit> {
-        let wire = WireType::of(ty);
+    pub(super) fn value(&mut self, wire: WireType, value: &Value) -> Result<(), Unfit> {
         if !value.is_null() && self.present_value(wire, value).is_some() {
             return Ok(());
         }
@@ -162,9 +160,13 @@ impl Writer {
             Framing::Chunked => self.tail.put_u64_le(CHUNKED_NULL),
             Framing::Short => self.tail.put_u16_le(u16::MAX),
             Framing::Long => self.tail.put_u32_le(0),
-            _ => self.tail.put_u8(0),
+            Framing::Byte => self.tail.put_u8(0),
+            Framing::Fixed(len) => {
+                self.tail.put_bytes(0, len.into());
+                return Err(Unfit(wire.ty));
+            }
         }
-        if value.is_null() { Ok(()) } else { Err(Unfit(ty)) }
+        if value.is_null() { Ok(()) } else { Err(Unfit(wire.ty)) }
     }
 
     /// Writes nothing unless the value fits the type.
@@ -178,17 +180,17 @@ impl Writer {
                 self.string(wire, text.unit_count(), |out| out.shared_text(text, Encoding::Cp1252))?;
             }
             (SqlType::Variant, Value::Variant(variant)) => self.variant(variant)?,
-            (SqlType::UniqueIdentifier, Value::Guid(guid)) => self.sized(&guid.to_bytes_le()),
-            (SqlType::Bit, &Value::Bit(bit)) => self.sized(&[bit.into()]),
-            (SqlType::TinyInt, &Value::Int(n)) => self.sized(&[u8::try_from(n).ok()?]),
-            (SqlType::SmallInt, &Value::Int(n)) => self.sized(&i16::try_from(n).ok()?.to_le_bytes()),
+            (SqlType::UniqueIdentifier, Value::Guid(guid)) => self.sized(wire, &guid.to_bytes_le()),
+            (SqlType::Bit, &Value::Bit(bit)) => self.sized(wire, &[bit.into()]),
+            (SqlType::TinyInt, &Value::Int(n)) => self.sized(wire, &[u8::try_from(n).ok()?]),
+            (SqlType::SmallInt, &Value::Int(n)) => self.sized(wire, &i16::try_from(n).ok()?.to_le_bytes()),
             (SqlType::Int, &Value::Int(n)) | (SqlType::SmallMoney, &Value::Money(n)) => {
-                self.sized(&i32::try_from(n).ok()?.to_le_bytes());
+                self.sized(wire, &i32::try_from(n).ok()?.to_le_bytes());
             }
-            (SqlType::BigInt, &Value::Int(n)) => self.sized(&n.to_le_bytes()),
-            (SqlType::Money, &Value::Money(n)) => self.sized(&n.rotate_left(32).to_le_bytes()),
-            (SqlType::Real, &Value::Float(n)) => self.sized(&(n as f32).to_le_bytes()),
-            (SqlType::Float, &Value::Float(n)) => self.sized(&n.to_le_bytes()),
+            (SqlType::BigInt, &Value::Int(n)) => self.sized(wire, &n.to_le_bytes()),
+            (SqlType::Money, &Value::Money(n)) => self.sized(wire, &n.rotate_left(32).to_le_bytes()),
+            (SqlType::Real, &Value::Float(n)) => self.sized(wire, &(n as f32).to_le_bytes()),
+            (SqlType::Float, &Value::Float(n)) => self.sized(wire, &n.to_le_bytes()),
             (SqlType::Decimal { precision, scale }, Value::Decimal(n)) => {
                 let magnitude = n.mantissa().unsigned_abs();
                 if n.scale() != scale || magnitude >= 10u128.checked_pow(precision.into())? {
@@ -198,7 +200,9 @@ impl Writer {
                 self.raw(&[size as u8, (n.mantissa() >= 0).into()]);
                 self.raw(&magnitude.to_le_bytes()[..size - 1]);
             }
-            (ty, _) if ty.is_temporal() => self.sized(&temporal::encode(ty, value)?.to_le_bytes()[..capacity(ty)]),
+            (ty, _) if ty.is_temporal() => {
+                self.sized(wire, &temporal::encode(ty, value)?.to_le_bytes()[..capacity(ty)])
+            }
             _ => return None,
         }
         Some(())
@@ -222,8 +226,10 @@ impl Writer {
         Some(())
     }
 
-    fn sized(&mut self, bytes: &[u8]) {
-        self.tail.put_u8(bytes.len() as u8);
+    fn sized(&mut self, wire: WireType, bytes: &[u8]) {
+        if wire.framing == Framing::Byte {
+            self.tail.put_u8(bytes.len() as u8);
+        }
         self.raw(bytes);
     }
 

@@ -1,12 +1,12 @@
 //! One client's connection.
 //!
-//! A request is read whole, decoded, and run by the session, which reports into the [`Response`]. While it waits, the
+//! A request other than a bulk load is read whole, decoded, and run by the session, which reports into the [`Response`]. While it waits, the
 //! socket is still read: an attention cancels the request, and a closed socket drops the session, which rolls back.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::net::IpAddr;
+use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
@@ -15,15 +15,19 @@ use bytes::Bytes;
 use duologue_engine::{Canceller, Host, Outcome, Output, Session, TransactionRequest};
 use duologue_governor::{Fiber, Interrupt, pause};
 use duologue_values::{ErrorKind, SqlError, sized};
+use futures_util::future::maybe_done;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::procedures::Procedures;
+use super::bulk::{self, Ending};
+use super::procedures::{Procedures, Reset};
 use super::response::Response;
 use super::socket::{Inbound, Outbound};
 use super::{Hangup, Limits, handshake, too_large};
-use crate::codec::{Begin, Calls, DoneStatus, Message, MessageLimits, PacketKind, Status, TransactionManagerRequest};
-use crate::codec::{decode_batch, decode_notification};
+use crate::codec::{
+    Begin, Calls, DoneStatus, Message, MessageLimits, PacketKind, Status, TransactionManagerRequest, decode_batch,
+    decode_notification,
+};
 use crate::tls::ServerTls;
 
 /// How long a client gets to read the error that ends its connection.
@@ -31,7 +35,7 @@ const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn run(
     stream: TcpStream,
-    client: IpAddr,
+    client: SocketAddr,
     host: &Host,
     limits: Limits,
     tls: &ServerTls,
@@ -83,6 +87,11 @@ async fn farewell(hangup: &Hangup, inbound: &mut Inbound, response: &mut Respons
         }
         Hangup::Refused(error) => {
             response.error(error);
+            // Drivers take 4060 by itself for a passing fault, and try again until they time out.
+            if error.is(ErrorKind::CannotOpenDatabase) {
+                response
+                    .error(&ErrorKind::LoginFailed.with("The login is refused, since its database cannot be opened."));
+            }
             response.finish(DoneStatus::default()).await?;
         }
         Hangup::TooOld(error) => {
@@ -90,6 +99,7 @@ async fn farewell(hangup: &Hangup, inbound: &mut Inbound, response: &mut Respons
             response.outbound.send(true).await?;
         }
     }
+    inbound.write_frames().await?;
     response.outbound.shut_down().await?;
     inbound.drain().await
 }
@@ -104,22 +114,22 @@ struct Connection<'a> {
 impl Connection<'_> {
     async fn serve(&mut self, inbound: &mut Inbound) -> Result<Infallible, Hangup> {
         let canceller = self.session.canceller();
-        let mut owes_reset = false;
+        let mut owed_reset = None;
         loop {
             canceller.account().reset();
             let message = inbound.next_request(self.limits.request_pause).await?;
             self.response.outbound.expect_response();
             // A reset still counts if the request that carried it is abandoned.
-            owes_reset |= message.status.has(Status::RESET);
-            let attention = Cell::new(false);
-            let status = match message.kind {
+            owed_reset = owed_reset.max(Reset::asked_by(message.status));
+            let (attention, kind) = (Cell::new(message.kind == PacketKind::Attention), message.kind);
+            let is_cut_short = match kind {
                 // It crossed the end of its request on the way.
-                PacketKind::Attention => DoneStatus::ATTENTION,
-                _ if message.status.has(Status::IGNORE) => DoneStatus::ERROR,
+                PacketKind::Attention => false,
+                PacketKind::BulkLoad => Box::pin(self.load(message, inbound, &attention)).await?,
+                _ if message.status.has(Status::IGNORE) => true,
                 _ => {
-                    let resets = std::mem::take(&mut owes_reset);
                     let started = {
-                        let request = pin!(self.request(message, resets, &attention));
+                        let request = pin!(self.request(message, owed_reset.take(), &attention));
                         watch(Fiber::new(request), inbound, &canceller, &attention).await?
                     };
                     self.response.unprepared.drain().for_each(|handle| self.procedures.release(handle));
@@ -128,22 +138,60 @@ impl Connection<'_> {
                     {
                         self.response.error(&error);
                     }
-                    DoneStatus::ATTENTION.when(attention.get())
+                    attention.get()
                 }
             };
-            self.response.finish(status).await?;
+            if kind != PacketKind::Attention {
+                self.finish(DoneStatus::ERROR.when(is_cut_short), inbound).await?;
+            }
+            // Drivers read the acknowledgement as a message of its own, after the end of the response.
+            if attention.get() {
+                self.finish(DoneStatus::ATTENTION, inbound).await?;
+            }
         }
     }
 
-    /// Fails if the request cannot be given to the session, which reports its own errors.
-    async fn request(&mut self, message: Message, resets: bool, attention: &Cell<bool>) -> Result<(), SqlError> {
-        let was_refused = self.session.canceller().account().take_refusal();
-        let keeping_transaction = message.status.has(Status::RESET_KEEPING_TRANSACTION);
-        if keeping_transaction && self.session.transaction_id().is_some() {
-            return Err(SqlError::unsupported("resetting a connection while keeping its transaction"));
+    async fn finish(&mut self, status: DoneStatus, inbound: &mut Inbound) -> Result<(), Hangup> {
+        let mut finishing = pin!(self.response.finish(status));
+        poll_fn(|task| match finishing.as_mut().poll(task)? {
+            Poll::Ready(()) => Poll::Ready(Ok(())),
+            Poll::Pending => inbound.poll_frames(task).map_ok(drop),
+        })
+        .await
+    }
+
+    /// Tells whether the client has given it up.
+    async fn load(&mut self, first: Message, inbound: &mut Inbound, attention: &Cell<bool>) -> Result<bool, Hangup> {
+        let (canceller, (packets, rows)) = (self.session.canceller(), bulk::channel(self.limits.call_bytes));
+        let request = pin!(self.session.load(rows, self.response));
+        let mut request = maybe_done(Fiber::new(request));
+        let ending = {
+            let mut feeding = pin!(bulk::feed(first, inbound, self.limits.request_pause, &packets));
+            poll_fn(|task| {
+                let _running = Pin::new(&mut request).poll(task);
+                feeding.as_mut().poll(task)
+            })
+            .await?
+        };
+        if ending != Ending::Complete {
+            canceller.cancel();
         }
-        if keeping_transaction || resets {
-            let outcome = self.procedures.reset(&mut self.session, self.response).await;
+        drop(packets);
+        attention.set(ending == Ending::Attention);
+        watch(request, inbound, &canceller, attention).await?;
+        Ok(ending != Ending::Complete || attention.get())
+    }
+
+    /// Fails if the request cannot be given to the session, which reports its own errors.
+    async fn request(
+        &mut self,
+        message: Message,
+        reset: Option<Reset>,
+        attention: &Cell<bool>,
+    ) -> Result<(), SqlError> {
+        let was_refused = self.session.canceller().account().take_refusal();
+        if let Some(reset) = reset {
+            let outcome = self.procedures.reset(reset, &mut self.session, self.response).await;
             if outcome != Outcome::Succeeded || attention.get() {
                 return Ok(());
             }
@@ -160,7 +208,7 @@ impl Connection<'_> {
             (PacketKind::TransactionManager, Some(body)) => {
                 self.transact(TransactionManagerRequest::decode(&body)?).await;
             }
-            (PacketKind::BulkLoad, _) => return Err(SqlError::unsupported("bulk load")),
+
             (_, None) if was_refused => return Err(Interrupt::OutOfMemory.into()),
             (PacketKind::Rpc, None) => return Err(too_large("remote call", self.limits.call_bytes)),
             (_, None) => return Err(too_large("batch", self.limits.batch_bytes)),
@@ -233,7 +281,7 @@ async fn watch<T>(
             }
             // What follows an attention is the next request, and can wait for this one to stop.
             if attention.get() {
-                return Poll::Pending;
+                ready!(inbound.poll_frames(task))?;
             }
             if ready!(inbound.poll_next(task))?.kind != PacketKind::Attention {
                 let message = "The connection is closed: a request arrived while another was running.";

@@ -1,9 +1,9 @@
 //! From the accept to a session: PRELOGIN, TLS if any, then LOGIN7.
 
-use std::net::IpAddr;
+use std::net::SocketAddr;
 
 use bytes::Bytes;
-use duologue_engine::{Engine, Host, Session, Venue, is_english};
+use duologue_engine::{Connection, Engine, Host, Language, Session, Venue};
 use duologue_values::{ErrorKind, SqlError};
 
 use super::encryption::{self, Cover};
@@ -26,10 +26,10 @@ pub async fn log_in(
     host: &Host,
     limits: &Limits,
     tls: &ServerTls,
-    client: IpAddr,
+    client: SocketAddr,
     admitted: bool,
 ) -> Result<Session, Hangup> {
-    let mut login = read_login(inbound, response, tls).await?;
+    let (mut login, terms) = read_login(inbound, response, tls).await?;
     if login.version == TdsVersion::V8 {
         login.version = TdsVersion::V7_4;
     }
@@ -42,7 +42,7 @@ pub async fn log_in(
         Venue::Here(engine) => tokio::select! {
             biased;
             () = engine.kernel().closed() => Err(Hangup::Closed),
-            opened = open_session(&engine, &login, response, client) => opened,
+            opened = open_session(&engine, &login, terms, inbound, response, client) => opened,
         },
         // Only the leader knows the logins, so the password is checked there.
         Venue::Elsewhere(leader, contact) => {
@@ -58,45 +58,69 @@ pub async fn log_in(
 async fn open_session(
     engine: &Engine,
     login: &Login,
+    terms: Terms,
+    inbound: &mut Inbound,
     response: &mut Response,
-    client: IpAddr,
+    client: SocketAddr,
 ) -> Result<Session, Hangup> {
     response.outbound.engine = Some(engine.clone());
     let database = Some(login.database.as_str()).filter(|name| !name.is_empty());
-    let mut session = engine.login(&login.user, &login.password, database, client).await?;
+    let mut session = engine.login(&login.user, &login.password, database, client.ip()).await?;
     session.describe_client(&login.host, &login.application);
     if login.application == client::APPLICATION {
         session.name_dynamic_sql();
     }
 
     let packetizer = Packetizer::new(login.packet_size, session.id());
+    session.describe_connection(Connection {
+        client,
+        local: inbound.local_address()?,
+        interface: login.interface.as_str().into(),
+        process_id: login.process_id,
+        protocol_version: login.version.min(TdsVersion::V7_4).0,
+        packet_size: packetizer.size(),
+        is_encrypted: terms.is_encrypted,
+    });
+    let language = Language::named(&login.language).unwrap_or_default();
+    session.set_login_language(language);
     let tokens = response.tokens();
     tokens.env_change(EnvChange::Database { old: "master", new: session.database() });
     tokens.env_change(EnvChange::Collation);
-    tokens.env_change(EnvChange::Language("us_english"));
+    tokens.env_change(EnvChange::Language(language.name()));
     tokens.login_ack(login.version.min(TdsVersion::V7_4));
     tokens.env_change(EnvChange::PacketSize(packetizer.size()));
     response.outbound.packetizer = packetizer;
     response.finish(DoneStatus::default()).await?;
+    if terms.uses_mars {
+        inbound.multiplex(&mut response.outbound);
+    }
     Ok(session)
 }
 
+/// What has been agreed before the login.
+#[derive(Clone, Copy)]
+struct Terms {
+    is_encrypted: bool,
+    uses_mars: bool,
+}
+
 /// Old clients skip PRELOGIN.
-async fn read_login(inbound: &mut Inbound, response: &mut Response, tls: &ServerTls) -> Result<Login, Hangup> {
+async fn read_login(inbound: &mut Inbound, response: &mut Response, tls: &ServerTls) -> Result<(Login, Terms), Hangup> {
     let strict = inbound.opens_with_tls().await?;
     if strict {
         encryption::start(inbound, &mut response.outbound, tls, Framing::Bare, Cover::Everything).await?;
     }
-    let mut cover = Cover::Nothing;
+    let (mut cover, mut uses_mars) = (Cover::Nothing, false);
     let mut message = next(inbound).await?;
     if let (PacketKind::Prelogin, body) = &message {
-        let offer = Prelogin::decode(body).map_err(malformed)?.encryption;
+        let offer = Prelogin::decode(body).map_err(malformed)?;
+        uses_mars = offer.uses_mars;
         // A strict connection needs no second layer.
         let mut answer = Encryption::NotSupported;
         if !strict {
-            (answer, cover) = encryption::agree(offer, tls.policy);
+            (answer, cover) = encryption::agree(offer.encryption, tls.policy);
         }
-        Prelogin { encryption: answer }.encode(response.tokens());
+        Prelogin { encryption: answer, uses_mars }.encode(response.tokens());
         response.outbound.send(true).await?;
         if cover != Cover::Nothing {
             encryption::start(inbound, &mut response.outbound, tls, Framing::Prelogin, cover).await?;
@@ -111,12 +135,13 @@ async fn read_login(inbound: &mut Inbound, response: &mut Response, tls: &Server
         (PacketKind::OldLogin, _) => return Err(too_old()),
         _ => return Err(ErrorKind::MalformedLogin.with("A connection must log in before it sends a request.").into()),
     };
+    let is_encrypted = strict || cover == Cover::Everything;
     if login.version < TdsVersion::V7_2 && login.version != TdsVersion::V8 {
         Err(too_old())
-    } else if tls.policy == TlsPolicy::Required && !strict && cover != Cover::Everything {
+    } else if tls.policy == TlsPolicy::Required && !is_encrypted {
         Err(encryption::missing(tls.policy).into())
     } else {
-        Ok(login)
+        Ok((login, Terms { is_encrypted, uses_mars }))
     }
 }
 
@@ -131,11 +156,8 @@ fn check(login: &Login) -> Result<(), Hangup> {
         refused("Duologue does not support integrated security: log in with a name and a password.")
     } else if login.changes_password {
         refused("Duologue does not support changing a password while logging in.")
-    } else if !login.language.is_empty() && !is_english(&login.language) {
-        refused(&format!(
-            "Duologue does not support the language '{}'. It reads dates as us_english does, month first.",
-            login.language
-        ))
+    } else if !login.language.is_empty() && Language::named(&login.language).is_none() {
+        refused(&format!("Duologue does not support the language '{}'. It has us_english and British.", login.language))
     } else {
         Ok(())
     }

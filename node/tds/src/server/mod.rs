@@ -1,8 +1,10 @@
 //! The listener, and the limits on what its clients may use.
 
+mod bulk;
 mod connection;
 mod encryption;
 mod handshake;
+mod mars;
 mod procedures;
 mod response;
 mod socket;
@@ -78,7 +80,7 @@ pub async fn serve(listener: TcpListener, host: Host, arbiters: &[ArbiterHandle]
         let (host, tls, stream) = (host.clone(), tls.clone(), tune(&stream).and_then(|()| stream.into_std()));
         let serve = async move || {
             let reason = match stream.and_then(TcpStream::from_std) {
-                Ok(stream) => connection::run(stream, client.ip(), &host, limits, &tls, admitted).await,
+                Ok(stream) => connection::run(stream, client, &host, limits, &tls, admitted).await,
                 Err(error) => error.into(),
             };
             // Quoted, since it can hold a name that the client chose.

@@ -10,11 +10,14 @@ use duologue_values::{ErrorKind, Result, SqlType, Text, Value, convert};
 
 use super::response::Response;
 use super::too_large;
-use crate::codec::{Call, EnvChange};
+use crate::codec::{Call, EnvChange, Status};
 
 const EXECUTE_SQL: &str = "sp_executesql";
 /// What a prepared statement costs beside its text.
 const PREPARED_OVERHEAD: usize = 128;
+
+/// The option of `sp_prepare` that asks for the columns of the result.
+const RETURN_METADATA: i64 = 1;
 
 #[derive(Clone, Copy)]
 enum Builtin {
@@ -38,8 +41,24 @@ impl Builtin {
             ("sp_reset_connection", Builtin::ResetConnection),
             ("sp_prepexecrpc", Builtin::PrepareAndCall),
         ];
-        let name = procedure.rsplit('.').next()?.trim_matches(['[', ']']);
+        let mut parts = procedure.rsplit('.').map(|part| part.trim_matches(['[', ']']));
+        let (name, schema) = (parts.next()?, parts.next().unwrap_or_default());
+        ["", "sys", "dbo"].iter().find(|own| own.eq_ignore_ascii_case(schema))?;
         NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, builtin)| builtin)
+    }
+}
+
+/// What a pool asks for when it hands a connection on. Where both are owed, the later one is done.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reset {
+    /// For a connection that is enlisted in a `TransactionScope`.
+    KeepingTransaction,
+    Whole,
+}
+
+impl Reset {
+    pub fn asked_by(status: Status) -> Option<Self> {
+        status.resets().then(|| if status.has(Status::RESET) { Self::Whole } else { Self::KeepingTransaction })
     }
 }
 
@@ -84,9 +103,12 @@ impl Procedures {
         Self { batch_bytes, prepared: HashMap::new(), prepared_bytes: 0, last_handle: 0 }
     }
 
-    pub async fn reset(&mut self, session: &mut Session, out: &mut Response) -> Outcome {
+    pub async fn reset(&mut self, reset: Reset, session: &mut Session, out: &mut Response) -> Outcome {
         (self.prepared, self.prepared_bytes) = Default::default();
-        let outcome = session.reset(out).await;
+        let outcome = match reset {
+            Reset::Whole => session.reset(out).await,
+            Reset::KeepingTransaction => session.reset_keeping_transaction(out).await,
+        };
         out.tokens().env_change(EnvChange::Reset);
         outcome
     }
@@ -124,7 +146,12 @@ impl Procedures {
                 handle = Some(output);
             }
             Some(Builtin::Prepare) => {
-                return Ok(Returned { outputs: vec![self.prepare(&arguments)?.1], ..returned(Outcome::Succeeded) });
+                let (Prepared { text, declarations }, handle) = self.prepare(&arguments)?;
+                let options = arguments.get(3).and_then(|options| options.value.as_ref()?.as_int());
+                if options.is_some_and(|options| options & RETURN_METADATA != 0) {
+                    session.describe(&text, &declarations.unwrap_or_default(), out).await;
+                }
+                return Ok(Returned { outputs: vec![handle], ..returned(Outcome::Succeeded) });
             }
             Some(Builtin::Unprepare) => {
                 let handle = handle_in(&arguments)?;
@@ -132,7 +159,7 @@ impl Procedures {
                 self.release(handle);
                 return Ok(returned(Outcome::Succeeded));
             }
-            Some(Builtin::ResetConnection) => return Ok(returned(self.reset(session, out).await)),
+            Some(Builtin::ResetConnection) => return Ok(returned(self.reset(Reset::Whole, session, out).await)),
         }
         let mut returned = session.call(&procedure, arguments, out).await;
         returned.outputs.iter_mut().for_each(|output| output.position = output.position.saturating_add_signed(shift));

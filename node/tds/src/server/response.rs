@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::io;
 
-use duologue_engine::{ClientGone, Column, Done, DoneKind, Output, Returned, TransactionChange};
-use duologue_values::{SqlError, SqlType, Value};
+use duologue_engine::{ClientGone, Column, Done, DoneKind, Output, OutputValue, Returned, TransactionChange};
+use duologue_values::{Length, SqlError, SqlType, Value};
 use futures_util::future::LocalBoxFuture;
 
 use super::socket::Outbound;
-use crate::codec::{DoneStatus, DoneToken, Ended, EnvChange, Unfit, Writer};
+use crate::codec::{DATABASE_CHANGED, DoneStatus, DoneToken, Ended, EnvChange, Unfit, WireType, Writer};
 
 /// A session that has buffered this much waits until the client has taken it.
 const FLUSH_FROM: usize = 256 << 10;
@@ -21,7 +21,7 @@ pub struct Response {
     /// The prepared statements that the request has given up by calling `sp_unprepare` in T-SQL.
     pub unprepared: HashSet<i32>,
     /// The types of the open result set, unless it had to be refused.
-    types: Vec<SqlType>,
+    types: Vec<WireType>,
     /// The latest DONE. It must say whether more follows, so it is written only when that is known.
     held: Option<DoneToken>,
     /// Whether there has been an error since the latest DONE.
@@ -44,7 +44,10 @@ impl Response {
         if let Some(status) = returned.status {
             self.tokens().return_status(status);
         }
-        for output in &returned.outputs {
+        // Drivers stream the large ones, and so expect them after all others.
+        let is_large = |output: &&OutputValue| output.ty.length() == Some(Length::Max) || output.ty == SqlType::Xml;
+        let outputs = returned.outputs.iter();
+        for output in outputs.clone().filter(|output| !is_large(output)).chain(outputs.filter(is_large)) {
             let written = self.tokens().return_value(output);
             self.report_unfit(written);
         }
@@ -90,8 +93,8 @@ impl Output for Response {
         if columns.len() > MAX_COLUMNS {
             return self.error(&SqlError::unsupported(format_args!("results of more than {MAX_COLUMNS} columns")));
         }
-        self.types.extend(columns.iter().map(|column| column.ty));
-        self.tokens().columns(columns);
+        self.release_held();
+        self.outbound.tokens.columns(columns, &mut self.types);
     }
 
     fn row(&mut self, values: &[Value]) {
@@ -127,6 +130,11 @@ impl Output for Response {
 
     fn database_changed(&mut self, old: &str, new: &str) {
         self.tokens().env_change(EnvChange::Database { old, new });
+        self.message(&SqlError::raised(DATABASE_CHANGED, 0, 1, format!("The database is now '{new}'.")).at_line(1));
+    }
+
+    fn language_changed(&mut self, name: &str) {
+        self.tokens().env_change(EnvChange::Language(name));
     }
 
     fn transaction_changed(&mut self, change: TransactionChange) {

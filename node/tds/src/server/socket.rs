@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -16,7 +17,8 @@ use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Hangup;
-use crate::codec::{Assembler, Message, MessageLimits, PacketError, PacketKind, Packetizer, Writer};
+use super::mars::Mars;
+use crate::codec::{Assembler, Message, MessageLimits, Multiplexer, PacketError, PacketKind, Packetizer, Writer};
 use crate::tls::{Framing, Tunnel};
 
 const READ_AT_ONCE: usize = 128 << 10;
@@ -44,6 +46,8 @@ pub struct Inbound {
     tunnel: Option<SharedTunnel>,
     read_before_login: usize,
     reads: u64,
+    /// Under MARS this half does the writing too, since reads and writes then depend on one another.
+    mars: Option<Mars>,
 }
 
 impl Inbound {
@@ -56,6 +60,7 @@ impl Inbound {
             tunnel: None,
             read_before_login: 0,
             reads: 0,
+            mars: None,
         }
     }
 
@@ -78,6 +83,16 @@ impl Inbound {
         self.tunnel = None;
     }
 
+    /// From here on, both halves speak MARS.
+    pub fn multiplex(&mut self, outbound: &mut Outbound) {
+        outbound.mars = Some(self.mars.insert(Mars::default()).clone());
+    }
+
+    /// The node's own address.
+    pub fn local_address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
     /// Reads bytes that are not TDS.
     pub async fn next_bytes(&mut self) -> Result<Bytes, Hangup> {
         poll_fn(|task| {
@@ -93,18 +108,31 @@ impl Inbound {
     /// A client may be silent for ever between requests, but only for `patience` inside one, which holds memory.
     /// A request that comes in one read sets no timer.
     pub async fn next_request(&mut self, patience: Duration) -> Result<Message, Hangup> {
-        let whole_or_begun = poll_fn(|task| match self.poll_next(task) {
-            Poll::Pending if self.assembler.is_inside_message() => Poll::Ready(None),
+        let whole_or_begun = poll_fn(|task| match self.poll_request(task) {
+            Poll::Pending if self.is_inside_message() => Poll::Ready(None),
             other => other.map(Some),
         });
-        if let Some(whole) = whole_or_begun.await {
-            return whole;
+        match whole_or_begun.await {
+            Some(whole) => whole,
+            None => self.next_within(patience, Self::poll_request).await,
         }
+    }
+
+    fn is_inside_message(&self) -> bool {
+        self.mars.as_ref().map_or(self.assembler.is_inside_message(), |mars| mars.with(|all| all.is_inside_message()))
+    }
+
+    /// Gives up if nothing at all arrives for so long.
+    pub async fn next_within(
+        &mut self,
+        patience: Duration,
+        poll: fn(&mut Self, &mut Context<'_>) -> Poll<Result<Message, Hangup>>,
+    ) -> Result<Message, Hangup> {
         loop {
             let reads = self.reads;
-            match tokio::time::timeout(patience, self.next()).await {
+            match tokio::time::timeout(patience, poll_fn(|task| poll(self, task))).await {
                 Ok(message) => return message,
-                Err(_) if self.reads != reads => {}
+                Err(_) if self.reads != reads || !self.is_inside_message() => {}
                 Err(_) => {
                     let message = format!("The connection is closed: a request stayed half sent for {patience:?}.");
                     return Err(ErrorKind::BrokenStream.with(message).into());
@@ -113,7 +141,15 @@ impl Inbound {
         }
     }
 
+    fn poll_request(&mut self, task: &mut Context<'_>) -> Poll<Result<Message, Hangup>> {
+        if self.mars.is_some() { self.poll_channels(task, Multiplexer::next_request) } else { self.poll_next(task) }
+    }
+
+    /// Under MARS, the next message on the channel of the last request.
     pub fn poll_next(&mut self, task: &mut Context<'_>) -> Poll<Result<Message, Hangup>> {
+        if self.mars.is_some() {
+            return self.poll_channels(task, Multiplexer::next_of_served);
+        }
         loop {
             if !self.unread.is_empty() {
                 let mut unread = std::mem::take(&mut self.unread);
@@ -132,7 +168,37 @@ impl Inbound {
         }
     }
 
-    /// Reads once. Plain input is assembled straight from `buffer`; decrypted input is left in `unread`.
+    /// Keeps the frames of MARS flowing, and takes no message.
+    pub fn poll_frames(&mut self, task: &mut Context<'_>) -> Poll<Result<Message, Hangup>> {
+        self.poll_channels(task, |_| None)
+    }
+
+    /// Nothing is read while the client does not take what has been written, which bounds what waits for it.
+    fn poll_channels(
+        &mut self,
+        task: &mut Context<'_>,
+        take: fn(&mut Multiplexer) -> Option<Message>,
+    ) -> Poll<Result<Message, Hangup>> {
+        let Some(mars) = self.mars.clone() else { return Poll::Pending };
+        loop {
+            let unread = std::mem::take(&mut self.unread);
+            let message = mars.with(|all| all.feed(&unread, self.limits).map(|()| take(all)))?;
+            let written = mars.poll_write(task, self.socket.as_ref(), self.tunnel.as_deref())?;
+            if let Some(message) = message {
+                return Poll::Ready(Ok(message));
+            }
+            ready!(written);
+            ready!(READ_BUFFER.with_borrow_mut(|buffer| self.poll_more(task, buffer)))?;
+        }
+    }
+
+    /// Writes the frames of MARS that wait for nothing.
+    pub async fn write_frames(&mut self) -> io::Result<()> {
+        let Some(mars) = &self.mars else { return Ok(()) };
+        poll_fn(|task| mars.poll_write(task, self.socket.as_ref(), self.tunnel.as_deref())).await
+    }
+
+    /// Reads once. Plain packets are assembled straight from `buffer`; any other input is left in `unread`.
     fn poll_more(&mut self, task: &mut Context<'_>, buffer: &mut [u8]) -> Poll<Result<Option<Message>, Hangup>> {
         if self.tunnel.as_ref().is_some_and(|tunnel| tunnel.borrow().peer_has_closed()) {
             return Poll::Ready(Err(Hangup::Closed));
@@ -144,7 +210,7 @@ impl Inbound {
             self.unread = plain.into();
             return Poll::Ready(Ok(None));
         }
-        let message = self.assembler.feed(&mut input, self.limits)?;
+        let message = if self.mars.is_none() { self.assembler.feed(&mut input, self.limits)? } else { None };
         self.unread = Bytes::copy_from_slice(input);
         Poll::Ready(Ok(message))
     }
@@ -186,6 +252,7 @@ pub struct Outbound {
     expected_bytes: usize,
     written: usize,
     tunnel: Option<SharedTunnel>,
+    mars: Option<Mars>,
 }
 
 impl Outbound {
@@ -200,6 +267,7 @@ impl Outbound {
             expected_bytes: 0,
             written: 0,
             tunnel: None,
+            mars: None,
         }
     }
 
@@ -214,6 +282,9 @@ impl Outbound {
 
     /// Sends all the tokens. If the response is `complete`, there must be at least one, and the last packet ends it.
     pub async fn send(&mut self, complete: bool) -> io::Result<()> {
+        if self.mars.is_some() {
+            return Box::pin(self.send_on_channel(complete)).await;
+        }
         let bytes = self.tokens.len();
         self.write_packets().await?;
         while !self.tokens.is_empty() {
@@ -227,6 +298,23 @@ impl Outbound {
         if complete && self.packets.capacity() > KEEP_BUFFERS_UP_TO {
             (self.packets, self.tokens) = Default::default();
             self.expected_bytes = bytes.next_power_of_two().min(MOST_EXPECTED_BYTES);
+        }
+        Ok(())
+    }
+
+    /// The end of a response does not wait for the client, who may first ask for something else.
+    async fn send_on_channel(&mut self, complete: bool) -> io::Result<()> {
+        if let Some(engine) = &self.engine {
+            engine.settled().await;
+        }
+        while let Some(mars) = self.mars.as_ref().filter(|_| !self.tokens.is_empty()) {
+            let mut packets = Vec::new();
+            self.packetizer.pack(PacketKind::Response, &mut self.tokens, complete, &mut packets);
+            mars.send(packets.into(), !complete || !self.tokens.is_empty()).await;
+            pause();
+        }
+        if complete {
+            self.tokens = Writer::default();
         }
         Ok(())
     }
@@ -253,7 +341,7 @@ impl Outbound {
         self.socket.shutdown().await
     }
 
-    /// The only write to a client. Whatever the packets say of the node's state is on disk before they leave.
+    /// Without MARS, the only write to a client. Whatever the packets say of the node's state is on disk before they leave.
     async fn write_packets(&mut self) -> io::Result<()> {
         while self.written < self.packets.len() {
             if let Some(engine) = &self.engine {

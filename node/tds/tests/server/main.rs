@@ -1,7 +1,9 @@
 //! The server over a real engine, driven by a stock driver, by our own client, and packet by packet.
 
+mod bulk;
 mod calls;
 mod driver;
+mod mars;
 mod own_client;
 mod packets;
 mod tls;

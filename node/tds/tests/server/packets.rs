@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
+use duologue_engine::Column;
 use duologue_tds::Limits;
 use duologue_tds::codec::{
     DoneStatus, Ended, Header, Login, PacketKind, Packetizer, Status, TdsVersion, Token, TokenReader, Writer,
 };
-use duologue_values::Value;
+use duologue_values::{SqlType, Value};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::{CREATE_TABLE, PASSWORD, Server, WAIT_FOREVER};
 
-const LAST: u8 = 0x01;
-const IGNORE: u8 = 0x02;
+pub const LAST: u8 = 0x01;
+pub const IGNORE: u8 = 0x02;
 const RESET: u8 = 0x08;
-const NO_HEADERS: [u8; 4] = [4, 0, 0, 0];
+const RESET_KEEPING_TRANSACTION: u8 = 0x10;
+pub const NO_HEADERS: [u8; 4] = [4, 0, 0, 0];
 pub const NEXT_CALL: u8 = 0xFF;
 const SP_PREPARE: u8 = 11;
 const SP_EXECUTE: u8 = 12;
@@ -42,7 +44,7 @@ impl Wire {
         self.0.write_all(&packets).await.unwrap();
     }
 
-    async fn write_packet(&mut self, kind: PacketKind, status: u8, payload: &[u8]) {
+    pub async fn write_packet(&mut self, kind: PacketKind, status: u8, payload: &[u8]) {
         let [high, low] = ((Header::LEN + payload.len()) as u16).to_be_bytes();
         self.0.write_all(&[&[kind as u8, status, high, low, 0, 0, 1, 0], payload].concat()).await.unwrap();
     }
@@ -107,6 +109,8 @@ pub fn login(version: TdsVersion) -> Login {
         language: "us_english".into(),
         host: "desk".into(),
         application: "orders".into(),
+        interface: "wire".into(),
+        process_id: 77,
         integrated_security: false,
         changes_password: false,
     }
@@ -149,18 +153,19 @@ pub fn outputs(tokens: &[Token]) -> Vec<(u16, i64)> {
     tokens.iter().filter_map(output).collect()
 }
 
-fn lone_done(status: DoneStatus) -> [Token; 1] {
+pub fn lone_done(status: DoneStatus) -> [Token; 1] {
     [Token::Done { ended: Ended::Statement, status, rows: None }]
 }
 
 #[actix_rt::test]
-async fn an_attention_is_acknowledged_during_a_wait_and_after_it() {
+async fn an_attention_is_acknowledged_in_a_message_of_its_own() {
     let mut wire = Wire::logged_in(&Server::start().await).await;
     wire.write_packet(PacketKind::Batch, LAST, &[&NO_HEADERS[..], &utf16(WAIT_FOREVER)].concat()).await;
-    for _ in 0..2 {
-        wire.write_packet(PacketKind::Attention, LAST, &[]).await;
-        assert!(wire.tokens().await.ends_with(&lone_done(DoneStatus::ATTENTION)));
-    }
+    wire.write_packet(PacketKind::Attention, LAST, &[]).await;
+    assert_eq!(wire.tokens().await, lone_done(DoneStatus::ERROR));
+    assert_eq!(wire.tokens().await, lone_done(DoneStatus::ATTENTION));
+    wire.write_packet(PacketKind::Attention, LAST, &[]).await;
+    assert_eq!(wire.tokens().await, lone_done(DoneStatus::ATTENTION));
     assert_eq!(cells(&wire.batch("SELECT 1").await), [1.into()]);
 }
 
@@ -193,8 +198,52 @@ async fn the_reset_bit_restores_the_session_before_the_request() {
     let mut wire = Wire::logged_in(&Server::start().await).await;
     wire.batch("USE msdb BEGIN TRAN").await;
     let tokens = wire.request(PacketKind::Batch, LAST | RESET, &utf16("SELECT @@TRANCOUNT")).await;
-    assert!(tokens.starts_with(&[Token::Transaction(0), Token::Database("master".into()), Token::OtherChange(18)]));
+    assert!(
+        matches!(&tokens[..], [Token::Transaction(0), Token::Database(name), Token::Info(said), Token::OtherChange(18), ..] if name == "master" && said.number == 5701)
+    );
     assert_eq!(cells(&tokens), [0.into()]);
+}
+
+#[actix_rt::test]
+async fn a_reset_can_keep_the_transaction() {
+    let mut wire = Wire::logged_in(&Server::start().await).await;
+    wire.batch(&format!("{CREATE_TABLE} SET TRANSACTION ISOLATION LEVEL SERIALIZABLE SET DATEFIRST 3 BEGIN TRAN INSERT t VALUES (5) CREATE TABLE #own (n int)")).await;
+    let ask = "SELECT @@TRANCOUNT, @@DATEFIRST, OBJECT_ID('tempdb..#own'), transaction_isolation_level FROM sys.dm_exec_sessions COMMIT SELECT id FROM t";
+    let tokens = wire.request(PacketKind::Batch, LAST | RESET_KEEPING_TRANSACTION, &utf16(ask)).await;
+    assert_eq!(cells(&tokens), [1.into(), 7.into(), Value::Null, 4.into(), 5.into()]);
+}
+
+#[actix_rt::test]
+async fn preparing_gives_the_columns_if_asked_and_runs_nothing() {
+    let mut wire = Wire::logged_in(&Server::start().await).await;
+    wire.batch(CREATE_TABLE).await;
+    let tokens = wire
+        .call(&call(SP_PREPARE, &[int_output(), ntext(""), ntext("INSERT t OUTPUT inserted.id VALUES (1)"), int(1)]))
+        .await;
+    assert_eq!(tokens[0], Token::Columns(vec![Column::new("id", SqlType::Int, false)]));
+    assert_eq!(cells(&wire.batch("SELECT COUNT(*) FROM t").await), [0.into()]);
+}
+
+#[actix_rt::test]
+async fn a_users_procedure_may_have_a_built_in_name_and_large_outputs_come_last() {
+    let mut wire = Wire::logged_in(&Server::start().await).await;
+    wire.batch("CREATE SCHEMA app").await;
+    wire.batch("CREATE PROCEDURE app.sp_execute @a varbinary(max) OUTPUT, @b int OUTPUT AS SELECT @a = 0x01, @b = 2")
+        .await;
+    let large_output = [&[0, 1, 0xA5][..], &[0xFF; 10]].concat();
+    let tokens =
+        wire.call(&[&[14, 0], &utf16("app.sp_execute")[..], &[0, 0], &large_output, &int_output()].concat()).await;
+    let places = tokens
+        .iter()
+        .filter_map(|token| if let Token::ReturnValue { position, .. } = token { Some(*position) } else { None });
+    assert_eq!(Vec::from_iter(places), [1, 0]);
+}
+
+#[actix_rt::test]
+async fn a_database_that_cannot_be_opened_fails_the_login() {
+    let mut wire = Wire::open(&Server::start().await).await;
+    wire.write_message(PacketKind::Login, Login { database: "none".into(), ..login(TdsVersion::V7_4) }.encode()).await;
+    assert_eq!(errors(&wire.tokens().await), [4060, 18456]);
 }
 
 #[actix_rt::test]
@@ -223,7 +272,7 @@ async fn a_bad_request_in_good_packets_costs_only_itself() {
         (PacketKind::Rpc, call(SP_EXECUTE, &[]), 214),
         (PacketKind::Rpc, [&[1, 0], &utf16("p")[..], &[0, 0]].concat(), 2812),
         (PacketKind::TransactionManager, vec![6, 0], 40517),
-        (PacketKind::BulkLoad, vec![], 40517),
+        (PacketKind::BulkLoad, vec![], 4804),
         (PacketKind::Login, vec![], 4002),
     ] {
         assert_eq!(errors(&wire.request(kind, LAST, &body).await), [number], "{kind:?} {body:?}");
@@ -257,9 +306,16 @@ async fn before_login_only_a_small_login_is_taken() {
 }
 
 #[actix_rt::test]
-async fn a_login_in_another_language_is_refused() {
-    let mut wire = Wire::open(&Server::start().await).await;
-    let login = Login { language: "British".into(), ..login(TdsVersion::V7_4) };
+async fn a_login_may_ask_for_an_english_language_only() {
+    let server = Server::start().await;
+    let mut wire = Wire::open(&server).await;
+    wire.write_message(PacketKind::Login, Login { language: "British".into(), ..login(TdsVersion::V7_4) }.encode())
+        .await;
+    wire.tokens().await;
+    let tokens = wire.request(PacketKind::Batch, LAST | RESET, &utf16("SELECT MONTH('01/02/2003')")).await;
+    assert_eq!(cells(&tokens), [2.into()]);
+    let mut wire = Wire::open(&server).await;
+    let login = Login { language: "Deutsch".into(), ..login(TdsVersion::V7_4) };
     wire.write_message(PacketKind::Login, login.encode()).await;
     assert_eq!(wire.last_error().await, 18456);
 }

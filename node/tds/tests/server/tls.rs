@@ -63,7 +63,7 @@ fn login_packet(version: TdsVersion) -> Vec<u8> {
 
 async fn offer(server: &Server, encryption: Encryption) -> (Wire, Encryption) {
     let (mut wire, mut prelogin) = (Wire::open(server).await, Writer::default());
-    Prelogin { encryption }.encode(&mut prelogin);
+    Prelogin { encryption, uses_mars: false }.encode(&mut prelogin);
     wire.write_message(PacketKind::Prelogin, prelogin).await;
     let answer = Prelogin::decode(&wire.response().await).unwrap().encryption;
     (wire, answer)
@@ -211,7 +211,7 @@ async fn our_client_is_not_talked_out_of_encrypting() {
         let decline = async {
             let (mut wire, mut answer) = (Wire(listener.accept().await.unwrap().0), Writer::default());
             wire.response().await;
-            Prelogin { encryption }.encode(&mut answer);
+            Prelogin { encryption, uses_mars: false }.encode(&mut answer);
             wire.write_message(PacketKind::Response, answer).await;
             wire
         };

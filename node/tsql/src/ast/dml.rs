@@ -1,8 +1,8 @@
 //! INSERT, UPDATE, DELETE and MERGE.
 
 use super::{
-    Assignment, BinaryOp, ColumnName, Condition, Execute, Expr, Query, SelectItem, TableHint, TableName, TableSource,
-    Top, With,
+    Assignment, BinaryOp, ColumnName, Condition, Execute, Expr, ObjectName, Query, SelectItem, TableHint, TableName,
+    TableSource, Top, With,
 };
 
 /// What a statement writes to. In UPDATE and DELETE the name may be an alias from the FROM clause.
@@ -20,6 +20,19 @@ pub struct Insert {
     pub columns: Vec<String>,
     pub output: Vec<Output>,
     pub source: InsertSource,
+}
+
+/// Announces the rows that a driver sends as its next request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InsertBulk {
+    pub table: ObjectName,
+    pub columns: Vec<String>,
+    /// Otherwise a NULL stands for its column's default.
+    pub keeps_nulls: bool,
+    pub checks_constraints: bool,
+    pub fires_triggers: bool,
+    /// The whole statement.
+    pub text: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -94,6 +94,12 @@ pub struct Mentions {
     /// Of tables, views, queues, functions and sequences, unless they are among `own_names`.
     pub objects: Vec<ObjectName>,
     pub procedures: Vec<ObjectName>,
+    /// Of built-in functions and `@@` variables.
+    pub built_ins: Vec<String>,
     /// Aliases, and the names of common table expressions.
     pub own_names: Vec<String>,
+    /// Of variables of any kind, and not of the parameters that a call names.
+    pub variables: Vec<String>,
+    /// Those of them that DECLARE gives.
+    pub declared: Vec<String>,
 }

@@ -10,6 +10,7 @@ pub struct Query {
     pub offset: Option<Offset>,
     pub for_xml: Option<ForXml>,
     pub for_json: Option<Box<ForJson>>,
+    pub for_browse: bool,
 }
 
 impl Query {

@@ -3,8 +3,8 @@
 use super::{
     AlterDatabase, AlterTable, Assignment, BrokerDdl, Condition, Conversation, CreateDatabase, CreateIndex,
     CreateSchema, CreateTable, CreateType, DatabaseCopy, Delete, DropIndex, EnableTriggers, EndpointDdl, Execute, Expr,
-    Impersonation, Insert, Merge, Module, NameOrVariable, ObjectName, Query, SecurityDdl, SequenceDefinition, Span,
-    TableDefinition, TypeName, Update,
+    Impersonation, Insert, InsertBulk, Merge, Module, NameOrVariable, ObjectName, Query, SecurityDdl,
+    SequenceDefinition, Span, TableDefinition, TypeName, Update,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,10 +23,12 @@ pub enum StatementKind {
     // Data.
     Select(Box<Query>),
     Insert(Box<Insert>),
+    InsertBulk(Box<InsertBulk>),
     Update(Box<Update>),
     Delete(Box<Delete>),
     Merge(Box<Merge>),
     Truncate(ObjectName),
+    CheckIdentity(Box<CheckIdentity>),
 
     // Service Broker.
     Conversation(Box<Conversation>),
@@ -114,6 +116,17 @@ pub enum StatementKind {
     EndpointDdl(Box<EndpointDdl>),
 }
 
+/// `DBCC CHECKIDENT`
+#[derive(Debug, Clone, PartialEq)]
+pub struct CheckIdentity {
+    /// Its name, as text.
+    pub table: Expr,
+    pub reseeds: bool,
+    pub value: Option<Expr>,
+    /// `WITH NO_INFOMSGS`
+    pub is_quiet: bool,
+}
+
 /// What a plain DROP can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ObjectKind {
@@ -164,13 +177,14 @@ pub enum SetOption {
     },
 }
 
+/// In the order of their numbers in the system views.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum IsolationLevel {
     ReadUncommitted,
     ReadCommitted,
     RepeatableRead,
-    Snapshot,
     Serializable,
+    Snapshot,
 }
 
 #[derive(Debug, Clone, PartialEq)]

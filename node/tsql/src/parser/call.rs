@@ -27,7 +27,9 @@ impl Parser<'_> {
     /// A function whose name is a reserved word.
     pub(super) fn reserved_call(&mut self) -> Result<Expr> {
         if self.at_any(WITHOUT_PARENTHESES) {
-            return Ok(Expr::Call(plain_call(ObjectName::bare(self.advance()), Vec::new())));
+            let name = self.advance();
+            self.mention_built_in(name);
+            return Ok(Expr::Call(plain_call(ObjectName::bare(name), Vec::new())));
         }
         if self.at_any(RESERVED_FUNCTIONS) {
             return self.nested(Self::built_in_call);
@@ -65,6 +67,7 @@ impl Parser<'_> {
     fn built_in_call(&mut self) -> Result<Expr> {
         self.refuse("", &["PARSE", "TRY_PARSE", "JSON_OBJECT", "JSON_ARRAY", "JSON_OBJECTAGG", "JSON_ARRAYAGG"])?;
         let name = self.advance();
+        self.mention_built_in(name);
         match Upper::new(name).as_str() {
             "CAST" => self.parenthesized(|p| p.cast(false)),
             "TRY_CAST" => self.parenthesized(|p| p.cast(true)),

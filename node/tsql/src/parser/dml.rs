@@ -3,7 +3,7 @@
 use super::query::Role;
 use super::{Parser, Result};
 use crate::ast::{
-    Delete, Expr, Insert, InsertSource, Output, OutputInto, StatementKind, Target, Update, UpdateItem, With,
+    Delete, Expr, Insert, InsertBulk, InsertSource, Output, OutputInto, StatementKind, Target, Update, UpdateItem, With,
 };
 use crate::error::NoDraws;
 use crate::lexer::Kind;
@@ -12,7 +12,7 @@ impl Parser<'_> {
     /// A statement that may begin with WITH.
     pub(super) fn data_statement(&mut self) -> Result<StatementKind> {
         let with = self.with()?;
-        self.refuse("", &["INSERT BULK", "UPDATE STATISTICS"])?;
+        self.refuse("", &["UPDATE STATISTICS"])?;
         if self.eat("INSERT") {
             self.insert(with)
         } else if self.eat("UPDATE") {
@@ -43,6 +43,45 @@ impl Parser<'_> {
         };
         let with = self.query_hints(with)?;
         Ok(StatementKind::Insert(Box::new(Insert { with, top, target, columns, output, source })))
+    }
+
+    /// The rows bring their own types, and are as right in any order and in batches of any size.
+    pub(super) fn insert_bulk(&mut self) -> Result<StatementKind> {
+        let start = self.position;
+        self.expect("INSERT BULK")?;
+        let table = self.object_name()?;
+        let mut columns = Vec::new();
+        if self.at("(") {
+            columns = self.parenthesized_list(Self::bulk_column)?;
+        }
+        let (text, keeps_nulls, checks_constraints, fires_triggers) = Default::default();
+        let mut bulk = InsertBulk { table, columns, keeps_nulls, checks_constraints, fires_triggers, text };
+        if self.eat("WITH") {
+            self.parenthesized_list(|p| p.bulk_option(&mut bulk))?;
+        }
+        bulk.text = self.span_from(start).text(self.source).to_owned();
+        Ok(StatementKind::InsertBulk(Box::new(bulk)))
+    }
+
+    fn bulk_column(&mut self) -> Result<String> {
+        let name = self.name()?;
+        self.type_name()?;
+        self.after("COLLATE", Self::name)?;
+        self.eat_any(&["NULL", "NOT NULL"]);
+        Ok(name)
+    }
+
+    fn bulk_option(&mut self, bulk: &mut InsertBulk) -> Result<()> {
+        match self.option_name()?.as_str() {
+            "KEEP_NULLS" => bulk.keeps_nulls = true,
+            "CHECK_CONSTRAINTS" => bulk.checks_constraints = true,
+            "FIRE_TRIGGERS" => bulk.fires_triggers = true,
+            "TABLOCK" => {}
+            "ORDER" => self.skip_parentheses()?,
+            "ROWS_PER_BATCH" | "KILOBYTES_PER_BATCH" => _ = self.expect("=").and_then(|()| self.integer::<i64>())?,
+            other => return Err(self.unsupported(format!("the option {other} of INSERT BULK"))),
+        }
+        Ok(())
     }
 
     fn update(&mut self, with: With) -> Result<StatementKind> {

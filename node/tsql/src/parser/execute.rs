@@ -78,6 +78,9 @@ impl Parser<'_> {
 
     fn argument(&mut self) -> Result<Argument> {
         let name = self.variable_and_equals()?;
+        if let (Some(_), Some(mentions)) = (&name, &mut self.mentions) {
+            mentions.variables.pop();
+        }
         let value = if self.eat("DEFAULT") { Expr::Default } else { self.simple_value_or_word()? };
         if self.at_any(&["OUTPUT", "OUT"]) && !matches!(value, Expr::Variable(_)) {
             return Err(self.error(ParseErrorKind::OutputOfConstant));

@@ -155,7 +155,11 @@ impl Parser<'_> {
     fn constant_or_variable(&mut self) -> Result<Expr> {
         match self.kind() {
             Kind::Variable => self.variable().map(Expr::Variable),
-            Kind::SystemVariable => Ok(Expr::SystemVariable(self.advance().to_ascii_uppercase())),
+            Kind::SystemVariable => {
+                let name = self.advance().to_ascii_uppercase();
+                self.mention_built_in(&name);
+                Ok(Expr::SystemVariable(name))
+            }
             Kind::String => self.string().map(Literal::String).map(Expr::Literal),
             Kind::NString => self.string().map(Literal::NString).map(Expr::Literal),
             _ => {

@@ -32,10 +32,9 @@ mod tokens;
 
 use std::mem;
 
-use crate::ast::Mentions;
 use duologue_governor::{Stride, sized};
 
-use crate::ast::ObjectName;
+use crate::ast::{Mentions, ObjectName};
 use crate::lexer::{Kind, Token, tokenize};
 use crate::{DoubleQuotes, MAX_DEPTH, ParseError, ParseErrorKind};
 
@@ -112,6 +111,10 @@ impl<'a> Parser<'a> {
 
     fn mention(&mut self, name: &ObjectName) {
         self.mentions.iter_mut().for_each(|mentions| mentions.objects.push(name.clone()));
+    }
+
+    fn mention_built_in(&mut self, name: &str) {
+        self.mentions.iter_mut().for_each(|mentions| mentions.built_ins.push(name.to_owned()));
     }
 
     /// An alias, or the name of a common table expression.

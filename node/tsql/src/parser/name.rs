@@ -74,7 +74,13 @@ impl Parser<'_> {
         if self.kind() != Kind::Variable {
             return Err(self.expected("a variable"));
         }
-        self.take_as_name(self.text_at(self.position).to_owned())
+        let name = self.take_as_name(self.text_at(self.position).to_owned())?;
+        self.mentions.iter_mut().for_each(|mentions| mentions.variables.push(name.clone()));
+        Ok(name)
+    }
+
+    pub(super) fn declared_variable(&mut self) -> Result<String> {
+        self.variable().inspect(|name| self.mentions.iter_mut().for_each(|all| all.declared.push(name.clone())))
     }
 
     pub(super) fn name_or_variable(&mut self) -> Result<NameOrVariable> {
@@ -138,6 +144,10 @@ impl Parser<'_> {
     }
 
     pub(super) fn object_name(&mut self) -> Result<ObjectName> {
+        // A name may keep the dots of the parts that it leaves out.
+        for _ in 0..3 {
+            self.eat(".");
+        }
         let path = self.path(false)?;
         self.path_to_object(path)
     }

@@ -23,7 +23,15 @@ pub(super) enum Role {
 }
 
 fn query_of(body: QueryBody) -> Box<Query> {
-    Box::new(Query { with: With::default(), body, order_by: Vec::new(), offset: None, for_xml: None, for_json: None })
+    Box::new(Query {
+        with: With::default(),
+        body,
+        order_by: Vec::new(),
+        offset: None,
+        for_xml: None,
+        for_json: None,
+        for_browse: false,
+    })
 }
 
 fn assigns(body: &QueryBody) -> bool {
@@ -95,7 +103,8 @@ impl Parser<'_> {
             query.order_by = self.order_items()?;
             query.offset = self.after("OFFSET", Self::offset)?;
         }
-        self.refuse("", &["FOR BROWSE", "FOR XML EXPLICIT"])?;
+        self.refuse("", &["FOR XML EXPLICIT"])?;
+        query.for_browse = self.eat("FOR BROWSE");
         query.for_xml = self.after("FOR XML", Self::for_xml)?;
         if query.for_xml.is_none() {
             query.for_json = self.after("FOR JSON", Self::for_json)?;

@@ -1,7 +1,10 @@
 //! Variables, SET options, USE and transactions.
 
 use super::{Parser, Result};
-use crate::ast::{Assignment, Declaration, Expr, IsolationLevel, NameOrVariable, SetOption, StatementKind, TypeName};
+use crate::ast::{
+    Assignment, CheckIdentity, Declaration, Expr, IsolationLevel, Literal, NameOrVariable, ObjectName, SetOption,
+    StatementKind, TypeName,
+};
 use crate::lexer::Kind;
 use crate::{DoubleQuotes, ParseErrorKind};
 
@@ -71,7 +74,7 @@ impl Parser<'_> {
             return Err(self.unsupported("variables whose names begin with @@"));
         }
         if self.next_is("TABLE") || self.next_is("AS TABLE") {
-            let variable = self.variable()?;
+            let variable = self.declared_variable()?;
             self.eat("AS");
             self.expect("TABLE")?;
             return Ok(StatementKind::DeclareTable { variable, definition: Box::new(self.table_definition()?) });
@@ -80,7 +83,7 @@ impl Parser<'_> {
     }
 
     fn declaration(&mut self) -> Result<Declaration> {
-        let variable = self.variable()?;
+        let variable = self.declared_variable()?;
         self.eat("AS");
         if self.eat("CURSOR") {
             let data_type = TypeName { schema: None, name: "cursor".into(), arguments: Vec::new() };
@@ -155,6 +158,27 @@ impl Parser<'_> {
         let session = self.integer()?;
         self.refuse("KILL ", &["WITH STATUSONLY"])?;
         Ok(StatementKind::Kill(session))
+    }
+
+    pub(super) fn dbcc(&mut self) -> Result<StatementKind> {
+        self.expect("DBCC")?;
+        if !self.eat("CHECKIDENT (") {
+            return Err(self.unsupported(format!("DBCC {}", self.near().to_ascii_uppercase())));
+        }
+        let table = if self.is_name_at(self.position) {
+            let ObjectName { database, schema, name } = self.object_name()?;
+            let quoted =
+                |part: Option<String>| part.map_or_else(String::new, |part| format!("[{}]", part.replace(']', "]]")));
+            Expr::Literal(Literal::NString([database, schema, Some(name)].map(quoted).join(".")))
+        } else {
+            self.simple_value()?
+        };
+        let modes = [("RESEED", true), ("NORESEED", false), ("'RESEED'", true), ("'NORESEED'", false)];
+        let reseeds = self.after(",", |p| p.expect_one(&modes))?.unwrap_or(true);
+        let value = if reseeds { self.after(",", Self::simple_value)? } else { None };
+        self.expect(")")?;
+        let is_quiet = self.eat("WITH NO_INFOMSGS");
+        Ok(StatementKind::CheckIdentity(Box::new(CheckIdentity { table, reseeds, value, is_quiet })))
     }
 
     pub(super) fn reconfigure(&mut self) -> Result<StatementKind> {

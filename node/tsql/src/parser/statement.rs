@@ -1,8 +1,7 @@
 //! Batches, and telling one statement from the next.
 
 use super::{Parser, Result};
-use crate::ast::Span;
-use crate::ast::{Statement, StatementKind};
+use crate::ast::{Span, Statement, StatementKind};
 use crate::lexer::Kind;
 
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
@@ -10,7 +9,6 @@ const UNSUPPORTED_STATEMENTS: &[&str] = &[
     "BACKUP",
     "BULK INSERT",
     "CHECKPOINT",
-    "DBCC",
     "LINENO",
     "READTEXT",
     "RESTORE",
@@ -92,6 +90,7 @@ impl<'a> Parser<'a> {
             return Self::label;
         }
         match self.upper().as_str() {
+            "INSERT" if self.next_is("BULK") => Self::insert_bulk,
             "SELECT" | "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "WITH" | "(" => Self::data_statement,
             "TRUNCATE" => Self::truncate,
             "BEGIN" if self.next_is("DIALOG") || self.next_is("CONVERSATION TIMER") => Self::conversation,
@@ -107,6 +106,7 @@ impl<'a> Parser<'a> {
             "SET" => Self::set,
             "USE" => Self::use_database,
             "KILL" => Self::kill,
+            "DBCC" => Self::dbcc,
             "RECONFIGURE" => Self::reconfigure,
             "IF" => Self::if_else,
             "WHILE" => Self::while_loop,

@@ -7,18 +7,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub use counters::Serials;
 use duologue_governor::Mutex;
 use duologue_store::{Batch, CommitError, Store};
+use tasks::Tasks;
 use tokio::sync::{Notify, watch};
 
 use crate::error::Error;
 use crate::fatal::{Fatal, Result};
 use crate::ids::TransactionId;
-use crate::locks::{LockTable, LockWait, WaitGraph};
+use crate::locks::{LockMode, LockTable, LockTarget, LockWait, WaitGraph};
 use crate::time::Timestamp;
-use tasks::Tasks;
-
-pub use counters::Serials;
 
 /// Owns a store for as long as it is open. Once it is closed, nothing that was built on it can commit, its tasks and
 /// its waits have ended, and another kernel can be opened on the same store.
@@ -68,6 +67,11 @@ impl Kernel {
     /// Who is behind whom at this moment, over every kind of lock.
     pub fn lock_waits(&self) -> Vec<LockWait> {
         self.waits.report()
+    }
+
+    /// The locks on keys and ranges. Nobody can take one meanwhile, so only `most` are given for each transaction.
+    pub fn held_locks(&self, most: usize) -> Vec<(TransactionId, LockTarget, LockMode)> {
+        self.locks.lock().report(most)
     }
 
     pub(crate) fn next_transaction_id(&self) -> TransactionId {

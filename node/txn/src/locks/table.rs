@@ -124,6 +124,16 @@ impl LockTable {
         self.holders.on_key(key).iter().rfind(|(holder, _)| *holder == transaction).map(|(_, mode)| *mode)
     }
 
+    /// Up to `most` locks of each transaction, the oldest first.
+    pub fn report(&self, most: usize) -> Vec<(TransactionId, LockTarget, LockMode)> {
+        let held = self.held.iter().flat_map(|(holder, targets)| targets.iter().take(most).map(|its| (*holder, its)));
+        let with_mode = held.filter_map(|(holder, target)| {
+            let modes = [LockMode::Exclusive, LockMode::Update, LockMode::Shared];
+            Some((holder, target.clone(), modes.into_iter().find(|mode| self.has(holder, target, *mode))?))
+        });
+        with_mode.collect()
+    }
+
     pub fn count_held(&self, transaction: TransactionId) -> usize {
         self.held.get(&transaction).map_or(0, Vec::len)
     }

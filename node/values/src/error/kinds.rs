@@ -170,9 +170,11 @@ error_kinds! {
     OuterJoinInRecursion = 462, 16, Scope;
     RecursionInSubquery = 465, 16, Scope;
     GroupingInRecursion = 467, 16, Scope;
+    CollationConflict = 468, 16, Scope;
     NodeColumnUsedDirectly = 493, 16, Scope;
     PassedTableColumnCount = 500, 16, Statement;
     BadLikeEscape = 506, 16, Statement;
+    BadRowCount = 507, 16, Statement;
     SubqueryReturnedManyRows = 512, 16, Statement;
     NullNotAllowed = 515, 16, Statement;
     DateAddOverflow = 517, 16, Statement;
@@ -292,6 +294,8 @@ error_kinds! {
     XQueryNeedsSingleton = 2389, 16, Scope;
     XQueryUnknownFunction = 2395, 16, Scope;
     XQueryLoneAttribute = 2396, 16, Scope;
+    CheckedTableMissing = 2501, 16, Statement;
+    BadCheckArgument = 2560, 16, Statement;
     DuplicateIndexKey = 2601, 14, Statement;
     DuplicateKey = 2627, 14, Statement;
     Truncation = 2628, 16, Statement;
@@ -302,6 +306,8 @@ error_kinds! {
     KeyNotDeterministic = 2729, 16, Transaction;
     BadRaiseNumber = 2732, 16, Statement;
     SecondRowVersion = 2738, 16, Statement;
+    BadDateFormat = 2741, 16, Statement;
+    BadDateFirst = 2742, 16, Statement;
     BadContextInfo = 2743, 16, Statement;
     SecondIdentity = 2744, 16, Statement;
     TooManySubstitutions = 2747, 16, Scope;
@@ -372,6 +378,8 @@ error_kinds! {
     TruncatedTableMissing = 4701, 16, Transaction;
     CannotTruncate = 4708, 16, Transaction;
     TruncatedTableIsReferenced = 4712, 16, Transaction;
+    BulkLoadOutOfTurn = 4804, 16, Batch;
+    BulkColumnMismatch = 4816, 16, Batch;
     NewColumnNeedsValues = 4901, 16, Transaction;
     AlteredTableMissing = 4902, 16, Scope;
     ConstraintMissing = 4917, 16, Transaction;
@@ -434,6 +442,7 @@ error_kinds! {
     EndpointOptionOutOfRange = 7810, 15, Scope;
     SecondEndpoint = 7862, 16, Statement;
     EndpointUnchanged = 7863, 16, Statement;
+    NoIdentityToCheck = 7997, 16, Statement;
     ReplacedIndexMissing = 7999, 16, Transaction;
     TooManyWireParameters = 8003, 16, Batch;
     UnknownWireType = 8009, 16, Batch;
@@ -647,6 +656,7 @@ error_kinds! {
     JsonFragmentMissing = 13624, 16, Transaction;
     JsonValueTooLong = 13625, 16, Transaction;
     NoSuchLogin = 15007, 16, Statement;
+    NoSuchObjectInThisDatabase = 15009, 16, Statement;
     PrincipalExists = 15023, 16, Statement;
     LoginExists = 15025, 16, Statement;
     LoginHasUser = 15063, 16, Statement;
@@ -663,6 +673,7 @@ error_kinds! {
     NothingToRecompile = 15165, 16, Statement;
     LoginOwnsSomething = 15174, 16, Statement;
     NotRevertible = 15196, 16, Batch;
+    ObjectHasNoText = 15197, 16, Statement;
     RevertInOtherDatabase = 15199, 16, Batch;
     BadCertificateFile = 15208, 16, Statement;
     PropertyMissing = 15217, 16, Statement;
@@ -672,6 +683,9 @@ error_kinds! {
     CannotWriteFile = 15240, 16, Statement;
     ActionDenied = 15247, 16, Statement;
     NothingToRename = 15248, 11, Statement;
+    QualifierIsNotTheCurrentDatabase = 15250, 16, Statement;
+    ArgumentIsNotOneOfItsChoices = 15251, 16, Statement;
+    OneOfTheTwoTablesMustBeNamed = 15252, 16, Statement;
     SchemaForCertificateUser = 15259, 16, Statement;
     BadCertificateDates = 15297, 16, Statement;
     WrongKeyPassword = 15313, 16, Statement;
@@ -716,6 +730,7 @@ error_kinds! {
     EncryptionMismatch = 17835, 20, Transaction;
     UnknownMessage = 18054, 16, Statement;
     LoginFailed = 18456, 14, Batch;
+    ErrorLogMissing = 22004, 16, Statement;
     CleanupDenied = 28006, 14, Statement;
     EndpointCertificateUnfit = 28055, 16, Statement;
     BindingToRole = 28083, 16, Statement;

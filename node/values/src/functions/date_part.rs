@@ -1,10 +1,10 @@
-//! The parts of a date that DATEADD, DATEDIFF, DATEPART and their kin name. Weeks start on Sunday.
+//! The parts of a date that DATEADD, DATEDIFF, DATEPART and their kin name.
 
 use chrono::{Datelike, Timelike};
 
 use crate::temporal::{Moment, NANOS_PER_DAY, NANOS_PER_MINUTE, NANOS_PER_SECOND};
 use crate::text::excerpt;
-use crate::{ErrorKind, Result, SqlType};
+use crate::{Calendar, ErrorKind, Result, SqlType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DatePart {
@@ -80,14 +80,14 @@ impl DatePart {
         }
     }
 
-    /// Where the counting of whole parts starts. Day zero is a Monday.
+    /// Where DATEDIFF starts to count whole parts, whatever DATEFIRST says. Day zero is a Monday.
     pub(super) fn origin_nanos(self) -> i128 {
         if self == Self::Week { -NANOS_PER_DAY } else { 0 }
     }
 
     pub(super) fn of(self, moment: Moment) -> i64 {
         let at = moment.local;
-        let weekday = at.weekday().num_days_from_sunday();
+        let weekday = at.weekday().days_since(Calendar::current().first_day);
         let number = match self {
             Self::Year => return at.year().into(),
             Self::TzOffset => return moment.offset_minutes.into(),

@@ -9,7 +9,7 @@ use super::{BIGINT, Call, DatePart, Function, INT, LIKE_FIRST, Parameter};
 use crate::convert::from_integer;
 use crate::decimal::power_of_ten;
 use crate::temporal::{BASE_DATE, MONTHS, Moment, NANOS_PER_DAY, NANOS_PER_MINUTE, offset_text, parse_offset};
-use crate::{ErrorKind, Result, SqlError, SqlType, Value, convert};
+use crate::{Calendar, ErrorKind, Result, SqlError, SqlType, Value, convert};
 
 /// A string is read with all the detail that it has.
 const DATE: Parameter = Date(SqlType::DateTimeOffset(7));
@@ -117,7 +117,11 @@ fn truncate(call: &Call<'_>) -> Result<Value> {
     let start = match part.span().filter(|_| suits).ok_or_else(|| unsuitable(call, part, ty))? {
         Span::Months(months) => day_in_month(month_number(moment) / months * months, 1)
             .map(|date| Moment { local: date.and_time(NaiveTime::MIN), ..moment }),
-        Span::Nanos(nanos) => moment.shifted(-(moment.nanos() - part.origin_nanos()).rem_euclid(nanos)),
+        Span::Nanos(nanos) if part == DatePart::Week => {
+            let origin = i128::from(Calendar::current().first_day.num_days_from_monday()) * NANOS_PER_DAY;
+            moment.shifted(-(moment.nanos() - origin).rem_euclid(nanos))
+        }
+        Span::Nanos(nanos) => moment.shifted(-moment.nanos().rem_euclid(nanos)),
     };
     start.and_then(|start| start.to_value(ty)).ok_or_else(|| out_of_range(call, ErrorKind::DateOutOfRange))
 }

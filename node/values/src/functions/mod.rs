@@ -17,13 +17,13 @@ mod utf8;
 
 use std::ops::RangeInclusive;
 
+pub use date_part::DatePart;
+pub use message::format_message;
+
 use crate::temporal::Moment;
 use crate::{
     Collation, ErrorKind, Length, Result, SqlError, SqlType, Text, Value, check_implicit, common_type, convert, sized,
 };
-
-pub use date_part::DatePart;
-pub use message::format_message;
 
 const FAMILIES: [&[Function]; 9] = [
     strings::FUNCTIONS,
@@ -279,6 +279,18 @@ impl BoundFunction {
 
     pub fn result_type(&self) -> SqlType {
         self.result
+    }
+
+    /// A type that can hold whatever makes sense as an argument, where that is not text.
+    pub fn type_for(&self, index: usize) -> Option<SqlType> {
+        let parameters = self.function.parameters;
+        match parameters[index.min(parameters.len() - 1)] {
+            Parameter::Of(ty) => Some(ty),
+            Parameter::Number => Some(SqlType::Float),
+            Parameter::Date(_) => Some(SqlType::DateTime2(7)),
+            Parameter::Common => Some(self.converted[index]),
+            _ => None,
+        }
     }
 
     /// Takes one value for each argument that was bound, in the type that was bound, and converts them in place.

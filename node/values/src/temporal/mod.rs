@@ -1,15 +1,16 @@
 //! What the six date and time types have in common: their ranges, their rounding and their text.
 
+mod calendar;
 mod format;
 mod parse;
 
+pub use calendar::{Calendar, DateOrder};
 use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+pub(crate) use format::{format, offset_text};
+pub(crate) use parse::{parse, parse_offset};
 
 use crate::decimal::{divide_rounding, power_of_ten};
 use crate::{SqlType, Value};
-
-pub(crate) use format::{format, offset_text};
-pub(crate) use parse::{parse, parse_offset};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub(crate) const NANOS_PER_MINUTE: i128 = 60 * NANOS_PER_SECOND;

@@ -1,8 +1,8 @@
-//! Text as a date, in the forms that SQL Server reads under the language us_english.
+//! Text as a date, in the forms that SQL Server reads under an English language.
 
 use chrono::{Datelike, NaiveDate, NaiveTime};
 
-use super::{BASE_DATE, MONTHS, Moment};
+use super::{BASE_DATE, Calendar, DateOrder, MONTHS, Moment};
 use crate::text::excerpt;
 use crate::{ErrorKind, Result, SqlType, Value};
 
@@ -19,7 +19,7 @@ pub(crate) fn parse(text: &str, to: SqlType, style: Option<i32>) -> Result<Value
         false => unreadable(),
     };
     let fields = Fields::scan(text, to.is_legacy_datetime()).ok_or_else(unreadable)?;
-    let (year, month, day) = fields.year_month_day(style).ok_or_else(unreadable)?;
+    let (year, month, day) = fields.year_month_day(style, to.is_legacy_datetime()).ok_or_else(unreadable)?;
     let date = NaiveDate::from_ymd_opt(year, month, day).ok_or_else(out_of_range)?;
     let moment =
         Moment { local: date.and_time(fields.time.unwrap_or_default()), offset_minutes: fields.offset_minutes };
@@ -56,6 +56,8 @@ struct Fields {
     named_month: Option<u32>,
     time: Option<NaiveTime>,
     offset_minutes: i32,
+    /// A `T` or a `Z` follows the date.
+    is_iso_8601: bool,
 }
 
 impl Fields {
@@ -77,6 +79,7 @@ impl Fields {
                 _ => return None,
             }
             let date_is_complete = fields.numbers.len() == 3;
+            fields.is_iso_8601 = date_is_complete && scanner.rest.starts_with(['T', 't', 'Z', 'z']);
             if date_is_complete && scanner.eat("Z") {
                 break;
             }
@@ -89,19 +92,28 @@ impl Fields {
         scanner.rest.is_empty().then_some(fields)
     }
 
-    fn year_month_day(&self, style: Option<i32>) -> Option<(i32, u32, u32)> {
-        let day_first = matches!(style, Some(3..=5 | 103..=105));
-        let year_first = matches!(style, Some(2 | 11 | 12 | 102 | 111 | 112));
+    fn year_month_day(&self, style: Option<i32>, legacy: bool) -> Option<(i32, u32, u32)> {
+        let order = match style {
+            None | Some(0) if !self.is_iso_8601 => Calendar::current().order,
+            Some(3..=5 | 103..=105) => DateOrder::Dmy,
+            Some(2 | 11 | 12 | 102 | 111 | 112) => DateOrder::Ymd,
+            _ => DateOrder::Mdy,
+        };
         Some(match (self.named_month, self.numbers.as_slice()) {
             (None, []) => (BASE_DATE.year(), 1, 1),
             (None, &[Number { value, digits: digits @ (6 | 8) }]) => {
                 (Number { value: value / 10_000, digits: digits - 4 }.year()?, value / 100 % 100, value % 100)
             }
             (month, &[year]) if year.digits == 4 => (year.year()?, month.unwrap_or(1), 1),
-            (None, &[year, month, day]) if year.digits == 4 || year_first => (year.year()?, month.value, day.value),
-            (None, &[month, year, day]) if year.digits == 4 => (year.year()?, month.value, day.value),
-            (None, &[day, month, year]) if day_first => (year.year()?, month.value, day.value),
-            (None, &[month, day, year]) => (year.year()?, month.value, day.value),
+            (None, &[first, second, third]) => {
+                let place = self.numbers.iter().position(|number| number.digits == 4).unwrap_or(order.place_of_year());
+                let (year, one, other) =
+                    [(first, second, third), (second, first, third), (third, first, second)][place];
+                // Only DATEFORMAT makes the day follow a year that leads, and only for the older types.
+                let is_standard = first.digits == 4 && !(legacy && matches!(style, None | Some(0)));
+                let (month, day) = if order.has_day_first() && !is_standard { (other, one) } else { (one, other) };
+                (year.year()?, month.value, day.value)
+            }
             (Some(month), &[year, day]) if year.digits == 4 => (year.year()?, month, day.value),
             (Some(month), &[day, year]) => (year.year()?, month, day.value),
             _ => return None,

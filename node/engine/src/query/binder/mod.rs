@@ -3,6 +3,7 @@
 //! The methods that bind each kind of syntax are beside what they make, in `expr` and `operators`. The
 //! layers above add none: they call these, and answer through the [`Resolver`].
 
+pub(crate) mod deduction;
 mod needs;
 pub(crate) mod scope;
 
@@ -15,6 +16,7 @@ use duologue_tsql::ast::ObjectName;
 use duologue_txn::catalog::Namespace;
 use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use duologue_values::{ErrorKind, Result};
+use scope::{Field, Level, Qualifier, Watch};
 
 use super::expansion::Expansion;
 use super::reads::TableRead;
@@ -27,8 +29,8 @@ use crate::catalog::object::Object;
 use crate::catalog::types::TypeUse;
 use crate::catalog::variables::Variables;
 use crate::catalog::{Catalog, missing, names};
+use crate::query::binder::deduction::Deductions;
 use crate::state::temporaries::{TemporaryTables, TemporaryUse};
-use scope::{Field, Level, Qualifier, Watch};
 
 /// The most columns that a select list may have.
 pub(crate) const MAX_COLUMNS: usize = 4096;
@@ -72,6 +74,9 @@ pub(crate) struct Binder<'a> {
     pub lacking: Vec<missing::Columns>,
     /// The columns that it sends to the client, if it does.
     pub result: Option<Vec<Field>>,
+    /// Whether those name their tables and keys.
+    pub is_browsing: bool,
+    pub deductions: Deductions,
     /// For a caller that asks: each column of the objects that its own text reads or changes.
     pub columns_in_sight: Option<Vec<WatchedColumn>>,
     pub databases_named: BTreeSet<DatabaseId>,
@@ -120,6 +125,8 @@ impl<'a> Binder<'a> {
             columns_named: 0,
             lacking: Vec::new(),
             result: None,
+            is_browsing: false,
+            deductions: Deductions::default(),
             columns_in_sight: None,
             databases_named: BTreeSet::new(),
             reads_object: false,

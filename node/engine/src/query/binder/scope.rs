@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use duologue_tsql::ast::{self, ColumnName, ObjectName};
 use duologue_txn::names::same_name;
-use duologue_values::{ErrorKind, Result, SqlError};
+use duologue_values::{ErrorKind, Result, SqlError, SqlType};
 
 use super::Binder;
 use crate::catalog::table::{Table, TableColumn};
+use crate::output::{BaseColumn, Column, Provenance};
 use crate::query::expr::Expr;
-use crate::query::expr::typed::{Collating, Provenance, Shape, Typed};
+use crate::query::expr::typed::{Collating, Shape, Typed};
 use crate::query::operators::aggregate::Grouping;
 use crate::query::xml::method::check_not_node;
 
@@ -23,6 +24,8 @@ pub(crate) struct Field {
     table: Option<Arc<Qualifier>>,
     /// For a column of a select list, the item of FROM that it is taken from. FOR XML AUTO nests by it.
     pub origin: Option<Arc<Qualifier>>,
+    /// Only in browse mode.
+    pub base: Option<BaseColumn>,
     is_hidden: bool,
     watch: Option<Watch>,
 }
@@ -43,7 +46,7 @@ impl Watch {
 
 impl Field {
     pub fn new(name: impl Into<Arc<str>>, shape: Shape) -> Self {
-        Self { name: name.into(), shape, table: None, origin: None, is_hidden: false, watch: None }
+        Self { name: name.into(), shape, table: None, origin: None, base: None, is_hidden: false, watch: None }
     }
 
     pub fn all_of(table: &Table) -> Vec<Self> {
@@ -58,6 +61,13 @@ impl Field {
             Self::new(column.name.clone(), Shape { nullable, collating, provenance, ..Shape::new(column.ty) })
         };
         table.columns.iter().map(field).collect()
+    }
+
+    /// As a client is told of it.
+    pub fn column(&self) -> Column {
+        let Shape { ty, nullable, provenance, .. } = self.shape;
+        let ty = if ty == SqlType::Null { SqlType::Int } else { ty };
+        Column { name: self.name.clone(), ty, nullable, provenance, base: self.base.clone() }
     }
 
     pub fn watch(&mut self) -> Watch {
@@ -76,7 +86,9 @@ impl Field {
     /// The column that a select list makes of `value`, over a row of the given `fields`.
     pub fn selected(name: Arc<str>, value: &Typed, fields: &[Self]) -> Self {
         let source = if let Expr::Column(place) = value.expr { fields.get(place) } else { None };
-        Self { origin: source.and_then(|source| source.table.clone()), ..Self::new(name, value.shape) }
+        // Whether a key still tells the rows apart is for the outermost query to say.
+        let base = source.and_then(|source| Some(BaseColumn { is_key: false, ..source.base.clone()? }));
+        Self { origin: source.and_then(|source| source.table.clone()), base, ..Self::new(name, value.shape) }
     }
 
     fn belongs_to(&self, table: Option<&ObjectName>) -> bool {
@@ -88,7 +100,7 @@ impl Field {
 pub(crate) struct Qualifier {
     pub name: String,
     /// Its database and schema, unless the name is an alias.
-    pub(super) owners: Option<(String, String)>,
+    pub owners: Option<(String, String)>,
 }
 
 impl Qualifier {

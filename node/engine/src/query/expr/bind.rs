@@ -2,11 +2,11 @@
 
 use duologue_tsql::ast::{self, Case, CompareOp, Literal, NameOrVariable, TypeName};
 use duologue_txn::DatabaseId;
-use duologue_values::{Collation, ErrorKind, Result, SqlError, SqlType, TypeArgument, TypeContext, UnaryOp, Value};
-use duologue_values::{check_explicit, literal};
+use duologue_values::{
+    Collation, ErrorKind, Result, SqlError, SqlType, TypeArgument, TypeContext, UnaryOp, Value, check_explicit, literal,
+};
 
-use super::predicate::Test;
-use super::typed::{Collating, Shape, Typed, unify};
+use super::typed::{Collating, Shape, Typed};
 use super::{Convert, Expr, Switch};
 use crate::catalog::Catalog;
 use crate::catalog::variables::{Variables, assign};
@@ -44,14 +44,14 @@ impl Binder<'_> {
 
     /// Binds an expression that is evaluated without a row, converted as for a variable of type `ty`.
     pub fn expr_as(&mut self, expr: &ast::Expr, ty: SqlType) -> Result<Expr> {
-        self.standalone(expr)?.implicitly(ty)
+        self.standalone(expr).and_then(|value| self.convert(value, ty))
     }
 
     /// Binds a name that may be given in a variable, as an `nvarchar(max)`.
     pub fn name(&mut self, name: &NameOrVariable) -> Result<Expr> {
         match name {
             NameOrVariable::Name(name) => Ok(Expr::Constant(name.as_str().into())),
-            NameOrVariable::Variable(name) => self.variable(name)?.implicitly(SqlType::NVARCHAR_MAX),
+            NameOrVariable::Variable(name) => self.convert(self.variable(name)?, SqlType::NVARCHAR_MAX),
         }
     }
 
@@ -61,7 +61,8 @@ impl Binder<'_> {
 
     pub fn variable(&self, name: &str) -> Result<Typed> {
         let (slot, ty) = self.variables.scalar(name)?;
-        Ok(Typed { expr: Expr::Variable(slot), shape: Shape::new(ty) })
+        let undeclared = u16::try_from(slot.0).ok().filter(|_| ty == SqlType::Null);
+        Ok(Typed { expr: Expr::Variable(slot), shape: Shape { undeclared, ..Shape::new(ty) } })
     }
 
     fn unary(&mut self, op: ast::UnaryOp, operand: &ast::Expr) -> Result<Typed> {
@@ -84,7 +85,7 @@ impl Binder<'_> {
         let mark = self.grouping_mark();
         let mut bound = self.expr(first)?;
         for (op, operand) in rest {
-            bound = bound.apply(*op, self.expr(operand)?)?;
+            bound = self.expr(operand).and_then(|operand| self.operation(bound, *op, operand))?;
             self.accept_if_grouped(mark, &bound.expr);
         }
         Ok(bound)
@@ -94,6 +95,10 @@ impl Binder<'_> {
         let Typed { expr: operand, shape } = self.expr(&cast.operand)?;
         let (from, to) = (shape.ty, resolve_type(&cast.to, TypeContext::Cast)?);
         check_explicit(from, to)?;
+        // With a style, a value is mostly text to be read or a date to be written.
+        if cast.style.is_none() {
+            self.expect(shape, if to.is_text() { SqlType::NVARCHAR_MAX } else { to });
+        }
         let style = cast.style.as_ref().map(|style| self.expr(style)?.implicitly(SqlType::Int)).transpose()?;
         let convert = Convert { operand, from, to, style, null_on_failure: cast.null_on_failure };
         Ok(Typed { expr: Expr::Convert(Box::new(convert)), shape: Shape::computed(to, [shape]) })
@@ -111,8 +116,9 @@ impl Binder<'_> {
             }
             Case::Simple { operand, branches, otherwise } => {
                 let operand = self.expr(operand)?;
-                let tests =
-                    branches.iter().map(|(when, _)| Test::new(operand.shape, CompareOp::Equal, self.expr(when)?));
+                let tests = branches
+                    .iter()
+                    .map(|(when, _)| self.expr(when).and_then(|when| self.test(operand.shape, CompareOp::Equal, when)));
                 let tests = tests.collect::<Result<Vec<_>>>()?;
                 let (results, otherwise, shape) = self.outcomes(branches, otherwise.as_ref())?;
                 let switch =
@@ -130,8 +136,9 @@ impl Binder<'_> {
     ) -> Result<(Vec<Expr>, Expr, Shape)> {
         let null = ast::Expr::Literal(Literal::Null);
         let outcomes = branches.iter().map(|(_, then)| then).chain([otherwise.unwrap_or(&null)]);
-        let (mut results, shape) = unify(outcomes.map(|outcome| self.expr(outcome)).collect::<Result<_>>()?)?;
-        if shape.ty == SqlType::Null {
+        let outcomes = outcomes.map(|outcome| self.expr(outcome)).collect::<Result<_>>()?;
+        let (mut results, shape) = self.unify(outcomes)?;
+        if shape.ty == SqlType::Null && shape.undeclared.is_none() {
             return Err(
                 ErrorKind::CaseOfOnlyNulls.with("At least one result of a CASE must be other than a bare NULL.")
             );
@@ -142,7 +149,7 @@ impl Binder<'_> {
 
     fn collate(&mut self, operand: &ast::Expr, collation: &str) -> Result<Typed> {
         let mut operand = self.expr(operand)?;
-        if !operand.shape.ty.is_text() {
+        if !operand.shape.ty.is_text() && operand.shape.undeclared.is_none() {
             return Err(
                 ErrorKind::CollateNeedsText.with(format!("COLLATE needs a string, not a {}.", operand.shape.ty))
             );

@@ -10,9 +10,10 @@ use duologue_values::{
 
 use super::predicate::Test;
 use super::session_function::SessionFunction;
-use super::typed::{Provenance, Shape, Typed, unify};
+use super::typed::{Shape, Typed};
 use super::{Expr, Switch};
 use crate::catalog::missing;
+use crate::output::Provenance;
 use crate::query::binder::Binder;
 use crate::query::operators::window::needs_window;
 
@@ -89,8 +90,8 @@ impl Binder<'_> {
         if arguments.len() < 2 {
             return Err(ErrorKind::ArgumentCountOutOfRange.with("COALESCE takes 2 or more arguments."));
         }
-        let (alternatives, shape) = unify(self.arguments(arguments)?)?;
-        if shape.ty == SqlType::Null {
+        let (alternatives, shape) = self.arguments(arguments).and_then(|all| self.unify(all))?;
+        if shape.ty == SqlType::Null && shape.undeclared.is_none() {
             return Err(ErrorKind::CoalesceOfOnlyNulls.with("An argument of COALESCE must be other than a bare NULL."));
         }
         Ok(Typed { expr: Expr::Coalesce(alternatives), shape })
@@ -101,7 +102,7 @@ impl Binder<'_> {
             return Err(ErrorKind::ArgumentCountOutOfRange.with("CHOOSE takes 2 or more arguments."));
         };
         let operand = self.expr(index)?.implicitly(SqlType::Int)?;
-        let (choices, shape) = unify(self.arguments(choices)?)?;
+        let (choices, shape) = self.arguments(choices).and_then(|all| self.unify(all))?;
         let branches = (1i32..).zip(choices).map(|(position, choice)| {
             let position = Typed::constant((position.into(), SqlType::Int));
             Ok((Test::new(position.shape, CompareOp::Equal, position)?, choice))
@@ -114,6 +115,7 @@ impl Binder<'_> {
     /// Unlike COALESCE, ISNULL has the type of its first argument.
     fn is_null(&mut self, arguments: &[ast::Expr]) -> Result<Typed> {
         let (value, fallback) = self.pair("ISNULL", arguments)?;
+        self.relate([value.shape, fallback.shape]);
         if value.shape.ty == SqlType::Null {
             return Ok(fallback);
         }
@@ -127,7 +129,7 @@ impl Binder<'_> {
 
     fn null_if(&mut self, arguments: &[ast::Expr]) -> Result<Typed> {
         let (Typed { expr, shape }, other) = self.pair("NULLIF", arguments)?;
-        let test = Test::new(shape, CompareOp::Equal, other)?;
+        let test = self.test(shape, CompareOp::Equal, other)?;
         Ok(Typed {
             expr: Expr::NullIf(Box::new((expr, test))),
             shape: Shape { nullable: true, provenance: Provenance::Computed, ..shape },
@@ -137,7 +139,7 @@ impl Binder<'_> {
     pub fn session_call(&mut self, function: &'static SessionFunction, arguments: &[ast::Expr]) -> Result<Typed> {
         check_arity(function.name, arguments, function.required..=function.parameters.len())?;
         let arguments = self.arguments(arguments)?.into_iter().zip(function.parameters);
-        let arguments = arguments.map(|(argument, ty)| argument.implicitly(*ty)).collect::<Result<_>>()?;
+        let arguments = arguments.map(|(argument, ty)| self.convert(argument, *ty)).collect::<Result<_>>()?;
         Ok(Typed { expr: Expr::SessionFunction(function, arguments), shape: Shape::new(function.result) })
     }
 
@@ -158,6 +160,9 @@ impl Binder<'_> {
         let types: Vec<_> = shapes().map(|shape| shape.ty).collect();
         let last_is_json = arguments.last().is_some_and(|argument| argument.shape.is_json);
         let bound = function.bind(&types, CallOptions { date_part, last_literal, last_is_json, collation })?;
+        for (index, shape) in shapes().enumerate().filter(|(_, shape)| shape.undeclared.is_some()) {
+            self.expect(shape, bound.type_for(index).unwrap_or(SqlType::NVARCHAR_MAX));
+        }
         let shape = Shape { is_json: function.gives_json(), ..Shape::computed(bound.result_type(), shapes()) };
         let arguments = arguments.into_iter().map(|argument| argument.expr).collect();
         let call = PureCall { function: bound, date_part, arguments };

@@ -98,20 +98,22 @@ impl Binder<'_> {
         combine: fn(Expr, Vec<Test>) -> Predicate,
     ) -> Result<Predicate> {
         let operand = self.expr(operand)?;
-        let tests = tests.into_iter().map(|(op, right)| Test::new(operand.shape, op, self.expr(right)?));
+        let tests =
+            tests.into_iter().map(|(op, right)| self.expr(right).and_then(|right| self.test(operand.shape, op, right)));
         Ok(combine(operand.expr, tests.collect::<Result<_>>()?))
     }
 
     fn is_distinct(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Predicate> {
         let left = self.expr(left)?;
-        let test = Test::new(left.shape, CompareOp::NotEqual, self.expr(right)?)?;
+        let test = self.expr(right).and_then(|right| self.test(left.shape, CompareOp::NotEqual, right))?;
         Ok(Predicate::IsDistinct(Box::new((left.expr, test))))
     }
 
     fn like(&mut self, operand: &ast::Expr, pattern: &ast::Expr, escape: Option<&ast::Expr>) -> Result<Predicate> {
         let (operand, pattern) = (self.expr(operand)?, self.expr(pattern)?);
+        [operand.shape, pattern.shape].into_iter().for_each(|text| self.expect(text, SqlType::NVARCHAR_MAX));
         let unicode = operand.shape.ty.is_unicode() || pattern.shape.ty.is_unicode();
-        let collation = operand.shape.collating.meet(pattern.shape.collating).collation();
+        let collation = operand.shape.collating.for_comparison(pattern.shape.collating)?.collation();
         let ty = if unicode { SqlType::NVARCHAR_MAX } else { SqlType::VARCHAR_MAX };
         let as_text = |value: Typed| if value.shape.ty.is_text() { Ok(value.expr) } else { value.implicitly(ty) };
         let pattern = match (as_text(pattern)?, escape.map(|escape| as_text(self.expr(escape)?)).transpose()?) {
@@ -162,10 +164,15 @@ impl Typed {
 }
 
 impl Test {
-    pub(super) fn new(left: Shape, op: CompareOp, right: Typed) -> Result<Self> {
+    pub fn new(left: Shape, op: CompareOp, right: Typed) -> Result<Self> {
         let ty = comparison_type(left.ty, right.shape.ty)?;
         let conversion = (!compares_as(left.ty, ty)).then_some((left.ty, ty));
-        Ok(Self { conversion, op, collating: left.collating.meet(right.shape.collating), right: right.comparable(ty) })
+        Ok(Self {
+            conversion,
+            op,
+            collating: left.collating.for_comparison(right.shape.collating)?,
+            right: right.comparable(ty),
+        })
     }
 
     pub(super) fn passes(&self, left: &Value, cx: &Context<'_>, row: &[Value]) -> Result<Option<bool>, Halt<'_>> {

@@ -108,8 +108,9 @@ impl Binder<'_> {
         let operand = self.expr(operand)?;
         let (query, arguments) = self.nested(|binder| binder.query(query))?;
         let column = only_column(&query)?;
+        self.relate([operand.shape, column]);
         let ty = comparison_type(operand.shape.ty, column.ty)?;
-        let collation = operand.shape.collating.meet(column.collating).collation();
+        let collation = operand.shape.collating.for_comparison(column.collating)?.collation();
         let key = Key::ascending(column.at(0).comparable(ty), collation);
         Ok(Predicate::Any(operand.comparable(ty), op, self.subquery(query, arguments, Purpose::Set(key))))
     }

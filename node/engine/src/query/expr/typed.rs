@@ -1,9 +1,10 @@
 //! An expression with what the binder knows of its value, and the rules that fit types to one another.
 
 use duologue_tsql::ast;
-use duologue_values::{BinaryOp, Collation, Result, SqlType, Value, check_implicit, common_type, literal};
+use duologue_values::{BinaryOp, Collation, ErrorKind, Result, SqlType, Value, check_implicit, common_type, literal};
 
 use super::{Convert, Expr};
+use crate::output::Provenance;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Typed {
@@ -21,16 +22,8 @@ pub(crate) struct Shape {
     /// Text that is known to be JSON, which FOR JSON and JSON_MODIFY do not quote.
     pub is_json: bool,
     pub provenance: Provenance,
-}
-
-/// Where a value comes from, as a description of a result tells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Provenance {
-    Computed,
-    /// A table's column that can be set.
-    Column,
-    Identity,
-    RowVersion,
+    /// The slot of the parameter that it is, while the type of that is being deduced.
+    pub undeclared: Option<u16>,
 }
 
 /// A string's collation, by where it came from. Where two meet, the later variant wins.
@@ -54,6 +47,21 @@ impl Collating {
         }
     }
 
+    /// Two that have equal claims cannot be compared.
+    pub fn for_comparison(self, other: Self) -> Result<Self> {
+        match (self, other) {
+            (Self::Column(one), Self::Column(other)) | (Self::Explicit(one), Self::Explicit(other)) if one != other => {
+                let message = format!(
+                    "The collations {} and {} meet in a comparison. Choose one with COLLATE.",
+                    one.name(),
+                    other.name()
+                );
+                Err(ErrorKind::CollationConflict.with(message))
+            }
+            _ => Ok(self.meet(other)),
+        }
+    }
+
     pub fn meet(self, other: Self) -> Self {
         match (self, other) {
             (Self::Default, _) | (Self::Column(_), Self::Explicit(_)) => other,
@@ -72,6 +80,7 @@ impl Shape {
             is_node: false,
             is_json: false,
             provenance: Provenance::Computed,
+            undeclared: None,
         }
     }
 
@@ -145,6 +154,8 @@ impl Typed {
 pub(crate) fn unify(alternatives: Vec<Typed>) -> Result<(Vec<Expr>, Shape)> {
     let shapes = alternatives.iter().map(|alternative| alternative.shape);
     let ty = shapes.clone().try_fold(SqlType::Null, |ty, shape| common_type(ty, shape.ty))?;
-    let shape = Shape { nullable: shapes.clone().any(|shape| shape.nullable), ..Shape::computed(ty, shapes) };
+    let undeclared = shapes.clone().find_map(|shape| shape.undeclared).filter(|_| ty == SqlType::Null);
+    let shape =
+        Shape { nullable: shapes.clone().any(|shape| shape.nullable), undeclared, ..Shape::computed(ty, shapes) };
     Ok((alternatives.into_iter().map(|alternative| alternative.converted(ty)).collect(), shape))
 }

@@ -60,7 +60,7 @@ impl Binder<'_> {
         if !(whole || count.shape.ty.is_integer()) {
             return Err(refusal.with(format!("{clause} needs an integer, not a {}.", count.shape.ty)));
         }
-        count.implicitly(SqlType::BigInt)
+        self.convert(count, SqlType::BigInt)
     }
 }
 

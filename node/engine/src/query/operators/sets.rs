@@ -22,6 +22,9 @@ impl Binder<'_> {
         for (op, operand) in rest {
             operands.push((*op, self.operand(operand)?));
         }
+        for place in 0..operands[0].1.fields.len() {
+            self.relate(operands.iter().filter_map(|(_, operand)| Some(operand.fields.get(place)?.shape)));
+        }
         combine(operands)
     }
 }

@@ -5,12 +5,13 @@ use duologue_governor::Bulk;
 use duologue_tsql::ast::{self, OpenXmlColumns, TableSource};
 use duologue_values::{Result, SqlType, TypeContext};
 
+use crate::output::Provenance;
 use crate::query::binder::Binder;
 use crate::query::binder::scope::Field;
 use crate::query::context::Context;
 use crate::query::expr::Expr;
 use crate::query::expr::bind::resolve_type;
-use crate::query::expr::typed::{Provenance, Shape};
+use crate::query::expr::typed::Shape;
 use crate::query::operators::buffered::{AllAtOnce, open_buffered};
 use crate::query::select::Query;
 use crate::query::{Relation, Row, Rows};

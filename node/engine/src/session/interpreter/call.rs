@@ -79,11 +79,7 @@ pub(crate) fn procedure(
     }
     let (catalog, home) =
         (session.catalog(), caller.map_or_else(|| session.default_schema(), |caller| caller.home_schema(session)));
-    // A procedure of `master` whose name begins with `sp_` can be called from any database.
-    let in_master = || {
-        let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
-        names::find_object(&catalog, Here::dbo(DatabaseId::MASTER), name).filter(|_| is_special)
-    };
+    let in_master = || names::find_object(&catalog, Here::dbo(DatabaseId::MASTER), &names::in_master(name)?);
     let found = names::find_object(&catalog, Here { database: session.database.id, schema: home }, name);
     let Some((database, object)) = found.or_else(in_master) else {
         let unknown = || ErrorKind::UnknownProcedure.with(format!("There is no procedure named '{name}'."));
@@ -118,13 +114,11 @@ fn system_procedure(
     mut arguments: Vec<Argument>,
 ) -> Result<Invocation> {
     arguments.iter_mut().try_for_each(procedure.prepare)?;
-    match procedure.work {
-        Work::ExecuteSql => execute_sql(programs, session, arguments),
-        Work::Native { parameters, body } => {
-            let callee = Invocation::new(Program::of_system_procedure(procedure.name, parameters, body)?);
-            enter_with(session, callee, arguments).map_err(|error| error.in_procedure(procedure.name))
-        }
+    if let Work::ExecuteSql = procedure.work {
+        return execute_sql(programs, session, arguments);
     }
+    let callee = Invocation::new(programs.system_procedure(procedure)?);
+    enter_with(session, callee, arguments).map_err(|error| error.in_procedure(procedure.name))
 }
 
 fn enter_with(session: &mut State, mut callee: Invocation, arguments: Vec<Argument>) -> Result<Invocation> {

@@ -98,7 +98,7 @@ impl Invocation {
         if let Some((call, caller)) = self.call.as_ref().zip(self.frame.caller) {
             session.identity.go_back_to(caller);
             session.identity.signers.clone_from(&call.signers);
-            session.options = call.options;
+            session.set_options(call.options);
             session.depth = call.depth;
             session.close_table_scopes();
             if session.database.id != call.database.id {

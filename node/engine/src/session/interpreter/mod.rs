@@ -6,6 +6,7 @@
 pub(super) mod call;
 mod capture;
 mod failure;
+mod format_only;
 pub(crate) mod invocation;
 mod nested;
 mod noticed;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use duologue_governor::pause;
 use duologue_values::{ErrorKind, Result, SqlError};
+use invocation::Invocation;
 
 use super::program::bound::Bound;
 use super::program::cache::ProgramCache;
@@ -32,7 +34,6 @@ use crate::state::transaction::Role;
 use crate::statements::effects::Setting;
 use crate::statements::plan::Completion;
 use crate::system::resolver::Names;
-use invocation::Invocation;
 
 /// Runs a request's frame, and all that it calls, to its end.
 pub(crate) async fn run(
@@ -200,6 +201,16 @@ impl<'a> Interpreter<'a> {
             if self.session.options.no_exec && !instruction.sets_no_exec() {
                 self.running.next += 1;
                 pause();
+                continue;
+            }
+            if self.session.options.is_format_only && !instruction.runs_in_format_only() {
+                self.running.next += 1;
+                pause();
+                if let Err(error) = self.describe(instruction, &program)
+                    && let Some(exit) = Box::pin(self.fail(error)).await
+                {
+                    return exit;
+                }
                 continue;
             }
             let step = match instruction {

@@ -2,7 +2,6 @@
 //! of its own, inside the statement.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use duologue_governor::{Bulk, Interrupt};
 use duologue_tsql::ast;
@@ -13,17 +12,17 @@ use futures_util::future::LocalBoxFuture;
 use super::capture::Capture;
 use super::invocation::Invocation;
 use super::{End, Interpreter, call};
-use crate::catalog::declarations::{Declarations, ResultVariable};
+use crate::catalog::declarations::ResultVariable;
 use crate::catalog::module::{Module, ModuleRef};
 use crate::catalog::types::{TypeSource, TypeUse};
 use crate::output::Output;
 use crate::query::Row;
 use crate::query::binder::scope::Field;
 use crate::query::context::Context;
-use crate::query::routines::{CallRequest, NamedColumns, ResultSet, Routines};
+use crate::query::routines::{CallRequest, NamedColumns, ResultSet, Routines, Undeclared};
 use crate::session::program::cache::ProgramCache;
 use crate::session::program::check::{check_program, checked_batch};
-use crate::session::program::{Program, describe};
+use crate::session::program::{Program, deduce, describe};
 use crate::state::State;
 use crate::state::firing::Firing;
 use crate::state::transaction::Role;
@@ -55,12 +54,12 @@ impl Routines for ProgramCache {
         Box::pin(run_source(self, cx, call))
     }
 
-    fn compile_batch(&self, session: &State, text: &str, parameters: &str) -> Result<Arc<Declarations>> {
-        checked_batch(text, parameters, session, self).map(|program| Arc::clone(&program.declarations))
+    fn undeclared_parameters(&self, session: &State, text: &str, parameters: &str) -> Result<Vec<Undeclared>> {
+        deduce::undeclared_parameters(text, parameters, session, self)
     }
 
-    fn first_result(&self, session: &State, text: &str, parameters: &str) -> Result<Vec<Field>> {
-        describe::first_result(&*checked_batch(text, parameters, session, self)?, session)
+    fn first_result(&self, session: &State, text: &str, parameters: &str, is_browsing: bool) -> Result<Vec<Field>> {
+        describe::first_result(&*checked_batch(text, parameters, session, self)?, session, is_browsing)
     }
 
     fn columns_named(&self, session: &State, module: &ModuleRef) -> Result<(NamedColumns, bool)> {
@@ -97,7 +96,8 @@ async fn run_function(
     let session = &mut *enclosure.0;
     let counters = (session.row_count, session.last_error);
     let mut callee = callee.enter(session, Vec::new())?;
-    (session.options.implicit_transactions, session.options.text_size) = (false, -1);
+    (session.options.implicit_transactions, session.options.text_size, session.options.row_limit) = (false, -1, 0);
+    session.options.is_format_only = false;
     run(programs, session, &mut callee, &mut capture, Role::Function).await?;
     (session.row_count, session.last_error) = counters;
     Ok(match callee.program.declarations.result {
@@ -140,7 +140,7 @@ async fn run_source(
     let enclosure = Enclosure::open(cx.session, Role::Source);
     let session = &mut *enclosure.0;
     callee.expect_transaction_count(session.transaction_count());
-    session.options.text_size = -1;
+    (session.options.text_size, session.options.is_browsing) = (-1, false);
     let End { status, outputs, .. } = run(programs, session, &mut callee, &mut capture, Role::Source).await?;
     session.check_writable()?;
     callee.hand_back(status, outputs, cx.frame)?;

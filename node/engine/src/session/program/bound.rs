@@ -13,7 +13,9 @@ use super::{Action, Program, Step};
 use crate::catalog::Catalog;
 use crate::catalog::errors::Numbered;
 use crate::catalog::names::Here;
+use crate::output::Column;
 use crate::query::binder::Binder;
+use crate::query::binder::scope::Field;
 use crate::query::context::{Context, PlanFacts};
 use crate::query::reads::{TableRead, begin_reading};
 use crate::state::State;
@@ -34,6 +36,8 @@ pub(crate) struct Bound {
     definition: Option<Box<StatementKind>>,
     reads: Vec<Box<dyn TableRead>>,
     looks_at: Vec<Option<(DatabaseId, ObjectId)>>,
+    /// The columns that it sends to the client, if it does.
+    pub result: Option<Box<[Column]>>,
     /// Under `SET IMPLICIT_TRANSACTIONS ON`.
     pub opens_transaction: bool,
 }
@@ -52,11 +56,11 @@ impl Bound {
             return Ok(bound);
         }
         let (catalog, database, tables) = (session.catalog(), session.database.id, TemporaryTables::of(session));
-        let default_schema = session.default_schema();
+        let (default_schema, is_browsing) = (session.default_schema(), session.options.is_browsing);
         let bind = || {
             let mut binder = Binder::new(&program.declarations.variables, &catalog, database, &Names);
             (binder.home_schema, binder.trigger_table) = (home, program.trigger_table);
-            binder.temporary_tables = Some(tables);
+            (binder.temporary_tables, binder.is_browsing) = (Some(tables), is_browsing);
             Self::new(step, &catalog, binder, default_schema, program.module.is_some())
         };
         let account = session.canceller.account();
@@ -78,7 +82,7 @@ impl Bound {
         default_schema: SchemaId,
         is_in_module: bool,
     ) -> Result<Self, (SqlError, BTreeSet<DatabaseId>)> {
-        let Step { action, effects, .. } = step;
+        let (Step { action, effects, .. }, is_browsing) = (step, binder.is_browsing);
         let plan = bind_step(step, catalog, &mut binder, default_schema)
             .map_err(|error| (error, std::mem::take(&mut binder.databases_named)))?;
         let basis = binder.basis();
@@ -86,7 +90,7 @@ impl Bound {
         let default_schema = (basis.is_some()
             && (!is_in_module || effects.renames || effects.changes == Changes::Definitions))
             .then_some(default_schema);
-        let Binder { needs, temporaries, reads, looks_at, reads_object, .. } = binder;
+        let Binder { needs, temporaries, reads, looks_at, reads_object, result, .. } = binder;
         Ok(Self {
             plan,
             facts: PlanFacts {
@@ -94,6 +98,7 @@ impl Bound {
                 basis,
                 default_schema,
                 temporaries,
+                is_browsing,
                 changes_rows: effects.changes_rows(),
                 writes: effects.writes(),
             },
@@ -103,6 +108,7 @@ impl Bound {
             },
             reads,
             looks_at,
+            result: result.map(|fields| fields.iter().map(Field::column).collect()),
             opens_transaction: match effects.opens_transaction {
                 Opens::Always => true,
                 Opens::Never => false,

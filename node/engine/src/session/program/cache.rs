@@ -1,9 +1,11 @@
-//! The node's recently used programs, found by their text.
+//! The node's recently used programs, found by their text, and those of the system procedures.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use duologue_governor::{Mutex, usage};
+use duologue_tsql::ast::StatementKind;
 use duologue_values::Result;
 use foldhash::fast::RandomState;
 use lru::LruCache;
@@ -11,7 +13,9 @@ use lru::LruCache;
 use super::Program;
 use crate::catalog::names::Here;
 use crate::catalog::types::TypeSource;
-use crate::catalog::{Catalog, kept};
+use crate::catalog::{Catalog, kept, syntax};
+use crate::statements::procedures::SystemProcedure;
+use crate::statements::procedures::work::Work;
 
 /// The memory of all programs together, unless the node's budget is small.
 const CAPACITY: usize = 32 << 20;
@@ -23,6 +27,7 @@ pub(crate) struct ProgramCache {
     capacity: usize,
     hasher: RandomState,
     entries: Mutex<Entries>,
+    built_in: Mutex<BTreeMap<&'static str, Arc<Program>>>,
 }
 
 struct Entries {
@@ -46,6 +51,7 @@ impl ProgramCache {
             capacity: CAPACITY.min(usage().budget / 16),
             hasher: RandomState::default(),
             entries: Mutex::new(entries),
+            built_in: Mutex::default(),
         }
     }
 
@@ -93,6 +99,25 @@ impl ProgramCache {
             entries.bytes -= entries.by_hash.put(hash, entry).map_or(0, |replaced| replaced.bytes);
             entries.shrink_to(self.capacity);
         }
+        Ok(program)
+    }
+
+    /// That of `sp_executesql` has only its own two parameters.
+    pub fn system_procedure(&self, procedure: &SystemProcedure) -> Result<Arc<Program>> {
+        if let Some(kept) = self.built_in.lock().get(procedure.name) {
+            return Ok(Arc::clone(kept));
+        }
+        let program = Arc::new(match procedure.work {
+            Work::ExecuteSql => {
+                Program::native("@stmt nvarchar(max), @params nvarchar(max)", |_, _| Box::pin(async { Ok(0) }))
+            }
+            Work::Native { parameters, body } => Program::native(parameters, body),
+            Work::Script(text) => match syntax::parse(text, true)?.pop().map(|statement| statement.kind) {
+                Some(StatementKind::DefineModule(tree)) => Program::compile_module(&tree, text.len(), &[], None),
+                _ => unreachable!("the script of a system procedure is its definition"),
+            },
+        }?);
+        self.built_in.lock().insert(procedure.name, Arc::clone(&program));
         Ok(program)
     }
 

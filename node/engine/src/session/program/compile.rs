@@ -5,7 +5,7 @@ use std::sync::Arc;
 use duologue_governor::{check, off_arbiter};
 use duologue_tsql::ast::{self, Assignment, Branch, Declaration, FunctionBody, ModuleKind, Statement, StatementKind};
 use duologue_txn::names::fold;
-use duologue_values::{ErrorKind, Result};
+use duologue_values::{ErrorKind, Result, SqlType};
 use foldhash::HashMap;
 
 use super::{Action, Instruction, Program, Step};
@@ -24,17 +24,31 @@ const MAX_BATCH_BYTES: usize = 64 << 20;
 /// Some steps of compiling and binding take more than linear time, and do not pause. Up to this size that is brief.
 const MOST_BYTES_IN_PLACE: usize = 16 << 10;
 
-const EXCERPT_BYTES: usize = 1024;
+const EXCERPT_BYTES: usize = 8 << 10;
 
 impl Program {
     /// Compiles a batch. `declarations` lists its parameters, as `sp_executesql` takes them.
     pub fn compile(text: &str, declarations: &str, quoted_identifier: bool, types: TypeSource) -> Result<Self> {
+        Self::compile_with(&[], text, declarations, quoted_identifier, types)
+    }
+
+    /// The `undeclared` variables take the first slots, and have no type.
+    pub fn compile_with(
+        undeclared: &[String],
+        text: &str,
+        declarations: &str,
+        quoted_identifier: bool,
+        types: TypeSource,
+    ) -> Result<Self> {
         if text.len() + declarations.len() > MAX_BATCH_BYTES {
             let message = format!("A batch cannot be larger than {} MiB.", MAX_BATCH_BYTES >> 20);
             return Err(ErrorKind::ValueTooLarge.with(message));
         }
         Compiler::run(text.len() + declarations.len(), &[], Some(types), |compiler| {
             compiler.program.excerpt = text[..text.floor_char_boundary(EXCERPT_BYTES)].into();
+            for name in undeclared {
+                compiler.declarer.declared.variables.declare(name, SqlType::Null)?;
+            }
             compiler.declarer.parameter_list(declarations)?;
             compiler.body(syntax::parse(text, quoted_identifier)?)
         })

@@ -36,12 +36,13 @@ struct Paths {
 struct Describer<'s> {
     session: &'s State,
     catalog: &'s Catalog,
+    is_browsing: bool,
     /// `None` for the procedures that are being looked into.
     known: HashMap<(DatabaseId, ObjectId), Option<Paths>>,
 }
 
-pub(crate) fn first_result(program: &Program, session: &State) -> Result<Vec<Field>> {
-    let mut describer = Describer { session, catalog: &session.catalog(), known: HashMap::new() };
+pub(crate) fn first_result(program: &Program, session: &State, is_browsing: bool) -> Result<Vec<Field>> {
+    let mut describer = Describer { session, catalog: &session.catalog(), is_browsing, known: HashMap::new() };
     Ok(describer.paths(program, None, 0)?.result.unwrap_or_default())
 }
 
@@ -52,6 +53,7 @@ impl<'s> Describer<'s> {
     {
         let database = module.map_or(self.session.database.id, |module| module.database);
         let mut binder = Binder::new(&program.declarations.variables, self.catalog, database, &Names);
+        binder.is_browsing = self.is_browsing;
         binder.home_schema = module.map_or_else(|| self.session.default_schema(), |module| module.object.name.schema);
         (binder.trigger_table, binder.temporary_tables) =
             (program.trigger_table, Some(TemporaryTables::of(self.session)));
@@ -170,7 +172,7 @@ fn either(one: Vec<Field>, other: Vec<Field>) -> Result<Vec<Field>> {
 /// Also tells whether every statement could be bound.
 pub(crate) fn columns_named(module: &ModuleRef, session: &State) -> Result<(NamedColumns, bool)> {
     let (program, tree) = (Program::of_module(&module.definition)?, module.definition.tree()?);
-    let describer = Describer { session, catalog: &session.catalog(), known: HashMap::new() };
+    let describer = Describer { session, catalog: &session.catalog(), is_browsing: false, known: HashMap::new() };
     let (mut columns, mut is_complete) = (NamedColumns::new(), true);
     let mut note = |bind: &dyn Fn(&mut Binder<'_>) -> bool| {
         let mut binder = describer.binder(&program, Some(module));

@@ -7,6 +7,7 @@ pub(crate) mod bound;
 pub(super) mod cache;
 pub(crate) mod check;
 mod compile;
+pub(crate) mod deduce;
 pub(crate) mod describe;
 mod modules;
 
@@ -14,6 +15,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use bound::Bound;
 use duologue_governor::{Mutex, discard};
 use duologue_tsql::ast::{Condition, SetOption, StatementKind};
 use duologue_txn::ObjectId;
@@ -23,7 +25,6 @@ use crate::catalog::module::ModuleKey;
 use crate::state::frame::StatementPlace;
 use crate::statements::effects::Effects;
 use crate::statements::procedures::work::Body;
-use bound::Bound;
 
 #[derive(Default)]
 pub(crate) struct Program {

@@ -1,4 +1,4 @@
-//! Keeps the programs of modules, and those of system procedures.
+//! Keeps the programs of modules.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -9,14 +9,12 @@ use duologue_values::Result;
 use super::{Program, TEXT_BYTES_PER_PART};
 use crate::catalog::kept;
 use crate::catalog::module::{Kind, Module, ModuleKey};
-use crate::statements::procedures::work::Body;
 
 /// How many times larger than its text a program may be, with the plans of its statements.
 const PROGRAM_GROWTH: usize = 96;
 
 /// The catalog's shelf owns them, and a program takes itself out of here as it goes.
 static STORED: Mutex<BTreeMap<ModuleKey, Weak<Program>>> = Mutex::new(BTreeMap::new());
-static BUILT_IN: Mutex<BTreeMap<&str, Arc<Program>>> = Mutex::new(BTreeMap::new());
 
 impl Program {
     /// The parameters and the body. A view or an inline function has no instructions.
@@ -35,15 +33,6 @@ impl Program {
         let program = Arc::new(program);
         STORED.lock().insert(module.key, Arc::downgrade(&program));
         kept::shelve(program.clone(), PROGRAM_GROWTH * module.text.len());
-        Ok(program)
-    }
-
-    pub fn of_system_procedure(name: &'static str, parameters: &str, body: Body) -> Result<Arc<Self>> {
-        if let Some(kept) = BUILT_IN.lock().get(name) {
-            return Ok(Arc::clone(kept));
-        }
-        let program = Arc::new(Self::native(parameters, body)?);
-        BUILT_IN.lock().insert(name, Arc::clone(&program));
         Ok(program)
     }
 }

@@ -148,6 +148,7 @@ fn bind_begin_dialog(binder: &mut Binder<'_>, begin: &ast::BeginDialog) -> Resul
 
 fn bind_send(binder: &mut Binder<'_>, send: &ast::SendMessage) -> Result<SendMessage> {
     let body = send.body.as_ref().map(|body| binder.standalone(body)).transpose()?;
+    body.iter().for_each(|body| binder.expect(body.shape, SqlType::VARBINARY_MAX));
     body.iter().try_for_each(|body| check_explicit(body.shape.ty, SqlType::VARBINARY_MAX))?;
     Ok(SendMessage {
         handles: send.handles.iter().map(|handle| bind_guid(binder, handle)).collect::<Result<_>>()?,

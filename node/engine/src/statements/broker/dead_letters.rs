@@ -64,11 +64,7 @@ impl DeadLetters {
             return Ok(Completion::Rows(DoneKind::Delete, count));
         }
         cx.session.has_news = true;
-        cx.out.columns(&[Column {
-            name: "conversation_handle".into(),
-            ty: SqlType::UniqueIdentifier,
-            nullable: false,
-        }]);
+        cx.out.columns(&[Column::new("conversation_handle", SqlType::UniqueIdentifier, false)]);
         for handle in successors.handles {
             cx.out.row(&[handle.0.into()]);
             cx.pause().await?;

@@ -26,9 +26,13 @@ pub(super) fn bind_guid(binder: &mut Binder<'_>, guid: &ast::Expr) -> Result<Exp
     binder.expr_as(guid, SqlType::UniqueIdentifier)
 }
 
-pub(super) fn bind_guid_variable(binder: &Binder<'_>, name: &str) -> Result<GuidVariable> {
+pub(super) fn bind_guid_variable(binder: &mut Binder<'_>, name: &str) -> Result<GuidVariable> {
     let (slot, ty) = binder.variables.scalar(name)?;
-    check_implicit(SqlType::UniqueIdentifier, ty)?;
+    if ty == SqlType::Null {
+        binder.expect(binder.variable(name)?.shape, SqlType::UniqueIdentifier);
+    } else {
+        check_implicit(SqlType::UniqueIdentifier, ty)?;
+    }
     Ok(GuidVariable(slot, ty))
 }
 

@@ -16,8 +16,7 @@ use crate::query::expr::Expr;
 use crate::state::presence::Activity;
 use crate::statements::plan::Completion;
 use crate::statements::usage::Usage;
-use crate::system::queue::QueueColumns;
-use crate::system::queue::{QueueRef, QueueRows, queue_to_receive_from};
+use crate::system::queue::{QueueColumns, QueueRef, QueueRows, queue_to_receive_from};
 use crate::tables::modify::insert::{InsertTarget, bind_insert_target};
 use crate::tables::storage::table_variable;
 
@@ -137,9 +136,10 @@ impl Receive {
 
     async fn peek(&self, cx: &mut Context<'_>) -> Result<Peeked> {
         let top = match &self.top {
-            Some(top) => usize::try_from(cx.row_limit(top).await?).unwrap_or(usize::MAX),
-            None => usize::MAX,
+            Some(top) => cx.row_limit(top).await?,
+            None => u64::MAX,
         };
+        let top = usize::try_from(top.min(cx.session.options.most_rows())).unwrap_or(usize::MAX);
         let filter = match (&self.conversation, &self.group) {
             (Some(handle), _) => Filter::Conversation(eval_handle(cx, handle).await?),
             (_, Some(group)) => Filter::Group(eval_group(cx, group).await?),

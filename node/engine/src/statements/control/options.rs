@@ -83,7 +83,10 @@ impl SetOption {
             Self::Isolation(level) => options.set_isolation(*level)?,
             Self::Value { name, value } => options.set(name, cx.eval(&value.expr, &[]).await?, value.shape.ty)?,
         }
-        cx.session.options = options;
+        if options.language != cx.session.options.language && cx.session.depth == 0 {
+            cx.out.language_changed(options.language.name());
+        }
+        cx.session.set_options(options);
         Ok(())
     }
 }

@@ -161,10 +161,10 @@ impl RaiseError {
             ..0 => 1,
             state => (state % 256) as u8,
         };
-        let message = cx.eval(&self.message, &[]).await?;
-        if let Value::Int(number) = message {
-            return Err(unknown_message(number));
-        }
+        let (number, message) = match cx.eval(&self.message, &[]).await? {
+            Value::Int(number) => listed_message(number).map(|kind| (kind.number(), kind.summary().into()))?,
+            text => (ErrorKind::Raised.number(), text),
+        };
         let mut arguments = Vec::with_capacity(self.arguments.len());
         for argument in &self.arguments {
             arguments.push((cx.eval(&argument.expr, &[]).await?, argument.shape.ty));
@@ -173,7 +173,6 @@ impl RaiseError {
         if self.log {
             tracing::warn!(session = cx.session.id.number(), severity, state, ?text, "RAISERROR WITH LOG");
         }
-        let number = ErrorKind::Raised.number();
         if severity > INFORMATIONAL {
             cx.session.owes_flush = self.no_wait;
             return Err(SqlError::raised(number, severity, state, text));
@@ -192,11 +191,14 @@ async fn integer(cx: &mut Context<'_>, expr: &Expr) -> Result<i64> {
     Ok(cx.eval(expr, &[]).await?.as_int().unwrap_or(0))
 }
 
-fn unknown_message(number: i64) -> SqlError {
+/// One of those in `sys.messages`.
+fn listed_message(number: i64) -> Result<ErrorKind> {
     if number < FIRST_MESSAGE_NUMBER || number == i64::from(ErrorKind::Raised.number()) {
         let message =
             format!("RAISERROR takes a number from {FIRST_MESSAGE_NUMBER} up other than 50000, not {number}.");
-        return ErrorKind::BadRaiseNumber.with(message);
+        return Err(ErrorKind::BadRaiseNumber.with(message));
     }
-    ErrorKind::UnknownMessage.with(format!("Error {number} was raised, but Duologue stores no messages by number."))
+    let unknown =
+        || ErrorKind::UnknownMessage.with(format!("Error {number} was raised, but sys.messages does not have it."));
+    ErrorKind::ALL.iter().copied().find(|kind| i64::from(kind.number()) == number).ok_or_else(unknown)
 }

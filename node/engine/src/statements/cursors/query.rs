@@ -53,7 +53,7 @@ pub(super) async fn read_rows(cursor: &Cursor, cx: &mut Context<'_>) -> Result<K
     cx.session.authorize(&binder.needs, frame.link())?;
     let columns = query.fields.iter().map(|field| {
         let ty = if field.shape.ty == SqlType::Null { SqlType::Int } else { field.shape.ty };
-        Column { name: Arc::clone(&field.name), ty, nullable: field.shape.nullable }
+        Column::new(field.name.clone(), ty, field.shape.nullable)
     });
     let mut kept = KeptRows::new(columns.collect());
     let cx = &mut cx.in_frame(&mut frame);

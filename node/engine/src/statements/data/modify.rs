@@ -104,7 +104,7 @@ impl Statement for ast::Merge {
     }
 }
 
-fn counted(kind: DoneKind, rows: Option<u64>) -> Completion {
+pub(super) fn counted(kind: DoneKind, rows: Option<u64>) -> Completion {
     rows.map_or(Completion::Rebind, |count| Completion::Rows(kind, count))
 }
 

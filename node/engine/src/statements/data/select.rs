@@ -66,7 +66,9 @@ async fn select(
         return delivery.row(cx, &[]).await.map(|()| Completion::Rows(DoneKind::Select, 1));
     };
     let (mut rows, mut count) = (relation.open(cx)?, 0);
-    while let Some(row) = rows.next(cx).await? {
+    while count < cx.session.options.most_rows()
+        && let Some(row) = rows.next(cx).await?
+    {
         delivery.row(cx, &row).await?;
         count += 1;
     }

@@ -135,7 +135,7 @@ async fn stream_node(cx: &mut Context<'_>) -> Result<i32> {
     cx.view();
     let (mut backup, mut count) = (cx.session.node.broker().back_up(None).await.numbered()?, 0);
     cx.session.has_news = true;
-    cx.out.columns(&COLUMNS.map(|(name, ty)| Column { name: name.into(), ty, nullable: false }));
+    cx.out.columns(&COLUMNS.map(|(name, ty)| Column::new(name, ty, false)));
     while let Some((piece, rest)) = next_piece(backup).await? {
         let [entries, most] = [rest.archiver.entries(), rest.most_entries].map(|count| count.cast_signed().into());
         cx.out.row(&[Value::Binary(piece.into()), entries, most]);

@@ -46,10 +46,11 @@ const ODBC_DATETIME: i16 = 9;
 /// A name, its widest form, its code in ODBC 3 and its `usertype`. Of those that share a code, the closest is first.
 type TypeRow = (&'static str, SqlType, i16, i16);
 
-const TYPES: [TypeRow; 26] = [
+const TYPES: [TypeRow; 27] = [
     ("datetimeoffset", SqlType::DateTimeOffset(7), -155, 0),
     ("time", SqlType::Time(7), -154, 0),
     ("xml", SqlType::Xml, -152, 0),
+    ("sql_variant", SqlType::Variant, -150, 0),
     ("uniqueidentifier", SqlType::UniqueIdentifier, -11, 0),
     ("nvarchar", SqlType::nvarchar(4000), -9, 0),
     ("sysname", SYSNAME, -9, 18),
@@ -86,7 +87,7 @@ fn list(cx: &mut Context<'_>, arguments: &[Value]) -> Result<i32> {
         |entry: &TypeRow| arguments[0].as_int().is_some_and(|code| code == 0 || code == i64::from(code_of(entry)));
     let mut entries: Vec<_> = TYPES.into_iter().filter(is_wanted).collect();
     entries.sort_by_key(code_of);
-    cx.out.columns(&COLUMNS.map(|(name, ty)| Column { name: name.into(), ty, nullable: true }));
+    cx.out.columns(&COLUMNS.map(|(name, ty)| Column::new(name, ty, true)));
     entries.iter().for_each(|entry| cx.out.row(&row(*entry, code_of(entry))));
     let rows = (!cx.session.options.no_count).then_some(entries.len() as u64);
     cx.out.done(Done { kind: DoneKind::Select, rows, failed: false, in_procedure: true });
@@ -103,6 +104,7 @@ fn row((name, ty, code, user_type): TypeRow, shown_code: i16) -> [Value; COLUMNS
     };
     let precision: i32 = match ty {
         Xml => 0,
+        Variant => 8000,
         UniqueIdentifier => 36,
         _ if ty.length().is_some() => i32::from(ty.max_length()) / if ty.is_unicode() { 2 } else { 1 },
         _ => ty.precision().into(),

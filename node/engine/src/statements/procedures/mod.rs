@@ -1,8 +1,10 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
+mod catalog;
 pub(super) mod configure;
 mod datatype_info;
 mod describe;
+mod error_log;
 mod first_result;
 mod locks;
 mod principals;
@@ -18,13 +20,13 @@ mod xml_documents;
 use duologue_tsql::ast::ObjectName;
 use duologue_txn::names::same_name;
 use duologue_values::Result;
+use work::{Body, Work};
 
 use super::plan::{Completion, Plan};
 use crate::request::Argument;
 use crate::state::client::pass_as_variant;
 use crate::statements::databases::backup;
 use crate::system::diagnose;
-use work::{Body, Work};
 
 pub(crate) struct SystemProcedure {
     pub name: &'static str,
@@ -58,6 +60,7 @@ static PROCEDURES: &[SystemProcedure] = &[
     SystemProcedure::new("sp_dropsrvrolemember", principals::DROP_SERVER_MEMBER),
     SystemProcedure::new("sp_executesql", Work::ExecuteSql),
     SystemProcedure::new("sp_getapplock", locks::GET),
+    SystemProcedure::new("sp_readerrorlog", error_log::READ),
     SystemProcedure::new("sp_recompile", upkeep::RECOMPILE),
     SystemProcedure::new("sp_refreshsqlmodule", upkeep::REFRESH_MODULE),
     SystemProcedure::new("sp_refreshview", upkeep::REFRESH_VIEW),
@@ -69,6 +72,7 @@ static PROCEDURES: &[SystemProcedure] = &[
     SystemProcedure::new("sp_xml_preparedocument", xml_documents::PREPARE).preparing(xml_documents::pass_as_text),
     SystemProcedure::new("sp_xml_removedocument", xml_documents::REMOVE),
     SystemProcedure::new("xp_msver", version::REPORT),
+    SystemProcedure::new("xp_readerrorlog", error_log::READ),
 ];
 
 impl SystemProcedure {
@@ -84,7 +88,10 @@ impl SystemProcedure {
     /// SQL Server's are in `sys` and answer in `dbo` too. Duologue's own need their schema.
     pub fn named(name: &ObjectName) -> Option<&'static Self> {
         let wanted = name.name.trim_end_matches(' ');
-        let procedure = PROCEDURES.iter().find(|procedure| procedure.name.eq_ignore_ascii_case(wanted))?;
+        let procedure = PROCEDURES
+            .iter()
+            .chain(catalog::PROCEDURES)
+            .find(|procedure| procedure.name.eq_ignore_ascii_case(wanted))?;
         let schemas: &[_] = if procedure.name.get(1..3) == Some("p_") { &["sys", "dbo"] } else { &["duologue"] };
         let written = name.schema.as_deref().unwrap_or("sys");
         schemas.iter().any(|schema| same_name(schema, written)).then_some(procedure)

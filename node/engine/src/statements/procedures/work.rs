@@ -17,11 +17,13 @@ pub(crate) enum Work {
     ExecuteSql,
     /// `parameters` is written as in CREATE PROCEDURE: `@name sysname, @mode int = 1, @result int = NULL OUTPUT`.
     Native { parameters: &'static str, body: Body },
+    /// A CREATE PROCEDURE. It runs in the caller's database, with the caller's rights.
+    Script(&'static str),
 }
 
 pub(super) fn send_result(cx: &mut Context<'_>, columns: &[(&str, SqlType)], rows: impl Iterator<Item = Vec<Value>>) {
     cx.session.has_news = true;
-    let columns: Vec<_> = columns.iter().map(|&(name, ty)| Column { name: name.into(), ty, nullable: true }).collect();
+    let columns: Vec<_> = columns.iter().map(|&(name, ty)| Column::new(name, ty, true)).collect();
     cx.out.columns(&columns);
     let mut count = 0;
     for row in rows {

@@ -22,7 +22,14 @@ use duologue_broker::{ConversationId, DialogPath, Error, Handle, Role, State};
 use duologue_txn::DatabaseId;
 use duologue_txn::catalog::{Permission, Securable};
 use duologue_values::{ErrorKind, Result, SqlType, Value};
+use finding::{Finding, Level};
+pub use fix::FixKind;
 use futures_util::future::{OptionFuture, try_join_all};
+use probe::Probe;
+pub(crate) use probe::serve;
+use report::Report;
+use requester::{Caller, Requester};
+use sample::{MOST_ENDPOINTS, MOST_PROBES, Sample, Samples};
 
 use super::dialog_rights::opener;
 use crate::catalog::Database;
@@ -30,14 +37,6 @@ use crate::catalog::errors::Numbered;
 use crate::catalog::need::Right;
 use crate::output::{Column, Done, DoneKind};
 use crate::query::context::Context;
-use finding::{Finding, Level};
-use probe::Probe;
-use report::Report;
-use requester::{Caller, Requester};
-use sample::{MOST_ENDPOINTS, MOST_PROBES, Sample, Samples};
-
-pub use fix::FixKind;
-pub(crate) use probe::serve;
 
 const COLUMNS: [(&str, SqlType); 5] = [
     ("level", SqlType::nvarchar(10)),
@@ -88,7 +87,7 @@ pub(crate) async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i
     findings.sort_by_key(|finding| finding.level);
 
     cx.session.has_news = true;
-    cx.out.columns(&COLUMNS.map(|(name, ty)| Column { name: name.into(), ty, nullable: true }));
+    cx.out.columns(&COLUMNS.map(|(name, ty)| Column::new(name, ty, true)));
     findings.iter().for_each(|finding| cx.out.row(&finding.row()));
     let rows = (!cx.session.options.no_count).then_some(findings.len() as u64);
     cx.out.done(Done { kind: DoneKind::Select, rows, failed: false, in_procedure: true });

@@ -19,7 +19,7 @@ pub(crate) static SERVER_NAME: LazyLock<String> =
     LazyLock::new(|| hostname::get().map_or_else(|_| "localhost".to_owned(), |name| name.to_string_lossy().into()));
 
 pub(super) const FUNCTIONS: &[F] = &[
-    F::new("@@LANGID", SmallInt, |_, _| Ok(0.into())),
+    F::new("@@LANGID", SmallInt, |cx, _| Ok((cx.session.options.language as i16).into())),
     // The major version, the minor one and the build of SERVERPROPERTY('ProductVersion').
     F::new("@@MICROSOFTVERSION", Int, |_, _| Ok(0x1000_03E8.into())),
     F::new("@@OPTIONS", Int, |cx, _| Ok(cx.session.options.bits().into())),
@@ -29,6 +29,8 @@ pub(super) const FUNCTIONS: &[F] = &[
     F::new("APPLOCK_MODE", WORD, held_lock).taking(3, &[NAME, RESOURCE, WORD]),
     F::new("APPLOCK_TEST", SmallInt, test_lock).taking(4, &[NAME, RESOURCE, WORD, WORD]),
     F::new("APP_NAME", NAME, |cx, _| Ok(cx.session.id.presence().client().unwrap_or_default().application.into())),
+    // There are no assemblies, so no name is that of one.
+    F::new("ASSEMBLYPROPERTY", SqlType::Variant, |_, _| Ok(Value::Null)).taking(2, &[NAME, NAME]),
     F::new("CONTEXT_INFO", SqlType::varbinary(128), |cx, _| Ok(cx.session.client_context.info.clone().into())),
     F::new("FULLTEXTSERVICEPROPERTY", Int, full_text_property).taking(1, &[NAME]),
     F::new("HOST_NAME", NAME, |cx, _| Ok(cx.session.id.presence().client().unwrap_or_default().host.into())),

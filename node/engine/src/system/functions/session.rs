@@ -4,11 +4,13 @@ use chrono::{DateTime, Local, NaiveDateTime, Utc};
 use duologue_txn::DatabaseId;
 use duologue_values::{Result, SqlError, SqlType, Text, Value, convert};
 
+use super::settings::PRODUCT_VERSION;
 use super::{cursors, identity, triggers};
 use crate::query::context::Context;
 use crate::query::expr::session_function::SessionFunction;
 use crate::state::identity_values::IDENTITY_TYPE;
 use crate::state::node::VERSION;
+use crate::system::views::host::{HOST, Host};
 use crate::tables::identity::{last_row_version, misplaced_sequential_id};
 
 const LONG_NAME: SqlType = SqlType::nvarchar(776);
@@ -19,12 +21,12 @@ pub(super) const FUNCTIONS: &[SessionFunction] = {
     const SYSNAME: SqlType = SqlType::SYSNAME;
     &[
         F::new("@@CURSOR_ROWS", Int, |cx, _| Ok(Value::Int(cx.session.cursors.last_row_count()))),
-        F::new("@@DATEFIRST", TinyInt, |_, _| Ok(7.into())),
+        F::new("@@DATEFIRST", TinyInt, |cx, _| Ok(cx.session.options.calendar.first_day.number_from_monday().into())),
         F::new("@@DBTS", SqlType::varbinary(8), |cx, _| last_row_version(cx)),
         F::new("@@ERROR", Int, |cx, _| Ok(cx.session.last_error.into())),
         F::new("@@IDENTITY", IDENTITY_TYPE, |cx, _| Ok(cx.session.identities.last())),
         F::new("@@FETCH_STATUS", Int, |cx, _| Ok(cx.session.cursors.fetch_status.into())),
-        F::new("@@LANGUAGE", SYSNAME, |_, _| Ok("us_english".into())),
+        F::new("@@LANGUAGE", SYSNAME, |cx, _| Ok(cx.session.options.language.name().into())),
         F::new("@@LOCK_TIMEOUT", Int, |cx, _| Ok(cx.session.options.lock_timeout.into())),
         F::new("@@MAX_PRECISION", TinyInt, |_, _| Ok(38.into())),
         F::new("@@NESTLEVEL", Int, |cx, _| Ok(cx.session.depth.into())),
@@ -33,7 +35,7 @@ pub(super) const FUNCTIONS: &[SessionFunction] = {
         F::new("@@SPID", SmallInt, |cx, _| Ok(cx.session.id.number().into())),
         F::new("@@TEXTSIZE", Int, |cx, _| Ok(cx.session.options.text_size.into())),
         F::new("@@TRANCOUNT", Int, |cx, _| Ok(transaction_count(cx).into())),
-        F::new("@@VERSION", SqlType::nvarchar(300), |_, _| Ok(VERSION.into())),
+        F::new("@@VERSION", SqlType::nvarchar(300), |_, _| Ok(version().into())),
         F::new("COLUMNS_UPDATED", SqlType::varbinary(4000), triggers::columns_updated),
         F::new("CURRENT_TIMESTAMP", DateTime, |cx, _| as_datetime(local(cx).naive_local())),
         F::new("CURSOR_STATUS", SmallInt, cursors::status).taking(2, &[SYSNAME, SYSNAME]),
@@ -62,6 +64,15 @@ pub(super) const FUNCTIONS: &[SessionFunction] = {
         F::new("XACT_STATE", SmallInt, |cx, _| Ok(transaction_state(cx).into())),
     ]
 };
+
+/// Clients find the dialect's version by the shape of the text, up to the number.
+fn version() -> String {
+    let Host { architecture, platform, .. } = *HOST;
+    format!(
+        "Microsoft SQL Server 2022 compatible - {PRODUCT_VERSION} ({architecture}) on {platform}. \
+         This is {VERSION}, which is compatible with SQL Server and is not a product of Microsoft."
+    )
+}
 
 /// A statement that changes a table counts one level for itself, inside a transaction of its own if none is open.
 fn transaction_count(cx: &Context<'_>) -> u32 {

@@ -11,6 +11,7 @@ use crate::catalog::Database;
 use crate::query::context::Context;
 use crate::query::expr::session_function::SessionFunction as F;
 use crate::query::expr::typed::{Shape, Typed};
+use crate::request::Connection;
 
 const OF_SERVER: &str = "SERVERPROPERTY";
 const OF_DATABASE: &str = "DATABASEPROPERTYEX";
@@ -65,11 +66,14 @@ const SERVER: &[P<()>] = &[
     P::text("SqlSortOrderName", |()| "nocase_iso".into()),
 ];
 
-const CONNECTION: &[P<()>] = &[
-    P::text("auth_scheme", |()| "SQL".into()),
-    P::text("net_transport", |()| "TCP".into()),
-    P::text("physical_net_transport", |()| "TCP".into()),
-    P::text("protocol_type", |()| "TSQL".into()),
+const CONNECTION: &[P<Option<Connection>>] = &[
+    P::text("auth_scheme", |_| "SQL".into()),
+    P::text("client_net_address", |it| it.as_ref().map(|it| it.client.ip().to_canonical().to_string()).into()),
+    P::text("local_net_address", |it| it.as_ref().map(|it| it.local.ip().to_canonical().to_string()).into()),
+    P::text("local_tcp_port", |it| it.as_ref().map(|it| it.local.port().to_string()).into()),
+    P::text("net_transport", |_| "TCP".into()),
+    P::text("physical_net_transport", |_| "TCP".into()),
+    P::text("protocol_type", |_| "TSQL".into()),
 ];
 
 const DATABASE: &[P<Arc<Database>>] = &[
@@ -99,7 +103,8 @@ fn is_number(function: &str, property: &str) -> bool {
 
 /// NULL in a session that has no connection, such as an activated procedure's.
 fn connection_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {
-    P::read(CONNECTION, OF_CONNECTION, &arguments[0], cx.session.id.presence().client().map(|_| &()))
+    let connection = cx.session.id.presence().client().map(|client| client.connection.map(|its| its.1.clone()));
+    P::read(CONNECTION, OF_CONNECTION, &arguments[0], connection.as_ref())
 }
 
 fn database_property(cx: &Context<'_>, arguments: &[Value]) -> Result<Value> {

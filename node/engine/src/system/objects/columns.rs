@@ -1,6 +1,7 @@
 //! The columns and parameters of any kind of object.
 
 use duologue_tsql::ast::{Function, FunctionBody, ModuleKind};
+use duologue_txn::ObjectId;
 use duologue_values::SqlType;
 
 use super::{Kind, ListedObject};
@@ -19,8 +20,20 @@ pub(crate) struct ListedParameter {
     /// From 1. A scalar function's result is 0, and has no name.
     pub id: i32,
     pub name: String,
+    /// [`SqlType::Null`] for a table.
     pub ty: SqlType,
+    pub user_type: Option<ObjectId>,
     pub is_output: bool,
+}
+
+impl ListedParameter {
+    pub fn is_table(&self) -> bool {
+        self.ty == SqlType::Null
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        if self.is_table() { "table type" } else { self.ty.name() }
+    }
 }
 
 impl ListedObject {
@@ -54,19 +67,26 @@ impl ListedObject {
         Some(fields)
     }
 
-    /// The schema and the name of the alias type that a column was declared with.
-    pub fn alias_name(&self, column: &TableColumn) -> Option<(&str, &str)> {
-        let name = &self.database.object(column.alias?)?.name;
+    /// The schema and the name of a user-defined type of its database.
+    pub fn type_name(&self, id: Option<ObjectId>) -> Option<(&str, &str)> {
+        let name = &self.database.object(id?)?.name;
         Some((names::schema_name(&self.database, name.schema)?, &name.name))
     }
 
     pub fn parameters(&self) -> Vec<ListedParameter> {
         let Some(header) = self.module().and_then(|module| Names.header(module).ok()) else { return Vec::new() };
-        let result = self.result_type().map(|ty| ListedParameter { id: 0, name: String::new(), ty, is_output: true });
+        let result = self.result_type().map(|ty| ListedParameter {
+            id: 0,
+            name: String::new(),
+            ty,
+            user_type: None,
+            is_output: true,
+        });
         let declared = header.parameters.iter().zip(1..).map(|(parameter, id)| ListedParameter {
             id,
             name: parameter.name.clone(),
             ty: parameter.ty,
+            user_type: parameter.user_type,
             is_output: parameter.output,
         });
         result.into_iter().chain(declared).collect()

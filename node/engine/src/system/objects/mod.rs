@@ -1,7 +1,7 @@
 //! An object as the catalog views and functions show it.
 
 mod columns;
-pub(super) mod types;
+pub(crate) mod types;
 
 use std::sync::Arc;
 

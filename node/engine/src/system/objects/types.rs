@@ -19,6 +19,7 @@ pub(crate) struct ListedType {
     pub is_nullable: bool,
 }
 
+pub(crate) const TABLE_TYPE: u8 = 243;
 const NUMERIC: i32 = 108;
 const SYSNAME: i32 = 256;
 
@@ -49,8 +50,7 @@ impl ListedType {
     }
 
     pub fn system_type_id(&self) -> u8 {
-        const TABLE: u8 = 243;
-        u8::try_from(self.id).unwrap_or_else(|_| self.base.map_or(TABLE, SqlType::system_type_id))
+        u8::try_from(self.id).unwrap_or_else(|_| self.base.map_or(TABLE_TYPE, SqlType::system_type_id))
     }
 }
 

@@ -6,9 +6,10 @@ use duologue_governor::check;
 use duologue_values::SqlType::{self, Bit, Int, SmallInt, TinyInt};
 use duologue_values::{ErrorKind, Result, SqlError, Value};
 
+use crate::output::{BaseColumn, Column, Provenance};
 use crate::query::binder::scope::Field;
 use crate::query::context::Context;
-use crate::query::expr::typed::{Provenance, Shape};
+use crate::query::expr::typed::Shape;
 use crate::system::objects::types::collation_of;
 use crate::system::views::{DESCRIPTION, NAME, SystemView, TableFunction, ViewRequest, view};
 
@@ -17,7 +18,7 @@ macro_rules! description {
     ($name:literal, $column:ident, for $item:pat in $source:expr; $($more:tt)*) => {
         view! {
             "sys".$name, for $item in $source;
-            is_hidden: Bit, nullable => $column.as_ref().map(|_| false);
+            is_hidden: Bit, nullable => $column.as_ref().map(|it| it.base.as_ref().is_some_and(|base| base.is_hidden));
             column_ordinal: Int, nullable => $column.as_ref().map_or(0, |it| it.ordinal);
             name: NAME, nullable => $column.as_ref().map(|it| &*it.name).filter(|name| !name.is_empty());
             is_nullable: Bit, nullable => $column.as_ref().map(|it| it.shape.nullable);
@@ -40,12 +41,12 @@ macro_rules! description {
             is_case_sensitive: Bit, nullable => $column.as_ref().map(|it| !it.shape.collating.collation().ignores_case());
             is_fixed_length_clr_type: Bit, nullable => $column.as_ref().map(|_| false);
             source_server: NAME, nullable => Value::Null;
-            source_database: NAME, nullable => Value::Null;
-            source_schema: NAME, nullable => Value::Null;
-            source_table: NAME, nullable => Value::Null;
-            source_column: NAME, nullable => Value::Null;
+            source_database: NAME, nullable => base(&$column).and_then(|it| Some(&*it.table.owners.as_ref()?.0));
+            source_schema: NAME, nullable => base(&$column).and_then(|it| Some(&*it.table.owners.as_ref()?.1));
+            source_table: NAME, nullable => base(&$column).map(|it| &*it.table.name);
+            source_column: NAME, nullable => base(&$column).map(|it| &*it.name);
             is_identity_column: Bit, nullable => $column.as_ref().map(|it| it.shape.provenance == Provenance::Identity);
-            is_part_of_unique_key: Bit, nullable => Value::Null;
+            is_part_of_unique_key: Bit, nullable => base(&$column).map(|it| it.is_key);
             is_updateable: Bit, nullable => $column.as_ref().map(|it| it.shape.provenance == Provenance::Column);
             is_computed_column: Bit, nullable => $column.as_ref().map(|it| it.shape.provenance == Provenance::Computed);
             is_sparse_column_set: Bit, nullable => $column.as_ref().map(|_| false);
@@ -83,19 +84,25 @@ struct Described {
     name: Arc<str>,
     ty: SqlType,
     shape: Shape,
+    base: Option<BaseColumn>,
+}
+
+fn base(column: &Option<Described>) -> Option<&BaseColumn> {
+    column.as_ref()?.base.as_ref()
 }
 
 fn columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Option<Described>>> {
     let [text, parameters] = [0, 1].map(|place| request.arguments[place].as_str().unwrap_or_default());
-    match request.arguments[2].as_int().unwrap_or(0) {
-        0 => {}
-        1 | 2 => return Err(SqlError::unsupported("browse information in the description of a result")),
+    let is_browsing = match request.arguments[2].as_int().unwrap_or(0) {
+        0 => false,
+        1 | 2 => true,
         _ => return Err(ErrorKind::BadBrowseMode.with("The browse information mode is 0, 1 or 2.")),
-    }
-    let described = |(ordinal, Field { name, shape, .. })| {
-        Some(Described { ordinal, name, ty: if shape.ty == SqlType::Null { Int } else { shape.ty }, shape })
     };
-    Ok((1..).zip(cx.routines.first_result(cx.session, text, parameters)?).map(described).collect())
+    let described = |(ordinal, field): (i32, Field)| {
+        let Column { name, ty, base, .. } = field.column();
+        Some(Described { ordinal, name, ty, shape: field.shape, base })
+    };
+    Ok((1..).zip(cx.routines.first_result(cx.session, text, parameters, is_browsing)?).map(described).collect())
 }
 
 /// What kept the batch from being compiled is followed by an error that says so.

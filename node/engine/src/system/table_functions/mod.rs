@@ -1,6 +1,7 @@
 //! The system's table-valued functions. Each is a view that takes arguments.
 
 pub(crate) mod describe;
+mod odbc;
 mod references;
 
 use duologue_governor::Bulk;
@@ -19,8 +20,15 @@ use crate::query::operators::buffered::{AllAtOnce, open_buffered};
 use crate::query::select::Query;
 use crate::query::{Relation, Row, Rows};
 
-static FUNCTIONS: &[TableFunction] =
-    &[describe::FUNCTION, references::FUNCTION, super::properties::FUNCTION, super::views::tokens::MY_PERMISSIONS];
+static FUNCTIONS: &[TableFunction] = &[
+    describe::FUNCTION,
+    references::FUNCTION,
+    super::properties::FUNCTION,
+    super::views::tokens::MY_PERMISSIONS,
+    super::views::sessions::SQL_TEXT,
+    super::views::sessions::INPUT_BUFFER,
+    odbc::FUNCTION,
+];
 
 /// `None` if there is none of that name. Those that begin with `fn_` need no schema.
 pub(super) fn bind(binder: &mut Binder<'_>, name: &ObjectName, given: &[ast::Expr]) -> Result<Option<Query>> {

@@ -6,8 +6,10 @@ use duologue_values::{Direction, Result};
 
 use super::objects::parts;
 use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, view};
-use crate::catalog::table::{Action, ColumnDefault, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey};
-use crate::catalog::table::{Index, KeyColumn, Table};
+use crate::catalog::table::{
+    Action, Check, ColumnDefault, ColumnId, Constraint, ConstraintKind, Enforcement, ForeignKey, Index, KeyColumn,
+    Table,
+};
 use crate::query::context::Context;
 use crate::system::objects::ListedObject;
 
@@ -70,7 +72,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         referenced_column_id: Int => pair.referenced.0;
     },
     object_view! { "check_constraints", entry,
-        for (entry, check) in described(|table, id| table.checks.iter().find(|it| is(&it.constraint, id)).cloned());
+        for (entry, check) in described(check_of);
         is_disabled: Bit => check.enforcement == Enforcement::Disabled;
         is_not_for_replication: Bit => false;
         is_not_trusted: Bit => check.enforcement != Enforcement::Trusted;
@@ -105,7 +107,7 @@ fn index_columns(entry: &ListedObject) -> Vec<(u16, i32, ColumnId, Option<Direct
 }
 
 /// Pairs each constraint with what `find` finds for it in its table's definition.
-fn described<T>(
+pub(super) fn described<T>(
     find: fn(&Table, ObjectId) -> Option<T>,
 ) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<(ListedObject, T)>> {
     parts(move |entry| find(&*entry.table_of(entry.parent())?, entry.id))
@@ -122,8 +124,12 @@ fn keys(table: &Table, id: ObjectId) -> Option<(bool, u16)> {
     })
 }
 
-fn foreign_key(table: &Table, id: ObjectId) -> Option<ForeignKey> {
+pub(super) fn foreign_key(table: &Table, id: ObjectId) -> Option<ForeignKey> {
     table.foreign_keys.iter().find(|key| is(&key.constraint, id)).cloned()
+}
+
+pub(super) fn check_of(table: &Table, id: ObjectId) -> Option<Check> {
+    table.checks.iter().find(|check| is(&check.constraint, id)).cloned()
 }
 
 fn default_of(table: &Table, id: ObjectId) -> Option<(ColumnId, ColumnDefault)> {
@@ -131,7 +137,7 @@ fn default_of(table: &Table, id: ObjectId) -> Option<(ColumnId, ColumnDefault)> 
     defaults.find(|(_, default)| is(&default.constraint, id)).map(|(column, default)| (column, default.clone()))
 }
 
-fn action(action: Action) -> (u8, &'static str) {
+pub(super) fn action(action: Action) -> (u8, &'static str) {
     match action {
         Action::Refuse => (0, "NO_ACTION"),
         Action::Cascade => (1, "CASCADE"),

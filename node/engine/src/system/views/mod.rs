@@ -2,10 +2,12 @@
 
 pub(crate) mod broker;
 mod constraints;
+mod counters;
 mod databases;
 mod define;
 pub(crate) mod host;
 mod information;
+mod locks;
 mod modules;
 mod node;
 pub(super) mod objects;
@@ -13,13 +15,14 @@ mod partitions;
 mod replicas;
 pub(super) mod security;
 mod sequences;
-mod sessions;
+pub(super) mod sessions;
 pub(super) mod tables;
 pub(super) mod tokens;
 mod types;
 
 use std::sync::Arc;
 
+pub(crate) use define::{object_view, view};
 use duologue_governor::pause;
 use duologue_tsql::ast::ObjectName;
 use duologue_txn::catalog::{Class, Entry, Namespace, Permission, Registry, Securable};
@@ -41,19 +44,22 @@ use crate::query::expr::typed::{Collating, Shape};
 use crate::query::select::Query;
 use crate::query::{Cursor, Next, Relation, Row, Rows, iterate};
 
-pub(crate) use define::{object_view, view};
-
 /// Every module's list of views.
 static VIEWS: &[&[SystemView]] = &[
     objects::VIEWS,
     tables::VIEWS,
     constraints::VIEWS,
-    information::VIEWS,
+    information::constraints::VIEWS,
+    information::domains::VIEWS,
+    information::routines::VIEWS,
+    information::usage::VIEWS,
     types::VIEWS,
     modules::VIEWS,
     partitions::VIEWS,
     databases::VIEWS,
     sessions::VIEWS,
+    locks::VIEWS,
+    counters::VIEWS,
     security::VIEWS,
     tokens::VIEWS,
     host::VIEWS,
@@ -253,7 +259,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static SystemView> {
 impl SystemView {
     /// What reading it needs. Most leave out the rows that the caller may not see.
     pub fn right(&self) -> Right {
-        if self.name.starts_with("dm_broker_") || self.name == "replicas" {
+        let others = ["replicas", "dm_tran_locks", "dm_os_performance_counters", "dm_os_sys_info", "dm_os_schedulers"];
+        if self.name.starts_with("dm_broker_") || others.contains(&self.name) {
             Right::Hold(Permission::ViewServerState, Securable::SERVER)
         } else {
             Right::Entry

@@ -6,12 +6,35 @@ use duologue_values::SqlType::{self, Bit, DateTime, Int, SmallInt, TinyInt};
 use duologue_values::{Text, Value};
 
 use super::objects::{of_types, parts};
-use super::tables::standard;
 use super::{CODE, DESCRIPTION, NAME, SystemView, object_view, view};
 use crate::system::objects::ListedObject;
-use crate::system::objects::types::user_type_id;
+use crate::system::objects::types::{TABLE_TYPE, user_type_id};
 
-const EXCERPT: SqlType = SqlType::nvarchar(4000);
+pub(super) const EXCERPT: SqlType = SqlType::nvarchar(4000);
+
+macro_rules! parameter_view {
+    ($name:literal) => {
+        view! { "sys".$name, for (entry, parameter) in parts(ListedObject::parameters);
+            object_id: Int, entry_id => entry.id.0;
+            name: NAME, nullable => &*parameter.name;
+            parameter_id: Int => parameter.id;
+            system_type_id: TinyInt => if parameter.is_table() { TABLE_TYPE } else { parameter.ty.system_type_id() };
+            user_type_id: Int => user_type_id(parameter.ty, parameter.user_type);
+            max_length: SmallInt => if parameter.is_table() { -1 } else { parameter.ty.max_length() };
+            precision: TinyInt => if parameter.is_table() { 0 } else { parameter.ty.precision() };
+            scale: TinyInt => parameter.ty.scale();
+            is_output: Bit => parameter.is_output;
+            is_cursor_ref: Bit => false;
+            // SQL Server records defaults only for CLR modules.
+            has_default_value: Bit => false;
+            is_xml_document: Bit => false;
+            default_value: NAME, nullable => Value::Null;
+            xml_collection_id: Int => 0;
+            is_readonly: Bit => parameter.is_table();
+            is_nullable: Bit, nullable => true;
+        }
+    };
+}
 
 pub(super) const VIEWS: &[SystemView] = &[
     object_view! { "procedures", entry, for entry in of_types(&["P"]);
@@ -63,25 +86,8 @@ pub(super) const VIEWS: &[SystemView] = &[
         execute_as_principal_id: Int, nullable => module.execute_as.map(RunAs::principal_id);
         uses_native_compilation: Bit, nullable => false;
     },
-    view! { "sys"."parameters", for (entry, parameter) in parts(ListedObject::parameters);
-        object_id: Int, entry_id => entry.id.0;
-        name: NAME, nullable => parameter.name;
-        parameter_id: Int => parameter.id;
-        system_type_id: TinyInt => parameter.ty.system_type_id();
-        user_type_id: Int => user_type_id(parameter.ty, None);
-        max_length: SmallInt => parameter.ty.max_length();
-        precision: TinyInt => parameter.ty.precision();
-        scale: TinyInt => parameter.ty.scale();
-        is_output: Bit => parameter.is_output;
-        is_cursor_ref: Bit => false;
-        // SQL Server records defaults only for CLR modules.
-        has_default_value: Bit => false;
-        is_xml_document: Bit => false;
-        default_value: NAME, nullable => Value::Null;
-        xml_collection_id: Int => 0;
-        is_readonly: Bit => false;
-        is_nullable: Bit, nullable => true;
-    },
+    parameter_view!("parameters"),
+    parameter_view!("all_parameters"),
     view! { "INFORMATION_SCHEMA"."VIEWS", for entry in of_types(&["V"]);
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();
@@ -89,25 +95,6 @@ pub(super) const VIEWS: &[SystemView] = &[
         VIEW_DEFINITION: EXCERPT, nullable => excerpt(&entry);
         CHECK_OPTION: SqlType::varchar(7), nullable => if has_check_option(&entry) { "CASCADE" } else { "NONE" };
         IS_UPDATABLE: SqlType::varchar(2) => "NO";
-    },
-    view! { "INFORMATION_SCHEMA"."ROUTINES", for entry in of_types(&["P", "FN", "IF", "TF"]);
-        SPECIFIC_CATALOG: NAME, nullable => &*entry.database.name;
-        SPECIFIC_SCHEMA: NAME, nullable => entry.schema_name();
-        SPECIFIC_NAME: NAME, entry_name => &*entry.name;
-        ROUTINE_CATALOG: NAME, nullable => &*entry.database.name;
-        ROUTINE_SCHEMA: NAME, nullable => entry.schema_name();
-        ROUTINE_NAME: NAME, entry_name => &*entry.name;
-        ROUTINE_TYPE: SqlType::nvarchar(20), nullable => if entry.code() == "P" { "PROCEDURE" } else { "FUNCTION" };
-        DATA_TYPE: NAME, nullable => entry.result_type().map(SqlType::name).or((entry.code() != "P").then_some("TABLE"));
-        CHARACTER_MAXIMUM_LENGTH: Int, nullable => entry.result_type().and_then(standard::characters);
-        CHARACTER_OCTET_LENGTH: Int, nullable => entry.result_type().and_then(standard::octets);
-        NUMERIC_PRECISION: TinyInt, nullable => entry.result_type().and_then(standard::precision);
-        NUMERIC_PRECISION_RADIX: SmallInt, nullable => entry.result_type().and_then(standard::radix);
-        NUMERIC_SCALE: Int, nullable => entry.result_type().and_then(standard::scale);
-        ROUTINE_BODY: SqlType::nvarchar(30), nullable => "SQL";
-        ROUTINE_DEFINITION: EXCERPT, nullable => excerpt(&entry);
-        CREATED: DateTime => entry.created();
-        LAST_ALTERED: DateTime => entry.modified();
     },
 ];
 
@@ -117,7 +104,7 @@ fn trigger_events(entry: &ListedObject) -> Vec<(i32, &'static str)> {
     events.into_iter().filter_map(|(fires, number, event)| fires.then_some((number, event))).collect()
 }
 
-fn excerpt(entry: &ListedObject) -> Option<Text> {
+pub(super) fn excerpt(entry: &ListedObject) -> Option<Text> {
     entry.module_text().map(|text| Text::from(text).slice(0..4000))
 }
 

@@ -11,6 +11,7 @@ use duologue_values::{ErrorKind, Result, Value};
 use super::{DESCRIPTION, NAME, SystemView, ViewRequest, view};
 use crate::catalog::configuration::{SERVER_OPTIONS, ServerOption};
 use crate::query::context::Context;
+use crate::state::language::Language;
 
 pub(super) const VIEWS: &[SystemView] = &[
     view! {
@@ -20,6 +21,13 @@ pub(super) const VIEWS: &[SystemView] = &[
         severity: TinyInt, nullable => kind.severity();
         is_event_logged: Bit => false;
         text: SqlType::nvarchar(2048) => kind.summary();
+    },
+    view! { "sys"."syslanguages", for language in |_, _| Result::<_>::Ok(Language::ALL);
+        langid: SmallInt => language as i16;
+        dateformat: SqlType::NChar(3) => language.calendar().order.name();
+        datefirst: TinyInt => language.calendar().first_day.number_from_monday();
+        name: NAME => language.name();
+        alias: NAME => language.alias();
     },
     view! {
         "sys"."configurations", for (option, setting) in configurations;

@@ -18,6 +18,12 @@ pub(super) const VIEWS: &[SystemView] = &[
     object_view! { "objects", entry, for entry in entries; },
     object_view! { "all_objects", entry, for entry in all_entries; },
     object_view! { "system_objects", entry, for entry in system_entries; },
+    object_view! { "system_views", entry, for entry in system_entries; },
+    object_view! { "all_views", entry, for entry in all_views; },
+    // There are none, but tools look.
+    object_view! { "synonyms", entry, for entry in of_types(&["SN"]);
+        base_object_name: SqlType::nvarchar(1035), nullable => Value::Null;
+    },
     object_view! { "internal_tables", entry, for entry in of_types(&["IT"]);
         internal_type: TinyInt, nullable => 201;
         internal_type_desc: DESCRIPTION, nullable => "QUEUE_MESSAGES";
@@ -97,11 +103,18 @@ pub(crate) fn parts<T, I: IntoIterator<Item = T>>(
 }
 
 fn system_entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<ListedObject>> {
-    Ok(ListedObject::system_views(&request.database(cx)?).collect())
+    let wanted = request.wanted_id();
+    Ok(ListedObject::system_views(&request.database(cx)?)
+        .filter(|view| wanted.is_none_or(|id| id == view.id.0))
+        .collect())
 }
 
 pub(super) fn all_entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<ListedObject>> {
     Ok([system_entries(cx, request)?, entries(cx, request)?].concat())
+}
+
+fn all_views(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<ListedObject>> {
+    Ok(all_entries(cx, request)?.into_iter().filter(|entry| entry.code() == "V").collect())
 }
 
 fn all_schemas(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Arc<Database>, SchemaId)>> {

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use duologue_broker::catalog::PrivateKey;
-use duologue_txn::catalog::UserKind;
-use duologue_txn::catalog::{Class, Login, LoginKind, Permission, Principal, Rule, Ruling, Securable};
+use duologue_txn::catalog::{Class, Login, LoginKind, Permission, Principal, Rule, Ruling, Securable, UserKind};
 use duologue_txn::{FIRST_USER_ID, PrincipalId};
 use duologue_values::SqlType::{self, Bit, Char, DateTime, Int, TinyInt};
 use duologue_values::{Result, Value};
@@ -74,6 +73,8 @@ pub(crate) const VIEWS: &[SystemView] = &[
         uid: Int, nullable => principal.id.0;
         name: NAME => &*principal.name;
         sid: SID, nullable => user_sid(&database, &principal);
+        createdate: DateTime => local_datetime(principal.created);
+        updatedate: DateTime => local_datetime(principal.created);
         issqluser: Int, nullable => i32::from(!principal.is_role);
         issqlrole: Int, nullable => i32::from(principal.is_role);
     },
@@ -162,7 +163,7 @@ fn logins(fits: fn(&Login) -> bool) -> impl Fn(&Context<'_>, &ViewRequest) -> Re
 }
 
 /// The caller sees its own, and all on what it may view the definition of.
-fn rules(of_server: bool) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<(Securable, Rule)>> {
+pub(super) fn rules(of_server: bool) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<(Securable, Rule)>> {
     move |cx, request| {
         let rights = cx.session.rights();
         let database = if of_server { rights.catalog.master().clone() } else { request.database(cx)? };

@@ -28,11 +28,14 @@ pub(super) const VIEWS: &[SystemView] = &[object_view! {
     last_used_value: Variant, nullable => last.map(|last| variant(&sequence, last)).transpose()?;
 }];
 
-fn variant(sequence: &Sequence, number: i128) -> Result<Value> {
+pub(super) fn variant(sequence: &Sequence, number: i128) -> Result<Value> {
     Ok(sequence.value(number)?.into_variant(sequence.ty))
 }
 
-fn sequences(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ListedObject, Sequence, Option<i128>)>> {
+pub(super) fn sequences(
+    cx: &Context<'_>,
+    request: &ViewRequest,
+) -> Result<Vec<(ListedObject, Sequence, Option<i128>)>> {
     let mut listed = Vec::new();
     for entry in of_types(&["SO"])(cx, request)? {
         if let Some(sequence) = entry.database.object(entry.id).map(|object| object.sequence()).transpose()?.flatten() {

@@ -3,7 +3,7 @@
 use duologue_values::SqlType::{self, BigInt, Bit, Int, SmallInt, TinyInt};
 use duologue_values::{Result, Value};
 
-use super::objects::{all_entries, entries, of_types, parts};
+use super::objects::{all_entries, of_types, parts};
 use super::{DESCRIPTION, NAME, SystemView, ViewRequest, object_view, paced, view};
 use crate::catalog::table::TableColumn;
 use crate::query::context::Context;
@@ -109,7 +109,7 @@ pub(super) const VIEWS: &[SystemView] = &[
         TABLE_NAME: NAME, entry_name => &*entry.name;
         TABLE_TYPE: SqlType::varchar(10), nullable => if entry.code() == "U" { "BASE TABLE" } else { "VIEW" };
     },
-    view! { "INFORMATION_SCHEMA"."COLUMNS", for (entry, position, column) in standard_columns;
+    view! { "INFORMATION_SCHEMA"."COLUMNS", for (entry, position, column) in numbered_columns(&["U", "V"]);
         TABLE_CATALOG: NAME, nullable => &*entry.database.name;
         TABLE_SCHEMA: NAME, nullable => entry.schema_name();
         TABLE_NAME: NAME, entry_name => &*entry.name;
@@ -130,9 +130,9 @@ pub(super) const VIEWS: &[SystemView] = &[
         COLLATION_CATALOG: NAME, nullable => Value::Null;
         COLLATION_SCHEMA: NAME, nullable => Value::Null;
         COLLATION_NAME: NAME, nullable => collation_of(column.ty, column.collation);
-        DOMAIN_CATALOG: NAME, nullable => entry.alias_name(&column).map(|_| &*entry.database.name);
-        DOMAIN_SCHEMA: NAME, nullable => entry.alias_name(&column).map(|(schema, _)| schema);
-        DOMAIN_NAME: NAME, nullable => entry.alias_name(&column).map(|(_, name)| name);
+        DOMAIN_CATALOG: NAME, nullable => entry.type_name(column.alias).map(|_| &*entry.database.name);
+        DOMAIN_SCHEMA: NAME, nullable => entry.type_name(column.alias).map(|(schema, _)| schema);
+        DOMAIN_NAME: NAME, nullable => entry.type_name(column.alias).map(|(_, name)| name);
     },
 ];
 
@@ -187,9 +187,13 @@ fn identity_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(List
     with_last.collect()
 }
 
-fn standard_columns(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ListedObject, i32, TableColumn)>> {
-    let tables = paced(entries(cx, request)?).filter(|entry| matches!(entry.code(), "U" | "V"));
-    let numbered =
-        |entry: ListedObject| (1..).zip(entry.columns(cx)).map(move |(place, column)| (entry.clone(), place, column));
-    Ok(tables.flat_map(numbered).collect())
+pub(super) fn numbered_columns(
+    codes: &[&str],
+) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<(ListedObject, i32, TableColumn)>> {
+    move |cx, request| {
+        let numbered = |entry: ListedObject| {
+            (1..).zip(entry.columns(cx)).map(move |(place, column)| (entry.clone(), place, column))
+        };
+        Ok(paced(of_types(codes)(cx, request)?).flat_map(numbered).collect())
+    }
 }

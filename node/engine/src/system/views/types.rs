@@ -39,9 +39,22 @@ pub(super) const VIEWS: &[SystemView] = &[
         type_table_object_id: Int => ty.id;
         is_memory_optimized: Bit, nullable => false;
     },
+    // There are no CLR types. SqlClient joins these two whenever it lists the types.
+    view! { "sys"."assemblies", for () in |_, _| Result::<_>::Ok([]);
+        name: NAME => Value::Null;
+        assembly_id: Int => Value::Null;
+        clr_name: SqlType::nvarchar(4000), nullable => Value::Null;
+        permission_set_desc: super::DESCRIPTION, nullable => Value::Null;
+        create_date: SqlType::DateTime => Value::Null;
+    },
+    type_view! { "assembly_types", for ty in |_, _| Result::<_>::Ok(Vec::<ListedType>::new());
+        assembly_id: Int => Value::Null;
+        assembly_class: NAME, nullable => Value::Null;
+        is_fixed_length: Bit, nullable => Value::Null;
+    },
 ];
 
-fn types(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<ListedType>> {
+pub(super) fn types(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<ListedType>> {
     let (database, rights) = (request.database(cx)?, cx.session.rights());
     let mut types = ListedType::all(&database)?;
     types.retain(|ty| ty.id < FIRST_USER_ID || rights.sees(&database, Class::Object.of(ty.id)));

@@ -139,7 +139,7 @@ fn settle_computed(
     if columns.iter().any(|id| table.column(*id).computed.is_some()) {
         return Err(ErrorKind::ComputedFromComputed.with(format!("'{name}' is computed from a computed column.")));
     }
-    if persisted && formula.is_volatile(binder.resolver) {
+    if persisted && formula.is_volatile(binder) {
         return Err(ErrorKind::PersistedNotDeterministic.with(format!("'{name}' is not deterministic.")));
     }
     let is_unstored = !persisted && formula.may_change(binder.resolver);

@@ -120,7 +120,8 @@ impl Declarer {
             None => (self.scalar(&name, &data_type)?, None),
         };
         let ty = self.declared.variables.type_of(slot);
-        self.declared.parameters.push(Parameter { name, slot, ty, output, default, table });
+        let user_type = self.binding(|binder| user_type(binder, &data_type))?.map(|(id, _)| id);
+        self.declared.parameters.push(Parameter { name, slot, ty, user_type, output, default, table });
         Ok(())
     }
 

@@ -1,15 +1,20 @@
 //! What the expression of a default, a computed column, a check or a filter depends on.
 
-use duologue_tsql::ast::{Case, Condition, Expr};
-use duologue_txn::DatabaseId;
-use duologue_values::{ErrorKind, Result, SqlError};
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use duologue_tsql::ast::{Case, Condition, Expr, ObjectName};
+use duologue_txn::catalog::Namespace;
+use duologue_txn::names::same_name;
+use duologue_txn::{DatabaseId, ObjectId};
+use duologue_values::{ErrorKind, Result, SqlError};
 
 use crate::catalog::module::{Kind, ModuleRef};
 use crate::catalog::names::{self, Here};
 use crate::catalog::object::Object;
 use crate::catalog::table::{ColumnId, Table};
-use crate::catalog::{Catalog, syntax};
+use crate::catalog::{Catalog, Database, syntax};
+use crate::query::binder::Binder;
 use crate::query::resolver::Resolver;
 use crate::tables::storage::stored_tables;
 
@@ -19,7 +24,7 @@ pub(super) struct Formula<'t> {
     /// In upper case.
     functions: Vec<String>,
     reads_system_variable: bool,
-    pub calls_user_function: bool,
+    user_functions: Vec<&'t ObjectName>,
 }
 
 impl<'t> Formula<'t> {
@@ -34,16 +39,24 @@ impl<'t> Formula<'t> {
     }
 
     /// Whether it can give different values for the same row.
-    pub fn is_volatile(&self, resolver: &dyn Resolver) -> bool {
-        let varies = |name: &String| {
-            resolver.session_function(name).is_some() || matches!(name.as_str(), "NEWID" | "RAND" | "CRYPT_GEN_RANDOM")
+    pub fn is_volatile(&self, binder: &mut Binder<'_>) -> bool {
+        let resolver = binder.resolver;
+        let mut varies = |name: &&ObjectName| {
+            let found = binder
+                .find_object(name)
+                .and_then(|(database, object)| Some((binder.catalog().0.database(database).ok()?, object.id)));
+            found.is_some_and(|(database, id)| !is_deterministic(database, id, resolver))
         };
-        self.reads_system_variable || self.functions.iter().any(varies)
+        self.reads_system_variable
+            || self.functions.iter().any(|name| built_in_varies(name, resolver))
+            || self.user_functions.iter().any(&mut varies)
     }
 
-    /// A user's function may read a table.
+    /// Takes any user's function for one that can.
     pub fn may_change(&self, resolver: &dyn Resolver) -> bool {
-        self.calls_user_function || self.is_volatile(resolver)
+        !self.user_functions.is_empty()
+            || self.reads_system_variable
+            || self.functions.iter().any(|name| built_in_varies(name, resolver))
     }
 
     /// Unknown names are left for the binder to report.
@@ -72,7 +85,7 @@ impl<'t> Formula<'t> {
             Expr::Chain { first, rest } => self.values(rest.iter().map(|(_, operand)| operand).chain([&**first]))?,
             Expr::Call(call) => {
                 self.functions.push(call.name.name.to_ascii_uppercase());
-                self.calls_user_function |= call.name.schema.is_some();
+                self.user_functions.extend(call.name.schema.as_ref().map(|_| &call.name));
                 self.values(&call.arguments)?;
             }
             Expr::Cast(cast) => self.values(cast.style.iter().chain([&cast.operand]))?,
@@ -109,6 +122,37 @@ impl<'t> Formula<'t> {
             Condition::ColumnUpdated(_) => Ok(()),
         }
     }
+}
+
+fn built_in_varies(name: &str, resolver: &dyn Resolver) -> bool {
+    resolver.session_function(name).is_some()
+        || ["NEWID", "RAND", "CRYPT_GEN_RANDOM"].iter().any(|own| same_name(own, name))
+}
+
+/// Whether the object is a scalar function that depends on its arguments alone. It must be bound to the schema, as must
+/// all that it calls, or one of them could be altered later.
+pub(crate) fn is_deterministic(database: &Database, id: ObjectId, resolver: &dyn Resolver) -> bool {
+    let (mut open, mut seen) = (vec![id], HashSet::from([id]));
+    while let Some(id) = open.pop() {
+        let function = database.object(id).and_then(|object| ModuleRef::of(database.id, object).ok()?);
+        let function =
+            function.map(|its| its.definition).filter(|its| its.kind == Kind::ScalarFunction && its.schema_bound);
+        let Some(mentions) = function.and_then(|its| syntax::mentions(&its.text, its.quoted_identifier).ok()) else {
+            return false;
+        };
+        if mentions.built_ins.iter().any(|name| built_in_varies(name, resolver)) {
+            return false;
+        }
+        for name in &mentions.objects {
+            let schema = names::schema_of(database, name).filter(|_| name.database.is_none());
+            let Some(callee) = schema.and_then(|schema| database.object_named(Namespace::OBJECTS, schema, &name.name))
+            else {
+                return false;
+            };
+            open.extend(seen.insert(callee.id).then_some(callee.id));
+        }
+    }
+    true
 }
 
 fn subquery() -> SqlError {

@@ -79,6 +79,7 @@ impl Choice {
             Some(count) => cx.row_limit(count).await?,
             None => u64::MAX,
         };
+        let limit = limit.min(cx.session.options.most_rows());
         let (mut taken, mut rounds_of_many) = (storage.is_shared.then(Taken::default), 0);
         loop {
             let round = self.round(cx, &table.definition, limit, taken.as_mut()).await?;

@@ -99,6 +99,11 @@ fn with_triggers(
 }
 
 impl Consequences {
+    /// Tells whether there were any.
+    pub(super) fn waive_triggers(&mut self, table: &TableRef) -> bool {
+        std::mem::replace(&mut self.triggers, Triggers::none(table)).exist()
+    }
+
     /// `None` means that the statement must be bound again.
     pub async fn begin(&self, cx: &mut Context<'_>) -> Result<Option<Changes<'_>>> {
         let inserter = match self.output.destination() {

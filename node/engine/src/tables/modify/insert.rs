@@ -85,7 +85,11 @@ fn bind_insert_under_with(binder: &mut Binder<'_>, insert: &ast::Insert, bind_ca
             check_not_for_json(query, "INSERT")?;
             let query = binder.query(query)?;
             let types: Vec<_> = query.fields.iter().map(|field| field.shape.ty).collect();
-            (bind_insert_target(binder, table, &insert.columns, &types)?, Source::Query(query.relation))
+            let into = bind_insert_target(binder, table, &insert.columns, &types)?;
+            for (field, (place, _)) in query.fields.iter().zip(&into.values) {
+                binder.expect(field.shape, into.target.table.definition.columns[*place].ty);
+            }
+            (into, Source::Query(query.relation))
         }
         InsertSource::Execute(call) => {
             let places = named_places(&table, &insert.columns)?;
@@ -186,7 +190,7 @@ pub(super) fn places(
     Err(kind.with(format!("The statement gives {given} for {wanted} of '{}'.", table.name)))
 }
 
-fn named_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
+pub(super) fn named_places(table: &TableRef, columns: &[String]) -> Result<Vec<usize>> {
     if columns.is_empty() { Ok(implied_places(&table.definition)) } else { listed_places(table, columns) }
 }
 
@@ -224,6 +228,11 @@ impl InsertTarget {
                 .with(format!("IDENTITY_INSERT is ON for '{name}', so its IDENTITY column needs a value."))),
             _ => Ok(Some(Inserter { into: self, writer, last_identity: None })),
         }
+    }
+
+    /// A bulk load that lists the IDENTITY column needs no IDENTITY_INSERT.
+    pub(super) async fn open_to_load(&self, cx: &mut Context<'_>) -> Result<Option<Inserter<'_>>> {
+        Ok(self.target.writer(cx).await?.map(|writer| Inserter { into: self, writer, last_identity: None }))
     }
 
     fn note_columns(&self, binder: &mut Binder<'_>, name: &ast::ObjectName) {
@@ -321,7 +330,7 @@ impl Insert {
             Source::Values(rows) => (rows.iter(), None),
             Source::Query(query) => ([].iter(), Some(query.open(cx)?)),
         };
-        for _ in 0..limit {
+        for _ in 0..limit.min(cx.session.options.most_rows()) {
             let values = match (listed.next(), &mut queried) {
                 (Some(listed), _) => Some(self.target.listed_row(cx, listed).await?),
                 (None, Some(rows)) => rows.next(cx).await?,

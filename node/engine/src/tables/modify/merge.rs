@@ -16,13 +16,14 @@ use super::set::{Set, bind_set_clause};
 use super::subject::Layout;
 use super::{Clauses, under_prefix};
 use crate::catalog::table::Operation;
+use crate::output::Provenance;
 use crate::query::Row;
 use crate::query::binder::Binder;
 use crate::query::binder::scope::{Field, Scope};
 use crate::query::context::Context;
 use crate::query::expr::Expr;
 use crate::query::expr::predicate::Predicate;
-use crate::query::expr::typed::{Provenance, Shape, Typed};
+use crate::query::expr::typed::{Shape, Typed};
 use crate::tables::storage::TableRef;
 use crate::tables::target::{Target, bind_target};
 use crate::tables::writer::Writer;
@@ -169,6 +170,7 @@ fn bind_values(
     let (mut given, mut bound) = (Vec::new(), Vec::new());
     for (value, place) in values.iter().zip(places).filter(|(value, _)| **value != ast::Expr::Default) {
         let Typed { expr, shape } = binder.expr(value)?;
+        binder.expect(shape, table.definition.columns[place].ty);
         check_insertable(shape.ty, &table.definition.columns[place])?;
         given.push((place, shape.ty));
         bound.push(expr);

@@ -3,6 +3,7 @@
 //! An UPDATE or DELETE first chooses and locks all of its rows (`choose`), and only then changes them, so it never meets a row
 //! that it has changed itself. `subject` finds the table behind the name that it is given.
 
+pub(crate) mod bulk;
 mod choose;
 mod consequences;
 pub(crate) mod insert;
@@ -14,17 +15,17 @@ mod set;
 mod subject;
 pub(super) mod trigger;
 
+use choose::{Choice, Chosen, bind_choice};
+use consequences::{Consequences, bind_consequences};
 use duologue_tsql::ast;
 use duologue_txn::catalog::Permission;
 use duologue_values::Result;
+use set::{Set, bind_set_clause};
 
 use super::target::{Target, bind_target};
 use crate::catalog::table::Operation;
 use crate::query::binder::Binder;
 use crate::query::context::Context;
-use choose::{Choice, Chosen, bind_choice};
-use consequences::{Consequences, bind_consequences};
-use set::{Set, bind_set_clause};
 
 pub(crate) struct Modify {
     choice: Choice,

@@ -120,7 +120,9 @@ impl SelectInto {
         let target = binding(cx, database, |binder| bind_lone_target(binder, unnamed))?;
         let mut writer = Writer::new(&target, Storage { is_shared: false, ..storage }, cx);
         let (mut rows, mut count, identity) = (self.source.open(cx)?, 0, table.identity());
-        while let Some(mut row) = rows.next(cx).await? {
+        while count < cx.session.options.most_rows()
+            && let Some(mut row) = rows.next(cx).await?
+        {
             writer.insert(cx, &mut row).await?;
             if let Some((place, rule)) = identity {
                 writer.storage.pass_identity(cx, rule, &row[place])?;

@@ -57,9 +57,10 @@ fn bind_set_item(binder: &mut Binder<'_>, item: &UpdateItem, layout: &Layout) ->
     let value = match (op, value) {
         (None, ast::Expr::Default) => None,
         (None, value) => Some(binder.expr(value)?),
-        (Some(op), value) => Some(current.apply(*op, binder.expr(value)?)?),
+        (Some(op), value) => Some(binder.expr(value).and_then(|value| binder.operation(current, *op, value))?),
     };
     let ty = layout.table.definition.columns[place].ty;
+    value.iter().for_each(|value| binder.expect(value.shape, ty));
     value.iter().try_for_each(|value| check_implicit(value.shape.ty, ty))?;
     let copy = variable.as_ref().map(|name| binder.variables.scalar(name)).transpose()?;
     copy.iter().try_for_each(|(_, to)| check_implicit(ty, *to))?;

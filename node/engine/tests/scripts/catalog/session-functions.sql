@@ -47,7 +47,7 @@ SELECT * FROM sys.dm_os_wait_stats;
 --> error 40517
 SELECT * FROM sys.no_such_view;
 --> error 208
-EXEC sp_who2;
+EXEC sp_monitor;
 EXEC sp_no_such_procedure;
 --> error 40517
 --> error 2812

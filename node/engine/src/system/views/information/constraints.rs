@@ -1,14 +1,14 @@
-//! The views of `INFORMATION_SCHEMA` for constraints and parameters.
+//! The views of `INFORMATION_SCHEMA` for constraints.
 
 use duologue_values::Result;
-use duologue_values::SqlType::{self, Int, SmallInt, TinyInt};
+use duologue_values::SqlType::{self, Int};
 
-use super::objects::{of_types, parts};
-use super::tables::standard;
-use super::{NAME, SystemView, ViewRequest, view};
-use crate::catalog::table::{ColumnId, Constraint, Table};
+use crate::catalog::table::{ColumnId, Constraint, ForeignKey, Table};
 use crate::query::context::Context;
 use crate::system::objects::ListedObject;
+use crate::system::views::constraints::{action, check_of, described, foreign_key};
+use crate::system::views::objects::of_types;
+use crate::system::views::{NAME, SystemView, ViewRequest, view};
 
 const KEYS: &[&str] = &["PK", "UQ", "F"];
 const KEYS_AND_CHECKS: &[&str] = &["PK", "UQ", "F", "C"];
@@ -28,7 +28,7 @@ macro_rules! constraint_view {
     };
 }
 
-pub(super) const VIEWS: &[SystemView] = &[
+pub(crate) const VIEWS: &[SystemView] = &[
     constraint_view! { "TABLE_CONSTRAINTS", entry, table, for (entry, table) in constraints(KEYS_AND_CHECKS);
         CONSTRAINT_TYPE: SqlType::varchar(11), nullable => match entry.code() {
             "PK" => "PRIMARY KEY",
@@ -52,25 +52,30 @@ pub(super) const VIEWS: &[SystemView] = &[
         CONSTRAINT_SCHEMA: NAME, nullable => entry.schema_name();
         CONSTRAINT_NAME: NAME, entry_name => &*entry.name;
     },
-    view! { "INFORMATION_SCHEMA"."PARAMETERS", for (entry, parameter) in parts(ListedObject::parameters);
-        SPECIFIC_CATALOG: NAME, nullable => &*entry.database.name;
-        SPECIFIC_SCHEMA: NAME, nullable => entry.schema_name();
-        SPECIFIC_NAME: NAME, entry_name => &*entry.name;
-        ORDINAL_POSITION: Int => parameter.id;
-        PARAMETER_MODE: SqlType::nvarchar(10), nullable => match (parameter.id, parameter.is_output) {
-            (0, _) => "OUT",
-            (_, true) => "INOUT",
-            (_, false) => "IN",
-        };
-        IS_RESULT: SqlType::nvarchar(10), nullable => if parameter.id == 0 { "YES" } else { "NO" };
-        AS_LOCATOR: SqlType::nvarchar(10), nullable => "NO";
-        PARAMETER_NAME: NAME, nullable => parameter.name;
-        DATA_TYPE: NAME => parameter.ty.name();
-        CHARACTER_MAXIMUM_LENGTH: Int, nullable => standard::characters(parameter.ty);
-        CHARACTER_OCTET_LENGTH: Int, nullable => standard::octets(parameter.ty);
-        NUMERIC_PRECISION: TinyInt, nullable => standard::precision(parameter.ty);
-        NUMERIC_PRECISION_RADIX: SmallInt, nullable => standard::radix(parameter.ty);
-        NUMERIC_SCALE: Int, nullable => standard::scale(parameter.ty);
+    view! { "INFORMATION_SCHEMA"."CONSTRAINT_TABLE_USAGE", for (entry, table) in constraints(KEYS_AND_CHECKS);
+        TABLE_CATALOG: NAME, nullable => &*table.database.name;
+        TABLE_SCHEMA: NAME, nullable => table.schema_name();
+        TABLE_NAME: NAME => &*table.name;
+        CONSTRAINT_CATALOG: NAME, nullable => &*entry.database.name;
+        CONSTRAINT_SCHEMA: NAME, nullable => entry.schema_name();
+        CONSTRAINT_NAME: NAME, entry_name => &*entry.name;
+    },
+    view! { "INFORMATION_SCHEMA"."CHECK_CONSTRAINTS", for (entry, check) in described(check_of);
+        CONSTRAINT_CATALOG: NAME, nullable => &*entry.database.name;
+        CONSTRAINT_SCHEMA: NAME, nullable => entry.schema_name();
+        CONSTRAINT_NAME: NAME, entry_name => &*entry.name;
+        CHECK_CLAUSE: SqlType::NVARCHAR_MAX, nullable => format!("({})", check.text);
+    },
+    view! { "INFORMATION_SCHEMA"."REFERENTIAL_CONSTRAINTS", for (entry, key, parent) in references;
+        CONSTRAINT_CATALOG: NAME, nullable => &*entry.database.name;
+        CONSTRAINT_SCHEMA: NAME, nullable => entry.schema_name();
+        CONSTRAINT_NAME: NAME, entry_name => &*entry.name;
+        UNIQUE_CONSTRAINT_CATALOG: NAME, nullable => &*parent.database.name;
+        UNIQUE_CONSTRAINT_SCHEMA: NAME, nullable => parent.schema_name();
+        UNIQUE_CONSTRAINT_NAME: NAME, nullable => parent.table().and_then(|table| Some(&*table.index(key.parent_index)?.name));
+        MATCH_OPTION: SqlType::varchar(7), nullable => "SIMPLE";
+        UPDATE_RULE: SqlType::varchar(11), nullable => action(key.on_update).1.replace('_', " ");
+        DELETE_RULE: SqlType::varchar(11), nullable => action(key.on_delete).1.replace('_', " ");
     },
 ];
 
@@ -110,4 +115,13 @@ fn columns_of(entry: &ListedObject, table: &Table) -> Vec<ColumnId> {
     let of_references = table.foreign_keys.iter().filter(|key| is_it(&key.constraint)).flat_map(|key| &key.columns);
     let of_checks = table.checks.iter().filter(|check| is_it(&check.constraint)).flat_map(|check| &check.columns);
     of_keys.chain(of_references).chain(of_checks).copied().collect()
+}
+
+/// Each foreign key, with the table that it refers to.
+fn references(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(ListedObject, ForeignKey, ListedObject)>> {
+    let mut references = Vec::new();
+    for (entry, key) in described(foreign_key)(cx, request)? {
+        references.extend(ListedObject::of_id(&entry.database, key.parent.0)?.map(|parent| (entry, key, parent)));
+    }
+    Ok(references)
 }
