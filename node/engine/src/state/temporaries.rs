@@ -4,6 +4,7 @@
 //! definition and begins the keys of its rows. Writing that key in the transaction makes CREATE and DROP transactional.
 //! A plan remembers the name and the definition that it was bound to, and serves any session that has the same.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use duologue_store::{Batch, Direction, Key, prefix_end};
 use duologue_tsql::ast::ObjectName;
 use duologue_txn::keys::rows_prefix;
 use duologue_txn::names::fold;
-use duologue_txn::{DatabaseId, LockMode, ObjectId, record};
+use duologue_txn::{DatabaseId, LockMode, ObjectId, View, record};
 use duologue_values::{ErrorKind, Result, SqlError};
 use serde::Serialize;
 
@@ -52,6 +53,19 @@ fn root(label: &[u8]) -> Key {
     key.extend_from_slice(&u16::try_from(label.len()).unwrap_or(u16::MAX).to_be_bytes());
     key.extend_from_slice(label);
     key
+}
+
+/// The first root in the store from this key on.
+fn root_from(view: &View, from: Option<Key>) -> Result<Option<Key>> {
+    let all = all_roots();
+    let Some((start, end)) = from.zip(prefix_end(&all)) else { return Ok(None) };
+    let Some(entry) = view.range(Bound::Included(&start), Bound::Excluded(&end), Direction::Forward).next() else {
+        return Ok(None);
+    };
+    let key = entry.numbered()?.0;
+    let mut label = &key[all.len()..];
+    let length = label.try_get_u16().map_err(|_| damaged())?;
+    Ok(Some(root(label.get(..length.into()).ok_or_else(damaged)?)))
 }
 
 /// A temporary table's record.
@@ -104,7 +118,7 @@ impl Temporary {
     }
 
     /// These ids are negative, apart from those of the catalog.
-    fn object_id(&self) -> ObjectId {
+    pub fn object_id(&self) -> ObjectId {
         ObjectId(-1 - (self.id % (1 << 31)) as i32)
     }
 }
@@ -195,6 +209,18 @@ pub(crate) fn exists(session: &State, id: u64) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// The tables that the session can name, with their names in lower case.
+pub(crate) fn all_tables(session: &State) -> Result<Vec<(String, Temporary)>> {
+    let mut names: BTreeSet<_> = session.temporaries.made.iter().map(|made| made.name.clone()).collect();
+    let (view, mut from) = (session.node.broker().begin().view(), Some(all_roots()));
+    while let Some(root) = root_from(&view, from)? {
+        let label = str::from_utf8(&root[all_roots().len() + size_of::<u16>()..]);
+        names.extend(label.ok().filter(|name| is_global(name)).map(str::to_owned));
+        from = prefix_end(&root);
+    }
+    names.into_iter().filter_map(|name| Some(find(session, &name).transpose()?.map(|table| (name, table)))).collect()
 }
 
 /// `OBJECT_ID`, with the object's type.
@@ -320,15 +346,8 @@ impl Abandoned {
     }
 
     fn delete_all(&self) -> Result<()> {
-        let (all, view) = (all_roots(), self.broker.begin().view());
-        let (mut from, end) = (Some(all.clone()), prefix_end(&all));
-        while let Some((start, end)) = from.as_ref().zip(end.as_ref())
-            && let Some(entry) = view.range(Bound::Included(start), Bound::Excluded(end), Direction::Forward).next()
-        {
-            let key = entry.numbered()?.0;
-            let mut label = &key[all.len()..];
-            let length = label.try_get_u16().map_err(|_| damaged())?;
-            let root = root(label.get(..length.into()).ok_or_else(damaged)?);
+        let (view, mut from) = (self.broker.begin().view(), Some(all_roots()));
+        while let Some(root) = root_from(&view, from)? {
             self.delete(&root)?;
             from = prefix_end(&root);
         }

@@ -24,7 +24,7 @@ pub(super) fn bind_temporary(binder: &mut Binder<'_>, name: &str) -> Result<Opti
 }
 
 impl TableRef {
-    pub(super) fn temporary(table: &Temporary, name: &str) -> Result<Self> {
+    pub fn temporary(table: &Temporary, name: &str) -> Result<Self> {
         Ok(Self {
             definition: Arc::new(table.definition()?),
             name: name.into(),

@@ -130,7 +130,10 @@ impl Output for Response {
 
     fn database_changed(&mut self, old: &str, new: &str) {
         self.tokens().env_change(EnvChange::Database { old, new });
-        self.message(&SqlError::raised(DATABASE_CHANGED, 0, 1, format!("The database is now '{new}'.")).at_line(1));
+        // Programs tell this message from others by its text.
+        self.message(
+            &SqlError::raised(DATABASE_CHANGED, 0, 1, format!("Changed database context to '{new}'.")).at_line(1),
+        );
     }
 
     fn language_changed(&mut self, name: &str) {

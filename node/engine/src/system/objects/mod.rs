@@ -8,7 +8,7 @@ use std::sync::Arc;
 use duologue_governor::check;
 use duologue_txn::catalog::{Class, Namespace, Permission, Securable};
 use duologue_txn::names::fold;
-use duologue_txn::{FIRST_USER_ID, ObjectId, PrincipalId, SchemaId, Timestamp};
+use duologue_txn::{DatabaseId, FIRST_USER_ID, ObjectId, PrincipalId, SchemaId, Timestamp};
 use duologue_values::{Result, Text, Value};
 
 use super::views::broker::local_datetime;
@@ -19,6 +19,8 @@ use crate::catalog::rights::Rights;
 use crate::catalog::table::Table;
 use crate::catalog::types::UserType;
 use crate::catalog::{Database, names};
+use crate::state::State;
+use crate::state::temporaries::{self, Temporary};
 use crate::tables::storage::{Home, TableRef};
 
 /// System views count down from here, well below the ids of temporary tables.
@@ -63,6 +65,7 @@ pub(super) enum Kind {
     /// The columns of a table type. It has the id of the type.
     TypeTable(Arc<Table>),
     SystemView(&'static SystemView),
+    Temporary(TableRef),
     Defined(SchemaObject),
 }
 
@@ -136,6 +139,24 @@ impl ListedObject {
             hides_text: false,
             kind: Kind::SystemView(view),
         })
+    }
+
+    /// Those that the session can name, if this is `tempdb`.
+    pub fn temporary_tables(database: &Arc<Database>, session: &State) -> Result<Vec<Self>> {
+        let tables = if database.id == DatabaseId::TEMPDB { temporaries::all_tables(session)? } else { Vec::new() };
+        let listed = |(name, table): (String, Temporary)| {
+            Ok(Self {
+                database: Arc::clone(database),
+                id: table.object_id(),
+                schema: SchemaId::DBO,
+                kind: Kind::Temporary(TableRef::temporary(&table, &name)?),
+                name: name.into(),
+                code: "U",
+                times: [session.id.presence().login_time; 2],
+                hides_text: false,
+            })
+        };
+        tables.into_iter().map(listed).collect()
     }
 
     fn system_tables(database: &Arc<Database>) -> impl Iterator<Item = Self> {
@@ -257,6 +278,7 @@ impl ListedObject {
     pub fn table(&self) -> Option<&Arc<Table>> {
         match &self.kind {
             Kind::Defined(SchemaObject::Table(table)) | Kind::TypeTable(table) => Some(table),
+            Kind::Temporary(table) => Some(&table.definition),
             _ => None,
         }
     }
@@ -266,6 +288,9 @@ impl ListedObject {
     }
 
     pub fn table_ref(&self) -> Option<TableRef> {
+        if let Kind::Temporary(table) = &self.kind {
+            return Some(table.clone());
+        }
         let (definition, name) = (Arc::clone(self.user_table()?), Arc::clone(&self.name));
         Some(TableRef { definition, name, home: Home::Store(self.database.id, self.id) })
     }

@@ -85,7 +85,8 @@ pub(super) fn entries(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Lis
         (_, Some(name)) => ListedObject::named(&database, name)?,
         _ => ListedObject::all(&database)?,
     };
-    Ok(paced(entries).filter_map(|entry| entry.seen_by(&rights)).collect())
+    let seen = paced(entries).filter_map(|entry| entry.seen_by(&rights));
+    Ok(seen.chain(ListedObject::temporary_tables(&database, cx.session)?).collect())
 }
 
 pub(super) fn of_types(codes: &[&str]) -> impl Fn(&Context<'_>, &ViewRequest) -> Result<Vec<ListedObject>> {

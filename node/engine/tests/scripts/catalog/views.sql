@@ -142,3 +142,14 @@ FROM sys.system_objects;
 EXEC (@copies);
 SELECT COUNT(*) FROM copy_of_sysprocedures;
 --> 1
+
+-- Drivers look a temporary table up in tempdb before they load it. Other sessions see only the global ones.
+CREATE TABLE #draft (id int IDENTITY, body nvarchar(9)); CREATE TABLE ##board (n int); INSERT #draft VALUES ('a');
+SELECT name, TYPE_NAME(system_type_id), is_identity FROM tempdb.sys.columns WHERE object_id = OBJECT_ID('tempdb..#draft');
+SELECT rows FROM tempdb.sys.partitions WHERE object_id = OBJECT_ID('tempdb..#draft');
+--> id | int | 1
+--> body | nvarchar | 0
+--> 1
+--: on stranger
+SELECT name FROM tempdb.sys.tables;
+--> ##board
