@@ -37,6 +37,7 @@ impl Unstored {
     /// Fills in those that the statement names, and whose places `is_due` picks. Any other might fail needlessly.
     pub async fn fill(&self, cx: &mut Context<'_>, row: &mut [Value], is_due: impl Fn(usize) -> bool) -> Result<()> {
         for (place, formula, _) in self.0.iter().filter(|(place, _, watch)| watch.is_named() && is_due(*place)) {
+            let _calendar = cx.session.with_default_calendar();
             row[*place] = Box::pin(cx.eval(formula, row)).await?;
         }
         Ok(())

@@ -18,6 +18,7 @@ use crate::catalog::variables::Slot;
 use crate::output::{ClientGone, Output};
 use crate::state::State;
 use crate::state::frame::Frame;
+use crate::state::presence::Activity;
 use crate::state::temporaries::TemporaryUse;
 
 /// How long a message may stay buffered while its batch works on. Sending waits for the disk, which a short batch
@@ -156,10 +157,13 @@ impl<'a> Context<'a> {
     pub async fn flush(&mut self) -> Result<()> {
         (self.session.owes_flush, self.session.has_news, self.session.oldest_message) = (false, false, None);
         let (store, mut flushing) = (self.session.node.broker().store(), self.out.flush());
-        let mut pinned = None;
+        let (mut pinned, activity) = (None, self.session.id.presence().activity());
         let flushed = loop {
             if let Ok(flushed) = tokio::time::timeout(STALL_INTERVAL, &mut flushing).await {
                 break flushed;
+            }
+            if self.session.id.presence().activity() != Activity::AwaitingClient {
+                self.session.show(Activity::AwaitingClient);
             }
             pinned = pinned.or_else(|| match &self.view {
                 Some(view) => Some(view.snapshot().clone()),
@@ -171,6 +175,9 @@ impl<'a> Context<'a> {
                 return Err(ErrorKind::SnapshotGivenUp.with(message));
             }
         };
+        if self.session.id.presence().activity() != activity {
+            self.session.show(activity);
+        }
         flushed.map_err(|ClientGone| {
             self.session.canceller.cancel();
             ErrorKind::ClientGone.with("The client has gone.")

@@ -41,6 +41,8 @@ impl Binder<'_> {
         }
         let Some(table) = self.table_of_trigger()? else { return Ok(None) };
         let mut fields = Field::all_of(&table);
+        // An INSTEAD OF trigger sees the rows before anything has checked them.
+        fields.iter_mut().for_each(|field| field.shape.nullable |= is_inserted);
         let unstored = self.unstored(&table, &mut fields)?;
         Ok(Some(Query { fields, relation: Box::new(TransitionScan { table, unstored, is_inserted }) }))
     }

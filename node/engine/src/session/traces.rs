@@ -145,7 +145,7 @@ impl<'a> Trace<'a> {
             None => "background",
             Some(Activity::Idle) => "sleeping",
             Some(Activity::Running) => "running",
-            Some(Activity::AwaitingTime | Activity::AwaitingMessage) => "suspended",
+            Some(Activity::AwaitingTime | Activity::AwaitingMessage | Activity::AwaitingClient) => "suspended",
         };
         let database = presence.and_then(|its| self.catalog.database(its.database()).ok());
         let attributes = [

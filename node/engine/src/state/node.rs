@@ -1,6 +1,7 @@
 //! What all sessions of a node share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use bytes::Bytes;
 use duologue_broker::Broker;
@@ -27,11 +28,20 @@ pub(crate) struct NodeState {
     pub abandoned_tables: Abandoned,
     pub roster: Arc<Roster>,
     pub tasks: Tasks,
+    pub totals: Totals,
     pub start_time: Timestamp,
     /// Rung by RECONFIGURE.
     pub reconfigured: Notify,
     /// `None` unless the node is a replica set.
     pub replica: Option<Replica>,
+}
+
+/// Since the node began to serve, whatever has been dropped or rolled back.
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub send_statements: AtomicU64,
+    pub receive_statements: AtomicU64,
+    pub activation_errors: AtomicU64,
 }
 
 impl NodeState {
@@ -48,6 +58,7 @@ impl NodeState {
             logins: Logins::new(),
             roster,
             tasks: Tasks::default(),
+            totals: Totals::default(),
             reconfigured: Notify::new(),
             replica,
         }

@@ -23,6 +23,8 @@ pub(crate) enum Activity {
     Running,
     AwaitingTime,
     AwaitingMessage,
+    /// Its client has stopped reading.
+    AwaitingClient,
 }
 
 pub(crate) struct Presence {
@@ -36,7 +38,7 @@ pub(crate) struct Presence {
     options: Mutex<Options>,
     activity: AtomicU8,
     /// When it last took up each activity. A request that has waited and goes on does not count.
-    since: [AtomicU64; 4],
+    since: [AtomicU64; 5],
     transaction_count: AtomicU32,
     /// The latest of the broker's transactions that it began. No id is 0, or is used twice.
     transaction: AtomicU64,
@@ -86,8 +88,10 @@ impl Presence {
     pub fn input(&self) -> String {
         let input = self.input.lock().clone();
         let lower = input.to_ascii_lowercase();
-        let word =
-            ["password", "secret", "pwd"].into_iter().filter_map(|word| Some(lower.find(word)? + word.len())).min();
+        let word = ["password", "passphrase", "secret", "pwd", "sp_addlogin"]
+            .into_iter()
+            .filter_map(|word| Some(lower.find(word)? + word.len()))
+            .min();
         let shown = word.map(|end| input[..end].split(['\'', '"']).next().unwrap_or_default());
         shown.map_or_else(|| input.to_string(), |shown| format!("{shown} ..."))
     }
@@ -117,7 +121,7 @@ impl Presence {
 
     pub fn activity(&self) -> Activity {
         let stored = self.activity.load(Relaxed);
-        let active = [Activity::Running, Activity::AwaitingTime, Activity::AwaitingMessage];
+        let active = [Activity::Running, Activity::AwaitingTime, Activity::AwaitingMessage, Activity::AwaitingClient];
         active.into_iter().find(|activity| *activity as u8 == stored).unwrap_or(Activity::Idle)
     }
 

@@ -31,6 +31,11 @@ impl Tasks {
         self.started.lock().get(&database).copied().unwrap_or(0)
     }
 
+    /// The same for all databases, dropped ones too.
+    pub fn started(&self) -> u64 {
+        self.started.lock().values().sum()
+    }
+
     pub fn add(&self, task: RunningTask) {
         *self.started.lock().entry(task.database).or_default() += 1;
         self.by_session.lock().insert(task.session, task);

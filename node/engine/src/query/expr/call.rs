@@ -117,7 +117,8 @@ impl Binder<'_> {
         let (value, fallback) = self.pair("ISNULL", arguments)?;
         self.relate([value.shape, fallback.shape]);
         if value.shape.ty == SqlType::Null {
-            return Ok(fallback);
+            let undeclared = value.shape.undeclared.or(fallback.shape.undeclared);
+            return Ok(Typed { shape: Shape { undeclared, ..fallback.shape }, ..fallback });
         }
         let shape = Shape {
             nullable: value.shape.nullable && fallback.shape.nullable,

@@ -1,5 +1,6 @@
 //! Where an activated procedure's output goes: PRINT and errors to the node's log, within a budget, and rows nowhere.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use duologue_broker::ActivationTask;
@@ -88,6 +89,7 @@ impl Output for TaskLog<'_> {
     }
 
     fn error(&mut self, error: &SqlError) {
+        self.engine.node().totals.activation_errors.fetch_add(1, Relaxed);
         self.task.report_failure(&numbered_text(error));
         self.write(error, true);
     }

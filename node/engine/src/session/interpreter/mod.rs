@@ -203,7 +203,8 @@ impl<'a> Interpreter<'a> {
                 pause();
                 continue;
             }
-            if self.session.options.is_format_only && !instruction.runs_in_format_only() {
+            if self.session.options.is_format_only && !instruction.runs_in_format_only(&program.declarations.variables)
+            {
                 self.running.next += 1;
                 pause();
                 if let Err(error) = self.describe(instruction, &program)

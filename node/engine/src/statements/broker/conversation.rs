@@ -2,6 +2,7 @@
 //!
 //! Each evaluates its operands, then makes one call to the broker, which does all of it or none.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use duologue_broker::catalog::ValidationClass;
@@ -199,6 +200,7 @@ impl BeginDialog {
 
 impl SendMessage {
     async fn execute(&self, cx: &mut Context<'_>) -> Result<()> {
+        cx.session.node.totals.send_statements.fetch_add(1, Relaxed);
         let mut handles = SmallVec::<[Handle; 1]>::new();
         for handle in &self.handles {
             handles.push(eval_handle(cx, handle).await?);

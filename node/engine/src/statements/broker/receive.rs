@@ -1,5 +1,6 @@
 //! RECEIVE and GET CONVERSATION GROUP, with or without WAITFOR.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use duologue_broker::{Filter, Patience, Peeked};
@@ -110,6 +111,7 @@ fn activity(patience: Patience) -> Activity {
 impl Receive {
     /// The messages are taken last, so that none is if an expression fails.
     pub(super) async fn execute(&self, cx: &mut Context<'_>) -> Result<Completion> {
+        cx.session.node.totals.receive_statements.fetch_add(1, Relaxed);
         let peeked = self.peek(cx).await?;
         let (mut rows, count) = (QueueRows::new(cx, self.queue, self.columns)?, peeked.messages.len() as u64);
         match &self.destination {

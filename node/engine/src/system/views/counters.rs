@@ -1,5 +1,7 @@
 //! `sys.dm_os_performance_counters`. It lists only the counters that are measured.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use duologue_broker::Broker;
 use duologue_txn::FIRST_USER_ID;
 use duologue_values::SqlType::{BigInt, Int};
@@ -10,7 +12,7 @@ use super::{SystemView, ViewRequest, paced, view};
 use crate::catalog::Database;
 use crate::catalog::errors::Numbered;
 use crate::query::context::Context;
-use crate::state::node::NodeState;
+use crate::state::node::{NodeState, Totals};
 
 const PADDED_NAME: SqlType = SqlType::NChar(128);
 
@@ -43,8 +45,10 @@ fn counters(cx: &Context<'_>, _: &ViewRequest) -> Result<impl Future<Output = Re
             counters.extend(own.of_activation(&database.name));
             total.add(&own);
         }
+        // What has been dropped still counts, since a monitor takes these for running totals.
+        (total.tasks_started, total.tasks_failed) = (node.tasks.started(), node.totals.activation_errors.load(Relaxed));
         counters.extend(total.of_activation("_Total"));
-        counters.extend(total.of_messages());
+        counters.extend(total.of_messages(&node.totals));
         counters.extend(of_transport(node.broker()));
         counters.extend(of_sessions(&node));
         Ok(counters)
@@ -54,8 +58,6 @@ fn counters(cx: &Context<'_>, _: &ViewRequest) -> Result<impl Future<Output = Re
 /// Of one database, or of all.
 #[derive(Default)]
 struct Figures {
-    sent: u64,
-    received: u64,
     in_transmission: u64,
     tasks_running: u64,
     tasks_started: u64,
@@ -67,7 +69,6 @@ impl Figures {
     async fn of(node: &NodeState, database: &Database) -> duologue_broker::Result<Self> {
         let transmission = node.broker().transmission_health(database.id).await?;
         let mut figures = Self {
-            sent: transmission.messages_sent,
             in_transmission: transmission.messages,
             tasks_started: node.tasks.started_in(database.id),
             ..Self::default()
@@ -75,7 +76,7 @@ impl Figures {
         for object in paced(database.queues()).filter(|object| object.id.0 >= FIRST_USER_ID) {
             let activity = node.broker().queue_health(database, object.id).await?.activity;
             let limit = object.definition.as_queue().map(|options| options.activation.max_readers);
-            figures.received += activity.messages_received;
+
             figures.tasks_running += u64::from(activity.active_readers);
             figures.tasks_failed += activity.activation_failures;
             figures.queues_at_limit += u64::from(activity.active_readers > 0 && Some(activity.active_readers) >= limit);
@@ -84,12 +85,9 @@ impl Figures {
     }
 
     fn add(&mut self, other: &Self) {
-        self.sent += other.sent;
-        self.received += other.received;
         self.in_transmission += other.in_transmission;
         self.tasks_running += other.tasks_running;
-        self.tasks_started += other.tasks_started;
-        self.tasks_failed += other.tasks_failed;
+
         self.queues_at_limit += other.queues_at_limit;
     }
 
@@ -104,12 +102,13 @@ impl Figures {
         group("Broker Activation", instance, values)
     }
 
-    fn of_messages(&self) -> [Counter; 6] {
+    fn of_messages(&self, totals: &Totals) -> [Counter; 6] {
+        let (sends, receives) = (totals.send_statements.load(Relaxed), totals.receive_statements.load(Relaxed));
         let values = [
-            ("SQL SEND Total", self.sent),
-            ("SQL SENDs/sec", self.sent),
-            ("SQL RECEIVE Total", self.received),
-            ("SQL RECEIVEs/sec", self.received),
+            ("SQL SEND Total", sends),
+            ("SQL SENDs/sec", sends),
+            ("SQL RECEIVE Total", receives),
+            ("SQL RECEIVEs/sec", receives),
             ("Activation Errors Total", self.tasks_failed),
             ("Transmission Queue Messages", self.in_transmission),
         ];

@@ -84,6 +84,13 @@ pub(crate) const VIEWS: &[SystemView] = &[
         wait_resource: SqlType::nvarchar(256) => session.resource.clone();
         open_transaction_count: Int => session.transaction_count;
         transaction_id: SqlType::BigInt => session.transaction.0.cast_signed();
+        // These are not measured. The usual query for what is running names them.
+        plan_handle: HANDLE, nullable => Value::Null;
+        cpu_time: Int, nullable => Value::Null;
+        reads: SqlType::BigInt, nullable => Value::Null;
+        writes: SqlType::BigInt, nullable => Value::Null;
+        logical_reads: SqlType::BigInt, nullable => Value::Null;
+        percent_complete: SqlType::Real, nullable => Value::Null;
         total_elapsed_time: Int => milliseconds(session.now.since(session.started));
     },
     view! { "sys"."dm_os_waiting_tasks", for session in waiters;
@@ -194,6 +201,7 @@ impl Sighting {
             (Some(LockMode::Exclusive), _) => Some("LCK_M_X"),
             (None, Activity::AwaitingTime) => Some("WAITFOR"),
             (None, Activity::AwaitingMessage) => Some("BROKER_RECEIVE_WAITFOR"),
+            (None, Activity::AwaitingClient) => Some("ASYNC_NETWORK_IO"),
             (None, Activity::Idle | Activity::Running) => None,
         }
     }
@@ -209,7 +217,7 @@ impl Sighting {
     fn command(&self) -> &'static str {
         match self.activity {
             Activity::Idle => "AWAITING COMMAND",
-            Activity::Running => "EXECUTE",
+            Activity::Running | Activity::AwaitingClient => "EXECUTE",
             Activity::AwaitingTime | Activity::AwaitingMessage => "WAITFOR",
         }
     }

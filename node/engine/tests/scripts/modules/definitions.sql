@@ -29,3 +29,12 @@ DROP TABLE Note;
 SELECT OBJECT_ID('Watch');
 --> 1
 --> NULL
+
+-- What an INSTEAD OF trigger is given may have NULL where the table takes none.
+CREATE TABLE filled_in (n int NOT NULL);
+GO
+CREATE TRIGGER fill_in ON filled_in INSTEAD OF INSERT AS
+    SELECT n INTO #given FROM inserted; INSERT filled_in SELECT ISNULL(n, 7) FROM #given;
+GO
+INSERT filled_in VALUES (NULL); SELECT n FROM filled_in;
+--> 7

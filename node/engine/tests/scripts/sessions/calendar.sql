@@ -49,3 +49,10 @@ SELECT weekday FROM days;
 INSERT days VALUES ('20260104');
 --> 1
 --> error 2601
+
+-- A computed column reads the same with an index as without.
+CREATE TABLE dated (s varchar(20), d AS CONVERT(date, s)); INSERT dated VALUES ('01/02/2020');
+GO
+SET DATEFORMAT dmy; SELECT d FROM dated; CREATE INDEX by_day ON dated (d); SELECT d FROM dated;
+--> 2020-01-02
+--> 2020-01-02

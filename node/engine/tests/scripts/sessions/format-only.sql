@@ -24,3 +24,11 @@ CREATE USER clerk WITHOUT LOGIN;
 GO
 EXECUTE AS USER = 'clerk'; SET FMTONLY ON; SELECT * FROM t; SET FMTONLY OFF; REVERT;
 --> error 229
+
+-- An assignment neither fails nor draws a number.
+CREATE SEQUENCE s START WITH 1;
+GO
+SET FMTONLY ON; DECLARE @n int = 0; SET @n = 1 / @n; SET @n = NEXT VALUE FOR s; SET FMTONLY OFF;
+SELECT NEXT VALUE FOR s;
+--> columns bigint not null
+--> 1

@@ -42,3 +42,15 @@ EXEC types_in 'BEGIN DIALOG @1 FROM SERVICE a TO SERVICE @2; SEND ON CONVERSATIO
 -- One that is computed with, or that nothing tells of, gets a type that loses nothing.
 EXEC types_in 'SELECT @1 FROM stock WHERE code LIKE @2 AND price * @3 > 1 AND code + @4 = code AND at > DATEADD(day, @5, @6)';
 --> nvarchar(max), nvarchar(max), decimal(38,19), nvarchar(max), bigint, datetime2(7)
+
+-- A type holds all that its parameter meets, or the driver would cut the value to fit.
+CREATE TABLE readings (i int, f float, t datetime2(7), v varchar(5), s nvarchar(400));
+GO
+EXEC sp_describe_undeclared_parameters N'UPDATE readings SET f = i * @P1, i = i + @P2, t = COALESCE(@P3, GETDATE()) WHERE i >= @P4;
+    INSERT readings (v, s, f) SELECT x, x, ISNULL(@P6, 0) FROM (VALUES (@P5)) t (x)';
+--> 1 | @P1 | 62 | float | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
+--> 2 | @P2 | 56 | int | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
+--> 3 | @P3 | 42 | datetime2(7) | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
+--> 4 | @P4 | 106 | decimal(38,19) | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
+--> 5 | @P6 | 62 | float | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
+--> 6 | @P5 | 231 | nvarchar(max) | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ? | ?
