@@ -72,6 +72,17 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'duologue_cluster_problem{instance="cut off"}', values: 1x10}
+      - {series: 'duologue_cluster_problem{instance="back"}', values: 1x5 0 1x3}
+    alert_rule_test:
+      - alertname: DuologueClusterProblem
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: cut off}
+            exp_annotations: {summary: The node cannot take its full part in its cluster. Run duologue diagnose.}
+
+  - interval: 1m
+    input_series:
       - {series: 'duologue_queue_disabled{queue="Jobs"}', values: 1x2}
       - {series: 'duologue_queue_disabled{queue="Replies"}', values: 0 0 1}
     alert_rule_test:

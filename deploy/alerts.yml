@@ -41,6 +41,13 @@ groups:
         annotations:
           summary: The node's certificate has under 30 days left. Run duologue certs --renew.
 
+      - alert: DuologueClusterProblem
+        expr: duologue_cluster_problem == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The node cannot take its full part in its cluster. Run duologue diagnose.
+
   - name: duologue-messages
     rules:
       - alert: DuologueQueueDisabled

@@ -2,15 +2,22 @@
 //!
 //! Each page has a node of its own, on which `duologue run` runs each `sql` block in turn, as a script. If a `text`
 //! block follows with no prose between them, it is all that the script prints. Otherwise the script has to succeed.
-//! The tutorial has two nodes, and each of its scripts names one.
+//! A block with a `:connect` is run by `duologue test` instead, on nodes of its own.
+//!
+//! The tutorial's scripts are saved under the names in their first lines, and its `sh` blocks are run by a shell.
 
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
-use duologue_cluster_tests::{Cluster, Finished, Process, Sql, duologue, repository};
+use anyhow::{Context, Result};
+use duologue_cluster_tests::{Cluster, Finished, PASSWORD_VARIABLE, Ports, Process, Sql, binary, duologue, repository};
+use tempfile::TempDir;
+use tokio::process::Command;
 
 const TUTORIAL: &str = "docs/tutorial.md";
+
+/// Where the tutorial's hub, shop and depot have their three ports each.
+const TUTORIAL_PORTS: [u16; 3] = [14350, 14330, 14340];
 
 #[derive(Debug, PartialEq)]
 struct Example {
@@ -23,13 +30,24 @@ impl Example {
     fn check(&self, page: &Path, run: Finished) {
         let (printed, place) = (run.stdout + &run.stderr, format!("{}:{}", page.display(), self.line));
         match &self.shown_output {
-            Some(shown) => assert!(printed == *shown, "the example at {place} prints:\n{printed}"),
+            Some(shown) => {
+                assert!(untimed(&printed) == untimed(shown), "the example at {place} prints:\n{printed}");
+            }
             None => assert!(run.code == Some(0), "the example at {place} fails:\n{printed}"),
         }
     }
 }
 
-fn examples(page: &str) -> Vec<Example> {
+/// Without the times that `duologue test` gives.
+fn untimed(output: &str) -> Vec<&str> {
+    let lines = output.split('\n');
+    lines
+        .map(|line| line.rsplit_once(" (").filter(|_| line.starts_with("ok ")).map_or(line, |(name, _)| name))
+        .collect()
+}
+
+/// The blocks in the language `wanted`.
+fn examples(page: &str, wanted: &str) -> Vec<Example> {
     let mut examples: Vec<Example> = Vec::new();
     let mut lines = page.lines().zip(1..);
     let mut follows_script = false;
@@ -41,23 +59,34 @@ fn examples(page: &str) -> Vec<Example> {
         let body = lines.by_ref().map(|(text, _)| text).take_while(|text| text.trim() != "```");
         let body: String = body.flat_map(|text| [text, "\n"]).collect();
         match (language, examples.last_mut()) {
-            ("sql", _) => examples.push(Example { line, script: body, shown_output: None }),
+            _ if language == wanted => examples.push(Example { line, script: body, shown_output: None }),
             ("text", Some(example)) if follows_script => example.shown_output = Some(body),
             _ => {}
         }
-        follows_script = language == "sql";
+        follows_script = language == wanted;
     }
     examples
 }
 
+/// If the test passes, its output is only what the script has printed.
+async fn run_as_test(script: &str) -> Result<Finished> {
+    let mut run = Process::run(duologue().args(["test", "-"]), script).await?;
+    if run.code == Some(0) {
+        run.stdout = run.stdout.split_inclusive('\n').filter_map(|line| line.strip_prefix("     ")).collect();
+    }
+    Ok(run)
+}
+
 /// Gives the number of examples.
 async fn check_page(page: &Path) -> Result<usize> {
-    let (examples, data) = (examples(&fs::read_to_string(page)?), tempfile::tempdir()?);
+    let (examples, data) = (examples(&fs::read_to_string(page)?, "sql"), tempfile::tempdir()?);
     for example in &examples {
-        example.check(
-            page,
-            Process::run(duologue().args(["run", "-", "--data"]).arg(data.path()), &example.script).await?,
-        );
+        let run = if example.script.contains(":connect ") {
+            run_as_test(&example.script).await?
+        } else {
+            Process::run(duologue().args(["run", "-", "--data"]).arg(data.path()), &example.script).await?
+        };
+        example.check(page, run);
     }
     Ok(examples.len())
 }
@@ -74,24 +103,76 @@ async fn every_example_runs_and_prints_what_is_shown() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn the_tutorial_works_across_two_nodes() -> Result<()> {
-    let (cluster, page) = (Cluster::start(["shop", "depot"]).await?, repository().join(TUTORIAL));
-    let [shop, depot] = &cluster.nodes;
-    let text = fs::read_to_string(&page)?.replace("127.0.0.1:14331", &shop.ports.quic.to_string());
-    let examples = examples(&text.replace("127.0.0.1:14341", &depot.ports.quic.to_string()));
-    assert!(examples.last().is_some_and(|last| last.shown_output.is_some()));
-    for example in examples {
-        let node = if example.script.starts_with("-- On the shop") { shop } else { depot };
-        example.check(&page, node.client(&["run", "-"], &example.script).await?);
+/// Stands for the shell into which a reader types the tutorial's commands.
+struct Terminal {
+    /// They are killed before their folder is removed.
+    nodes: Vec<Process>,
+    exports: String,
+    folder: TempDir,
+}
+
+impl Terminal {
+    /// Gives `None` for an `export`, and for a node that is started in the background.
+    async fn enter(&mut self, line: &str) -> Result<Option<Finished>> {
+        if line.starts_with("export ") {
+            self.exports = format!("{}{line}\n", self.exports);
+            return Ok(None);
+        }
+        let mut shell = Command::new("bash");
+        let script = format!("PATH=$0:$PATH\n{}exec {}", self.exports, line.trim_end_matches('&'));
+        shell.arg("-c").arg(script).arg(binary().parent().context("the binary is in no folder")?);
+        shell.current_dir(self.folder.path()).env_remove(PASSWORD_VARIABLE);
+        if !line.ends_with('&') {
+            return Ok(Some(Process::run(&mut shell, "").await?));
+        }
+        let mut node = Process::spawn(&mut shell)?;
+        node.wait_for_output("Ready.").await?;
+        self.nodes.push(node);
+        Ok(None)
     }
+}
+
+#[tokio::test]
+async fn the_tutorial_gets_a_reply_across_three_nodes_with_five_commands() -> Result<()> {
+    let (page, ports) = (repository().join(TUTORIAL), [Ports::reserve()?, Ports::reserve()?, Ports::reserve()?]);
+    let mut text = fs::read_to_string(&page)?;
+    for (first, free) in TUTORIAL_PORTS.into_iter().zip(&ports) {
+        for (offset, address) in [(0, free.sql), (1, free.quic), (2, free.http)] {
+            text = text.replace(&format!("127.0.0.1:{}", first + offset), &address.to_string());
+        }
+    }
+    let mut terminal = Terminal { nodes: Vec::new(), exports: String::new(), folder: tempfile::tempdir()? };
+    for Example { script, .. } in examples(&text, "sql") {
+        let name = script.lines().next().and_then(|line| line.strip_prefix("-- ")).context("a script has no name")?;
+        assert!(!script.contains("ROUTE"), "{name} has a route");
+        fs::write(terminal.folder.path().join(name), &script)?;
+    }
+    let password = text.split_once("PASSWORD='").and_then(|(_, rest)| rest.split('\'').next());
+    let (password, [hub, shop, depot]) = (password.context("no password is set")?, &ports);
+    let mut counts = Vec::new();
+    for example in examples(&text, "sh") {
+        assert!(example.shown_output.is_some(), "line {} shows no output", example.line);
+        let commands = example.script.replace("\\\n", "");
+        counts.push(commands.lines().count());
+        for line in commands.lines() {
+            if line.starts_with("duologue run") {
+                // A member lists its addresses just after it is ready, which is sooner than anyone can type.
+                let mut at_hub = Sql::connect(hub.sql, password).await?;
+                at_hub.wait_for_count("duologue.nodes WHERE sql_address IS NOT NULL", 3).await?;
+            }
+            if let Some(run) = terminal.enter(line).await? {
+                example.check(&page, run);
+            }
+        }
+    }
+    assert_eq!(counts, [5, 1]);
 
     // Every order of a dialog is shipped whole, also if the shop does not wait for the replies.
     let orders = "USE Shop; DECLARE @h uniqueidentifier; BEGIN TRAN;
-        BEGIN DIALOG @h FROM SERVICE Shop TO SERVICE 'Depot' WITH ENCRYPTION = OFF;
+        BEGIN DIALOG @h FROM SERVICE Shop TO SERVICE 'Depot';
         SEND ON CONVERSATION @h ('nuts'); SEND ON CONVERSATION @h (REPLICATE('x', 100)); END CONVERSATION @h; COMMIT";
-    shop.connect().await?.run(orders).await?;
-    let mut at_depot = depot.connect().await?;
+    Sql::connect(shop.sql, password).await?.run(orders).await?;
+    let mut at_depot = Sql::connect(depot.sql, password).await?;
     at_depot.wait_for_count("Depot.sys.conversation_endpoints WHERE state = 'CD'", 2).await?;
     assert_eq!(
         at_depot.column::<i32>("SELECT CAST(LEN(goods) AS int) FROM Depot.dbo.Shipments ORDER BY id").await?,
@@ -103,7 +184,7 @@ async fn the_tutorial_works_across_two_nodes() -> Result<()> {
 /// A node on which all recipes have run.
 async fn recipes() -> Result<(Cluster<1>, Sql)> {
     let cluster = Cluster::start(["a"]).await?;
-    for example in examples(&fs::read_to_string(repository().join("docs/recipes.md"))?) {
+    for example in examples(&fs::read_to_string(repository().join("docs/recipes.md"))?, "sql") {
         cluster.nodes[0].client(&["run", "-"], &example.script).await?.with_code(0)?;
     }
     let sql = cluster.nodes[0].connect().await?;
@@ -168,5 +249,5 @@ async fn the_outbox_replaces_a_failed_dialog_and_forgets_only_ids_that_cannot_co
 fn output_belongs_to_the_script_just_before_it() {
     let page = "```sql\nA\n```\n\n```text\na\n```\n```sql\nB\n```\nProse.\n```text\nb\n```\n";
     let first = Example { line: 1, script: "A\n".into(), shown_output: Some("a\n".into()) };
-    assert_eq!(examples(page), [first, Example { line: 8, script: "B\n".into(), shown_output: None }]);
+    assert_eq!(examples(page, "sql"), [first, Example { line: 8, script: "B\n".into(), shown_output: None }]);
 }
