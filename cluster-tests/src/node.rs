@@ -16,6 +16,7 @@ pub struct Node {
     pub name: String,
     pub data: PathBuf,
     pub ports: Ports,
+    /// Empty for a node that is given none.
     pub certs: PathBuf,
     /// Further flags of `duologue serve`, from its next start.
     pub flags: Vec<String>,
@@ -126,6 +127,21 @@ impl Node {
         self.start().await.map(|()| report)
     }
 
+    /// Gives the token.
+    pub async fn invite(&self, name: &str) -> Result<String> {
+        let printed = self.client(&["invite", name], "").await?.with_code(0)?;
+        ensure!(printed.lines().count() == 1, "it has printed more than a token: {printed}");
+        Ok(printed.trim().to_owned())
+    }
+
+    /// Starts it with the token, which later starts do without.
+    pub async fn join(&mut self, token: &str) -> Result<()> {
+        self.flags.push(format!("--join={token}"));
+        let started = self.start().await;
+        self.flags.pop();
+        started
+    }
+
     /// The statement that routes `service` to this node.
     pub fn route(&self, service: &str) -> String {
         format!("CREATE ROUTE To{service} WITH SERVICE_NAME = '{service}', ADDRESS = 'QUIC://{}';", self.ports.quic)
@@ -138,7 +154,10 @@ impl Node {
             command.args(arguments).arg(binary());
         }
         command.args(["serve", "--stop-with-stdin"]).args(self.ports.flags()).env(PASSWORD_VARIABLE, PASSWORD);
-        command.arg("--data").arg(&self.data).arg("--certs").arg(&self.certs).args(&self.flags);
+        if !self.certs.as_os_str().is_empty() {
+            command.arg("--certs").arg(&self.certs);
+        }
+        command.arg("--data").arg(&self.data).args(&self.flags);
         command
     }
 }

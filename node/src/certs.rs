@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long)]
     dir: PathBuf,
 
-    /// Give the nodes new keys and certificates
+    /// Give the nodes new keys and certificates, and revoke their former ones
     #[arg(long, requires = "names")]
     renew: bool,
 
@@ -48,7 +48,12 @@ pub fn certs(Args { dir, renew, revoke, days, names }: Args) -> Result<Exit> {
     } else if renew {
         cluster.renew(&names, expires)?;
         names.iter().try_for_each(|name| writeln!(out, "renewed {}", dir.join(name).display()))?;
-        writeln!(out, "Copy each folder's files to its node. It needs no restart.")?;
+        let list = dir.join(REVOKED);
+        writeln!(
+            out,
+            "Copy each folder's files to its node, and then {} to every other node. None needs a restart.",
+            list.display()
+        )?;
     } else if revoke {
         cluster.revoke(&names)?;
         names.iter().try_for_each(|name| writeln!(out, "revoked {name}"))?;

@@ -23,7 +23,7 @@ pub struct Args {
     subject: Subject,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 struct Subject {
     /// The handle of a conversation
     #[arg(long, value_name = "HANDLE", conflicts_with = "from_service", requires = "database")]
@@ -57,16 +57,7 @@ impl Work for Diagnosis {
             findings = self.findings(connection) => findings?,
             signal = signals.received() => return Ok(signal),
         };
-        let mut out = io::stdout().lock();
-        for finding in &findings {
-            let cell = |place: usize| finding[place].as_str().map(one_line);
-            let [level, node, database, problem] = [0, 1, 2, 3].map(|place| cell(place).unwrap_or_default());
-            writeln!(out, "{level} on {node}, in {database}\n  {problem}")?;
-            cell(4).map(|fix| writeln!(out, "  Fix: {fix}")).transpose()?;
-        }
-        if findings.is_empty() {
-            writeln!(out, "Nothing is wrong.")?;
-        }
+        print(&findings, &mut io::stdout().lock())?;
         let has_error = findings.iter().any(|finding| finding[0].as_str() == Some("ERROR"));
         Ok(if has_error { Exit::Failed } else { Exit::Success })
     }
@@ -98,4 +89,25 @@ impl Diagnosis {
         }
         Ok(findings)
     }
+}
+
+fn print(findings: &[Vec<Value>], out: &mut impl Write) -> io::Result<()> {
+    for finding in findings {
+        let cell = |place: usize| finding[place].as_str().map(one_line);
+        let [level, node, database, problem] = [0, 1, 2, 3].map(|place| cell(place).unwrap_or_default());
+        writeln!(out, "{level} on {node}, in {database}\n  {problem}")?;
+        cell(4).map(|fix| writeln!(out, "  Fix: {fix}")).transpose()?;
+    }
+    if findings.is_empty() {
+        writeln!(out, "Nothing is wrong.")?;
+    }
+    Ok(())
+}
+
+/// What the command prints for a whole node.
+pub async fn report(connection: &mut impl Connection) -> Result<String> {
+    let (findings, mut text) =
+        (Diagnosis { subject: Subject::default(), is_of_node: true }.findings(connection).await?, Vec::new());
+    print(&findings, &mut text)?;
+    Ok(String::from_utf8(text)?)
 }

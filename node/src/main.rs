@@ -22,6 +22,7 @@ mod diagnose;
 mod logging;
 mod memory;
 mod node;
+mod nodes;
 mod password;
 mod ping;
 mod print;
@@ -31,6 +32,7 @@ mod run;
 mod serve;
 mod shell;
 mod site;
+mod test;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -38,7 +40,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
-
 use logging::Logging;
 use process::Exit;
 use serve::settings;
@@ -57,11 +58,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(display_order = 0)]
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     Run(run::Args),
     Shell(shell::Args),
+    Test(test::Args),
     Diagnose(diagnose::Args),
     Ping(ping::Args),
+    Invite(nodes::InviteArgs),
+    Nodes(nodes::Args),
     Replicas(replicas::Args),
     Backup(backup::Args),
     Restore(backup::restore::Args),
@@ -82,11 +86,14 @@ fn main() -> ExitCode {
     let logging = if let Ok(Command::Serve(args)) = &command { args.logging.limited() } else { Logging::default() };
     process::run(logging, async move {
         match command? {
-            Command::Serve(args) => serve::serve(args).await,
+            Command::Serve(args) => serve::serve(*args).await,
             Command::Run(args) => run::run(args).await,
             Command::Shell(args) => shell::shell(args).await,
             Command::Diagnose(args) => diagnose::diagnose(args).await,
             Command::Ping(args) => ping::ping(args).await,
+            Command::Test(args) => test::test(args).await,
+            Command::Invite(args) => nodes::invite(args).await,
+            Command::Nodes(args) => nodes::nodes(args).await,
             Command::Replicas(args) => replicas::replicas(args).await,
             Command::Backup(args) => backup::backup(args).await,
             Command::Restore(args) => backup::restore::restore(args).await,
@@ -105,8 +112,8 @@ fn read_command() -> Result<Command> {
     let grammar = || Cli::command().mut_subcommand("serve", settings::with_variables);
     let parse = |grammar: clap::Command| Cli::from_arg_matches(&grammar.get_matches()).map(|cli| cli.command);
     match parse(grammar())? {
-        Command::Serve(serve::Args { config: Some(path), .. }) => {
-            let file = settings::File::read(&path)?;
+        Command::Serve(ref args) if let Some(path) = &args.config => {
+            let file = settings::File::read(path)?;
             Ok(parse(grammar().mut_subcommand("serve", |serve| file.as_defaults_of(serve)))?)
         }
         command => Ok(command),

@@ -1,5 +1,6 @@
-//! A node for the demo or a benchmark: a child process of this same binary.
+//! A node for the demo, a benchmark or a test: a child process of this same binary.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
@@ -12,6 +13,7 @@ use duologue_tds::Trust;
 use duologue_tds::client::Client;
 use duologue_transport::certs;
 use duologue_values::Value;
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
@@ -24,26 +26,37 @@ pub const GLANCE: Duration = Duration::from_millis(50);
 
 pub struct Site {
     /// Of the node and of its database.
-    pub name: &'static str,
+    pub name: String,
     /// SQL is on this TCP port, and QUIC on the UDP port of the same number.
     pub address: SocketAddr,
     /// Known once it has started.
     pub console: String,
     /// The list of its replica set, if it is in one.
     members: Option<String>,
+    /// Otherwise it makes its own.
+    has_certificates: bool,
+    /// To join with.
+    pub token: Option<String>,
     folder: PathBuf,
     password: String,
     process: Option<Child>,
 }
 
 impl Site {
-    pub fn prepare(name: &'static str, folder: &Path, password: &str) -> Result<Self> {
+    /// One under the CA of all others in the folder.
+    pub fn prepare(name: &str, folder: &Path, password: &str) -> Result<Self> {
         certs::issue(folder.join("certs"), [name])?;
+        Ok(Self { has_certificates: true, ..Self::alone(name, folder, password)? })
+    }
+
+    pub fn alone(name: &str, folder: &Path, password: &str) -> Result<Self> {
         Ok(Self {
-            name,
+            name: name.to_owned(),
             address: free_address()?,
             console: String::new(),
             members: None,
+            has_certificates: false,
+            token: None,
             folder: folder.into(),
             password: password.into(),
             process: None,
@@ -60,6 +73,8 @@ impl Site {
 
     pub async fn start(&mut self) -> Result<()> {
         let address = self.address.to_string();
+        // It comes back where it was.
+        let http = self.console.strip_prefix("http://").unwrap_or("127.0.0.1:0").to_owned();
         let mut command = Command::new(std::env::current_exe()?);
         // The user's settings are meant for the user's own node. Only the one that a benchmark may vary is passed on.
         for (name, _) in std::env::vars_os() {
@@ -68,12 +83,13 @@ impl Site {
             }
         }
         command
-            .args(["serve", "--sql", &address, "--quic", &address, "--http", "127.0.0.1:0", "--stop-with-stdin"])
+            .args(["serve", "--sql", &address, "--quic", &address, "--http", &http, "--stop-with-stdin"])
             .args(self.members.iter().flat_map(|members| ["--members", members]))
             .arg("--data")
             .arg(self.data())
-            .arg("--certs")
-            .arg(self.folder.join("certs").join(self.name))
+            .args(["--name", &self.name])
+            .envs(self.has_certificates.then(|| ("DUOLOGUE_CERTS", self.folder.join("certs").join(&self.name))))
+            .envs(self.token.iter().map(|token| ("DUOLOGUE_JOIN", token)))
             .env(VARIABLE, &self.password)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -106,7 +122,7 @@ impl Site {
     }
 
     pub fn data(&self) -> PathBuf {
-        self.folder.join(self.name)
+        self.folder.join("data").join(&self.name)
     }
 
     pub fn process_id(&self) -> u32 {
@@ -117,8 +133,16 @@ impl Site {
         format!("process {} on {}", self.process_id(), self.address)
     }
 
+    pub fn is_started(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub fn read_log(&self) -> String {
+        fs::read_to_string(self.log()).unwrap_or_default()
+    }
+
     pub fn show_log(&self) {
-        for line in fs::read_to_string(self.log()).unwrap_or_default().lines() {
+        for line in self.read_log().lines() {
             writeln!(io::stderr(), "{}: {line}", self.name).ok();
         }
     }
@@ -128,7 +152,7 @@ impl Site {
     }
 
     pub async fn connect(&self) -> Result<Session> {
-        self.session(self.name).await
+        self.session(&self.name).await
     }
 
     pub fn server(&self) -> Server {
@@ -141,14 +165,18 @@ impl Site {
     }
 
     fn log(&self) -> PathBuf {
-        self.folder.join(self.name).with_extension("log")
+        self.folder.join(format!("{}.log", self.name))
     }
 }
 
 /// Below the ports that the system hands to outgoing sockets, so that none takes it while its node is down.
 fn free_address() -> Result<SocketAddr> {
     let candidates = (0..100).map(|_| SocketAddr::from((Ipv4Addr::LOCALHOST, rand::random_range(10_000..20_000))));
-    let mut free = candidates.filter(|address| TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok());
+    // A port is free until its node starts, and must not be given twice meanwhile.
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    let mut free = candidates.filter(|address| {
+        GIVEN.lock().insert(address.port()) && TcpListener::bind(address).is_ok() && UdpSocket::bind(address).is_ok()
+    });
     free.next().context("cannot find a free port on loopback")
 }
 

@@ -11,8 +11,9 @@ use tokio::time::timeout;
 
 use crate::connection::Connections;
 use crate::frame::{Frame, Header};
+use crate::join::message;
 use crate::link::{WINDOW, cost};
-use crate::stream::{FrameReader, FrameWriter, greet};
+use crate::stream::{FrameReader, FrameWriter, Side, greet};
 use crate::{Gate, Handler, LinkError};
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,10 +21,14 @@ const MAX_CONNECTIONS: usize = 4096;
 /// Above this many connections a caller must first prove its address, so that forged ones cannot take up the rest.
 const VALIDATE_ABOVE: usize = 256;
 
+/// Callers with no certificate that are heard at one time.
+const MAX_JOINS: usize = 8;
+
 /// A response, with the share of the connection's window that its request holds until it is written.
 type Answer = (Frame, OwnedSemaphorePermit);
 
 pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Gate>, connections: Connections) {
+    let joins = Arc::new(Semaphore::new(MAX_JOINS));
     while let Some(incoming) = endpoint.accept().await {
         let open = endpoint.open_connections();
         if open >= MAX_CONNECTIONS {
@@ -32,9 +37,9 @@ pub async fn run(endpoint: Endpoint, handler: Arc<dyn Handler>, gate: Arc<dyn Ga
             let _ = incoming.retry();
         } else {
             let (from, handler, gate) = (incoming.remote_address(), handler.clone(), gate.clone());
-            let connections = connections.clone();
+            let (connections, joins) = (connections.clone(), joins.clone());
             actix_rt::spawn(async move {
-                let Err(reason) = answer(incoming, &*handler, &*gate, &connections).await;
+                let Err(reason) = answer(incoming, &*handler, &*gate, &connections, &joins).await;
                 tracing::debug!(%from, %reason, "a connection from a peer ended");
             });
         }
@@ -46,14 +51,40 @@ async fn answer(
     handler: &dyn Handler,
     gate: &dyn Gate,
     connections: &Connections,
+    joins: &Semaphore,
 ) -> Result<Infallible, LinkError> {
     let opening = async {
         let connection = incoming.await?;
-        let halves = greet(connection.clone(), connections).await?;
-        Ok::<_, LinkError>((connection, halves))
+        if connection.peer_identity().is_none() {
+            let _turn = joins.try_acquire().map_err(|_| LinkError::Closed)?;
+            return answer_join(&connection, handler, gate).await.and(Err(LinkError::Closed));
+        }
+        greet(connection, connections, Side::Answering).await
     };
-    let (connection, (writer, reader)) = timeout(HELLO_TIMEOUT, opening).await.map_err(|_| LinkError::NoAnswer)??;
-    let (answered, answers) = unbounded_channel();
+    let halves = timeout(HELLO_TIMEOUT, opening).await.map_err(|_| LinkError::NoAnswer)??;
+    serve(halves, handler, gate).await
+}
+
+/// A caller with no certificate gets one small request.
+async fn answer_join(connection: &quinn::Connection, handler: &dyn Handler, gate: &dyn Gate) -> Result<(), LinkError> {
+    let (mut send, mut receive) = connection.accept_bi().await?;
+    let request = receive.read_to_end(message::MAX_BYTES).await.map_err(|_| LinkError::Protocol)?;
+    let response = handler.handle_join(request.into()).await;
+    gate.open().await;
+    send.write_all(&response).await?;
+    if send.finish().is_ok() {
+        let _ = send.stopped().await;
+    }
+    Ok(())
+}
+
+/// Answers the requests of one stream until it fails.
+pub async fn serve(
+    (writer, reader): (FrameWriter, FrameReader),
+    handler: &dyn Handler,
+    gate: &dyn Gate,
+) -> Result<Infallible, LinkError> {
+    let (connection, (answered, answers)) = (reader.quic().clone(), unbounded_channel());
     tokio::select! {
         // First, so that what is still buffered does not enter a node whose endpoint has been stopped.
         biased;
@@ -69,7 +100,7 @@ async fn read_requests(
     handler: &dyn Handler,
     answered: UnboundedSender<Answer>,
 ) -> Result<Infallible, LinkError> {
-    let (window, caller) = (Arc::new(Semaphore::new(WINDOW)), reader.peer());
+    let (window, caller) = (Arc::new(Semaphore::new(WINDOW)), reader.peer().clone());
     loop {
         let Frame { header: Header::Request(id), payload } = reader.next().await? else {
             return Err(LinkError::Protocol);

@@ -6,14 +6,26 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use crate::name::NodeName;
+
 const DEFAULT_PORT: u16 = 4022;
 const MAX_HOST_LEN: usize = 253;
 
-/// A host and a UDP port, or a list of them at any of which the peer may be, as the leader of a replica set is.
+/// A host and a UDP port, or a list of them at any of which the peer may be, as the leader of a replica set is. Or else a
+/// member of the joined cluster, wherever that is.
 ///
 /// Hosts are kept in one canonical spelling and order, and are looked up anew at each connect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PeerAddress(Way);
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct PeerAddress(Arc<[(String, u16)]>);
+enum Way {
+    Hosts(Arc<[(String, u16)]>),
+    Member(NodeName),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AddressError {
@@ -26,12 +38,28 @@ pub enum AddressError {
 impl PeerAddress {
     /// The host must be spelt as [`Self::parse_one`] gives it.
     pub fn new(host: &str, port: u16) -> Self {
-        Self([(host.to_owned(), port)].into())
+        Self(Way::Hosts([(host.to_owned(), port)].into()))
+    }
+
+    pub fn of_member(name: NodeName) -> Self {
+        Self(Way::Member(name))
+    }
+
+    pub fn member(&self) -> Option<&NodeName> {
+        if let Way::Member(name) = &self.0 { Some(name) } else { None }
+    }
+
+    /// The hosts of them all, if they have any.
+    pub fn union<'a>(all: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let places: BTreeSet<_> =
+            all.into_iter().flat_map(Self::places).map(|(host, port)| (host.to_owned(), port)).collect();
+        (!places.is_empty()).then(|| Self(Way::Hosts(places.into_iter().collect())))
     }
 
     /// Each host, in lower case and with no brackets, and its port.
     pub fn places(&self) -> impl Iterator<Item = (&str, u16)> {
-        self.0.iter().map(|(host, port)| (host.as_str(), *port))
+        let hosts = if let Way::Hosts(hosts) = &self.0 { &hosts[..] } else { &[] };
+        hosts.iter().map(|(host, port)| (host.as_str(), *port))
     }
 
     /// Reads `HOST` or `HOST:PORT`.
@@ -75,12 +103,30 @@ impl FromStr for PeerAddress {
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let parts = text.split(',').enumerate().map(|(place, part)| if place == 0 { part } else { part.trim_start() });
         let places = parts.map(|part| Self::parse_one(part, DEFAULT_PORT)).collect::<Result<BTreeSet<_>, _>>()?;
-        Ok(Self(places.into_iter().collect()))
+        Ok(Self(Way::Hosts(places.into_iter().collect())))
+    }
+}
+
+/// Only hosts are ever stored or sent.
+impl TryFrom<String> for PeerAddress {
+    type Error = AddressError;
+
+    fn try_from(text: String) -> Result<Self, AddressError> {
+        text.parse()
+    }
+}
+
+impl From<PeerAddress> for String {
+    fn from(address: PeerAddress) -> Self {
+        address.to_string()
     }
 }
 
 impl fmt::Display for PeerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(name) = self.member() {
+            return write!(f, "NODE://{name}");
+        }
         self.places().enumerate().try_for_each(|(place, (host, port))| {
             let comma = if place == 0 { "" } else { "," };
             if host.contains(':') { write!(f, "{comma}[{host}]:{port}") } else { write!(f, "{comma}{host}:{port}") }

@@ -7,11 +7,13 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
+use tokio::sync::Notify;
 
 use crate::certs::Facts;
-use crate::names::canonical;
+use crate::dns::canonical;
+use crate::name::NodeName;
 use crate::trust::Trust;
-use crate::{LinkError, TrustLevel};
+use crate::{Caller, LinkError, TrustLevel};
 
 #[derive(Clone, Debug)]
 pub struct ConnectionReport {
@@ -21,7 +23,7 @@ pub struct ConnectionReport {
     /// The name in the peer's certificate.
     pub peer_name: Option<String>,
     pub level: TrustLevel,
-    /// Whether the peer dialled, and so is the one that sends requests.
+    /// Whether the peer is the one that sends requests. A connection between members that carries both ways has two reports.
     pub is_accepted: bool,
     /// The protocol version that the hellos agreed on.
     pub version: u16,
@@ -77,33 +79,42 @@ impl ConnectionReport {
 /// A connection whose hellos have agreed. Dropping it and its stream closes it.
 pub struct Connection {
     pub quic: quinn::Connection,
-    pub level: TrustLevel,
+    pub caller: Caller,
     report: Mutex<ConnectionReport>,
     peer_bytes: PeerBytes,
 }
 
 impl Connection {
-    pub fn new(quic: quinn::Connection, trust: &Trust, connected: SystemTime, version: u16) -> Result<Self, LinkError> {
-        let level = level_of(&quic, trust).ok_or(LinkError::ConnectionLost)?;
+    /// `is_accepted` is for the side that answers requests.
+    pub fn new(
+        quic: quinn::Connection,
+        trust: &Trust,
+        connected: SystemTime,
+        version: u16,
+        is_accepted: bool,
+    ) -> Result<Self, LinkError> {
+        let (level, chain) = level_of(&quic, trust).zip(chain_of(&quic)).ok_or(LinkError::ConnectionLost)?;
+        let (facts, peer_address) = (Facts::of(&chain[0]), canonical(quic.remote_address()));
+        // A guest's certificate says whatever its holder likes.
+        let name = facts.as_ref().filter(|_| level == TrustLevel::Cluster).and_then(Facts::node_name);
+        let serial = trust.judge_member(&chain[0]).and_then(Result::ok);
         let (mut id, now) = ([0; 16], SystemTime::now());
-        quic.export_keying_material(&mut id, b"duologue connection id", b"").map_err(|_| LinkError::Protocol)?;
+        let direction: &[u8] = if is_accepted == quic.side().is_server() { b"" } else { b"back" };
+        quic.export_keying_material(&mut id, b"duologue connection id", direction).map_err(|_| LinkError::Protocol)?;
         let (sent, received) = Default::default();
         let report = ConnectionReport {
             id,
-            peer_address: canonical(quic.remote_address()),
-            peer_name: chain_of(&quic).and_then(|chain| Facts::of(chain.first()?)?.name),
+            peer_address,
+            peer_name: facts.and_then(|facts| facts.name),
             level,
-            is_accepted: quic.side().is_server(),
+            is_accepted,
             version,
             connected,
             greeted: now,
             traffic: Traffic { sent, received, last_activity: now, is_writing: false, is_reading_paused: false },
         };
-        Ok(Self { quic, level, report: Mutex::new(report), peer_bytes: PeerBytes::default() })
-    }
-
-    pub fn peer_name(&self) -> Option<String> {
-        self.report.lock().peer_name.clone()
+        let caller = Caller { level, name, serial, ip: Some(peer_address.ip()) };
+        Ok(Self { quic, caller, report: Mutex::new(report), peer_bytes: PeerBytes::default() })
     }
 
     pub fn note(&self, change: impl FnOnce(&mut Traffic)) {
@@ -120,6 +131,10 @@ fn chain_of(quic: &quinn::Connection) -> Option<Vec<CertificateDer<'static>>> {
     quic.peer_identity()?.downcast().ok().map(|chain| *chain)
 }
 
+pub fn name_of(quic: &quinn::Connection) -> Option<NodeName> {
+    Facts::of(chain_of(quic)?.first()?)?.node_name()
+}
+
 fn level_of(quic: &quinn::Connection, trust: &Trust) -> Option<TrustLevel> {
     let chain = chain_of(quic)?;
     let (certificate, intermediates) = chain.split_first()?;
@@ -130,13 +145,14 @@ fn level_of(quic: &quinn::Connection, trust: &Trust) -> Option<TrustLevel> {
 #[derive(Clone)]
 pub struct Connections {
     pub trust: Arc<Trust>,
+    arrival: Arc<Notify>,
     all: Arc<Mutex<Vec<Weak<Connection>>>>,
     peers: Arc<Mutex<BTreeMap<PeerKey, PeerBytes>>>,
 }
 
 impl Connections {
     pub fn new(trust: Arc<Trust>) -> Self {
-        Self { trust, all: Arc::default(), peers: Arc::default() }
+        Self { trust, arrival: Arc::default(), all: Arc::default(), peers: Arc::default() }
     }
 
     pub fn add(&self, mut connection: Connection) -> Arc<Connection> {
@@ -144,14 +160,39 @@ impl Connections {
         let (connection, mut all) = (Arc::new(connection), self.all.lock());
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&connection));
+        self.arrival.notify_waiters();
         connection
+    }
+
+    fn newest_with(&self, member: &NodeName, is_fit: fn(&quinn::Connection) -> bool) -> Option<quinn::Connection> {
+        let all = self.all.lock();
+        let mut its = all.iter().rev().filter_map(Weak::upgrade).filter(|each| each.caller.member() == Some(member));
+        its.find(|each| is_fit(&each.quic) && each.quic.close_reason().is_none()).map(|each| each.quic.clone())
+    }
+
+    pub fn has_one_with(&self, member: &NodeName) -> bool {
+        self.newest_with(member, |_| true).is_some()
+    }
+
+    /// Resolves once the member has dialled this node, if it has not already.
+    pub async fn made_by(&self, member: &NodeName) -> quinn::Connection {
+        loop {
+            let arrival = self.arrival.notified();
+            match self.newest_with(member, |quic| quic.side().is_server()) {
+                Some(quic) => return quic,
+                None => arrival.await,
+            }
+        }
     }
 
     /// The next handshake tells the peer why.
     pub fn close_untrusted(&self) {
+        self.close_where(|each| level_of(&each.quic, &self.trust) != Some(each.caller.level));
+    }
+
+    pub fn close_where(&self, is_picked: impl Fn(&Connection) -> bool) {
         let all: Vec<_> = self.all.lock().iter().filter_map(Weak::upgrade).collect();
-        let untrusted = all.iter().filter(|each| level_of(&each.quic, &self.trust) != Some(each.level));
-        untrusted.for_each(|connection| connection.quic.close(0u32.into(), b""));
+        all.iter().filter(|each| is_picked(each)).for_each(|connection| connection.quic.close(0u32.into(), b""));
     }
 
     pub fn reports(&self) -> Vec<ConnectionReport> {

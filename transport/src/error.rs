@@ -38,6 +38,18 @@ pub enum LinkError {
     Closed,
     #[error("this node is embedded in a command and has no network: start it with `duologue serve`")]
     Offline,
+    #[error("it is not connected, and has no address at which it can be dialled")]
+    NotLinked,
+    #[error("another node answers at its address")]
+    OtherNode,
+    #[error("the cluster has no member of that name")]
+    NoSuchMember,
+    #[error("the link has been cut for a test: `duologue.heal_link` mends it")]
+    Cut,
+    #[error("the first node cannot pass the request on: {0}")]
+    NotRelayed(String),
+    #[error("the first node has too much to pass on")]
+    RelayFull,
     /// It had been written when the link failed, so it may have arrived. After any other error it has not.
     #[error(transparent)]
     InFlight(Box<Self>),

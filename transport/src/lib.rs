@@ -11,12 +11,14 @@ mod address;
 pub mod certs;
 mod connection;
 mod dial;
+mod dns;
 mod error;
 pub mod frame;
 mod io_thread;
+pub mod join;
 mod link;
 mod listener;
-mod names;
+mod name;
 pub mod preface;
 mod quic;
 mod stream;
@@ -27,16 +29,16 @@ mod trust;
 
 use std::time::SystemTime;
 
-use bytes::Bytes;
-pub use futures_util::future::BoxFuture;
-
 pub use address::{AddressError, PeerAddress};
+use bytes::Bytes;
 pub use certs::{CertError, Identity};
 pub use connection::{ConnectionReport, PeerReport, Totals, Traffic};
 pub use error::{BindError, Flaw, LinkError};
 pub use frame::MAX_PAYLOAD;
+pub use futures_util::future::BoxFuture;
 pub use link::Lane;
 pub use listener::{ListenerStatus, Listening};
+pub use name::{NameError, NodeName};
 pub use transport::Transport;
 pub use trust::{Admitted, EXPIRY_NOTICE, Guests, TrustLevel};
 
@@ -62,6 +64,19 @@ pub trait Network: Send + Sync {
 
     /// Replaces the peers that are trusted besides the cluster.
     fn admit(&self, _guests: Option<Guests>) {}
+
+    /// Replaces what is known of the cluster that the node has joined.
+    fn enrol(&self, _membership: join::Membership) {}
+
+    /// Whether a connection with the member is open, whichever of the two has made it.
+    fn is_linked(&self, _member: &NodeName) -> bool {
+        false
+    }
+
+    /// Puts a request to the first node that the token pins, with no certificate of its own.
+    fn join(&self, _token: &join::Token, _request: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        Box::pin(std::future::ready(Err(LinkError::Offline)))
+    }
 
     /// When the cluster will stop trusting this node.
     fn certificate_expiry(&self) -> Option<SystemTime> {
@@ -106,7 +121,23 @@ impl Network for Offline {
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub level: TrustLevel,
-    pub name: Option<String>,
+    /// `None` for a guest.
+    pub name: Option<NodeName>,
+    /// That of its certificate, if it is a member of the joined cluster.
+    pub serial: Option<u64>,
+    /// Where it is seen from here.
+    pub ip: Option<std::net::IpAddr>,
+}
+
+impl Caller {
+    /// One of which no more is known.
+    pub const fn unnamed(level: TrustLevel) -> Self {
+        Self { level, name: None, serial: None, ip: None }
+    }
+
+    pub fn member(&self) -> Option<&NodeName> {
+        self.serial.and(self.name.as_ref())
+    }
 }
 
 /// Answers the requests of other nodes.
@@ -114,6 +145,11 @@ pub trait Handler: Send + Sync {
     /// Called in arrival order for each connection. Responses go back as they complete, in any order.
     /// The future runs to its end even if the connection is lost.
     fn handle(&self, from: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes>;
+
+    /// For a caller that has no certificate, and so may be anyone.
+    fn handle_join(&self, _request: Bytes) -> BoxFuture<'static, Bytes> {
+        Box::pin(std::future::ready(Bytes::new()))
+    }
 }
 
 /// Holds back what is about to leave the node until the state that it speaks of is durable.

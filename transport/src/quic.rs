@@ -15,9 +15,10 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::version::TLS13;
-use rustls::{DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, SignatureScheme};
 
-use crate::trust::Trust;
+use crate::join::{Token, judge_first_node};
+use crate::trust::{Badge, Trust};
 use crate::{Identity, TrustLevel};
 
 const ALPN: &[u8] = b"duologue";
@@ -75,15 +76,24 @@ fn transport_config(streams_from_peer: u32) -> Arc<TransportConfig> {
 }
 
 /// A caller says by this name which of the node's certificates it wants to be shown.
-pub fn server_name(level: TrustLevel) -> &'static str {
-    match level {
-        TrustLevel::Cluster => "duologue",
-        TrustLevel::Guests => "guests.duologue",
+pub fn server_name(badge: Badge) -> &'static str {
+    match badge {
+        Badge::Folder => "duologue",
+        Badge::Member => "members.duologue",
+        Badge::Endpoint => "guests.duologue",
     }
 }
 
-pub fn client_config(trust: &Arc<Trust>, level: TrustLevel) -> Result<ClientConfig, Error> {
-    let verifier = Verifier::new(trust, level);
+pub fn client_config(trust: &Arc<Trust>, badge: Badge) -> Result<ClientConfig, Error> {
+    // A member may be asked on the connection that it has made.
+    configure_client(Verifier::new(trust, Caller::Showing(badge)), u32::from(badge == Badge::Member))
+}
+
+pub fn joining_config(trust: &Arc<Trust>, token: Token) -> Result<ClientConfig, Error> {
+    configure_client(Verifier::new(trust, Caller::Joining(token)), 0)
+}
+
+fn configure_client(verifier: Arc<Verifier>, streams_from_peer: u32) -> Result<ClientConfig, Error> {
     let mut tls = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
         .dangerous()
@@ -93,12 +103,12 @@ pub fn client_config(trust: &Arc<Trust>, level: TrustLevel) -> Result<ClientConf
     // A resumed session would skip the check of the certificates.
     tls.resumption = Resumption::disabled();
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(general)?));
-    config.transport_config(transport_config(0));
+    config.transport_config(transport_config(streams_from_peer));
     Ok(config)
 }
 
 pub fn server_config(trust: &Arc<Trust>) -> Result<ServerConfig, Error> {
-    let verifier = Verifier::new(trust, TrustLevel::Guests);
+    let verifier = Verifier::new(trust, Caller::Other);
     let mut tls = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])?
         .with_client_cert_verifier(verifier.clone())
@@ -133,22 +143,35 @@ fn general(error: impl ToString) -> Error {
 }
 
 /// Puts rustls's questions to the node's [`Trust`].
-#[derive(Debug)]
 struct Verifier {
     trust: Arc<Trust>,
-    level: TrustLevel,
+    caller: Caller,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// Who dials.
+enum Caller {
+    Showing(Badge),
+    Joining(Token),
+    Other,
+}
+
 impl Verifier {
-    fn new(trust: &Arc<Trust>, level: TrustLevel) -> Arc<Self> {
-        Arc::new(Self { trust: trust.clone(), level, algorithms: provider().signature_verification_algorithms })
+    fn new(trust: &Arc<Trust>, caller: Caller) -> Arc<Self> {
+        Arc::new(Self { trust: trust.clone(), caller, algorithms: provider().signature_verification_algorithms })
+    }
+}
+
+/// rustls asks for it, and the fields hold keys.
+impl std::fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Verifier")
     }
 }
 
 impl ResolvesClientCert for Verifier {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.trust.credentials(self.level)
+        if let Caller::Showing(badge) = self.caller { self.trust.credentials(badge) } else { None }
     }
 
     fn has_certs(&self) -> bool {
@@ -158,8 +181,13 @@ impl ResolvesClientCert for Verifier {
 
 impl ResolvesServerCert for Verifier {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let is_guest = hello.server_name() == Some(server_name(TrustLevel::Guests));
-        self.trust.credentials(if is_guest { TrustLevel::Guests } else { TrustLevel::Cluster })
+        let is_wanted = |badge| hello.server_name() == Some(server_name(badge));
+        if is_wanted(Badge::Endpoint) {
+            return self.trust.credentials(Badge::Endpoint);
+        }
+        // A node that has joined nothing still says who it is, so that the caller learns why it is the wrong one.
+        let as_member = self.trust.credentials(Badge::Member).filter(|_| is_wanted(Badge::Member));
+        as_member.or_else(|| self.trust.credentials(Badge::Folder))
     }
 }
 
@@ -199,13 +227,29 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         _now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.trust.judge(certificate, intermediates, self.level).map(|_| ServerCertVerified::assertion())
+        match &self.caller {
+            Caller::Joining(token) => judge_first_node(token, certificate, intermediates),
+            Caller::Showing(Badge::Member) => {
+                self.trust.judge_member(certificate).unwrap_or(Err(CertificateError::UnknownIssuer.into())).map(drop)
+            }
+            Caller::Showing(Badge::Endpoint) => {
+                self.trust.judge(certificate, intermediates, TrustLevel::Guests).map(drop)
+            }
+            Caller::Showing(Badge::Folder) | Caller::Other => {
+                self.trust.judge(certificate, intermediates, TrustLevel::Cluster).map(drop)
+            }
+        }
+        .map(|()| ServerCertVerified::assertion())
     }
 
     verify_signatures!();
 }
 
 impl ClientCertVerifier for Verifier {
+    fn client_auth_mandatory(&self) -> bool {
+        !self.trust.takes_joins()
+    }
+
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &[]
     }
@@ -216,7 +260,7 @@ impl ClientCertVerifier for Verifier {
         intermediates: &[CertificateDer<'_>],
         _now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.trust.judge(certificate, intermediates, self.level).map(|_| ClientCertVerified::assertion())
+        self.trust.judge(certificate, intermediates, TrustLevel::Guests).map(|_| ClientCertVerified::assertion())
     }
 
     verify_signatures!();

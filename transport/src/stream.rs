@@ -53,8 +53,12 @@ impl FrameReader {
         room
     }
 
-    pub fn peer(&self) -> Caller {
-        Caller { level: self.connection.level, name: self.connection.peer_name() }
+    pub fn peer(&self) -> &Caller {
+        &self.connection.caller
+    }
+
+    pub fn quic(&self) -> &quinn::Connection {
+        &self.connection.quic
     }
 
     pub fn peer_address(&self) -> SocketAddr {
@@ -108,12 +112,21 @@ impl FrameWriter {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Asking,
+    Answering,
+}
+
 /// Opens or accepts the connection's stream, and exchanges hellos. TLS 1.3 lets a client finish before the server has
 /// judged its certificate, so only the answering hello shows that a connection is up.
-pub async fn greet(quic: quinn::Connection, all: &Connections) -> Result<(FrameWriter, FrameReader), LinkError> {
+pub async fn greet(
+    quic: quinn::Connection,
+    all: &Connections,
+    side: Side,
+) -> Result<(FrameWriter, FrameReader), LinkError> {
     let (connected, ours) = (SystemTime::now(), Versions::SUPPORTED);
-    let (mut send, mut receive) =
-        if quic.side().is_client() { quic.open_bi().await? } else { quic.accept_bi().await? };
+    let (mut send, mut receive) = if side == Side::Asking { quic.open_bi().await? } else { quic.accept_bi().await? };
     let hello = Frame { header: Header::Hello(ours), payload: Bytes::new() };
     send.write_all_chunks(&mut frame::encode([hello])?).await?;
     let mut buffer = FrameBuffer::default();
@@ -132,7 +145,7 @@ pub async fn greet(quic: quinn::Connection, all: &Connections) -> Result<(FrameW
         }
         return Err(LinkError::VersionMismatch { ours, theirs });
     };
-    let connection = all.add(Connection::new(quic, &all.trust, connected, version)?);
+    let connection = all.add(Connection::new(quic, &all.trust, connected, version, side == Side::Answering)?);
     let writer = FrameWriter { stream: send, version, connection: connection.clone() };
     Ok((writer, FrameReader { stream: receive, buffer, connection }))
 }

@@ -14,14 +14,16 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::connection::Connections;
 use crate::dial::Dialer;
+use crate::dns::Names;
 use crate::io_thread::IoThread;
+use crate::join::{Membership, Token};
 use crate::link::{Event, Link, LinkKey};
 use crate::listener::{Listener, Order, Setup};
-use crate::names::Names;
+use crate::name::NodeName;
 use crate::quic::{self, ListenerKey};
-use crate::trust::Trust;
+use crate::trust::{Badge, Trust};
 use crate::{
-    BindError, BoxFuture, ConnectionReport, Gate, Guests, Handler, Identity, Lane, LinkError, ListenerStatus,
+    BindError, BoxFuture, Caller, ConnectionReport, Gate, Guests, Handler, Identity, Lane, LinkError, ListenerStatus,
     Listening, MAX_PAYLOAD, Network, PeerAddress, PeerReport, TrustLevel,
 };
 
@@ -67,11 +69,17 @@ impl Transport {
     ) -> Result<Self, BindError> {
         let trust = Trust::new(identity.clone());
         let server = quic::server_config(&trust).map_err(BindError::Tls)?;
-        let config = |level| quic::client_config(&trust, level).map_err(BindError::Tls);
-        let configs = [config(TrustLevel::Cluster)?, config(TrustLevel::Guests)?];
+        let config = |badge| quic::client_config(&trust, badge).map_err(BindError::Tls);
+        let configs = [config(Badge::Folder)?, config(Badge::Member)?, config(Badge::Endpoint)?];
         let (thread, connections) = (IoThread::start().map_err(BindError::Thread)?, Connections::new(trust));
-        let dialer = Dialer { configs, thread: thread.clone(), names, connections: connections.clone() };
         let (key, handler) = (ListenerKey::of(identity), watch::Sender::new(None));
+        let dialer = Dialer {
+            configs,
+            thread: thread.clone(),
+            names,
+            connections: connections.clone(),
+            handler: handler.subscribe(),
+        };
         let setup = Setup { server, key, thread, gate, handler, connections };
         let listener = Arc::new(Listener::start(setup, default, listening)?);
 
@@ -135,7 +143,7 @@ impl Network for Transport {
                 return Box::pin(ready(Err(LinkError::EndpointStopped)));
             }
             // A node without guests needs only one link to each peer.
-            let has_guests = self.trust().credentials(TrustLevel::Guests).is_some();
+            let has_guests = to.member().is_none() && self.trust().credentials(Badge::Endpoint).is_some();
             let entry = links
                 .entry((to.clone(), if has_guests { widest } else { TrustLevel::Cluster }))
                 .or_insert_with_key(|key| {
@@ -164,6 +172,37 @@ impl Network for Transport {
     fn admit(&self, guests: Option<Guests>) {
         self.trust().admit(guests);
         self.0.listener.setup.connections.close_untrusted();
+    }
+
+    fn enrol(&self, membership: Membership) {
+        let (certificate, valid_from) = (membership.certificate.clone(), membership.valid_from.clone());
+        let (Some(former), connections) = (self.trust().enrol(membership), &self.0.listener.setup.connections) else {
+            return;
+        };
+        if former.certificate != certificate {
+            connections.close_where(|each| each.caller.member().is_some());
+        } else if former.valid_from != valid_from {
+            let least = |caller: &Caller| caller.member().and_then(|name| valid_from.get(name)).copied();
+            connections.close_where(|each| each.caller.serial < least(&each.caller));
+        }
+    }
+
+    fn is_linked(&self, member: &NodeName) -> bool {
+        self.0.listener.setup.connections.has_one_with(member)
+    }
+
+    fn join(&self, token: &Token, request: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        let ((answer, response), token) = (oneshot::channel(), token.clone());
+        if let Some(Open { is_stopped, dialer, .. }) = &*self.0.open.lock() {
+            if *is_stopped {
+                return Box::pin(ready(Err(LinkError::EndpointStopped)));
+            }
+            let dialer = dialer.clone();
+            self.0
+                .arbiter
+                .spawn_fn(|| drop(actix_rt::spawn(async move { answer.send(dialer.join(token, request).await) })));
+        }
+        Box::pin(async { response.await.unwrap_or(Err(LinkError::Closed)) })
     }
 
     fn certificate_expiry(&self) -> Option<SystemTime> {

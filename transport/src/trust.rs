@@ -13,8 +13,11 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use crate::Identity;
+use crate::address::PeerAddress;
 use crate::certs::Facts;
 use crate::connection::Connections;
+use crate::join::{Enrolled, Membership};
+use crate::name::NodeName;
 use crate::quic::provider;
 
 /// How long before a certificate expires its node begins to warn.
@@ -26,7 +29,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// On what ground a peer is trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TrustLevel {
-    /// Its certificate is from the cluster CA.
+    /// Its certificate is from the CA of the node's folder, or from that of the cluster which it has joined.
     Cluster,
     /// The endpoint admits that very certificate.
     Guests,
@@ -54,9 +57,17 @@ impl Admitted {
     }
 }
 
-#[derive(Debug)]
+/// Which of its certificates a node shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Badge {
+    Folder,
+    Member,
+    Endpoint,
+}
+
 pub(crate) struct Trust {
     identity: RwLock<Identity>,
+    enrolled: RwLock<Option<Enrolled>>,
     guests: RwLock<Option<(Arc<CertifiedKey>, Admitted)>>,
     /// Has the files read at once, changed or not.
     pub reload: Notify,
@@ -64,7 +75,12 @@ pub(crate) struct Trust {
 
 impl Trust {
     pub fn new(identity: Identity) -> Arc<Self> {
-        Arc::new(Self { identity: RwLock::new(identity), guests: RwLock::default(), reload: Notify::new() })
+        Arc::new(Self {
+            identity: RwLock::new(identity),
+            enrolled: RwLock::default(),
+            guests: RwLock::default(),
+            reload: Notify::new(),
+        })
     }
 
     pub fn admit(&self, guests: Option<Guests>) {
@@ -76,12 +92,32 @@ impl Trust {
         });
     }
 
-    /// What this node shows to the peers of a trust level.
-    pub fn credentials(&self, level: TrustLevel) -> Option<Arc<CertifiedKey>> {
-        match level {
-            TrustLevel::Cluster => Some(self.identity.read().certified.clone()),
-            TrustLevel::Guests => self.guests.read().as_ref().map(|(own, _)| own.clone()),
+    /// Gives the membership that it replaces.
+    pub fn enrol(&self, membership: Membership) -> Option<Membership> {
+        let enrolled = Enrolled::new(membership)
+            .inspect_err(|error| tracing::error!(%error, "the member's certificate cannot be used"));
+        std::mem::replace(&mut *self.enrolled.write(), enrolled.ok()).map(|former| former.membership)
+    }
+
+    pub fn credentials(&self, badge: Badge) -> Option<Arc<CertifiedKey>> {
+        match badge {
+            Badge::Folder => Some(self.identity.read().certified.clone()),
+            Badge::Member => self.enrolled.read().as_ref().map(|enrolled| enrolled.credentials.clone()),
+            Badge::Endpoint => self.guests.read().as_ref().map(|(own, _)| own.clone()),
         }
+    }
+
+    pub fn takes_joins(&self) -> bool {
+        self.enrolled.read().as_ref().is_some_and(|enrolled| enrolled.membership.is_first)
+    }
+
+    pub fn address_of(&self, member: &NodeName) -> Option<PeerAddress> {
+        self.enrolled.read().as_ref()?.membership.addresses.get(member).cloned()
+    }
+
+    /// As [`Enrolled::judge`].
+    pub fn judge_member(&self, certificate: &CertificateDer<'_>) -> Option<Result<u64, Error>> {
+        self.enrolled.read().as_ref()?.judge(certificate)
     }
 
     pub fn expires(&self) -> SystemTime {
@@ -99,6 +135,9 @@ impl Trust {
         intermediates: &[CertificateDer<'_>],
         widest: TrustLevel,
     ) -> Result<TrustLevel, Error> {
+        if let Some(verdict) = self.judge_member(certificate) {
+            return verdict.map(|_| TrustLevel::Cluster);
+        }
         let is_guest = self.guests.read().as_ref().is_some_and(|(_, admitted)| admitted.includes(certificate));
         match self.identity.read().verify_member(certificate, intermediates, UnixTime::now()) {
             Ok(()) => Ok(TrustLevel::Cluster),
@@ -155,7 +194,7 @@ impl Trust {
     }
 
     fn warn(&self) -> bool {
-        let endpoint = self.credentials(TrustLevel::Guests).and_then(|own| Facts::of(&own.cert[0]));
+        let endpoint = self.credentials(Badge::Endpoint).and_then(|own| Facts::of(&own.cert[0]));
         let all = [
             ("the node's certificate", Some(self.expires()), "renew it with `duologue certs --renew`"),
             ("the endpoint's certificate", endpoint.map(|facts| facts.expires), "give it another with ALTER ENDPOINT"),

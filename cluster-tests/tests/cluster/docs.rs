@@ -155,11 +155,6 @@ async fn the_tutorial_gets_a_reply_across_three_nodes_with_five_commands() -> Re
         let commands = example.script.replace("\\\n", "");
         counts.push(commands.lines().count());
         for line in commands.lines() {
-            if line.starts_with("duologue run") {
-                // A member lists its addresses just after it is ready, which is sooner than anyone can type.
-                let mut at_hub = Sql::connect(hub.sql, password).await?;
-                at_hub.wait_for_count("duologue.nodes WHERE sql_address IS NOT NULL", 3).await?;
-            }
             if let Some(run) = terminal.enter(line).await? {
                 example.check(&page, run);
             }

@@ -14,6 +14,7 @@ mod endings;
 mod endpoints;
 mod held;
 mod http;
+mod joined;
 mod kills;
 mod replicas;
 mod routes;

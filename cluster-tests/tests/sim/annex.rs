@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use duologue_broker::catalog::{Definition, QueueEvent, QueueOptions, RouteOptions, Subscription};
 use duologue_broker::subscriptions::{QuerySubscription, RowFilter, RowLayout, Subscribed, Subscriber, Watch};
-use duologue_broker::{DatabaseChange, Endpoint, Error, Fault, Filter, Handle, Identity, LetterId, MessageTypeId};
-use duologue_broker::{NewDialog, Opener, Patience, Result, ServiceId, State, Transaction};
+use duologue_broker::{
+    DatabaseChange, Endpoint, Error, Fault, Filter, Handle, Identity, LetterId, MessageTypeId, NewDialog, Opener,
+    Patience, Result, ServiceId, State, Transaction,
+};
 use duologue_cluster_tests::Fate;
 use duologue_store::Key;
-use duologue_txn::catalog::Sid;
-use duologue_txn::catalog::{Namespace, ObjectName};
+use duologue_txn::catalog::{Namespace, ObjectName, Sid};
 use duologue_txn::keys::rows_prefix;
 use duologue_txn::{DatabaseId, Error as TxnError, ObjectId, SchemaId};
 
@@ -76,7 +77,7 @@ impl Annex {
         let mut annexes = Vec::new();
         for node in NodeId::ALL {
             let create = async |transaction: &mut Transaction| {
-                annexes.push(Self::create(transaction, node).await?);
+                annexes.push(Self::create(world, transaction, node).await?);
                 Ok(true)
             };
             assert_eq!(world.node(node).transact(world, create).await, Fate::Acknowledged);
@@ -84,7 +85,7 @@ impl Annex {
         annexes
     }
 
-    async fn create(transaction: &mut Transaction, node: NodeId) -> Result<Self> {
+    async fn create(world: &World, transaction: &mut Transaction, node: NodeId) -> Result<Self> {
         let database = transaction.create_database(SERVICES[node as usize]).await?;
         let mut queues = Vec::new();
         for name in ["Inbox", "Events"] {
@@ -102,10 +103,12 @@ impl Annex {
             let contract = format!("http://schemas.microsoft.com/SQL/{contract}");
             transaction.create_service(database, service, annex.watch_queue, &[&contract]).await?;
         }
-        for far in NodeId::ALL.into_iter().filter(|far| *far != node) {
+        for far in NodeId::ALL.into_iter().filter(|far| *far != node && !world.weather.members.are_joined()) {
             transaction.create_route(database, far.host(), route(SERVICES[far as usize], far)).await?;
         }
-        for service in [annex.service(), WATCHER, CACHE, CONFIGURATION_SERVICE] {
+        // The configuration service would be asked before the cluster's register, and the annex's never answers.
+        let asked = Some(CONFIGURATION_SERVICE).filter(|_| !world.weather.members.are_joined());
+        for service in [annex.service(), WATCHER, CACHE].into_iter().chain(asked) {
             let local = RouteOptions { address: "LOCAL".to_owned(), ..route(service, node) };
             transaction.create_route(database, service, local).await?;
         }

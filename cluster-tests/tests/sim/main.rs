@@ -1,6 +1,6 @@
 //! Three nodes' real brokers and stores in one thread, on a fake clock, network and disk. A seed fixes all that happens.
 //!
-//! Each seed tells three stories: read `story.rs` first, then `relapse.rs`, and `failover.rs` for a replica set.
+//! Each seed tells four stories: read `story.rs` first, then `relapse.rs`, `failover.rs` and `joined.rs`.
 //! `SIM_SEEDS=0..10000` picks the seeds, `SIM_STORY=failover` one of the stories, `SIM_FAILURES` how many may fail
 //! before the run stops, and `SIM_TRACE=1` prints every event.
 
@@ -9,7 +9,9 @@ mod annex;
 mod audit;
 mod failover;
 mod faults;
+mod joined;
 mod member;
+mod membership;
 mod mishaps;
 mod network;
 mod node;
@@ -34,10 +36,11 @@ const USUAL_SEEDS: Range<u64> = 0..12;
 
 type Story = fn(u64) -> story::Report;
 
-const STORIES: [(&str, Story); 3] = [
+const STORIES: [(&str, Story); 4] = [
     ("story", |seed| story::run(seed, story::tell)),
     ("relapse", |seed| story::run(seed, relapse::tell)),
     ("failover", |seed| story::run(seed, failover::tell)),
+    ("joined", |seed| story::run(seed, joined::tell)),
 ];
 
 fn chosen_seeds() -> Option<Range<u64>> {
@@ -76,7 +79,7 @@ fn every_seed_keeps_the_promises() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    for (_, run) in [STORIES[0], STORIES[2]] {
+    for (_, run) in [STORIES[0], STORIES[2], STORIES[3]] {
         let digests = || (0..3).map(|seed| run(seed).digest).collect::<Vec<_>>();
         let first = digests();
         assert_eq!(first, digests());

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use duologue_transport::Caller;
-use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
+use duologue_transport::join::{Membership, Token};
+use duologue_transport::{BoxFuture, Caller, Lane, LinkError, Network, NodeName, PeerAddress, TrustLevel};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use crate::membership::{self, Members};
 use crate::node::{Life, NodeId, Process};
 use crate::trace::Event;
-use crate::world::{Dice, World};
+use crate::world::{Dice, Phase, World};
 
 /// In milliseconds. Under the 30 minutes for which a closed target is kept: the fault model allows no older packet.
 const REPLAY_DELAYS: [Range<u64>; 2] = [1000..8000, 8000..25 * 60_000];
@@ -27,6 +29,7 @@ pub struct Weather {
     duplication: f64,
     delay: f64,
     partitions: Mutex<BTreeMap<u64, Partition>>,
+    pub members: Members,
 }
 
 struct Partition {
@@ -37,7 +40,13 @@ struct Partition {
 impl Weather {
     pub fn new(dice: &Dice) -> Self {
         let rate = || dice.pick(&[0.005, 0.03, 0.12]);
-        Self { loss: rate(), duplication: rate(), delay: rate(), partitions: Mutex::default() }
+        Self {
+            loss: rate(),
+            duplication: rate(),
+            delay: rate(),
+            partitions: Mutex::default(),
+            members: Members::default(),
+        }
     }
 
     fn stops(&self, direction: Direction) -> bool {
@@ -73,12 +82,41 @@ impl Network for Port {
         _: TrustLevel,
         payload: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
-        let is_addressed = |node: &NodeId| node.host().parse().is_ok_and(|address: PeerAddress| address == *to);
-        let peer = NodeId::ALL.into_iter().find(is_addressed).expect("routes lead only to the nodes");
+        let Some(member) = to.member() else {
+            return self.exchange(NodeId::at(to), Some(Caller::unnamed(TrustLevel::Cluster)), payload);
+        };
+        match self.world.weather.members.caller(self.node, NodeId::named(member)) {
+            Ok(caller) => self.exchange(NodeId::named(member), Some(caller), payload),
+            Err(error) => Box::pin(std::future::ready(Err(error))),
+        }
+    }
+
+    fn enrol(&self, membership: Membership) {
+        self.world.weather.members.enrol(self.node, membership);
+    }
+
+    fn is_linked(&self, member: &NodeName) -> bool {
+        self.world.weather.members.are_linked(self.node, NodeId::named(member))
+    }
+
+    fn join(&self, token: &Token, request: Bytes) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        self.exchange(NodeId::at(&token.address), None, request)
+    }
+}
+
+impl Port {
+    fn exchange(
+        &self,
+        peer: NodeId,
+        caller: Option<Caller>,
+        payload: Bytes,
+    ) -> BoxFuture<'static, Result<Bytes, LinkError>> {
+        // Short enough that some requests arrive after their sender has been told that they failed. Idle members wait for news.
+        let waits =
+            self.world.phase() == Phase::Idle && caller.as_ref().is_some_and(|caller| caller.member().is_some());
         let (responses, mut first) = mpsc::unbounded_channel();
-        actix_rt::spawn(Exchange { port: self.clone(), peer, payload, responses }.begin());
-        // Short enough that some requests arrive after their sender has been told that they failed.
-        let patience = self.world.dice.duration(100..1200);
+        actix_rt::spawn(Exchange { port: self.clone(), peer, caller, payload, responses }.begin());
+        let patience = if waits { Duration::from_secs(40) } else { self.world.dice.duration(100..1200) };
         Box::pin(async move {
             let response = async {
                 match first.recv().await {
@@ -96,6 +134,8 @@ impl Network for Port {
 struct Exchange {
     port: Port,
     peer: NodeId,
+    /// `None` for a node that asks to join.
+    caller: Option<Caller>,
     payload: Bytes,
     responses: mpsc::UnboundedSender<Bytes>,
 }
@@ -124,14 +164,23 @@ impl Exchange {
     }
 
     async fn complete(self) -> Option<()> {
-        let Self { port: Port { world, node, life: caller }, peer, payload, responses } = self;
+        let Self { port: Port { world, node, life: own }, peer, caller, payload, responses } = self;
         carry(&world, (node, peer), &payload).await?;
         let Process { broker, life } = world.node(peer).process()?;
-        let response =
-            life.run(broker.peer_handler().handle(&Caller { level: TrustLevel::Cluster, name: None }, payload)).await?;
+        let handler = broker.peer_handler();
+        if caller.as_ref().is_some_and(|caller| caller.member().is_some()) {
+            world.weather.members.link([(node, &own), (peer, &life)]);
+            life.run(membership::try_imposture(&world, &*handler, peer, &payload)).await?;
+        }
+        let response = life
+            .run(match &caller {
+                Some(caller) => handler.handle(caller, payload),
+                None => handler.handle_join(payload),
+            })
+            .await?;
         life.pass_gate().await?;
         carry(&world, (peer, node), &response).await?;
-        caller.run(async { responses.send(response).ok() }).await?
+        own.run(async { responses.send(response).ok() }).await?
     }
 }
 

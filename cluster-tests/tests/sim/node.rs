@@ -12,7 +12,7 @@ use duologue_broker::{Broker, DurabilityGate, Error, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::sim::SimDisk;
 use duologue_store::{Options, Position, Store, StoreError};
-use duologue_transport::Gate;
+use duologue_transport::{Gate, NodeName, PeerAddress};
 use duologue_txn::{Error as TxnError, Fatal, Kernel};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -39,6 +39,22 @@ impl NodeId {
     pub fn host(self) -> &'static str {
         ["west", "middle", "east"][self as usize]
     }
+
+    pub fn address(self) -> PeerAddress {
+        self.host().parse().expect("it is a host")
+    }
+
+    pub fn name(self) -> NodeName {
+        self.host().parse().expect("it is a name")
+    }
+
+    pub fn at(address: &PeerAddress) -> Self {
+        Self::ALL.into_iter().find(|node| node.address() == *address).expect("routes lead only to the nodes")
+    }
+
+    pub fn named(name: &NodeName) -> Self {
+        Self::ALL.into_iter().find(|node| node.name() == *name).expect("only the nodes are invited")
+    }
 }
 
 /// The part of a process that stands between its broker and the outside.
@@ -60,6 +76,10 @@ impl Life {
             () = self.end.cancelled() => None,
             outcome = work => Some(outcome),
         }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_cancelled()
     }
 
     /// Waits until a packet may leave. `None` if the process ends first.
@@ -119,6 +139,7 @@ impl Node {
             (Port { world: world.clone(), node: self.id, life: life.clone() }, Kernel::open(store.clone()));
         let _serving = Serving(self, kernel.clone());
         let broker = Broker::open_on(vec![Arbiter::current()], kernel, Arc::new(port), Arc::new(AcceptAll)).await?;
+        world.weather.members.serve(self.id, &broker);
         self.processes.lock().push(Process { broker: broker.clone(), life: life.clone() });
         self.started.notify_waiters();
         Err(broker.kernel().failure().await.into())

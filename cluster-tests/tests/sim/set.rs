@@ -244,8 +244,10 @@ impl Network for Port {
         spawn(async move {
             sender.filter(|sender| !sender.end.is_cancelled())?;
             set.carry((from, to), &payload).await?;
-            let (callee, caller) =
-                (set.machines[to].running()?, Caller { level: TrustLevel::Cluster, name: Some(NAMES[from].into()) });
+            let (callee, caller) = (
+                set.machines[to].running()?,
+                Caller { name: NAMES[from].parse().ok(), ..Caller::unnamed(TrustLevel::Cluster) },
+            );
             let answer = tokio::select! {
                 biased;
                 () = callee.end.cancelled() => return None,

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{Binding, Certificate, Definition, EndpointOptions, EndpointState, PoisonAction};
-use duologue_broker::catalog::{PrivateKey, PublicPart, QueueOptions, RouteOptions};
+use duologue_broker::catalog::{
+    Binding, Certificate, Definition, EndpointOptions, EndpointState, PoisonAction, PrivateKey, PublicPart,
+    QueueOptions, RouteOptions,
+};
 use duologue_broker::{DatabaseChange, Result, Transaction};
 use duologue_cluster_tests::Fate;
 use duologue_store::Key;
@@ -54,23 +56,27 @@ impl Site {
         let mut sites = Vec::new();
         for (node, service) in SERVICES {
             let create = async |transaction: &mut Transaction| {
-                sites.push(Self::create(transaction, node, service).await?);
+                sites.push(Self::create(world, transaction, node, service).await?);
                 Ok(true)
             };
             assert_eq!(world.node(node).transact(world, create).await, Fate::Acknowledged);
         }
-        assert_eq!(world.node(NodeId::Middle).transact(world, start_forwarding).await, Fate::Acknowledged);
+        if !world.weather.members.are_joined() {
+            assert_eq!(world.node(NodeId::Middle).transact(world, start_forwarding).await, Fate::Acknowledged);
+        }
         sites
     }
 
-    async fn create(transaction: &mut Transaction, node: NodeId, service: &'static str) -> Result<Self> {
+    async fn create(world: &World, transaction: &mut Transaction, node: NodeId, service: &'static str) -> Result<Self> {
         let database = transaction.create_database(service).await?;
         let name = ObjectName::new(Namespace::OBJECTS, SchemaId::DBO, "Inbox");
         let queue = transaction.create_object(database, name, queue_definition(true)).await?;
         transaction.create_service(database, service, queue, &["DEFAULT"]).await?;
         transaction.create_service(database, FORGETFUL_SERVICE, queue, &[]).await?;
         transaction.set_idle_timeout(database, FORGETFUL_SERVICE, Some(Duration::from_millis(400))).await?;
-        for (far_node, far_service) in SERVICES.into_iter().filter(|(far_node, _)| *far_node != node) {
+        for (far_node, far_service) in
+            SERVICES.into_iter().filter(|(far_node, _)| *far_node != node && !world.weather.members.are_joined())
+        {
             let next = if node != NodeId::Middle && far_service.ends_with('2') { NodeId::Middle } else { far_node };
             transaction.create_route(database, far_service, route(far_service, next)).await?;
         }

@@ -162,6 +162,9 @@ async fn check(world: &World, sites: &[Site], annexes: &[Annex]) -> Result<()> {
     }
     for annex in annexes {
         let broker = world.node(annex.node).connect().await.broker;
+        for held in broker.transmission_health(annex.database).await?.held {
+            world.complain(format!("{} still holds messages: {}", annex.service(), held.cause));
+        }
         audit::enter_leftovers(world, &broker, annex.database, annex.service())?;
         accounts::enter(world, &broker, annex.database)?;
     }

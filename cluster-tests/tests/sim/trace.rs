@@ -98,7 +98,8 @@ events! {
     Handover,
     FormatRaised,
     FreshRead,
-}
+/// The first node passed it on to a member behind NAT.
+RequestRelayed, KeyRenewed, }
 
 #[derive(Clone, Default)]
 pub struct Tally(BTreeMap<Event, u64>);

@@ -3,6 +3,7 @@
 //! Each module uses only those that are listed before it:
 //! - `catalog` has the definitions, and `dialog` the rules of dialogs. Neither does any I/O.
 //! - `records` says where their state is in the store, and `subscriptions` whom a change to a table concerns.
+//! - `cluster` knows the other members of a joined cluster, their services, and the way to each.
 //! - `actors` make the decisions.
 //! - `inspect` reads what the views show, and `transaction` is what a client may ask of the actors.
 //! - `chores` are the transactions that the broker runs for itself, and `broker` starts and joins it all.
@@ -32,6 +33,8 @@ mod records;
 
 pub mod subscriptions;
 
+mod cluster;
+
 mod actors;
 
 mod inspect;
@@ -46,17 +49,22 @@ pub use actors::group::GroupLockReport;
 pub use actors::queue::{ActivationTask, MonitorReport, MonitorState, QueueActivity};
 pub use actors::router::{Destination, ForwardedMessage, Hop, Inquiry};
 pub use actors::transmission::{HeldMessages, TransmissionHealth};
-pub use broker::{Broker, Denial, DurabilityGate, OpenerRights, QueueHealth, backup};
+pub use broker::{Broker, Denial, DurabilityGate, OpenerRights, QueueHealth, Traffic, backup};
 pub use catalog::{Catalog, RouteError};
+pub use cluster::{Ailment, Cluster, ClusterError, Member, Places, Site};
 pub use dialog::wire::MAX_HOPS;
-pub use dialog::{Action, Cause, DialogPath, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity};
-pub use dialog::{MessageStatus, Opener, QueuedMessage, State, xml};
+pub use dialog::{
+    Action, Cause, DialogPath, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity, MessageStatus,
+    Opener, QueuedMessage, State, xml,
+};
 pub use duologue_transport::{
-    ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, Network, PeerAddress, PeerReport,
+    ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, Network, NodeName, PeerAddress, PeerReport,
 };
 pub use error::{Error, Result};
 pub use ids::*;
 pub use inspect::{Inspector, LetterCounts, OutgoingMessage, ParkedGroup};
 pub use records::{ActivationError, DeadLetter, LetterOrigin, Parking};
-pub use transaction::{Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked};
-pub use transaction::{PriorityChange, Related, Savepoint, Transaction};
+pub use transaction::{
+    Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,
+    Savepoint, Transaction,
+};

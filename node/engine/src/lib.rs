@@ -41,6 +41,7 @@ pub use request::{
     TransactionRequest,
 };
 pub use session::engine::Engine;
+pub use session::history::Sample;
 pub use session::host::{Host, Venue};
 pub use session::idempotency::{Claim, Ticket};
 pub use session::instance::Instance;
@@ -51,4 +52,5 @@ pub use state::cancel::Canceller;
 pub use state::error_log::record_log_line;
 pub use state::language::Language;
 pub use state::node::VERSION;
+pub use system::cluster::Overview;
 pub use system::diagnose::FixKind;

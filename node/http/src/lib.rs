@@ -30,16 +30,14 @@ use std::time::Duration;
 
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{App, HttpResponse, HttpServer, web};
+pub use connections::FILES_PER_CONNECTION;
 use duologue_engine::{Engine, Host};
 use duologue_values::ErrorKind;
-
 use error::{Failure, bad_request};
 use exchange::Exchanges;
 use leases::Leases;
 use metrics::Metrics;
 use reception::Reception;
-
-pub use connections::FILES_PER_CONNECTION;
 
 pub const MAX_CONNECTIONS: usize = 4096;
 /// A client that takes nothing of a response for this long is dropped.
@@ -113,6 +111,8 @@ fn routes(config: &mut web::ServiceConfig) {
         .service(at("/metrics").get(metrics::scrape))
         .service(at("/v1/status").get(metrics::status))
         .service(at("/v1/replicas").get(metrics::replicas))
+        .service(at("/v1/cluster").get(metrics::cluster))
+        .service(at("/v1/history").get(metrics::history))
         .service(at("/v1/sql").post(sql::run))
         .service(at("/v1/tokens").get(tokens::list).post(tokens::create))
         .service(at("/v1/tokens/{id}").delete(tokens::revoke))

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use actix_web::{HttpResponse, web};
-use duologue_engine::Engine;
 use duologue_engine::status::{Database, Peer, Queue, Status};
+use duologue_engine::{Engine, Overview, Sample};
 use duologue_governor::{Usage, pause, usage};
 use duologue_replica::{MemberStatus, Replica, Role};
 use prometheus::core::Collector;
@@ -75,6 +75,22 @@ pub async fn replicas(call: Call) -> Result<web::Json<Option<duologue_replica::S
     Ok(web::Json(call.node.engine.replicas(&call.session)?))
 }
 
+/// Every member of the joined cluster, and what needs attention anywhere
+///
+/// It needs VIEW SERVER STATE. Of other nodes it gives counts, and no name of anything in their databases.
+#[utoipa::path(get, path = "/v1/cluster", responses((status = 200, body = Overview)))]
+pub async fn cluster(call: Call) -> Result<web::Json<Overview>> {
+    Ok(web::Json(call.node.engine.overview(&call.session).await?))
+}
+
+/// The node's traffic in the last hour, a sample every 10 seconds
+///
+/// It needs VIEW SERVER STATE.
+#[utoipa::path(get, path = "/v1/history", responses((status = 200, body = Vec<Sample>)))]
+pub async fn history(call: Call) -> Result<web::Json<Vec<Sample>>> {
+    Ok(web::Json(call.node.engine.history(&call.session)?))
+}
+
 /// Metrics for Prometheus
 ///
 /// It needs VIEW SERVER STATE.
@@ -85,6 +101,12 @@ pub async fn scrape(call: Call) -> Result<HttpResponse> {
     page.add_queues(&status.databases);
     page.add_databases(&status.databases);
     page.add_links(&status.peers);
+    page.single("cluster_members", "The members of the joined cluster, or 0", Some(status.cluster_members as u64));
+    page.single(
+        "cluster_problem",
+        "1 if the node is out of touch with the first node, or shut out",
+        Some(status.cluster_problem.is_some().into()),
+    );
     page.add_certificate(status.certificate_expires, status.is_certificate_revoked);
     Ok(metrics.finish(page, status.replicas).await)
 }

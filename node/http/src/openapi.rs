@@ -16,7 +16,7 @@ use crate::{dialogs, leases, metrics, queues, sql, tokens};
     paths(
         sql::run, dialogs::begin, dialogs::send, dialogs::end, queues::peek, queues::receive, leases::commit,
         leases::rollback, leases::extend, tokens::create, tokens::list, tokens::revoke, metrics::status, metrics::scrape,
-        metrics::replicas,
+        metrics::replicas, metrics::cluster, metrics::history,
 crate::health::liveness,
 crate::health::readiness,
 crate::health::leadership,

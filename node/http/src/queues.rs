@@ -14,12 +14,19 @@ use crate::body::Encoding;
 use crate::call::Call;
 use crate::error::{Result, bad_request};
 use crate::leases;
-use crate::results::{Rows, enter, guid, guid_text, json_response, number, query, transact, unless_killed};
+use crate::results::{Rows, enter, guid, guid_text, json_response, number, query, text, transact, unless_killed};
 use crate::verbatim::{self, Verbatim};
 
 const MOST_MESSAGES: u32 = 1000;
 const MOST_WAIT_SECONDS: u32 = 300;
 const PEEKED_BYTES: usize = 64 << 10;
+const MOST_SKIPPED: u32 = 100_000;
+const MOST_SOUGHT_CHARS: usize = 200;
+
+/// A body may be in any of the three encodings.
+const HAS_TEXT: &str = " AND 0 < CHARINDEX(@text, CONCAT(message_type_name, ' ', service_name) COLLATE DATABASE_DEFAULT) \
+    + ISNULL(CHARINDEX(@text, CAST(message_body AS nvarchar(max))) + CHARINDEX(@text, CAST(message_body AS varchar(max))) \
+    + CHARINDEX(CAST(TO_UTF8(@text) AS varchar(max)), CAST(message_body AS varchar(max))), 0)";
 /// An answer has a body as text and in base 64, and is made from one more copy of the text.
 const COPIES: usize = 4;
 /// What [`Message::of`] reads, but for the body.
@@ -122,6 +129,14 @@ pub struct Peek {
     /// For the `text` of a message that records none.
     #[param(inline)]
     encoding: Option<Encoding>,
+    /// How many to pass over first.
+    #[param(maximum = 100_000)]
+    skip: Option<u32>,
+    /// Only those whose body, type or service has this text, in any letter case.
+    #[param(max_length = 200)]
+    search: Option<String>,
+    conversation_handle: Option<Uuid>,
+    conversation_group_id: Option<Uuid>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -135,9 +150,29 @@ pub struct Peeked {
 #[utoipa::path(get, path = "/v1/databases/{database}/queues/{queue}/messages", params(Queue, Peek), responses((status = 200, body = Peeked)))]
 pub async fn peek(mut call: Call, queue: web::Path<Queue>, peek: web::Query<Peek>) -> Result<HttpResponse> {
     let name = queue.name_in(peek.schema.as_deref());
-    let sql =
-        format!("SELECT TOP (@top) {COLUMNS}, SUBSTRING(message_body, 1, {PEEKED_BYTES}) FROM {name} WHERE status = 1");
-    let parameters = vec![number("top", top(peek.top, 50)?)];
+    let (skip, search) = (peek.skip.unwrap_or(0), peek.search.as_deref().filter(|text| !text.is_empty()));
+    if skip > MOST_SKIPPED || search.is_some_and(|text| text.chars().count() > MOST_SOUGHT_CHARS) {
+        return Err(bad_request(format_args!(
+            "skip is at most {MOST_SKIPPED}, and search at most {MOST_SOUGHT_CHARS} characters"
+        )));
+    }
+    let filters = [
+        peek.conversation_handle.map(|_| " AND conversation_handle = @handle"),
+        peek.conversation_group_id.map(|_| " AND conversation_group_id = @group"),
+        search.map(|_| HAS_TEXT),
+    ];
+    let filters: String = filters.into_iter().flatten().collect();
+    let sql = format!(
+        "SELECT {COLUMNS}, SUBSTRING(message_body, 1, {PEEKED_BYTES}) FROM {name} WHERE status = 1{filters} \
+    ORDER BY (SELECT NULL) OFFSET @skip ROWS FETCH NEXT @top ROWS ONLY"
+    );
+    let parameters = vec![
+        number("top", top(peek.top, 50)?),
+        number("skip", Some(skip)),
+        guid("handle", peek.conversation_handle),
+        guid("group", peek.conversation_group_id),
+        text("text", search.map(str::to_owned)),
+    ];
     let look = async |session: &mut Session| {
         enter(session, Some(&queue.database)).await?;
         query(session, &sql, parameters).await

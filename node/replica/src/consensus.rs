@@ -135,7 +135,13 @@ impl Consensus {
     pub fn report(&self) -> Report {
         let clock_ms = self.member.clock().now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
         let Settings { version, format, .. } = &self.settings;
-        Report { version: version.clone(), format: *format, clock_ms, spare_room: self.member.spare_room() }
+        Report {
+            version: version.clone(),
+            format: *format,
+            clock_ms,
+            spare_room: self.member.spare_room(),
+            peer_port: self.settings.peer_port,
+        }
     }
 
     pub fn status(&self) -> Status {

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use duologue_store::{Folder, Member};
-use duologue_transport::{BoxFuture, Caller, Network, TrustLevel};
+use duologue_transport::{BoxFuture, Caller, Network};
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
@@ -203,7 +203,7 @@ impl Replica {
 
 impl duologue_transport::Handler for Replica {
     fn handle(&self, from: &Caller, payload: Bytes) -> BoxFuture<'static, Bytes> {
-        let (replica, caller) = (self.clone(), from.name.clone().filter(|_| from.level == TrustLevel::Cluster));
+        let (replica, caller) = (self.clone(), from.name.as_ref().map(ToString::to_string));
         Box::pin(async move {
             let response = match caller {
                 Some(caller) => replica.answer(&caller, &payload).await,

@@ -21,6 +21,8 @@ pub struct Settings {
     pub roster: Roster,
     /// Of the program, for operators.
     pub version: String,
+    /// Where it listens for other nodes while it leads.
+    pub peer_port: u16,
     /// The newest format of records that it can read. The set's format rises to the lowest of its members'.
     pub format: u32,
     /// The most that an entry has of a group, and a request of a snapshot.
@@ -42,6 +44,7 @@ impl Settings {
             name,
             roster,
             version,
+            peer_port: 0,
             format,
             piece_bytes,
             kept_log_bytes,

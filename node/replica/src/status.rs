@@ -48,6 +48,8 @@ pub struct MemberStatus {
     pub lag_bytes: u64,
     /// This and the following are as the member last reported them to this leader.
     pub version: Option<String>,
+    /// Where it listens for other nodes while it leads.
+    pub peer_port: Option<u16>,
     /// How far its clock is surely ahead of the leader's.
     pub clock_skew_ms: i64,
     pub is_nearly_full: bool,

@@ -176,4 +176,5 @@ pub struct Report {
     /// Since the Unix epoch.
     pub clock_ms: i64,
     pub spare_room: i64,
+    pub peer_port: u16,
 }

@@ -14,7 +14,7 @@ use duologue_values::Value;
 pub use embedded::Embedded;
 pub use remote::Remote;
 pub use server::{AccessArgs, Server};
-pub use target::{Target, Work};
+pub use target::{Target, Work, in_session};
 
 /// Takes what a batch reports. An error stops the batch.
 pub type Listener<'a> = &'a mut dyn FnMut(Event) -> io::Result<()>;

@@ -29,14 +29,21 @@ pub struct AccessArgs {
 
 impl AccessArgs {
     pub fn to(&self, address: &str) -> Result<Server> {
-        let host = address.rsplit_once(':').map_or(address, |(host, _port)| host).trim_matches(['[', ']']);
-        let trust = match &self.ca {
-            Some(file) => Trust::authority(file, host)?,
+        let (trust, password) = (self.trust_in(address)?, password::from_environment_or_prompt(&self.login)?);
+        Ok(Server { address: address.to_owned(), trust, login: self.login.clone(), password })
+    }
+
+    /// The same login at another address.
+    pub fn beside(&self, Server { login, password, .. }: &Server, address: String) -> Result<Server> {
+        Ok(Server { trust: self.trust_in(&address)?, address, login: login.clone(), password: password.clone() })
+    }
+
+    fn trust_in(&self, address: &str) -> Result<Trust> {
+        Ok(match &self.ca {
+            Some(file) => Trust::authority(file, host_of(address))?,
             None if self.trust_server_certificate => Trust::Anyone,
             None => Trust::Loopback,
-        };
-        let password = password::from_environment_or_prompt(&self.login)?;
-        Ok(Server { address: address.to_owned(), trust, login: self.login.clone(), password })
+        })
     }
 }
 
@@ -47,7 +54,15 @@ pub struct Server {
     pub password: String,
 }
 
+fn host_of(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _port)| host).trim_matches(['[', ']'])
+}
+
 impl Server {
+    pub fn host(&self) -> &str {
+        host_of(&self.address)
+    }
+
     pub async fn connect(&self, database: Option<&str>) -> Result<Client> {
         let Self { address, trust, login, password } = self;
         match tokio::time::timeout(LOGIN_TIMEOUT, Client::connect_trusting(address, trust, login, password, database))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{AccessArgs, Connection, Embedded, Remote};
+use super::{AccessArgs, Connection, Embedded, Remote, Server};
 use crate::node::LocalNode;
 use crate::process::{Exit, StopSignals};
 
@@ -50,6 +50,14 @@ impl Target {
         }
     }
 
+    /// The running node, and the database to start in there.
+    pub fn server(&self) -> Result<Option<(Server, &AccessArgs, Option<&str>)>> {
+        self.server
+            .as_ref()
+            .map(|server| Ok((self.access.to(server)?, &self.access, self.database.as_deref())))
+            .transpose()
+    }
+
     /// For a command that must not make a data directory.
     pub fn require_data(&self) -> Result<()> {
         Ok(self.data.as_deref().map_or(Ok(()), duologue_store::Store::require)?)
@@ -68,7 +76,7 @@ impl Target {
     }
 }
 
-async fn in_session(mut connection: impl Connection, mut signals: StopSignals, work: impl Work) -> Result<Exit> {
+pub async fn in_session(mut connection: impl Connection, mut signals: StopSignals, work: impl Work) -> Result<Exit> {
     let exit = work.run(&mut connection, &mut signals).await?;
     // A forgotten COMMIT would otherwise look like success.
     if connection.in_transaction() {

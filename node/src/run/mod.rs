@@ -5,20 +5,21 @@ mod scripts;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
-use duologue_tsql::script::{Batch, OnError};
+use anyhow::{Context, Result, ensure};
+use duologue_tsql::script::{Batch, OnError, Order, Step};
 use duologue_txn::names::same_name;
+pub use scripts::{ScriptOptions, load};
 
-use crate::connection::{Connection, Event, Target, Work};
+use crate::connection::{Connection, Event, Remote, Target, Work, in_session, literal};
+use crate::nodes::sql_address;
 use crate::print::text::one_line;
 use crate::print::{Printer, Style};
 use crate::process::{Exit, StopSignals};
 
-pub use scripts::ScriptOptions;
-
 /// Run T-SQL scripts, and print their results
 ///
-/// Without --data or --server they run on a temporary node, which is gone afterwards. All files share one session.
+/// Without --data or --server they run on a temporary node, which is gone afterwards. All files share one session,
+/// up to a `:connect`.
 /// The exit code is 1 if a statement failed or a transaction was left open, and 2 if the scripts could not be run.
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,8 +39,59 @@ pub struct Args {
 }
 
 pub async fn run(Args { files, target, options, stop_on_error }: Args) -> Result<Exit> {
-    let batches = scripts::load(&files, &options)?;
-    target.host(Whole(Script { batches, style: options.style, stop_on_error })).await
+    let script = || Script { batches: Vec::new(), style: options.style, stop_on_error };
+    let (mut first, mut later) = (script(), Vec::new());
+    for step in scripts::load(&files, &options, &["connect"])? {
+        match step {
+            Step::Batch(batch) => later.last_mut().map_or(&mut first, |(_, script)| script).batches.push(batch),
+            Step::Order(Order::Connect(node), _) => later.push((node, script())),
+            Step::Order(..) => unreachable!("no other is read"),
+        }
+    }
+    if later.is_empty() { target.host(Whole(first)).await } else { run_across(&target, first, later).await }
+}
+
+/// Each `:connect` ends the session, and begins one on a member of the server's cluster or at an address.
+async fn run_across(target: &Target, first: Script, later: Vec<(String, Script)>) -> Result<Exit> {
+    let (server, access, database) =
+        target.server()?.context("a script with :connect needs --server, or else `duologue test`")?;
+    let mut parts = vec![(access.beside(&server, server.address.clone())?, None, database, first)];
+    for (node, script) in later {
+        let unknown = || {
+            format!(
+                "cannot connect to {node}: it is neither HOST:PORT nor a member of the cluster of {}",
+                server.address
+            )
+        };
+        let (address, member) = if node.contains([':', ',']) {
+            (node.replace(',', ":"), None)
+        } else {
+            (sql_address(&server, &node).await?.with_context(unknown)?, Some(node))
+        };
+        parts.push((access.beside(&server, address)?, member, None, script));
+    }
+    let mut exit = Exit::Success;
+    for (server, member, database, script) in parts.into_iter().filter(|(.., script)| !script.batches.is_empty()) {
+        let goes_on = script
+            .batches
+            .iter()
+            .all(|batch| batch.on_error.map_or(!script.stop_on_error, |action| action == OnError::Ignore));
+        let mut session = Remote(server.connect(database).await?);
+        if let Some(member) = member {
+            // An address on loopback, or behind NAT, means another node from here.
+            let is_it = !session
+                .rows(&format!("SELECT 1 FROM duologue.nodes WHERE is_local = 1 AND name = {}", literal(&member)))
+                .await?
+                .is_empty();
+            ensure!(is_it, "another node than {member} answers at {}: give :connect its HOST:PORT", server.address);
+        }
+        match in_session(session, StopSignals::catch()?, Whole(script)).await? {
+            Exit::Success => {}
+            Exit::Failed if goes_on => exit = Exit::Failed,
+            ended => return Ok(ended),
+        }
+    }
+    Ok(exit)
 }
 
 /// A script that is all of its session, so a transaction that it leaves open is lost.

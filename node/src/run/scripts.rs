@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use duologue_tsql::script::{Batch, Encoding, Included, Splitter, decode, load_from_disk};
+use duologue_tsql::script::{Encoding, Included, Splitter, Step, decode, load_from_disk};
 
 use crate::print::Style;
 
@@ -35,17 +35,17 @@ impl ScriptOptions {
 }
 
 /// Every file is read and split before any runs, so that a wrong name cannot leave the work half done.
-pub fn load(files: &[PathBuf], options: &ScriptOptions) -> Result<Vec<Batch>> {
+pub fn load(files: &[PathBuf], options: &ScriptOptions, orders: &'static [&'static str]) -> Result<Vec<Step>> {
     let mut splitter = options.splitter();
-    let mut batches = Vec::new();
+    let mut steps = Vec::new();
     for file in files {
         let (name, bytes) =
             if file == Path::new("-") { (Path::new("<stdin>"), read_stdin()) } else { (&**file, fs::read(file)) };
         let unreadable = || format!("cannot read {}", name.display());
         let text = decode(&bytes.with_context(unreadable)?, options.encoding).with_context(unreadable)?;
-        batches.extend(splitter.split(name, &text)?);
+        steps.extend(splitter.steps(name, &text, orders)?);
     }
-    Ok(batches)
+    Ok(steps)
 }
 
 fn read_stdin() -> io::Result<Vec<u8>> {

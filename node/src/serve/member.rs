@@ -41,6 +41,7 @@ pub(super) async fn serve(process: Process<'_>, roster: &Roster, stop: impl Futu
     let Process { args, data, options, connections, hangups } = process;
     let (identity, seat) = identify(args, roster)?;
     let settings = Settings::new(seat.name.clone(), roster.clone(), env!("CARGO_PKG_VERSION").into(), FORMAT_VERSION);
+    let settings = Settings { peer_port: args.quic.port(), ..settings };
     duologue_replica::check_folder(data, &settings)?;
     let (ports, folder) = (Claimed::new(args, data)?, Folder::open(data, options)?);
     if let Folder::Lone(store) = &folder
@@ -55,7 +56,7 @@ pub(super) async fn serve(process: Process<'_>, roster: &Roster, stop: impl Futu
     let (front, arbiters) = (listeners.front.clone(), start_arbiters(args.arbiters));
     replica.set_contact(contact(args, &seat, &front));
     let serving = listeners.serve(host.clone(), &arbiters, connections)?;
-    let ruler = Ruler { args, data, host: &host, replica: &replica, arbiters: &arbiters };
+    let ruler = Ruler { args, data, host: &host, replica: &replica, arbiters: &arbiters, front: &front };
     let announce = async {
         while host.venue_now().await.is_none() {
             sleep(GLANCE).await;

@@ -1,6 +1,7 @@
 //! `duologue serve`
 
 mod clients;
+mod cluster;
 mod credentials;
 mod files;
 mod listen;
@@ -16,21 +17,21 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use clients::Claimed;
 use directories::ProjectDirs;
 use duologue_replica::Roster;
 use duologue_store::Options;
 use duologue_transport::{Identity, ListenerStatus, Network, PeerAddress};
+use files::Connections;
+pub use listen::{reachable, resolve};
+use signals::Hangups;
+use tls::TlsArgs;
 use tokio::sync::oneshot;
 
 use crate::logging::Logging;
 use crate::memory;
 use crate::node::LocalNode;
 use crate::process::{Exit, StopSignals};
-use clients::Claimed;
-use files::Connections;
-pub use listen::{reachable, resolve};
-use signals::Hangups;
-use tls::TlsArgs;
 
 /// How the line begins that says that the node serves. Nothing is written to stdout after it.
 pub const READY: &str = "Ready.";
@@ -66,6 +67,9 @@ pub struct Args {
     /// Where other nodes connect (UDP), unless CREATE ENDPOINT has said otherwise
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4022", value_parser = resolve)]
     quic: SocketAddr,
+
+    #[command(flatten)]
+    cluster: cluster::ClusterArgs,
 
     /// Where the console, the JSON API and the metrics are (TCP)
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4080", value_parser = resolve)]
@@ -117,6 +121,7 @@ impl Args {
         self.sa_password_file.as_deref().map(credentials::read_file).transpose()?;
         self.certs.as_deref().map(Identity::load).transpose()?;
         self.check_members()?;
+        self.cluster.token()?;
         self.members.as_ref().map(|roster| member::identify(self, roster)).transpose()?;
         self.tls.check_files()
     }
@@ -132,6 +137,7 @@ impl Args {
 pub async fn serve(args: Args) -> Result<Exit> {
     let (mut signals, hangups) = (StopSignals::catch()?, Hangups::catch()?);
     args.check_members()?;
+    args.cluster.token()?;
     signals::enforce_stops()?;
     let connections = files::connections(args.arbiters.get(), args.members.is_some())?;
     let options = Options::within(memory::set_budget(args.memory)?, u64::from(args.disk_reserve) << 20);
@@ -171,9 +177,11 @@ async fn serve_alone(process: Process<'_>, stop: impl Future<Output = ()>) -> Re
     let serve_clients = async {
         // A taken port ends the start before a password is generated, and no client gets in before there is one.
         let (engine, ports) = (node.engine(), Claimed::new(args, data)?);
+        args.cluster.join(engine).await?;
         credentials::establish(engine, data, args.sa_password_file.as_deref(), args.reset_password).await?;
         let listeners = ports.listen()?;
         let front = listeners.front.clone();
+        args.cluster.serve(engine, &front, args.certs.as_deref().map(Identity::load).transpose()?, || None).await;
         let serving = listeners.serve(engine.clone().into(), engine.broker().arbiters(), connections)?;
         let quic = match transport.listener() {
             ListenerStatus::At(address) => address.to_string(),

@@ -8,10 +8,11 @@ use actix_rt::ArbiterHandle;
 use anyhow::{Context, Result, anyhow, bail};
 use duologue_broker::{Broker, DurabilityGate};
 use duologue_engine::{Host, Instance, Venue};
-use duologue_replica::{Reign, Replica};
-use duologue_transport::{Identity, Listening, Transport};
+use duologue_replica::{MemberStatus, Reign, Replica};
+use duologue_transport::{Identity, Listening, PeerAddress, Transport};
 use tokio::time::sleep;
 
+use super::clients::Front;
 use super::{Args, credentials};
 
 /// The pause between two looks for a leader.
@@ -23,6 +24,7 @@ pub struct Ruler<'a> {
     pub host: &'a Host,
     pub replica: &'a Replica,
     pub arbiters: &'a [ArbiterHandle],
+    pub front: &'a Front<'a>,
 }
 
 impl Ruler<'_> {
@@ -60,7 +62,7 @@ impl Ruler<'_> {
 
     /// Serves until it is dropped, or fails.
     async fn reign(&self, reign: &Reign, resets_password: &mut bool) -> Result<()> {
-        let Self { args, data, host, replica, arbiters } = *self;
+        let Self { args, data, host, replica, arbiters, front } = *self;
         let store = &reign.store;
         actix_rt::spawn(store.clone().run_syncer());
         // The leader before this one may still have the port, if it is on this machine. An address is tried until it is free.
@@ -76,6 +78,12 @@ impl Ruler<'_> {
         let instance = instance.await.map_err(|error| anyhow!("{error}"))?;
         let engine = instance.engine();
         transport.0.serve(engine.broker().peer_handler());
+        args.cluster.join(engine).await?;
+        let (set, endpoint_port) = (
+            replica.clone(),
+            if let Listening::At { port, .. } = Broker::stored_listening(store)? { Some(port) } else { None },
+        );
+        args.cluster.serve(engine, front, Some(identity), move || addresses(&set, endpoint_port)).await;
         let establish = |resets| credentials::establish(engine, data, args.sa_password_file.as_deref(), resets);
         let sets_password = *resets_password || !engine.has_sa_password();
         if sets_password {
@@ -100,4 +108,15 @@ impl Drop for Peers {
     fn drop(&mut self) {
         self.0.close();
     }
+}
+
+/// Where the members listen for other nodes while they lead. One that has not said so is taken to use this one's port.
+fn addresses(replica: &Replica, endpoint_port: Option<u16>) -> Option<PeerAddress> {
+    let members = replica.status().members;
+    let usual = members.iter().find_map(|member| member.peer_port);
+    let at = |member: &MemberStatus| {
+        let (host, _) = PeerAddress::parse_one(&member.address, 1).ok()?;
+        Some(PeerAddress::new(&host, endpoint_port.or(member.peer_port).or(usual).filter(|port| *port != 0)?))
+    };
+    PeerAddress::union(&members.iter().filter_map(at).collect::<Vec<_>>())
 }

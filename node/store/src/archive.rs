@@ -45,6 +45,15 @@ impl Archiver {
         Ok(Self { scan, dropped, label, chain: Chain::default(), entries: 0, is_finished: false })
     }
 
+    /// Leaves out the keys that start with `prefix`.
+    pub fn without(mut self, prefix: Key) -> Self {
+        if !is_under(&self.dropped, &prefix) {
+            self.dropped.retain(|narrower| !narrower.starts_with(&prefix));
+            self.dropped.insert(self.dropped.partition_point(|other| *other < prefix), prefix);
+        }
+        self
+    }
+
     /// How many it has given so far.
     pub fn entries(&self) -> u64 {
         self.entries

@@ -14,7 +14,8 @@ use rustls::pki_types::{CertificateDer, CertificateRevocationListDer};
 use time::{Duration, OffsetDateTime};
 
 use super::files::{at, is_vacant, read, read_certificates, read_if_present, sync_dir, unusable, write};
-use super::{CA_CERT, CA_KEY, CertError, Facts, Identity, MAX_NAME_LEN, NODE_CERT, NODE_KEY, REVOKED};
+use super::{CA_CERT, CA_KEY, CertError, Facts, Identity, NODE_CERT, NODE_KEY, REVOKED};
+use crate::name::NodeName;
 
 pub const DEFAULT_VALIDITY: std::time::Duration = std::time::Duration::from_hours(24 * 3650);
 const CA_VALIDITY: Duration = Duration::days(365 * 30);
@@ -71,20 +72,27 @@ impl Cluster<'_> {
         names.iter().map(issue_one).collect()
     }
 
-    /// Gives each node a new key and certificate. Its former one stays valid, so that it can go on until it has the new.
+    /// Gives each node a new key and certificate, and revokes those that it had.
     pub fn renew(&self, names: &[String], expires: SystemTime) -> Result<(), CertError> {
         let (_lock, authority) = (self.lock()?, self.authority()?);
         names.iter().try_for_each(|name| self.facts_of(name).map(drop))?;
-        names
-            .iter()
-            .try_for_each(|name| authority.fill_node(&self.0.join(name), &self.certify(&authority, name, expires)?))
+        let former = self.serials_of(names)?;
+        for name in names {
+            authority.fill_node(&self.0.join(name), &self.certify(&authority, name, expires)?)?;
+        }
+        self.add_to_list(&authority, former)
     }
 
     /// Revokes every certificate that these nodes have had, also if their folders are gone, and puts the new list in every
     /// node's folder.
     pub fn revoke(&self, names: &[String]) -> Result<(), CertError> {
         let (_lock, authority) = (self.lock()?, self.authority()?);
-        let (mut revoked, now) = (self.revoked()?, OffsetDateTime::now_utc());
+        self.add_to_list(&authority, self.serials_of(names)?)
+    }
+
+    /// Of every certificate that the nodes have had.
+    fn serials_of(&self, names: &[String]) -> Result<Vec<Vec<u8>>, CertError> {
+        let mut serials = Vec::new();
         for name in names {
             check_name(name)?;
             let mut had =
@@ -94,9 +102,15 @@ impl Cluster<'_> {
                 return Err(self.unknown(name));
             }
             for path in had {
-                revoked.entry(facts_in(&path)?.serial).or_insert(now);
+                serials.push(facts_in(&path)?.serial);
             }
         }
+        Ok(serials)
+    }
+
+    fn add_to_list(&self, authority: &Authority, serials: Vec<Vec<u8>>) -> Result<(), CertError> {
+        let (mut revoked, now) = (self.revoked()?, OffsetDateTime::now_utc());
+        serials.into_iter().for_each(|serial| _ = revoked.entry(serial).or_insert(now));
         let entry = |(serial, revocation_time): (Vec<u8>, _)| RevokedCertParams {
             serial_number: serial.into(),
             revocation_time,
@@ -216,9 +230,7 @@ fn entries(dir: &Path) -> Result<Vec<PathBuf>, CertError> {
 }
 
 fn check_name(name: &str) -> Result<(), CertError> {
-    let valid = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.len() <= MAX_NAME_LEN
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    let valid = name.parse::<NodeName>().is_ok()
         && ![CA_CERT, CA_KEY, REVOKED].iter().any(|file| name.eq_ignore_ascii_case(file));
     if valid { Ok(()) } else { Err(CertError::Name(name.to_owned())) }
 }

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub use authority::{Cluster, DEFAULT_VALIDITY, Issued, Listed, issue};
+use files::{is_vacant, read, read_certificates, read_if_present, unusable};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
@@ -21,9 +23,7 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, RootCertStore};
 
-pub use authority::{Cluster, DEFAULT_VALIDITY, Issued, Listed, issue};
-use files::{is_vacant, read, read_certificates, read_if_present, unusable};
-
+use crate::name::{MAX_NAME_LEN, NodeName};
 use crate::quic::provider;
 
 pub const CA_CERT: &str = "ca.crt";
@@ -31,7 +31,6 @@ const CA_KEY: &str = "ca.key";
 pub const REVOKED: &str = "ca.crl";
 pub const NODE_CERT: &str = "node.crt";
 pub const NODE_KEY: &str = "node.key";
-const MAX_NAME_LEN: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CertError {
@@ -169,6 +168,11 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// `None` if the subject has a name that no node can have.
+    pub fn node_name(&self) -> Option<NodeName> {
+        self.name.as_deref()?.parse().ok()
+    }
+
     pub fn of(der: &[u8]) -> Option<Self> {
         let (_, parsed) = x509_parser::parse_x509_certificate(der).ok().filter(|(rest, _)| rest.is_empty())?;
         let common =

@@ -17,9 +17,9 @@ use self::state::{Effect, LinkState};
 pub use self::state::{WINDOW, cost};
 use crate::dial::Dialer;
 use crate::frame::{Frame, Header, RequestId};
-use crate::stream::{FrameReader, FrameWriter};
+use crate::stream::{FrameReader, FrameWriter, Side, greet};
 use crate::transport::Shared;
-use crate::{Gate, LinkError, PeerAddress, TrustLevel};
+use crate::{BoxFuture, Gate, LinkError, PeerAddress, TrustLevel, accept};
 
 type Caller = oneshot::Sender<Result<Bytes, LinkError>>;
 
@@ -32,6 +32,8 @@ pub enum Event {
         next_batch_bytes: usize,
     },
     Responses(Vec<(RequestId, Bytes)>),
+    /// The peer has made a request on this link's connection.
+    Asked,
     Failed(LinkError),
     /// Fails every request with this reason, and stops the link.
     Close(LinkError),
@@ -81,6 +83,7 @@ impl Handler<Event> for Link {
                     self.batches = None;
                 }
             }
+            Event::Asked => self.state.asked(Instant::now()),
             Event::Failed(reason) => {
                 tracing::debug!(peer = %self.key.0, %reason, "link is down");
                 self.state.failed(Instant::now(), &reason);
@@ -165,12 +168,14 @@ impl Link {
             let Err(reason) = async {
                 let (writer, reader) = dialer.dial(&peer, widest).await?;
                 link.do_send(Event::Connected);
-                let address = reader.peer_address();
+                let (address, quic) = (reader.peer_address(), reader.quic().clone());
+                let takes_requests = reader.peer().member().is_some() && quic.side().is_client();
                 tokio::select! {
-                    () = dialer.names.moved_from(&peer, address) => Err(LinkError::Moved),
-                    failed = write_requests(writer, &*gate, batches, &link) => failed,
-                    failed = read_responses(reader, &link) => failed,
-                }
+                                    () = dialer.names.moved_from(&peer, address) => Err(LinkError::Moved),
+                failed = answer_member(quic, &dialer, &*gate, &link), if takes_requests => failed,
+                                    failed = write_requests(writer, &*gate, batches, &link) => failed,
+                                    failed = read_responses(reader, &link) => failed,
+                                }
             }
             .await;
             link.do_send(Event::Failed(reason));
@@ -202,5 +207,30 @@ async fn read_responses(mut reader: FrameReader, link: &Addr<Link>) -> Result<In
             next = reader.buffered()?;
         }
         link.send(Event::Responses(responses)).await.map_err(|_| LinkError::Closed)?;
+    }
+}
+
+/// Answers what a member asks on a connection that this node has made.
+async fn answer_member(
+    quic: quinn::Connection,
+    dialer: &Dialer,
+    gate: &dyn Gate,
+    link: &Addr<Link>,
+) -> Result<Infallible, LinkError> {
+    loop {
+        let halves = greet(quic.clone(), &dialer.connections, Side::Answering).await?;
+        let handler = dialer.handler.clone().wait_for(Option::is_some).await.ok().and_then(|handler| handler.clone());
+        let handler = KeepingOpen(handler.ok_or(LinkError::Closed)?, link.clone());
+        // The member closes its stream once that is idle, and opens another later.
+        let Err(_) = accept::serve(halves, &handler, gate).await;
+    }
+}
+
+struct KeepingOpen(Arc<dyn crate::Handler>, Addr<Link>);
+
+impl crate::Handler for KeepingOpen {
+    fn handle(&self, from: &crate::Caller, payload: Bytes) -> BoxFuture<'static, Bytes> {
+        self.1.do_send(Event::Asked);
+        self.0.handle(from, payload)
     }
 }

@@ -79,6 +79,10 @@ impl<C> LinkState<C> {
         self.next_attempt = now + FIRST_BACKOFF;
     }
 
+    pub fn asked(&mut self, now: Instant) {
+        self.last_used = now;
+    }
+
     pub fn written(&mut self, next_batch_bytes: usize) {
         self.batch_bytes = next_batch_bytes;
         self.phase = Phase::Ready;

@@ -15,10 +15,9 @@ use parking_lot::Mutex;
 use quinn::{Connection, Endpoint};
 use tokio::sync::{Barrier, mpsc, oneshot};
 
-use crate::Caller;
 use crate::frame::{self, Frame, Header, RequestId, Versions};
 use crate::trust::Trust;
-use crate::*;
+use crate::{Caller, *};
 
 struct Open;
 
@@ -96,7 +95,7 @@ async fn raw_client(
     bytes: &[u8],
 ) -> (Connection, (quinn::SendStream, quinn::RecvStream)) {
     let endpoint = Endpoint::client(any_port()).unwrap();
-    let config = quic::client_config(&Trust::new(identity.clone()), TrustLevel::Cluster).unwrap();
+    let config = quic::client_config(&Trust::new(identity.clone()), crate::trust::Badge::Folder).unwrap();
     let connection = endpoint.connect_with(config, address_of(to), "duologue").unwrap().await.unwrap();
     let (mut send, receive) = connection.open_bi().await.unwrap();
     send.write_all(bytes).await.unwrap();

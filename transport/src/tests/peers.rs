@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use super::*;
-use crate::names::Names;
+use crate::dns::Names;
 
 /// Passes one caller's packets on with a pause after each, and the answers back at once, unless it is mute.
 async fn relay(to: SocketAddr, pause: Duration, is_mute: Arc<AtomicBool>) -> PeerAddress {

@@ -3,11 +3,9 @@
 
 use std::collections::VecDeque;
 use std::hash::Hash;
-use std::sync::Arc;
-use std::sync::Weak;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Weak};
 
 use actix::dev::channel::{AddressReceiver, channel};
 use actix::{Actor, Addr, ArbiterHandle, Context};
@@ -224,8 +222,18 @@ impl Node {
         }
         changes.reset_databases.iter().for_each(|database| self.tend_letters(*database));
         if changes.may_mend_holds {
-            directory.holding.lock().values().for_each(|actor| actor.do_send(transmission::Request::CatalogChanged));
+            self.retry_holds();
+            self.cluster.note_catalog_change();
         }
+    }
+
+    pub fn retry_holds(&self) {
+        self.holding().iter().for_each(|actor| actor.do_send(transmission::Request::CatalogChanged));
+    }
+
+    /// The transmission queues that hold messages.
+    pub fn holding(&self) -> Vec<Address<TransmissionQueue>> {
+        self.directory.holding.lock().values().cloned().collect()
     }
 
     /// `new` is also given the actor's own address, which does not keep it running.

@@ -1,7 +1,6 @@
 //! What the actors and transactions of one node share: the kernel, the committed catalog and each other's addresses.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use actix::ArbiterHandle;
@@ -21,6 +20,7 @@ use super::queue::{self, ActivationTask};
 use super::router::Inquiry;
 use super::subscribers::Subscribers;
 use crate::catalog::{Catalog, Database, Validator};
+use crate::cluster::Cluster;
 use crate::dialog::{Room, Run};
 use crate::ids::ServiceId;
 use crate::records::{EndpointCache, Histories, StoredState, keys};
@@ -34,6 +34,7 @@ pub(crate) struct Node {
     pub store: Store,
     pub catalogs: Arc<CommittedCatalog<Catalog>>,
     pub network: Arc<dyn Network>,
+    pub cluster: Arc<Cluster>,
     pub validator: Arc<dyn Validator>,
     pub directory: Directory,
     pub endpoints: EndpointCache,
@@ -49,6 +50,9 @@ pub(crate) struct Node {
     pub activation_orders: mpsc::UnboundedSender<ActivationTask>,
     /// Where the inquiries of other nodes go, once the engine has asked for them.
     pub inquiries: OnceLock<mpsc::UnboundedSender<Inquiry>>,
+    /// Since the start, and committed.
+    pub messages_sent: AtomicU64,
+    pub messages_received: AtomicU64,
     moves: AtomicU64,
     has_shelved: AtomicBool,
     start_chore: StartChore,
@@ -74,9 +78,13 @@ impl Node {
                 guarded.admit(guests);
             }
         };
+        let catalogs = CommittedCatalog::new(catalog, Box::new(admit_guests));
         let node = Arc::new(Self {
             store: kernel.store().clone(),
-            catalogs: CommittedCatalog::new(catalog, Box::new(admit_guests)),
+            cluster: Cluster::open(kernel.clone(), network.clone(), catalogs.clone())?,
+            catalogs,
+            messages_sent: AtomicU64::new(0),
+            messages_received: AtomicU64::new(0),
             histories: Histories::new(kernel.clone()),
             kernel,
             network,

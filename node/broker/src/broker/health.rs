@@ -1,5 +1,8 @@
 //! How a database's queues and dialogs are doing. Nothing here waits for a lock or counts rows.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use duologue_governor::pause;
 use duologue_txn::fatal::Result;
 use duologue_txn::record::Source;
 use duologue_txn::{DatabaseId, Fatal, ObjectId, Timestamp};
@@ -28,6 +31,16 @@ pub struct QueueHealth {
     pub activity: QueueActivity,
 }
 
+/// Of the whole node.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    /// This and the next count from the start of the node.
+    pub sent: u64,
+    pub received: u64,
+    pub ready: u64,
+    pub held: u64,
+}
+
 impl Broker {
     pub async fn queue_health(&self, database: &Database, queue: ObjectId) -> Result<QueueHealth> {
         let (node, (reply, activity)) = (&self.0, oneshot::channel());
@@ -47,6 +60,24 @@ impl Broker {
         let (reply, health) = oneshot::channel();
         self.0.transmission_queue(database).do_send(transmission::Request::Report(reply));
         health.await.map_err(|_| Fatal::Stopped)
+    }
+
+    /// It starts no actor.
+    pub async fn traffic(&self) -> Result<Traffic> {
+        let (node, mut traffic) = (&self.0, Traffic::default());
+        (traffic.sent, traffic.received) = (node.messages_sent.load(Relaxed), node.messages_received.load(Relaxed));
+        for database in self.catalog().databases() {
+            for service in database.services.iter().filter(|service| !service.id.is_built_in()) {
+                pause();
+                traffic.ready += node.store.count(&keys::ready_count(database.id, service.id))?;
+            }
+        }
+        for queue in node.holding() {
+            let (reply, health) = oneshot::channel();
+            queue.do_send(transmission::Request::Report(reply));
+            traffic.held += health.await.iter().flat_map(|health| &health.held).map(|held| held.messages).sum::<u64>();
+        }
+        Ok(traffic)
     }
 
     pub fn endpoints_in(&self, database: DatabaseId, service: ServiceId, state: State) -> Result<u64> {

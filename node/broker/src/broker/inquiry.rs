@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use duologue_governor::pause;
-use duologue_transport::{Lane, LinkError, ListenerStatus, PeerAddress, TrustLevel};
+use duologue_transport::{Lane, LinkError, ListenerStatus, NodeName, PeerAddress, TrustLevel};
 use duologue_txn::{DatabaseId, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -27,6 +27,8 @@ pub struct OpenerRights {
     needs_grant: bool,
     /// If it leaves the node, dialog security decides.
     has_binding: bool,
+    /// Once it has left its node.
+    pub from_node: Option<NodeName>,
 }
 
 /// Why a service does not let a dialog open.
@@ -34,6 +36,8 @@ pub enum Denial {
     Denied,
     /// With the user that the opener has in the service's database.
     NotGranted(Option<Arc<str>>),
+    /// With the node that it comes from, if that is known.
+    NodeNotGranted(Option<NodeName>),
 }
 
 impl Broker {
@@ -51,7 +55,12 @@ impl Broker {
     /// For a path that begins in `database`.
     pub fn opener_rights(&self, path: &DialogPath, database: &Database, opener: Option<Opener>) -> OpenerRights {
         let needs_grant = opener.as_ref().is_some_and(|opener| opener.needs_grant(&self.catalog(), database));
-        OpenerRights { opener, needs_grant, has_binding: database.binding_to(&path.to_service).is_some() }
+        OpenerRights {
+            opener,
+            needs_grant,
+            from_node: None,
+            has_binding: database.binding_to(&path.to_service).is_some(),
+        }
     }
 
     /// What the service would say to the path's first message.
@@ -64,10 +73,13 @@ impl Broker {
     ) -> Option<Denial> {
         let (catalog, mut envelope) = (self.catalog(), path.knock());
         envelope.preface.needs_grant = opener_rights.needs_grant;
+        envelope.preface.from_node.clone_from(&opener_rights.from_node);
         let neighbour = opener_rights.opener.as_ref().map(|opener| Neighbour { opener, master: catalog.master() });
         let is_from_peer = neighbour.is_none();
         let access = AccessCheck { database, service, is_from_peer, neighbour, now: self.now() };
-        match access.vet_within_cluster(&envelope).err().filter(|_| !(is_from_peer && opener_rights.has_binding))? {
+        let is_sealed = is_from_peer && opener_rights.has_binding;
+        match if is_sealed { access.vet_node(&envelope).err()? } else { access.vet_within_cluster(&envelope).err()? } {
+            Verdict::Held(HoldCause::NodeNotGranted { node, .. }) => Some(Denial::NodeNotGranted(node)),
             Verdict::Held(HoldCause::SendNotGranted { user, .. }) => Some(Denial::NotGranted(user)),
             _ => Some(Denial::Denied),
         }
@@ -93,7 +105,7 @@ impl Broker {
     /// Asks only a node of the cluster. One that has no answer gives an empty one.
     pub async fn inquire(&self, peer: &PeerAddress, question: &[u8]) -> Result<Bytes, LinkError> {
         let lane = Lane { id: 0, weight: Priority::DEFAULT_LEVEL };
-        self.0.network.request(lane, peer, TrustLevel::Cluster, wire::encode_inquiry(question)).await
+        self.0.cluster.request(lane, peer, TrustLevel::Cluster, wire::encode_inquiry(question)).await
     }
 
     /// Only the first caller gets them. Until there is one, they get an empty answer.

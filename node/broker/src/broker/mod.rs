@@ -15,6 +15,9 @@ use duologue_transport::{ConnectionReport, Gate, Handler, Listening, Network, Pe
 use duologue_txn::fatal::Result;
 use duologue_txn::{DatabaseId, Fatal, Kernel, Timestamp, record};
 use futures_util::future::BoxFuture;
+pub use health::{QueueHealth, Traffic};
+pub use inquiry::{Denial, OpenerRights};
+use stored_work::StoredWork;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actors::queue::{self, ActivationTask, MonitorReport};
@@ -22,12 +25,9 @@ use crate::actors::router::{self, ForwardedMessage, PeerHandler};
 use crate::actors::{Chore, Node, NodeParts, Pending};
 use crate::catalog::{Catalog, Listeners, NodeEndpoint, Validator};
 use crate::chores;
+use crate::cluster::Cluster;
 use crate::error::Error;
 use crate::transaction::{LastingLocks, Transaction};
-use stored_work::StoredWork;
-
-pub use health::QueueHealth;
-pub use inquiry::{Denial, OpenerRights};
 
 /// One node's broker. It can be used from any arbiter, and lives until its kernel is closed.
 #[derive(Clone)]
@@ -79,6 +79,14 @@ impl Broker {
         stored_work.into_iter().try_for_each(|work| work.resume(&broker.0, &snapshot, &pending))?;
         drop(pending);
         published.await;
+        let node = broker.0.clone();
+        broker.0.kernel.spawn(async move {
+            let mut seen = node.cluster.register().map(|register| register.revision);
+            loop {
+                seen = Some(node.cluster.register_when(|register| Some(register.revision) != seen).await.revision);
+                node.retry_holds();
+            }
+        });
         broker.0.order(Chore::TendSubscribers);
         Ok(broker)
     }
@@ -113,6 +121,10 @@ impl Broker {
 
     pub fn catalog_version(&self) -> u64 {
         self.0.catalogs.version()
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.0.cluster
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

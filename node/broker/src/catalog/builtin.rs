@@ -109,6 +109,7 @@ pub(super) fn add_to(database: &mut Database) {
             queue,
             contracts: Vec::new(),
             idle_timeout: None,
+            nodes: Default::default(),
         });
     }
 }

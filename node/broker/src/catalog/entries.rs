@@ -1,10 +1,12 @@
 //! Message types, contracts, services and priorities.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_transport::NodeName;
 use duologue_txn::catalog::{Entry, ListedIn, Registry};
 use duologue_txn::names::fold;
 use duologue_txn::{CertificateId, Kind, ObjectId, PlainEntry};
@@ -67,6 +69,9 @@ pub struct Service {
     /// The contracts that it accepts as a target. It may initiate on any.
     pub contracts: Vec<ContractId>,
     pub idle_timeout: Option<Duration>,
+    /// Each node that has been granted SEND, or else denied it.
+    #[serde(deserialize_with = "duologue_txn::record::added")]
+    pub nodes: BTreeMap<NodeName, bool>,
 }
 
 impl Service {

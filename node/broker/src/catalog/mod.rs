@@ -21,21 +21,18 @@ mod validation;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
+pub(crate) use changes::CatalogChanges;
+pub(crate) use database::DatabaseRecord;
+pub use database::{Database, DatabaseOptions, Mismatch};
 use duologue_store::Snapshot;
 use duologue_txn::catalog::ArcMap;
 use duologue_txn::keys::{Fields, catalog_prefix};
 use duologue_txn::names::fold;
 use duologue_txn::{DatabaseId, Error, Fatal, Kind, Result, fatal, record};
-
-use crate::ids::{BrokerGuid, ServiceId};
-use finder::Finder;
-
-pub use certificate::{Binding, Certificate, CertificateError, Fingerprint, PrivateKey, PublicPart};
-pub(crate) use changes::CatalogChanges;
-pub(crate) use database::DatabaseRecord;
-pub use database::{Database, DatabaseOptions, Mismatch};
 pub use endpoint::{EndpointOptions, EndpointState, NodeEndpoint};
 pub use entries::{Contract, Criteria, MessageType, Priority, SentBy, Service};
+use finder::Finder;
 pub use heading::Heading;
 pub use listener::{Listener, Listeners};
 pub use object::{Definition, Object, Token};
@@ -45,6 +42,8 @@ pub use route::{Route, RouteError, RouteOptions};
 pub use settings::{Configuration, Dialect, Retention, Settings};
 pub(crate) use settings::{Original, Restored};
 pub use validation::{AcceptAll, BodyFormat, CompiledSchema, Schema, Validation, ValidationClass, Validator};
+
+use crate::ids::{BrokerGuid, ServiceId};
 
 #[derive(Clone, Default)]
 pub struct Catalog {
@@ -253,11 +252,8 @@ fn next_version() -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use duologue_txn::FIRST_USER_ID;
-    use duologue_txn::ObjectId;
-    use duologue_txn::Timestamp;
-    use duologue_txn::keys::catalog_entry;
-    use duologue_txn::keys::database_entry;
+    use duologue_txn::keys::{catalog_entry, database_entry};
+    use duologue_txn::{FIRST_USER_ID, ObjectId, Timestamp};
     use rand::rngs::StdRng;
     use rand::{RngExt, SeedableRng};
 
@@ -291,7 +287,14 @@ mod tests {
                 1..5 => {
                     // A service's name is its own within its database.
                     let (name, queue) = (names[(id - FIRST_USER_ID) as usize].into(), ObjectId(FIRST_USER_ID + number));
-                    let service = Service { id: id.into(), name, queue, contracts: Vec::new(), idle_timeout: None };
+                    let service = Service {
+                        id: id.into(),
+                        name,
+                        queue,
+                        contracts: Vec::new(),
+                        idle_timeout: None,
+                        nodes: Default::default(),
+                    };
                     (catalog_entry(owner, Kind::Service, id), record::encode(&service))
                 }
                 _ => {

@@ -102,6 +102,9 @@ impl Address {
             Some(Self::Local)
         } else if text.eq_ignore_ascii_case("TRANSPORT") {
             Some(Self::Transport)
+        } else if let Some((_, name)) = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("NODE"))
+        {
+            Some(Self::Peer(PeerAddress::of_member(name.parse().ok()?)))
         } else {
             Self::leading_peer(&Self::with_one_scheme(text))
                 .filter(|(_, path)| path.is_empty())
@@ -137,7 +140,7 @@ pub enum RouteError {
     #[error("A route with a BROKER_INSTANCE needs a SERVICE_NAME.")]
     BrokerWithoutService,
     #[error(
-        "'{0}' is not a route address. Write LOCAL, TRANSPORT, QUIC://host:port or TCP://host:port. For a replica set, list its members with commas."
+        "'{0}' is not a route address. Write LOCAL, TRANSPORT, NODE://name, QUIC://host:port or TCP://host:port. For a replica set, list its members with commas."
     )]
     BadAddress(String),
     #[error("A route to TRANSPORT cannot have a SERVICE_NAME.")]

@@ -56,6 +56,7 @@ impl Database {
             queue,
             contracts,
             idle_timeout: None,
+            nodes: Default::default(),
         });
         self
     }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duologue_transport::NodeName;
 use duologue_txn::{Fatal, PrincipalId, Serial, Timestamp, record};
 use serde::{Deserialize, Serialize};
 
@@ -122,6 +123,9 @@ pub(crate) struct Inbound {
     /// The last mark of the far database that this endpoint rests on.
     #[serde(deserialize_with = "record::added")]
     pub far_mark: Option<Mark>,
+    /// The node that its latest messages have come from, unless that is this one.
+    #[serde(deserialize_with = "record::added")]
+    pub far_node: Option<NodeName>,
 }
 
 impl Inbound {
@@ -293,6 +297,10 @@ impl Endpoint {
 
     pub fn far_broker(&self) -> Option<BrokerGuid> {
         self.inbound.far_broker
+    }
+
+    pub fn far_node(&self) -> Option<&NodeName> {
+        self.inbound.far_node.as_ref()
     }
 
     pub fn far_user(&self) -> Option<PrincipalId> {

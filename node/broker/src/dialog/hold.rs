@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use duologue_transport::NodeName;
 use duologue_txn::Timestamp;
 use duologue_txn::names::bracketed;
 use serde::{Deserialize, Serialize};
@@ -114,6 +115,23 @@ pub enum HoldCause {
         database: Name,
         user: Option<Name>,
     },
+    /// No route leads anywhere, and no member of the joined cluster has listed the service or the database.
+    NoMemberHasIt {
+        service: Name,
+        broker: Option<BrokerGuid>,
+    },
+    /// `nodes` are the first of `count`.
+    SeveralMembersHaveIt {
+        service: Name,
+        nodes: Vec<NodeName>,
+        count: usize,
+    },
+    /// `node` is the one that the dialog comes from, if that is known.
+    NodeNotGranted {
+        service: Name,
+        database: Name,
+        node: Option<NodeName>,
+    },
 }
 
 impl HoldCause {
@@ -141,7 +159,10 @@ impl HoldCause {
             Self::ForwarderFull | Self::NoRoomForPieces => "congested",
             Self::Insecure { .. } => "dialog_security",
             Self::Delayed { .. } => "delayed",
-            Self::SendNotGranted { .. } => "send_not_granted",
+            Self::SendNotGranted { .. } | Self::NodeNotGranted { .. } => "send_not_granted",
+            Self::NoMemberHasIt { broker: None, .. } => "service_missing",
+            Self::NoMemberHasIt { .. } => "broker_missing",
+            Self::SeveralMembersHaveIt { .. } => "service_ambiguous",
         }
     }
 
@@ -265,6 +286,32 @@ impl fmt::Display for HoldCause {
                     f,
                     "Whoever began the dialog may not send to its target. In the receiving database '{database}', \
                      this lets it through: GRANT SEND ON SERVICE::{service} TO {grantee}"
+                )
+            }
+            Self::NodeNotGranted { service, database, node: Some(node) } => {
+                let [service, grantee] = [service, node.as_str()].map(bracketed);
+                write!(
+                    f,
+                    "The target takes dialogs only from some nodes, and {node} is not one. In the receiving database '{database}', \
+        this lets it through: GRANT SEND ON SERVICE::{service} TO NODE {grantee}"
+                )
+            }
+            Self::NodeNotGranted { service, node: None, .. } => write!(
+                f,
+                "The service '{service}' takes dialogs only from some nodes, and a forwarder has not said which this one is from."
+            ),
+            Self::NoMemberHasIt { service, broker: None } => {
+                write!(f, "No node of the cluster has the service '{service}'.")
+            }
+            Self::NoMemberHasIt { service, broker: Some(broker) } => {
+                write!(f, "No node of the cluster has the broker GUID {broker}, given for the service '{service}'.")
+            }
+            Self::SeveralMembersHaveIt { service, nodes, count } => {
+                let names = nodes.iter().map(NodeName::as_str).collect::<Vec<_>>().join(", ");
+                write!(
+                    f,
+                    "{count} nodes of the cluster have the service '{service}': {names}. Choose one by a route with \
+        ADDRESS = 'NODE://name', or by its broker GUID in BEGIN DIALOG."
                 )
             }
             Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),

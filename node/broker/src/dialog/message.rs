@@ -4,8 +4,8 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use bytes::Buf;
-use bytes::{BufMut, Bytes};
+use bytes::{Buf, BufMut, Bytes};
+use duologue_transport::NodeName;
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::{Fatal, Timestamp};
@@ -222,6 +222,8 @@ pub struct QueuedMessage {
     pub status: MessageStatus,
     pub endpoint: Arc<Identity>,
     pub group: GroupId,
+    /// The node that its dialog has last heard from, unless that is this one.
+    pub far_node: Option<NodeName>,
     pub queuing_order: u64,
     pub sequence: i64,
     pub message_type: MessageTypeId,
@@ -237,6 +239,19 @@ impl QueuedMessage {
     pub(crate) fn new(status: MessageStatus, owner: &Endpoint, header: InboxHeader, body: Bytes) -> Self {
         let InboxHeader { message_type, validation, sequence, order: queuing_order, encoding, enqueued } = header;
         let (endpoint, group) = (owner.identity.clone(), owner.group());
-        Self { status, endpoint, group, queuing_order, sequence, message_type, validation, enqueued, encoding, body }
+        let far_node = owner.far_node().cloned();
+        Self {
+            status,
+            endpoint,
+            group,
+            far_node,
+            queuing_order,
+            sequence,
+            message_type,
+            validation,
+            enqueued,
+            encoding,
+            body,
+        }
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_transport::NodeName;
 use duologue_txn::Timestamp;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -50,6 +51,11 @@ pub(crate) struct Preface {
     pub greeting: Option<Box<Greeting>>,
     /// It is a knock that wants only the postscript.
     pub is_question: bool,
+    /// The node that has sent it, as the first node on its way found in its certificate.
+    pub from_node: Option<NodeName>,
+    /// The node that the sender's endpoint has last heard from.
+    #[serde(skip)]
+    pub to_node: Option<NodeName>,
 }
 
 /// What version 2 adds to a receipt.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seal::{Offer, SessionKey};
 use super::{Endpoint, Envelope, Fault, HoldCause, Run, Verdict};
-use crate::catalog::{Catalog, Database, Fingerprint, Heading};
+use crate::catalog::{Catalog, Database, Fingerprint, Heading, Service};
 use crate::ids::{Role, ServiceId};
 
 /// Why a dialog to a service cannot be secured.
@@ -146,6 +146,9 @@ impl AccessCheck<'_> {
     fn vet_initiator(&self, run: &Run) -> Result<Secured, Verdict> {
         let (key, user) = match run.seal.as_ref().map(|seal| &seal.offer) {
             Some(Some(offer)) => {
+                if !run.envelope.has_left_cluster {
+                    self.vet_node(&run.envelope)?;
+                }
                 let (key, user) =
                     self.accept(offer, &run.envelope).map_err(|why| Verdict::Held(why.of(&run.envelope)))?;
                 (Some(key), user)
@@ -156,6 +159,15 @@ impl AccessCheck<'_> {
             }
             None | Some(None) => return Ok(Secured::default()),
         };
+        // A guest that has proved to be nobody is none of the nodes that the service admits.
+        let admits_nodes = |service: &Arc<Service>| service.nodes.values().any(|may_send| *may_send);
+        if run.envelope.has_left_cluster
+            && user == PrincipalId::PUBLIC
+            && self.database.services.get(self.service).is_some_and(admits_nodes)
+        {
+            let (service, database) = (run.envelope.to_service.clone(), self.database.name.clone());
+            return Err(Verdict::Held(HoldCause::NodeNotGranted { service, database, node: None }));
+        }
         if self.database.token(user).permits(Permission::Send, Class::Service.of(self.service)) {
             Ok(Secured { key, far_user: key.and(Some(user)) })
         } else {
@@ -171,6 +183,7 @@ impl AccessCheck<'_> {
             Some(opener) if opener.is_sysadmin => return Ok(Some(PrincipalId::DBO)),
             _ => {}
         }
+        let is_node_granted = self.vet_node(envelope)?;
         let user_of = |login: &Sid| Some(database.user_of(self.neighbour.as_ref()?.master.login_with(login)?));
         let opener = self.neighbour.as_ref().map(|neighbour| neighbour.opener);
         let user = opener.and_then(|opener| user_of(opener.login.as_ref()?));
@@ -180,12 +193,31 @@ impl AccessCheck<'_> {
         let denial = logins.filter_map(user_of).filter_map(ruling).find(|ruling| *ruling == Ruling::Deny);
         match ruling(PrincipalId::PUBLIC).max(user.and_then(ruling)).max(denial) {
             Some(Ruling::Deny) => Err(Verdict::Failed(Fault::send_denied(&envelope.to_service))),
-            None if envelope.preface.needs_grant => Err(Verdict::Held(HoldCause::SendNotGranted {
+            None if envelope.preface.needs_grant && !is_node_granted => Err(Verdict::Held(HoldCause::SendNotGranted {
                 service: envelope.to_service.clone(),
                 database: database.name.clone(),
                 user: user.and_then(|user| database.principals.get(user)).map(|user| user.name.clone()),
             })),
             _ => Ok(user),
+        }
+    }
+
+    /// Whether the node that the dialog comes from has been granted SEND by its name.
+    pub fn vet_node(&self, envelope: &Envelope) -> Result<bool, Verdict> {
+        let (service, node) = (self.database.services.get(self.service), &envelope.preface.from_node);
+        let Some(rules) = service.map(|service| &service.nodes).filter(|rules| self.is_from_peer && !rules.is_empty())
+        else {
+            return Ok(false);
+        };
+        match node.as_ref().map(|node| rules.get(node)) {
+            Some(Some(true)) => Ok(true),
+            Some(Some(false)) => Err(Verdict::Failed(Fault::send_denied(&envelope.to_service))),
+            Some(None) if !rules.values().any(|may_send| *may_send) => Ok(false),
+            // One that is not known might be one that is denied.
+            Some(None) | None => {
+                let (service, database) = (envelope.to_service.clone(), self.database.name.clone());
+                Err(Verdict::Held(HoldCause::NodeNotGranted { service, database, node: node.clone() }))
+            }
         }
     }
 

@@ -5,8 +5,7 @@ use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::{DatabaseId, ObjectId, Serial, Timestamp};
 
-use crate::dialog::Rank;
-use crate::dialog::{Alarm, Lane, State};
+use crate::dialog::{Alarm, Lane, Rank, State};
 use crate::ids::{BrokerGuid, GroupId, Handle, LetterId, MessageTypeId, ServiceId};
 
 /// The numbers are stored. Those that are left out are the kernel's.
@@ -57,6 +56,10 @@ pub(crate) enum Space {
     Shelf,
     /// serial: whom to send a query notification.
     Subscriber,
+    /// Under the node's id: its own part in a joined cluster, and an entry for each member.
+    Cluster,
+    /// Under the node's id: its key as a member. No backup has it.
+    MemberKey,
 }
 
 #[inline(always)]

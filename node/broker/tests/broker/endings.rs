@@ -88,7 +88,7 @@ fn a_first_message_that_its_error_has_overtaken_opens_nothing() {
             !server
                 .broker
                 .peer_handler()
-                .handle(&Caller { level: duologue_transport::TrustLevel::Cluster, name: None }, late)
+                .handle(&Caller::unnamed(duologue_transport::TrustLevel::Cluster), late)
                 .await
                 .is_empty()
         );

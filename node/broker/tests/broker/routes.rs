@@ -227,8 +227,7 @@ fn only_a_node_of_the_cluster_has_its_inquiry_heard() {
     simulate(async {
         let [node, _] = Node::pair(&Wires::new(1, 0.0)).await;
         let mut inquiries = node.broker.inquiries().unwrap();
-        let ask =
-            |level| node.broker.peer_handler().handle(&Caller { level, name: None }, b"\x01what have you?"[..].into());
+        let ask = |level| node.broker.peer_handler().handle(&Caller::unnamed(level), b"\x01what have you?"[..].into());
         assert!(ask(duologue_transport::TrustLevel::Guests).await.is_empty() && inquiries.is_empty());
         let answer = ask(duologue_transport::TrustLevel::Cluster);
         inquiries.recv().await.unwrap().answer.send("all".into()).unwrap();

@@ -11,11 +11,9 @@ use duologue_broker::*;
 use duologue_governor::Mutex;
 use duologue_store::sim::{Image, SimDisk};
 use duologue_store::{Clock, Options, Store};
-use duologue_transport::Caller;
-use duologue_transport::{BoxFuture, Lane, LinkError, Network, PeerAddress, TrustLevel};
-use duologue_txn::Kernel;
+use duologue_transport::{BoxFuture, Caller, Lane, LinkError, Network, PeerAddress, TrustLevel};
 use duologue_txn::catalog::{Namespace, ObjectName};
-use duologue_txn::{DatabaseId, ObjectId, SchemaId};
+use duologue_txn::{DatabaseId, Kernel, ObjectId, SchemaId};
 use futures_util::FutureExt;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -99,8 +97,7 @@ impl Network for Link {
         Box::pin(async move {
             wires.carry_from(&store).await?;
             let peer = wires.brokers.lock().get(&to).cloned().ok_or(LinkError::NoAnswer)?;
-            let response =
-                peer.peer_handler().handle(&Caller { level: TrustLevel::Cluster, name: None }, payload).await;
+            let response = peer.peer_handler().handle(&Caller::unnamed(TrustLevel::Cluster), payload).await;
             wires.carry_from(peer.store()).await.map(|()| response).map_err(LinkError::in_flight)
         })
     }

@@ -155,3 +155,7 @@ pub(crate) fn in_master(name: &ObjectName) -> Option<ObjectName> {
     let is_special = name.name.get(..3).is_some_and(|prefix| prefix.eq_ignore_ascii_case("sp_"));
     (is_special && name.database.is_none()).then(|| ObjectName { database: Some("master".into()), ..name.clone() })
 }
+
+pub(crate) fn node_name(written: &str) -> Result<duologue_broker::NodeName> {
+    written.parse().map_err(|error| ErrorKind::ClusterRefusal.with(format!("{error}.")))
+}

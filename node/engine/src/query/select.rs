@@ -197,7 +197,9 @@ impl Binder<'_> {
             let having = select.having.as_ref().map(|having| binder.predicate(having)).transpose()?;
             binder.scope().grouping.get_or_insert_default().windows = Some(Vec::new());
             let items = binder.items(&select.items)?;
-            let order = clauses.order_by.iter().map(|item| binder.order(item, &items)).collect::<Result<Vec<_>>>()?;
+            let needs_all_keys = select.distinct || select.top.as_ref().is_some_and(|top| top.with_ties);
+            let order = clauses.order_by.iter().filter(|item| needs_all_keys || !is_no_order(&item.value));
+            let order = order.map(|item| binder.order(item, &items)).collect::<Result<Vec<_>>>()?;
             Ok((filter, keys, having, items, order))
         })?;
         let fields = items.iter().map(|item| Field::selected(item.name.clone(), &item.value, &scope.fields)).collect();
@@ -260,6 +262,15 @@ impl Binder<'_> {
         let item = item.or_else(|| items.iter().position(|item| item.value == value));
         Ok(Order { value, item, descending: order.descending })
     }
+}
+
+/// `(SELECT NULL)` and the like are how OFFSET is asked for with no order. Without a sort it reads no more than it gives.
+fn is_no_order(value: &ast::Expr) -> bool {
+    let ast::Expr::Subquery(query) = value else { return false };
+    let ast::QueryBody::Select(select) = &query.body else { return false };
+    select.from.is_empty()
+        && select.filter.is_none()
+        && matches!(select.items[..], [SelectItem::Value { value: ast::Expr::Literal(_), .. }])
 }
 
 /// The item that an ORDER BY means by a number or a bare name.

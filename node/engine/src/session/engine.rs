@@ -3,16 +3,16 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use duologue_broker::Broker;
+use duologue_broker::{Broker, Inquiry};
 use duologue_replica::Replica;
 use duologue_txn::catalog::{Login, LoginKind, UserAccess};
 use duologue_txn::{DatabaseId, Kernel, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
+use super::history::History;
 use super::idempotency::LastSweep;
 use super::program::cache::ProgramCache;
-use super::traces;
-use super::{activation, token};
+use super::{activation, token, traces};
 use crate::catalog::errors::Numbered;
 use crate::catalog::rights::{Actor, Rights};
 use crate::catalog::{Catalog, Database};
@@ -21,7 +21,7 @@ use crate::state::CurrentDatabase;
 use crate::state::authorize::check_entry;
 use crate::state::identity::Identity;
 use crate::state::node::NodeState;
-use crate::system::diagnose;
+use crate::system::{cluster, diagnose};
 
 /// Opens sessions. Clones are cheap and refer to the same engine.
 #[derive(Clone)]
@@ -31,15 +31,21 @@ struct Shared {
     node: Arc<NodeState>,
     programs: ProgramCache,
     last_sweep: LastSweep,
+    history: History,
 }
 
 impl Engine {
     /// Activated procedures run on their queues' arbiters, and start at once if their queues have messages.
     pub(crate) fn open(broker: Broker, replica: Option<Replica>) -> Self {
         let node = Arc::new(NodeState::new(broker, replica));
-        diagnose::serve(&node);
+        node.kernel().spawn(answer_inquiries(node.clone()));
         node.kernel().spawn(traces::report_blocking(node.clone()));
-        let engine = Self(Arc::new(Shared { node, programs: ProgramCache::new(), last_sweep: LastSweep::default() }));
+        let engine = Self(Arc::new(Shared {
+            node,
+            programs: ProgramCache::new(),
+            last_sweep: LastSweep::default(),
+            history: History::default(),
+        }));
         activation::serve(&engine);
         engine
     }
@@ -133,7 +139,27 @@ impl Engine {
         &self.0.last_sweep
     }
 
+    pub(crate) fn samples(&self) -> &History {
+        &self.0.history
+    }
+
     pub(crate) fn programs(&self) -> &ProgramCache {
         &self.0.programs
+    }
+}
+
+/// Of the other nodes of the cluster. One that cannot be read gets an empty answer.
+async fn answer_inquiries(node: Arc<NodeState>) {
+    let Some(mut inquiries) = node.broker().inquiries() else { return };
+    while let Some(Inquiry { from, question, answer }) = inquiries.recv().await {
+        let asked = node.clone();
+        node.kernel().spawn(async move {
+            let found = if question == cluster::QUESTION {
+                cluster::answer(&asked).await
+            } else {
+                diagnose::answer(asked, from, &question).await
+            };
+            drop(answer.send(found.unwrap_or_default()));
+        });
     }
 }

@@ -5,6 +5,7 @@
 
 mod activation;
 pub(crate) mod engine;
+pub(crate) mod history;
 pub(crate) mod host;
 pub(crate) mod idempotency;
 pub(crate) mod instance;

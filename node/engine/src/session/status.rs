@@ -18,11 +18,18 @@ use crate::catalog::need::{Link as Chain, Need, Right};
 use crate::catalog::rights::Rights;
 use crate::session::Session;
 use crate::state::node::VERSION;
+use crate::system::cluster::Overview;
 use crate::system::error_texts::ErrorTexts;
 use crate::system::views::paced;
 
 #[derive(Serialize)]
 pub struct Status {
+    /// The node's.
+    pub name: Option<String>,
+    /// How many members its joined cluster has, or 0.
+    pub cluster_members: usize,
+    /// What keeps it from taking its full part there.
+    pub cluster_problem: Option<String>,
     pub version: &'static str,
     /// Where other nodes connect.
     pub listener: Option<String>,
@@ -116,12 +123,24 @@ pub struct Held {
     pub oldest_conversation_handle: String,
 }
 
+impl Session {
+    pub(crate) fn check_may_see_node(&self) -> Result<()> {
+        let right = Right::Hold(Permission::ViewServerState, Securable::SERVER);
+        self.rights().check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody).map(drop)
+    }
+}
+
 impl Engine {
     /// `None` on a lone node. The session needs VIEW SERVER STATE.
     pub fn replicas(&self, session: &Session) -> Result<Option<duologue_replica::Status>> {
-        let right = Right::Hold(Permission::ViewServerState, Securable::SERVER);
-        session.rights().check(&Need { database: DatabaseId::MASTER, right, name: "".into() }, Chain::Nobody)?;
+        session.check_may_see_node()?;
         Ok(self.node().replica.as_ref().map(|replica| replica.status()))
+    }
+
+    /// It asks every member. The session needs VIEW SERVER STATE.
+    pub async fn overview(&self, session: &Session) -> Result<Overview> {
+        session.check_may_see_node()?;
+        Ok(Overview::of(self.node()).await)
     }
 
     /// The session needs VIEW SERVER STATE.
@@ -146,6 +165,9 @@ impl Engine {
             received_bytes: report.received_bytes,
         });
         Ok(Status {
+            name: broker.cluster().name().map(|name| name.to_string()),
+            cluster_members: broker.cluster().members().len(),
+            cluster_problem: broker.cluster().ailment().map(|ailment| ailment.to_string()),
             version: VERSION,
             replicas,
             listener: if let ListenerStatus::At(address) = broker.listener() {
@@ -153,7 +175,12 @@ impl Engine {
             } else {
                 None
             },
-            certificate_expires: broker.certificate_expiry().map(|time| time.0 / 1000),
+            certificate_expires: broker
+                .certificate_expiry()
+                .into_iter()
+                .chain(broker.cluster().certificate_expiry())
+                .min()
+                .map(|time| time.0 / 1000),
             is_certificate_revoked: broker.is_certificate_revoked(),
             links: links.collect(),
             peers: peers.collect(),

@@ -42,7 +42,7 @@ use cursors::Cursors;
 use documents::PreparedDocuments;
 use duologue_broker::{Broker, Encoding, Transaction};
 use duologue_governor::Interrupt;
-use duologue_txn::{DatabaseId, SchemaId};
+use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use duologue_values::{Calendar, Result, SqlError};
 use identity::Identity;
 use identity_values::Identities;
@@ -187,6 +187,13 @@ impl State {
     /// Lets other sessions see what this one is doing.
     pub fn show(&self, activity: Activity) {
         self.id.presence().set_activity(activity);
+    }
+
+    pub fn show_reading(&mut self, database: DatabaseId, queue: ObjectId, activity: Activity) {
+        // It is begun first, so that it is the one that is shown.
+        self.transaction();
+        self.id.presence().set_reading(database, queue);
+        self.show(activity);
     }
 
     /// Error 701, if the request has been refused memory. Whatever else has failed since then is only a consequence.

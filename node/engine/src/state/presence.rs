@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::SystemTime;
 
 use duologue_governor::Mutex;
-use duologue_txn::{DatabaseId, Timestamp, TransactionId};
+use duologue_txn::{DatabaseId, ObjectId, Timestamp, TransactionId};
 use futures_util::task::AtomicWaker;
 
 use super::cancel::Canceller;
@@ -25,6 +25,13 @@ pub(crate) enum Activity {
     AwaitingMessage,
     /// Its client has stopped reading.
     AwaitingClient,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    pub database: DatabaseId,
+    pub queue: ObjectId,
+    pub transaction: TransactionId,
 }
 
 pub(crate) struct Presence {
@@ -44,6 +51,8 @@ pub(crate) struct Presence {
     transaction: AtomicU64,
     /// The one that holds the application locks which the session itself owns.
     lasting_holder: AtomicU64,
+    /// Of its latest RECEIVE.
+    reading: Mutex<Option<Reading>>,
     canceller: Canceller,
     is_killed: AtomicBool,
     waker: AtomicWaker,
@@ -61,6 +70,7 @@ impl Presence {
             database: database.0.into(),
             options: Mutex::default(),
             since: Default::default(),
+            reading: Mutex::default(),
             activity,
             transaction_count,
             transaction,
@@ -161,6 +171,14 @@ impl Presence {
 
     pub(super) fn set_lasting_holder(&self, id: TransactionId) {
         self.lasting_holder.store(id.0, Relaxed);
+    }
+
+    pub fn reading(&self) -> Option<Reading> {
+        *self.reading.lock()
+    }
+
+    pub fn set_reading(&self, database: DatabaseId, queue: ObjectId) {
+        *self.reading.lock() = Some(Reading { database, queue, transaction: self.transaction() });
     }
 
     /// It runs a request, or has a transaction open.

@@ -2,6 +2,7 @@
 //!
 //! `resolver` gives all of it, and the tables below, to the binder.
 
+pub mod cluster;
 pub(crate) mod diagnose;
 pub(crate) mod dialog_rights;
 pub(crate) mod error_texts;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use duologue_broker::catalog::ValidationClass;
 use duologue_broker::{Encoding, Handle, Identity, MessageTypeId, QueuedMessage};
 use duologue_tsql::ast::ObjectName;
-use duologue_txn::Timestamp;
 use duologue_txn::catalog::Permission;
-use duologue_txn::{DatabaseId, ObjectId};
+use duologue_txn::{DatabaseId, ObjectId, Timestamp};
 use duologue_values::{Result, SqlType, Value};
 
 use super::views::ViewColumn;
@@ -24,7 +23,7 @@ use crate::query::expr::walk::Walk;
 use crate::query::select::Query;
 use crate::query::{Relation, Rows, iterate};
 
-const COLUMNS: [ViewColumn; 16] = [
+const COLUMNS: [ViewColumn; 17] = [
     ViewColumn::new("status", SqlType::TinyInt),
     ViewColumn::new("priority", SqlType::TinyInt),
     ViewColumn::new("queuing_order", SqlType::BigInt),
@@ -41,6 +40,7 @@ const COLUMNS: [ViewColumn; 16] = [
     ViewColumn::new("message_body", SqlType::VARBINARY_MAX).nullable(),
     ViewColumn::new("message_enqueue_time", SqlType::DateTime).nullable(),
     ViewColumn::new("message_encoding", SqlType::nvarchar(20)).nullable().hidden(),
+    ViewColumn::new("far_node", SqlType::SYSNAME).nullable().hidden(),
 ];
 
 const HANDLE_COLUMN: usize = 4;
@@ -140,10 +140,11 @@ impl QueueRows {
     pub fn row(&mut self, message: &QueuedMessage) -> &[Value] {
         let [status, priority, order, group, handle, sequence, service, service_id, contract, contract_id, rest @ ..] =
             &mut self.row;
-        let [type_name, type_id, validation, body, enqueued, encoding] = rest;
+        let [type_name, type_id, validation, body, enqueued, encoding, far_node] = rest;
         let [wants_service, wants_contract, wants_type, wants_validation, wants_time, wants_encoding] = self.wanted.0;
         if !self.endpoint.as_ref().is_some_and(|last| Arc::ptr_eq(last, &message.endpoint)) {
             let endpoint = self.endpoint.insert(message.endpoint.clone());
+            *far_node = message.far_node.as_ref().map(|name| name.as_str()).into();
             (*priority, *handle) = (endpoint.priority.into(), endpoint.handle.0.into());
             (*service, *service_id) =
                 (wants_service.then_some(&*endpoint.service_name).into(), endpoint.service.0.into());

@@ -92,6 +92,7 @@ impl Council {
                 lag_bytes,
                 clock_skew_ms,
                 is_nearly_full: report.as_ref().is_some_and(|(_, report)| report.spare_room < 0),
+                peer_port: report.as_ref().map(|(_, report)| report.peer_port),
                 version: report.map(|(_, report)| report.version),
             })
         };

@@ -49,6 +49,7 @@ pub enum SecurityDdl {
     },
     Membership(Membership),
     Permit(Permit),
+    PermitNodes(NodePermit),
     /// `owner` is `None` for SCHEMA OWNER.
     AlterAuthorization {
         securable: SecurableName,
@@ -115,6 +116,30 @@ pub struct Permit {
     pub grant_option: bool,
     pub cascade: bool,
     pub grantor: Option<String>,
+}
+
+/// `GRANT SEND ON SERVICE::s TO NODE n`, or DENY or REVOKE.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NodePermit {
+    pub verb: PermitVerb,
+    pub service: String,
+    pub nodes: Vec<String>,
+}
+
+impl NodePermit {
+    /// The statement with the nodes in the place of principals.
+    pub fn as_permit(&self) -> Permit {
+        let securable = Some(SecurableName { class: SecurableClass::Service, name: ObjectName::bare(&*self.service) });
+        Permit {
+            verb: self.verb,
+            permissions: vec!["SEND".to_owned()],
+            securable,
+            principals: self.nodes.clone(),
+            grant_option: false,
+            cascade: false,
+            grantor: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

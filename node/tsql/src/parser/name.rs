@@ -37,6 +37,16 @@ impl Parser<'_> {
         self.is_name_at(self.position) && !self.at_unreserved_statement()
     }
 
+    /// Takes the word only if a name follows it.
+    pub(super) fn eat_before_name(&mut self, word: &'static str) -> bool {
+        let start = self.position;
+        let is_there = self.eat(word) && self.at_optional_name();
+        if !is_there {
+            self.position = start;
+        }
+        is_there
+    }
+
     pub(super) fn name(&mut self) -> Result<String> {
         let text = self.text_at(self.position);
         match self.kind() {

@@ -2,8 +2,8 @@
 
 use super::{Parser, Result};
 use crate::ast::{
-    Expr, Impersonated, Impersonation, Literal, LoginOptions, LoginSource, Membership, ObjectName, Password, Permit,
-    PermitVerb, SecurableClass, SecurableName, SecurityDdl, StatementKind, UserOptions, UserSource,
+    Expr, Impersonated, Impersonation, Literal, LoginOptions, LoginSource, Membership, NodePermit, ObjectName,
+    Password, Permit, PermitVerb, SecurableClass, SecurableName, SecurityDdl, StatementKind, UserOptions, UserSource,
 };
 use crate::lexer::Kind;
 
@@ -197,6 +197,21 @@ impl Parser<'_> {
         }
         if verb != PermitVerb::Revoke || !self.eat("FROM") {
             self.expect("TO")?;
+        }
+        // A user may be named `node`, and another statement may follow it with no semicolon.
+        if permissions == ["SEND"]
+            && let Some(SecurableName { class: SecurableClass::Service, name }) = &securable
+            && self.eat_before_name("NODE")
+        {
+            let nodes = self.list(|parser| {
+                parser.eat_before_name("NODE");
+                parser.name()
+            })?;
+            if option_alone || self.at("WITH GRANT OPTION") || self.at("CASCADE") {
+                return Err(self.unsupported("the grant option for nodes"));
+            }
+            let permit = NodePermit { verb, service: name.name.clone(), nodes };
+            return Ok(StatementKind::SecurityDdl(Box::new(SecurityDdl::PermitNodes(permit))));
         }
         let principals = self.list(Self::principal)?;
         let grant_option = option_alone || (verb == PermitVerb::Grant && self.eat("WITH GRANT OPTION"));

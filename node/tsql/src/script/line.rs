@@ -1,6 +1,6 @@
 //! What one line of a script means: where its strings and comments are, and whether it is `GO` or a directive.
 
-use super::{OnError, ScriptErrorKind};
+use super::{OnError, Order, ScriptErrorKind};
 
 /// What a place in the text is inside of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -59,11 +59,13 @@ pub(super) enum Command<'a> {
     },
     Include(String),
     OnError(OnError),
+    Order(Order),
 }
 
 impl<'a> Command<'a> {
     /// Reads a line that starts outside strings and comments. `None` means that it is T-SQL.
-    pub fn read(line: &'a str) -> Result<Option<Self>, ScriptErrorKind> {
+    /// The directives that are [`Order`]s are read only if `orders` has their names.
+    pub fn read(line: &'a str, orders: &[&str]) -> Result<Option<Self>, ScriptErrorKind> {
         let line = line.trim_start();
         if line.starts_with("!!") || line.starts_with(":!!") {
             return Err(ScriptErrorKind::UnsupportedDirective("!!".into()));
@@ -77,6 +79,7 @@ impl<'a> Command<'a> {
             "setvar" => (Self::set_variable(rest), ":setvar NAME \"value\""),
             "r" => (argument(rest).filter(|name| !name.is_empty()).map(Self::Include), ":r \"file\""),
             "on" => (Self::on_error(rest), ":on error exit, or :on error ignore"),
+            name if orders.contains(&name) => return Order::read(name, rest).map(Self::Order).map(Some),
             _ => return Err(ScriptErrorKind::UnsupportedDirective(format!(":{word}"))),
         };
         command.map(Some).ok_or(ScriptErrorKind::Malformed(usage))

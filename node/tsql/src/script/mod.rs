@@ -5,6 +5,7 @@
 
 mod decode;
 mod line;
+mod order;
 mod splitter;
 #[cfg(test)]
 mod tests;
@@ -15,11 +16,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
-use thiserror::Error;
-
 pub use decode::{DecodeError, decode};
 pub use encoding_rs::Encoding;
+pub use order::{Order, Step};
 pub use splitter::Splitter;
+use thiserror::Error;
 pub use typing::Typing;
 
 /// How deeply `:r` may nest.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::line::{Command, Context, split_name};
 use super::{
-    Batch, Encoding, Included, Location, MAX_EXPANSION, MAX_INCLUDE_DEPTH, OnError, ScriptError, ScriptErrorKind,
+    Batch, Encoding, Included, Location, MAX_EXPANSION, MAX_INCLUDE_DEPTH, OnError, ScriptError, ScriptErrorKind, Step,
     decode,
 };
 
@@ -21,12 +21,12 @@ pub struct Splitter<L> {
     variables: HashMap<String, String>,
     pub(super) on_error: Option<OnError>,
     encoding: Option<&'static Encoding>,
+    orders: &'static [&'static str],
 }
-
 impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
     /// For each `:r`, `loader` gets the name as written and the path of the file that it is written in.
     pub fn new(loader: L) -> Self {
-        Self { loader, variables: HashMap::new(), on_error: None, encoding: None }
+        Self { loader, variables: HashMap::new(), on_error: None, encoding: None, orders: &[] }
     }
 
     /// Names the encoding of included files, as for [`decode`].
@@ -45,6 +45,21 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
         self.read_file(file.into(), text, &mut progress)?;
         progress.end_batch(1, self.on_error);
         Ok(progress.batches)
+    }
+
+    /// As [`Self::split`], for a script that may have these of [`Order::ALL`]. Each ends the batch before it.
+    pub fn steps(
+        &mut self,
+        file: &Path,
+        text: &str,
+        orders: &'static [&'static str],
+    ) -> Result<Vec<Step>, ScriptError> {
+        let mut progress = Progress::default();
+        self.orders = orders;
+        let read = self.read_file(file.into(), text, &mut progress);
+        self.orders = &[];
+        progress.end_step(self.on_error);
+        read.map(|()| progress.steps)
     }
 
     fn read_file(&mut self, file: Arc<Path>, text: &str, progress: &mut Progress) -> Result<(), ScriptError> {
@@ -79,7 +94,7 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
         progress: &mut Progress,
     ) -> Result<Option<(Arc<Path>, String)>, ScriptErrorKind> {
         let line = self.substitute(line, progress)?;
-        match if progress.context == Context::Code { Command::read(&line)? } else { None } {
+        match if progress.context == Context::Code { Command::read(&line, self.orders)? } else { None } {
             None => progress.append(&line, location),
             Some(Command::Go { repeat, comment }) => {
                 progress.end_batch(repeat, self.on_error);
@@ -92,6 +107,10 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
             Some(Command::SetVariable { name, value: Some(value) }) => self.set_variable(name, value),
             Some(Command::SetVariable { name, value: None }) => drop(self.variables.remove(&name.to_lowercase())),
             Some(Command::OnError(action)) => self.on_error = Some(action),
+            Some(Command::Order(order)) => {
+                progress.end_step(self.on_error);
+                progress.steps.push(Step::Order(order, location.clone()));
+            }
             Some(Command::Include(name)) => return self.load(name, &location.file, progress).map(Some),
         }
         Ok(None)
@@ -148,6 +167,8 @@ impl<L: FnMut(&str, &Path) -> io::Result<Included>> Splitter<L> {
 /// How far the splitting of one script has come.
 #[derive(Default)]
 pub(super) struct Progress {
+    /// Up to the last order.
+    steps: Vec<Step>,
     pub batches: Vec<Batch>,
     pub current: Option<Batch>,
     /// How many lines `current` has.
@@ -188,6 +209,11 @@ impl Progress {
         }
         self.lines = 0;
         self.has_code = false;
+    }
+
+    fn end_step(&mut self, on_error: Option<OnError>) {
+        self.end_batch(1, on_error);
+        self.steps.extend(self.batches.drain(..).map(Step::Batch));
     }
 
     fn expand_by(&mut self, bytes: usize) -> Result<(), ScriptErrorKind> {

@@ -90,6 +90,34 @@ fn lines_are_traced_through_includes_and_variables() {
 }
 
 #[test]
+fn an_order_ends_the_batch_before_it() {
+    let steps = |script| {
+        Splitter::new(load_from_disk).steps(Path::new("x"), script, Order::ALL).map_err(|error| error.to_string())
+    };
+    let shown = |step| match step {
+        Step::Batch(batch) => batch.text,
+        Step::Order(order, at) => format!("{order:?} at {}", at.line),
+    };
+    let all: Vec<_> = steps(":CONNECT a -- first\nx\n:cut a b\n:eventually 5\ny\nGO\n:kill b")
+        .unwrap()
+        .into_iter()
+        .map(shown)
+        .collect();
+    assert_eq!(
+        all,
+        [
+            r#"Connect("a") at 1"#,
+            "x\n",
+            r#"Cut("a", "b") at 3"#,
+            "Eventually(Some(5)) at 4",
+            "y\n",
+            r#"Kill("b") at 7"#
+        ]
+    );
+    assert_eq!(steps("\n:cut a A").unwrap_err(), "x:2: this line should read :cut NAME OTHER");
+}
+
+#[test]
 fn on_error_holds_from_its_batch_on() {
     let batches = split(&[("main", "a\nGO\n:on error exit\nb\nGO\nc\nGO\nd\n:ON ERROR IGNORE")]).unwrap();
     let actions: Vec<_> = batches.iter().map(|batch| batch.on_error).collect();

@@ -757,6 +757,7 @@ error_kinds! {
     BadUtf8 = 49021, 16, Transaction;
     ReplicaRefusal = 49030, 16, Statement;
     LeaderOutOfReach = 49031, 16, Batch;
+    ClusterRefusal = 49040, 16, Statement;
     Raised = 50000, 16, Statement;
 }
 

@@ -12,31 +12,30 @@ mod state;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+pub use activation::ActivationTask;
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
+use catches::Catches;
 use duologue_governor::pause;
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::random::HashSet;
 use duologue_txn::{DatabaseId, ObjectId, Timestamp, TransactionId};
+use monitor::Monitor;
+pub use monitor::MonitorState;
+pub(crate) use poison::FailedReceive;
+use poison::{Parked, Poison, Remedy};
+pub use report::{MonitorReport, QueueActivity};
+pub(crate) use state::Wanted;
+use state::{Decision, Line};
 use tokio::sync::oneshot;
 
-use super::Address;
 use super::group::{self, Grant, News};
-use super::{Chore, Node, Pending, QueueKey};
+use super::{Address, Chore, Node, Pending, QueueKey};
 use crate::catalog::{Object, QueueOptions};
 use crate::ids::{GroupId, ServiceId};
 use crate::records::{Parking, keys};
-use catches::Catches;
-use monitor::Monitor;
-use poison::{Parked, Poison, Remedy};
-use state::{Decision, Line};
-
-pub use activation::ActivationTask;
-pub use monitor::MonitorState;
-pub(crate) use poison::FailedReceive;
-pub use report::{MonitorReport, QueueActivity};
-pub(crate) use state::Wanted;
 
 pub(crate) type Reader = state::Reader<Reply>;
 
@@ -282,6 +281,7 @@ impl Queue {
 
     fn count_commit(&mut self, messages: u64, groups: &[(GroupId, ServiceId)]) {
         self.activity.messages_received += messages;
+        self.node.messages_received.fetch_add(messages, Relaxed);
         self.activity.last_commit = self.node.now();
         self.catches = Catches::default();
         self.poison.committed(groups);

@@ -3,9 +3,10 @@
 //!
 //! [`routing`] has the rules, and [`transmitter`] takes a run to its peer. Of what other nodes send, [`assembly`] joins the
 //! pieces of large bodies, and [`forwarding`] accounts for what is passed on. [`questions`] asks and answers what
-//! goes with no message.
+//! goes with no message, and [`choice`] binds a dialog to the member that has its service.
 
 mod assembly;
+mod choice;
 pub(crate) mod configuration;
 mod forwarding;
 mod peer_handler;
@@ -16,15 +17,25 @@ mod transmitter;
 use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
-use duologue_txn::DatabaseId;
-use duologue_txn::Timestamp;
+use assembly::{Assembled, Assemblies, BodyId};
+use configuration::Lack;
+use duologue_txn::{DatabaseId, Timestamp};
+pub use forwarding::ForwardedMessage;
+use forwarding::Forwarding;
+pub use peer_handler::Inquiry;
+pub(crate) use peer_handler::PeerHandler;
+pub(crate) use questions::{greet_peers, is_far_side_quiet};
+use routing::Routing;
+pub(crate) use routing::spread_to;
+pub use routing::{Destination, Hop};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
+use transmitter::Transmitters;
 
-use super::Address;
+use self::choice::Choices;
 use super::service::Admit;
 use super::transmission::{self, Flight, TransmissionQueue};
-use super::{Node, Origin};
+use super::{Address, Node, Origin};
 use crate::catalog::{Catalog, Database, Priority};
 use crate::dialog::history::Greeting;
 use crate::dialog::seal::Seal;
@@ -32,18 +43,6 @@ use crate::dialog::security::make_offer;
 use crate::dialog::wire::{Parcel, Response};
 use crate::dialog::{Envelope, HoldCause, Insecurity, MessageKind, Receipt, Run, Verdict};
 use crate::ids::{Role, ServiceId};
-use assembly::{Assembled, Assemblies, BodyId};
-use configuration::Lack;
-use forwarding::Forwarding;
-use routing::Routing;
-use transmitter::Transmitters;
-
-pub use forwarding::ForwardedMessage;
-pub use peer_handler::Inquiry;
-pub(crate) use peer_handler::PeerHandler;
-pub(crate) use questions::{greet_peers, is_far_side_quiet};
-pub(crate) use routing::spread_to;
-pub use routing::{Destination, Hop};
 
 pub(crate) enum Request {
     Outgoing {
@@ -67,6 +66,7 @@ impl actix::Message for Request {
 pub(crate) struct Router {
     node: Arc<Node>,
     transmitters: Transmitters,
+    choices: Choices,
     assemblies: Assemblies,
     is_sweep_set: bool,
     forwarding: Forwarding,
@@ -87,9 +87,15 @@ impl Handler<Request> for Router {
                 }
                 Ok(Destination::Peer(hop)) => {
                     sender.do_send(transmission::Request::Departed(flight.serial));
+                    let guess = hop.broker.filter(|_| hop.is_guess).map(|broker| (broker, self.choices.clone()));
                     let (node, transmitter) = (self.node.clone(), self.transmitters.towards(hop, &run, flight.level));
                     self.node.spawn(async move {
-                        let receipt = questions::deliver(&node, &transmitter, run, &flight).await?;
+                        let receipt = match guess {
+                            Some((broker, choices)) => {
+                                choices.bind(&node, &transmitter, run.envelope, &flight, broker).await?
+                            }
+                            None => questions::deliver(&node, &transmitter, run, &flight).await?,
+                        };
                         Origin::Here { sender, flight }.answer(receipt);
                         Ok(())
                     });
@@ -116,7 +122,8 @@ impl Handler<Request> for Router {
 impl Router {
     pub fn new(node: Arc<Node>) -> Self {
         Self {
-            transmitters: Transmitters::new(node.network.clone()),
+            transmitters: Transmitters::new(node.cluster.clone()),
+            choices: Choices::default(),
             node,
             assemblies: Assemblies::default(),
             is_sweep_set: false,
@@ -234,7 +241,8 @@ impl Router {
 
 /// Whether the run's route stays the same for as long as the catalog does.
 pub(crate) fn has_lasting_route(catalog: &Catalog, sender: &Database, envelope: &Envelope, now: Timestamp) -> bool {
-    let routing = Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false };
+    let routing =
+        Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false, register: None };
     routing.matches(sender).iter().all(|route| route.expires.is_none())
 }
 
@@ -271,7 +279,14 @@ fn route(
         let endpoint = node.endpoints.endpoint(&node.store, database.id, handle);
         endpoint.map_err(|error| node.kernel.stop_if(Err(error))).ok()?.map(|endpoint| endpoint.identity.service)
     };
-    let routing =
-        Routing { catalog, envelope, now: node.now(), service_of_endpoint: &service_of_endpoint, awaits_route };
+    let register = node.cluster.register();
+    let routing = Routing {
+        catalog,
+        envelope,
+        now: node.now(),
+        service_of_endpoint: &service_of_endpoint,
+        awaits_route,
+        register: register.as_deref(),
+    };
     if is_incoming { routing.incoming(table) } else { routing.outgoing(table) }
 }

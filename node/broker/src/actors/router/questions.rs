@@ -134,7 +134,7 @@ fn peers_of(database: &Database) -> impl Iterator<Item = (Arc<str>, Hop)> {
         let RouteOptions { service, broker, address, .. } = &route.options;
         let Address::Peer(address) = Address::parse(address)? else { return None };
         let mirror = route.options.partners().map(|(_, mirror)| mirror);
-        Some((service.as_deref()?.into(), Hop { address, mirror, broker: *broker }))
+        Some((service.as_deref()?.into(), Hop { address, mirror, broker: *broker, is_guess: false }))
     })
 }
 
@@ -206,5 +206,5 @@ fn is_out_of_reach(receipt: &Receipt) -> bool {
 }
 
 fn transmitter(node: &Node, hop: Hop, envelope: &Envelope) -> Transmitter {
-    Transmitters::new(node.network.clone()).for_question(hop, envelope, Priority::DEFAULT_LEVEL)
+    Transmitters::new(node.cluster.clone()).for_question(hop, envelope, Priority::DEFAULT_LEVEL)
 }

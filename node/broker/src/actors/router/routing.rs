@@ -10,6 +10,7 @@ use duologue_txn::{DatabaseId, Timestamp};
 use smallvec::SmallVec;
 
 use crate::catalog::{Address, Catalog, Database, Heading, RouteOptions};
+use crate::cluster::Register;
 use crate::dialog::{Envelope, HoldCause};
 use crate::ids::{BrokerGuid, Role, ServiceId};
 
@@ -26,6 +27,8 @@ pub struct Hop {
     pub mirror: Option<PeerAddress>,
     /// The GUID that the dialog or the route gives.
     pub broker: Option<BrokerGuid>,
+    /// The cluster's register has given that GUID, and the dialog is not bound to it yet.
+    pub is_guess: bool,
 }
 
 pub(super) struct Routing<'a> {
@@ -37,6 +40,8 @@ pub(super) struct Routing<'a> {
     pub service_of_endpoint: &'a dyn Fn(&Database) -> Option<ServiceId>,
     /// Asks the configuration service of a database that has no route by this name. True while that has yet to answer.
     pub awaits_route: &'a dyn Fn(&Database) -> bool,
+    /// Of the cluster that the node has joined.
+    pub register: Option<&'a Register>,
 }
 
 /// The node that a dialog's runs go to, if its database spreads the far service's dialogs over several routes.
@@ -47,7 +52,7 @@ pub(crate) fn spread_to(
     now: Timestamp,
 ) -> Option<PeerAddress> {
     sender.routes_to(&envelope.to_service).nth(1)?;
-    match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false })
+    match (Routing { catalog, envelope, now, service_of_endpoint: &|_| None, awaits_route: &|_| false, register: None })
         .outgoing(sender)
     {
         Ok(Destination::Peer(hop)) => Some(hop.address),
@@ -63,7 +68,46 @@ impl Routing<'_> {
         if !sender.options.is_broker_enabled {
             return Err(HoldCause::SenderDisabled { database: sender.name.clone() });
         }
-        self.by_routes(sender, false)
+        self.by_routes(sender, false).or_else(|cause| self.by_register(sender, cause))
+    }
+
+    /// For a run that no route has taken anywhere, and for whose service there is none.
+    fn by_register(&self, sender: &Database, cause: HoldCause) -> Result<Destination, HoldCause> {
+        use HoldCause::*;
+        let Envelope { to_service: service, to_broker, preface, .. } = self.envelope;
+        let is_here = match to_broker {
+            Some(broker) => self.catalog.brokers_with(*broker).any(|its| its.options.is_broker_enabled),
+            None => self.catalog.hosts_of(service.clone()).next().is_some(),
+        };
+        let is_lost =
+            matches!(cause, NoRoute { .. } | ServiceMissing { .. } | BrokerMissing { .. } | TargetDisabled { .. });
+        let is_routed = || self.matches(sender).iter().any(|route| route.service.is_some());
+        let Some(register) = self.register.filter(|_| is_lost && !is_here && !is_routed()) else { return Err(cause) };
+        match (register.find(service, *to_broker, preface.to_node.as_ref()), &cause) {
+            // These say more.
+            (
+                Err(NoMemberHasIt { .. }),
+                TargetDisabled { .. } | ServiceMissing { similar: Some(_), .. } | NoRoute { similar: Some(_), .. },
+            ) => Err(cause),
+            (Ok(found), TargetDisabled { .. }) if !found.is_enabled => Err(cause),
+            (found, _) => found.map(|found| {
+                let address = PeerAddress::of_member(found.name.clone());
+                Destination::Peer(Hop {
+                    address,
+                    mirror: None,
+                    broker: Some(found.broker),
+                    is_guess: to_broker.is_none(),
+                })
+            }),
+        }
+    }
+
+    /// A route to this very node by its name is a local one.
+    fn address_of(&self, route: &RouteOptions) -> Option<Address> {
+        match (Address::parse(&route.address)?, self.register) {
+            (Address::Peer(peer), Some(register)) if peer.member() == Some(&register.own.name) => Some(Address::Local),
+            (address, _) => Some(address),
+        }
     }
 
     /// For a run from another node.
@@ -83,10 +127,9 @@ impl Routing<'_> {
         }
         let broker = self.envelope.to_broker.or_else(|| matches.first()?.broker);
         if let Some((address, mirror)) = self.pick(matches.iter().filter_map(|route| route.partners()).collect()) {
-            return Ok(Destination::Peer(Hop { address, mirror: Some(mirror), broker }));
+            return Ok(Destination::Peer(Hop { address, mirror: Some(mirror), broker, is_guess: false }));
         }
-        let addresses: SmallVec<[Address; 2]> =
-            matches.iter().filter_map(|route| Address::parse(&route.address)).collect();
+        let addresses: SmallVec<[Address; 2]> = matches.iter().filter_map(|route| self.address_of(route)).collect();
         let named_peers = addresses.iter().filter_map(|address| match address {
             Address::Peer(peer) => Some(peer.clone()),
             _ => None,
@@ -107,10 +150,12 @@ impl Routing<'_> {
                 Err(_) => {}
             }
         }
-        peer.map(|address| Destination::Peer(Hop { address, mirror: None, broker })).ok_or_else(|| HoldCause::NoRoute {
-            service: self.envelope.to_service.clone(),
-            database: table.name.clone(),
-            similar: self.miscased_route(table),
+        peer.map(|address| Destination::Peer(Hop { address, mirror: None, broker, is_guess: false })).ok_or_else(|| {
+            HoldCause::NoRoute {
+                service: self.envelope.to_service.clone(),
+                database: table.name.clone(),
+                similar: self.miscased_route(table),
+            }
         })
     }
 

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use duologue_transport::{Lane, LinkError, Network, PeerAddress, TrustLevel};
+use duologue_transport::{Lane, LinkError, PeerAddress, TrustLevel};
 use duologue_txn::Timestamp;
 use duologue_txn::random::HashMap;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::Hop;
+use crate::cluster::Cluster;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::wire::{MAX_WHOLE_BODY, PIECE_BYTES, PIECES_IN_FLIGHT, Parcel, Response};
 use crate::dialog::{Envelope, HoldCause, Insecurity, Message, MessageKind, Preface, Receipt, Run, Verdict};
@@ -22,17 +23,18 @@ use crate::ids::BrokerGuid;
 const FRUITLESS_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) struct Transmitters {
-    network: Arc<dyn Network>,
+    cluster: Arc<Cluster>,
     /// For each GUID that has a route with a mirror: whether it was last found there.
     at_mirror: HashMap<Option<BrokerGuid>, Rc<Cell<bool>>>,
 }
 
 impl Transmitters {
-    pub fn new(network: Arc<dyn Network>) -> Self {
-        Self { network, at_mirror: HashMap::default() }
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, at_mirror: HashMap::default() }
     }
 
     pub fn towards(&mut self, hop: Hop, run: &Run, level: u8) -> Transmitter {
+        hop.address.member().inspect(|member| self.cluster.try_to_link(member));
         let widest =
             if run.envelope.wants_encryption && run.seal.is_none() { TrustLevel::Cluster } else { TrustLevel::Guests };
         Transmitter { widest, ..self.for_question(hop, &run.envelope, level) }
@@ -40,12 +42,12 @@ impl Transmitters {
 
     pub fn for_question(
         &mut self,
-        Hop { address, mirror, broker }: Hop,
+        Hop { address, mirror, broker, .. }: Hop,
         envelope: &Envelope,
         level: u8,
     ) -> Transmitter {
         Transmitter {
-            network: self.network.clone(),
+            cluster: self.cluster.clone(),
             lane: Lane { id: envelope.conversation.0.as_u128(), weight: level },
             widest: TrustLevel::Cluster,
             service: envelope.to_service.clone(),
@@ -60,7 +62,7 @@ impl Transmitters {
 /// Its futures make their first requests when they are first polled, so runs leave in the order of their spawning.
 #[derive(Clone)]
 pub(super) struct Transmitter {
-    network: Arc<dyn Network>,
+    cluster: Arc<Cluster>,
     lane: Lane,
     widest: TrustLevel,
     service: Arc<str>,
@@ -188,7 +190,7 @@ impl Transmitter {
 
     async fn ask(&self, peer: &PeerAddress, payload: Bytes, is_far: bool) -> Response {
         let reason = match self
-            .network
+            .cluster
             .request(self.lane, peer, self.widest, payload)
             .await
             .map(|payload| Response::decode(&payload))
@@ -198,6 +200,7 @@ impl Transmitter {
                 self.has_lost_track.set(true);
                 "it and this node do not understand each other".to_owned()
             }
+            Err(LinkError::RelayFull) => return Receipt::holding(HoldCause::ForwarderFull).into(),
             Err(LinkError::OutsideCluster) => return self.insecure(Insecurity::NoBinding).into(),
             Err(error) => {
                 self.has_lost_track.set(self.has_lost_track.get() || matches!(error, LinkError::InFlight(_)));

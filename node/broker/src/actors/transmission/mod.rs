@@ -9,35 +9,34 @@ mod sending;
 mod state;
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::Weak;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, SpawnHandle};
+pub(crate) use backlog::Backlog;
+use backlog::Found;
 use duologue_governor::{pause, pause_now, usage};
 use duologue_store::Batch;
 use duologue_txn::fatal::Result;
 use duologue_txn::random::{HashMap, HashSet};
 use duologue_txn::{DatabaseId, Serial};
-use tokio::sync::oneshot;
-use tokio::time::Instant;
-
-use super::Address;
-use super::group::{self, Event};
-use super::service::Pass;
-use super::{Node, Pending, router};
-use crate::catalog::{Database, Mismatch, Priority};
-use crate::dialog::{Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity};
-use crate::dialog::{OutboxHeader, Preface, Receipt, Verdict};
-use crate::limits::kept_in_memory;
-use crate::records::Outbox;
-use crate::records::keys;
-use backlog::Found;
-use state::{Destination, FarSide, Transmissions, Turn};
-
-pub(crate) use backlog::Backlog;
 pub(crate) use flight::Flight;
 pub use report::{HeldMessages, TransmissionHealth};
 pub(crate) use sending::kind_of;
+use state::{Destination, FarSide, Transmissions, Turn};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::group::{self, Event};
+use super::service::Pass;
+use super::{Address, Node, Pending, router};
+use crate::catalog::{Database, Mismatch, Priority};
+use crate::dialog::{
+    Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity, OutboxHeader, Preface, Receipt,
+    Verdict,
+};
+use crate::limits::kept_in_memory;
+use crate::records::{Outbox, keys};
 
 /// A backlog goes round the actors of a node, none of which uses up its slice, and that would keep the sockets waiting.
 const MESSAGES_PER_PAUSE: u64 = 512;
@@ -174,6 +173,7 @@ impl TransmissionQueue {
             known = Some(destination(&self.node, self.database, self.endpoint(serial)?.as_ref()));
         }
         self.messages_sent += entries.end - entries.start;
+        self.node.messages_sent.fetch_add(entries.end - entries.start, Relaxed);
         self.transmissions.committed(serial, || known.expect("a new dialog's is looked up"), entries, Some(pending));
         Ok(())
     }
@@ -423,7 +423,7 @@ pub(crate) fn envelope(database: &Database, endpoint: &Endpoint, acknowledged: u
         has_left_cluster: false,
         is_knock: false,
         acknowledged,
-        preface: Preface::default(),
+        preface: Preface { to_node: endpoint.far_node().cloned(), ..Preface::default() },
     }
 }
 

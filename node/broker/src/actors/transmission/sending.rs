@@ -14,8 +14,7 @@ use super::{TransmissionQueue, envelope};
 use crate::actors::{Address, Origin, router, timers};
 use crate::catalog::{Catalog, Database};
 use crate::dialog::wire::MAX_WHOLE_BODY;
-use crate::dialog::{Alarm, Dispatch, Endpoint, Envelope, Farewell, HoldCause, Message, MessageKind, OutboxHeader};
-use crate::dialog::{Preface, Run};
+use crate::dialog::{Alarm, Dispatch, Endpoint, Farewell, HoldCause, Message, MessageKind, OutboxHeader, Preface, Run};
 use crate::ids::MessageTypeId;
 use crate::records::{Entry, keys};
 
@@ -46,8 +45,9 @@ impl TransmissionQueue {
         }
         let opening = identity.opening.as_ref().filter(|_| first == 0);
         let needs_grant = opening.is_some_and(|opening| opening.by.needs_grant(catalog, database));
-        let preface = Preface { needs_grant, serial: turn.serial.0, taken: endpoint.taken(), ..Preface::default() };
-        let envelope = Envelope { is_knock: turn.is_knock, preface, ..envelope(database, endpoint, turn.acknowledged) };
+        let mut envelope = envelope(database, endpoint, turn.acknowledged);
+        envelope.is_knock = turn.is_knock;
+        envelope.preface = Preface { needs_grant, serial: turn.serial.0, taken: endpoint.taken(), ..envelope.preface };
         let run = Run { envelope, first, follows: turn.follows, seal: None, messages };
         let sent = Sent { serial: turn.serial, first, end: run.end(), bytes };
         let flight = Box::new(Flight {

@@ -7,6 +7,10 @@ mod audit;
 mod database;
 mod dialogs;
 
+pub use audit::{Contents, audit};
+pub use database::Restore;
+pub(crate) use database::discard_unfinished_restores;
+pub use dialogs::{Caution, Doubts};
 use duologue_store::{Archive, Archiver};
 use duologue_txn::keys::{database_entry, whole_database};
 use duologue_txn::record::{self, Source};
@@ -17,11 +21,7 @@ use super::Broker;
 use crate::catalog::{Catalog, DatabaseRecord};
 use crate::error::Result;
 use crate::records::end_life;
-
-pub use audit::{Contents, audit};
-pub use database::Restore;
-pub(crate) use database::discard_unfinished_restores;
-pub use dialogs::{Caution, Doubts};
+use crate::records::keys::{self, Space};
 
 #[derive(Serialize, Deserialize)]
 pub struct Label {
@@ -71,6 +71,7 @@ impl Broker {
             Label { taken, database: database.map(record).transpose()?, serial, position: snapshot.position().0 };
         let archiver =
             Archiver::new(&snapshot, &database.map(whole_database).unwrap_or_default(), record::encode(&label))?;
+        let archiver = archiver.without(keys::space(DatabaseId::NODE, Space::MemberKey));
         self.0.store.durable(snapshot.position()).await;
         Ok(Backup { archiver, most_entries: snapshot.most_entries() })
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use duologue_governor::pause;
+use duologue_transport::NodeName;
 use duologue_txn::LockMode::Shared;
 use duologue_txn::random::HashSet;
 use duologue_txn::{DatabaseId, Kind, ObjectId, refuse_if_used};
@@ -100,7 +101,14 @@ impl Transaction {
     ) -> Result<()> {
         let id = self.claim::<Service>(database, name).await?;
         let changes: Vec<_> = contracts.iter().copied().map(ContractChange::Add).collect();
-        let service = Service { id, name: name.into(), queue, contracts: Vec::new(), idle_timeout: None };
+        let service = Service {
+            id,
+            name: name.into(),
+            queue,
+            contracts: Vec::new(),
+            idle_timeout: None,
+            nodes: Default::default(),
+        };
         self.save_service(database, service, &changes).await
     }
 
@@ -134,6 +142,20 @@ impl Transaction {
         let old = self.lock_to_change::<Service>(database, name).await?;
         self.order_sweep((database, Some(old.id)))?;
         Ok(self.save(database, &Service { idle_timeout: timeout, ..(*old).clone() })?)
+    }
+
+    /// Grants or denies SEND to a node, or with `None` revokes either. Open dialogs go on.
+    pub async fn permit_node(
+        &mut self,
+        database: DatabaseId,
+        service: &str,
+        node: NodeName,
+        may_send: Option<bool>,
+    ) -> Result<()> {
+        let mut service = (*self.lock_to_change::<Service>(database, service).await?).clone();
+        service.nodes.remove(&node);
+        service.nodes.extend(Some(node).zip(may_send));
+        Ok(self.save(database, &service)?)
     }
 
     async fn save_service(

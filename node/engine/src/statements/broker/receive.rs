@@ -155,12 +155,13 @@ impl Receive {
                 let peeked =
                     cx.session.transaction().peek(database, id, filter, top, Patience::None).await.numbered()?;
                 if !peeked.messages.is_empty() {
+                    cx.session.show_reading(database, id, Activity::Running);
                     return Ok(peeked);
                 }
             }
             cx.flush().await?;
         }
-        cx.session.show(activity(patience));
+        cx.session.show_reading(database, id, activity(patience));
         let peeked = cx.session.transaction().peek(database, id, filter, top, patience).await;
         cx.session.show(Activity::Running);
         cx.authorize_again()?;
@@ -174,7 +175,7 @@ impl GetGroup {
         if cx.session.has_news && !matches!(patience, Patience::None) {
             cx.flush().await?;
         }
-        cx.session.show(activity(patience));
+        cx.session.show_reading(database, id, activity(patience));
         let group = cx.session.transaction().get_conversation_group(database, id, patience).await;
         cx.session.show(Activity::Running);
         cx.authorize_again()?;

@@ -42,6 +42,7 @@ impl Site {
                 Event::new(&event, place, &[("ObjectName", member), ("ObjectType", member_type), ("RoleName", role)])
             }
             S::Permit(permit) => self.of_permit(permit),
+            S::PermitNodes(permit) => self.of_permit(&permit.as_permit()),
             S::AlterAuthorization { securable, owner } => Some(
                 self.on_securable("ALTER_AUTHORIZATION", securable)?
                     .and(&[("OwnerName", owner.as_deref().unwrap_or_default())]),

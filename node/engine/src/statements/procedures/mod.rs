@@ -1,6 +1,7 @@
 //! The built-in procedures. Each is a program of one instruction, and so is called like any other procedure.
 
 mod catalog;
+mod cluster;
 pub(super) mod configure;
 mod datatype_info;
 mod describe;
@@ -41,9 +42,14 @@ const DIAGNOSE: Work =
 static PROCEDURES: &[SystemProcedure] = &[
     SystemProcedure::new("add_replica", replicas::ADD),
     SystemProcedure::new("back_up", backup::PROCEDURE),
+    SystemProcedure::new("cut_link", cluster::CUT),
     SystemProcedure::new("diagnose", DIAGNOSE),
     SystemProcedure::new("hand_over", replicas::HAND_OVER),
+    SystemProcedure::new("heal_link", cluster::HEAL),
+    SystemProcedure::new("invite", cluster::INVITE),
+    SystemProcedure::new("remove_node", cluster::REMOVE),
     SystemProcedure::new("remove_replica", replicas::REMOVE),
+    SystemProcedure::new("renew_certificate", cluster::RENEW),
     SystemProcedure::new("sp_addextendedproperty", properties::ADD),
     SystemProcedure::new("sp_addrolemember", principals::ADD_MEMBER),
     SystemProcedure::new("sp_addsrvrolemember", principals::ADD_SERVER_MEMBER),

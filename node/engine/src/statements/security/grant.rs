@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use duologue_broker::DatabaseChange;
-use duologue_tsql::ast::{ObjectName, Permit, PermitVerb, SecurableClass, SecurableName};
+use duologue_tsql::ast::{NodePermit, ObjectName, Permit, PermitVerb, SecurableClass, SecurableName};
 use duologue_txn::catalog::{Access, Class, Permission, Rule, Ruling, Securable};
 use duologue_txn::{DatabaseId, FIRST_USER_ID, PrincipalId};
 use duologue_values::{ErrorKind, Result, SqlError};
 
 use super::login_ddl::special;
 use crate::catalog::errors::Numbered;
-use crate::catalog::missing;
-use crate::catalog::{Catalog, Database, securable};
+use crate::catalog::names::node_name;
+use crate::catalog::{Catalog, Database, missing, securable};
 use crate::query::context::Context;
 
 async fn change(
@@ -63,6 +63,16 @@ pub(super) async fn permit(cx: &mut Context<'_>, permit: &Permit) -> Result<()> 
             let rule = Rule { grantee, permission, ruling: Ruling::Grant, grantor };
             change(cx, (home, on), |access| apply(&mut access.rules, permit, rule, has_control)).await?;
         }
+    }
+    Ok(())
+}
+
+/// A node need not have joined yet.
+pub(super) async fn permit_nodes(cx: &mut Context<'_>, NodePermit { verb, service, nodes }: &NodePermit) -> Result<()> {
+    let (database, may_send) =
+        (cx.session.database.id, (*verb != PermitVerb::Revoke).then_some(*verb == PermitVerb::Grant));
+    for node in nodes {
+        cx.transaction().permit_node(database, service, node_name(node)?, may_send).await.numbered()?;
     }
     Ok(())
 }

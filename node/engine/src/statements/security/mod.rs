@@ -84,6 +84,10 @@ impl Statement for SecurityDdl {
                 demands.need_to_drop(if *is_role { Of::Role } else { Of::User }, name)
             }
             Self::Permit(permit) => demands.need_to_permit(permit),
+            // A grant to one node shuts out the others, and so takes what a DENY does.
+            Self::PermitNodes(permit) => {
+                demands.need_to_permit(&ast::Permit { verb: ast::PermitVerb::Deny, ..permit.as_permit() })
+            }
             Self::AlterAuthorization { securable, owner } => demands.need_to_hand_over(securable, owner.as_deref()),
             Self::MasterKey(_) => demands.need_on_database(Control, None),
             Self::CreateCertificate(create) => {
@@ -139,6 +143,7 @@ async fn define(statement: &SecurityDdl, cx: &mut Context<'_>) -> Result<()> {
         S::DropPrincipal { name, is_role, if_exists } => principal_ddl::remove(cx, name, *is_role, *if_exists).await,
         S::Membership(change) => principal_ddl::change_membership(cx, change).await,
         S::Permit(permit) => grant::permit(cx, permit).await,
+        S::PermitNodes(permit) => grant::permit_nodes(cx, permit).await,
         S::AlterAuthorization { securable, owner } => grant::alter_authorization(cx, securable, owner.as_deref()).await,
         S::MasterKey(action) => master_key::act(cx, action).await,
         S::CreateCertificate(create) => certificate::create(cx, create).await,

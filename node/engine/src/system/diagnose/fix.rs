@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use duologue_broker::catalog::{RouteOptions, SentBy, ValidationClass};
-use duologue_broker::{GroupId, Handle, ServiceId};
+use duologue_broker::{GroupId, Handle, NodeName, ServiceId};
 use duologue_txn::TransactionId;
 use duologue_txn::names::bracketed;
 use duologue_values::is_control;
@@ -57,10 +57,9 @@ pub(super) enum Fix<'a> {
         contract: &'a str,
         service: &'a str,
     },
-    /// To `public`, if there is no user.
     GrantSend {
         service: &'a str,
-        user: Option<&'a str>,
+        to: Grantee<'a>,
     },
     /// It also makes the queue call a reader again.
     EnableQueue(&'a Object),
@@ -81,6 +80,12 @@ pub(super) enum Fix<'a> {
     },
 }
 
+pub(super) enum Grantee<'a> {
+    Public,
+    User(&'a str),
+    Node(&'a NodeName),
+}
+
 impl Fix<'_> {
     /// The end of a sentence that begins "The fix loses".
     pub fn loss(&self) -> Option<&'static str> {
@@ -90,7 +95,7 @@ impl Fix<'_> {
             Self::ChangeValidation(..) => {
                 Some("the validation that is here, with any schema, and holds what others send under it from then on")
             }
-            Self::GrantSend { user: None, .. } => {
+            Self::GrantSend { to: Grantee::Public, .. } => {
                 Some("the service's protection, since any database of the cluster may then begin dialogs with it")
             }
             Self::KillSession { .. } => Some("that session's connection, and all that its transaction has done"),
@@ -112,7 +117,7 @@ impl Fix<'_> {
             | Self::CreateContract { .. }
             | Self::WidenContract { .. }
             | Self::AcceptContract { .. }
-            | Self::GrantSend { user: Some(_), .. }
+            | Self::GrantSend { .. }
             | Self::EnableQueue(_)
             | Self::EnableActivation { .. }
             | Self::ResumeGroup(_) => None,
@@ -157,8 +162,13 @@ impl Fix<'_> {
                 format!("ALTER CONTRACT {} ADD ({})", bracketed(contract), usage_list(usages))
             }
             Self::AcceptContract { contract, service } => accept(service, contract),
-            Self::GrantSend { service, user } => {
-                format!("GRANT SEND ON SERVICE::{} TO {}", bracketed(service), bracketed(user.unwrap_or("public")))
+            Self::GrantSend { service, to } => {
+                let grantee = match to {
+                    Grantee::Public => bracketed("public"),
+                    Grantee::User(user) => bracketed(user),
+                    Grantee::Node(node) => format!("NODE {}", bracketed(node.as_str())),
+                };
+                format!("GRANT SEND ON SERVICE::{} TO {grantee}", bracketed(service))
             }
             Self::EnableQueue(queue) => alter_queue(queue, "STATUS = ON"),
             Self::EnableActivation { queue, adds_reader: false } => alter_queue(queue, "ACTIVATION (STATUS = ON)"),

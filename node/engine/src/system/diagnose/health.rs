@@ -27,6 +27,7 @@ const MOST_PARKED_GROUPS: usize = 100;
 pub(super) async fn of_database(requester: &Requester, database: &Database) -> Result<Vec<Finding>> {
     let broker = requester.broker();
     let mut findings = Vec::from_iter(of_node_certificate(&requester.node).into_iter().chain(of_disk(&requester.node)));
+    findings.extend(of_membership(&requester.node));
     for service in paced(database.services.iter()).filter(|service| !service.id.is_built_in()) {
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(broker, database)));
         findings.extend(of_queue(requester, database, service.queue).await?);
@@ -62,6 +63,20 @@ pub(super) fn of_node_certificate(node: &NodeState) -> Option<Finding> {
     }
     let expires = broker.certificate_expiry()?;
     expiry(broker, catalog.master(), "The node's certificate", expires, "`duologue certs --renew` makes a new one.")
+}
+
+pub(super) fn of_membership(node: &NodeState) -> Option<Finding> {
+    let (broker, catalog) = (node.broker(), node.catalog());
+    match broker.cluster().ailment() {
+        Some(ailment) => {
+            Some(if ailment.is_grave() { Level::Error } else { Level::Warning }.in_database(catalog.master(), ailment))
+        }
+        None => {
+            let (what, advice) =
+                ("The node's certificate for its cluster", "`duologue nodes renew` says why it is not renewed.");
+            expiry(broker, catalog.master(), what, broker.cluster().certificate_expiry()?, advice)
+        }
+    }
 }
 
 pub(super) fn of_disk(node: &NodeState) -> Option<Finding> {
@@ -116,7 +131,8 @@ pub(super) fn level_if_unseen_by_probe(cause: &HoldCause) -> Option<Level> {
         C::SenderDisabled { .. } | C::TargetDisabled { .. } | C::DialogFailed | C::DiskFull => None,
         C::NoRoute { .. } | C::Unreachable { .. } | C::NotForwarded { .. } | C::OutOfHops { .. } => None,
         C::ServiceMissing { .. } | C::BrokerMissing { .. } | C::QueueDisabled { .. } | C::QueueFull { .. } => None,
-        C::SendNotGranted { .. } => None,
+        C::SendNotGranted { .. } | C::NodeNotGranted { .. } => None,
+        C::NoMemberHasIt { .. } | C::SeveralMembersHaveIt { .. } => None,
         _ if is_of_terms(cause) => None,
         C::Delayed { .. } | C::Insecure { why: Insecurity::Sealing, .. } => Some(Level::Info),
         C::RouteRequested { .. } | C::Insecure { why: Insecurity::BindingRequested, .. } => Some(Level::Warning),

@@ -26,7 +26,7 @@ use finding::{Finding, Level};
 pub use fix::FixKind;
 use futures_util::future::{OptionFuture, try_join_all};
 use probe::Probe;
-pub(crate) use probe::serve;
+pub(crate) use probe::answer;
 use report::Report;
 use requester::{Caller, Requester};
 use sample::{MOST_ENDPOINTS, MOST_PROBES, Sample, Samples};

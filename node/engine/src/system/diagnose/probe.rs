@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use duologue_broker::{
-    Broker, BrokerGuid, ConversationId, Destination, DialogPath, HoldCause, Hop, Inquiry, LinkError,
+    Broker, BrokerGuid, ConversationId, Destination, DialogPath, HoldCause, Hop, LinkError, ListenerStatus, MAX_HOPS,
+    NodeName, Opener, OpenerRights, PeerAddress, Role, ServiceId,
 };
-use duologue_broker::{ListenerStatus, MAX_HOPS, Opener, OpenerRights, PeerAddress, Role, ServiceId};
 use duologue_txn::{DatabaseId, record};
 use duologue_values::Result;
 use serde::de::DeserializeOwned;
@@ -54,22 +54,14 @@ pub(super) struct Probe {
     patience: Duration,
 }
 
-/// Answers other nodes' probes until the kernel closes.
-pub(crate) fn serve(node: &Arc<NodeState>) {
-    let Some(mut inquiries) = node.broker().inquiries() else { return };
-    let node = node.clone();
-    node.kernel().clone().spawn(async move {
-        while let Some(Inquiry { question, answer }) = inquiries.recv().await {
-            let Some(probe) = decode::<Probe>(&question) else { continue };
-            let requester = Requester { node: node.clone(), caller: None };
-            node.kernel().spawn(async move {
-                let is_home = probe.home == requester.node.catalog().master().options.broker;
-                let Ok(mut report) = probe.follow(&requester, None).await else { return };
-                report.findings.iter_mut().filter(|_| is_home).for_each(|finding| finding.place_at(LOCAL));
-                drop(answer.send(encode(&report)));
-            });
-        }
-    });
+/// Answers another node's probe.
+pub(crate) async fn answer(node: Arc<NodeState>, from: Option<NodeName>, question: &[u8]) -> Option<bytes::Bytes> {
+    let (mut probe, requester) = (decode::<Probe>(question)?, Requester { node, caller: None });
+    probe.opener_rights.from_node = probe.opener_rights.from_node.or(from);
+    let is_home = probe.home == requester.node.catalog().master().options.broker;
+    let mut report = probe.follow(&requester, None).await.ok()?;
+    report.findings.iter_mut().filter(|_| is_home).for_each(|finding| finding.place_at(LOCAL));
+    Some(encode(&report))
 }
 
 impl Probe {
@@ -93,7 +85,10 @@ impl Probe {
     /// `sender` is `None` for a probe that has come from another node.
     pub async fn follow(self, requester: &Requester, sender: Option<DatabaseId>) -> Result<Report> {
         let mut report = self.step(requester, sender).await?;
-        report.findings.splice(..0, health::of_node_certificate(&requester.node));
+        report.findings.splice(
+            ..0,
+            health::of_node_certificate(&requester.node).into_iter().chain(health::of_membership(&requester.node)),
+        );
         Ok(report)
     }
 
@@ -172,7 +167,7 @@ impl Probe {
         Ok(Report { findings, forgotten, ..Report::default() })
     }
 
-    async fn leave(mut self, leg: Leg<'_>, Hop { address, mirror, broker }: Hop) -> Report {
+    async fn leave(mut self, leg: Leg<'_>, Hop { address, mirror, broker, .. }: Hop) -> Report {
         (self.path.to_broker, self.hops) = (broker, self.hops + 1);
         self.patience = self.patience.saturating_sub(TIME_TO_PASS_BACK);
         self.way_there.extend(own_address(leg.broker).filter(|_| !self.is_returning));

@@ -56,6 +56,7 @@ mod tests {
             version: None,
             clock_skew_ms: 999,
             is_nearly_full: false,
+            peer_port: None,
         };
         assert_eq!(problem_of(&sound), None);
         for (member, words) in [

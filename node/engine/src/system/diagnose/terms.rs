@@ -8,7 +8,7 @@ use duologue_values::Result;
 use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, Level};
-use super::fix::Fix;
+use super::fix::{Fix, Grantee};
 use super::sample::MOST_ENDPOINTS;
 use crate::catalog::Database;
 use crate::catalog::errors::Numbered;
@@ -71,14 +71,29 @@ impl Receiver<'_> {
         Some(match broker.denial(path, opener_rights, database, service.id).filter(|_| is_opening)? {
             Denial::Denied => {
                 let problem = format!(
-                    "A DENY SEND on the service '{to}' fails the dialog from '{from}'. sys.database_permissions lists it."
+                    "A DENY SEND on the service '{to}' fails the dialog from '{from}'. \
+                     sys.database_permissions or duologue.node_permissions lists it."
                 );
                 Level::Error.in_database(database, problem)
+            }
+            Denial::NodeNotGranted(node) => {
+                let problem = format!(
+                    "The service '{to}' takes dialogs only from some nodes, and '{from}' is not on one of them."
+                );
+                Level::Error.with_fix(
+                    database,
+                    problem,
+                    node.as_ref().map(|node| Fix::GrantSend { service: to, to: Grantee::Node(node) }),
+                )
             }
             Denial::NotGranted(user) => {
                 let problem =
                     format!("Whoever begins the dialog from '{from}' needs SEND on the service '{to}', and lacks it.");
-                Level::Error.with_fix(database, problem, Fix::GrantSend { service: to, user: user.as_deref() })
+                Level::Error.with_fix(
+                    database,
+                    problem,
+                    Fix::GrantSend { service: to, to: user.as_deref().map_or(Grantee::Public, Grantee::User) },
+                )
             }
         })
     }

@@ -1,6 +1,7 @@
 //! System views. Each is a static description, and a function that makes its rows as they are read.
 
 pub(crate) mod broker;
+mod cluster;
 mod constraints;
 mod counters;
 mod databases;
@@ -67,6 +68,7 @@ static VIEWS: &[&[SystemView]] = &[
     sequences::VIEWS,
     super::properties::VIEWS,
     replicas::VIEWS,
+    cluster::VIEWS,
     broker::activation::VIEWS,
     broker::catalog::VIEWS,
     broker::network::VIEWS,
@@ -259,7 +261,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static SystemView> {
 impl SystemView {
     /// What reading it needs. Most leave out the rows that the caller may not see.
     pub fn right(&self) -> Right {
-        let others = ["replicas", "dm_tran_locks", "dm_os_performance_counters", "dm_os_sys_info", "dm_os_schedulers"];
+        let others =
+            ["nodes", "replicas", "dm_tran_locks", "dm_os_performance_counters", "dm_os_sys_info", "dm_os_schedulers"];
         if self.name.starts_with("dm_broker_") || others.contains(&self.name) {
             Right::Hold(Permission::ViewServerState, Securable::SERVER)
         } else {

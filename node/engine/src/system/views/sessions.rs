@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use duologue_txn::catalog::{Permission, Securable, Sid};
+use duologue_txn::catalog::{Class, Permission, Securable, Sid};
 use duologue_txn::{LockMode, LockWait, Timestamp, TransactionId};
 use duologue_values::SqlType::{self, Bit, DateTime, Int, SmallInt, UniqueIdentifier};
 use duologue_values::{Result, Text, Value};
@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::broker::local_datetime;
 use super::{DESCRIPTION, NAME, SystemView, TableFunction, ViewRequest, view};
+use crate::catalog::names;
 use crate::catalog::rights::Rights;
 use crate::query::context::Context;
 use crate::request::Connection;
@@ -125,6 +126,17 @@ pub(crate) const VIEWS: &[SystemView] = &[
         transaction_id: SqlType::BigInt => session.transaction.0.cast_signed();
         is_user_transaction: Bit => session.transaction_count > 0;
         open_transaction_count: Int => session.transaction_count;
+    },
+    view! { "duologue"."queue_readers", for Reader { session, schema, queue, state } in readers;
+        schema_name: NAME => &*schema;
+        queue_name: NAME => &*queue;
+        session_id: SmallInt => session.number;
+        state: DESCRIPTION => state;
+        is_activated: Bit => session.is_activated;
+        login_name: NAME => &*session.login;
+        host_name: NAME, nullable => session.client.as_ref().map(|client| client.host.clone());
+        program_name: NAME, nullable => session.client.as_ref().map(|client| client.application.clone());
+        request_seconds: Int => milliseconds(session.now.since(session.started)) / 1000;
     },
     view! { "sys"."sysprocesses", for session in sessions;
         spid: SmallInt => session.number;
@@ -330,4 +342,34 @@ fn waiters(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Sighting>> {
 fn connections(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<(Sighting, (Uuid, Connection))>> {
     let connected = |session: Sighting| session.connection().cloned().map(|connection| (session, connection));
     Ok(sessions(cx, request)?.into_iter().filter_map(connected).collect())
+}
+
+/// A session whose latest RECEIVE was from a queue of the database.
+struct Reader {
+    session: Sighting,
+    schema: String,
+    queue: Arc<str>,
+    state: &'static str,
+}
+
+fn readers(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Reader>> {
+    let (database, rights) = (request.database(cx)?, cx.session.rights());
+    let reader = |session: Sighting| {
+        let reading = session.presence.reading().filter(|reading| reading.database == database.id)?;
+        let queue =
+            &database.object(reading.queue).filter(|_| rights.sees(&database, Class::Object.of(reading.queue)))?.name;
+        let state = match session.activity {
+            Activity::AwaitingMessage => "WAITING",
+            _ if session.transaction_count > 0 && session.transaction == reading.transaction => "IN_TRANSACTION",
+            Activity::Idle => "IDLE",
+            _ => "RUNNING",
+        };
+        Some(Reader {
+            session,
+            schema: names::schema_name(&database, queue.schema)?.to_owned(),
+            queue: queue.name.clone(),
+            state,
+        })
+    };
+    Ok(sessions(cx, request)?.into_iter().filter_map(reader).collect())
 }

@@ -15,7 +15,13 @@ fn council(members: &[(&str, &str)]) -> Council {
         let id = MemberId::from(number);
         council.members.seats.insert(id, name.parse().unwrap());
         council.members.voters[0].extend(state.contains('v').then_some(id));
-        let report = Report { version: "1".into(), format: number as u32, clock_ms: 0, spare_room: 10 * number as i64 };
+        let report = Report {
+            version: "1".into(),
+            format: number as u32,
+            clock_ms: 0,
+            spare_room: 10 * number as i64,
+            peer_port: 0,
+        };
         let (report, keeps_up) = (state.contains('c').then_some((now, report)), state.contains('k'));
         council.known.insert(id, Knowledge { report, keeps_up, matched: Some(number), ..Knowledge::default() });
     }

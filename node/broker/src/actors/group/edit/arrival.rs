@@ -8,11 +8,11 @@ use duologue_txn::record;
 
 use super::Edit;
 use crate::dialog::history::{Acquaintance, Mark};
-use crate::dialog::{Admitted, Envelope, InboxHeader, Lane, OutboxHeader, Postscript, Receipt};
-use crate::dialog::{AdmittedMessage, Bundler};
+use crate::dialog::{
+    Admitted, AdmittedMessage, Bundler, Envelope, InboxHeader, Lane, OutboxHeader, Postscript, Receipt,
+};
 use crate::ids::{BrokerGuid, MessageTypeId};
-use crate::records::{Entry, Outbox};
-use crate::records::{StoredEndpoint, acquaintance, is_remembered, keys};
+use crate::records::{Entry, Outbox, StoredEndpoint, acquaintance, is_remembered, keys};
 
 impl Edit<'_> {
     /// `broker` is that of this database, and `outbox` has the sender's entries if they are on this node. Gives the
@@ -35,6 +35,7 @@ impl Edit<'_> {
         };
         if !arrival.accepted.is_empty() {
             self.endpoint.inbound.far_mark = self.endpoint.inbound.far_mark.max(mark);
+            self.endpoint.inbound.far_node.clone_from(&envelope.preface.from_node);
         }
         let (taken, failure) = (self.endpoint.taken(), self.endpoint.inbound.aftermath.failure.clone());
         let postscript = is_own_far_side.then(|| Postscript { taken, failure, ..Postscript::default() });

@@ -35,6 +35,8 @@ pub(crate) enum Event {
     Due(Alarm, Timestamp),
     /// A binding now applies to it.
     Bound,
+    /// The cluster has one database for its dialog, which is to go nowhere else from now on.
+    Chosen(BrokerGuid),
     IdleTimeoutChanged,
 }
 
@@ -62,6 +64,7 @@ impl Edit<'_> {
                 self.endpoint.inbound.aftermath.far_taken = self.endpoint.inbound.aftermath.far_taken.or(*taken);
             }
             Event::Bound => _ = self.endpoint.inbound.key.get_or_insert_with(SessionKey::random),
+            Event::Chosen(broker) => _ = self.endpoint.inbound.far_broker.get_or_insert(*broker),
             Event::Due(alarm, due) => self.ring(*alarm, *due)?,
             Event::IdleTimeoutChanged => self.cancel_idle_check(),
         }

@@ -45,7 +45,7 @@ fn to(database: i32) -> Envelope {
 }
 
 fn routing<'a>(catalog: &'a Catalog, envelope: &'a Envelope) -> Routing<'a> {
-    Routing { catalog, envelope, now: NOW, service_of_endpoint: &|_| None, awaits_route: &|_| false }
+    Routing { catalog, envelope, now: NOW, service_of_endpoint: &|_| None, awaits_route: &|_| false, register: None }
 }
 
 fn outgoing<const N: usize>(databases: [Database; N], envelope: &Envelope) -> Result<Destination, HoldCause> {
@@ -58,7 +58,12 @@ fn here(database: i32) -> Result<Destination, HoldCause> {
 }
 
 fn peer(address: &str, database: Option<i32>) -> Result<Destination, HoldCause> {
-    Ok(Destination::Peer(Hop { address: address.parse().unwrap(), mirror: None, broker: database.map(broker) }))
+    Ok(Destination::Peer(Hop {
+        address: address.parse().unwrap(),
+        mirror: None,
+        broker: database.map(broker),
+        is_guess: false,
+    }))
 }
 
 #[test]
@@ -112,7 +117,12 @@ fn local_goes_before_the_network_and_that_before_transport() {
 fn a_route_with_a_mirror_goes_before_all_others() {
     let plain = |address| route(Some("server"), Some(5), address);
     let routes = [plain("LOCAL"), RouteOptions { mirror: Some("TCP://two:2".to_owned()), ..plain("TCP://one:1") }];
-    let hop = Hop { address: "one:1".parse().unwrap(), mirror: "two:2".parse().ok(), broker: Some(broker(5)) };
+    let hop = Hop {
+        address: "one:1".parse().unwrap(),
+        mirror: "two:2".parse().ok(),
+        broker: Some(broker(5)),
+        is_guess: false,
+    };
     assert_eq!(outgoing([sender(&routes), host(5)], &envelope()), Ok(Destination::Peer(hop)));
 }
 

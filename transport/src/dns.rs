@@ -47,7 +47,7 @@ impl Names {
         loop {
             sleep(self.recheck).await;
             let found = join_all(peer.places().map(|(host, port)| self.addresses(host, port))).await;
-            if found.iter().all(|found| !found.is_empty() && !found.contains(&address)) {
+            if peer.member().is_none() && found.iter().all(|found| !found.is_empty() && !found.contains(&address)) {
                 return;
             }
         }
