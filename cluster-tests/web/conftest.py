@@ -1,9 +1,11 @@
+import json
 import os
 import re
 import socket
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import requests
@@ -11,6 +13,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 PASSWORD = "pässword: for tests"
 PATIENCE_SECONDS = 60
+MARKUP = "<img src=x onerror=alert(1)>]'\"/&amp;"
 
 
 @dataclass
@@ -22,12 +25,14 @@ class Node:
     def credentials(self):
         return (b"sa", self.password.encode())
 
+    def post(self, path, **body):
+        answer = requests.post(f"{self.url}/v1/{path}", json=body, auth=self.credentials, timeout=PATIENCE_SECONDS)
+        assert answer.ok, answer.text
+        return answer.json()
+
     def sql(self, database, sql, **parameters):
         """Returns the rows of the last result."""
-        body = {"database": database, "sql": sql, "parameters": parameters}
-        answer = requests.post(f"{self.url}/v1/sql", json=body, auth=self.credentials, timeout=PATIENCE_SECONDS)
-        assert answer.ok, answer.text
-        results = answer.json()["results"]
+        results = self.post("sql", database=database, sql=sql, parameters=parameters)["results"]
         return results[-1]["rows"] if results else []
 
     def create_shop(self):
@@ -56,10 +61,10 @@ class Node:
                 WHERE conversation_handle = @dialog AND message_type_name = 'DEFAULT') WAITFOR DELAY '0:0:0.02';"""
         self.sql("Shop", sql, target=to)
 
-    def park_first_job(self):
+    def fail_on_first_job(self, action):
         self.sql(
             "Shop",
-            "ALTER QUEUE Jobs WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = PARK, MAX_ATTEMPTS = 1)",
+            f"ALTER QUEUE Jobs WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = {action}, MAX_ATTEMPTS = 1)",
         )
         self.sql(
             "Shop",
@@ -96,6 +101,13 @@ def running(*arguments, until, environment=None):
 
 def console_url(printed):
     return re.search(r"http://127\.0\.0\.1:\d+", printed)[0]
+
+
+@contextmanager
+def joined_cluster(script):
+    """Runs a script of `duologue test`, and yields the nodes that it leaves, by name."""
+    with running("test", "--stay", Path(__file__).with_name(script), until=r'"nodes"') as printed:
+        yield {name: Node(its["http"], its["password"]) for name, its in json.loads(printed)["nodes"].items()}
 
 
 @pytest.fixture
@@ -137,6 +149,13 @@ class Console:
 
     def press(self, label):
         self.page.get_by_role("button", name=label, exact=True).click()
+
+    def search(self, text):
+        self.page.get_by_label("Find").fill(text)
+        self.press("Search")
+
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
 
     def run(self, script):
         self.page.get_by_label("SQL").fill(script)

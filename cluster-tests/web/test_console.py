@@ -1,7 +1,7 @@
 import requests
 from playwright.sync_api import expect
 
-MARKUP = "<img src=x onerror=alert(1)>]'\"/&amp;"
+from conftest import MARKUP
 
 
 def bracketed(name):
@@ -62,7 +62,7 @@ def test_markup_in_names_and_bodies_stays_text(node, console):
         console.press(body_format)
         expect(console.page.locator("pre")).to_contain_text(shown)
         shows_as_text(shown)
-    console.page.locator("dd a").click()
+    console.page.locator("dd a").first.click()
     shows_as_text(f"'{MARKUP}', is CONVERSING")
     console.open("Query")
     console.run(f"SELECT name AS {name} FROM sys.databases")
@@ -94,7 +94,7 @@ def test_a_test_message_is_sent_and_its_conversation_ends_only_once_confirmed(no
 
 def test_a_parked_group_is_resumed_and_its_json_keeps_large_numbers(node, console):
     node.send('{"id":12345678901234567891}')
-    node.park_first_job()
+    node.fail_on_first_job("PARK")
     console.log_in(node)
     console.page.get_by_role("link", name="Jobs has 1 parked group").click()
     console.shows('"id": 12345678901234567891')

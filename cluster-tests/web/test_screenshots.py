@@ -7,19 +7,27 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from conftest import Node, console_url, running
+from conftest import Node, console_url, joined_cluster, running
+from test_cluster import alter_answers, large_cluster
 
 FOLDER = os.environ.get("DUOLOGUE_SCREENSHOTS")
 CONSOLE_LINE = r"http://127\.0\.0\.1:\d+ +login sa, password in (.+)"
 CHART_SAMPLES = 16
 
+pytestmark = pytest.mark.skipif(not FOLDER, reason="DUOLOGUE_SCREENSHOTS names no folder")
+
 TROUBLE = """
     CREATE QUEUE Picking WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = PARK, MAX_ATTEMPTS = 1);
     CREATE SERVICE Warehouse ON QUEUE Picking ([DEFAULT]);
     CREATE ROUTE ToCourier WITH SERVICE_NAME = 'Courier', ADDRESS = 'QUIC://{silent_address}';
+    CREATE QUEUE Returns;
+    CREATE SERVICE Refunds ON QUEUE Returns ([DEFAULT]);
     DECLARE @dialog uniqueidentifier, @lost uniqueidentifier, @number int;
     BEGIN DIALOG @dialog FROM SERVICE Till TO SERVICE 'Courier' WITH ENCRYPTION = OFF;
     SEND ON CONVERSATION @dialog ('Collect parcel 7');
+    BEGIN DIALOG @dialog FROM SERVICE Till TO SERVICE 'Refunds';
+    SEND ON CONVERSATION @dialog ('Refund order 1038');
+    SEND ON CONVERSATION @dialog ('Refund order 1039');
     BEGIN DIALOG @dialog FROM SERVICE Till TO SERVICE 'Warehouse';
     SEND ON CONVERSATION @dialog ('{{"order":1042,"urgent":true,"lines":[{{"sku":"hinge","count":12}}]}}');
     SEND ON CONVERSATION @dialog ('<order id="1043"><line sku="bolt">40</line><note>Side door</note><gift/></order>');
@@ -44,21 +52,28 @@ def demo():
         yield Node(console_url(printed), Path(re.search(CONSOLE_LINE, printed)[1]).read_text().strip())
 
 
-@pytest.mark.skipif(not FOLDER, reason="DUOLOGUE_SCREENSHOTS names no folder")
-def test_every_page_is_pictured(demo, console, silent_address):
+@pytest.fixture
+def picture(console):
     page = console.page
+    page.set_viewport_size({"width": 1200, "height": 800})
 
-    def picture(name):
+    def take(name):
         expect(page.locator(".loading")).to_have_count(0)
         page.mouse.move(0, 0)
         for theme in ("dark", "light"):
             page.emulate_media(color_scheme=theme)
             page.screenshot(path=Path(FOLDER, f"{name}-{theme}.png"), full_page=True)
 
+    return take
+
+
+def test_every_page_is_pictured(demo, console, picture, silent_address):
+    page = console.page
     page.goto(demo.url)
     expect(page.get_by_label("Login")).to_be_focused()
     picture("login")
     console.log_in(demo)
+    console.press("Last 5 minutes")
     expect(page.locator(".chart").first.locator("rect").nth(CHART_SAMPLES)).to_be_attached()
     picture("overview")
 
@@ -66,12 +81,21 @@ def test_every_page_is_pictured(demo, console, silent_address):
     console.open("Queues")
     console.shows("1 parked")
     picture("queues")
+    demo.post("databases/Shop/queues/Returns/receive", lease_seconds=600, wait_seconds=60)
+    console.open_queue("Returns")
+    picture("queue-readers")
     console.open_queue("Picking")
+    console.shows("Poison")
     picture("queue-json")
     page.get_by_role("button", name="<order").click()
     picture("queue-xml")
     page.get_by_role("button", name="Binary").click()
     picture("queue-hex")
+    console.card("Parked groups").get_by_role("link").click()
+    console.shows("Dialogs")
+    picture("group")
+    console.open("Conversations")
+    picture("conversations")
     console.open_queue("Receipts")
     picture("queue-disabled")
     console.open("Map")
@@ -96,6 +120,11 @@ def test_every_page_is_pictured(demo, console, silent_address):
     page.locator(".notice a").click()
     console.shows("This end")
     picture("conversation")
+    console.press("End with an error")
+    page.get_by_label("Error code").fill("404")
+    page.get_by_label("Description").fill("The order was withdrawn.")
+    picture("ending")
+    console.press("Cancel")
     console.open("Query")
     console.run("-- What is waiting?\nSELECT TOP (5) * FROM duologue.queues;\nGO\nPRINT 'Looked at the queues';")
     console.shows("Finished")
@@ -103,3 +132,27 @@ def test_every_page_is_pictured(demo, console, silent_address):
     page.set_viewport_size({"width": 420, "height": 800})
     console.open("Overview")
     picture("narrow")
+
+
+def test_the_pages_of_a_cluster_are_pictured(console, picture):
+    page = console.page
+    with joined_cluster("cluster.sql") as nodes:
+        console.log_in(nodes["shop"])
+        console.open("Cluster")
+        expect(page.locator(".effects")).to_have_count(2)
+        picture("cluster")
+        console.card("Members").get_by_role("link", name="shop").click()
+        console.shows("This member")
+        picture("member")
+        console.open("Map")
+        picture("map-joined")
+
+        alter_answers(page, "cluster", large_cluster)
+        console.log_in(nodes["hub"])
+        console.open("Cluster")
+        console.shows("shop48")
+        picture("cluster-of-50")
+        console.card("Members").get_by_role("link", name="hub").click()
+        console.shows("This member")
+        picture("member-hub")
+        page.unroute_all(behavior="ignoreErrors")

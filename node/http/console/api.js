@@ -59,6 +59,9 @@
  * @property {number} leader_changes
  *
  * @typedef {object} Status
+ * @property {string | null} name
+ * @property {number} cluster_members
+ * @property {string | null} cluster_problem
  * @property {string} version
  * @property {string | null} listener
  * @property {number | null} certificate_expires
@@ -66,6 +69,39 @@
  * @property {Link[]} links
  * @property {Database[]} databases
  * @property {ReplicaSet | null} replicas
+ *
+ * @typedef {{kind: string, is_error: boolean, text: string}} Trouble
+ * @typedef {{node: string, trouble: Trouble, effects: Cause[]}} Cause
+ * @typedef {{is_joined: boolean, nodes: ClusterNode[], attention: Cause[]}} Cluster
+ *
+ * @typedef {object} Health
+ * @property {string} version
+ * @property {number} uptime_seconds
+ * @property {number} ready_messages
+ * @property {number} held_messages
+ * @property {number} dead_letters
+ * @property {string[]} links
+ * @property {{name: string, role: string, is_connected: boolean}[]} replicas
+ * @property {Trouble[]} troubles
+ *
+ * @typedef {object} ClusterNode
+ * @property {string} name
+ * @property {boolean} is_first
+ * @property {boolean} is_local
+ * @property {string | null} address
+ * @property {string | null} sql_address
+ * @property {string | null} console
+ * @property {number} services
+ * @property {Health | null} health
+ *
+ * @typedef {object} Totals
+ * @property {number} time
+ * @property {number} messages_sent
+ * @property {number} messages_received
+ * @property {number} ready_messages
+ * @property {number} held_messages
+ * @property {number} sent_bytes
+ * @property {number} received_bytes
  *
  * @typedef {object} Message
  * @property {string} conversation_handle
@@ -79,6 +115,8 @@
  * @property {string | null} base64
  * @property {string | null} text
  *
+ * @typedef {{schema: string, name: string}} QueueName
+ * @typedef {{search?: string, conversation_handle?: string, conversation_group_id?: string}} MessageFilter
  * @typedef {{columns: string[], types: string[], rows: unknown[][]}} ResultSet
  * @typedef {{results: ResultSet[], messages: string[]}} Outcome
  * @typedef {{name: string, id: string, token: string}} Login
@@ -180,6 +218,16 @@ export function fetchStatus() {
   return request("GET", "status", { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) });
 }
 
+/** @returns {Promise<Cluster>} */
+export function fetchCluster() {
+  return request("GET", "cluster", { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) });
+}
+
+/** @returns {Promise<Totals[]>} */
+export function fetchHistory() {
+  return request("GET", "history", { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) });
+}
+
 /**
  * @param {string | undefined} database The login's own, if none is given.
  * @param {string} sql
@@ -196,10 +244,11 @@ export function runSql(database, sql, parameters = {}, signal = undefined) {
  * @param {string | undefined} database
  * @param {string} sql
  * @param {Record<string, string>} parameters
+ * @param {AbortSignal} [signal]
  * @returns {Promise<Record<string, any>[][]>}
  */
-export async function select(database, sql, parameters = {}) {
-  const { results } = await runSql(database, sql, parameters);
+export async function select(database, sql, parameters = {}, signal = undefined) {
+  const { results } = await runSql(database, sql, parameters, signal);
   return results.map(({ columns, rows }) =>
     rows.map((row) => Object.fromEntries(columns.map((column, place) => [column, row[place]]))),
   );
@@ -207,22 +256,27 @@ export async function select(database, sql, parameters = {}) {
 
 /**
  * @param {string} database
- * @param {{schema: string, name: string}} queue
- * @param {number} top
+ * @param {QueueName} queue
+ * @param {MessageFilter & {skip: string, top: string}} wanted
+ * @param {AbortSignal} signal
  * @returns {Promise<Message[]>}
  */
-export async function peek(database, { schema, name }, top) {
-  const query = new URLSearchParams({ schema, top: String(top) });
-  return (await request("GET", `${databasePath(database, "queues", name, "messages")}?${query}`)).messages;
+export async function peek(database, { schema, name }, wanted, signal) {
+  const query = new URLSearchParams({ schema, ...wanted });
+  return (await request("GET", `${databasePath(database, "queues", name, "messages")}?${query}`, { signal })).messages;
+}
+
+/** @param {QueueName} queue */
+export function bracketed({ schema, name }) {
+  return [schema, name].map((part) => `[${part.replaceAll("]", "]]")}]`).join(".");
 }
 
 /**
  * @param {string} database
- * @param {{schema: string, name: string}} queue
+ * @param {QueueName} queue
  */
-export function enableQueue(database, { schema, name }) {
-  const bracketed = [schema, name].map((part) => `[${part.replaceAll("]", "]]")}]`);
-  return runSql(database, `ALTER QUEUE ${bracketed.join(".")} WITH STATUS = ON`);
+export function enableQueue(database, queue) {
+  return runSql(database, `ALTER QUEUE ${bracketed(queue)} WITH STATUS = ON`);
 }
 
 /**
@@ -246,8 +300,8 @@ export function sendMessage(database, handle, body) {
 /**
  * @param {string} database
  * @param {string} handle
- * @param {boolean} cleanup
+ * @param {{cleanup?: boolean, error?: {code: number, description: string}}} body
  */
-export function endDialog(database, handle, cleanup) {
-  return request("POST", databasePath(database, "dialogs", handle, "end"), { body: { cleanup } });
+export function endDialog(database, handle, body) {
+  return request("POST", databasePath(database, "dialogs", handle, "end"), { body });
 }

@@ -64,8 +64,15 @@ function* databaseConcerns(database) {
  * @returns {Generator<Concern>}
  */
 function* nodeConcerns(status) {
+  if (status.cluster_problem) {
+    const title = "This node does not take its full part in the cluster";
+    yield { tone: "error", title, detail: status.cluster_problem, href: pageAddress("cluster") };
+  }
   const left = (status.certificate_expires ?? Infinity) - Date.now() / 1000;
-  const detail = "duologue certs --renew makes a new one.";
+  const detail =
+    status.cluster_members > 0
+      ? "A member's renews by itself while the first node can be reached. For any other, run duologue certs --renew."
+      : "duologue certs --renew makes a new one.";
   if (status.is_certificate_revoked) {
     yield { tone: "error", title: "The node's certificate has been revoked", detail };
   } else if (left < CERTIFICATE_NOTICE_SECONDS) {
@@ -77,24 +84,25 @@ function* nodeConcerns(status) {
   }
 }
 
+/** @param {Concern} concern */
+export function concernRow({ tone, title, detail, database, href }) {
+  return html(
+    href ? "a" : "div",
+    { class: `concern ${tone}`, href },
+    icon(tone),
+    html("div", {}, html("b", {}, title), html("p", {}, detail)),
+    html("small", {}, database),
+    href && html("span", { class: "more" }, "Look into it →"),
+  );
+}
+
 /** @param {Status} status */
 export function needsAttention(status) {
   const concerns = [...nodeConcerns(status)].sort((a, b) => Number(b.tone === "error") - Number(a.tone === "error"));
   if (concerns.length === 0) {
     return notice("good", html("b", {}, "Nothing needs attention. "), "No message is stuck, and every queue is on.");
   }
-  const rows = concerns
-    .slice(0, MOST_CONCERNS)
-    .map(({ tone, title, detail, database, href }) =>
-      html(
-        href ? "a" : "div",
-        { class: `concern ${tone}`, href },
-        icon(tone),
-        html("div", {}, html("b", {}, title), html("p", {}, detail)),
-        html("small", {}, database),
-        href && html("span", { class: "more" }, "Look into it →"),
-      ),
-    );
+  const rows = concerns.slice(0, MOST_CONCERNS).map(concernRow);
   const unlisted = concerns.length - rows.length;
   const rest =
     unlisted > 0 && html("p", { class: "footnote" }, `And ${unlisted} more, under Queues and Held messages.`);

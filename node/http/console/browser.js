@@ -22,6 +22,7 @@ export class Browser {
    * @param {object} parts
    * @param {(item: Item) => string} parts.keyOf
    * @param {(item: Item) => string} parts.titleOf
+   * @param {(item: Item) => Content} [parts.markOf] What stands before the title.
    * @param {(item: Item) => Content} parts.describe What stands above the body.
    * @param {() => void} parts.redraw
    */
@@ -31,11 +32,11 @@ export class Browser {
 
   /** @param {Item[]} items At least one. */
   view(items) {
-    const { keyOf, titleOf } = this.#parts;
+    const { keyOf, titleOf, markOf } = this.#parts;
     const shown = items.find((item) => keyOf(item) === this.#chosen) ?? items[0];
     const entries = items.map((item) => {
       const preview = item.body_bytes ? (item.text?.slice(0, PREVIEW_LENGTH) ?? "Binary") : "No body";
-      const label = [html("b", {}, titleOf(item)), html("small", {}, bytes(item.body_bytes))];
+      const label = [html("b", {}, markOf?.(item), titleOf(item)), html("small", {}, bytes(item.body_bytes))];
       return choice([...label, html("span", {}, preview)], item === shown, () => this.#show(item));
     });
     return html("div", { class: "messages" }, html("div", { class: "message-list" }, entries), this.#detail(shown));

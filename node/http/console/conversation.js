@@ -1,14 +1,15 @@
-import { endDialog, select } from "./api.js";
+import { select } from "./api.js";
+import { conversationsPage } from "./conversations.js";
 import { html, patch } from "./dom.js";
+import { endButtons } from "./ending.js";
+import { conversationsTrail, endpointState, QUEUE_OF_SERVICE } from "./endpoints.js";
 import { DIAGNOSING, diagnose, findingList } from "./findings.js";
-import { count, utcTime, words } from "./format.js";
-import { DatabasePicker, Fetched, heading, pageAddress } from "./page.js";
-import { askFirst, badge, button, card, emptyState, facts, field, form, notice, table, toast } from "./widgets.js";
+import { count, utcTime } from "./format.js";
+import { Fetched, groupLink, heading, queueAddress } from "./page.js";
+import { button, card, emptyState, facts, mono, notice, table } from "./widgets.js";
 
 /** @import { Finding } from "./findings.js" */
 /** @import { Visit } from "./page.js" */
-
-const HANDLE_PATTERN = "\\s*[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\\s*";
 
 // Both views are sought by the handle alone, so that neither is scanned.
 const LOCAL_END = `DECLARE @wanted uniqueidentifier = @handle, @service int, @contract int;
@@ -18,27 +19,18 @@ const LOCAL_END = `DECLARE @wanted uniqueidentifier = @handle, @service int, @co
       (SELECT name FROM sys.service_contracts WHERE service_contract_id = @contract) AS contract
     FROM sys.conversation_endpoints WHERE conversation_handle = @wanted;
   SELECT TOP (20) message_sequence_number, message_type_name, enqueue_time, transmission_status
-    FROM sys.transmission_queue WHERE conversation_handle = @wanted;`;
+    FROM sys.transmission_queue WHERE conversation_handle = @wanted;
+  ${QUEUE_OF_SERVICE}`;
 
-const ENDING = {
-  title: "End this conversation?",
-  text: "The far side is told that it has ended. Its messages that wait in this side's queue are deleted.",
-  verb: "End it",
-  isDestructive: true,
-};
-const CLEANUP = {
-  title: "End it with cleanup?",
-  text: "This end and all its messages, sent or not, are deleted. The far side is not told, and keeps its end.",
-  verb: "Delete this end",
-  isDestructive: true,
-};
-
-/** @param {Record<string, any>} endpoint */
-function endpointFacts(endpoint) {
-  const tone = endpoint.state === "ER" ? "error" : endpoint.state === "CO" ? "good" : "info";
-  const mono = (/** @type {string} */ text) => html("span", { class: "mono" }, text);
+/**
+ * @param {string} database
+ * @param {Record<string, any>} endpoint
+ * @param {any} queue Missing if the login may not see it.
+ */
+function endpointFacts(database, endpoint, queue) {
+  const href = queue && queueAddress(database, queue, { conversation_handle: endpoint.conversation_handle });
   return facts([
-    ["State", badge(tone, words(endpoint.state_desc))],
+    ["State", endpointState(endpoint)],
     ["Role", endpoint.is_initiator ? "Initiator" : "Target"],
     ["Service", endpoint.service],
     ["Far service", endpoint.far_service],
@@ -48,8 +40,9 @@ function endpointFacts(endpoint) {
     ["Next to arrive", count(endpoint.receive_sequence)],
     ["Lifetime ends", utcTime(endpoint.lifetime)],
     ["Conversation id", mono(endpoint.conversation_id)],
-    ["Group", mono(endpoint.conversation_group_id)],
+    ["Group", groupLink(database, endpoint.conversation_group_id)],
     ["Far broker", endpoint.far_broker_instance ? mono(endpoint.far_broker_instance) : "Not known yet"],
+    ["Queue", queue ? html("a", { href }, `Its messages in ${queue.name}`) : "–"],
   ]);
 }
 
@@ -73,14 +66,6 @@ function conversationView(database, handle) {
   const diagnosis = new Fetched(() => diagnose(database, handle, { describeEnds: true }), redraw);
   const reload = () => Promise.all([localEnd.reload(), diagnosis.reload()]);
 
-  /** @param {{cleanup: boolean}} options */
-  async function end({ cleanup }) {
-    if (!(await askFirst(cleanup ? CLEANUP : ENDING))) return;
-    await endDialog(database, handle, cleanup);
-    toast("good", "The conversation is ended.");
-    await reload();
-  }
-
   /** @param {Finding[]} findings */
   function bothEnds(findings) {
     const isWell = findings.every(({ level }) => level === "INFO");
@@ -88,18 +73,14 @@ function conversationView(database, handle) {
   }
 
   /** @param {Record<string, any>[][]} results */
-  function details([[endpoint], unacknowledged]) {
+  function details([[endpoint], unacknowledged, [queue]]) {
     if (!endpoint) {
       const advice = "It may have ended, or the handle may belong to another database or to the far end.";
-      return html("div", { class: "card" }, emptyState("conversation", "No such conversation here", advice));
+      return html("div", { class: "card" }, emptyState("conversations", "No such conversation here", advice));
     }
-    const actions = [
-      button("Refresh", reload),
-      button("End conversation", () => end({ cleanup: false }), "wary"),
-      button("End with cleanup", () => end({ cleanup: true }), "wary"),
-    ];
+    const actions = [button("Refresh", reload), ...endButtons(database, handle, reload)];
     return [
-      card("This end", actions, endpointFacts(endpoint)),
+      card("This end", actions, endpointFacts(database, endpoint, queue)),
       card("Both ends, and the way between", null, diagnosis.view(DIAGNOSING, bothEnds)),
       unacknowledged.length > 0 &&
         card("First messages not yet acknowledged", null, unacknowledgedTable(unacknowledged)),
@@ -115,27 +96,8 @@ function conversationView(database, handle) {
 }
 
 /** @param {Visit} visit */
-export function conversationPage({ parameters }) {
-  const [database, handle] = [parameters.get("database"), parameters.get("handle")];
-  const picker = new DatabasePicker(database);
-  const handleInput = html("input", {
-    class: "mono",
-    required: true,
-    pattern: HANDLE_PATTERN,
-    placeholder: "00000000-0000-0000-0000-000000000000",
-    value: handle,
-  });
-  const lookUp = () => {
-    location.hash = pageAddress("conversation", { database: picker.name, handle: handleInput.value.trim() });
-  };
-  const search = form("Look up", lookUp, field("Database", picker.element), field("Conversation handle", handleInput));
-  search.className = "toolbar";
-  const advice = "Paste a handle above, or follow the link from a message in a queue or from a held one.";
-  return [
-    heading("Conversation", "The state of one dialog at both of its ends."),
-    search,
-    database && handle
-      ? conversationView(database, handle)
-      : html("div", { class: "card" }, emptyState("conversation", "Choose a conversation", advice)),
-  ];
+export function conversationPage(visit) {
+  const [database, handle] = [visit.parameters.get("database"), visit.parameters.get("handle")];
+  if (!database || !handle) return conversationsPage(visit);
+  return [heading("Conversation", conversationsTrail(database, handle)), conversationView(database, handle)];
 }

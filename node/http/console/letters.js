@@ -3,7 +3,7 @@ import { Browser } from "./browser.js";
 import { html, patch } from "./dom.js";
 import { count, plural, utcTime, words } from "./format.js";
 import { DatabasePicker, Fetched, heading } from "./page.js";
-import { askFirst, button, card, choices, emptyState, facts, field, notice, toast } from "./widgets.js";
+import { askFirst, button, card, choices, emptyState, facts, field, mono, notice, toast } from "./widgets.js";
 
 /** @import { Body } from "./body.js" */
 /** @import { Visit } from "./page.js" */
@@ -121,7 +121,7 @@ function lettersOf({ monitor }, database) {
         ["Sequence number", String(letter.message_sequence_number)],
         ["Dropped", utcTime(letter.dropped_time)],
         ["May have arrived", letter.may_have_arrived ? "Yes" : "No"],
-        ["Conversation id", html("span", { class: "mono" }, letter.conversation_id)],
+        ["Conversation id", mono(letter.conversation_id)],
       ]),
       html(
         "div",

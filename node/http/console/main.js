@@ -1,12 +1,16 @@
 import { ApiError, currentLogin, loginEvents, logOut } from "./api.js";
+import { clusterPage } from "./cluster.js";
 import { conversationPage } from "./conversation.js";
+import { conversationsPage } from "./conversations.js";
 import { html, patch } from "./dom.js";
 import { compact, sum } from "./format.js";
+import { groupPage } from "./group.js";
 import { heldPage } from "./held.js";
 import { icon } from "./icons.js";
 import { lettersPage } from "./letters.js";
 import { brand, loginPage } from "./login.js";
 import { mapPage } from "./map.js";
+import { memberPage } from "./member.js";
 import { allHeld, Monitor } from "./monitor.js";
 import { overviewPage } from "./overview.js";
 import { pageAddress } from "./page.js";
@@ -26,12 +30,16 @@ const THEME_KEY = "duologue.theme";
 /** @type {{name: string, section: IconName, title: string, draw: (visit: Visit) => Content}[]} */
 const PAGES = [
   { name: "overview", section: "overview", title: "Overview", draw: overviewPage },
+  { name: "cluster", section: "cluster", title: "Cluster", draw: clusterPage },
+  { name: "member", section: "cluster", title: "Member", draw: memberPage },
   { name: "map", section: "map", title: "Map", draw: mapPage },
   { name: "queues", section: "queues", title: "Queues", draw: queuesPage },
   { name: "queue", section: "queues", title: "Queue", draw: queuePage },
   { name: "held", section: "held", title: "Held messages", draw: heldPage },
   { name: "letters", section: "letters", title: "Dead letters", draw: lettersPage },
-  { name: "conversation", section: "conversation", title: "Conversation", draw: conversationPage },
+  { name: "conversations", section: "conversations", title: "Conversations", draw: conversationsPage },
+  { name: "conversation", section: "conversations", title: "Conversation", draw: conversationPage },
+  { name: "group", section: "conversations", title: "Conversation group", draw: groupPage },
   { name: "replicas", section: "replicas", title: "Replicas", draw: replicasPage },
   { name: "send", section: "send", title: "Send a message", draw: sendPage },
   { name: "query", section: "query", title: "Query", draw: queryPage },
@@ -65,6 +73,7 @@ function navigationLinks({ status }) {
       { href: pageAddress(section), "aria-current": section === destination().page.section && "page" },
       icon(section),
       title,
+      section === "cluster" && status?.cluster_problem && badge("error", "!"),
       section === "held" && stuck > 0 && badge("error", compact(stuck)),
       section === "letters" && dead > 0 && badge("warning", compact(dead)),
       section === "replicas" && status?.replicas?.tolerated_failures === 0 && badge("warning", "!"),
@@ -84,12 +93,17 @@ function consoleShell(loginName) {
   const monitor = new Monitor(shell.signal);
   const navigation = html("nav", { "aria-label": "Pages" });
   const node = html("div", { class: "node-summary" });
+  const nodeName = html("b");
   const staleWarning = html("div", { class: "stale" });
   const main = html("main", { class: "stack" });
   let visit = new AbortController();
 
   function drawFrame() {
     const { status, failure } = monitor;
+    // A login that may not see the status still has to tell its tabs apart.
+    const name = status?.name ?? (status || failure ? location.host : "");
+    document.title = [destination().page.title, name, "Duologue"].filter(Boolean).join(" · ");
+    patch(nodeName, name);
     patch(navigation, navigationLinks(monitor));
     patch(node, nodeSummary(monitor));
     patch(staleWarning, status && !!failure && notice("error", explain(failure), " These are its last figures."));
@@ -99,7 +113,6 @@ function consoleShell(loginName) {
     visit.abort();
     visit = new AbortController();
     const { page, parameters } = destination();
-    document.title = `${page.title} · Duologue`;
     main.replaceChildren();
     patch(main, page.draw({ parameters, monitor, leaving: AbortSignal.any([visit.signal, shell.signal]) }));
     drawFrame();
@@ -114,7 +127,8 @@ function consoleShell(loginName) {
   const skip = button("Skip to the page", () => main.querySelector("h1")?.focus(), "skip");
   const theme = button([icon("theme"), "Switch theme"], switchTheme, "quiet");
   const leave = button([icon("leave"), `Log out ${loginName}`], logOut, "quiet");
-  const sidebar = html("aside", {}, skip, brand(), navigation, html("footer", {}, node, theme, leave));
+  const whereabouts = html("div", { class: "node-name" }, html("small", {}, "Node"), nodeName);
+  const sidebar = html("aside", {}, skip, brand(), whereabouts, navigation, html("footer", {}, node, theme, leave));
   return html("div", { class: "shell" }, sidebar, html("div", { class: "content" }, staleWarning, main));
 }
 

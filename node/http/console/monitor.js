@@ -1,11 +1,11 @@
 import { fetchStatus } from "./api.js";
 import { sum } from "./format.js";
 
-/** @import { Database, Link, Queue, Status } from "./api.js" */
+/** @import { Database, Link, Queue, QueueName, Status } from "./api.js" */
 /** @typedef {Record<"time" | "sent" | "received" | "ready" | "held" | "bytesOut" | "bytesIn", number>} Sample */
 
 const POLL_INTERVAL_MS = 2000;
-const HISTORY_MS = 5 * 60 * 1000;
+export const HISTORY_MS = 5 * 60 * 1000;
 
 /** The names of the totals that rates are derived from. */
 export const counter = {
@@ -19,6 +19,17 @@ export const counter = {
 /** @param {Status} status */
 export function allQueues(status) {
   return status.databases.flatMap((database) => database.queues.map((queue) => ({ database, queue })));
+}
+
+/**
+ * @param {Status | null} status
+ * @param {string} databaseName
+ * @param {QueueName} wanted
+ */
+export function findQueue(status, databaseName, { schema, name }) {
+  const database = status?.databases.find((each) => each.name === databaseName);
+  const queue = database?.queues.find((each) => each.schema === schema && each.name === name);
+  return database && queue && { database, queue };
 }
 
 /** @param {Status} status */

@@ -1,14 +1,13 @@
 import { needsAttention } from "./attention.js";
-import { chart } from "./chart.js";
 import { html } from "./dom.js";
-import { bytes, compact, count, duration, plural, sum } from "./format.js";
+import { count, duration, plural, sum } from "./format.js";
+import { trafficCharts } from "./history.js";
 import { allHeld, allQueues } from "./monitor.js";
 import { heading, live, pageAddress } from "./page.js";
 import { queueTable } from "./queues.js";
 import { card, tiles } from "./widgets.js";
 
 /** @import { Status } from "./api.js" */
-/** @import { Sample } from "./monitor.js" */
 /** @import { Visit } from "./page.js" */
 
 const DEEPEST_QUEUES = 6;
@@ -31,28 +30,18 @@ function figures(status) {
   ]);
 }
 
-/** @param {Sample[]} history */
-function charts(history) {
-  return html(
-    "div",
-    { class: "charts" },
-    chart("Messages per second", history, { Sent: "sent", Received: "received" }, compact),
-    chart("Backlog", history, { Ready: "ready", Held: "held" }, compact),
-    chart("Link traffic per second", history, { Out: "bytesOut", In: "bytesIn" }, bytes),
-  );
-}
-
 /** @param {Visit} visit */
 export function overviewPage(visit) {
+  const charts = trafficCharts(visit);
   return [
     heading("Overview", "The health and traffic of this node, as it happens."),
-    live(visit, (status) => {
+    live(visit, (status, redraw) => {
       const deepest = allQueues(status).sort((a, b) => b.queue.ready_messages - a.queue.ready_messages);
       const allLink = html("a", { href: pageAddress("queues") }, "All queues");
       return [
         needsAttention(status),
         figures(status),
-        charts(visit.monitor.history),
+        charts(redraw),
         card("Deepest queues", allLink, queueTable(deepest.slice(0, DEEPEST_QUEUES), visit.monitor)),
       ];
     }),

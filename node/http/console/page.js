@@ -2,10 +2,12 @@ import { ApiError, select } from "./api.js";
 import { html, patch } from "./dom.js";
 import { emptyState, explain, loading, notice, offer, toast } from "./widgets.js";
 
-/** @import { Status } from "./api.js" */
+/** @import { MessageFilter, QueueName, Status } from "./api.js" */
 /** @import { Content } from "./dom.js" */
 /** @import { Monitor } from "./monitor.js" */
 /** @typedef {{parameters: URLSearchParams, monitor: Monitor, leaving: AbortSignal}} Visit */
+
+export const GUID_PATTERN = "\\s*[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\\s*";
 
 const DATABASE_KEY = "duologue.database";
 
@@ -20,10 +22,11 @@ export function pageAddress(page, parameters = {}) {
 
 /**
  * @param {string} database
- * @param {{schema: string, name: string}} queue
+ * @param {QueueName} queue
+ * @param {MessageFilter} filter
  */
-export function queueAddress(database, { schema, name }) {
-  return pageAddress("queue", { database, schema, name });
+export function queueAddress(database, { schema, name }, filter = {}) {
+  return pageAddress("queue", { database, schema, name, ...filter });
 }
 
 /**
@@ -32,6 +35,14 @@ export function queueAddress(database, { schema, name }) {
  */
 export function conversationLink(database, handle) {
   return html("a", { href: pageAddress("conversation", { database, handle }), class: "mono" }, handle);
+}
+
+/**
+ * @param {string} database
+ * @param {string} id
+ */
+export function groupLink(database, id) {
+  return html("a", { href: pageAddress("group", { database, id }), class: "mono" }, id);
 }
 
 /**
@@ -90,6 +101,23 @@ export class Fetched {
     if (load !== this.#latestLoad) return;
     this.#result = result;
     this.#onChange();
+  }
+
+  /**
+   * Rests while the tab is hidden.
+   * @param {number} pauseMs From one answer to the next request.
+   * @param {AbortSignal} leaving
+   */
+  reloadEvery(pauseMs, leaving) {
+    setTimeout(async () => {
+      if (leaving.aborted) return;
+      if (!document.hidden) await this.reload();
+      this.reloadEvery(pauseMs, leaving);
+    }, pauseMs);
+  }
+
+  get value() {
+    return this.#result?.status === "fulfilled" ? this.#result.value : undefined;
   }
 
   /**

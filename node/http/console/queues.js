@@ -39,7 +39,7 @@ export function queueTable(entries, monitor) {
     ["Ready", ({ queue }) => count(queue.ready_messages), "number"],
     ["Oldest", ({ queue }) => duration(queue.oldest_message_seconds), "number"],
     ["Received / s", ({ database, queue }) => compact(monitor.perSecond(counter.received(database, queue))), "number"],
-    ["Active readers", ({ queue }) => count(queue.active_readers), "number"],
+    ["Activated readers", ({ queue }) => count(queue.active_readers), "number"],
     ["Waiting readers", ({ queue }) => count(queue.waiting_readers), "number"],
   ]);
 }

@@ -54,7 +54,7 @@ export function sendPage({ parameters, monitor }) {
       const handle = await beginDialog(database, parties);
       await sendMessage(database, handle, message).catch(async (failure) => {
         // The dialog was begun only for this message, so a refusal must not leave it behind.
-        if (failure.status >= 400 && failure.number) await endDialog(database, handle, true);
+        if (failure.status >= 400 && failure.number) await endDialog(database, handle, { cleanup: true });
         throw failure;
       });
       patch(outcome, notice("good", "Sent. Follow it, or end its conversation: ", conversationLink(database, handle)));

@@ -12,14 +12,15 @@ function hostOf(address) {
 }
 
 /**
- * A link knows the IP address and the certificate's name, where a route may have a host name.
+ * A link knows the IP address and the certificate's name, where a route may have a host name or a member's name.
  * @param {Link} link
  * @param {string} address
  */
 function leadsTo({ peer_address: linked, peer_name: name }, address) {
   const port = linked.slice(hostOf(linked).length);
   const isLoopback = linked.startsWith("127.") || linked.startsWith("[::1]");
-  return [linked, `${name}${port}`.toLowerCase(), isLoopback && `localhost${port}`].includes(address.toLowerCase());
+  const spellings = [linked, name, `${name}${port}`, isLoopback ? `localhost${port}` : null];
+  return spellings.some((spelling) => spelling?.toLowerCase() === address.toLowerCase());
 }
 
 /**

@@ -118,18 +118,18 @@ export function offer(list, names, chosen) {
 }
 
 /**
- * @param {{title: string, text: string, sql?: string, verb: string, isDestructive?: boolean}} question
+ * @param {{title: string, text: string, sql?: string, fields?: Content, verb: string, isDestructive?: boolean}} question
  * @returns {Promise<boolean>}
  */
-export function askFirst({ title, text, sql, verb, isDestructive }) {
-  const dialog = html("dialog", { "aria-label": title }, html("h2", {}, title), html("p", {}, text));
-  if (sql) dialog.append(html("pre", { class: "code" }, sql));
+export function askFirst({ title, text, sql, fields, verb, isDestructive }) {
   const cancel = button("Cancel", () => dialog.close());
-  const proceed = button(verb, () => dialog.close("yes"), isDestructive ? "danger" : "primary");
-  dialog.append(html("div", { class: "actions" }, cancel, proceed));
+  const proceed = html("button", { value: "yes", class: `button ${isDestructive ? "danger" : "primary"}` }, verb);
+  const answer = html("form", { method: "dialog" }, fields, html("div", { class: "actions" }, cancel, proceed));
+  const code = sql && html("pre", { class: "code" }, sql);
+  const dialog = html("dialog", { "aria-label": title }, html("h2", {}, title), html("p", {}, text), code, answer);
   document.body.append(dialog);
   dialog.showModal();
-  cancel.focus();
+  (answer.querySelector("input") ?? cancel).focus();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
@@ -153,6 +153,11 @@ export function copyButton(text) {
  */
 export function badge(tone, text) {
   return html("span", { class: `badge ${tone}` }, text);
+}
+
+/** @param {string} text */
+export function mono(text) {
+  return html("span", { class: "mono" }, text);
 }
 
 /**
