@@ -20,7 +20,7 @@ pub struct InviteArgs {
     /// The name that the new node is to have
     name: NodeName,
 
-    /// Where the new node reaches this one (UDP) [default: the host of --server, and the port of its --quic]
+    /// Where the new node reaches this one (UDP) [default: as it advertises or listens, or the host of --server]
     #[arg(long, value_name = "HOST:PORT")]
     address: Option<PeerAddress>,
 

@@ -34,3 +34,13 @@ GO
 :eventually
 EXEC ExpectQueued 'hub:thanks'
 GO
+
+-- The route does not take that dialog's later replies away.
+:connect hub
+DECLARE @h uniqueidentifier = (SELECT TOP (1) conversation_handle FROM Inbox);
+SEND ON CONVERSATION @h ('again')
+GO
+:connect south
+:eventually
+EXEC ExpectQueued 'hub:thanks hub:again'
+GO

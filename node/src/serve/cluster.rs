@@ -29,7 +29,12 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     /// It is not left to clap, whose error would repeat it.
     pub fn token(&self) -> Result<Option<Token>> {
-        self.join.as_deref().map(str::parse).transpose().context("cannot use the token of --join")
+        self.join
+            .as_deref()
+            .filter(|token| !token.is_empty())
+            .map(str::parse)
+            .transpose()
+            .context("cannot use the token of --join")
     }
 
     pub async fn join(&self, engine: &Engine) -> Result<()> {

@@ -13,6 +13,7 @@ use std::{fs, slice};
 
 use anyhow::{Context, Result, ensure};
 use duologue_tsql::script::Order;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::plan::Plan;
 use self::stage::Stage;
@@ -67,12 +68,21 @@ pub async fn test(args: Args) -> Result<Exit> {
     let read = |file: &PathBuf| Plan::of(file, run::load(slice::from_ref(file), &args.options, Order::ALL)?);
     let plans: Vec<_> = args.files.iter().map(read).collect::<Result<_>>()?;
     let mut out: Box<dyn Write> = if args.stay { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
-    let (mut signals, mut outcomes, mut staying) = (StopSignals::catch()?, Vec::new(), None);
+    let (mut signals, mut hangups, mut outcomes, mut staying) =
+        (StopSignals::catch()?, signal(SignalKind::hangup())?, Vec::new(), None);
+    let mut stop = async || tokio::select! { exit = signals.received() => exit, _ = hangups.recv() => Exit::HungUp };
+    // Before each test too, so that a bad path shows at once, and a run that is cut short leaves what it has.
+    let report = |outcomes: &[Outcome]| {
+        args.junit.iter().try_for_each(|file| {
+            fs::write(file, junit::document(outcomes)).with_context(|| format!("cannot write {}", file.display()))
+        })
+    };
     for plan in &plans {
+        report(&outcomes)?;
         let mut stage = Stage::prepare(plan, args.options.style, Duration::from_secs(args.timeout.into()))?;
         let outcome = tokio::select! {
             outcome = try_on(&mut stage, plan) => outcome,
-            exit = signals.received() => return stage.clear().await.map(|()| exit),
+            exit = stop() => return stage.clear().await.map(|()| exit),
         };
         if args.stay && outcome.failure.is_none() {
             staying = Some(stage);
@@ -84,12 +94,10 @@ pub async fn test(args: Args) -> Result<Exit> {
     }
     let failed = outcomes.iter().filter(|outcome| outcome.failure.is_some()).count();
     writeln!(out, "{} passed, {failed} failed", outcomes.len() - failed)?;
-    if let Some(file) = &args.junit {
-        fs::write(file, junit::document(&outcomes)).with_context(|| format!("cannot write {}", file.display()))?;
-    }
+    report(&outcomes)?;
     if let Some(mut stage) = staying {
         writeln!(io::stdout(), "{}", stage.hand_over())?;
-        signals.received().await;
+        stop().await;
         stage.clear().await?;
     }
     Ok(if failed == 0 { Exit::Success } else { Exit::Failed })

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::plan::{Act, Plan};
 use crate::connection::{Connection, Event, Remote, literal};
+use crate::print::text::lines;
 use crate::print::{Printer, Style};
 use crate::site::{GLANCE, Site};
 use crate::{diagnose, nodes, password};
@@ -45,6 +46,7 @@ struct Node {
 struct Attempt {
     output: Vec<u8>,
     errors: Vec<u8>,
+    is_late: bool,
 }
 
 impl Stage {
@@ -100,9 +102,15 @@ impl Stage {
         for _ in 0..batch.repeat {
             let deadline = patience.map(|patience| Instant::now() + patience);
             let was_in_transaction = node.session().await?.in_transaction();
-            let Attempt { output, errors } = loop {
+            let Attempt { output, errors, is_late } = loop {
                 let attempt = node.attempt(batch, self.style, self.limit).await?;
-                if attempt.errors.is_empty() || deadline.is_none_or(|deadline| Instant::now() >= deadline) {
+                // Without the script's transaction, a later try would not be the same test.
+                let is_undone = was_in_transaction && !node.session().await?.in_transaction();
+                if attempt.errors.is_empty()
+                    || attempt.is_late
+                    || is_undone
+                    || deadline.is_none_or(|deadline| Instant::now() >= deadline)
+                {
                     break attempt;
                 }
                 if !was_in_transaction {
@@ -111,6 +119,12 @@ impl Stage {
                 sleep(GLANCE).await;
             };
             self.output.extend(output);
+            ensure!(
+                !is_late,
+                "the batch has run on {} for {} s, which is the --timeout",
+                node.site.name,
+                self.limit.as_secs()
+            );
             if !errors.is_empty() && batch.on_error != Some(OnError::Ignore) {
                 let still = patience.map(|patience| format!(" for {} s", patience.as_secs())).unwrap_or_default();
                 bail!("the batch has failed on {}{still}\n{}", node.site.name, String::from_utf8_lossy(&errors));
@@ -147,7 +161,7 @@ impl Stage {
     }
 
     pub fn take_output(&mut self) -> String {
-        String::from_utf8_lossy(&std::mem::take(&mut self.output)).into_owned()
+        lines(&String::from_utf8_lossy(&std::mem::take(&mut self.output)))
     }
 
     /// Ends the script's sessions, and says how others can connect.
@@ -200,8 +214,7 @@ impl Node {
         self.session().await?.execute_until(&batch.text, &mut listener, stop).await?;
         drop((results, failures));
         output.extend(notes);
-        ensure!(!is_late, "the batch has run on {} for {} s, which is the --timeout", self.site.name, limit.as_secs());
-        Ok(Attempt { output, errors })
+        Ok(Attempt { output, errors, is_late })
     }
 
     async fn kill(&mut self) -> Result<()> {

@@ -52,7 +52,7 @@ fn a_lone_node_keeps_its_certificate_and_reports_a_missing_file() {
 }
 
 #[test]
-fn revoking_a_node_covers_its_former_certificates_and_spares_later_ones() {
+fn renewing_retires_the_former_certificate_and_revoking_spares_later_ones() {
     let dir = tempfile::tempdir().unwrap();
     let (cluster, names, later) = (Cluster(dir.path()), ["a".to_owned()], SystemTime::now() + DEFAULT_VALIDITY);
     let load = |name| Identity::load(dir.path().join(name)).unwrap();
@@ -61,7 +61,7 @@ fn revoking_a_node_covers_its_former_certificates_and_spares_later_ones() {
     let first = load("a");
     cluster.renew(&names, later).unwrap();
     let second = load("a");
-    assert!(first != second && is_trusted(&first) && is_trusted(&second));
+    assert_eq!([&first, &second].map(is_trusted), [false, true]);
 
     cluster.revoke(&names).unwrap();
     assert_eq!(cluster.list().unwrap().iter().map(|node| node.is_revoked).collect::<Vec<_>>(), [true, false]);

@@ -51,6 +51,26 @@ async fn a_restored_first_node_goes_on_and_a_restored_member_needs_a_new_token()
     till.converse(&mut ledger).await.map(drop)
 }
 
+#[tokio::test]
+async fn copies_of_one_database_are_held_until_each_has_a_broker_of_its_own() -> Result<()> {
+    let mut cluster = Cluster::strangers(["hub", "one", "two"])?;
+    let [hub, one, two] = &mut cluster.nodes;
+    tokio::try_join!(hub.start(), one.start())?;
+    let (mut ledger, mut till) = (Side::new(hub, "Ledger").await?, Side::new(one, "Till").await?);
+    one.kill().await?;
+    assert!(std::process::Command::new("cp").arg("-R").args([&one.data, &two.data]).status()?.success());
+    for node in [&mut *one, &mut *two] {
+        node.join(&hub.invite(&node.name).await?).await?;
+    }
+    till.reconnect(one).await?;
+    till.sql.wait_for_count("duologue.nodes WHERE services = 1", 3).await?;
+    let dialog = till.begin("'Ledger'").await?;
+    till.send(&dialog, "hello").await?;
+    till.expect_held(&dialog, 1, &["one, two", "NEW_BROKER"]).await?;
+    two.connect().await?.run("ALTER DATABASE TillDb SET NEW_BROKER").await?;
+    ledger.expect(&dialog, &["hello"]).await
+}
+
 /// It prints what it measures, and so is no test of speed.
 #[tokio::test]
 #[ignore = "it starts 51 nodes"]

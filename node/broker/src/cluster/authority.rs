@@ -68,6 +68,9 @@ impl Register {
     }
 
     pub fn invite(&mut self, name: NodeName, address: PeerAddress, now: Timestamp) -> Result<Token, ClusterError> {
+        if name == self.own.name {
+            return Err(ClusterError::NameOfFirst(name));
+        }
         let (members, is_member) = (self.members().count(), self.listing_of(&name).is_some());
         let invitations = &mut self.authority()?.invitations;
         invitations.retain(|_, invitation| now < invitation.expires.plus(TOKEN_REMEMBERED));

@@ -14,6 +14,10 @@ pub enum ClusterError {
     NotFirst(NodeName),
     #[error("{0} is a member already. If it has lost its data or its key, remove it and invite it again")]
     NameTaken(NodeName),
+    #[error("this node has joined as {0}, and keeps that name. Its token must be for it")]
+    OtherName(NodeName),
+    #[error("{0} is the name of the first node")]
+    NameOfFirst(NodeName),
     #[error("the cluster has no member named {0}")]
     NoSuchMember(NodeName),
     #[error("the first node cannot be removed")]

@@ -62,6 +62,12 @@ impl Cluster {
             Some(register) if register.is_first() && register.members().count() > 1 => {
                 return Err(ClusterError::HasMembers);
             }
+            Some(register)
+                if register.own.authority_certificate.digest() == token.authority
+                    && register.own.name != token.name =>
+            {
+                return Err(ClusterError::OtherName(register.own.name.clone()));
+            }
             _ => {}
         }
         let key = self.next_key().await?;

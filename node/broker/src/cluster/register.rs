@@ -128,6 +128,25 @@ impl Register {
         })
     }
 
+    /// For a database of this node. Its peers would take it and a running copy for one that keeps going back in time.
+    pub fn check_unique(&self, broker: BrokerGuid) -> Result<(), HoldCause> {
+        let others = self
+            .members()
+            .filter(|(name, listing)| **name != self.own.name && listing.offer.brokers.get(&broker) == Some(&true));
+        let mut nodes: Vec<_> = others.take(MOST_NAMED).map(|(name, _)| name.clone()).collect();
+        if nodes.is_empty() {
+            return Ok(());
+        }
+        nodes.insert(0, self.own.name.clone());
+        Err(HoldCause::GuidShared { broker, nodes })
+    }
+
+    /// Whether the member has a service of that name, and not the database.
+    pub fn has_namesake(&self, member: &NodeName, service: &str, broker: BrokerGuid) -> bool {
+        self.listing_of(member)
+            .is_some_and(|its| its.offer.services.contains_key(service) && !its.offer.brokers.contains_key(&broker))
+    }
+
     /// The other member that has the service, or else the database with this GUID. `last` is the node that the dialog has
     /// heard from, which counts unless the database has moved.
     pub fn find(
@@ -156,6 +175,9 @@ impl Register {
             ([], None) => Err(HoldCause::NoMemberHasIt { service: service.clone(), broker }),
             (several, _) => {
                 let nodes = several.iter().take(MOST_NAMED).map(|host| host.name.clone()).collect();
+                if several.iter().all(|host| host.broker == several[0].broker) {
+                    return Err(HoldCause::GuidShared { broker: several[0].broker, nodes });
+                }
                 Err(HoldCause::SeveralMembersHaveIt { service: service.clone(), nodes, count: several.len() })
             }
         }

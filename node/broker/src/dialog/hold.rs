@@ -126,6 +126,11 @@ pub enum HoldCause {
         nodes: Vec<NodeName>,
         count: usize,
     },
+    /// These members have copies of one database, each with its broker enabled.
+    GuidShared {
+        broker: BrokerGuid,
+        nodes: Vec<NodeName>,
+    },
     /// `node` is the one that the dialog comes from, if that is known.
     NodeNotGranted {
         service: Name,
@@ -162,6 +167,7 @@ impl HoldCause {
             Self::SendNotGranted { .. } | Self::NodeNotGranted { .. } => "send_not_granted",
             Self::NoMemberHasIt { broker: None, .. } => "service_missing",
             Self::NoMemberHasIt { .. } => "broker_missing",
+            Self::GuidShared { .. } => "broker_ambiguous",
             Self::SeveralMembersHaveIt { .. } => "service_ambiguous",
         }
     }
@@ -312,6 +318,14 @@ impl fmt::Display for HoldCause {
                     f,
                     "{count} nodes of the cluster have the service '{service}': {names}. Choose one by a route with \
         ADDRESS = 'NODE://name', or by its broker GUID in BEGIN DIALOG."
+                )
+            }
+            Self::GuidShared { broker, nodes } => {
+                let names = nodes.iter().map(NodeName::as_str).collect::<Vec<_>>().join(", ");
+                write!(
+                    f,
+                    "The nodes {names} have copies of one database, with the broker GUID {broker}. Give each copy its own by \
+        ALTER DATABASE ... SET NEW_BROKER, or remove a node that is gone."
                 )
             }
             Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),

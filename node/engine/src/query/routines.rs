@@ -79,6 +79,12 @@ pub(crate) struct Undeclared {
     pub is_output: bool,
 }
 
+impl Undeclared {
+    pub fn is_deduced(&self) -> bool {
+        self.ty != SqlType::Null || self.user_type.is_some()
+    }
+}
+
 /// An EXEC, with its arguments worked out.
 pub(crate) enum CallRequest {
     Procedure {

@@ -68,7 +68,24 @@ impl Routing<'_> {
         if !sender.options.is_broker_enabled {
             return Err(HoldCause::SenderDisabled { database: sender.name.clone() });
         }
-        self.by_routes(sender, false).or_else(|cause| self.by_register(sender, cause))
+        let destination = self.by_routes(sender, false).or_else(|cause| self.by_register(sender, cause))?;
+        let (Destination::Peer(hop), Some(register)) = (&destination, self.register) else { return Ok(destination) };
+        register.check_unique(sender.options.broker)?;
+        // A route that chooses among the members that have a service is for new dialogs.
+        let Envelope { to_service: service, to_broker, preface, .. } = self.envelope;
+        let is_astray = hop
+            .address
+            .member()
+            .zip(*to_broker)
+            .is_some_and(|(member, broker)| register.has_namesake(member, service, broker));
+        Ok(match is_astray.then(|| register.find(service, *to_broker, preface.to_node.as_ref())) {
+            Some(Ok(found)) => Destination::Peer(Hop {
+                address: PeerAddress::of_member(found.name.clone()),
+                mirror: None,
+                ..hop.clone()
+            }),
+            _ => destination,
+        })
     }
 
     /// For a run that no route has taken anywhere, and for whose service there is none.

@@ -59,12 +59,6 @@ pub(crate) fn undeclared_parameters(
     Ok(found)
 }
 
-impl Undeclared {
-    fn is_deduced(&self) -> bool {
-        self.ty != SqlType::Null || self.user_type.is_some()
-    }
-}
-
 fn undeclared_names(text: &str, declarations: &str, session: &State) -> Result<Vec<String>> {
     let mentions = syntax::mentions(text, session.options.quoted_identifier)?;
     let given = duologue_tsql::parse_parameters(declarations).map_err(syntax::error)?;

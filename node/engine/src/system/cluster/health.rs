@@ -118,7 +118,9 @@ impl Health {
             counts.add(Kind::ActivationFailing, queue.activity.is_activation_failing);
             counts.add(Kind::GroupsParked, queue.activity.parked_groups as u64);
             counts.add(Kind::QueueFull, options.max_messages.is_some_and(|limit| queue.ready_messages >= limit));
-            counts.add(Kind::Unread, is_old && options.is_enabled && queue.activity.active_readers == 0);
+            let is_read = queue.activity.active_readers > 0
+                || broker.now().since(queue.activity.last_commit).as_secs() <= UNREAD_SECONDS;
+            counts.add(Kind::Unread, is_old && options.is_enabled && !is_read);
         }
         for held in paced(broker.transmission_health(database.id).await.numbered()?.held) {
             if !matches!(*held.cause, HoldCause::Delayed { .. }) {
@@ -156,7 +158,7 @@ impl Counts {
 
     fn troubles(self) -> impl Iterator<Item = Trouble> {
         let held = self.held.into_iter().map(|((code, follows_from), count)| {
-            let text = format!("It holds {} for the cause {code}.", counted(count, "message"));
+            let text = format!("It holds {}: {}.", counted(count, "message"), code.replace('_', " "));
             Trouble { kind: Kind::Held, is_error: true, text, follows_from }
         });
         self.of_kind

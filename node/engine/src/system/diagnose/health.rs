@@ -132,7 +132,7 @@ pub(super) fn level_if_unseen_by_probe(cause: &HoldCause) -> Option<Level> {
         C::NoRoute { .. } | C::Unreachable { .. } | C::NotForwarded { .. } | C::OutOfHops { .. } => None,
         C::ServiceMissing { .. } | C::BrokerMissing { .. } | C::QueueDisabled { .. } | C::QueueFull { .. } => None,
         C::SendNotGranted { .. } | C::NodeNotGranted { .. } => None,
-        C::NoMemberHasIt { .. } | C::SeveralMembersHaveIt { .. } => None,
+        C::NoMemberHasIt { .. } | C::GuidShared { .. } | C::SeveralMembersHaveIt { .. } => None,
         _ if is_of_terms(cause) => None,
         C::Delayed { .. } | C::Insecure { why: Insecurity::Sealing, .. } => Some(Level::Info),
         C::RouteRequested { .. } | C::Insecure { why: Insecurity::BindingRequested, .. } => Some(Level::Warning),
