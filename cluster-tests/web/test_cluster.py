@@ -23,7 +23,7 @@ def large_cluster(cluster):
     model = next(node for node in cluster["nodes"] if node["is_local"])
     nodes = [deepcopy(model) for _ in names]
     down = {"kind": "unreachable", "is_error": True, "text": "It cannot be reached: it does not answer."}
-    held = {"kind": "held", "is_error": True, "text": "It holds 3 messages for the cause unreachable."}
+    held = {"kind": "held", "is_error": True, "text": "It holds 3 messages: unreachable."}
     for place, (node, name) in enumerate(zip(nodes, names, strict=True)):
         node.update(name=name, is_first=place == 0, is_local=place == 0, console=f"https://{name}.test:4080")
         troubles = [held] if 1 <= place <= 12 else []
@@ -52,7 +52,7 @@ def test_a_member_shows_the_whole_cluster_with_causes_above_their_effects(consol
         expect(rows.nth(1).get_by_role("link", name="Open")).to_have_attribute("href", nodes["hub"].url + "/")
         causes = console.card("Needs attention").locator("> .cause")
         off = causes.filter(has=page.locator("> .concern", has_text="hubIt has 1 queue switched off."))
-        expect(off.locator(".effects")).to_contain_text("shopIt holds 1 message for the cause queue_disabled.")
+        expect(off.locator(".effects")).to_contain_text("shopIt holds 1 message: queue disabled.")
         expect(causes.locator("> .concern", has_text="depotIt cannot be reached")).to_be_visible()
         expect(page.get_by_role("main")).not_to_contain_text(re.compile("Office|Invoices"))
 

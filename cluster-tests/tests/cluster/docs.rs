@@ -148,7 +148,7 @@ async fn the_tutorial_gets_a_reply_across_three_nodes_with_five_commands() -> Re
         fs::write(terminal.folder.path().join(name), &script)?;
     }
     let password = text.split_once("PASSWORD='").and_then(|(_, rest)| rest.split('\'').next());
-    let (password, [hub, shop, depot]) = (password.context("no password is set")?, &ports);
+    let (password, [_, shop, depot]) = (password.context("no password is set")?, &ports);
     let mut counts = Vec::new();
     for example in examples(&text, "sh") {
         assert!(example.shown_output.is_some(), "line {} shows no output", example.line);

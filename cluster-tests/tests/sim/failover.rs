@@ -19,6 +19,7 @@ use futures_util::future::join_all;
 use crate::annex::Annex;
 use crate::faults;
 use crate::node::{NodeId, Process, options};
+use crate::press::Press;
 use crate::set::{SIZE, Set};
 use crate::site::{Site, Table};
 use crate::story::{conclude, stage, work_under_faults};
@@ -44,7 +45,7 @@ pub async fn tell(world: &Arc<World>) {
     };
     // One on each node, so that nearly all dialogs end at the set or pass through it.
     let sites: Arc<[Site]> = [sites[1], sites[2], sites[4]].into();
-    let annexes = Annex::create_all(world).await;
+    let (annexes, press) = (Annex::create_all(world).await, Press::create(world).await);
     set.is_calm.store(false, Relaxed);
 
     let (key, acknowledged) = (sites[1].table(Table::Count), Rc::new(Cell::new(0)));
@@ -57,7 +58,7 @@ pub async fn tell(world: &Arc<World>) {
         }
         _ => spawn(set.clone().strike()),
     };
-    work_under_faults(world, &sites, &annexes, (LEAST_MESSAGES, 0..1500), strike).await;
+    work_under_faults(world, &sites, (&annexes, Some(&press)), (LEAST_MESSAGES, 0..1500), strike).await;
     stage(world, "bringing all members up to date", compare_stores(world, &set)).await;
 
     for machine in &set.machines {
@@ -69,6 +70,7 @@ pub async fn tell(world: &Arc<World>) {
     drop(stand_in);
     middle.connect().await;
     conclude(world, &sites, &annexes).await;
+    stage(world, "the audit of topics", press.audit(world)).await;
 }
 
 /// Counts up, or reads the count, at whichever member believes that it leads.

@@ -43,7 +43,7 @@ pub async fn tell(world: &Arc<World>) {
         site if world.dice.chance(0.15) => spawn(renew(world.clone(), site.node)),
         site => spawn(faults::strike_site(world.clone(), site)),
     };
-    work_under_faults(world, &sites, &annexes, (LEAST_MESSAGES, 0..900), strike).await;
+    work_under_faults(world, &sites, (&annexes, None), (LEAST_MESSAGES, 0..900), strike).await;
     conclude(world, &sites, &annexes).await;
 }
 

@@ -16,6 +16,7 @@ mod mishaps;
 mod network;
 mod node;
 mod note;
+mod press;
 mod reader;
 mod relapse;
 mod sender;

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::annex::Annex;
 use crate::node::NodeId;
+use crate::press::Press;
 use crate::site::Site;
 use crate::trace::Tally;
 use crate::world::{Phase, World};
@@ -63,17 +64,18 @@ async fn start_nodes_and(world: &Arc<World>, tell: impl AsyncFnOnce(&Arc<World>)
 
 pub async fn tell(world: &Arc<World>) {
     let sites: Arc<[Site]> = Site::create_all(world).await.into();
-    let annexes = Annex::create_all(world).await;
+    let (annexes, press) = (Annex::create_all(world).await, Press::create(world).await);
     let strike = || spawn(faults::strike_site(world.clone(), world.dice.pick(&sites)));
-    work_under_faults(world, &sites, &annexes, (LEAST_MESSAGES, 0..700), strike).await;
+    work_under_faults(world, &sites, (&annexes, Some(&press)), (LEAST_MESSAGES, 0..700), strike).await;
     conclude(world, &sites, &annexes).await;
+    stage(world, "the audit of topics", press.audit(world)).await;
 }
 
 /// Strikes at intervals of so many milliseconds until there have been enough messages and faults, and then lets all drain.
 pub async fn work_under_faults(
     world: &Arc<World>,
     sites: &Arc<[Site]>,
-    annexes: &[Annex],
+    (annexes, press): (&[Annex], Option<&Press>),
     (least_messages, intervals): (u64, Range<u64>),
     strike: impl Fn() -> JoinHandle<()>,
 ) {
@@ -90,6 +92,7 @@ pub async fn work_under_faults(
         spawn(async move { sender::send(&world, site, &sites).await })
     });
     let mut unfinished: Vec<_> = senders.collect();
+    unfinished.extend(press.map(|press| spawn(press.clone().run(world.clone()))));
     for annex in annexes.repeat(CLIENTS_OF_EACH_ANNEX) {
         let world = world.clone();
         unfinished.push(spawn(async move { annex.meddle(&world).await }));

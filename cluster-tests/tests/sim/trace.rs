@@ -99,7 +99,12 @@ events! {
     FormatRaised,
     FreshRead,
 /// The first node passed it on to a member behind NAT.
-RequestRelayed, KeyRenewed, }
+RequestRelayed, KeyRenewed,
+    Published,
+    Subscribed,
+    ArticleRead,
+    /// It was received again after a rest.
+    ArticleRetried, }
 
 #[derive(Clone, Default)]
 pub struct Tally(BTreeMap<Event, u64>);

@@ -4,7 +4,7 @@ use duologue_store::StoreError;
 use duologue_transport::BindError;
 use duologue_txn::{Error as TxnError, Fatal, Kind};
 
-use crate::catalog::RouteError;
+use crate::catalog::{MAX_SUBJECT_CHARS, RouteError};
 use crate::dialog::{Action, NotAllowed, State};
 use crate::ids::{GroupId, Handle, Role};
 use crate::limits::{MAX_BODY_BYTES, MAX_REMOTE_NAME_CHARS};
@@ -71,6 +71,16 @@ pub enum Error {
     QueueDisabled(String),
     #[error("The message cannot be retained, because the sender's queue '{0}' is switched off.")]
     RetentionQueueDisabled(String),
+    #[error("'{0}' is a topic. It begins no dialog, and only DROP TOPIC changes it.")]
+    IsTopic(String),
+    #[error("Only the broker sends on a subscription's dialog.")]
+    SendOnSubscription,
+    #[error(
+        "A subject has up to {MAX_SUBJECT_CHARS} characters: words with dots between them, of which none is empty, '*' or '>'."
+    )]
+    BadSubject,
+    #[error("The body is no message of the type '{message_type}': {problem}")]
+    InvalidBody { message_type: String, problem: String },
 }
 
 impl Error {

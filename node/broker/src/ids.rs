@@ -35,6 +35,8 @@ number_ids! {
     /// The node's endpoint, not a dialog's.
     EndpointId(i32);
     BindingId(i32);
+    /// A subscription to a topic.
+    SubscriptionId(i32);
     /// A dead letter. Later ones have greater ids.
     LetterId(u64);
 }

@@ -2,6 +2,7 @@
 //!
 //! Each module uses only those that are listed before it:
 //! - `catalog` has the definitions, and `dialog` the rules of dialogs. Neither does any I/O.
+//! - `topics` has the rules by which a topic serves its subscribers.
 //! - `records` says where their state is in the store, and `subscriptions` whom a change to a table concerns.
 //! - `cluster` knows the other members of a joined cluster, their services, and the way to each.
 //! - `actors` make the decisions.
@@ -29,6 +30,8 @@ mod dialog;
 
 mod error;
 
+mod topics;
+
 mod records;
 
 pub mod subscriptions;
@@ -48,23 +51,24 @@ mod broker;
 pub use actors::group::GroupLockReport;
 pub use actors::queue::{ActivationTask, MonitorReport, MonitorState, QueueActivity};
 pub use actors::router::{Destination, ForwardedMessage, Hop, Inquiry};
+pub use actors::topic::{SubscriberReport, SubscriberState, TopicReport};
 pub use actors::transmission::{HeldMessages, TransmissionHealth};
 pub use broker::{Broker, Denial, DurabilityGate, OpenerRights, QueueHealth, Traffic, backup};
 pub use catalog::{Catalog, RouteError};
 pub use cluster::{Ailment, Cluster, ClusterError, Member, Places, Site};
 pub use dialog::wire::MAX_HOPS;
 pub use dialog::{
-    Action, Cause, DialogPath, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity, MessageStatus,
-    Opener, QueuedMessage, State, xml,
+    Action, Cause, DialogPath, Encoding, Endpoint, Failure, Fault, HoldCause, Identity, Insecurity, Labels,
+    MessageStatus, Opener, QueuedMessage, State, TraceParent, xml,
 };
 pub use duologue_transport::{
     ConnectionReport, EXPIRY_NOTICE, LinkError, ListenerStatus, Network, NodeName, PeerAddress, PeerReport,
 };
 pub use error::{Error, Result};
 pub use ids::*;
-pub use inspect::{Inspector, LetterCounts, OutgoingMessage, ParkedGroup};
-pub use records::{ActivationError, DeadLetter, LetterOrigin, Parking};
+pub use inspect::{Inspector, LetterCounts, OutgoingMessage, ParkedGroup, RestingGroup};
+pub use records::{ActivationError, DeadLetter, LetterOrigin, Parking, Rest};
 pub use transaction::{
-    Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, Patience, Peeked, PriorityChange, Related,
-    Savepoint, Transaction,
+    Body, ContractChange, DatabaseChange, Filter, LastingLocks, NewDialog, NewSubscription, Patience, Peeked,
+    PriorityChange, Related, Savepoint, Transaction,
 };

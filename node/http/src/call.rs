@@ -12,7 +12,7 @@ use duologue_engine::{Claim, Session, TransactionRequest};
 use duologue_governor::{aside, check, sized};
 use duologue_values::{ErrorKind, SqlError};
 use futures_util::StreamExt;
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{LocalBoxFuture, OptionFuture};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
@@ -135,6 +135,11 @@ impl Call {
         aside(body.len(), || verbatim::member(body, field))
     }
 
+    /// The body, which [`Self::json`] has accepted.
+    pub fn written(&self) -> &str {
+        &self.body
+    }
+
     pub fn idempotency_key(&self) -> Option<&HeaderValue> {
         self.request.headers().get("idempotency-key")
     }
@@ -147,6 +152,7 @@ impl Call {
         work: impl AsyncFnOnce(&mut Session) -> Result<T>,
     ) -> Result<T> {
         let work = async |session: &mut Session| {
+            session.set_trace(text(&self.request, "traceparent"));
             results::enter(session, database).await?;
             work(session).await
         };
@@ -157,7 +163,7 @@ impl Call {
         }
     }
 
-    /// As [`Self::run`], but a request that has been done under its `Idempotency-Key` only gets its answer again.
+    /// As [`Self::run`], but all in one transaction, and a request that has been done under its `Idempotency-Key` only gets its answer again.
     pub async fn run_once(
         self,
         within: &Within,
@@ -172,19 +178,25 @@ impl Call {
         let whole = || sized(body.len(), body.len(), || [path, " ", body].concat());
         let claimed = key.map(|key| whole().map(|request| (key, request))).transpose()?;
         let once = async |session: &mut Session| {
-            let Some((key, request)) = claimed else {
-                return work(session).await.map(|answer| (answer.to_string(), false));
-            };
             let is_leased = session.transaction_id().is_some();
             if !is_leased {
                 transact(session, TransactionRequest::Begin { name: None, isolation: None }).await?;
             }
-            let ticket = match session.claim(key.as_bytes(), request.as_bytes()).await? {
-                Claim::Done(answer) => return Ok((answer, true)),
-                Claim::New(ticket) => ticket,
+            let claim = OptionFuture::from(
+                claimed.as_ref().map(|(key, request)| session.claim(key.as_bytes(), request.as_bytes())),
+            );
+            let ticket = match claim.await.transpose()? {
+                Some(Claim::Done(answer)) => return Ok((answer, true)),
+                Some(Claim::New(ticket)) => Some(ticket),
+                None => None,
             };
-            let answer = work(session).await?.to_string();
-            session.redeem(ticket, &answer)?;
+            // With `expect_errors` a lease can be committed after a failure, which must then have done nothing.
+            let mark = is_leased.then(|| session.mark());
+            let answer = work(session)
+                .await
+                .inspect_err(|_| mark.into_iter().for_each(|mark| session.undo_to(&mark)))?
+                .to_string();
+            ticket.map(|ticket| session.redeem(ticket, &answer)).transpose()?;
             if !is_leased {
                 transact(session, TransactionRequest::Commit).await?;
             }

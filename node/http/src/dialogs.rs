@@ -1,23 +1,18 @@
-//! Beginning a dialog, sending on it and ending it. Each is one T-SQL statement, with all that the client gave as parameters.
+//! Beginning a dialog, sending on it and ending it. Each is T-SQL, with all that the client gave as parameters.
 
 use actix_web::{HttpResponse, web};
 use duologue_engine::Session;
-use duologue_governor::sized;
-use duologue_values::{SqlType, Value};
-use serde::de::IgnoredAny;
+use duologue_values::SqlType;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use crate::body::{self, Encoding};
 use crate::call::{Call, Within};
 use crate::error::{Result, bad_request};
 use crate::leases::Empty;
+use crate::messages::{NewMessage, OneOrSeveral, Prepared, Way, send_all};
 use crate::results::{guid, guid_text, number, query, text};
-
-/// Two bytes of UTF-8 can become six characters of UTF-16.
-const ESCAPED_GROWTH: usize = 6;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -39,6 +34,11 @@ pub struct NewDialog {
     lifetime_seconds: Option<u32>,
     /// The default is true.
     encryption: Option<bool>,
+    /// Sent on it, in this order.
+    #[schema(max_items = 10_000)]
+    messages: Option<Vec<NewMessage>>,
+    /// Ends this side after them, so that nothing is left to end. No reply can then be received.
+    end: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,11 +47,14 @@ pub struct Begun {
     conversation_handle: Option<String>,
 }
 
-/// Begin a dialog
+/// Begin a dialog, send on it and end it
+///
+/// It does all that it is asked, or nothing.
 #[utoipa::path(post, path = "/v1/databases/{database}/dialogs", request_body = NewDialog, responses((status = 200, body = Begun)),
-    params(("database" = String, Path), Within, ("Idempotency-Key" = Option<String>, Header)))]
+    params(("database" = String, Path), Within, ("Idempotency-Key" = Option<String>, Header), ("traceparent" = Option<String>, Header)))]
 pub async fn begin(call: Call, database: web::Path<String>, within: web::Query<Within>) -> Result<HttpResponse> {
     let dialog: NewDialog = call.json()?;
+    let messages = Prepared::listed(&call, dialog.messages.unwrap_or_default(), Way::Dialog)?;
     let sql = format!(
         "DECLARE @handle uniqueidentifier;
         BEGIN DIALOG @handle FROM SERVICE @from TO SERVICE @to, @broker ON CONTRACT @contract WITH {}{}ENCRYPTION = {};
@@ -69,53 +72,41 @@ pub async fn begin(call: Call, database: web::Path<String>, within: web::Query<W
         number("lifetime", dialog.lifetime_seconds),
     ];
     let begin = async |session: &mut Session| {
-        let handle = query(session, &sql, parameters).await?.first().map(|row| guid_text(&row[0]));
-        Ok(json!(Begun { conversation_handle: handle }))
+        let handle = query(session, &sql, parameters).await?.concat().pop().unwrap_or_default();
+        send_all(session, (SqlType::UniqueIdentifier, handle.clone()), messages).await?;
+        if dialog.end == Some(true) {
+            query(session, "END CONVERSATION @handle", vec![guid("handle", handle.as_guid())]).await?;
+        }
+        Ok(json!(Begun { conversation_handle: Some(guid_text(&handle)) }))
     };
     call.run_once(&within, &database, begin).await
 }
 
-/// Its body is one of `text`, `json` and `base64`, or none.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewMessage {
-    /// The default is `DEFAULT`.
-    message_type: Option<String>,
-    text: Option<String>,
-    /// It is stored as it is written, but with `\u` escapes for all that is not ASCII. Null is no body.
-    #[schema(value_type = Option<serde_json::Value>)]
-    json: Option<IgnoredAny>,
-    base64: Option<String>,
-    /// Of `text` or `json`. The message records it.
-    encoding: Option<Encoding>,
-    delay_seconds: Option<f64>,
+/// Send one message or several
+#[utoipa::path(post, path = "/v1/databases/{database}/dialogs/{handle}/messages", request_body = OneOrSeveral,
+    params(Conversation, Within, ("Idempotency-Key" = Option<String>, Header), ("traceparent" = Option<String>, Header)), responses((status = 200, body = Empty)))]
+pub async fn send(call: Call, to: web::Path<Conversation>, within: web::Query<Within>) -> Result<HttpResponse> {
+    let (messages, handle) = (Prepared::all_in(&call, Way::Dialog)?, (SqlType::UniqueIdentifier, to.handle.into()));
+    let send = async |session: &mut Session| send_all(session, handle, messages).await.map(|()| json!({}));
+    call.run_once(&within, &to.database, send).await
 }
 
-/// Send a message
-#[utoipa::path(post, path = "/v1/databases/{database}/dialogs/{handle}/messages", request_body = NewMessage,
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Timer {
+    /// From now.
+    seconds: u32,
+}
+
+/// Set a conversation's timer
+///
+/// It replaces any other. When the time is up, a DialogTimer message arrives at this side.
+#[utoipa::path(post, path = "/v1/databases/{database}/dialogs/{handle}/timer", request_body = Timer,
     params(Conversation, Within, ("Idempotency-Key" = Option<String>, Header)), responses((status = 200, body = Empty)))]
-pub async fn send(call: Call, to: web::Path<Conversation>, within: web::Query<Within>) -> Result<HttpResponse> {
-    let message: NewMessage = call.json()?;
-    let json = message.json.and_then(|_| call.verbatim("json"));
-    let size = [message.text.as_deref(), json, message.base64.as_deref()].into_iter().flatten().map(str::len).sum();
-    let growth = if json.is_some_and(|json| !json.is_ascii()) { ESCAPED_GROWTH } else { 1 };
-    let (body, encoding) = sized(size, growth * size, || {
-        body::bytes(message.text, json, message.base64, message.encoding.unwrap_or_default())
-    })??;
-    let parameters = vec![
-        guid("handle", Some(to.handle)),
-        text("type", message.message_type.or(Some("DEFAULT".to_owned()))),
-        ("body", SqlType::VARBINARY_MAX, body.into()),
-        ("delay", SqlType::Float, Value::Float(message.delay_seconds.unwrap_or(0.0))),
-    ];
-    let sql = "SEND ON CONVERSATION @handle MESSAGE TYPE @type (@body) WITH DELAY = @delay";
-    let send = async |session: &mut Session| {
-        session.set_binary_encoding(encoding);
-        let sent = query(session, sql, parameters).await;
-        session.set_binary_encoding(None);
-        sent.map(|_| json!({}))
-    };
-    call.run_once(&within, &to.database, send).await
+pub async fn set_timer(call: Call, of: web::Path<Conversation>, within: web::Query<Within>) -> Result<HttpResponse> {
+    let parameters = vec![guid("handle", Some(of.handle)), number("seconds", Some(call.json::<Timer>()?.seconds))];
+    let sql = "BEGIN CONVERSATION TIMER (@handle) TIMEOUT = @seconds";
+    call.run_once(&within, &of.database, async |session| query(session, sql, parameters).await.map(|_| json!({}))).await
 }
 
 #[derive(Deserialize, ToSchema)]

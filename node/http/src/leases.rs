@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::call::Call;
 use crate::error::{ErrorBody, Failure, Result, bad_request};
-use crate::results::transact;
+use crate::results::{enter, transact};
 
 const DEFAULT_SECONDS: u32 = 30;
 const MOST_SECONDS: u32 = 3600;
@@ -170,6 +170,32 @@ pub struct Empty {}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct NewTransaction {
+    /// For batches that name none. The default is the login's own.
+    database: Option<String>,
+    /// The default is 30.
+    #[schema(minimum = 1, maximum = 3600)]
+    lease_seconds: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Leased {
+    transaction: String,
+}
+
+/// Begin a leased transaction, with nothing received
+#[utoipa::path(post, path = "/v1/transactions", request_body = Option<NewTransaction>, responses((status = 200, body = Leased)))]
+pub async fn begin(mut call: Call) -> Result<web::Json<Leased>> {
+    let NewTransaction { database, lease_seconds } = call.json()?;
+    let lease = duration(lease_seconds)?;
+    call.node.leases.check_room()?;
+    enter(&mut call.session, database.as_deref()).await?;
+    transact(&mut call.session, TransactionRequest::Begin { name: None, isolation: None }).await?;
+    Ok(web::Json(Leased { transaction: call.node.leases.grant(call.session, lease) }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Commit {
     /// Commit even if a request in the transaction has failed.
     expect_errors: Option<bool>,
@@ -198,10 +224,28 @@ pub async fn commit(call: Call, id: web::Path<String>) -> Result<web::Json<Empty
     Ok(web::Json(Empty {}))
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rollback {
+    /// Kept as the last error of the groups that it has received from. It is cut at 2,000 characters.
+    reason: Option<String>,
+    /// Those groups rest for so long, in place of the queue's back-off. The rollback then switches no queue off.
+    #[schema(minimum = 0, maximum = 2_147_483_647)]
+    retry_after_seconds: Option<f64>,
+}
+
 /// Roll a leased transaction back
-#[utoipa::path(post, path = "/v1/transactions/{id}/rollback", params(("id" = String, Path)), responses((status = 200, body = Empty)))]
+#[utoipa::path(post, path = "/v1/transactions/{id}/rollback", params(("id" = String, Path)), request_body = Option<Rollback>,
+ responses((status = 200, body = Empty)))]
 pub async fn rollback(call: Call, id: web::Path<String>) -> Result<web::Json<Empty>> {
-    let roll_back = async |session: &mut Session| transact(session, TransactionRequest::Rollback { name: None }).await;
+    let Rollback { reason, retry_after_seconds } = call.json()?;
+    if retry_after_seconds.is_some_and(|seconds| !(0.0..=i32::MAX.into()).contains(&seconds)) {
+        return Err(bad_request(format_args!("retry_after_seconds is from 0 to {}", i32::MAX)));
+    }
+    let roll_back = async |session: &mut Session| {
+        session.explain_rollback(reason.as_deref(), retry_after_seconds.map(Duration::from_secs_f64));
+        transact(session, TransactionRequest::Rollback { name: None }).await
+    };
     call.node.leases.lend(&id, call.session, roll_back).await.map(|()| web::Json(Empty {}))
 }
 

@@ -14,6 +14,7 @@ mod exchange;
 mod forward;
 mod health;
 mod leases;
+mod messages;
 mod metrics;
 mod openapi;
 mod queues;
@@ -21,6 +22,7 @@ mod reception;
 mod results;
 mod sql;
 mod tokens;
+mod topics;
 mod verbatim;
 
 use std::io;
@@ -29,7 +31,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use actix_web::middleware::{DefaultHeaders, from_fn};
-use actix_web::{App, HttpResponse, HttpServer, web};
+use actix_web::{App, HttpResponse, HttpServer, guard, web};
 pub use connections::FILES_PER_CONNECTION;
 use duologue_engine::{Engine, Host};
 use duologue_values::ErrorKind;
@@ -100,29 +102,34 @@ pub fn serve(listener: TcpListener, host: Host, options: Options) -> io::Result<
 }
 
 fn routes(config: &mut web::ServiceConfig) {
+    // actix leaves out the body of an answer to HEAD.
+    let read = || web::route().guard(guard::Any(guard::Get()).or(guard::Head()));
     let (at, in_database) = (web::resource::<&str>, |rest| web::resource(format!("/v1/databases/{{database}}/{rest}")));
     config
-        .service(at("/healthz").get(health::liveness).head(health::liveness))
-        .service(at("/readyz").get(health::readiness).head(health::readiness))
-        .service(at("/leaderz").get(health::leadership).head(health::leadership))
-        .service(at("/openapi.json").get(openapi::document))
-        .service(at("/").get(console::index))
-        .service(at("/console/{file:.*}").get(console::file))
-        .service(at("/metrics").get(metrics::scrape))
-        .service(at("/v1/status").get(metrics::status))
-        .service(at("/v1/replicas").get(metrics::replicas))
-        .service(at("/v1/cluster").get(metrics::cluster))
-        .service(at("/v1/history").get(metrics::history))
+        .service(at("/healthz").route(read().to(health::liveness)))
+        .service(at("/readyz").route(read().to(health::readiness)))
+        .service(at("/leaderz").route(read().to(health::leadership)))
+        .service(at("/openapi.json").route(read().to(openapi::document)))
+        .service(at("/").route(read().to(console::index)))
+        .service(at("/console/{file:.*}").route(read().to(console::file)))
+        .service(at("/metrics").route(read().to(metrics::scrape)))
+        .service(at("/v1/status").route(read().to(metrics::status)))
+        .service(at("/v1/replicas").route(read().to(metrics::replicas)))
+        .service(at("/v1/cluster").route(read().to(metrics::cluster)))
+        .service(at("/v1/history").route(read().to(metrics::history)))
         .service(at("/v1/sql").post(sql::run))
-        .service(at("/v1/tokens").get(tokens::list).post(tokens::create))
+        .service(at("/v1/tokens").route(read().to(tokens::list)).post(tokens::create))
         .service(at("/v1/tokens/{id}").delete(tokens::revoke))
+        .service(at("/v1/transactions").post(leases::begin))
         .service(at("/v1/transactions/{id}/commit").post(leases::commit))
         .service(at("/v1/transactions/{id}/rollback").post(leases::rollback))
         .service(at("/v1/transactions/{id}/extend").post(leases::extend))
         .service(in_database("dialogs").post(dialogs::begin))
         .service(in_database("dialogs/{handle}/messages").post(dialogs::send))
+        .service(in_database("dialogs/{handle}/timer").post(dialogs::set_timer))
+        .service(in_database("topics/{topic}/messages").post(topics::publish))
         .service(in_database("dialogs/{handle}/end").post(dialogs::end))
-        .service(in_database("queues/{queue}/messages").get(queues::peek))
+        .service(in_database("queues/{queue}/messages").route(read().to(queues::peek)))
         .service(in_database("queues/{queue}/receive").post(queues::receive));
 }
 

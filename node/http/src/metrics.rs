@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use actix_web::{HttpResponse, web};
-use duologue_engine::status::{Database, Peer, Queue, Status};
+use duologue_engine::status::{Database, Peer, Queue, Status, Topic};
 use duologue_engine::{Engine, Overview, Sample};
 use duologue_governor::{Usage, pause, usage};
 use duologue_replica::{MemberStatus, Replica, Role};
@@ -62,7 +62,7 @@ impl Metrics {
 ///
 /// Its databases with their queues, services, routes and held messages, and its links. It needs VIEW SERVER STATE, and
 /// RECEIVE on a queue to see the errors of its readers.
-#[utoipa::path(get, path = "/v1/status", responses((status = 200, body = Object)))]
+#[utoipa::path(get, path = "/v1/status", responses((status = 200, body = Status)))]
 pub async fn status(call: Call) -> Result<web::Json<Status>> {
     Ok(web::Json(call.node.engine.status(&call.session).await?))
 }
@@ -70,7 +70,7 @@ pub async fn status(call: Call) -> Result<web::Json<Status>> {
 /// The members of the replica set
 ///
 /// It is `null` on a lone node, and needs VIEW SERVER STATE.
-#[utoipa::path(get, path = "/v1/replicas", responses((status = 200, body = Option<Object>)))]
+#[utoipa::path(get, path = "/v1/replicas", responses((status = 200, body = Option<duologue_replica::Status>)))]
 pub async fn replicas(call: Call) -> Result<web::Json<Option<duologue_replica::Status>>> {
     Ok(web::Json(call.node.engine.replicas(&call.session)?))
 }
@@ -99,6 +99,7 @@ pub async fn scrape(call: Call) -> Result<HttpResponse> {
     let (status, metrics) = (call.node.engine.status(&call.session).await?, &call.node.metrics);
     let mut page = Page(TextEncoder::new().encode_to_string(&metrics.commit_seconds.collect()).expect(FIXED));
     page.add_queues(&status.databases);
+    page.add_topics(&status.databases);
     page.add_databases(&status.databases);
     page.add_links(&status.peers);
     page.single("cluster_members", "The members of the joined cluster, or 0", Some(status.cluster_members as u64));
@@ -195,10 +196,30 @@ impl Page {
         add("queue_received_messages_total", "The messages received and committed", |queue| queue.messages_received);
         add("queue_disabled", "1 if the queue is switched off", |queue| (!queue.is_enabled).into());
         add("queue_parked_groups", "The conversation groups that are parked", |queue| queue.parked_groups as u64);
+        add("queue_resting_groups", "The conversation groups that wait for their next attempt", |queue| {
+            queue.resting_groups as u64
+        });
         add("queue_waiting_readers", "The sessions in WAITFOR", |queue| queue.waiting_readers as u64);
         add("queue_active_readers", "The activated procedures that run", |queue| queue.active_readers.into());
         add("queue_activation_failures_total", "The errors that stopped activated procedures", |queue| {
             queue.activation_failures
+        });
+    }
+
+    fn add_topics(&mut self, databases: &[Database]) {
+        let mut add = |name, help, value: fn(&Topic) -> u64| {
+            let samples = databases
+                .iter()
+                .flat_map(|its| its.topics.iter().map(|topic| ([&*its.name, &topic.name], value(topic))));
+            self.add(name, help, ["database", "topic"], samples);
+        };
+        add("topic_published_messages_total", "The messages published and committed", |topic| topic.published_messages);
+        add("topic_messages", "The messages that a topic keeps", |topic| topic.kept_messages);
+        add("topic_bytes", "Their size", |topic| topic.kept_bytes);
+        add("topic_subscriptions", "The subscriptions that it serves", |topic| topic.subscriptions as u64);
+        add("topic_lag_messages", "How far the slowest is behind", |topic| topic.greatest_lag);
+        add("topic_lag_seconds", "The age of the oldest message that it lacks", |topic| {
+            topic.behind_seconds.unwrap_or(0)
         });
     }
 

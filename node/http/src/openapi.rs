@@ -14,7 +14,7 @@ use crate::{dialogs, leases, metrics, queues, sql, tokens};
     security(("basic" = []), ("token" = [])),
     components(schemas(ErrorBody)),
     paths(
-        sql::run, dialogs::begin, dialogs::send, dialogs::end, queues::peek, queues::receive, leases::commit,
+        sql::run, dialogs::begin, dialogs::send, dialogs::end, dialogs::set_timer, crate::topics::publish, leases::begin, queues::peek, queues::receive, leases::commit,
         leases::rollback, leases::extend, tokens::create, tokens::list, tokens::revoke, metrics::status, metrics::scrape,
         metrics::replicas, metrics::cluster, metrics::history,
 crate::health::liveness,

@@ -31,7 +31,8 @@ const HAS_TEXT: &str = " AND 0 < CHARINDEX(@text, CONCAT(message_type_name, ' ',
 const COPIES: usize = 4;
 /// What [`Message::of`] reads, but for the body.
 const COLUMNS: &str = "conversation_handle, conversation_group_id, message_sequence_number, service_name, \
-    service_contract_name, message_type_name, message_enqueue_time, validation, DATALENGTH(message_body), message_encoding";
+    service_contract_name, message_type_name, message_enqueue_time, validation, DATALENGTH(message_body), message_encoding, \
+    subject, traceparent, delivery_count";
 /// The XML of the types that begin so is written by the broker, in UTF-16.
 const BUILT_IN_TYPES: &str = "http://schemas.microsoft.com/SQL/";
 
@@ -58,6 +59,12 @@ pub struct Message {
     service: String,
     contract: String,
     message_type: String,
+    /// If a topic has sent it.
+    subject: Option<String>,
+    /// W3C Trace Context.
+    traceparent: Option<String>,
+    /// 1 the first time, and one more after each rollback.
+    delivery_count: i64,
     /// In UTC.
     enqueued_at: String,
     body_bytes: i64,
@@ -79,7 +86,7 @@ fn in_base64<S: Serializer>(body: &[u8], serializer: S) -> Result<S::Ok, S::Erro
 impl Message {
     fn of(row: Vec<Value>, otherwise: Option<Encoding>) -> Self {
         let name = |place: usize| row[place].as_str().unwrap_or_default().to_owned();
-        let body = if let Value::Binary(body) = &row[10] { &body[..] } else { &[] };
+        let body = if let Value::Binary(body) = &row[13] { &body[..] } else { &[] };
         let body_bytes = row[8].as_int().unwrap_or_default();
         let is_whole = body_bytes == body.len() as i64;
         let is_brokers = name(7).starts_with('X') && name(5).starts_with(BUILT_IN_TYPES);
@@ -93,13 +100,16 @@ impl Message {
             service: name(3),
             contract: name(4),
             message_type: name(5),
+            subject: row[10].as_str().map(str::to_owned),
+            traceparent: row[11].as_str().map(str::to_owned),
+            delivery_count: row[12].as_int().unwrap_or_default(),
             enqueued_at: if let Value::DateTime(time) = row[6] {
                 time.format("%FT%T%.3fZ").to_string()
             } else {
                 String::new()
             },
             body_bytes,
-            base64: row[10].as_binary().cloned().unwrap_or_default(),
+            base64: row[13].as_binary().cloned().unwrap_or_default(),
             text: encoding.unwrap_or_default().decode(body, is_whole),
             json: validated.filter_map(|each| each.decode(body, true)).find_map(|text| Verbatim::checked(&text)),
         }

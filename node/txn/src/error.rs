@@ -72,6 +72,9 @@ pub enum Kind {
     Certificate,
     Binding,
     Settings,
+    Subscription,
+    /// Only for errors: a topic is stored as a service.
+    Topic,
 }
 
 impl fmt::Display for Kind {
@@ -93,6 +96,8 @@ impl fmt::Display for Kind {
             Self::Certificate => "certificate",
             Self::Binding => "remote service binding",
             Self::Settings => "setting",
+            Self::Subscription => "subscription",
+            Self::Topic => "topic",
         })
     }
 }

@@ -162,6 +162,21 @@ fn trials(kind: FixKind) -> Vec<Trial> {
             finding: ("switched off", "STATUS = ON"),
             ..TRIAL
         }],
+        FixKind::RetryQueue => vec![Trial {
+            fault: &[
+                SEND,
+                (
+                    Server,
+                    "$arrived; DECLARE @tries int = 0; WHILE @tries < 5 BEGIN
+                     BEGIN TRAN; RECEIVE @n = 1 FROM [$queue] WHERE conversation_handle = @h; ROLLBACK; SET @tries += 1;
+                     END",
+                ),
+            ],
+            diagnosed_at: Server,
+            finding: ("switched off", "ACTION = RETRY"),
+            proof: FREE,
+            ..TRIAL
+        }],
         FixKind::EnableActivation => vec![Trial {
             fault: &[
                 READER,

@@ -8,9 +8,11 @@ use tokio::sync::Notify;
 
 use super::queue::{FailedReceive, Queue};
 use super::router::configuration::Question;
+use super::topic::{Errand, Topic};
 use super::{Node, Pending, QueueKey};
 use crate::catalog::Listener;
-use crate::ids::ServiceId;
+use crate::ids::{ServiceId, SubscriptionId};
+use crate::records::topics::TopicKey;
 
 pub(crate) type StartChore = fn(&Arc<Node>, Chore);
 
@@ -30,6 +32,16 @@ pub(crate) enum Chore {
     PostActivationEvent(QueueKey),
     AskConfigurationService(Question),
     TendSubscribers,
+    /// The actor hears which have been put off.
+    ServeTopic {
+        topic: TopicKey,
+        errands: Vec<Errand>,
+        actor: Addr<Topic>,
+    },
+    /// Begins a new dialog for a subscription whose last one is over.
+    Resubscribe(DatabaseId, SubscriptionId),
+    /// Makes sure that the dialogs of the database's subscriptions still stand.
+    CheckSubscriptions(DatabaseId),
     /// With the elements of an event that no rollback takes back.
     TellListeners(Vec<(DatabaseId, Arc<Listener>)>, String),
     /// Logs and removes the database's dead letters, and wakes when it is notified.

@@ -18,10 +18,12 @@ use super::queue::{self, Queue};
 use super::router::Router;
 use super::service::Service;
 use super::timers::Timers;
+use super::topic::Topic;
 use super::transmission::{self, TransmissionQueue};
 use super::{Node, Pending};
 use crate::catalog::CatalogChanges;
 use crate::ids::{GroupId, ServiceId};
+use crate::records::topics::TopicKey;
 
 pub(crate) type GroupKey = (DatabaseId, GroupId);
 pub(crate) type QueueKey = (DatabaseId, ObjectId);
@@ -45,6 +47,7 @@ pub(crate) struct Directory {
     /// Those of them that hold messages.
     holding: Addresses<DatabaseId, TransmissionQueue>,
     timers: Addresses<DatabaseId, Timers>,
+    topics: Addresses<TopicKey, Topic>,
     groups: Mutex<Groups>,
 }
 
@@ -135,6 +138,7 @@ impl Directory {
             transmission_queues: Mutex::default(),
             holding: Mutex::default(),
             timers: Mutex::default(),
+            topics: Mutex::default(),
             groups: Mutex::default(),
         }
     }
@@ -163,6 +167,16 @@ impl Node {
 
     pub fn timers(self: &Arc<Self>, database: DatabaseId) -> Address<Timers> {
         self.address(&self.directory.timers, database, database, |node, key, _| Timers::new(node, key))
+    }
+
+    /// `None` once it has been dropped.
+    pub fn topic(self: &Arc<Self>, database: DatabaseId, id: ServiceId) -> Option<Address<Topic>> {
+        self.catalog().database(database).ok()?.services.get(id)?;
+        Some(
+            self.address(&self.directory.topics, database, TopicKey { database, id }, |node, key, _| {
+                Topic::new(node, key)
+            }),
+        )
     }
 
     pub fn group(self: &Arc<Self>, key: GroupKey) -> GroupRef {
@@ -212,8 +226,9 @@ impl Node {
             }
             pause();
         }
-        for key in &changes.dropped_services {
+        for key @ &(database, id) in &changes.dropped_services {
             directory.services.lock().remove(key);
+            directory.topics.lock().remove(&TopicKey { database, id });
         }
         for database in &changes.buried_databases {
             directory.transmission_queues.lock().remove(database);

@@ -15,16 +15,16 @@ pub(crate) mod router;
 pub(crate) mod service;
 mod subscribers;
 pub(crate) mod timers;
+pub(crate) mod topic;
 pub(crate) mod transmission;
 
 use std::ops::Range;
-
-use tokio::sync::oneshot;
 
 pub(crate) use chore::{Chore, SweepScope};
 pub(crate) use directory::{Address, GroupKey, GroupRef, QueueKey};
 pub(crate) use node::{Node, NodeParts};
 pub(crate) use pending::Pending;
+use tokio::sync::oneshot;
 use transmission::{Flight, TransmissionQueue};
 
 use crate::dialog::seal::SessionKey;

@@ -41,6 +41,8 @@ pub(crate) struct Node {
     pub histories: Histories,
     pub letter_notices: LetterNotices,
     pub subscribers: Subscribers,
+    /// Held by a commit from when it numbers what it publishes until that is in the store.
+    pub publishing: tokio::sync::Mutex<()>,
     /// How many are open with configuration services.
     pub questions: AtomicUsize,
     /// For the runs whose bodies are validated off the arbiters.
@@ -93,6 +95,7 @@ impl Node {
             endpoints: EndpointCache::default(),
             letter_notices: LetterNotices::default(),
             subscribers: Subscribers::default(),
+            publishing: Default::default(),
             questions: AtomicUsize::new(0),
             validations: Semaphore::new(MOST_VALIDATIONS),
             idle_questions: Arc::new(Semaphore::new(MOST_IDLE_QUESTIONS)),

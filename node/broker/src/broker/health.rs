@@ -13,6 +13,7 @@ use super::Broker;
 use crate::actors::Node;
 use crate::actors::group::{self, GroupLockReport};
 use crate::actors::queue::{self, QueueActivity};
+use crate::actors::topic::{self, TopicReport};
 use crate::actors::transmission::{self, TransmissionHealth};
 use crate::catalog::Database;
 use crate::dialog::State;
@@ -60,6 +61,18 @@ impl Broker {
         let (reply, health) = oneshot::channel();
         self.0.transmission_queue(database).do_send(transmission::Request::Report(reply));
         health.await.map_err(|_| Fatal::Stopped)
+    }
+
+    /// `None` if it has been dropped.
+    pub async fn topic_report(
+        &self,
+        database: DatabaseId,
+        topic: ServiceId,
+        with_subscribers: bool,
+    ) -> Option<TopicReport> {
+        let (reply, report) = oneshot::channel();
+        self.0.topic(database, topic)?.do_send(topic::Request::Report { with_subscribers, reply });
+        report.await.ok()
     }
 
     /// It starts no actor.

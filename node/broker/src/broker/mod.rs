@@ -88,6 +88,7 @@ impl Broker {
             }
         });
         broker.0.order(Chore::TendSubscribers);
+        broker.0.kernel.spawn(chores::topics::check_now_and_then(broker.0.clone()));
         Ok(broker)
     }
 

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use duologue_store::Batch;
-use duologue_store::Snapshot;
+use duologue_store::{Batch, Snapshot};
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
 use duologue_txn::record::Source;
 use duologue_txn::{DatabaseId, Timestamp, record};
 
-use crate::actors::{Node, Pending, group, queue, router, timers, transmission};
+use crate::actors::{Chore, Node, Pending, group, queue, router, timers, topic, transmission};
 use crate::catalog::Database;
-use crate::chores::subscribers;
-use crate::chores::{configuration, sweep};
+use crate::chores::{configuration, subscribers, sweep};
 use crate::ids::{GroupId, ServiceId};
 use crate::records::Attention;
 use crate::records::keys::{self, Space};
@@ -84,6 +82,14 @@ impl StoredWork {
             node.group((database, group)).tell(group::Request::Publish(pending.clone()));
         }
         node.tend_letters(database);
+        if let Ok(home) = catalog.database(database) {
+            home.topics()
+                .filter_map(|topic| node.topic(database, topic.id))
+                .for_each(|topic| topic.do_send(topic::Request::Look));
+            if !home.subscriptions.is_empty() {
+                node.order(Chore::CheckSubscriptions(database));
+            }
+        }
         subscribers::resume(node, database, snapshot)?;
         router::greet_peers(node, database);
         configuration::resume(node, database, snapshot)

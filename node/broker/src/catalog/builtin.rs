@@ -16,6 +16,8 @@ impl MessageTypeId {
     pub const MISSING_ROUTE: Self = Self(6);
     pub const MISSING_BINDING: Self = Self(8);
     pub const DEFAULT: Self = Self(14);
+    /// A subscription's request to its topic. No catalog lists it.
+    pub const SUBSCRIBE: Self = Self(15);
 
     /// Any dialog can get these, and only the broker makes them.
     pub(crate) fn is_system(self) -> bool {
@@ -110,6 +112,7 @@ pub(super) fn add_to(database: &mut Database) {
             contracts: Vec::new(),
             idle_timeout: None,
             nodes: Default::default(),
+            topic: None,
         });
     }
 }

@@ -8,11 +8,11 @@ use duologue_txn::record::{self, Nested};
 use duologue_txn::{DatabaseId, Error, Kind, ObjectId, Result, Serial, Timestamp, fatal};
 use serde::{Deserialize, Serialize};
 
-use super::Listener;
+use super::topic::QUEUE_OF_TOPICS;
 use super::{
-    Binding, Certificate, Contract, Criteria, Definition, Heading, MessageType, Object, Priority, QueueOptions,
+    Binding, BodyFormat, Certificate, Contract, Criteria, Definition, Heading, Listener, MessageType, Object, Priority,
+    QueueOptions, Route, Schema, Service, Settings, TOPICS_QUEUE, TopicSubscription, Validation, Validator, builtin,
 };
-use super::{Route, Schema, Service, Settings, builtin};
 use crate::ids::{BrokerGuid, ContractId, ServiceId};
 
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub struct Database {
     pub certificates: Registry<Certificate>,
     pub bindings: Registry<Binding>,
     pub listeners: Registry<Listener>,
+    pub subscriptions: Registry<TopicSubscription>,
     /// What its XML schema collections hold.
     xml_schemas: ArcMap<ObjectId, Schema>,
 }
@@ -114,6 +115,7 @@ impl Database {
             certificates: Registry::default(),
             bindings: Registry::default(),
             listeners: Registry::default(),
+            subscriptions: Registry::default(),
             xml_schemas: ArcMap::default(),
         };
         builtin::add_to(&mut database);
@@ -134,12 +136,38 @@ impl Database {
     }
 
     pub fn queue(&self, id: ObjectId) -> Result<(&Object, &QueueOptions)> {
-        let object = self.object(id).ok_or(Error::Dropped(Kind::Queue))?;
+        let object = self.object(id).map(Arc::as_ref).or_else(|| (id == TOPICS_QUEUE).then(|| &*QUEUE_OF_TOPICS));
+        let object = object.ok_or(Error::Dropped(Kind::Queue))?;
         Ok((object, object.definition.as_queue().ok_or(Error::Dropped(Kind::Queue))?))
     }
 
     pub fn services_of(&self, queue: ObjectId) -> impl Iterator<Item = &Arc<Service>> {
         self.services.filed_under(Heading::Queue(queue))
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Service>> {
+        self.services_of(TOPICS_QUEUE)
+    }
+
+    /// Why a body is not one of its type.
+    pub(crate) fn check_body(
+        &self,
+        validator: &dyn Validator,
+        message_type: &MessageType,
+        body: &[u8],
+    ) -> Result<(), String> {
+        match &message_type.validation {
+            _ if body.is_empty() => Ok(()),
+            Validation::None => Ok(()),
+            Validation::Empty => Err("it must be empty".to_owned()),
+            Validation::WellFormedXml => validator.check_well_formed(BodyFormat::Xml, body),
+            Validation::ValidXml(id) => match self.xml_schemas(*id) {
+                Some(schemas) => schemas.check(validator, BodyFormat::Xml, body),
+                None => validator.check_well_formed(BodyFormat::Xml, body),
+            },
+            Validation::WellFormedJson => validator.check_well_formed(BodyFormat::Json, body),
+            Validation::ValidJson(Nested(schema)) => schema.check(validator, BodyFormat::Json, body),
+        }
     }
 
     /// The level that a new endpoint gets.
@@ -163,6 +191,7 @@ impl Database {
             Kind::Certificate => self.certificates.apply(id, record),
             Kind::Binding => self.bindings.apply(id, record),
             Kind::Notification => self.listeners.apply(id, record),
+            Kind::Subscription => self.subscriptions.apply(id, record),
             Kind::Settings => {
                 self.settings = record.map(record::decode).transpose()?.unwrap_or_default();
                 Ok(())

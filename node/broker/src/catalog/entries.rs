@@ -12,8 +12,11 @@ use duologue_txn::names::fold;
 use duologue_txn::{CertificateId, Kind, ObjectId, PlainEntry};
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Catalog, Certificate, Database, Heading, Route, Validation};
-use crate::ids::{BindingId, ContractId, MessageTypeId, PriorityId, Role, RouteId, ServiceId};
+use super::{
+    Binding, Catalog, Certificate, Database, Heading, Route, TopicOptions, TopicSubscription as Subscription,
+    Validation,
+};
+use crate::ids::{BindingId, ContractId, MessageTypeId, PriorityId, Role, RouteId, ServiceId, SubscriptionId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageType {
@@ -72,6 +75,9 @@ pub struct Service {
     /// Each node that has been granted SEND, or else denied it.
     #[serde(deserialize_with = "duologue_txn::record::added")]
     pub nodes: BTreeMap<NodeName, bool>,
+    /// With it the broker itself serves it, on its one contract.
+    #[serde(deserialize_with = "duologue_txn::record::added")]
+    pub topic: Option<TopicOptions>,
 }
 
 impl Service {
@@ -160,6 +166,7 @@ entries! {
     Priority(PriorityId) in priorities compared by fold, filed under subjects;
     Certificate(CertificateId) in certificates compared by fold, filed under fingerprint;
     Binding(BindingId) in bindings compared by fold, filed under far_service;
+    Subscription(SubscriptionId) in subscriptions compared by fold, filed under service_and_contract;
 }
 
 impl PlainEntry for Certificate {}

@@ -16,6 +16,7 @@ mod route;
 mod settings;
 #[cfg(test)]
 pub(crate) mod testing;
+mod topic;
 mod validation;
 
 use std::sync::Arc;
@@ -36,11 +37,15 @@ use finder::Finder;
 pub use heading::Heading;
 pub use listener::{Listener, Listeners};
 pub use object::{Definition, Object, Token};
-pub use queue::{Activation, Notification, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, RunAs, Subscription};
+pub use queue::{
+    Activation, Backoff, Notification, PoisonAction, QueueEvent, QueueOptions, ReaderOrder, RunAs, Subscription,
+};
 pub(crate) use route::Address;
 pub use route::{Route, RouteError, RouteOptions};
 pub use settings::{Configuration, Dialect, Retention, Settings};
 pub(crate) use settings::{Original, Restored};
+pub use topic::{MAX_SUBJECT_CHARS, Pattern, Start, TopicOptions, TopicSubscription};
+pub(crate) use topic::{TOPICS_QUEUE, is_subject};
 pub use validation::{AcceptAll, BodyFormat, CompiledSchema, Schema, Validation, ValidationClass, Validator};
 
 use crate::ids::{BrokerGuid, ServiceId};
@@ -180,13 +185,13 @@ impl Catalog {
     }
 
     pub(crate) fn parse_key(key: &[u8]) -> fatal::Result<(DatabaseId, Kind, i32)> {
-        use Kind::*;
+        use Kind::{Subscription, *};
         let mut fields = Fields::of(key);
         let code = fields.byte()?;
         let kinds = [Database, MessageType, Contract, Service, Route, Priority, Object, Endpoint];
         let kind = kinds
             .into_iter()
-            .chain([Principal, Login, Access, Certificate, Binding, Settings, Notification])
+            .chain([Principal, Login, Access, Certificate, Binding, Settings, Notification, Subscription])
             .find(|kind| *kind as u8 == code)
             .ok_or(Fatal::Damaged("catalog"))?;
         Ok((Fields::database(key)?, kind, fields.int()?))
@@ -288,6 +293,7 @@ mod tests {
                     // A service's name is its own within its database.
                     let (name, queue) = (names[(id - FIRST_USER_ID) as usize].into(), ObjectId(FIRST_USER_ID + number));
                     let service = Service {
+                        topic: None,
                         id: id.into(),
                         name,
                         queue,

@@ -1,6 +1,7 @@
 //! A queue's options: whether it is on, what it retains, and whom it wakes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use duologue_txn::{ObjectId, PrincipalId, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -31,7 +32,7 @@ impl Default for QueueOptions {
             retains: false,
             handles_poison: true,
             on_poison: PoisonAction::DisableQueue,
-            max_attempts: 5,
+            max_attempts: PoisonAction::DisableQueue.usual_attempts(),
             reader_order: ReaderOrder::default(),
             max_messages: None,
             activation: Activation::default(),
@@ -46,7 +47,7 @@ impl QueueOptions {
     }
 
     pub(crate) fn parks(&self) -> bool {
-        self.handles_poison && self.on_poison == PoisonAction::Park
+        self.handles_poison && self.on_poison != PoisonAction::DisableQueue
     }
 
     /// `None` while it is on.
@@ -63,6 +64,45 @@ impl QueueOptions {
 pub enum PoisonAction {
     DisableQueue,
     Park,
+    /// The group rests after each rollback, and is parked after the last.
+    Retry(Backoff),
+}
+
+impl PoisonAction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DisableQueue => "DISABLE_QUEUE",
+            Self::Park => "PARK",
+            Self::Retry(_) => "RETRY",
+        }
+    }
+
+    pub fn backoff(self) -> Option<Backoff> {
+        if let Self::Retry(backoff) = self { Some(backoff) } else { None }
+    }
+
+    pub fn usual_attempts(self) -> u32 {
+        self.backoff().map_or(5, |_| 20)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { first: Duration::from_secs(1), longest: Duration::from_secs(300) }
+    }
+}
+
+impl Backoff {
+    /// The rest after so many rollbacks in a row.
+    pub(crate) fn after(self, attempts: u32) -> Duration {
+        self.first.saturating_mul(2u32.saturating_pow(attempts - 1)).min(self.longest)
+    }
 }
 
 /// Which of the waiting readers gets the next group.

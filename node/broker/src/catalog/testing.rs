@@ -57,6 +57,7 @@ impl Database {
             contracts,
             idle_timeout: None,
             nodes: Default::default(),
+            topic: None,
         });
         self
     }

@@ -8,6 +8,7 @@ mod letters;
 mod queues;
 pub(crate) mod subscribers;
 pub(crate) mod sweep;
+pub(crate) mod topics;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use duologue_txn::Error as TxnError;
 use duologue_txn::fatal::Result;
 
-use crate::actors::{Chore, Node, Pending, queue};
+use crate::actors::{Chore, Node, Pending, queue, topic};
 use crate::error::Error;
 use crate::transaction::Transaction;
 
@@ -52,6 +53,11 @@ pub(crate) fn start(node: &Arc<Node>, chore: Chore) {
             }
             Chore::PostActivationEvent(queue) => queues::post_activation(&shared, queue).await,
             Chore::AskConfigurationService(question) => configuration::pursue(question, &shared).await,
+            Chore::ServeTopic { topic, errands, actor } => {
+                topics::serve(&shared, topic, errands).await.map(|put_off| actor.do_send(topic::Request::Done(put_off)))
+            }
+            Chore::Resubscribe(database, id) => topics::resubscribe(&shared, database, id).await,
+            Chore::CheckSubscriptions(database) => topics::check(&shared, database).await,
             Chore::TendSubscribers => subscribers::tend(&shared).await,
             Chore::TellListeners(listeners, elements) => {
                 let tell =

@@ -25,6 +25,7 @@ pub(super) async fn switch_off(
             1 => "A transaction".to_owned(),
             count => format!("{count} transactions in a row"),
         };
+        // The console reads the message and the conversation out of it.
         let reason = format!(
             "{transactions} received from it and rolled back, the last with message {sequence} of the \
              conversation {handle}. The last error: {last_error}"

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Cause, Encoding, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Lane, Postscript, Receipt, Stamps};
-use super::{Taken, Verdict};
+use super::{
+    Cause, Encoding, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Labels, Lane, Postscript, Receipt, Stamps,
+    Taken, Verdict,
+};
 use crate::catalog::ValidationClass;
 use crate::ids::{MessageTypeId, Role};
 
@@ -32,6 +34,7 @@ pub(crate) struct AdmittedMessage {
     pub message_type: MessageTypeId,
     pub validation: ValidationClass,
     pub encoding: Option<Encoding>,
+    pub labels: Labels,
     pub body: Bytes,
 }
 

@@ -14,9 +14,10 @@ use duologue_txn::{Fatal, PrincipalId, Serial, Timestamp, record};
 use serde::{Deserialize, Serialize};
 
 use super::history::Mark;
+use super::put_back::PutBack;
 use super::seal::SessionKey;
 use super::{Action, Cause, Failure, Fault, Lane, Marks, NotAllowed, Opener, Taken};
-use crate::ids::{BrokerGuid, ContractId, ConversationId, GroupId, Handle, Role, ServiceId};
+use crate::ids::{BrokerGuid, ContractId, ConversationId, GroupId, Handle, Role, ServiceId, SubscriptionId};
 
 /// How long a closed target stays in view.
 const CLOSED_TARGET_KEPT: Duration = Duration::from_secs(30 * 60);
@@ -40,6 +41,25 @@ pub struct Identity {
     /// For an initiator. One without it, as in data format 1, counts as begun in a trusted database.
     #[serde(deserialize_with = "record::added")]
     pub(crate) opening: Option<Opening>,
+    #[serde(deserialize_with = "record::added")]
+    pub(crate) duty: Option<Duty>,
+}
+
+impl Identity {
+    pub fn is_of_topic(&self) -> bool {
+        self.duty == Some(Duty::Topic)
+    }
+
+    pub fn is_of_subscription(&self) -> bool {
+        matches!(self.duty, Some(Duty::Subscription(_)))
+    }
+}
+
+/// What an end of a subscription's dialog is for. Only the broker sends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Duty {
+    Topic,
+    Subscription(SubscriptionId),
 }
 
 /// What only BEGIN DIALOG knew.
@@ -126,6 +146,8 @@ pub(crate) struct Inbound {
     /// The node that its latest messages have come from, unless that is this one.
     #[serde(deserialize_with = "record::added")]
     pub far_node: Option<NodeName>,
+    #[serde(deserialize_with = "record::added")]
+    pub put_back: PutBack,
 }
 
 impl Inbound {
@@ -367,6 +389,11 @@ impl Endpoint {
         self.outbound.ending.is_some()
     }
 
+    /// Whether more of the far side's messages can arrive.
+    pub fn far_side_may_send(&self) -> bool {
+        self.inbound.far == Far::Open && !self.is_ended()
+    }
+
     pub(super) fn is_closed(&self) -> bool {
         match self.outbound.ending {
             None => false,
@@ -399,7 +426,13 @@ impl Endpoint {
     }
 
     pub(crate) fn next_unread(&self) -> Option<(Lane, u64)> {
-        let first = Lane::READABLE.into_iter().find_map(|lane| Some((lane, self.unread(lane).next()?)));
+        // A subscription goes on after its last message, so its reader must have that before it hears of an Error and ends the dialog.
+        let lanes = if self.identity.is_of_subscription() {
+            [Lane::Timer, Lane::Sequenced, Lane::Error]
+        } else {
+            Lane::READABLE
+        };
+        let first = lanes.into_iter().find_map(|lane| Some((lane, self.unread(lane).next()?)));
         first.filter(|_| !self.is_ended())
     }
 }

@@ -47,7 +47,7 @@ impl Cause {
             9615 | 8430 | 8499 => Some(Self::Validation),
             8489 => Some(Self::Lifetime),
             8494 => Some(Self::Denied),
-            8469 | 8470 | 8487 => Some(Self::Dropped),
+            8469 | 8470 | 8487 | 49050 => Some(Self::Dropped),
             9719 | 9720 => Some(Self::Restore),
             _ => [Fault::restored(), Fault::out_of_step()].contains(fault).then_some(Self::Restore),
         }

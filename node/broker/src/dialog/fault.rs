@@ -4,7 +4,6 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::xml;
-
 use crate::limits::MAX_ERROR_DESCRIPTION_CHARS;
 
 /// Room for a description in which every character is escaped.
@@ -60,6 +59,31 @@ impl Fault {
 
     pub(crate) fn is_of_dropped_service(&self) -> bool {
         self.code == -8470
+    }
+
+    pub(crate) fn unsubscribed() -> Self {
+        Self::of_broker(49050, "The subscription has been dropped.")
+    }
+
+    pub(crate) fn gap(topic: &str) -> Self {
+        Self::of_broker(
+            49051,
+            format!(
+                "The subscription has a gap: the topic '{topic}' no longer keeps all that came after its last message. \
+        It goes on with what is kept."
+            ),
+        )
+    }
+
+    pub(crate) fn superseded() -> Self {
+        Self::of_broker(8462, "The subscription has begun another dialog.")
+    }
+
+    pub(crate) fn only_for_subscriptions(topic: &str) -> Self {
+        Self::of_broker(
+            49052,
+            format!("The service '{topic}' is a topic. It takes subscriptions, and messages only from PUBLISH."),
+        )
     }
 
     pub(crate) fn service_altered(service: &str, contract: &str) -> Self {

@@ -137,6 +137,10 @@ pub enum HoldCause {
         database: Name,
         node: Option<NodeName>,
     },
+    /// A subscription has reached it.
+    NotATopic {
+        service: Name,
+    },
 }
 
 impl HoldCause {
@@ -169,6 +173,7 @@ impl HoldCause {
             Self::NoMemberHasIt { .. } => "broker_missing",
             Self::GuidShared { .. } => "broker_ambiguous",
             Self::SeveralMembersHaveIt { .. } => "service_ambiguous",
+            Self::NotATopic { .. } => "not_a_topic",
         }
     }
 
@@ -304,7 +309,7 @@ impl fmt::Display for HoldCause {
             }
             Self::NodeNotGranted { service, node: None, .. } => write!(
                 f,
-                "The service '{service}' takes dialogs only from some nodes, and a forwarder has not said which this one is from."
+                "The service '{service}' takes dialogs only from some nodes, and this one is from a guest, or from behind a forwarder."
             ),
             Self::NoMemberHasIt { service, broker: None } => {
                 write!(f, "No node of the cluster has the service '{service}'.")
@@ -327,6 +332,9 @@ impl fmt::Display for HoldCause {
                     "The nodes {names} have copies of one database, with the broker GUID {broker}. Give each copy its own by \
         ALTER DATABASE ... SET NEW_BROKER, or remove a node that is gone."
                 )
+            }
+            Self::NotATopic { service } => {
+                write!(f, "The service '{service}' is no topic, so it takes no subscription.")
             }
             Self::DiskFull => f.write_str("The receiving node's disk is nearly full."),
             Self::DialogFailed => {

@@ -11,9 +11,9 @@ use duologue_txn::keys::Fields;
 use duologue_txn::{Fatal, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Identity;
 use super::bundle::{Bodies, Bundler};
 use super::endpoint::Endpoint;
+use super::{Identity, Labels, Shape};
 use crate::catalog::ValidationClass;
 use crate::ids::{GroupId, MessageTypeId};
 
@@ -111,18 +111,26 @@ impl Encoding {
 }
 
 const TIME_BITS: u32 = 48;
+const IS_LABELLED: u8 = 0x80;
 
-/// The time's first byte has the encoding, and its second the number of further messages. Data format 1 left both at 0.
-fn pack(encoding: Option<Encoding>, count: usize, time: Timestamp) -> u64 {
+/// The time's first byte has the encoding and [`IS_LABELLED`], and its second the number of further messages. Data format 1 left both at 0.
+fn pack(encoding: Option<Encoding>, Shape { count, is_labelled }: Shape, time: Timestamp) -> u64 {
     let further = u8::try_from(count - 1).expect("a bundle has no more than a header can count");
-    let high = u16::from_be_bytes([encoding.map_or(0, |encoding| encoding as u8), further]);
+    let high = u16::from_be_bytes([
+        encoding.map_or(0, |encoding| encoding as u8) | if is_labelled { IS_LABELLED } else { 0 },
+        further,
+    ]);
     u64::from(high) << TIME_BITS | time.0.min((1 << TIME_BITS) - 1)
 }
 
-fn unpack(packed: u64) -> (Option<Encoding>, usize, Timestamp) {
+fn unpack(packed: u64) -> (Option<Encoding>, Shape, Timestamp) {
     let [code, further, ..] = packed.to_be_bytes();
-    let encoding = Encoding::ALL.into_iter().find(|encoding| *encoding as u8 == code);
-    (encoding, usize::from(further) + 1, Timestamp(packed % (1 << TIME_BITS)))
+    let encoding = Encoding::ALL.into_iter().find(|encoding| *encoding as u8 == code & !IS_LABELLED);
+    (
+        encoding,
+        Shape { count: usize::from(further) + 1, is_labelled: code & IS_LABELLED != 0 },
+        Timestamp(packed % (1 << TIME_BITS)),
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -137,26 +145,25 @@ pub(crate) struct OutboxHeader {
 impl OutboxHeader {
     pub const BYTES: usize = 20;
 
-    /// For a bundle of so many messages.
-    pub fn encode(self, count: usize) -> [u8; Self::BYTES] {
+    pub fn encode(self, shape: Shape) -> [u8; Self::BYTES] {
         let mut header = [0; _];
         let mut rest = &mut header[..];
         rest.put_i32(self.message_type.0);
-        rest.put_u64(pack(self.encoding, count, self.enqueued));
+        rest.put_u64(pack(self.encoding, shape, self.enqueued));
         rest.put_u64(self.due.0);
         header
     }
 
-    pub fn with_body(self, body: &[u8]) -> Bytes {
-        Bundler::new(body).finish(self.encode(1))
+    pub fn with_body(self, labels: &Labels, body: &[u8]) -> Bytes {
+        Bundler::new(labels, body).finish(|shape| self.encode(shape))
     }
 
     pub fn split(mut stored: Bytes) -> Result<(Self, Bodies)> {
         let mut fields = Fields(&stored);
-        let (message_type, (encoding, count, enqueued)) = (MessageTypeId(fields.int()?), unpack(fields.number()?));
+        let (message_type, (encoding, shape, enqueued)) = (MessageTypeId(fields.int()?), unpack(fields.number()?));
         let header = Self { message_type, encoding, enqueued, due: Timestamp(fields.number()?) };
         stored.advance(Self::BYTES);
-        Ok((header, Bodies::new(stored, count)))
+        Ok((header, Bodies::new(stored, shape)))
     }
 }
 
@@ -174,20 +181,19 @@ pub(crate) struct InboxHeader {
 impl InboxHeader {
     pub const BYTES: usize = 29;
 
-    /// For a bundle of so many messages.
-    pub fn encode(self, count: usize) -> [u8; Self::BYTES] {
+    pub fn encode(self, shape: Shape) -> [u8; Self::BYTES] {
         let mut header = [0; _];
         let mut rest = &mut header[..];
         rest.put_i32(self.message_type.0);
         rest.put_u8(self.validation as u8);
         rest.put_i64(self.sequence);
         rest.put_u64(self.order);
-        rest.put_u64(pack(self.encoding, count, self.enqueued));
+        rest.put_u64(pack(self.encoding, shape, self.enqueued));
         header
     }
 
-    pub fn with_body(self, body: &[u8]) -> Bytes {
-        Bundler::new(body).finish(self.encode(1))
+    pub fn with_body(self, labels: &Labels, body: &[u8]) -> Bytes {
+        Bundler::new(labels, body).finish(|shape| self.encode(shape))
     }
 
     /// That of one of its bundle's messages.
@@ -202,9 +208,9 @@ impl InboxHeader {
         let message_type = MessageTypeId(fields.int()?);
         let validation = *CLASSES.get(usize::from(fields.byte()?)).ok_or(Fatal::Damaged("message"))?;
         let (sequence, order) = (fields.number()?.cast_signed(), fields.number()?);
-        let (encoding, count, enqueued) = unpack(fields.number()?);
+        let (encoding, shape, enqueued) = unpack(fields.number()?);
         stored.advance(Self::BYTES);
-        Ok((Self { message_type, validation, sequence, order, encoding, enqueued }, Bodies::new(stored, count)))
+        Ok((Self { message_type, validation, sequence, order, encoding, enqueued }, Bodies::new(stored, shape)))
     }
 }
 
@@ -231,12 +237,20 @@ pub struct QueuedMessage {
     pub enqueued: Timestamp,
     /// If it was sent as text.
     pub encoding: Option<Encoding>,
+    pub labels: Labels,
+    /// One more than the times that it has been received and put back.
+    pub delivery_count: u32,
     /// Empty if there is none.
     pub body: Bytes,
 }
 
 impl QueuedMessage {
-    pub(crate) fn new(status: MessageStatus, owner: &Endpoint, header: InboxHeader, body: Bytes) -> Self {
+    pub(crate) fn new(
+        status: MessageStatus,
+        owner: &Endpoint,
+        header: InboxHeader,
+        (labels, body): (Labels, Bytes),
+    ) -> Self {
         let InboxHeader { message_type, validation, sequence, order: queuing_order, encoding, enqueued } = header;
         let (endpoint, group) = (owner.identity.clone(), owner.group());
         let far_node = owner.far_node().cloned();
@@ -251,6 +265,8 @@ impl QueuedMessage {
             validation,
             enqueued,
             encoding,
+            labels,
+            delivery_count: owner.inbound.put_back.deliveries(queuing_order),
             body,
         }
     }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::history::Greeting;
 use super::seal::{Seal, Tag};
-use super::{Encoding, Failure, Far, Fault, HoldCause};
+use super::{Encoding, Failure, Far, Fault, HoldCause, Labels};
 use crate::catalog::ValidationClass;
 use crate::ids::{BrokerGuid, ConversationId, Role};
 
@@ -88,15 +88,20 @@ impl Taken {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum MessageKind {
-    Application { message_type: Arc<str>, validation: ValidationClass },
+    Application {
+        message_type: Arc<str>,
+        validation: ValidationClass,
+    },
     EndDialog,
     Error,
+    /// Asks a topic for its messages.
+    Subscribe,
 }
 
 impl MessageKind {
     pub fn farewell(&self) -> Option<Far> {
         match self {
-            Self::Application { .. } => None,
+            Self::Application { .. } | Self::Subscribe => None,
             Self::EndDialog => Some(Far::Ended),
             Self::Error => Some(Far::Failed),
         }
@@ -110,6 +115,7 @@ pub(crate) struct Message {
     /// time, and so uses its sequence numbers again.
     pub stamp: Timestamp,
     pub encoding: Option<Encoding>,
+    pub labels: Labels,
     pub body: Bytes,
 }
 

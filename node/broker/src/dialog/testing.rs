@@ -49,11 +49,17 @@ pub fn message(message_type: &str, body: &'static [u8]) -> Message {
 
 pub fn validated(message_type: &str, validation: ValidationClass, body: &'static [u8]) -> Message {
     let kind = MessageKind::Application { message_type: message_type.into(), validation };
-    Message { kind, stamp: Timestamp(0), encoding: None, body: Bytes::from_static(body) }
+    Message { kind, stamp: Timestamp(0), encoding: None, labels: Default::default(), body: Bytes::from_static(body) }
 }
 
 pub fn end_dialog() -> Message {
-    Message { kind: MessageKind::EndDialog, stamp: Timestamp(0), encoding: None, body: Bytes::new() }
+    Message {
+        kind: MessageKind::EndDialog,
+        stamp: Timestamp(0),
+        encoding: None,
+        labels: Default::default(),
+        body: Bytes::new(),
+    }
 }
 
 pub fn fault(code: i32) -> Fault {
@@ -67,6 +73,7 @@ pub fn endpoint(role: Role) -> Endpoint {
         Role::Target => (TARGET_BROKER, Some(INITIATOR_BROKER), "server", "client"),
     };
     let identity = Identity {
+        duty: None,
         serial: Serial(1),
         handle: CONVERSATION.handle(role, broker),
         conversation: CONVERSATION,

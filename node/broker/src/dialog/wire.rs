@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::seal::{SEAL_BYTES, Seal};
-use super::{Encoding, Envelope, Message, MessageKind, Preface, Receipt, Run};
+use super::{Encoding, Envelope, Labels, Message, MessageKind, Preface, Receipt, Run};
 use crate::limits::{MAX_BODY_BYTES, is_remote_name};
 
 /// Bounds what decoding a peer's header can allocate. Bodies follow the header and are not copied.
@@ -75,8 +75,8 @@ enum Request {
     Inquiry,
 }
 
-/// With the encoding of each message.
-type WholePreface = (Preface, Vec<Option<Encoding>>);
+/// With the encoding of each message, and the labels of each unless none has any.
+type WholePreface = (Preface, Vec<Option<Encoding>>, Vec<Labels>);
 
 pub(crate) fn encode_inquiry(question: &[u8]) -> Bytes {
     [&record::encode(&Request::Inquiry), question].concat().into()
@@ -105,7 +105,9 @@ impl Parcel {
         let Self { ref run, piece, hops_left } = *self;
         let mut bytes = Vec::with_capacity(256 + run.messages.len() * 32 + run.body_bytes());
         let encodings: Vec<_> = run.messages.iter().map(|each| each.encoding).collect();
-        preface::write(&record::encode(&(&run.envelope.preface, encodings)), &mut bytes);
+        let has_labels = run.messages.iter().any(|each| !each.labels.is_empty());
+        let labels: Vec<_> = run.messages.iter().filter(|_| has_labels).map(|each| &each.labels).collect();
+        preface::write(&record::encode(&(&run.envelope.preface, encodings, labels)), &mut bytes);
         let messages =
             run.messages.iter().map(|each| (each.kind.clone(), each.stamp, each.body.len() as u32)).collect();
         let (envelope, first, follows, seal) =
@@ -117,7 +119,7 @@ impl Parcel {
 
     /// `None` for anything that a sender following the protocol would not have made.
     pub fn decode(mut payload: Bytes) -> Option<Self> {
-        let (preface, encodings): WholePreface = match preface::take(&mut payload) {
+        let (preface, encodings, labels): WholePreface = match preface::take(&mut payload) {
             Some(content) => decode_header(&content)?.0,
             None => Default::default(),
         };
@@ -126,10 +128,13 @@ impl Parcel {
         else {
             return None;
         };
-        let (mut bodies, mut encodings) = (payload.split_off(header_bytes), encodings.into_iter());
+        let (mut bodies, mut encodings, mut labels) =
+            (payload.split_off(header_bytes), encodings.into_iter(), labels.into_iter());
         let messages = messages.into_iter().map(|(kind, stamp, length)| {
             let length = usize::try_from(length).ok().filter(|length| *length <= bodies.len())?;
-            Some(Message { kind, stamp, encoding: encodings.next().flatten(), body: bodies.split_to(length) })
+            let labels =
+                Some(labels.next().unwrap_or_default()).filter(|labels| labels.0.len() <= Labels::MOST_BYTES)?;
+            Some(Message { kind, stamp, encoding: encodings.next().flatten(), labels, body: bodies.split_to(length) })
         });
         let envelope = Envelope { preface, ..*envelope };
         let run = Run { envelope, first, follows, seal, messages: messages.collect::<Option<_>>()? };

@@ -11,20 +11,18 @@ use bytes::Bytes;
 use duologue_store::Direction;
 use duologue_txn::fatal::Result;
 use duologue_txn::keys::Fields;
+use duologue_txn::record::Source;
 use duologue_txn::{DatabaseId, Fatal, Scan, Serial, Timestamp, View, record};
+pub use letters::LetterCounts;
+pub use parking::{ParkedGroup, RestingGroup};
 use tokio::sync::oneshot;
 
 use crate::actors::Node;
 use crate::actors::transmission::Request;
-use crate::dialog::InboxHeader;
-use crate::dialog::{Endpoint, HoldCause, Lane, OutboxHeader, QueuedMessage, State};
-use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId};
-use crate::records::StoredEndpoint;
+use crate::dialog::{Endpoint, HoldCause, InboxHeader, Lane, OutboxHeader, QueuedMessage, State};
+use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId, SubscriptionId};
 use crate::records::keys::{self, Space};
-use crate::records::{Entry, founder, members};
-
-pub use letters::LetterCounts;
-pub use parking::ParkedGroup;
+use crate::records::{Entry, StoredEndpoint, SubscriptionDialog, founder, members};
 
 /// A row of the transmission queue.
 pub struct OutgoingMessage {
@@ -178,12 +176,22 @@ impl Inspector {
                     sequence,
                     message_type,
                     enqueued,
-                    body: entry.body(sequence)?,
+                    body: entry.message(sequence)?.1,
                 })
             };
             (entry.first..entry.end()).filter(|sequence| !owner.has_voided(*sequence)).map(message).collect()
         };
         Ok(entries.flat_map(move |row| each_of(row.and_then(|(key, record)| messages(&key, record)))))
+    }
+
+    /// Its end of its latest dialog, unless that has been ended.
+    pub fn endpoint_of_subscription(&self, id: SubscriptionId) -> Result<Option<Endpoint>> {
+        let dialog: Option<SubscriptionDialog> = self.view.record(&keys::subscription_dialog(self.database, id))?;
+        Ok(dialog
+            .map(|dialog| self.endpoint(dialog.handle))
+            .transpose()?
+            .flatten()
+            .filter(|endpoint| !endpoint.is_ended()))
     }
 
     /// Whether an application message of the endpoint has yet to be delivered, or to become a dead letter.

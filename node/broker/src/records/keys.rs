@@ -6,7 +6,7 @@ use duologue_txn::keys::Fields;
 use duologue_txn::{DatabaseId, ObjectId, Serial, Timestamp};
 
 use crate::dialog::{Alarm, Lane, Rank, State};
-use crate::ids::{BrokerGuid, GroupId, Handle, LetterId, MessageTypeId, ServiceId};
+use crate::ids::{BrokerGuid, GroupId, Handle, LetterId, MessageTypeId, ServiceId, SubscriptionId};
 
 /// The numbers are stored. Those that are left out are the kernel's.
 #[derive(Clone, Copy)]
@@ -60,10 +60,16 @@ pub(crate) enum Space {
     Cluster,
     /// Under the node's id: its key as a member. No backup has it.
     MemberKey,
+    /// service, group: the group rests after a rollback, or has done so since its last commit.
+    Resting,
+    /// service, part, ...: a topic's messages and subscribers.
+    Topic,
+    /// subscription, part: its dialog, and how far it has got.
+    Subscription,
 }
 
 #[inline(always)]
-fn key<const N: usize>(database: DatabaseId, space: Space, fields: [&[u8]; N]) -> Key {
+pub(super) fn key<const N: usize>(database: DatabaseId, space: Space, fields: [&[u8]; N]) -> Key {
     duologue_txn::keys::key(database, space as u8, fields)
 }
 
@@ -124,6 +130,22 @@ pub(crate) fn service_parked(database: DatabaseId, service: ServiceId) -> Key {
 
 pub(crate) fn parked(database: DatabaseId, service: ServiceId, group: GroupId) -> Key {
     key(database, Space::Parked, [&service.0.to_be_bytes(), group.0.as_bytes()])
+}
+
+pub(crate) fn service_resting(database: DatabaseId, service: ServiceId) -> Key {
+    key(database, Space::Resting, [&service.0.to_be_bytes()])
+}
+
+pub(crate) fn resting(database: DatabaseId, service: ServiceId, group: GroupId) -> Key {
+    key(database, Space::Resting, [&service.0.to_be_bytes(), group.0.as_bytes()])
+}
+
+pub(crate) fn subscription_dialog(database: DatabaseId, id: SubscriptionId) -> Key {
+    key(database, Space::Subscription, [&id.0.to_be_bytes(), &[0]])
+}
+
+pub(crate) fn subscription_place(database: DatabaseId, id: SubscriptionId) -> Key {
+    key(database, Space::Subscription, [&id.0.to_be_bytes(), &[1]])
 }
 
 pub(crate) fn activation_error(database: DatabaseId, queue: ObjectId) -> Key {

@@ -8,7 +8,7 @@ use duologue_txn::fatal::Result;
 use duologue_txn::{Timestamp, record};
 use serde::{Deserialize, Serialize};
 
-use crate::dialog::{Encoding, Failure};
+use crate::dialog::{Encoding, Failure, Labels};
 use crate::ids::{BrokerGuid, ConversationId, LetterId, Role, ServiceId};
 
 /// Its record is these fields, and then the body. It has names, since it outlasts its dialog and may outlast its service.
@@ -26,6 +26,7 @@ pub struct DeadLetter {
     /// It left the node, and no receipt settled it.
     pub may_have_arrived: bool,
     pub encoding: Option<Encoding>,
+    pub labels: Labels,
     #[serde(skip)]
     pub body: Bytes,
     /// Of its record.

@@ -10,8 +10,10 @@ mod queues;
 mod salvage;
 pub(crate) mod shelf;
 mod state;
+mod subscriptions;
 #[cfg(test)]
 pub(crate) mod testing;
+pub(crate) mod topics;
 
 pub(crate) use cache::EndpointCache;
 pub(crate) use endpoints::{Attention, NextBundle, StoredEndpoint, founder, members};
@@ -19,6 +21,7 @@ pub(crate) use histories::{Greeted, Histories, acquaintance, end_life, is_rememb
 pub(crate) use letters::Dropped;
 pub use letters::{DeadLetter, LetterOrigin};
 pub(crate) use outbox::{Entry, Outbox};
-pub use queues::{ActivationError, Parking};
+pub use queues::{ActivationError, Parking, Rest};
 pub(crate) use salvage::Salvage;
 pub(crate) use state::StoredState;
+pub(crate) use subscriptions::SubscriptionDialog;

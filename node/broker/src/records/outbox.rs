@@ -7,7 +7,7 @@ use duologue_txn::record::Source;
 use duologue_txn::{DatabaseId, Serial};
 
 use super::keys;
-use crate::dialog::{Bodies, OutboxHeader};
+use crate::dialog::{Bodies, Labels, OutboxHeader};
 
 /// One endpoint's part of a transmission queue.
 #[derive(Clone, Copy)]
@@ -32,8 +32,13 @@ impl Entry {
         self.first + self.bodies.count() as u64
     }
 
-    pub fn body(&self, sequence: u64) -> Result<Bytes> {
+    pub fn message(&self, sequence: u64) -> Result<(Labels, Bytes)> {
         self.bodies.get((sequence - self.first) as usize)
+    }
+
+    /// The record of one of its messages by itself.
+    pub fn record_of(&self, sequence: u64) -> Result<Bytes> {
+        self.message(sequence).map(|(labels, body)| self.header.with_body(&labels, &body))
     }
 }
 
@@ -51,7 +56,7 @@ impl Outbox {
     pub fn let_go(self, entry: &Entry, next: u64, batch: &mut Batch) -> Result<()> {
         batch.delete(self.key(entry.first));
         for sequence in next..entry.end() {
-            batch.insert(self.key(sequence), entry.header.with_body(&entry.body(sequence)?));
+            batch.insert(self.key(sequence), entry.record_of(sequence)?);
         }
         Ok(())
     }

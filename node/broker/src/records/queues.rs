@@ -17,3 +17,10 @@ pub struct Parking {
     pub last_error: Option<Arc<str>>,
     pub since: Timestamp,
 }
+
+#[derive(Serialize, Deserialize)]
+pub struct Rest {
+    pub attempts: u32,
+    pub last_error: Option<Arc<str>>,
+    pub until: Timestamp,
+}

@@ -13,7 +13,7 @@ use super::keys::{self, LetterCount};
 use super::outbox::{Entry, Outbox};
 use super::{DeadLetter, Dropped, LetterOrigin, StoredEndpoint, StoredState};
 use crate::catalog::Database;
-use crate::dialog::{Encoding, Endpoint, Failure, InboxHeader, Lane, OutboxHeader};
+use crate::dialog::{Encoding, Endpoint, Failure, InboxHeader, Labels, Lane, OutboxHeader};
 use crate::ids::{LetterId, MessageTypeId};
 
 /// What one commit moves. It ends with the bundle that takes it past either.
@@ -34,8 +34,9 @@ pub(crate) struct Salvage<'a> {
 
 /// A stored message, of either direction.
 struct Stored {
-    /// The key and the length of the header, if it is the only message of its record.
+    /// The key and the length of all before the body, if it is the only message of its record.
     alone: Option<(Key, usize)>,
+    labels: Labels,
     body: Bytes,
     is_outgoing: bool,
     message_type: MessageTypeId,
@@ -66,9 +67,13 @@ impl<'a> Salvage<'a> {
         let (InboxHeader { message_type, encoding, .. }, bodies) = InboxHeader::split(stored)?;
         let (end, kept) = (first + bodies.count() as u64, self.dropped.kept);
         for sequence in sequence..end {
-            let alone = (bodies.count() == 1).then(|| (key.clone(), InboxHeader::BYTES));
-            let body = bodies.get((sequence - first) as usize)?;
-            self.keep(Stored { alone, body, is_outgoing: false, message_type, encoding, sequence }, false, batch)?;
+            let (labels, body) = bodies.get((sequence - first) as usize)?;
+            let alone = (bodies.count() == 1).then(|| (key.clone(), InboxHeader::BYTES + bodies.bytes() - body.len()));
+            self.keep(
+                Stored { alone, labels, body, is_outgoing: false, message_type, encoding, sequence },
+                false,
+                batch,
+            )?;
         }
         if bodies.count() > 1 || self.dropped.kept == kept {
             batch.delete(key);
@@ -92,11 +97,12 @@ impl<'a> Salvage<'a> {
         let is_alone = entry.bodies.count() == 1;
         for sequence in delivered.max(entry.first)..next.min(entry.end()) {
             if taken.is_none_or(|taken| !taken.includes(sequence, enqueued)) {
-                let (alone, body) =
-                    (is_alone.then(|| (outbox.key(sequence), OutboxHeader::BYTES)), entry.body(sequence)?);
+                let (labels, body) = entry.message(sequence)?;
+                let alone =
+                    is_alone.then(|| (outbox.key(sequence), OutboxHeader::BYTES + entry.bodies.bytes() - body.len()));
                 let is_in_doubt = sequence < doubted_below && taken.is_none_or(|taken| sequence < taken.messages);
                 self.keep(
-                    Stored { alone, body, is_outgoing: true, message_type, encoding, sequence },
+                    Stored { alone, labels, body, is_outgoing: true, message_type, encoding, sequence },
                     is_in_doubt,
                     batch,
                 )?;
@@ -108,7 +114,9 @@ impl<'a> Salvage<'a> {
     /// The caller deletes what this has not renamed.
     fn keep(&mut self, message: Stored, may_have_arrived: bool, batch: &mut Batch) -> Result<()> {
         let (database, service) = (self.database.id, self.endpoint.identity.service);
-        let is_brokers_own = message.message_type.is_system() || service.is_built_in();
+        // What a topic has not delivered is still in its log.
+        let is_of_topic = self.endpoint.identity.is_of_topic() || message.message_type == MessageTypeId::SUBSCRIBE;
+        let is_brokers_own = message.message_type.is_system() || service.is_built_in() || is_of_topic;
         if is_brokers_own || self.endpoint.discards_outright(self.database) {
             self.dropped.discarded += u64::from(!is_brokers_own);
 
@@ -124,6 +132,7 @@ impl<'a> Salvage<'a> {
             sequence: message.sequence,
             may_have_arrived,
             encoding: message.encoding,
+            labels: message.labels,
             body: Bytes::new(),
             bytes: 0,
         };

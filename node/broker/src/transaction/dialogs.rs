@@ -11,21 +11,20 @@ use duologue_txn::{DatabaseId, Error as TxnError, Fatal, Timestamp, record};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
+use super::ddl::refuse_topic;
 use super::draft::Draft;
 use super::{Transaction, check_remote_name};
-use crate::actors::{Pending, transmission};
+use crate::actors::{Pending, topic, transmission};
 use crate::catalog::{Contract, Database, MessageType, Service};
-use crate::dialog::Bundler;
 use crate::dialog::seal::SessionKey;
 use crate::dialog::{
-    Action, Encoding, Ending, Endpoint, Failure, Farewell, Fault, Identity, InboxHeader, Lane, Opener,
+    Action, Bundler, Duty, Encoding, Ending, Endpoint, Failure, Farewell, Fault, Identity, InboxHeader, Labels, Lane,
+    NO_LABELS, Opener, Opening, OutboxHeader, State,
 };
-use crate::dialog::{Opening, OutboxHeader, State};
 use crate::error::{Error, Result};
 use crate::ids::{BrokerGuid, ConversationId, GroupId, Handle, MessageTypeId, Role, ServiceId};
 use crate::limits::MAX_BODY_BYTES;
-use crate::records::members;
-use crate::records::{Attention, StoredEndpoint, keys};
+use crate::records::{Attention, StoredEndpoint, keys, members};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(i32::MAX as u64);
 /// More than the keys and small records that any one statement writes for an endpoint.
@@ -51,11 +50,12 @@ pub struct Body<'a> {
     pub bytes: &'a [u8],
     /// If it was given as text.
     pub encoding: Option<Encoding>,
+    pub labels: &'a Labels,
 }
 
 impl<'a> Body<'a> {
     pub fn binary(bytes: &'a [u8]) -> Self {
-        Self { bytes, encoding: None }
+        Self { bytes, encoding: None, labels: &NO_LABELS }
     }
 }
 
@@ -68,9 +68,19 @@ pub enum Related {
 
 impl Transaction {
     pub async fn begin_dialog(&mut self, database: DatabaseId, dialog: NewDialog<'_>) -> Result<Handle> {
+        self.begin_dialog_for(None, database, dialog).await
+    }
+
+    pub(super) async fn begin_dialog_for(
+        &mut self,
+        duty: Option<Duty>,
+        database: DatabaseId,
+        dialog: NewDialog<'_>,
+    ) -> Result<Handle> {
         check_remote_name(dialog.to_service)?;
         // Dropping either ends its dialogs, and must not miss one that has yet to commit.
         let service = self.lock_named::<Service>(database, dialog.from_service, Shared).await?;
+        refuse_topic(&service)?;
         let contract = self.lock_named::<Contract>(database, dialog.contract, Shared).await?;
         let catalog = self.database(database)?;
         let (conversation, broker) = (ConversationId::new(self.node.now()), catalog.options.broker);
@@ -102,6 +112,7 @@ impl Transaction {
             has_lifetime: dialog.lifetime.is_some(),
             wants_encryption: dialog.wants_encryption,
             opening: dialog.opener.map(|by| Opening { by, names_broker: dialog.to_broker.is_some() }),
+            duty,
         };
         self.holdings.first_begun.entry(database).or_insert(identity.serial);
         let mut endpoint = Endpoint::new(identity, group, dialog.to_broker);
@@ -183,7 +194,8 @@ impl Transaction {
             if is_plain && !retains && database.options.max_held_messages.is_none() && copies <= MOST_BYTES_UNANNOUNCED
             {
                 let header = self.begin_outgoing(database.id, &endpoint, sequence, message_type.id, body);
-                let (catalog, message_type, bodies) = (catalog.clone(), message_type.clone(), Bundler::new(body.bytes));
+                let (catalog, message_type, bodies) =
+                    (catalog.clone(), message_type.clone(), Bundler::new(body.labels, body.bytes));
                 let draft =
                     Draft { database: database.id, endpoint, seen: None, catalog, message_type, header, bodies };
                 self.work.draft = Some(Arc::new(draft));
@@ -206,9 +218,10 @@ impl Transaction {
                     encoding: body.encoding,
                     enqueued: self.node.now(),
                 };
-                self.base
-                    .writes_mut()
-                    .insert(endpoint.inbox_key(database.id, Lane::Sent, orders), header.with_body(body.bytes));
+                self.base.writes_mut().insert(
+                    endpoint.inbox_key(database.id, Lane::Sent, orders),
+                    header.with_body(body.labels, body.bytes),
+                );
                 endpoint.outbound.has_retained = true;
                 orders += 1;
             }
@@ -217,10 +230,17 @@ impl Transaction {
         Ok(())
     }
 
-    async fn check_backlog(&mut self, database: &Database, limit: u64, more: u64) -> Result<()> {
+    /// What waits in a topic for its subscribers counts too.
+    pub(super) async fn check_backlog(&mut self, database: &Database, limit: u64, more: u64) -> Result<()> {
+        let mut waiting = 0;
+        for topic in database.topics().filter_map(|topic| self.node.topic(database.id, topic.id)) {
+            let (reply, count) = oneshot::channel();
+            topic.do_send(topic::Request::Count(reply));
+            waiting += count.await.unwrap_or(0);
+        }
         let (reply, committed) = oneshot::channel();
         self.node.transmission_queue(database.id).do_send(transmission::Request::Count(reply));
-        let own = self.work.limited_sends.get(&database.id).copied().unwrap_or(0);
+        let own = self.work.limited_sends.get(&database.id).copied().unwrap_or(0) + waiting;
         if committed.await.map_err(|_| Fatal::Stopped)? + own + more <= limit {
             return Ok(());
         }
@@ -235,12 +255,22 @@ impl Transaction {
         handle: Handle,
         fault: Option<&Fault>,
     ) -> Result<()> {
+        self.end_with_labels(database, handle, fault, &NO_LABELS).await
+    }
+
+    pub(super) async fn end_with_labels(
+        &mut self,
+        database: DatabaseId,
+        handle: Handle,
+        fault: Option<&Fault>,
+        labels: &Labels,
+    ) -> Result<()> {
         let mut endpoint = match fault {
             Some(_) => self.lock_to_void(database, handle).await?,
             None => self.lock_endpoint(database, handle).await?,
         };
         endpoint.allows(Action::End)?;
-        self.write_farewell(database, &mut endpoint, fault)?;
+        self.write_farewell(database, &mut endpoint, fault, labels)?;
         self.write_ending(database, endpoint, Ending::Ended)
     }
 
@@ -256,7 +286,7 @@ impl Transaction {
     /// Sends the far side an Error, and leaves this side for its application to end.
     pub(crate) async fn fail_far_side(&mut self, database: DatabaseId, handle: Handle, fault: &Fault) -> Result<()> {
         let mut endpoint = self.lock_to_void(database, handle).await?;
-        self.write_farewell(database, &mut endpoint, Some(fault))?;
+        self.write_farewell(database, &mut endpoint, Some(fault), &NO_LABELS)?;
         self.write_outbound(database, &mut endpoint);
         Ok(())
     }
@@ -315,7 +345,13 @@ impl Transaction {
         self.lock_endpoint(database, handle).await
     }
 
-    fn write_farewell(&mut self, database: DatabaseId, endpoint: &mut Endpoint, fault: Option<&Fault>) -> Result<()> {
+    fn write_farewell(
+        &mut self,
+        database: DatabaseId,
+        endpoint: &mut Endpoint,
+        fault: Option<&Fault>,
+        labels: &Labels,
+    ) -> Result<()> {
         let first_sent = self.holdings.first_sent.get(&(database, endpoint.identity.handle));
         let spares_from = first_sent.copied().unwrap_or(endpoint.outbound.next_send);
         let (farewell, message_type, body) = match fault {
@@ -327,12 +363,12 @@ impl Transaction {
             endpoint.outbound.failure = fault.map(Failure::of_own_error);
         }
         if let Some(sequence) = endpoint.bid_farewell(farewell) {
-            self.write_outgoing(database, endpoint, sequence, message_type, Body::binary(&body));
+            self.write_outgoing(database, endpoint, sequence, message_type, Body { labels, ..Body::binary(&body) });
         }
         Ok(())
     }
 
-    fn begin_outgoing(
+    pub(super) fn begin_outgoing(
         &mut self,
         database: DatabaseId,
         endpoint: &Endpoint,
@@ -345,7 +381,7 @@ impl Transaction {
         OutboxHeader { message_type, encoding: body.encoding, enqueued: self.node.now(), due: Timestamp::default() }
     }
 
-    fn write_outgoing(
+    pub(super) fn write_outgoing(
         &mut self,
         database: DatabaseId,
         endpoint: &Endpoint,
@@ -353,7 +389,8 @@ impl Transaction {
         message_type: MessageTypeId,
         body: Body<'_>,
     ) {
-        let entry = self.begin_outgoing(database, endpoint, sequence, message_type, body).with_body(body.bytes);
+        let entry =
+            self.begin_outgoing(database, endpoint, sequence, message_type, body).with_body(body.labels, body.bytes);
         self.base.writes_mut().insert(keys::outbox(database, endpoint.identity.serial, sequence), entry);
     }
 
@@ -377,6 +414,9 @@ impl Transaction {
 /// Whether the sender's queue retains what is sent.
 fn check_send(database: &Database, endpoint: &Endpoint, message_type: &MessageType) -> Result<bool> {
     endpoint.allows(Action::Send)?;
+    if endpoint.identity.duty.is_some() {
+        return Err(Error::SendOnSubscription);
+    }
     let Identity { service, contract, role, .. } = *endpoint.identity;
     let (Some(service), Some(contract)) = (database.services.get(service), database.contracts.get(contract)) else {
         return Err(Error::WrongState { action: Action::Send, state: State::Error });

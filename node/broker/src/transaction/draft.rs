@@ -44,7 +44,7 @@ impl Draft {
         let (Endpoint { identity, outbound, .. }, count) = (&mut self.endpoint, self.bodies.count());
         (outbound.sent_in_bundle, outbound.touched) = ((count - 1) as u8, node.now());
         let key = keys::outbox(self.database, identity.serial, outbound.next_send - count as u64);
-        writes.insert(key, self.bodies.finish(self.header.encode(count)));
+        writes.insert(key, self.bodies.finish(|shape| self.header.encode(shape)));
         writes.put(
             keys::outbound(self.database, identity.handle),
             node.endpoints.outbound.encode(identity.handle, outbound),
@@ -73,7 +73,7 @@ impl Transaction {
         let is_alike = draft.is_on(database, handle)
             && *draft.message_type.name == *message_type
             && draft.header.encoding == body.encoding
-            && draft.bodies.has_room_for(body.bytes)
+            && draft.bodies.has_room_for(body.labels, body.bytes)
             && Arc::ptr_eq(&draft.catalog, &self.base.catalog())
             && self.node.now().since(draft.header.enqueued) <= LONGEST_GATHERING;
         if !is_alike {
@@ -90,7 +90,7 @@ impl Transaction {
         }
         self.base.check_disk()?;
         draft.endpoint.take_sequence();
-        draft.bodies.push(body.bytes);
+        draft.bodies.push(body.labels, body.bytes);
         Ok(true)
     }
 }

@@ -5,16 +5,14 @@ use std::ops::Range;
 use duologue_governor::{aside, pause, pause_now};
 use duologue_txn::{CatalogCommit, DatabaseId, Error as TxnError, Serial};
 use smallvec::SmallVec;
-use uuid::Uuid;
 
 use super::Transaction;
-use super::journal::Receipts;
+use super::journal::{Receipts, Stretch};
 use super::subscribers::Fired;
-use crate::actors::{Chore, Pending, queue, timers, transmission};
+use crate::actors::{Chore, Pending, group, queue, timers, topic, transmission};
 use crate::catalog::{Catalog, CatalogChanges};
 use crate::dialog::OutboxHeader;
 use crate::error::Result;
-use crate::ids::{GroupId, ServiceId};
 
 /// Each endpoint that a transaction has sent on, with the sequence numbers.
 type Sends = SmallVec<[(DatabaseId, Serial, Range<u64>); 1]>;
@@ -76,13 +74,21 @@ impl Transaction {
             // Read first: once an END is in the store, its group may remove the endpoint at any moment.
             let sends = self.sends()?;
             self.start_delays()?;
-            let unmerged = self.work.early.is_some().then(|| Box::new(self.base.savepoint()));
-            let conditions = self.merge_borrowed()?;
-            match self.base.append_if(conditions, || node.subscribers.additions() == additions).await {
+            let is_publishing = self.work.publishing.is_any();
+            let unmerged = (self.work.early.is_some() || is_publishing).then(|| Box::new(self.base.savepoint()));
+            let turn = if is_publishing { Some(Box::pin(node.publishing.lock()).await) } else { None };
+            let (conditions, topics) = (self.merge_borrowed()?, self.write_publications()?);
+            let appended = self.base.append_if(conditions, || node.subscribers.additions() == additions).await;
+            drop(turn);
+            match appended {
                 Err(TxnError::Conflict) => unmerged.iter().for_each(|unmerged| self.base.rollback_to(unmerged)),
                 appended => {
                     let ddl = appended?;
                     fired.into_iter().for_each(Fired::committed);
+                    topics
+                        .iter()
+                        .filter_map(|topic| node.topic(topic.database, topic.id))
+                        .for_each(|topic| topic.do_send(topic::Request::Look));
                     return Ok((sends, ddl));
                 }
             }
@@ -96,9 +102,10 @@ impl Transaction {
         for (key, delay) in std::mem::take(&mut self.work.delays) {
             let Some(entry) = self.base.writes().get(&key).flatten() else { continue };
             let (header, bodies) = OutboxHeader::split(entry.clone())?;
+            let (labels, body) = bodies.get(0)?;
             self.base
                 .writes_mut()
-                .put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&bodies.get(0)?));
+                .put(key, OutboxHeader { due: self.node.now().plus(delay), ..header }.with_body(&labels, &body));
         }
         Ok(())
     }
@@ -148,16 +155,30 @@ impl Transaction {
         // Its rollback then says nothing about the messages that it received.
         let was_refused_room = self.found_disk_full() || self.found_backlog_full;
         // The queues first, so that one that is to stop does not offer the poison message again.
-        for Receipts { queue: key, first, messages } in self.journal.take_receipts() {
-            let groups = self.work.parkable.range((key, GroupId(Uuid::nil()), ServiceId(i32::MIN))..);
-            let groups = groups.take_while(|(queue, ..)| *queue == key);
-            let groups = groups.map(|&(_, group, service)| (group, service)).collect();
+        for receipts in self.journal.take_receipts() {
+            let (Receipts { queue: key, first, messages, .. }, groups) = (&receipts, receipts.groups());
+            let (database, queue) = (key.0, self.node.queue(*key));
             if is_committed {
-                self.node.queue(key).do_send(queue::Request::Committed { messages, groups });
-            } else if let Some((handle, sequence)) = first.filter(|_| !was_refused_room) {
-                let failed =
-                    Box::new(queue::FailedReceive { handle, sequence, groups, last_error: self.last_error.clone() });
-                self.node.queue(key).do_send(queue::Request::RolledBack { failed, pending: pending.clone() });
+                queue.do_send(queue::Request::Committed { messages: *messages, groups });
+                continue;
+            }
+            if let Some((handle, sequence)) = first.filter(|_| !was_refused_room) {
+                let failed = queue::FailedReceive {
+                    handle,
+                    sequence,
+                    groups,
+                    retry_after: self.retry_after,
+                    last_error: self.last_error.clone(),
+                };
+                queue.do_send(queue::Request::RolledBack { failed: Box::new(failed), pending: pending.clone() });
+            }
+            for Stretch { group, handle, orders, .. } in receipts.into_stretches() {
+                let event = group::Event::PutBack(orders);
+                self.node.group((database, group)).tell(group::Request::Update {
+                    handle,
+                    event,
+                    pending: Pending::default(),
+                });
             }
         }
         for (key, group) in std::mem::take(&mut self.work.resumed).into_iter().filter(|_| is_committed) {

@@ -48,7 +48,7 @@ impl Transaction {
 
     pub async fn resend_letter(&mut self, database: DatabaseId, letter: &DeadLetter, on: Handle) -> Result<()> {
         let message_type = letter.message_type.as_deref().ok_or(TxnError::Dropped(Kind::MessageType))?;
-        let body = Body { bytes: &letter.body, encoding: letter.encoding };
+        let body = Body { bytes: &letter.body, encoding: letter.encoding, labels: &letter.labels };
         self.send_after(Duration::ZERO, database, &[on], message_type, body).await?;
         self.discard_letter(database, letter)
     }

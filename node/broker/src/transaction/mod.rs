@@ -12,30 +12,32 @@ mod finish;
 mod groups;
 mod journal;
 mod letters;
+mod publish;
 mod receive;
+mod serving;
 mod subscribers;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use ddl::{ContractChange, DatabaseChange, NewSubscription, PriorityChange};
+pub use dialogs::{Body, NewDialog, Related};
 use duologue_governor::discard;
 use duologue_store::Key;
 use duologue_txn::{DatabaseId, View};
+use groups::Holdings;
 use imbl::{OrdMap, OrdSet};
+use journal::Journal;
+pub use receive::{Filter, Patience, Peeked};
 
 use crate::actors::{Node, QueueKey, SweepScope};
 use crate::catalog::Catalog;
+use crate::dialog::TraceParent;
 use crate::error::{Error, Result};
-use crate::ids::{GroupId, ServiceId};
+use crate::ids::GroupId;
 use crate::inspect::Inspector;
 use crate::limits::is_remote_name;
-use groups::Holdings;
-use journal::Journal;
-
-pub use ddl::{ContractChange, DatabaseChange, PriorityChange};
-pub use dialogs::{Body, NewDialog, Related};
-pub use receive::{Filter, Patience, Peeked};
 
 type Base = duologue_txn::Transaction<Catalog>;
 pub type LastingLocks = duologue_txn::LastingLocks<Catalog>;
@@ -51,6 +53,7 @@ pub struct Transaction {
     /// A full transmission queue has refused it a message.
     found_backlog_full: bool,
     last_error: Option<Arc<str>>,
+    retry_after: Option<Duration>,
 }
 
 /// What a rollback to a savepoint puts back, besides the kernel's part.
@@ -60,8 +63,9 @@ struct Work {
     early: Option<Arc<early::Early>>,
     sweeps: OrdSet<SweepScope>,
     has_received: bool,
-    /// The groups received from, of queues that park.
-    parkable: OrdSet<(QueueKey, GroupId, ServiceId)>,
+    /// That of the first message of its latest RECEIVE.
+    trace: Option<TraceParent>,
+    publishing: publish::Publishing,
     resumed: OrdSet<(QueueKey, GroupId)>,
     /// The entries of the transmission queue whose delay starts with the commit.
     delays: OrdMap<Key, Duration>,
@@ -88,6 +92,7 @@ impl Transaction {
             has_moved_listener: false,
             found_backlog_full: false,
             last_error: None,
+            retry_after: None,
         }
     }
 
@@ -109,7 +114,7 @@ impl Transaction {
     }
 
     pub fn has_writes(&self) -> bool {
-        self.work.draft.is_some() || self.base.has_writes()
+        self.work.draft.is_some() || self.work.publishing.is_any() || self.base.has_writes()
     }
 
     /// Shown if the transaction's rollback stops a queue or parks a group.
@@ -117,6 +122,16 @@ impl Transaction {
         if self.work.has_received {
             self.last_error = Some(describe().into());
         }
+    }
+
+    /// If it rolls back, the groups that it has received from rest for so long, and their queue stays on.
+    pub fn retry_after(&mut self, rest: Duration) {
+        self.retry_after = Some(rest);
+    }
+
+    /// For what it sends, unless the caller has a trace of its own.
+    pub fn inherited_trace(&self) -> Option<TraceParent> {
+        self.work.trace
     }
 
     pub fn savepoint(&self) -> Savepoint {

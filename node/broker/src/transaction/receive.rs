@@ -7,25 +7,22 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use duologue_governor::{can_afford, overdraw, pause};
-use duologue_store::Key;
-use duologue_store::StoreError;
+use duologue_store::{Key, StoreError};
 use duologue_txn::{DatabaseId, Fatal, ObjectId, TransactionId};
 use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Transaction;
-use super::journal::{Receipts, Step};
-use crate::actors::Address;
-use crate::actors::QueueKey;
+use super::journal::{Receipts, Step, Stretch};
 use crate::actors::group::Handles;
 use crate::actors::queue::{Answer, Queue, Reader, Reply, Request, Wanted};
-use crate::dialog::{Endpoint, Lane, MessageStatus, QueuedMessage};
+use crate::actors::{Address, QueueKey};
+use crate::dialog::{Endpoint, Identity, Lane, MessageStatus, QueuedMessage};
 use crate::error::{Error, Result};
 use crate::ids::{GroupId, Handle, ServiceId};
 use crate::limits::MAX_RECEIVE_BYTES;
-use crate::records::NextBundle;
-use crate::records::{StoredEndpoint, keys};
+use crate::records::{NextBundle, StoredEndpoint, keys};
 
 /// A message is converted, put into a result or a table and packed for its client, each of which may copy it.
 const COPIES: usize = 4;
@@ -101,7 +98,7 @@ impl Transaction {
         self.check_room(2 * messages.len() + 1, retained.iter().flatten().map(Bytes::len).sum())?;
         let first = messages.iter().find(|message| !self.has_sent(database, message));
         let first = first.map(|message| (message.endpoint.handle, message.sequence));
-        let parks = first.is_some() && self.catalog().database(database)?.queue(queue.1)?.1.parks();
+        let (mut stretches, mut rest) = (SmallVec::new(), &messages[..]);
         let mut kept = retained.into_iter().flatten().zip(&messages);
         for key in spent {
             pause();
@@ -116,14 +113,17 @@ impl Transaction {
                     .insert(endpoint.inbox_key(database, Lane::Received, message.queuing_order), record);
             }
             self.add(keys::ready_count(database, endpoint.identity.service), -(count as i64));
-            if parks {
-                self.work.parkable.insert((queue, endpoint.group(), endpoint.identity.service));
-            }
+            let own = rest.split_off(..count).expect("each source has given its messages");
+            let (least, most) = own.iter().fold((u64::MAX, 0), |(least, most), each| {
+                (each.queuing_order.min(least), each.queuing_order.max(most))
+            });
+            let Identity { service, handle, .. } = *endpoint.identity;
+            stretches.extend(first.map(|_| Stretch { group: endpoint.group(), service, handle, orders: least..=most }));
             self.write_outbound(database, &mut endpoint);
             self.note_change(database, endpoint.group(), endpoint.identity.handle);
         }
-        self.journal.note(Step::Received(Receipts { queue, first, messages: messages.len() as u64 }));
-        self.work.has_received = true;
+        self.journal.note(Step::Received(Receipts { queue, first, messages: messages.len() as u64, stretches }));
+        (self.work.has_received, self.work.trace) = (true, messages[0].labels.trace());
         Ok(())
     }
 
@@ -131,7 +131,7 @@ impl Transaction {
     pub async fn resume_group(&mut self, database: DatabaseId, group: GroupId) -> Result<()> {
         self.lock_group((database, group)).await?;
         let (service, queue) = self.queue_of_group(database, group)?;
-        self.delete(keys::parked(database, service, group))?;
+        [keys::parked, keys::resting].into_iter().try_for_each(|key| self.delete(key(database, service, group)))?;
         self.work.resumed.insert(((database, queue), group));
         Ok(())
     }
@@ -296,7 +296,7 @@ impl Transaction {
                     endpoint.next_bundle(&self.base, database)?.ok_or(Fatal::Damaged("queue"))?;
                 peeked.messages.reserve((bodies.count() - next).min(top - peeked.messages.len()));
                 while !is_full && next < bodies.count() {
-                    let (header, body) = (header.nth(next), bodies.get(next)?);
+                    let (header, (labels, body)) = (header.nth(next), bodies.get(next)?);
                     bytes += body.len() + size_of::<QueuedMessage>();
                     let memory = COPIES * bytes + BYTES_PER_MESSAGE * peeked.messages.len();
                     if peeked.messages.is_empty() {
@@ -306,9 +306,13 @@ impl Transaction {
                         break;
                     }
                     if let Some(retained) = &mut peeked.retained {
-                        retained.push(if bodies.count() == 1 { stored.clone() } else { header.with_body(&body) });
+                        retained.push(if bodies.count() == 1 {
+                            stored.clone()
+                        } else {
+                            header.with_body(&labels, &body)
+                        });
                     }
-                    peeked.messages.push(QueuedMessage::new(MessageStatus::Ready, &endpoint, header, body));
+                    peeked.messages.push(QueuedMessage::new(MessageStatus::Ready, &endpoint, header, (labels, body)));
                     next += 1;
                     endpoint.receive(lane, next == bodies.count());
                     is_full = peeked.messages.len() == top || bytes >= MAX_RECEIVE_BYTES;

@@ -19,8 +19,9 @@ pub(crate) mod validation;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use duologue_broker::Encoding;
+use duologue_broker::{Encoding, Savepoint};
 use duologue_txn::PrincipalId;
 use duologue_values::{Effect, ErrorKind, SqlError, Text};
 use engine::Engine;
@@ -134,6 +135,30 @@ impl Session {
     /// Has SEND record this for binary bodies, for an interface that encodes text itself. No type of T-SQL is UTF-8.
     pub fn set_binary_encoding(&mut self, encoding: Option<Encoding>) {
         self.state.binary_encoding = encoding;
+    }
+
+    /// Takes a W3C `traceparent` for what is sent from now on. As the standard asks, one that is malformed counts as none.
+    pub fn set_trace(&mut self, traceparent: Option<&str>) {
+        self.state.request_trace = traceparent.and_then(|text| text.parse().ok());
+    }
+
+    /// The work of the open transaction so far.
+    pub fn mark(&mut self) -> Savepoint {
+        self.state.transaction().savepoint()
+    }
+
+    /// It does nothing if the transaction has ended. No other may have been begun since the mark.
+    pub fn undo_to(&mut self, mark: &Savepoint) {
+        if self.state.has_work_pending() {
+            self.state.transaction().rollback_to(mark);
+        }
+    }
+
+    /// For the rollback of the open transaction: why, and how long what it has received is to rest.
+    pub fn explain_rollback(&mut self, reason: Option<&str>, rest: Option<Duration>) {
+        let transaction = self.state.transaction();
+        reason.inspect(|reason| transaction.note_error(|| format!("{reason:.2000}")));
+        rest.inspect(|rest| transaction.retry_after(*rest));
     }
 
     /// It holds for the requests that follow, until it is set again.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use duologue_broker::TraceParent;
 use duologue_values::{Calendar, ErrorKind, Result, SqlError, SqlType, Text, Value, convert, convert_with_style};
 use uuid::Uuid;
 
@@ -33,6 +34,8 @@ pub(crate) struct ClientContext {
     pub info: Option<Bytes>,
     entries: HashMap<Box<str>, ContextValue>,
     bytes: usize,
+    /// The value of the key `traceparent`, if it is one.
+    pub trace: Option<TraceParent>,
 }
 
 struct ContextValue {
@@ -57,6 +60,7 @@ impl ClientContext {
         if old.is_some_and(|old| old.is_read_only) {
             return Err(ErrorKind::ContextKeyReadOnly.with(format!("The session context's key '{key}' is read-only.")));
         }
+        let trace = if key == "traceparent" { value.as_ref().and_then(|text| text.parse().ok()) } else { self.trace };
         let entry = ContextValue { value, is_read_only };
         let size = |entry: &ContextValue| {
             size_of::<ContextValue>() + key.len() + entry.value.as_ref().map_or(0, |text| text.len())
@@ -71,6 +75,7 @@ impl ClientContext {
         } else {
             return Err(ErrorKind::ContextFull.with("A session's context holds at most 1 MiB."));
         }
+        self.trace = trace;
         Ok(())
     }
 }

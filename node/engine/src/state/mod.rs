@@ -40,7 +40,7 @@ use cancel::Canceller;
 use client::ClientContext;
 use cursors::Cursors;
 use documents::PreparedDocuments;
-use duologue_broker::{Broker, Encoding, Transaction};
+use duologue_broker::{Broker, Encoding, TraceParent, Transaction};
 use duologue_governor::Interrupt;
 use duologue_txn::{DatabaseId, ObjectId, SchemaId};
 use duologue_values::{Calendar, Result, SqlError};
@@ -98,6 +98,8 @@ pub(crate) struct State {
     pub documents: PreparedDocuments,
     /// What SEND records for a binary body.
     pub binary_encoding: Option<Encoding>,
+    /// The trace that an interface has been given with its request.
+    pub request_trace: Option<TraceParent>,
     pub names_dynamic_sql: bool,
     /// With whether a statement of the request has been refused its subscription.
     pub notification: Option<Box<(NotificationRequest, bool)>>,
@@ -142,6 +144,7 @@ impl State {
             cursors: Cursors::default(),
             documents: PreparedDocuments::default(),
             binary_encoding: None,
+            request_trace: None,
             names_dynamic_sql: false,
             notification: None,
             last_default_schema: Cell::default(),
@@ -208,6 +211,12 @@ impl State {
         };
         let (own, stored) = (&self.transactions.own_catalog, transaction.catalog());
         own.get(stored.version()).unwrap_or_else(|| own.update(stored, || self.node.catalog()))
+    }
+
+    /// For a message that is about to be sent. A trace of the caller's own comes before that of what it has received.
+    #[inline]
+    pub fn trace(&self) -> Option<TraceParent> {
+        self.client_context.trace.or(self.request_trace).or_else(|| self.transactions.started()?.inherited_trace())
     }
 
     pub fn latest(&self) -> Latest<'_> {

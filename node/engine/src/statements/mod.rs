@@ -33,6 +33,7 @@ use schema::schemas::DropSchema;
 use schema::tables::TableDdl;
 use statement::Statement;
 
+use self::broker::if_needed::IfNeeded;
 use crate::statements::procedures::configure::Reconfigure;
 use crate::statements::schema::sequences::SequenceDdl;
 use crate::statements::subscription::KillSubscription;
@@ -51,6 +52,7 @@ pub(crate) fn with<T>(syntax: &StatementKind, work: impl FnOnce(&dyn Statement) 
 
         S::Conversation(statement) => &**statement,
         S::BrokerDdl(statement) => &**statement,
+        S::IfNeeded(inner) => return with_if_needed(inner, Box::new(work)),
         S::EndpointDdl(statement) => &**statement,
 
         S::Assign(assignment) => &**assignment,
@@ -113,4 +115,11 @@ pub(crate) fn with<T>(syntax: &StatementKind, work: impl FnOnce(&dyn Statement) 
         | S::TryCatch { .. } => return Err(SqlError::unsupported("this statement")),
     };
     work(statement)
+}
+
+type Work<'w, T> = Box<dyn FnOnce(&dyn Statement) -> Result<T> + 'w>;
+
+/// The work is boxed, or [`with`] would be instantiated without end.
+fn with_if_needed<T>(syntax: &StatementKind, work: Work<'_, T>) -> Result<T> {
+    with(syntax, |inner| work(&IfNeeded(syntax, inner)))
 }

@@ -1,6 +1,6 @@
 //! What the conversation statements need, which depends on the values that they are given.
 
-use duologue_broker::{Error, Handle, NewDialog, Opener, ServiceId, State};
+use duologue_broker::{Error, Handle, Opener, ServiceId, State};
 use duologue_txn::catalog::{Class, Permission};
 use duologue_txn::{FIRST_USER_ID, PrincipalId};
 use duologue_values::{ErrorKind, Result};
@@ -9,6 +9,7 @@ use crate::catalog::Database;
 use crate::catalog::errors::Numbered;
 use crate::catalog::need::{Link, Right};
 use crate::catalog::rights::Rights;
+use crate::catalog::securable::MISSING;
 use crate::query::context::Context;
 
 /// What is done with a conversation.
@@ -33,14 +34,14 @@ pub(crate) fn opener(cx: &Context<'_>) -> Opener {
     opener
 }
 
-pub(crate) fn authorize_dialog(cx: &Context<'_>, dialog: &NewDialog<'_>) -> Result<()> {
+pub(crate) fn authorize_dialog(cx: &Context<'_>, from_service: &str, contract: &str) -> Result<()> {
     if cx.session.is_dbo_here() {
         return Ok(());
     }
     let catalog = cx.session.catalog();
     let database = catalog.database(cx.session.database.id).numbered()?;
-    demand_queue_of(cx, database, database.services.find(dialog.from_service).numbered_for_use()?.id)?;
-    let contract = database.contracts.find(dialog.contract).numbered_for_use()?;
+    demand_queue_of(cx, database, database.services.find(from_service).numbered_for_use()?.id)?;
+    let contract = database.contracts.find(contract).numbered_for_use()?;
     if contract.id.0 < FIRST_USER_ID {
         return Ok(());
     }
@@ -49,6 +50,15 @@ pub(crate) fn authorize_dialog(cx: &Context<'_>, dialog: &NewDialog<'_>) -> Resu
         Right::Use(Permission::References, Class::Contract.of(contract.id), Link::Caller),
         &contract.name,
     )
+}
+
+pub(crate) fn authorize_publishing(cx: &Context<'_>, topic: &str) -> Result<()> {
+    if cx.session.is_dbo_here() {
+        return Ok(());
+    }
+    let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
+    let id = catalog.database(database).numbered()?.services.named(topic).map_or(MISSING, |topic| topic.id.0);
+    cx.demand(database, Right::Use(Permission::Send, Class::Service.of(id), Link::Caller), &topic.into())
 }
 
 pub(crate) fn authorize_on(cx: &mut Context<'_>, handle: Handle, act: Act) -> Result<()> {

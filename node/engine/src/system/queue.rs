@@ -23,7 +23,7 @@ use crate::query::expr::walk::Walk;
 use crate::query::select::Query;
 use crate::query::{Relation, Rows, iterate};
 
-const COLUMNS: [ViewColumn; 17] = [
+const COLUMNS: [ViewColumn; 20] = [
     ViewColumn::new("status", SqlType::TinyInt),
     ViewColumn::new("priority", SqlType::TinyInt),
     ViewColumn::new("queuing_order", SqlType::BigInt),
@@ -41,11 +41,14 @@ const COLUMNS: [ViewColumn; 17] = [
     ViewColumn::new("message_enqueue_time", SqlType::DateTime).nullable(),
     ViewColumn::new("message_encoding", SqlType::nvarchar(20)).nullable().hidden(),
     ViewColumn::new("far_node", SqlType::SYSNAME).nullable().hidden(),
+    ViewColumn::new("delivery_count", SqlType::Int).hidden(),
+    ViewColumn::new("subject", SqlType::nvarchar(512)).nullable().binary().hidden(),
+    ViewColumn::new("traceparent", SqlType::varchar(55)).nullable().hidden(),
 ];
 
 const HANDLE_COLUMN: usize = 4;
-/// Those that take time to fill in: the names, and the time.
-const COSTLY_COLUMNS: [usize; 6] = [6, 8, 10, 12, 14, 15];
+/// Those that take time to fill in: the names, the time and the labels.
+const COSTLY_COLUMNS: [usize; 8] = [6, 8, 10, 12, 14, 15, 18, 19];
 
 /// Whether a statement reads each of the costly columns.
 #[derive(Clone, Copy)]
@@ -140,8 +143,17 @@ impl QueueRows {
     pub fn row(&mut self, message: &QueuedMessage) -> &[Value] {
         let [status, priority, order, group, handle, sequence, service, service_id, contract, contract_id, rest @ ..] =
             &mut self.row;
-        let [type_name, type_id, validation, body, enqueued, encoding, far_node] = rest;
-        let [wants_service, wants_contract, wants_type, wants_validation, wants_time, wants_encoding] = self.wanted.0;
+        let [type_name, type_id, validation, body, enqueued, encoding, far_node, deliveries, subject, trace] = rest;
+        let [
+            wants_service,
+            wants_contract,
+            wants_type,
+            wants_validation,
+            wants_time,
+            wants_encoding,
+            wants_subject,
+            wants_trace,
+        ] = self.wanted.0;
         if !self.endpoint.as_ref().is_some_and(|last| Arc::ptr_eq(last, &message.endpoint)) {
             let endpoint = self.endpoint.insert(message.endpoint.clone());
             *far_node = message.far_node.as_ref().map(|name| name.as_str()).into();
@@ -166,7 +178,14 @@ impl QueueRows {
         if wants_time && self.enqueued.replace(message.enqueued) != Some(message.enqueued) {
             *enqueued = utc_datetime(message.enqueued);
         }
-        *body = body_value(&message.body);
+        if wants_subject {
+            *subject = message.labels.subject().into();
+        }
+        if wants_trace {
+            *trace = message.labels.trace().map(|trace| trace.to_string()).into();
+        }
+        (*deliveries, *body) =
+            (i32::try_from(message.delivery_count).unwrap_or(i32::MAX).into(), body_value(&message.body));
         &self.row
     }
 }

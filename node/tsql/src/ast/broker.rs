@@ -2,8 +2,7 @@
 //!
 //! Handles, groups, times and the like are expressions, though scripts mostly have a variable or a literal there.
 
-use super::EventType;
-use super::{Condition, ExecuteAs, Expr, NameOrVariable, ObjectName, SelectItem};
+use super::{Condition, EventType, ExecuteAs, Expr, NameOrVariable, ObjectName, SelectItem};
 
 /// A statement that defines a broker object.
 #[derive(Debug, Clone, PartialEq)]
@@ -86,6 +85,36 @@ pub enum BrokerDdl {
         names: Vec<String>,
         scope: EventScope,
     },
+    CreateTopic {
+        name: String,
+        owner: Option<String>,
+        contract: Option<String>,
+        /// In seconds.
+        retention: Option<u32>,
+        keeps_last: Option<bool>,
+    },
+    DropTopic(String),
+    CreateSubscription(CreateSubscription),
+    DropSubscription(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CreateSubscription {
+    pub name: String,
+    pub topic: String,
+    /// A GUID, or `CURRENT DATABASE` in any letter case.
+    pub broker_instance: Option<String>,
+    pub service: String,
+    pub contract: Option<String>,
+    pub subject: Option<String>,
+    pub start: Option<SubscriptionStart>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SubscriptionStart {
+    New,
+    Oldest,
+    Last,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -127,7 +156,7 @@ pub enum ContractChange {
 }
 
 /// Each option is `None` unless it is written.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct QueueOptions {
     pub status: Option<bool>,
     pub retention: Option<bool>,
@@ -138,12 +167,20 @@ pub struct QueueOptions {
     pub max_messages: Option<Limit>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct PoisonHandling {
     pub status: Option<bool>,
-    /// `ACTION = PARK`
-    pub parks: Option<bool>,
+    pub action: Option<PoisonAction>,
+    /// The first rest and the longest, in seconds. They are not checked.
+    pub backoff: Option<[f64; 2]>,
     pub max_attempts: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PoisonAction {
+    DisableQueue,
+    Park,
+    Retry,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -227,6 +264,8 @@ pub enum Conversation {
     End { handle: Expr, how: Ending },
     EndWhere { condition: Condition, cleans_up: bool },
     Resume { group: Expr },
+    ResumeWhere(Condition),
+    Publish(Publish),
     DeadLetters { action: LetterAction, condition: Condition },
 }
 
@@ -256,6 +295,14 @@ pub struct SendMessage {
     pub body: Option<Expr>,
     /// In seconds.
     pub delay: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Publish {
+    pub topic: NameOrVariable,
+    pub subject: Option<Expr>,
+    pub message_type: Option<NameOrVariable>,
+    pub body: Option<Expr>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -187,6 +187,7 @@ impl SecurableClass {
         ("MESSAGE TYPE", Self::MessageType),
         ("CONTRACT", Self::Contract),
         ("SERVICE", Self::Service),
+        ("TOPIC", Self::Service),
         ("ROUTE", Self::Route),
         ("REMOTE SERVICE BINDING", Self::Binding),
         ("CERTIFICATE", Self::Certificate),

@@ -33,6 +33,8 @@ pub enum StatementKind {
     // Service Broker.
     Conversation(Box<Conversation>),
     BrokerDdl(Box<BrokerDdl>),
+    /// The CREATE of one of the broker's objects with IF NOT EXISTS, or its DROP with IF EXISTS.
+    IfNeeded(Box<StatementKind>),
 
     // Variables and the session.
     Declare(Vec<Declaration>),

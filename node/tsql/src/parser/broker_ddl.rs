@@ -2,47 +2,68 @@
 
 use super::{Parser, Result};
 use crate::ast::{
-    Activation, ActivationOptions, BrokerDdl, ContractChange, ContractMessage, Criterion, Limit, PoisonHandling,
-    PriorityLevel, PriorityOptions, QueueOptions, RouteOptions, SentBy, Validation,
+    Activation, ActivationOptions, BrokerDdl, ContractChange, ContractMessage, CreateSubscription, Criterion, Limit,
+    PoisonHandling, PriorityLevel, PriorityOptions, QueueOptions, RouteOptions, SentBy, StatementKind, Validation,
 };
+use crate::lexer::Kind;
+
+/// Of the broker's objects.
+const KINDS: [&str; 12] = [
+    "MESSAGE TYPE",
+    "XML SCHEMA COLLECTION",
+    "CONTRACT",
+    "QUEUE",
+    "SERVICE",
+    "BROKER PRIORITY",
+    "ROUTE",
+    "EVENT NOTIFICATION",
+    "TOPIC",
+    "SUBSCRIPTION",
+    "REMOTE SERVICE BINDING",
+    "ENDPOINT",
+];
 
 impl Parser<'_> {
     /// After CREATE.
     pub(super) fn create_broker_object(&mut self) -> Result<BrokerDdl> {
-        if self.eat("MESSAGE TYPE") {
+        if self.eat_to_create("MESSAGE TYPE") {
             let (name, owner) = (self.name()?, self.owner()?);
             let validation = self.after("VALIDATION", Self::validation)?.unwrap_or(Validation::None);
             Ok(BrokerDdl::CreateMessageType { name, owner, validation })
-        } else if self.eat("XML SCHEMA COLLECTION") {
+        } else if self.eat_to_create("XML SCHEMA COLLECTION") {
             let name = self.local_name()?;
             self.expect("AS")?;
             Ok(BrokerDdl::CreateXmlSchemaCollection { name, schemas: self.expr()? })
-        } else if self.eat("CONTRACT") {
+        } else if self.eat_to_create("CONTRACT") {
             let (name, owner) = (self.name()?, self.owner()?);
             Ok(BrokerDdl::CreateContract { name, owner, messages: self.parenthesized_list(Self::contract_message)? })
-        } else if self.eat("QUEUE") {
+        } else if self.eat_to_create("QUEUE") {
             let name = self.object_name()?;
             let options = if self.eat_with_options() { self.queue_options(true)? } else { QueueOptions::default() };
             self.filegroup("ON")?;
             Ok(BrokerDdl::CreateQueue { name, options })
-        } else if self.eat("SERVICE") {
+        } else if self.eat_to_create("SERVICE") {
             let (name, owner) = (self.name()?, self.owner()?);
             self.expect("ON QUEUE")?;
             Ok(BrokerDdl::CreateService { name, owner, queue: self.object_name()?, contracts: self.optional_names()? })
-        } else if self.eat("BROKER PRIORITY") {
+        } else if self.eat_to_create("BROKER PRIORITY") {
             let name = self.name()?;
             self.expect("FOR CONVERSATION")?;
             // SET without a parenthesis begins the next statement.
             let options = if self.at("SET (") { self.priority_options()? } else { PriorityOptions::default() };
             Ok(BrokerDdl::CreatePriority { name, options })
-        } else if self.eat("ROUTE") {
+        } else if self.eat_to_create("ROUTE") {
             let (name, owner, options) = (self.name()?, self.owner()?, self.route_options()?);
             if options.address.is_none() {
                 return Err(self.syntax_error("ADDRESS among the route's options"));
             }
             Ok(BrokerDdl::CreateRoute { name, owner, options })
-        } else if self.eat("EVENT NOTIFICATION") {
+        } else if self.eat_to_create("EVENT NOTIFICATION") {
             self.event_notification().map(BrokerDdl::CreateEventNotification)
+        } else if self.eat_to_create("TOPIC") {
+            self.create_topic()
+        } else if self.eat_to_create("SUBSCRIPTION") {
+            self.create_subscription().map(BrokerDdl::CreateSubscription)
         } else {
             Err(self.expected("a kind of object to create"))
         }
@@ -78,31 +99,98 @@ impl Parser<'_> {
         } else if self.eat("ROUTE") {
             Ok(BrokerDdl::AlterRoute { name: self.name()?, options: self.route_options()? })
         } else {
+            self.refuse("ALTER ", &["TOPIC", "SUBSCRIPTION"])?;
             Err(self.expected("a kind of object that can be altered"))
         }
     }
 
     /// After DROP.
     pub(super) fn drop_broker_object(&mut self) -> Result<BrokerDdl> {
-        if self.eat("MESSAGE TYPE") {
+        if self.eat_to_drop("MESSAGE TYPE") {
             self.name().map(BrokerDdl::DropMessageType)
-        } else if self.eat("XML SCHEMA COLLECTION") {
+        } else if self.eat_to_drop("XML SCHEMA COLLECTION") {
             self.local_name().map(BrokerDdl::DropXmlSchemaCollection)
-        } else if self.eat("CONTRACT") {
+        } else if self.eat_to_drop("CONTRACT") {
             self.name().map(BrokerDdl::DropContract)
-        } else if self.eat("QUEUE") {
+        } else if self.eat_to_drop("QUEUE") {
             self.object_name().map(BrokerDdl::DropQueue)
-        } else if self.eat("SERVICE") {
+        } else if self.eat_to_drop("SERVICE") {
             self.name().map(BrokerDdl::DropService)
-        } else if self.eat("BROKER PRIORITY") {
+        } else if self.eat_to_drop("BROKER PRIORITY") {
             self.name().map(BrokerDdl::DropPriority)
-        } else if self.eat("ROUTE") {
+        } else if self.eat_to_drop("ROUTE") {
             self.name().map(BrokerDdl::DropRoute)
-        } else if self.eat("EVENT NOTIFICATION") {
+        } else if self.eat_to_drop("EVENT NOTIFICATION") {
             Ok(BrokerDdl::DropEventNotifications { names: self.list(Self::name)?, scope: self.event_scope()? })
+        } else if self.eat_to_drop("TOPIC") {
+            self.name().map(BrokerDdl::DropTopic)
+        } else if self.eat_to_drop("SUBSCRIPTION") {
+            self.name().map(BrokerDdl::DropSubscription)
         } else {
             Err(self.expected("a kind of object to drop"))
         }
+    }
+
+    pub(super) fn eat_to_create(&mut self, kind: &str) -> bool {
+        self.eat(kind).then(|| self.eat("IF NOT EXISTS")).is_some()
+    }
+
+    pub(super) fn eat_to_drop(&mut self, kind: &str) -> bool {
+        self.eat(kind).then(|| self.eat("IF EXISTS")).is_some()
+    }
+
+    /// At a CREATE or a DROP. The rule passes over the condition.
+    pub(super) fn if_needed(
+        &mut self,
+        condition: &str,
+        rule: fn(&mut Self) -> Result<StatementKind>,
+    ) -> Result<StatementKind> {
+        let is_conditional = KINDS
+            .iter()
+            .any(|kind| self.next_is(kind) && self.is_at(self.position + 1 + kind.split(' ').count(), condition));
+        rule(self)
+            .map(|statement| if is_conditional { StatementKind::IfNeeded(Box::new(statement)) } else { statement })
+    }
+
+    fn create_topic(&mut self) -> Result<BrokerDdl> {
+        let (name, owner, contract) = (self.name()?, self.owner()?, self.after("ON CONTRACT", Self::name)?);
+        let (mut retention, mut keeps_last) = (None, None);
+        if self.eat_with_options() {
+            self.named_options(&["RETENTION", "KEEP_LAST"], |p, name| match name {
+                "RETENTION" => p.option(&mut retention, Self::integer),
+                _ => p.option(&mut keeps_last, Self::on_or_off),
+            })?;
+        }
+        Ok(BrokerDdl::CreateTopic { name, owner, contract, retention, keeps_last })
+    }
+
+    fn create_subscription(&mut self) -> Result<CreateSubscription> {
+        use crate::ast::SubscriptionStart::{Last, New, Oldest};
+        let name = self.name()?;
+        self.expect("ON TOPIC")?;
+        let (topic, broker_instance) = (self.string()?, self.after(",", Self::string)?);
+        self.expect("TO SERVICE")?;
+        let (service, contract, mut subject, mut start) =
+            (self.name()?, self.after("ON CONTRACT", Self::name)?, None, None);
+        if self.eat_with_options() {
+            self.named_options(&["SUBJECT", "START"], |p, name| match name {
+                "SUBJECT" => p.option(&mut subject, Self::string),
+                _ => p.option(&mut start, |p| p.expect_one(&[("NEW", New), ("OLDEST", Oldest), ("LAST", Last)])),
+            })?;
+        }
+        Ok(CreateSubscription { name, topic, broker_instance, service, contract, subject, start })
+    }
+
+    fn seconds(&mut self) -> Result<f64> {
+        let is_number = matches!(self.kind(), Kind::Integer | Kind::Decimal | Kind::Float);
+        let seconds = self
+            .text_at(self.position)
+            .parse()
+            .ok()
+            .filter(|_| is_number)
+            .ok_or_else(|| self.expected("a number of seconds"))?;
+        self.advance();
+        Ok(seconds)
     }
 
     /// After VALIDATION.
@@ -174,10 +262,16 @@ impl Parser<'_> {
     }
 
     fn poison_handling(&mut self) -> Result<PoisonHandling> {
+        use crate::ast::PoisonAction::{DisableQueue, Park, Retry};
         let mut handling = PoisonHandling::default();
-        self.named_options(&["STATUS", "ACTION", "MAX_ATTEMPTS"], |p, name| match name {
+        self.named_options(&["STATUS", "ACTION", "BACKOFF", "MAX_ATTEMPTS"], |p, name| match name {
             "STATUS" => p.option(&mut handling.status, Self::on_or_off),
-            "ACTION" => p.option(&mut handling.parks, |p| p.expect_one(&[("DISABLE_QUEUE", false), ("PARK", true)])),
+            "ACTION" => p.option(&mut handling.action, |p| {
+                p.expect_one(&[("DISABLE_QUEUE", DisableQueue), ("PARK", Park), ("RETRY", Retry)])
+            }),
+            "BACKOFF" => p.option(&mut handling.backoff, |p| {
+                p.parenthesized(|p| Ok([p.seconds()?, p.expect(",").and_then(|()| p.seconds())?]))
+            }),
             _ => p.option(&mut handling.max_attempts, Self::integer),
         })?;
         Ok(handling)

@@ -13,7 +13,7 @@ impl Parser<'_> {
             SecurityDdl::MasterKey(MasterKey::Create(self.after("ENCRYPTION BY PASSWORD =", Self::password)?))
         } else if self.eat("CERTIFICATE") {
             SecurityDdl::CreateCertificate(self.create_certificate()?)
-        } else if self.eat("REMOTE SERVICE BINDING") {
+        } else if self.eat_to_create("REMOTE SERVICE BINDING") {
             let (name, owner) = (self.name()?, self.owner()?);
             self.expect("TO SERVICE")?;
             let (service, options) = (self.string()?, self.binding_options()?);
@@ -59,7 +59,7 @@ impl Parser<'_> {
         } else if self.eat("CERTIFICATE") {
             self.name().map(SecurityDdl::DropCertificate).map(Some)
         } else {
-            self.after("REMOTE SERVICE BINDING", |p| p.name().map(SecurityDdl::DropBinding))
+            self.eat_to_drop("REMOTE SERVICE BINDING").then(|| self.name().map(SecurityDdl::DropBinding)).transpose()
         }
     }
 

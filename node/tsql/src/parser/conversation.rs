@@ -3,8 +3,8 @@
 use super::{Parser, Result};
 use crate::ParseErrorKind;
 use crate::ast::{
-    BeginDialog, Conversation, Ending, GetConversationGroup, LetterAction, Receive, ReceiveFilter, Related,
-    SendMessage, StatementKind, Wait,
+    BeginDialog, Conversation, Ending, Expr, GetConversationGroup, LetterAction, NameOrVariable, Publish, Receive,
+    ReceiveFilter, Related, SendMessage, StatementKind, Wait,
 };
 use crate::lexer::Kind;
 
@@ -17,6 +17,11 @@ impl Parser<'_> {
             "RECEIVE" => Conversation::Receive(self.receive()?),
             "GET" => Conversation::GetGroup(self.get_group()?),
             "MOVE" => self.move_conversation()?,
+            "PUBLISH" => Conversation::Publish(self.publish()?),
+            "RESUME" if self.next_is("CONVERSATION GROUPS") => {
+                self.expect("RESUME CONVERSATION GROUPS WHERE")?;
+                Conversation::ResumeWhere(self.condition()?)
+            }
             "RESUME" => {
                 self.expect("RESUME CONVERSATION GROUP")?;
                 Conversation::Resume { group: self.expr()? }
@@ -123,10 +128,21 @@ impl Parser<'_> {
     fn send(&mut self) -> Result<SendMessage> {
         self.expect("SEND ON CONVERSATION")?;
         let handles = if self.at("(") { self.parenthesized_list(Self::expr)? } else { vec![self.simple_value()?] };
-        let message_type = self.after("MESSAGE", |p| p.expect("TYPE").and_then(|()| p.name_or_variable()))?;
-        let body = self.at("(").then(|| self.parenthesized_expr()).transpose()?;
+        let (message_type, body) = self.type_and_body()?;
         let delay = self.after("WITH DELAY =", Self::expr)?;
         Ok(SendMessage { handles, message_type, body, delay })
+    }
+
+    fn publish(&mut self) -> Result<Publish> {
+        self.expect("PUBLISH TO TOPIC")?;
+        let (topic, subject, (message_type, body)) =
+            (self.name_or_variable()?, self.after("SUBJECT", Self::expr)?, self.type_and_body()?);
+        Ok(Publish { topic, subject, message_type, body })
+    }
+
+    fn type_and_body(&mut self) -> Result<(Option<NameOrVariable>, Option<Expr>)> {
+        let message_type = self.after("MESSAGE", |p| p.expect("TYPE").and_then(|()| p.name_or_variable()))?;
+        Ok((message_type, self.at("(").then(|| self.parenthesized_expr()).transpose()?))
     }
 
     fn receive(&mut self) -> Result<Receive> {

@@ -81,7 +81,7 @@ impl Parser<'_> {
             self.create_schema(start)
         } else if self.eat("DATABASE") {
             self.create_database()
-        } else if self.eat("ENDPOINT") {
+        } else if self.eat_to_create("ENDPOINT") {
             self.create_endpoint().map(Box::new).map(StatementKind::EndpointDdl)
         } else if let Some(statement) = self.security_ddl(Self::create_principal, Self::create_key_object)? {
             Ok(statement)
@@ -128,7 +128,7 @@ impl Parser<'_> {
             Ok(StatementKind::DropDatabase { if_exists: self.eat("IF EXISTS"), names: self.list(Self::name)? })
         } else if let Some(statement) = self.security_ddl(Self::drop_principal, Self::drop_key_object)? {
             Ok(statement)
-        } else if self.eat("ENDPOINT") {
+        } else if self.eat_to_drop("ENDPOINT") {
             Ok(StatementKind::EndpointDdl(Box::new(EndpointDdl::Drop(self.name()?))))
         } else {
             self.drop_broker_object().map(Box::new).map(StatementKind::BrokerDdl)

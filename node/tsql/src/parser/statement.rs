@@ -98,6 +98,7 @@ impl<'a> Parser<'a> {
             "BEGIN" if self.next_is("TRY") => Self::try_catch,
             "BEGIN" => Self::block,
             "SEND" | "RECEIVE" => Self::conversation,
+            "PUBLISH" if self.next_is("TO") => Self::conversation,
             "END" | "GET" | "MOVE" | "RESUME" if self.next_is("CONVERSATION") => Self::conversation,
             "END" if self.next_is("CONVERSATIONS") => Self::conversation,
             "RESEND" | "DISCARD" if self.next_is("DEAD LETTERS") => Self::conversation,
@@ -128,10 +129,10 @@ impl<'a> Parser<'a> {
             "ROLLBACK" => Self::rollback,
             "SAVE" => Self::save_transaction,
             "OPEN" | "FETCH" | "CLOSE" | "DEALLOCATE" => Self::cursor_statement,
-            "CREATE" => Self::create,
+            "CREATE" => |p| p.if_needed("IF NOT EXISTS", Self::create),
             "ALTER" => Self::alter,
             "ADD" | "DROP" if self.next_is("SIGNATURE") || self.next_is("COUNTER SIGNATURE") => Self::signing,
-            "DROP" => Self::drop_object,
+            "DROP" => |p| p.if_needed("IF EXISTS", Self::drop_object),
             "ENABLE" | "DISABLE" if self.next_is("TRIGGER") => Self::enable_triggers,
             _ => Self::other_statement,
         }
@@ -160,6 +161,7 @@ impl<'a> Parser<'a> {
             && match self.upper().as_str() {
                 _ if self.next_is(":") => true,
                 "SEND" => self.next_is("ON CONVERSATION"),
+                "PUBLISH" => self.next_is("TO TOPIC"),
                 "RECEIVE" => self.next_is("TOP") || self.next_is("*") || (self.is_expr_at(next) && !self.next_is("(")),
                 "THROW" => matches!(self.kind_at(next), Kind::Integer | Kind::Variable),
                 "GET" | "MOVE" | "RESUME" => self.next_is("CONVERSATION"),

@@ -758,6 +758,9 @@ error_kinds! {
     ReplicaRefusal = 49030, 16, Statement;
     LeaderOutOfReach = 49031, 16, Batch;
     ClusterRefusal = 49040, 16, Statement;
+    NotForTopic = 49052, 16, Statement;
+    BadSubject = 49053, 16, Statement;
+    InvalidPublication = 49054, 16, Statement;
     Raised = 50000, 16, Statement;
 }
 

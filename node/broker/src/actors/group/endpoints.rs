@@ -7,11 +7,10 @@ use duologue_txn::fatal::Result;
 
 use super::edit::{Edit, Effects, Remains};
 use super::{ConversationGroup, Delivery, Event, Request};
-use crate::actors::{Origin, Pending, queue, router, timers, transmission};
-use crate::dialog::{Alarm, Receipt, Verdict};
+use crate::actors::{Chore, Origin, Pending, queue, router, timers, topic, transmission};
+use crate::dialog::{Alarm, Duty, Receipt, Verdict};
 use crate::ids::{GroupId, Handle, ServiceId};
-use crate::records::members;
-use crate::records::{StoredEndpoint, keys};
+use crate::records::{StoredEndpoint, keys, members};
 
 impl ConversationGroup {
     pub(super) fn arrive(&mut self, delivery: Box<Delivery>) -> Result<()> {
@@ -121,8 +120,9 @@ impl ConversationGroup {
     }
 
     fn unpark_if_empty(&mut self, service: ServiceId) -> Result<()> {
-        let (store, key) = (&self.node.store, keys::parked(self.database, service, self.id));
-        if store.get(&key)?.is_none() {
+        let (store, keys) =
+            (&self.node.store, [keys::parked, keys::resting].map(|key| key(self.database, service, self.id)));
+        if store.get(&keys[0])?.is_none() && store.get(&keys[1])?.is_none() {
             return Ok(());
         }
         let (view, catalog) = (View::of(store.snapshot()), self.node.catalog());
@@ -135,7 +135,7 @@ impl ConversationGroup {
             }
         }
         let mut batch = Batch::new();
-        batch.delete(key);
+        keys.into_iter().for_each(|key| batch.delete(key));
         self.node.kernel.commit(batch)?;
         self.service = Some(service);
         self.queue().inspect(|(_, queue)| queue.do_send(queue::Request::Resumed(self.id)));
@@ -180,6 +180,16 @@ impl ConversationGroup {
     }
 
     fn take_in(&mut self, handle: Handle, effects: Effects, pending: &Pending) -> Result<()> {
+        match effects.duty {
+            Some(Duty::Topic) => {
+                _ = self
+                    .node
+                    .topic(self.database, effects.service)
+                    .inspect(|topic| topic.do_send(topic::Request::Attend(handle)))
+            }
+            Some(Duty::Subscription(id)) => self.node.order(Chore::Resubscribe(self.database, id)),
+            None => {}
+        }
         if effects.affects_outbox {
             let is_awaited = effects.remains == Remains::Undelivered;
             let review = transmission::Request::Review { serial: effects.serial, is_awaited, pending: pending.clone() };

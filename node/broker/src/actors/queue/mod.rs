@@ -8,6 +8,7 @@ mod monitor;
 mod overflow;
 mod poison;
 mod report;
+mod rests;
 mod state;
 
 use std::collections::VecDeque;
@@ -24,7 +25,7 @@ use duologue_txn::random::HashSet;
 use duologue_txn::{DatabaseId, ObjectId, Timestamp, TransactionId};
 use monitor::Monitor;
 pub use monitor::MonitorState;
-pub(crate) use poison::FailedReceive;
+pub(crate) use poison::{FailedReceive, Groups};
 use poison::{Parked, Poison, Remedy};
 pub use report::{MonitorReport, QueueActivity};
 pub(crate) use state::Wanted;
@@ -33,7 +34,7 @@ use tokio::sync::oneshot;
 
 use super::group::{self, Grant, News};
 use super::{Address, Chore, Node, Pending, QueueKey};
-use crate::catalog::{Object, QueueOptions};
+use crate::catalog::{Object, QueueOptions, TOPICS_QUEUE};
 use crate::ids::{GroupId, ServiceId};
 use crate::records::{Parking, keys};
 
@@ -90,11 +91,11 @@ pub(crate) enum Request {
     /// A transaction that received messages has committed.
     Committed {
         messages: u64,
-        /// Those that it received from, if the queue parks.
-        groups: Vec<(GroupId, ServiceId)>,
+        groups: Groups,
     },
-    /// The group's record of parking is gone.
+    /// The group's records of parking and resting are gone.
     Resumed(GroupId),
+    RestsOver,
     /// A message has found the queue at its MAX_MESSAGES.
     FoundFull,
     RolledBack {
@@ -135,6 +136,7 @@ pub(crate) struct Queue {
     /// What has come meanwhile, and needs the head of the line.
     put_off: VecDeque<Request>,
     poison: Poison,
+    rests: rests::Rests,
     is_stopping: bool,
     has_been_full: bool,
     /// The parts that are counted here. The others are filled in for a report.
@@ -154,6 +156,7 @@ impl Actor for Queue {
         if let Ok(database) = self.node.catalog().database(self.database) {
             database.services_of(self.id).for_each(|service| _ = self.serves(service.id));
         }
+        self.set_rest_alarm(context);
         let outcome = self.balance(context);
         self.node.kernel.stop_if(outcome);
     }
@@ -183,6 +186,7 @@ impl Queue {
         // Whoever awaits a change of the catalog is to find the monitor's readers ordered.
         let _pending = if let Request::CatalogChanged(_, pending) = &request { Some(pending.clone()) } else { None };
         self.decide(request, context);
+        self.set_rest_alarm(context);
         let outcome = self.balance(context);
         self.node.kernel.stop_if(outcome);
         if !self.is_calling {
@@ -216,9 +220,15 @@ impl Queue {
             Request::News { group, .. } => return self.call(group, Pending::default()),
             Request::Moved { group } => return self.dismiss(Some(group), || Answer::Retry),
             Request::Called => return self.is_calling = false,
-            Request::Committed { messages, groups } => return self.count_commit(messages, &groups),
+            Request::Committed { messages, groups } => {
+                self.count_commit(messages, &groups);
+                let outcome = self.forget_rests(&groups);
+                return self.node.kernel.stop_if(outcome);
+            }
+            Request::RestsOver => return self.end_due_rests(),
             Request::Resumed(group) => {
                 self.poison.forgive(group);
+                self.rests.remove(group);
                 self.line.resume(group)
             }
             Request::Stopped => return self.is_stopping = false,
@@ -246,6 +256,11 @@ impl Queue {
             Request::CatalogChanged(None, _) => return self.follow_options(),
             Request::CatalogChanged(Some(service), pending) => return self.follow_service(service, &pending),
         };
+        self.carry_out(decision, named);
+    }
+
+    /// `named` is the group that a reader has just asked for.
+    fn carry_out(&self, decision: Option<Decision<Reply>>, named: Option<GroupId>) {
         match decision {
             Some(Decision::Send(reader, group)) => {
                 self.node.group((self.database, group)).tell(group::Request::Claim(reader))
@@ -269,6 +284,7 @@ impl Queue {
             is_calling: false,
             put_off: VecDeque::new(),
             poison: Poison::new((database, id)),
+            rests: Default::default(),
             is_stopping: false,
             has_been_full: false,
             activity: QueueActivity::default(),
@@ -281,7 +297,7 @@ impl Queue {
 
     fn count_commit(&mut self, messages: u64, groups: &[(GroupId, ServiceId)]) {
         self.activity.messages_received += messages;
-        self.node.messages_received.fetch_add(messages, Relaxed);
+        self.node.messages_received.fetch_add(if self.id == TOPICS_QUEUE { 0 } else { messages }, Relaxed);
         self.activity.last_commit = self.node.now();
         self.catches = Catches::default();
         self.poison.committed(groups);
@@ -302,13 +318,15 @@ impl Queue {
                 let queue = (self.database, self.id);
                 self.node.order(Chore::SwitchOffQueue { queue, failed, pending, actor: context.address() });
             }
-            Remedy::Park(batch, parked) => {
+            Remedy::SetAside { batch, parked, resting } => {
                 self.node.kernel.commit(*batch)?;
+                resting.into_iter().for_each(|(group, service, until)| self.rest(group, service, until));
                 for Parked { group, service, parking: Parking { attempts, last_error, .. }, is_new } in parked {
                     if is_new {
                         let (database, queue) = (self.database.0, self.id.0);
                         tracing::warn!(database, queue, %group, attempts, ?last_error, "a conversation group is parked");
                     }
+                    self.rests.remove(group);
                     self.line.park(group, service);
                 }
             }
@@ -348,7 +366,7 @@ impl Queue {
         if !self.services.contains(&service) && self.has_service(service) {
             self.services.insert(service);
             self.line.horizon = Some(overflow::FRONT);
-            let outcome = self.load_parked(service);
+            let outcome = self.load_rests(service).and_then(|()| self.load_parked(service));
             self.node.kernel.stop_if(outcome);
         }
         self.services.contains(&service)
@@ -378,6 +396,7 @@ impl Queue {
                     .queue((self.database, moved.queue))
                     .do_send(Request::CatalogChanged(Some(service), pending.clone()));
             }
+            self.rests.remove_service(service);
             for group in self.line.withdraw_service(service) {
                 self.call(group, pending.clone());
                 pause();

@@ -24,7 +24,12 @@ impl Request {
     pub(super) fn needs_head_of_line(&self) -> bool {
         matches!(
             self,
-            Self::Take { .. } | Self::Declined { .. } | Self::Leave(_) | Self::Report(_) | Self::ReportActivity(_)
+            Self::Take { .. }
+                | Self::Declined { .. }
+                | Self::Leave(_)
+                | Self::RestsOver
+                | Self::Report(_)
+                | Self::ReportActivity(_)
         )
     }
 }

@@ -15,6 +15,7 @@ pub struct QueueActivity {
     pub waiting_readers: usize,
     pub active_readers: u16,
     pub parked_groups: usize,
+    pub resting_groups: usize,
     pub messages_received: u64,
     pub activation_failures: u64,
     /// The latest run of the procedure has left an error uncaught, or has caught one that keeps it from receiving.
@@ -48,7 +49,8 @@ impl Queue {
         Ok(QueueActivity {
             waiting_readers: self.line.waiting_readers(),
             active_readers: self.monitor.running(),
-            parked_groups: self.line.parked_groups(),
+            parked_groups: self.line.parked_groups() - self.rests.len(),
+            resting_groups: self.rests.len(),
             oldest_groups: self.oldest_shelved()?.into_iter().chain(self.line.oldest()).collect(),
             ignored_since: self.monitor.ignored_since(),
             last_received: self.monitor.last_received,

@@ -123,8 +123,13 @@ impl Transmitter {
             ..envelope
         };
         // A peer of version 1 takes it for a plain knock.
-        let knock =
-            Message { kind: MessageKind::EndDialog, stamp: Timestamp::default(), encoding: None, body: Bytes::new() };
+        let knock = Message {
+            kind: MessageKind::EndDialog,
+            stamp: Timestamp::default(),
+            encoding: None,
+            labels: Default::default(),
+            body: Bytes::new(),
+        };
         let run = Run { envelope, first: 0, follows: None, seal: None, messages: vec![knock] };
         match (Self { widest: TrustLevel::Cluster, ..self.clone() }).exchange(Parcel::whole(run).encode(), false).await
         {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use duologue_txn::record::Nested;
 use duologue_txn::{Serial, Timestamp};
 
-use crate::catalog::{BodyFormat, Contract, Database, MessageType, Service, Validation, ValidationClass, Validator};
-use crate::dialog::{Admitted, AdmittedMessage, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Identity, Message};
-use crate::dialog::{MessageKind, Refusal, Run};
+use crate::catalog::{Contract, Database, MessageType, Service, Validation, ValidationClass, Validator};
+use crate::dialog::{
+    Admitted, AdmittedMessage, Duty, Endpoint, Envelope, Failure, Far, Fault, HoldCause, Identity, Message,
+    MessageKind, Refusal, Run,
+};
 use crate::ids::{MessageTypeId, Role, ServiceId};
 
 pub(super) struct Admission<'a> {
@@ -70,6 +71,7 @@ impl Admission<'_> {
             has_lifetime: envelope.has_lifetime,
             wants_encryption: envelope.wants_encryption,
             opening: None,
+            duty: service.topic.map(|_| Duty::Topic),
         };
         let mut target =
             Endpoint::new(identity, conversation.first_group(Role::Target, broker), Some(envelope.from_broker));
@@ -90,20 +92,40 @@ impl Admission<'_> {
         let (service, contract) = self.terms(envelope, endpoint).map_err(Refusal::Hold)?;
         let room = self.room(service);
         admitted.reserve(messages.len());
-        for Message { kind, encoding, body, .. } in messages {
+        let is_subscription = endpoint.is_some_and(|its| its.identity.is_of_subscription());
+        for Message { kind, encoding, labels, body, .. } in messages {
             let (message_type, validation) = match kind {
                 MessageKind::EndDialog => (MessageTypeId::END_DIALOG, ValidationClass::Empty),
                 MessageKind::Error => (MessageTypeId::ERROR, ValidationClass::Xml),
+                MessageKind::Subscribe if service.topic.is_some() => (MessageTypeId::SUBSCRIBE, ValidationClass::None),
+                MessageKind::Subscribe => {
+                    return Err(Refusal::Hold(HoldCause::NotATopic { service: service.name.clone() }));
+                }
+                MessageKind::Application { .. } if service.topic.is_some() => {
+                    let fault = Fault::only_for_subscriptions(&service.name);
+                    return Err(Refusal::Fail { sender: fault.clone(), receiver: fault });
+                }
                 MessageKind::Application { message_type, validation } => {
                     let own = self
-                        .message_type(message_type, *validation, contract, envelope.sender)
+                        .message_type(
+                            message_type,
+                            *validation,
+                            contract,
+                            (!is_subscription).then_some(envelope.sender),
+                        )
                         .map_err(Refusal::Hold)?;
                     self.validate(own, body)?;
                     (own.id, *validation)
                 }
             };
             room.clone().map_err(Refusal::Hold)?;
-            admitted.push(AdmittedMessage { message_type, validation, encoding: *encoding, body: body.clone() });
+            admitted.push(AdmittedMessage {
+                message_type,
+                validation,
+                encoding: *encoding,
+                labels: labels.clone(),
+                body: body.clone(),
+            });
         }
         Ok(())
     }
@@ -135,12 +157,13 @@ impl Admission<'_> {
         Ok((service, contract))
     }
 
+    /// `sender` is `None` for a topic, which may send any type of its contract.
     fn message_type(
         &self,
         name: &Arc<str>,
         sent: ValidationClass,
         contract: &Contract,
-        sender: Role,
+        sender: Option<Role>,
     ) -> Result<&MessageType, HoldCause> {
         let types = &self.database.message_types;
         let Some(own) = types.named(name) else {
@@ -151,7 +174,7 @@ impl Admission<'_> {
         // A contract may list the timer, but only the broker sends it.
         match contract.sent_by(own.id).filter(|_| own.id != MessageTypeId::DIALOG_TIMER) {
             None => Err(HoldCause::TypeNotInContract { message_type: name.clone(), contract: contract.name.clone() }),
-            Some(sent_by) if !sent_by.allows(sender) => {
+            Some(sent_by) if let Some(sender) = sender.filter(|sender| !sent_by.allows(*sender)) => {
                 Err(HoldCause::WrongSender { message_type: name.clone(), contract: contract.name.clone(), sender })
             }
             Some(_) if sent != expected => {
@@ -172,22 +195,11 @@ impl Admission<'_> {
     }
 
     fn validate(&self, message_type: &MessageType, body: &[u8]) -> Result<(), Refusal> {
-        let checked = match &message_type.validation {
-            _ if body.is_empty() => Ok(()),
-            Validation::None => Ok(()),
-            Validation::Empty => {
+        self.database.check_body(self.validator, message_type, body).map_err(|problem| {
+            if let Validation::Empty = message_type.validation {
                 let (sender, receiver) = Fault::body_not_empty(&message_type.name);
-                return Err(Refusal::Fail { sender, receiver });
+                return Refusal::Fail { sender, receiver };
             }
-            Validation::WellFormedXml => self.validator.check_well_formed(BodyFormat::Xml, body),
-            Validation::ValidXml(id) => match self.database.xml_schemas(*id) {
-                Some(schemas) => schemas.check(self.validator, BodyFormat::Xml, body),
-                None => self.validator.check_well_formed(BodyFormat::Xml, body),
-            },
-            Validation::WellFormedJson => self.validator.check_well_formed(BodyFormat::Json, body),
-            Validation::ValidJson(Nested(schema)) => schema.check(self.validator, BodyFormat::Json, body),
-        };
-        checked.map_err(|problem| {
             let fault = Fault::invalid_body(&message_type.name, &problem);
             Refusal::Fail { sender: fault.clone(), receiver: fault }
         })

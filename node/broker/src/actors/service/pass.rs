@@ -43,6 +43,7 @@ impl Pass {
             message_type,
             validation,
             encoding: it.encoding,
+            labels: it.labels,
             body: it.body,
         });
         let admitted = Admitted {

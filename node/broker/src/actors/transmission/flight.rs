@@ -55,6 +55,7 @@ impl Flight {
                 kind: MessageKind::EndDialog,
                 stamp,
                 encoding: None,
+                labels: Default::default(),
                 body: Default::default(),
             });
             self.end_dialog = EndDialog::Aboard;

@@ -29,7 +29,7 @@ use tokio::time::Instant;
 
 use super::group::{self, Event};
 use super::service::Pass;
-use super::{Address, Node, Pending, router};
+use super::{Address, Node, Pending, router, topic};
 use crate::catalog::{Database, Mismatch, Priority};
 use crate::dialog::{
     Dispatch, Endpoint, Envelope, Failure, Fault, HoldCause, Identity, Insecurity, OutboxHeader, Preface, Receipt,
@@ -368,6 +368,14 @@ impl TransmissionQueue {
         let done = done.start..done.end.min(flight.farewell.unwrap_or(u64::MAX));
         for left in [done.start..done.end.min(moved.start), done.start.max(moved.end)..done.end] {
             self.let_go(flight, left, &postscript)?;
+        }
+        // A far side that has ended acknowledges what it has not taken.
+        if flight.identity.is_of_topic()
+            && !done.is_empty()
+            && postscript.taken.is_none()
+            && let Some(topic) = self.node.topic(self.database, flight.identity.service)
+        {
+            topic.do_send(topic::Request::Acknowledged { handle: flight.identity.handle, next: done.end });
         }
         acknowledgement
             .into_iter()

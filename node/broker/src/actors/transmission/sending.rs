@@ -109,10 +109,15 @@ impl TransmissionQueue {
                 }
                 break;
             };
-            let message =
-                |body| Message { kind: kind.clone(), stamp: header.enqueued, encoding: header.encoding, body };
+            let message = |(labels, body)| Message {
+                kind: kind.clone(),
+                stamp: header.enqueued,
+                encoding: header.encoding,
+                labels,
+                body,
+            };
             let Some(entry) = entry else {
-                cargo.messages.push(message(Bytes::new()));
+                cargo.messages.push(message(Default::default()));
                 break;
             };
             cargo.messages.reserve(count);
@@ -169,6 +174,7 @@ pub(crate) fn kind_of(message_type: MessageTypeId, database: &Database) -> Optio
     match message_type {
         MessageTypeId::END_DIALOG => Some(MessageKind::EndDialog),
         MessageTypeId::ERROR => Some(MessageKind::Error),
+        MessageTypeId::SUBSCRIBE => Some(MessageKind::Subscribe),
         _ => database
             .message_types
             .get(message_type)

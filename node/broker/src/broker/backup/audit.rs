@@ -6,9 +6,10 @@ use duologue_txn::fatal::Result;
 
 use crate::catalog::Catalog;
 use crate::dialog::OutboxHeader;
-use crate::records::NextBundle;
 use crate::records::keys::{self, Space};
-use crate::records::{DeadLetter, EndpointCache, StoredEndpoint};
+use crate::records::topics::{StoredLog, TopicKey};
+use crate::records::{DeadLetter, EndpointCache, NextBundle, StoredEndpoint};
+use crate::topics::Log;
 
 #[derive(Debug, Default)]
 pub struct Contents {
@@ -39,6 +40,11 @@ pub fn audit(snapshot: &Snapshot) -> Result<Contents> {
         snapshot
             .prefix(&keys::space(database, Space::Letter))
             .try_for_each(|row| DeadLetter::read(&row?.1).map(drop))?;
+        for topic in catalog.database(database).iter().flat_map(|its| its.topics()) {
+            StoredLog::of(snapshot.clone(), TopicKey { database, id: topic.id })?
+                .messages_from(0)
+                .try_for_each(|message| message.map(drop))?;
+        }
         for row in snapshot.prefix(&keys::space(database, Space::Outbox)) {
             let (_, bodies) = OutboxHeader::split(row?.1)?;
             (0..bodies.count()).try_for_each(|index| bodies.get(index).map(drop))?;

@@ -6,6 +6,7 @@ use crate::dialog::{Ending, Farewell, Message, Run, State};
 
 fn admitted(sequences: Range<u64>) -> Admitted {
     let message = AdmittedMessage {
+        labels: Default::default(),
         message_type: MessageTypeId::DEFAULT,
         validation: ValidationClass::None,
         encoding: None,

@@ -6,18 +6,20 @@ mod notifications;
 mod priorities;
 mod routes;
 mod services;
+mod topics;
 
+pub use databases::DatabaseChange;
 use duologue_store::Need;
 use duologue_txn::{DatabaseId, Kind, LockMode, ObjectId, record, refuse_built_in, refuse_if_used};
+pub use priorities::PriorityChange;
+pub use services::ContractChange;
+pub use topics::NewSubscription;
+pub(super) use topics::refuse_topic;
 
 use crate::actors::SweepScope;
 use crate::error::Result;
 use crate::records::keys;
 use crate::transaction::Transaction;
-
-pub use databases::DatabaseChange;
-pub use priorities::PriorityChange;
-pub use services::ContractChange;
 
 impl Transaction {
     /// A queue takes its notifications with it.

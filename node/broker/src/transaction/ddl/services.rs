@@ -8,6 +8,7 @@ use duologue_txn::LockMode::Shared;
 use duologue_txn::random::HashSet;
 use duologue_txn::{DatabaseId, Kind, ObjectId, refuse_if_used};
 
+use super::refuse_topic;
 use crate::catalog::{Contract, Heading, MessageType, SentBy, Service, Validation};
 use crate::error::{Error, Result};
 use crate::ids::{MessageTypeId, Role};
@@ -88,6 +89,7 @@ impl Transaction {
         refuse_if_used(Kind::Contract, name, service)?;
         let rule = catalog.priorities.filed_under(Heading::Contract(contract.id)).next();
         refuse_if_used(Kind::Contract, name, rule)?;
+        refuse_if_used(Kind::Contract, name, catalog.subscriptions.filed_under(Heading::Contract(contract.id)).next())?;
         self.order_sweep((database, None))?;
         Ok(self.erase(database, &*contract)?)
     }
@@ -108,6 +110,7 @@ impl Transaction {
             contracts: Vec::new(),
             idle_timeout: None,
             nodes: Default::default(),
+            topic: None,
         };
         self.save_service(database, service, &changes).await
     }
@@ -122,6 +125,7 @@ impl Transaction {
         changes: &[ContractChange<'_>],
     ) -> Result<()> {
         let old = self.lock_to_change::<Service>(database, name).await?;
+        refuse_topic(&old)?;
         if queue.is_none() && changes.is_empty() {
             return Err(Error::ServiceUnchanged(name.to_owned()));
         }
@@ -140,6 +144,7 @@ impl Transaction {
         timeout: Option<Duration>,
     ) -> Result<()> {
         let old = self.lock_to_change::<Service>(database, name).await?;
+        refuse_topic(&old)?;
         self.order_sweep((database, Some(old.id)))?;
         Ok(self.save(database, &Service { idle_timeout: timeout, ..(*old).clone() })?)
     }
@@ -186,10 +191,23 @@ impl Transaction {
     /// The service's dialogs end with an error once the transaction commits.
     pub async fn drop_service(&mut self, database: DatabaseId, name: &str) -> Result<()> {
         let service = self.lock_to_change::<Service>(database, name).await?;
+        refuse_topic(&service)?;
+        self.remove_service(database, &service)
+    }
+
+    pub(super) fn remove_service(&mut self, database: DatabaseId, service: &Service) -> Result<()> {
         let catalog = self.database(database)?;
-        let rule = catalog.priorities.filed_under(Heading::Service(service.id)).next();
-        refuse_if_used(Kind::Service, name, rule)?;
+        refuse_if_used(
+            Kind::Service,
+            &service.name,
+            catalog.priorities.filed_under(Heading::Service(service.id)).next(),
+        )?;
+        refuse_if_used(
+            Kind::Service,
+            &service.name,
+            catalog.subscriptions.filed_under(Heading::Service(service.id)).next(),
+        )?;
         self.order_sweep((database, Some(service.id)))?;
-        Ok(self.erase(database, &*service)?)
+        Ok(self.erase(database, service)?)
     }
 }

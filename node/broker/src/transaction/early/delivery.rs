@@ -123,7 +123,8 @@ impl Transaction {
         let preface = Preface { needs_grant, serial: serial.0, taken: sender.taken(), ..Preface::default() };
         let envelope = Envelope { preface, ..envelope(home, &sender, first) };
         let destination = router::local_service(&self.node, &catalog, home, &envelope);
-        let Some((to, service)) = destination.filter(|_| !(awaits_key || may_repeat || is_silenced(home, &sender)))
+        let Some((to, service)) = destination
+            .filter(|_| !(awaits_key || may_repeat || sender.identity.duty.is_some() || is_silenced(home, &sender)))
         else {
             return Ok(None);
         };
@@ -145,7 +146,8 @@ impl Transaction {
         {
             let OutboxHeader { enqueued: stamp, encoding, .. } = entry.header;
             for sequence in entry.first..entry.end() {
-                run.messages.push(Message { kind: kind.clone(), stamp, encoding, body: entry.body(sequence)? });
+                let (labels, body) = entry.message(sequence)?;
+                run.messages.push(Message { kind: kind.clone(), stamp, encoding, labels, body });
             }
             entries.push(entry);
         }
@@ -243,7 +245,7 @@ impl Transaction {
         for entry in entries.iter().take_while(|entry| entry.first < next) {
             self.base.writes_mut().delete(outbox.key(entry.first));
             for sequence in next..entry.end() {
-                self.base.writes_mut().insert(outbox.key(sequence), entry.header.with_body(&entry.body(sequence)?));
+                self.base.writes_mut().insert(outbox.key(sequence), entry.record_of(sequence)?);
             }
         }
         Ok(())
@@ -261,15 +263,18 @@ impl Transaction {
         let (count, enqueued) = (admitted.messages.len(), self.node.now());
         let end = admitted.first + count as u64;
         for entry in entries.iter().take_while(|entry| entry.first < end) {
-            let AdmittedMessage { message_type, validation, encoding, ref body } = *admitted.message(entry.first);
-            let mut bodies = Bundler::new(body);
-            (entry.first + 1..entry.end().min(end)).for_each(|sequence| bodies.push(&admitted.message(sequence).body));
+            let AdmittedMessage { message_type, validation, encoding, ref labels, ref body } =
+                *admitted.message(entry.first);
+            let mut bodies = Bundler::new(labels, body);
+            (entry.first + 1..entry.end().min(end))
+                .map(|sequence| admitted.message(sequence))
+                .for_each(|next| bodies.push(&next.labels, &next.body));
             let is_error = message_type == MessageTypeId::ERROR;
             let (lane, number) = if is_error { (Lane::Error, 0) } else { (Lane::Sequenced, entry.first) };
             let (sequence, order) = (lane.sequence(number), first_order + entry.first - admitted.first);
-            let header =
-                InboxHeader { message_type, validation, sequence, order, encoding, enqueued }.encode(bodies.count());
-            let (key, record) = (receiver.inbox_key(database, lane, number), bodies.finish(header));
+            let header = InboxHeader { message_type, validation, sequence, order, encoding, enqueued };
+            let (key, record) =
+                (receiver.inbox_key(database, lane, number), bodies.finish(|shape| header.encode(shape)));
             // The group's actor may store an Error of its own under that key before the commit.
             if is_error { self.base.writes_mut().put(key, record) } else { self.base.writes_mut().insert(key, record) }
         }

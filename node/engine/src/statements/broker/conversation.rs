@@ -5,21 +5,22 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use duologue_broker::catalog::ValidationClass;
 use duologue_broker::limits::MAX_ERROR_DESCRIPTION_CHARS;
-use duologue_broker::{Body, Encoding, Fault, Handle, NewDialog, Related};
-use duologue_documents::json;
-use duologue_governor::{aside, sized};
-use duologue_tsql::ast::{self, NameOrVariable};
-use duologue_values::{ErrorKind, Result, SqlType, Text, Value, check_explicit};
+use duologue_broker::{Body, Fault, Handle, Labels, NewDialog, Related};
+use duologue_tsql::ast::{self};
+use duologue_values::{ErrorKind, Result, SqlType, Value};
 use smallvec::SmallVec;
 
 use super::dead_letters::{DeadLetters, bind_dead_letters};
 use super::end_where::{EndWhere, bind_end_where};
+use super::message::{Evaluated, Message};
 use super::operands::{
-    GuidVariable, bind_guid, bind_guid_variable, broker_guid, eval_group, eval_handle, eval_seconds,
+    GuidVariable, bind_guid, bind_guid_variable, bind_name_or_default, broker_guid, eval_group, eval_handle,
+    eval_seconds,
 };
 use super::receive::{GetGroup, Receive, bind_get_group, bind_receive, receive_variables, wait_variables};
+use super::resume_where::{bind_resume_where, resume_where};
+use super::topics::Publish;
 use crate::catalog::errors::Numbered;
 use crate::catalog::need::Right;
 use crate::query::binder::Binder;
@@ -45,6 +46,7 @@ impl Statement for ast::Conversation {
             // What these need depends on the values that they are given, so they ask as they run.
             Self::BeginDialog(_) | Self::Send(_) | Self::End { .. } | Self::Move { .. } => {}
             Self::BeginTimer { .. } | Self::Resume { .. } | Self::DeadLetters { .. } => {}
+            Self::Publish(_) | Self::ResumeWhere(_) => {}
         }
     }
 
@@ -60,6 +62,10 @@ impl Statement for ast::Conversation {
                 usage.names(&send.message_type)?;
                 usage.exprs(send.handles.iter().chain(&send.body).chain(&send.delay))
             }
+            Self::Publish(publish) => {
+                usage.names([&publish.topic].into_iter().chain(&publish.message_type))?;
+                usage.exprs(publish.subject.iter().chain(&publish.body))
+            }
             Self::Receive(receive) => receive_variables(usage, receive),
             Self::GetGroup(get) => usage.variable(&get.variable).and(wait_variables(usage, &get.wait)),
             Self::Move { handle, group: other } | Self::BeginTimer { handle, seconds: other } => {
@@ -69,7 +75,9 @@ impl Statement for ast::Conversation {
                 usage.exprs([handle, code, description])
             }
             Self::End { handle: id, .. } | Self::Resume { group: id } => usage.expr(id),
-            Self::EndWhere { condition, .. } | Self::DeadLetters { condition, .. } => usage.condition(condition),
+            Self::EndWhere { condition, .. } | Self::DeadLetters { condition, .. } | Self::ResumeWhere(condition) => {
+                usage.condition(condition)
+            }
         }
     }
 
@@ -93,6 +101,8 @@ impl Statement for ast::Conversation {
             Self::DeadLetters { action, condition } => {
                 Plan::new(bind_dead_letters(binder, *action, condition)?, DeadLetters::execute)
             }
+            Self::Publish(publish) => Plan::new(Publish::bind(binder, publish)?, Publish::execute),
+            Self::ResumeWhere(condition) => Plan::new(bind_resume_where(binder, condition)?, resume_where),
             Self::Resume { group } => Plan::new(bind_guid(binder, group)?, resume),
             Self::Move { handle, group } => {
                 Plan::new([bind_guid(binder, handle)?, bind_guid(binder, group)?], move_to_group)
@@ -118,14 +128,8 @@ struct BeginDialog {
 
 struct SendMessage {
     handles: Vec<Expr>,
-    message_type: Expr,
-    body: Option<Expr>,
-    encoding: Option<Encoding>,
+    message: Message,
     delay: Option<Expr>,
-}
-
-fn bind_name_or_default(binder: &mut Binder<'_>, name: &Option<NameOrVariable>) -> Result<Expr> {
-    Ok(binder.optional_name(name)?.unwrap_or_else(|| Expr::Constant("DEFAULT".into())))
 }
 
 fn bind_begin_dialog(binder: &mut Binder<'_>, begin: &ast::BeginDialog) -> Result<BeginDialog> {
@@ -148,14 +152,9 @@ fn bind_begin_dialog(binder: &mut Binder<'_>, begin: &ast::BeginDialog) -> Resul
 }
 
 fn bind_send(binder: &mut Binder<'_>, send: &ast::SendMessage) -> Result<SendMessage> {
-    let body = send.body.as_ref().map(|body| binder.standalone(body)).transpose()?;
-    body.iter().for_each(|body| binder.expect(body.shape, SqlType::VARBINARY_MAX));
-    body.iter().try_for_each(|body| check_explicit(body.shape.ty, SqlType::VARBINARY_MAX))?;
     Ok(SendMessage {
         handles: send.handles.iter().map(|handle| bind_guid(binder, handle)).collect::<Result<_>>()?,
-        message_type: bind_name_or_default(binder, &send.message_type)?,
-        encoding: body.as_ref().and_then(|body| encoding_of(body.shape.ty)),
-        body: body.map(|body| body.converted(SqlType::VARBINARY_MAX)),
+        message: Message::bind(binder, &send.message_type, &send.body)?,
         delay: send.delay.as_ref().map(|seconds| binder.expr_as(seconds, SqlType::Float)).transpose()?,
     })
 }
@@ -191,7 +190,7 @@ impl BeginDialog {
             dialog.lifetime = Some(eval_seconds(cx, seconds, "LIFETIME", 1).await?);
         }
         let database = cx.session.database.id;
-        authorize_dialog(cx, &dialog)?;
+        authorize_dialog(cx, dialog.from_service, dialog.contract)?;
         // The variable may be too short for a GUID, and then the dialog is undone.
         let handle = cx.transaction().begin_dialog(database, dialog).await.numbered_for_use()?;
         self.handle.set(cx, Some(handle.0))
@@ -205,34 +204,15 @@ impl SendMessage {
         for handle in &self.handles {
             handles.push(eval_handle(cx, handle).await?);
         }
-        let message_type = cx.eval(&self.message_type, &[]).await?;
-        let message_type =
-            message_type.as_str().ok_or_else(|| ErrorKind::UnknownMessageType.with("MESSAGE TYPE is NULL."))?;
-        let body = match &self.body {
-            Some(body) => match cx.eval(body, &[]).await? {
-                Value::Binary(bytes) => bytes,
-                _ => return Err(ErrorKind::NullBody.with("A message body cannot be NULL. Leave it out to send none.")),
-            },
-            None => Default::default(),
-        };
+        let Evaluated { message_type, body, encoding } = self.message.evaluate(cx).await?;
         let delay = match &self.delay {
             Some(seconds) => delay(cx.eval(seconds, &[]).await?)?,
             None => Duration::ZERO,
         };
         let database = cx.session.database.id;
         handles.iter().try_for_each(|handle| authorize_on(cx, *handle, Act::Converse))?;
-        let is_json = || {
-            let catalog = cx.session.catalog();
-            let found = catalog.database(database).and_then(|database| database.message_types.find(message_type));
-            found.is_ok_and(|found| found.validation.class() == ValidationClass::Json)
-        };
-        // The validation reads UTF-8, as other programs do, while T-SQL reads `varchar` as code page 1252.
-        let is_escaped =
-            self.encoding == Some(Encoding::Windows1252) && !aside(body.len(), || body.is_ascii()) && is_json();
-        let escape = || json::to_ascii(&Text::from_cp1252(&body)).into();
-        let body = if is_escaped { sized(body.len(), 8 * body.len(), escape)? } else { body };
-        let body = Body { bytes: &body, encoding: self.encoding.or(cx.session.binary_encoding) };
-        cx.session.transaction().send_after(delay, database, &handles, message_type, body).await.numbered_for_use()
+        let body = Body { bytes: &body, encoding, labels: &Labels::new(cx.session.trace(), None) };
+        cx.session.transaction().send_after(delay, database, &handles, &message_type, body).await.numbered_for_use()
     }
 }
 
@@ -271,15 +251,6 @@ async fn resume(group: &Expr, cx: &mut Context<'_>) -> Result<()> {
     let (service, _) = cx.session.transaction().queue_of_group(database, group).numbered()?;
     demand_queue_of(cx, cx.session.catalog().database(database).numbered()?, service)?;
     cx.session.transaction().resume_group(database, group).await.numbered()
-}
-
-/// How a value of this type becomes `varbinary`, if it is text.
-fn encoding_of(ty: SqlType) -> Option<Encoding> {
-    match ty {
-        SqlType::Char(_) | SqlType::VarChar(_) => Some(Encoding::Windows1252),
-        SqlType::NChar(_) | SqlType::NVarChar(_) | SqlType::Xml => Some(Encoding::Utf16),
-        _ => None,
-    }
 }
 
 /// It is rounded up to the clock's milliseconds, so that a message is never early.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use duologue_broker::catalog::{RouteOptions, Schema, SentBy, Validation};
+use duologue_broker::catalog::{RouteOptions, Schema, SentBy, TopicOptions, Validation};
 use duologue_broker::{ContractChange, PriorityChange};
 use duologue_documents::json;
 use duologue_tsql::ast::{self, BrokerDdl, Criterion, ObjectName, PriorityLevel, SecurableClass as Of};
@@ -17,6 +17,7 @@ use super::notifications::{create_notification, drop_notifications};
 use super::operands::parse_broker_guid;
 use super::queue_ddl::{alter_queue, create_queue, find_queue};
 use super::schema_collection::{self, AddSchemas};
+use super::topics::create_subscription;
 use crate::catalog::errors::Numbered;
 use crate::catalog::need::Right;
 use crate::query::binder::Binder;
@@ -96,7 +97,23 @@ impl Statement for BrokerDdl {
             },
             Self::DropMessageType(name) => demands.need_to_drop(Of::MessageType, name),
             Self::DropContract(name) => demands.need_to_drop(Of::Contract, name),
-            Self::DropService(name) => demands.need_to_drop(Of::Service, name),
+            Self::CreateTopic { owner, contract, .. } => {
+                demands.need_to_create_owned(CreateService, owner);
+                contract
+                    .iter()
+                    .for_each(|contract| demands.need_to_refer_to(Of::Contract, &ObjectName::bare(contract)));
+            }
+            // It also needs what BEGIN DIALOG does, which it asks for as it runs.
+            Self::CreateSubscription(new) => demands.need_on(Alter, Of::Service, &new.service),
+            Self::DropSubscription(name) => {
+                let (catalog, current) = demands.catalog();
+                let service = catalog
+                    .database(current)
+                    .ok()
+                    .and_then(|its| its.services.get(its.subscriptions.named(name)?.service));
+                demands.need_on(Alter, Of::Service, service.map_or("", |service| &service.name));
+            }
+            Self::DropService(name) | Self::DropTopic(name) => demands.need_to_drop(Of::Service, name),
             Self::DropRoute(name) => demands.need_to_drop(Of::Route, name),
             Self::DropQueue(name) => demands.need_to_drop_object(Namespace::OBJECTS, name),
             Self::DropXmlSchemaCollection(name) => demands.need_to_drop_object(Namespace::XML_SCHEMA_COLLECTIONS, name),
@@ -121,7 +138,9 @@ async fn define(statement: &BrokerDdl, cx: &mut Context<'_>) -> Result<()> {
     match statement {
         BrokerDdl::CreateMessageType { name, owner, .. } => assign_owner(cx, Of::MessageType, name, owner).await,
         BrokerDdl::CreateContract { name, owner, .. } => assign_owner(cx, Of::Contract, name, owner).await,
-        BrokerDdl::CreateService { name, owner, .. } => assign_owner(cx, Of::Service, name, owner).await,
+        BrokerDdl::CreateService { name, owner, .. } | BrokerDdl::CreateTopic { name, owner, .. } => {
+            assign_owner(cx, Of::Service, name, owner).await
+        }
         BrokerDdl::CreateRoute { name, owner, .. } => assign_owner(cx, Of::Route, name, owner).await,
         _ => Ok(()),
     }
@@ -169,6 +188,16 @@ async fn apply(cx: &mut Context<'_>, statement: &BrokerDdl) -> Result<()> {
             cx.transaction().alter_service(database, name, queue, &changes).await
         }
         BrokerDdl::DropService(name) => cx.transaction().drop_service(database, name).await,
+        BrokerDdl::CreateTopic { name, contract, retention, keeps_last, .. } => {
+            let options = TopicOptions {
+                retention: Duration::from_secs(retention.unwrap_or(0).into()),
+                keeps_last: keeps_last.unwrap_or(false),
+            };
+            cx.transaction().create_topic(database, name, contract.as_deref().unwrap_or("DEFAULT"), options).await
+        }
+        BrokerDdl::DropTopic(name) => cx.transaction().drop_topic(database, name).await,
+        BrokerDdl::CreateSubscription(written) => return create_subscription(cx, written).await,
+        BrokerDdl::DropSubscription(name) => cx.transaction().drop_subscription(database, name).await,
         BrokerDdl::CreatePriority { name, options } => {
             cx.transaction().create_priority(database, name, &priority_change(options)).await
         }

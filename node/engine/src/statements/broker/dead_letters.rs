@@ -80,7 +80,7 @@ impl Successors {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
                 let dialog = NewDialog::succeeding(&letter.origin, opener(cx));
-                authorize_dialog(cx, &dialog)?;
+                authorize_dialog(cx, dialog.from_service, dialog.contract)?;
                 let handle = cx.transaction().begin_dialog(database, dialog).await.numbered_for_use()?;
                 self.handles.push(handle);
                 *new.insert(handle)

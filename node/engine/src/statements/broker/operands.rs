@@ -66,3 +66,7 @@ pub(crate) fn parse_broker_guid(written: &str) -> Result<BrokerGuid> {
     let invalid = || ErrorKind::GuidConversionFailed.with(format!("'{written:.128}' is not a broker GUID."));
     parse_guid(written).map(BrokerGuid).ok_or_else(|| invalid().with_effect(Effect::Statement))
 }
+
+pub(super) fn bind_name_or_default(binder: &mut Binder<'_>, name: &Option<ast::NameOrVariable>) -> Result<Expr> {
+    Ok(binder.optional_name(name)?.unwrap_or_else(|| Expr::Constant("DEFAULT".into())))
+}

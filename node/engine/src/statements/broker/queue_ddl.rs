@@ -1,6 +1,8 @@
 //! CREATE and ALTER QUEUE, with their activation.
 
-use duologue_broker::catalog::{Activation, Definition, PoisonAction, QueueEvent, QueueOptions, ReaderOrder};
+use std::time::Duration;
+
+use duologue_broker::catalog::{Activation, Backoff, Definition, PoisonAction, QueueEvent, QueueOptions, ReaderOrder};
 use duologue_tsql::ast::{self, ObjectName};
 use duologue_txn::names::bracketed;
 use duologue_txn::{DatabaseId, ObjectId};
@@ -53,20 +55,49 @@ fn changed(
     }
     let (is_enabled, poison) =
         (written.status.unwrap_or(old.is_enabled), written.poison_message_handling.unwrap_or_default());
-    let action = |parks| if parks { PoisonAction::Park } else { PoisonAction::DisableQueue };
+    let on_poison = changed_action(old.on_poison, poison)?;
+    // Five attempts in a row suit no back-off, nor do twenty suit a queue without one.
+    let attempts = if on_poison.usual_attempts() == old.on_poison.usual_attempts() {
+        old.max_attempts
+    } else {
+        on_poison.usual_attempts()
+    };
     let order = |is_fifo| if is_fifo { ReaderOrder::OldestFirst } else { ReaderOrder::NewestFirst };
     Ok(QueueOptions {
         is_enabled,
         disabled_reason: old.disabled_reason.filter(|_| !is_enabled),
         retains: written.retention.unwrap_or(old.retains),
         handles_poison: poison.status.unwrap_or(old.handles_poison),
-        on_poison: poison.parks.map_or(old.on_poison, action),
-        max_attempts: poison.max_attempts.map_or(Ok(old.max_attempts), |most| positive("MAX_ATTEMPTS", most))?,
+        on_poison,
+        max_attempts: poison.max_attempts.map_or(Ok(attempts), |most| positive("MAX_ATTEMPTS", most))?,
         reader_order: written.is_fifo.map_or(old.reader_order, order),
         max_messages: written.max_messages.map_or(Ok(old.max_messages), |most| limit("MAX_MESSAGES", most))?,
         activation,
         notifications: old.notifications,
     })
+}
+
+fn changed_action(old: PoisonAction, written: ast::PoisonHandling) -> Result<PoisonAction> {
+    let action = match written.action {
+        None => old,
+        Some(ast::PoisonAction::DisableQueue) => PoisonAction::DisableQueue,
+        Some(ast::PoisonAction::Park) => PoisonAction::Park,
+        Some(ast::PoisonAction::Retry) => PoisonAction::Retry(old.backoff().unwrap_or_default()),
+    };
+    match (written.backoff, action) {
+        (None, _) => Ok(action),
+        (Some([first, longest]), PoisonAction::Retry(_))
+            if 0.001 <= first && first <= longest && longest <= i32::MAX.into() =>
+        {
+            let [first, longest] =
+                [first, longest].map(|seconds| Duration::from_millis((seconds * 1000.0).round() as u64));
+            Ok(PoisonAction::Retry(Backoff { first, longest }))
+        }
+        _ => Err(ErrorKind::BadBrokerLimit.with(format!(
+            "BACKOFF goes with ACTION = RETRY, and is two times from 0.001 to {} seconds, the shorter first.",
+            i32::MAX
+        ))),
+    }
 }
 
 fn changed_activation(

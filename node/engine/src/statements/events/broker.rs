@@ -1,7 +1,8 @@
 //! The events of the broker's objects.
 
-use super::{ALTER, CREATE, DROP, Event, Site};
 use duologue_tsql::ast::{BrokerDdl, EventScope};
+
+use super::{ALTER, CREATE, DROP, Event, Site};
 impl Site {
     pub(super) fn of_broker(&self, statement: &BrokerDdl) -> Vec<Event> {
         use BrokerDdl as B;
@@ -14,8 +15,12 @@ impl Site {
             B::AlterXmlSchemaCollection { name, .. } => self.changed(ALTER, SCHEMAS, name),
             B::DropXmlSchemaCollection(name) => self.changed(DROP, SCHEMAS, name),
             B::CreateContract { name, .. } => self.named_here(CREATE, "CONTRACT", name),
-            // SQL Server has no such statement, and so no event.
-            B::AlterContract { .. } => None,
+            // SQL Server has no such statements, and so no events.
+            B::AlterContract { .. }
+            | B::CreateTopic { .. }
+            | B::DropTopic(_)
+            | B::CreateSubscription(_)
+            | B::DropSubscription(_) => None,
             B::DropContract(name) => self.named_here(DROP, "CONTRACT", name),
             B::CreateQueue { name, .. } => self.created("QUEUE", name),
             B::AlterQueue { name, .. } => self.changed(ALTER, "QUEUE", name),

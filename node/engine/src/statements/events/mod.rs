@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::Listener;
-use duologue_broker::catalog::Listeners;
+use duologue_broker::catalog::{Listener, Listeners};
 use duologue_broker::xml;
 use duologue_tsql::ast::{EndpointDdl, EventType, StatementKind};
 use duologue_txn::DatabaseId;
 use duologue_values::Result;
 
+use super::broker::if_needed::is_needed;
 use crate::catalog::Catalog;
 use crate::catalog::errors::Numbered;
 use crate::catalog::names::Here;
@@ -48,6 +48,7 @@ impl Event {
         let of_database = |verb, name: &str| Self::new(&format!("{verb}_DATABASE"), None, &[("DatabaseName", name)]);
         let of_endpoint = |verb, name| Site::named(None, verb, "ENDPOINT", name);
         let event = match syntax {
+            StatementKind::IfNeeded(inner) if is_needed(inner, session) => return Self::all_of(inner, session),
             StatementKind::BrokerDdl(statement) => return site.of_broker(statement),
             StatementKind::SecurityDdl(statement) => site.of_security(statement),
             StatementKind::EndpointDdl(statement) => match &**statement {

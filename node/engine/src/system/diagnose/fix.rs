@@ -63,6 +63,8 @@ pub(super) enum Fix<'a> {
     },
     /// It also makes the queue call a reader again.
     EnableQueue(&'a Object),
+    /// For one that rollbacks have switched off.
+    RetryQueue(&'a Object),
     EnableActivation {
         queue: &'a Object,
         adds_reader: bool,
@@ -119,6 +121,7 @@ impl Fix<'_> {
             | Self::AcceptContract { .. }
             | Self::GrantSend { .. }
             | Self::EnableQueue(_)
+            | Self::RetryQueue(_)
             | Self::EnableActivation { .. }
             | Self::ResumeGroup(_) => None,
         }
@@ -171,6 +174,9 @@ impl Fix<'_> {
                 format!("GRANT SEND ON SERVICE::{} TO {grantee}", bracketed(service))
             }
             Self::EnableQueue(queue) => alter_queue(queue, "STATUS = ON"),
+            Self::RetryQueue(queue) => {
+                alter_queue(queue, "STATUS = ON, POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = RETRY)")
+            }
             Self::EnableActivation { queue, adds_reader: false } => alter_queue(queue, "ACTIVATION (STATUS = ON)"),
             Self::EnableActivation { queue, adds_reader: true } => {
                 alter_queue(queue, "ACTIVATION (STATUS = ON, MAX_QUEUE_READERS = 1)")

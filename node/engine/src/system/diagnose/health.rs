@@ -12,6 +12,7 @@ use super::finding::{Finding, Level};
 use super::fix::Fix;
 use super::queues::{of_queue, parked};
 use super::requester::Requester;
+use super::topics::{held_back, lapsed_subscriptions};
 use crate::catalog::Database;
 use crate::catalog::errors::Numbered;
 use crate::state::node::NodeState;
@@ -32,8 +33,10 @@ pub(super) async fn of_database(requester: &Requester, database: &Database) -> R
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(broker, database)));
         findings.extend(of_queue(requester, database, service.queue).await?);
         findings.extend(leak(broker, database, service).await?);
+        findings.extend(held_back(broker, database, service).await);
     }
     findings.extend(dead_letters(broker, database)?);
+    findings.extend(lapsed_subscriptions(broker, database)?);
     for group in broker.begin().inspect(database.id).parked_groups().take(MOST_PARKED_GROUPS) {
         findings.push(parked(requester, database, &group.numbered()?));
     }

@@ -15,6 +15,7 @@ mod requester;
 mod route_faults;
 mod sample;
 mod terms;
+mod topics;
 
 use std::collections::BTreeSet;
 

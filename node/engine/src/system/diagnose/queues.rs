@@ -27,7 +27,11 @@ pub(super) async fn of_queue(requester: &Requester, database: &Database, id: Obj
     let health = requester.broker().queue_health(database, id).await.numbered()?;
     let state = QueueState { requester, database, queue, options, health, now: requester.broker().now() };
     let fault = state.switched_off().or_else(|| state.failing()).or_else(|| state.stalled());
-    let fault = fault.or_else(|| state.not_activating()).or_else(|| state.full()).or_else(|| state.unread());
+    let fault = fault
+        .or_else(|| state.not_activating())
+        .or_else(|| state.full())
+        .or_else(|| state.resting())
+        .or_else(|| state.unread());
     Ok(fault.map(|(level, problem, fix)| {
         level.with_fix(database, format!("The queue '{}' {problem}", queue.name.name), fix)
     }))
@@ -58,7 +62,10 @@ impl<'a> QueueState<'a> {
     fn switched_off(&self) -> Option<Fault<'a>> {
         // The reason that a poison message leaves ends with a colon and the last error.
         let problem = match self.options.why_off()?.split_once(": ") {
-            Some((reason, error)) => format!("is switched off: {reason}: {}", self.error(error)),
+            Some((reason, error)) => {
+                let problem = format!("is switched off: {reason}: {}", self.error(error));
+                return Some((Level::Error, problem, Some(Fix::RetryQueue(self.queue))));
+            }
             None => "is switched off.".to_owned(),
         };
         Some((Level::Error, problem, Some(Fix::EnableQueue(self.queue))))
@@ -111,6 +118,15 @@ impl<'a> QueueState<'a> {
             "is full at its MAX_MESSAGES of {limit}, so new messages wait with their senders until it is read."
         );
         Some((Level::Warning, problem, Some(Fix::LiftQueueLimit(self.queue))))
+    }
+
+    fn resting(&self) -> Option<Fault<'a>> {
+        let count = Some(self.health.activity.resting_groups as u64).filter(|count| *count > 0)?;
+        let problem = format!(
+            "has {} resting after a rollback. duologue.resting_groups has the errors.",
+            counted(count, "conversation group")
+        );
+        Some((Level::Info, problem, None))
     }
 
     fn unread(&self) -> Option<Fault<'a>> {

@@ -78,6 +78,8 @@ static VIEWS: &[&[SystemView]] = &[
     broker::dead_letters::VIEWS,
     broker::forwarding::VIEWS,
     broker::health::VIEWS,
+    broker::set_aside::VIEWS,
+    broker::topics::VIEWS,
 ];
 
 /// Folding a longer text would take longer than a scan.

@@ -9,7 +9,7 @@ use duologue_txn::record;
 use super::Edit;
 use crate::dialog::history::{Acquaintance, Mark};
 use crate::dialog::{
-    Admitted, AdmittedMessage, Bundler, Envelope, InboxHeader, Lane, OutboxHeader, Postscript, Receipt,
+    Admitted, AdmittedMessage, Bundler, Duty, Envelope, InboxHeader, Lane, OutboxHeader, Postscript, Receipt,
 };
 use crate::ids::{BrokerGuid, MessageTypeId};
 use crate::records::{Entry, Outbox, StoredEndpoint, acquaintance, is_remembered, keys};
@@ -36,6 +36,12 @@ impl Edit<'_> {
         if !arrival.accepted.is_empty() {
             self.endpoint.inbound.far_mark = self.endpoint.inbound.far_mark.max(mark);
             self.endpoint.inbound.far_node.clone_from(&envelope.preface.from_node);
+            if let Some(Duty::Subscription(id)) = self.endpoint.identity.duty
+                && let Some(place) =
+                    arrival.accepted.clone().rev().find_map(|sequence| admitted.message(sequence).labels.place())
+            {
+                self.batch.put(keys::subscription_place(self.database, id), record::encode(&place));
+            }
         }
         let (taken, failure) = (self.endpoint.taken(), self.endpoint.inbound.aftermath.failure.clone());
         let postscript = is_own_far_side.then(|| Postscript { taken, failure, ..Postscript::default() });
@@ -77,7 +83,7 @@ impl Edit<'_> {
             });
             let end = match source {
                 Some((outbox, entry)) if entry.first == first && entry.end() <= accepted.end => {
-                    let header = Bytes::from_owner(header.encode(entry.bodies.count()));
+                    let header = Bytes::from_owner(header.encode(entry.bodies.shape()));
                     self.batch.transfer(outbox.key(first), key, OutboxHeader::BYTES, header);
                     self.batch.expect_to_move(entry.bodies.bytes());
                     entry.end()
@@ -86,7 +92,7 @@ impl Edit<'_> {
                     let end = source.map_or(accepted.end, |(_, entry)| entry.end().min(accepted.end));
                     let bundler = bundle(admitted, first..end);
                     let count = bundler.count();
-                    self.batch.insert(key, bundler.finish(header.encode(count)));
+                    self.batch.insert(key, bundler.finish(|shape| header.encode(shape)));
                     if let Some((outbox, entry)) = source {
                         assert_eq!(first + count as u64, end, "a part of a bundle fits a bundle");
                         // As for a transfer, it is a conflict if the entry has gone with its database.
@@ -127,13 +133,13 @@ impl Edit<'_> {
 fn bundle(admitted: &Admitted, mut sequences: Range<u64>) -> Bundler<{ InboxHeader::BYTES }> {
     let kind = |message: &AdmittedMessage| (message.message_type, message.validation, message.encoding);
     let first = admitted.message(sequences.start);
-    let mut bundler = Bundler::new(&first.body);
+    let mut bundler = Bundler::new(&first.labels, &first.body);
     sequences.start += 1;
     for next in sequences.map(|sequence| admitted.message(sequence)) {
-        if kind(next) != kind(first) || !bundler.has_room_for(&next.body) {
+        if kind(next) != kind(first) || !bundler.has_room_for(&next.labels, &next.body) {
             break;
         }
-        bundler.push(&next.body);
+        bundler.push(&next.labels, &next.body);
     }
     bundler
 }

@@ -1,5 +1,7 @@
 //! What can happen to an endpoint besides an arrival.
 
+use std::ops::RangeInclusive;
+
 use duologue_txn::Timestamp;
 use duologue_txn::fatal::Result;
 
@@ -38,6 +40,8 @@ pub(crate) enum Event {
     /// The cluster has one database for its dialog, which is to go nowhere else from now on.
     Chosen(BrokerGuid),
     IdleTimeoutChanged,
+    /// A transaction has received the messages with these queuing orders, and rolled back.
+    PutBack(RangeInclusive<u64>),
 }
 
 impl Edit<'_> {
@@ -65,6 +69,7 @@ impl Edit<'_> {
             }
             Event::Bound => _ = self.endpoint.inbound.key.get_or_insert_with(SessionKey::random),
             Event::Chosen(broker) => _ = self.endpoint.inbound.far_broker.get_or_insert(*broker),
+            Event::PutBack(orders) => self.endpoint.inbound.put_back.note(orders.clone()),
             Event::Due(alarm, due) => self.ring(*alarm, *due)?,
             Event::IdleTimeoutChanged => self.cancel_idle_check(),
         }

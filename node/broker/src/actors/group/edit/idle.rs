@@ -4,7 +4,7 @@ use duologue_txn::fatal::Result;
 use duologue_txn::{Timestamp, record};
 
 use super::Edit;
-use crate::dialog::{Alarm, Ending, Farewell, Idleness, OutboxHeader};
+use crate::dialog::{Alarm, Ending, Farewell, Idleness, NO_LABELS, OutboxHeader};
 use crate::ids::MessageTypeId;
 use crate::records::{StoredEndpoint, keys};
 
@@ -26,7 +26,7 @@ impl Edit<'_> {
         if let Some(sequence) = farewell {
             let (message_type, due) = (MessageTypeId::END_DIALOG, Timestamp::default());
             let header = OutboxHeader { message_type, encoding: None, enqueued: self.now, due };
-            self.batch.insert(keys::outbox(database, serial, sequence), header.with_body(&[]));
+            self.batch.insert(keys::outbox(database, serial, sequence), header.with_body(&NO_LABELS, &[]));
         }
         self.endpoint.outbound.ending = Some(Ending::Ended);
         self.batch

@@ -8,16 +8,14 @@ mod purge;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use event::Event;
-
 use bytes::Bytes;
 use duologue_store::{Batch, Key};
-use duologue_txn::Fatal;
 use duologue_txn::fatal::Result;
-use duologue_txn::{DatabaseId, Serial, Timestamp, record};
+use duologue_txn::{DatabaseId, Fatal, Serial, Timestamp, record};
+pub(crate) use event::Event;
 
 use crate::catalog::ValidationClass;
-use crate::dialog::{Alarm, Endpoint, Fate, Fault, Inbound, InboxHeader, Lane, Rank};
+use crate::dialog::{Alarm, Duty, Endpoint, Fate, Fault, Inbound, InboxHeader, Lane, NO_LABELS, Rank};
 use crate::ids::{Handle, MessageTypeId, ServiceId};
 use crate::records::{Attention, Dropped, StoredEndpoint, StoredState, keys};
 
@@ -53,6 +51,8 @@ pub(super) struct Effects {
     pub affects_outbox: bool,
     pub service: ServiceId,
     pub was_purged: bool,
+    /// Of an end of a subscription's dialog, which the broker is to look at.
+    pub duty: Option<Duty>,
     pub has_dropped_unread: bool,
     pub remains: Remains,
     pub dropped: Dropped,
@@ -172,7 +172,13 @@ impl<'a> Edit<'a> {
                 || remains == Remains::Undelivered);
         let (service, has_dropped_unread) = (self.endpoint.identity.service, was_purged && self.counted_messages > 0);
         let (is_new, dropped, next_due) = (self.stored.is_none(), self.dropped, self.next_due);
+        let duty = self
+            .endpoint
+            .identity
+            .duty
+            .filter(|duty| was_purged || has_changed || (*duty == Duty::Topic && unread.is_some()));
         let effects = Effects {
+            duty,
             unread,
             is_new,
             lingers,
@@ -207,7 +213,7 @@ impl<'a> Edit<'a> {
         let (number, order) = (self.endpoint.inbound.arrived[lane], self.take_orders(1)?);
         self.endpoint.inbound.arrived[lane] += 1;
         let header = self.header(message_type, validation, lane.sequence(number), order);
-        self.batch.insert(self.endpoint.inbox_key(self.database, lane, number), header.with_body(body));
+        self.batch.insert(self.endpoint.inbox_key(self.database, lane, number), header.with_body(&NO_LABELS, body));
         Ok(())
     }
 

@@ -22,7 +22,13 @@ fn target() -> Endpoint {
 
 fn run(first: u64, count: u64) -> Admitted {
     let (message_type, validation) = (MessageTypeId::DEFAULT, ValidationClass::None);
-    let message = AdmittedMessage { message_type, validation, encoding: None, body: Bytes::from_static(b"body") };
+    let message = AdmittedMessage {
+        message_type,
+        validation,
+        encoding: None,
+        labels: Default::default(),
+        body: Bytes::from_static(b"body"),
+    };
     let messages = vec![message; count as usize];
     Admitted {
         first,

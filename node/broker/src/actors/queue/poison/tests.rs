@@ -1,9 +1,9 @@
+use duologue_txn::ObjectId;
 use uuid::Uuid;
 
 use super::*;
-use crate::catalog::PoisonAction;
+use crate::catalog::{Backoff, PoisonAction};
 use crate::records::testing::{DB, Fixture};
-use duologue_txn::ObjectId;
 
 const QUEUE: QueueKey = (DB, ObjectId(FIRST_USER_ID));
 const SERVICE: ServiceId = ServiceId(FIRST_USER_ID);
@@ -12,7 +12,13 @@ const B: GroupId = GroupId(Uuid::from_u128(2));
 
 fn failed(groups: &[GroupId], error: Option<&str>) -> FailedReceive {
     let groups = groups.iter().map(|group| (*group, SERVICE)).collect();
-    FailedReceive { handle: Handle(Uuid::nil()), sequence: 0, groups, last_error: error.map(Into::into) }
+    FailedReceive {
+        handle: Handle(Uuid::nil()),
+        sequence: 0,
+        groups,
+        retry_after: None,
+        last_error: error.map(Into::into),
+    }
 }
 
 /// The number of the first rollback that switches the queue off.
@@ -46,7 +52,7 @@ fn each_group_is_parked_by_its_own_count_and_keeps_its_time_and_last_error() {
         .rolled_back(&failed, &options, fixture.kernel.store(), Timestamp(now))
         .unwrap()
     {
-        Remedy::Park(batch, parked) => {
+        Remedy::SetAside { batch, parked, .. } => {
             fixture.commit(*batch);
             parked.iter().map(|parked| (parked.group, parked.is_new)).collect()
         }
@@ -60,4 +66,19 @@ fn each_group_is_parked_by_its_own_count_and_keeps_its_time_and_last_error() {
 
     let stored: Parking = fixture.kernel.store().record(&keys::parked(DB, SERVICE, A)).unwrap().unwrap();
     assert_eq!((stored.attempts, stored.since, stored.last_error.as_deref()), (3, Timestamp(2), Some("245")));
+}
+
+#[test]
+fn rests_double_up_to_the_longest_and_outlast_the_actor() {
+    let (fixture, backoff) =
+        (Fixture::default(), Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(3) });
+    let options = QueueOptions { on_poison: PoisonAction::Retry(backoff), max_attempts: 6, ..QueueOptions::default() };
+    let roll_back = |_| {
+        let remedy =
+            Poison::new(QUEUE).rolled_back(&failed(&[A], None), &options, fixture.kernel.store(), Timestamp(0));
+        let Ok(Remedy::SetAside { batch, resting, .. }) = remedy else { panic!("the group is set aside") };
+        fixture.commit(*batch);
+        resting.first().map(|(.., until)| until.0)
+    };
+    assert_eq!([(); 6].map(roll_back), [Some(500), Some(1000), Some(2000), Some(3000), Some(3000), None]);
 }

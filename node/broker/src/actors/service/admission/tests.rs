@@ -1,6 +1,6 @@
 use super::*;
 use crate::catalog::testing::database;
-use crate::catalog::{CompiledSchema, Criteria, QueueOptions, SentBy};
+use crate::catalog::{BodyFormat, CompiledSchema, Criteria, QueueOptions, SentBy};
 use crate::dialog::testing::{EXPIRES, INITIATOR_BROKER, end_dialog, envelope, message, run, validated};
 use crate::dialog::{Ending, Lane};
 

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use duologue_broker::Role;
 use duologue_broker::{
-    ConversationId, Endpoint, GroupId, Handle, HoldCause, Inspector, MessageTypeId, OutgoingMessage,
+    ConversationId, Endpoint, GroupId, Handle, HoldCause, Inspector, MessageTypeId, OutgoingMessage, Role,
 };
 use duologue_governor::{Interrupt, wait};
 use duologue_txn::Fatal;
@@ -208,7 +207,12 @@ fn transmission_queue(cx: &mut Context<'_>, request: &ViewRequest) -> Result<Vie
             (*identity.contract_name).into(),
             utc_datetime(message.enqueued),
             message.sequence.cast_signed().into(),
-            database.message_types.get(message.message_type).map(|its| &*its.name).into(),
+            database
+                .message_types
+                .get(message.message_type)
+                .map(|its| &*its.name)
+                .or((message.message_type == MessageTypeId::SUBSCRIBE).then_some("Duologue/Subscribe"))
+                .into(),
             (message.message_type == MessageTypeId::ERROR).into(),
             (message.message_type == MessageTypeId::END_DIALOG).into(),
             body_value(&message.body),

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use duologue_broker::catalog::{PoisonAction, QueueOptions, ReaderOrder};
-use duologue_broker::{HeldMessages, HoldCause, ParkedGroup, QueueHealth, ServiceId, State};
+use duologue_broker::catalog::{QueueOptions, ReaderOrder};
+use duologue_broker::{HeldMessages, HoldCause, QueueHealth, State};
 use duologue_txn::catalog::{Class, Namespace};
 use duologue_txn::{FIRST_USER_ID, Timestamp};
-use duologue_values::Result;
 use duologue_values::SqlType::{self, BigInt, Bit, DateTime, Int, UniqueIdentifier};
+use duologue_values::{Result, Value};
 
 use super::utc_datetime;
 use crate::catalog::errors::Numbered;
@@ -34,18 +34,13 @@ pub(crate) const VIEWS: &[SystemView] = &[
         disabled_reason: TEXT, nullable => texts.why_off(&options);
         last_activation_error: TEXT, nullable => health.last_activation_error.as_ref().map(|error| texts.error(&error.text));
         last_activation_error_time: DateTime, nullable => health.last_activation_error.as_ref().map(|error| utc_datetime(error.time));
-        poison_action: DESCRIPTION, nullable => options.handles_poison.then_some(if options.on_poison == PoisonAction::Park { "PARK" } else { "DISABLE_QUEUE" });
+        poison_action: DESCRIPTION, nullable => options.handles_poison.then_some(options.on_poison.name());
         max_attempts: BigInt => i64::from(options.max_attempts);
         max_messages: BigInt, nullable => options.max_messages.map(u64::cast_signed);
         messages_received: BigInt => health.activity.messages_received.cast_signed();
-    },
-    view! { "duologue"."parked_groups", for (database, queue, texts, ParkedGroup { group, parking, .. }) in parked_groups;
-        schema_name: NAME => names::schema_name(&database, queue.name.schema);
-        queue_name: NAME => &*queue.name.name;
-        conversation_group_id: UniqueIdentifier => group.0;
-        attempts: Int => small(parking.attempts);
-        last_error: TEXT, nullable => parking.last_error.as_deref().map(|error| texts.error(error));
-        parked_time: DateTime => utc_datetime(parking.since);
+        resting_groups: Int => small(health.activity.resting_groups);
+        first_backoff_seconds: SqlType::Float, nullable => options.on_poison.backoff().map(|its| Value::Float(its.first.as_secs_f64()));
+        longest_backoff_seconds: SqlType::Float, nullable => options.on_poison.backoff().map(|its| Value::Float(its.longest.as_secs_f64()));
     },
     view! { "duologue"."held_messages", for HeldMessages { oldest, cause, dialogs, messages } in await held_messages;
         to_service_name: LONG_NAME, binary => &*oldest.identity.far_service;
@@ -82,7 +77,7 @@ struct Service {
     endpoints: Vec<i64>,
 }
 
-fn small(count: impl TryInto<i32>) -> i32 {
+pub(super) fn small(count: impl TryInto<i32>) -> i32 {
     count.try_into().unwrap_or(i32::MAX)
 }
 
@@ -101,21 +96,6 @@ fn queues(cx: &Context<'_>, request: &ViewRequest) -> Result<impl Future<Output 
     })
 }
 
-type Parked = (Arc<Database>, Arc<Object>, ErrorTexts, ParkedGroup);
-
-fn parked_groups(cx: &mut Context<'_>, request: &ViewRequest) -> Result<Vec<Parked>> {
-    let database = request.database(cx)?;
-    let rights = cx.session.rights();
-    let is_seen = rights.sees_conversations(&database, false);
-    let queue_of =
-        |service: ServiceId| database.object(database.services.get(service)?.queue).filter(|_| is_seen(service));
-    let row = |parked: ParkedGroup| {
-        let queue = queue_of(parked.service)?;
-        Some((database.clone(), queue.clone(), ErrorTexts::of(queue.id, &database, &rights), parked))
-    };
-    cx.inspect(database.id).parked_groups().filter_map(|parked| parked.numbered().map(row).transpose()).collect()
-}
-
 fn held_messages(
     cx: &Context<'_>,
     request: &ViewRequest,
@@ -131,7 +111,7 @@ fn held_messages(
 
 fn services(cx: &Context<'_>, request: &ViewRequest) -> Result<Vec<Service>> {
     let (broker, services) = (cx.session.node.broker(), owned(Class::Service, |its| &its.services)(cx, request)?);
-    let own = paced(services).filter(|(service, _)| !service.id.is_built_in());
+    let own = paced(services).filter(|(service, _)| !service.id.is_built_in() && service.topic.is_none());
     own.map(|(service, _)| {
         let count = |state| broker.endpoints_in(request.database, service.id, state).numbered().map(u64::cast_signed);
         Ok(Service {

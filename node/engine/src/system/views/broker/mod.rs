@@ -9,6 +9,8 @@ pub(super) mod health;
 pub(super) mod network;
 pub(super) mod notifications;
 pub(super) mod schema_collections;
+pub(crate) mod set_aside;
+pub(super) mod topics;
 
 use bytes::Bytes;
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime};
