@@ -108,11 +108,10 @@ async fn repeat_requests(
     database: DatabaseId,
     subscriptions: &[Arc<TopicSubscription>],
 ) -> Result<(), Error> {
-    let (own, inspector, mut quiet) =
-        (transaction.database(database)?.options.broker, transaction.inspect(database), Vec::new());
+    let (inspector, mut quiet) = (transaction.inspect(database), Vec::new());
     for subscription in subscriptions {
         match inspector.endpoint_of_subscription(subscription.id)?.filter(|its| its.far_side_may_send()) {
-            Some(endpoint) if endpoint.far_broker() == Some(own) || inspector.has_undelivered(&endpoint)? => {}
+            Some(endpoint) if inspector.has_undelivered(&endpoint)? => {}
             Some(endpoint) => quiet.push((subscription, endpoint)),
             None => node.order(Chore::Resubscribe(database, subscription.id)),
         }

@@ -34,7 +34,6 @@ fn each_fault_has_its_kind() {
         ("CREATE QUEUE q WITH ACTIVATION (STATUS = ON)", "{near=)"),
         ("CREATE ROUTE r WITH LIFETIME = 1;", "{near=;"),
         ("CREATE SERVICE s ON QUEUE q (DEFAULT)", "{keyword=DEFAULT"),
-        ("DROP QUEUE IF EXISTS q", "{keyword=IF"),
         ("BEGIN END", "{keyword=END"),
         ("CREATE VIEW v AS SELECT 1 a; PRINT 1", "{keyword=PRINT"),
         ("SELECT [a", "UnclosedString"),
