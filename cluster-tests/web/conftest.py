@@ -6,6 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 import requests
@@ -25,8 +26,9 @@ class Node:
     def credentials(self):
         return (b"sa", self.password.encode())
 
-    def post(self, path, **body):
-        answer = requests.post(f"{self.url}/v1/{path}", json=body, auth=self.credentials, timeout=PATIENCE_SECONDS)
+    def post(self, path, headers=None, **body):
+        url = f"{self.url}/v1/{path}"
+        answer = requests.post(url, json=body, headers=headers, auth=self.credentials, timeout=PATIENCE_SECONDS)
         assert answer.ok, answer.text
         return answer.json()
 
@@ -60,6 +62,11 @@ class Node:
             WHILE EXISTS (SELECT * FROM sys.transmission_queue
                 WHERE conversation_handle = @dialog AND message_type_name = 'DEFAULT') WAITFOR DELAY '0:0:0.02';"""
         self.sql("Shop", sql, target=to)
+
+    def roll_back(self, queue, **explanation):
+        """Receives the queue's next message, and fails on it."""
+        received = self.post(f"databases/Shop/queues/{quote(queue, safe='')}/receive", wait_seconds=PATIENCE_SECONDS)
+        self.post(f"transactions/{received['transaction']}/rollback", **explanation)
 
     def fail_on_first_job(self, action):
         self.sql(

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from conftest import Node, console_url, joined_cluster, running
 from test_cluster import alter_answers, large_cluster
+from test_topics import TRACEPARENT
 
 FOLDER = os.environ.get("DUOLOGUE_SCREENSHOTS")
 CONSOLE_LINE = r"http://127\.0\.0\.1:\d+ +login sa, password in (.+)"
@@ -60,6 +61,7 @@ def picture(console):
     def take(name):
         expect(page.locator(".loading")).to_have_count(0)
         page.mouse.move(0, 0)
+        page.evaluate("scrollTo(0, 0)")
         for theme in ("dark", "light"):
             page.emulate_media(color_scheme=theme)
             page.screenshot(path=Path(FOLDER, f"{name}-{theme}.png"), full_page=True)
@@ -156,3 +158,65 @@ def test_the_pages_of_a_cluster_are_pictured(console, picture):
         console.shows("This member")
         picture("member-hub")
         page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_pages_of_topics_are_pictured(console, picture):
+    page = console.page
+    with joined_cluster("topics.sql") as nodes:
+        console.log_in(nodes["shop"])
+        console.open("Topics")
+        console.shows("Subscribed")
+        picture("topics-elsewhere")
+        console.log_in(nodes["hub"])
+        nodes["hub"].sql(
+            "Office",
+            """CREATE TOPIC Orders; CREATE QUEUE Entries; CREATE SERVICE Ledger ON QUEUE Entries;
+            CREATE SUBSCRIPTION Audit ON TOPIC 'Prices' TO SERVICE Ledger WITH SUBJECT = 'us.>', START = OLDEST;
+            CREATE SUBSCRIPTION Rates ON TOPIC 'Currencies' TO SERVICE Ledger;""",
+        )
+        console.shows("Prices is held back")
+        picture("overview-topic")
+        console.open("Map")
+        picture("map-topics")
+        console.open("Topics")
+        console.shows("Starting")
+        picture("topics")
+        page.get_by_role("link", name="Prices").click()
+        console.shows("StockValue")
+        picture("topic")
+        page.get_by_role("link", name="StockValue").click()
+        console.shows("This end")
+        picture("conversation-topic")
+        page.locator("dd a.mono").click()
+        console.shows("Dialogs")
+        picture("group-topic")
+        console.open("Conversations")
+        console.shows("Currencies")
+        picture("conversations-topic")
+
+
+def test_retries_are_pictured(node, console, picture):
+    node.sql(
+        "Shop",
+        """CREATE TOPIC Orders; CREATE SUBSCRIPTION Picking ON TOPIC 'Orders' TO SERVICE Worker;
+        ALTER QUEUE Jobs WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = RETRY, MAX_ATTEMPTS = 2);""",
+    )
+    node.post("databases/Shop/topics/Orders/messages", {"traceparent": TRACEPARENT}, subject="eu.new", json={"id": 7})
+    node.roll_back("Jobs", reason="The stock database does not answer.", retry_after_seconds=240)
+    node.send("Paint the fence")
+    for _ in range(2):
+        node.roll_back("Jobs", reason="There is no paint.", retry_after_seconds=0)
+    node.send("Mend the gate")
+    node.roll_back("Jobs", reason="The stock database does not answer.", retry_after_seconds=0)
+    console.log_in(node)
+    console.open_queue("Jobs")
+    console.page.get_by_role("button", name="eu.new").click()
+    console.shows("Its next attempt is in")
+    picture("queue-retry")
+    console.press("Resume all")
+    expect(console.page.get_by_role("dialog")).to_be_visible()
+    picture("resume-all")
+    console.press("Cancel")
+    console.card("Resting groups").get_by_role("link").last.click()
+    console.shows("Dialogs")
+    picture("group-resting")

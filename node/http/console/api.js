@@ -10,8 +10,19 @@
  * @property {number} waiting_readers
  * @property {number} active_readers
  * @property {number} parked_groups
+ * @property {number} resting_groups
  * @property {boolean} is_activation_failing
  * @property {string | null} last_activation_error
+ *
+ * @typedef {object} Topic
+ * @property {string} name
+ * @property {number} published_messages
+ * @property {number} kept_messages
+ * @property {number} kept_bytes
+ * @property {number} subscriptions
+ * @property {number} greatest_lag
+ * @property {number | null} behind_seconds
+ * @property {string | null} held_back_by
  *
  * @typedef {object} Held
  * @property {string} to_service
@@ -32,6 +43,7 @@
  * @property {number} dead_letters
  * @property {Queue[]} queues
  * @property {Service[]} services
+ * @property {Topic[]} topics
  * @property {Route[]} routes
  * @property {Held[]} held
  *
@@ -110,6 +122,9 @@
  * @property {string} service
  * @property {string} contract
  * @property {string} message_type
+ * @property {string | null} subject
+ * @property {string | null} traceparent
+ * @property {number} delivery_count
  * @property {string} enqueued_at
  * @property {number} body_bytes
  * @property {string | null} base64

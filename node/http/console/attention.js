@@ -1,10 +1,11 @@
 import { html } from "./dom.js";
 import { duration, plural } from "./format.js";
 import { icon } from "./icons.js";
-import { pageAddress, queueAddress } from "./page.js";
+import { isHeldBack } from "./monitor.js";
+import { pageAddress, queueAddress, topicAddress } from "./page.js";
 import { badge, card, notice } from "./widgets.js";
 
-/** @import { Database, Queue, Status } from "./api.js" */
+/** @import { Database, Queue, Status, Topic } from "./api.js" */
 /** @typedef {{tone: "error" | "warning", title: string, detail: string, database?: string, href?: string}} Concern */
 
 const CERTIFICATE_NOTICE_SECONDS = 30 * 86_400;
@@ -37,6 +38,17 @@ export function* queueConcerns(queue) {
 }
 
 /**
+ * @param {Topic} topic
+ * @returns {Generator<Concern>}
+ */
+export function* topicConcerns(topic) {
+  if (!isHeldBack(topic)) return;
+  const [lag, age] = [plural(topic.greatest_lag, "message"), duration(topic.behind_seconds)];
+  const detail = `The topic keeps ${lag} for that subscription, the oldest for ${age} now.`;
+  yield { tone: "warning", title: `${topic.name} is held back by ${topic.held_back_by}`, detail };
+}
+
+/**
  * @param {Database} database
  * @returns {Generator<Concern>}
  */
@@ -50,12 +62,15 @@ function* databaseConcerns(database) {
     const href = pageAddress("letters", { database: database.name });
     yield { tone: "warning", title: plural(database.dead_letters, "dead letter"), detail, href };
   }
-  if (!database.is_broker_enabled && database.services.length > 0) {
+  if (!database.is_broker_enabled && database.services.length + database.topics.length > 0) {
     const detail = "Nothing is delivered until ALTER DATABASE ... SET ENABLE_BROKER.";
     yield { tone: "warning", title: "The broker is disabled", detail };
   }
   for (const queue of database.queues) {
     for (const concern of queueConcerns(queue)) yield { ...concern, href: queueAddress(database.name, queue) };
+  }
+  for (const topic of database.topics) {
+    for (const concern of topicConcerns(topic)) yield { ...concern, href: topicAddress(database.name, topic.name) };
   }
 }
 
@@ -105,6 +120,6 @@ export function needsAttention(status) {
   const rows = concerns.slice(0, MOST_CONCERNS).map(concernRow);
   const unlisted = concerns.length - rows.length;
   const rest =
-    unlisted > 0 && html("p", { class: "footnote" }, `And ${unlisted} more, under Queues and Held messages.`);
+    unlisted > 0 && html("p", { class: "footnote" }, `And ${unlisted} more, under Queues, Topics and Held messages.`);
   return card("Needs attention", badge(concerns[0].tone, String(concerns.length)), rows, rest);
 }

@@ -2,14 +2,17 @@ import { select } from "./api.js";
 import { conversationsPage } from "./conversations.js";
 import { html, patch } from "./dom.js";
 import { endButtons } from "./ending.js";
-import { conversationsTrail, endpointState, QUEUE_OF_SERVICE } from "./endpoints.js";
+import { conversationsTrail, endpointState, QUEUE_OR_TOPIC } from "./endpoints.js";
 import { DIAGNOSING, diagnose, findingList } from "./findings.js";
 import { count, utcTime } from "./format.js";
-import { Fetched, groupLink, heading, queueAddress } from "./page.js";
+import { Fetched, groupLink, heading, queueAddress, topicLink } from "./page.js";
 import { button, card, emptyState, facts, mono, notice, table } from "./widgets.js";
 
 /** @import { Finding } from "./findings.js" */
 /** @import { Visit } from "./page.js" */
+
+const SUBSCRIPTION =
+  "A topic serves a subscription on this dialog. To stop that, run DROP SUBSCRIPTION in the subscriber's database. End it here only if the subscriber is gone for good.";
 
 // Both views are sought by the handle alone, so that neither is scanned.
 const LOCAL_END = `DECLARE @wanted uniqueidentifier = @handle, @service int, @contract int;
@@ -20,20 +23,21 @@ const LOCAL_END = `DECLARE @wanted uniqueidentifier = @handle, @service int, @co
     FROM sys.conversation_endpoints WHERE conversation_handle = @wanted;
   SELECT TOP (20) message_sequence_number, message_type_name, enqueue_time, transmission_status
     FROM sys.transmission_queue WHERE conversation_handle = @wanted;
-  ${QUEUE_OF_SERVICE}`;
+  ${QUEUE_OR_TOPIC}`;
 
 /**
  * @param {string} database
  * @param {Record<string, any>} endpoint
  * @param {any} queue Missing if the login may not see it.
+ * @param {any} topic If this is a topic's end of a subscription.
  */
-function endpointFacts(database, endpoint, queue) {
+function endpointFacts(database, endpoint, queue, topic) {
   const href = queue && queueAddress(database, queue, { conversation_handle: endpoint.conversation_handle });
   return facts([
     ["State", endpointState(endpoint)],
     ["Role", endpoint.is_initiator ? "Initiator" : "Target"],
-    ["Service", endpoint.service],
-    ["Far service", endpoint.far_service],
+    topic ? ["Topic", topicLink(database, topic.name)] : ["Service", endpoint.service],
+    [topic ? "Subscriber" : "Far service", endpoint.far_service],
     ["Contract", endpoint.contract],
     ["Priority", String(endpoint.priority)],
     ["Next to send", count(endpoint.send_sequence)],
@@ -42,7 +46,7 @@ function endpointFacts(database, endpoint, queue) {
     ["Conversation id", mono(endpoint.conversation_id)],
     ["Group", groupLink(database, endpoint.conversation_group_id)],
     ["Far broker", endpoint.far_broker_instance ? mono(endpoint.far_broker_instance) : "Not known yet"],
-    ["Queue", queue ? html("a", { href }, `Its messages in ${queue.name}`) : "–"],
+    !topic && ["Queue", queue ? html("a", { href }, `Its messages in ${queue.name}`) : "–"],
   ]);
 }
 
@@ -73,14 +77,15 @@ function conversationView(database, handle) {
   }
 
   /** @param {Record<string, any>[][]} results */
-  function details([[endpoint], unacknowledged, [queue]]) {
+  function details([[endpoint], unacknowledged, [queue], [topic]]) {
     if (!endpoint) {
       const advice = "It may have ended, or the handle may belong to another database or to the far end.";
       return html("div", { class: "card" }, emptyState("conversations", "No such conversation here", advice));
     }
     const actions = [button("Refresh", reload), ...endButtons(database, handle, reload)];
     return [
-      card("This end", actions, endpointFacts(database, endpoint, queue)),
+      topic && notice("info", SUBSCRIPTION),
+      card("This end", actions, endpointFacts(database, endpoint, queue, topic)),
       card("Both ends, and the way between", null, diagnosis.view(DIAGNOSING, bothEnds)),
       unacknowledged.length > 0 &&
         card("First messages not yet acknowledged", null, unacknowledgedTable(unacknowledged)),

@@ -8,9 +8,11 @@ import { badge, table } from "./widgets.js";
 
 /** @typedef {Record<string, any>} Endpoint */
 
-/** For a batch that has set `@service`. */
-export const QUEUE_OF_SERVICE = `SELECT SCHEMA_NAME(q.schema_id) AS [schema], q.name
-  FROM sys.services AS s JOIN sys.service_queues AS q ON q.object_id = s.service_queue_id WHERE s.service_id = @service;`;
+/** For a batch that has set `@service`. Two results, of which a topic has a row in the second and none in the first. */
+export const QUEUE_OR_TOPIC = `SELECT SCHEMA_NAME(q.schema_id) AS [schema], q.name
+  FROM sys.services AS s JOIN sys.service_queues AS q ON q.object_id = s.service_queue_id WHERE s.service_id = @service;
+  DECLARE @service_name sysname = (SELECT name FROM sys.services WHERE service_id = @service);
+  SELECT topic_name AS name FROM duologue.topics WHERE topic_name = @service_name;`;
 
 /** From the end, since the ids of one node begin alike. */
 const GROUP_DIGITS = 8;

@@ -34,6 +34,15 @@ export function duration(seconds) {
   return `${Math.floor(seconds / 86_400)} days`;
 }
 
+/**
+ * For a setting, which `duration` would round.
+ * @param {number} seconds
+ */
+export function exactDuration(seconds) {
+  const unit = seconds < 7200 ? 60 : seconds < 172_800 ? 3600 : 86_400;
+  return seconds >= 120 && seconds % unit === 0 ? duration(seconds) : `${count(seconds)} s`;
+}
+
 /** @param {string} isoTime */
 export function utcTime(isoTime) {
   return `${isoTime.slice(0, 19).replace("T", " ")} UTC`;

@@ -6,6 +6,7 @@ const OUTLINES = {
   cluster: "M9 3h6v5H9zM2 16h6v5H2zM16 16h6v5h-6zM12 8v4M5 16v-4h14v4",
   map: "M3 9h6v6H3zM16 3h5v5h-5zM16 16h5v5h-5zM9 12h3.5M16 5.5h-3.5v13H16",
   queues: "M4 5h16v4H4zM4 14h16M4 19h16",
+  topics: "M3 12a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0M8 12h13M21 5h-4c-4 0-3 7-7 7c4 0 3 7 7 7h4",
   held: `${CIRCLE}M10 9v6M14 9v6`,
   letters: "M3 5h18v14H3zM3 6l9 7 9-7",
   conversations: "M3 4h13v9H8l-5 4zM20 9h1v12l-4-3h-6v-1",

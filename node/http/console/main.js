@@ -19,6 +19,8 @@ import { queuePage } from "./queue.js";
 import { queuesPage } from "./queues.js";
 import { replicasPage } from "./replicas.js";
 import { sendPage } from "./send.js";
+import { topicPage } from "./topic.js";
+import { topicsPage } from "./topics.js";
 import { badge, button, explain, notice } from "./widgets.js";
 
 /** @import { Content } from "./dom.js" */
@@ -35,6 +37,8 @@ const PAGES = [
   { name: "map", section: "map", title: "Map", draw: mapPage },
   { name: "queues", section: "queues", title: "Queues", draw: queuesPage },
   { name: "queue", section: "queues", title: "Queue", draw: queuePage },
+  { name: "topics", section: "topics", title: "Topics", draw: topicsPage },
+  { name: "topic", section: "topics", title: "Topic", draw: topicPage },
   { name: "held", section: "held", title: "Held messages", draw: heldPage },
   { name: "letters", section: "letters", title: "Dead letters", draw: lettersPage },
   { name: "conversations", section: "conversations", title: "Conversations", draw: conversationsPage },

@@ -1,11 +1,11 @@
 import { html, svg } from "./dom.js";
 import { bytes, compact, count, plural, sum, words } from "./format.js";
-import { counter } from "./monitor.js";
-import { heading, live, pageAddress, queueAddress } from "./page.js";
+import { counter, isHeldBack } from "./monitor.js";
+import { heading, live, pageAddress, queueAddress, topicAddress } from "./page.js";
 import { topologyOf } from "./topology.js";
 import { card, emptyState, table } from "./widgets.js";
 
-/** @import { Database, Link, Service, Status } from "./api.js" */
+/** @import { Database, Link, Service, Status, Topic } from "./api.js" */
 /** @import { Monitor } from "./monitor.js" */
 /** @import { Visit } from "./page.js" */
 /** @import { Peer, Way } from "./topology.js" */
@@ -82,6 +82,23 @@ function serviceBox(database, service, monitor) {
 }
 
 /**
+ * @param {Database} database
+ * @param {Topic} topic
+ * @param {Monitor} monitor
+ * @returns {Box}
+ */
+function topicBox(database, topic, monitor) {
+  const rate = monitor.perSecond(counter.published(database, topic));
+  const activity = isHeldBack(topic) ? "held back" : `${compact(rate)}/s`;
+  return {
+    title: topic.name,
+    detail: `Topic · ${plural(topic.subscriptions, "subscriber")} · ${activity}`,
+    state: isHeldBack(topic) ? "broken" : rate > 0 ? "busy" : "well",
+    href: topicAddress(database.name, topic.name),
+  };
+}
+
+/**
  * @param {Peer} peer
  * @param {Monitor} monitor
  * @returns {Box}
@@ -139,9 +156,12 @@ function diagram(status, monitor) {
   let bottom = NODE.header;
 
   const bands = databases.map(({ database, ways }) => {
-    const services = mostTelling(database.services.map((service) => serviceBox(database, service, monitor)));
+    const services = mostTelling([
+      ...database.services.map((service) => serviceBox(database, service, monitor)),
+      ...database.topics.map((topic) => topicBox(database, topic, monitor)),
+    ]);
     const routes = mostTelling(ways.map((way) => ({ ...wayBox(way, monitor), peer: way.peer })));
-    const unlisted = database.services.length + ways.length - services.length - routes.length;
+    const unlisted = database.topics.length + database.services.length + ways.length - services.length - routes.length;
     const top = bottom;
     const height = DATABASE_HEADER + Math.max(services.length, routes.length) * BOX.pitch + 6;
     const rowTop = (/** @type {number} */ row) => top + DATABASE_HEADER + row * BOX.pitch;
@@ -217,7 +237,7 @@ export function mapPage(visit) {
   return [
     heading(
       "Map",
-      "Each database's services, the routes that their messages leave by, and the nodes that those reach.",
+      "Each database's services and topics, the routes that their messages leave by, and the nodes that those reach.",
     ),
     live(visit, (status) => [
       card("Services, routes and peers", html("div", { class: "legend" }, legend()), diagram(status, visit.monitor)),

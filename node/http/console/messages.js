@@ -3,10 +3,10 @@
 import { peek } from "./api.js";
 import { Browser } from "./browser.js";
 import { html, patch } from "./dom.js";
-import { utcTime } from "./format.js";
+import { count, utcTime } from "./format.js";
 import { conversationLink, GUID_PATTERN, groupLink, pageAddress, queueAddress } from "./page.js";
 import { Paged } from "./paged.js";
-import { badge, emptyState, facts, field, form, notice, offer } from "./widgets.js";
+import { badge, emptyState, facts, field, form, mono, notice, offer } from "./widgets.js";
 
 /** @import { Message, MessageFilter, QueueName } from "./api.js" */
 /** @import { Visit } from "./page.js" */
@@ -59,8 +59,11 @@ function describe(database, message, mark) {
       ["Group", groupLink(database, message.conversation_group_id)],
       ["Service", message.service],
       ["Contract", message.contract],
+      message.subject !== null && ["Subject", mono(message.subject)],
       ["Sequence number", String(message.sequence_number)],
       ["Enqueued", utcTime(message.enqueued_at)],
+      ["Delivery count", count(message.delivery_count)],
+      message.traceparent !== null && ["Traceparent", mono(message.traceparent), "wide"],
     ]),
   ];
 }
@@ -77,7 +80,7 @@ export function queueMessages({ parameters, leaving }, database, queue, markOf) 
   const browser = new Browser({
     keyOf: (/** @type {Message} */ message) =>
       JSON.stringify([message.conversation_handle, message.sequence_number, message.message_type]),
-    titleOf: (message) => message.message_type,
+    titleOf: ({ subject, message_type: type }) => (subject ? `${subject} · ${type}` : type),
     markOf: (message) => {
       const mark = markOf(message);
       return mark && badge(mark.tone, mark.label);

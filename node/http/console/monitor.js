@@ -1,10 +1,12 @@
 import { fetchStatus } from "./api.js";
 import { sum } from "./format.js";
 
-/** @import { Database, Link, Queue, QueueName, Status } from "./api.js" */
+/** @import { Database, Link, Queue, QueueName, Status, Topic } from "./api.js" */
 /** @typedef {Record<"time" | "sent" | "received" | "ready" | "held" | "bytesOut" | "bytesIn", number>} Sample */
 
 const POLL_INTERVAL_MS = 2000;
+/** As in duologue.diagnose. A shorter lag is only messages on their way. */
+const HELD_BACK_SECONDS = 10;
 export const HISTORY_MS = 5 * 60 * 1000;
 
 /** The names of the totals that rates are derived from. */
@@ -12,6 +14,8 @@ export const counter = {
   sent: (/** @type {Database} */ database) => JSON.stringify(["sent", database.name]),
   received: (/** @type {Database} */ database, /** @type {Queue} */ queue) =>
     JSON.stringify(["received", database.name, queue.schema, queue.name]),
+  published: (/** @type {Database} */ database, /** @type {Topic} */ topic) =>
+    JSON.stringify(["published", database.name, topic.name]),
   bytesOut: (/** @type {Link} */ link) => JSON.stringify(["out", link.peer_address, link.is_accepted]),
   bytesIn: (/** @type {Link} */ link) => JSON.stringify(["in", link.peer_address, link.is_accepted]),
 };
@@ -32,6 +36,22 @@ export function findQueue(status, databaseName, { schema, name }) {
   return database && queue && { database, queue };
 }
 
+/**
+ * @param {Status | null} status
+ * @param {string} databaseName
+ * @param {string} name
+ */
+export function findTopic(status, databaseName, name) {
+  const database = status?.databases.find((each) => each.name === databaseName);
+  const topic = database?.topics.find((each) => each.name === name);
+  return database && topic && { database, topic };
+}
+
+/** @param {Topic} topic */
+export function isHeldBack(topic) {
+  return (topic.behind_seconds ?? 0) >= HELD_BACK_SECONDS;
+}
+
 /** @param {Status} status */
 export function allHeld(status) {
   return status.databases.flatMap((database) => database.held.map((held) => ({ database, held })));
@@ -41,7 +61,10 @@ export function allHeld(status) {
 function totalsOf(status) {
   /** @type {Map<string, number>} */
   const totals = new Map();
-  for (const database of status.databases) totals.set(counter.sent(database), database.messages_sent);
+  for (const database of status.databases) {
+    totals.set(counter.sent(database), database.messages_sent);
+    for (const topic of database.topics) totals.set(counter.published(database, topic), topic.published_messages);
+  }
   for (const { database, queue } of allQueues(status)) {
     totals.set(counter.received(database, queue), queue.messages_received);
   }

@@ -31,6 +31,23 @@ export function queueAddress(database, { schema, name }, filter = {}) {
 
 /**
  * @param {string} database
+ * @param {string} name
+ * @param {{search?: string, state?: string}} filter
+ */
+export function topicAddress(database, name, filter = {}) {
+  return pageAddress("topic", { database, name, ...filter });
+}
+
+/**
+ * @param {string} database
+ * @param {string} name
+ */
+export function topicLink(database, name) {
+  return html("a", { href: topicAddress(database, name) }, name);
+}
+
+/**
+ * @param {string} database
  * @param {string} handle
  */
 export function conversationLink(database, handle) {
@@ -118,6 +135,10 @@ export class Fetched {
 
   get value() {
     return this.#result?.status === "fulfilled" ? this.#result.value : undefined;
+  }
+
+  get hasFailed() {
+    return this.#result?.status === "rejected";
   }
 
   /**

@@ -32,6 +32,24 @@ export class Paged {
     return this.#page.reload();
   }
 
+  /**
+   * @param {number} pauseMs
+   * @param {AbortSignal} leaving
+   */
+  reloadEvery(pauseMs, leaving) {
+    this.#page.reloadEvery(pauseMs, leaving);
+  }
+
+  /** Those of the page that is shown. */
+  get rows() {
+    return this.#page.value?.rows ?? [];
+  }
+
+  /** There is no row, no earlier page and no failure to show. */
+  get isBlank() {
+    return this.rows.length === 0 && !this.#page.value?.skip && !this.#page.hasFailed;
+  }
+
   /** @param {number} skip */
   #turnTo(skip) {
     this.#skip = skip;

@@ -2,10 +2,10 @@
 
 import { bracketed, runSql, select } from "./api.js";
 import { html } from "./dom.js";
-import { count, utcTime } from "./format.js";
+import { count, plural, utcTime } from "./format.js";
 import { findQueue } from "./monitor.js";
 import { Fetched, groupLink } from "./page.js";
-import { button, card, table, toast } from "./widgets.js";
+import { askFirst, button, card, table, toast } from "./widgets.js";
 
 /** @import { Message, Queue, QueueName } from "./api.js" */
 /** @import { Visit } from "./page.js" */
@@ -13,8 +13,12 @@ import { button, card, table, toast } from "./widgets.js";
 
 /** The start of a reason, since a reader's own error follows and may say anything. */
 const BLAME = /^[^,]* rolled back, the last with message (-?\d+) of the conversation ([0-9a-f-]{36})\./i;
-const PARKED_GROUPS = `SELECT TOP (100) conversation_group_id, attempts, last_error, parked_time
-  FROM duologue.parked_groups WHERE schema_name = @schema AND queue_name = @name`;
+const MOST_GROUPS = 100;
+const OF_QUEUE = "WHERE schema_name = @schema AND queue_name = @name";
+const PARKED_GROUPS = `SELECT TOP (${MOST_GROUPS}) conversation_group_id, attempts, last_error, parked_time
+  FROM duologue.parked_groups ${OF_QUEUE}`;
+const COUNT_PARKED = `SELECT COUNT(*) AS groups FROM duologue.parked_groups ${OF_QUEUE}`;
+const RESUME_ALL = `RESUME CONVERSATION GROUPS ${OF_QUEUE}; SELECT @@ROWCOUNT AS groups`;
 const RESUME_GROUP = "DECLARE @group uniqueidentifier = @id; RESUME CONVERSATION GROUP @group;";
 
 /**
@@ -43,10 +47,27 @@ export function blamedMessage(queue) {
  * @param {string} id
  * @param {() => unknown} onResumed
  */
-export function resumeButton(database, id, onResumed) {
-  return button("Resume", async () => {
+export function resumeButton(database, id, onResumed, label = "Resume") {
+  return button(label, async () => {
     await runSql(database, RESUME_GROUP, { id });
     toast("good", "The group is resumed.");
+    await onResumed();
+  });
+}
+
+/**
+ * @param {string} database
+ * @param {QueueName} queue
+ * @param {() => unknown} onResumed
+ */
+function resumeAllButton(database, queue, onResumed) {
+  return button("Resume all", async () => {
+    const [[{ groups }]] = await select(database, COUNT_PARKED, queue);
+    const title = `Resume ${plural(groups, "parked group")}?`;
+    const text = `The readers of ${queue.name} get their messages again. A group that goes on failing is parked again.`;
+    if (!(await askFirst({ title, text, verb: "Resume them" }))) return;
+    const results = await select(database, RESUME_ALL, queue);
+    toast("good", `Resumed ${plural(results[results.length - 1][0].groups, "group")}.`);
     await onResumed();
   });
 }
@@ -97,7 +118,12 @@ export function watchPoison({ monitor, leaving }, database, queue, onChange) {
       ["Parked", (row) => utcTime(row.parked_time)],
       ["Action", (row) => resumeButton(database, row.conversation_group_id, afterResuming), "number"],
     ]);
-    return card("Parked groups", null, html("div", { class: "dense" }, grid));
+    const total = state()?.parked_groups ?? 0;
+    const tools = [
+      total > MOST_GROUPS && html("small", {}, `${MOST_GROUPS} of ${count(total)}`),
+      resumeAllButton(database, queue, afterResuming),
+    ];
+    return card("Parked groups", tools, html("div", { class: "dense bounded" }, grid));
   }
 
   monitor.addEventListener("change", reloadIfChanged, { signal: leaving });

@@ -7,6 +7,7 @@ import { counter, findQueue } from "./monitor.js";
 import { heading, live, pageAddress, queueAddress } from "./page.js";
 import { blamedMessage, watchPoison } from "./poison.js";
 import { queueReaders } from "./readers.js";
+import { watchRetries } from "./retry.js";
 import { button, notice, tiles, toast } from "./widgets.js";
 
 /** @import { Visit } from "./page.js" */
@@ -16,12 +17,17 @@ export function queuePage(visit) {
   const { parameters, monitor } = visit;
   const databaseName = parameters.get("database") ?? "";
   const queueName = { schema: parameters.get("schema") ?? "dbo", name: parameters.get("name") ?? "" };
-  const parked = html("div");
+  const [parked, resting, policy] = [html("div"), html("div"), html("div")];
   const poison = watchPoison(visit, databaseName, queueName, () => {
     patch(parked, poison.parkedGroups());
     messages.redraw();
   });
-  const messages = queueMessages(visit, databaseName, queueName, poison.markOf);
+  const retries = watchRetries(visit, databaseName, queueName, () => {
+    patch(resting, retries.restingGroups());
+    patch(policy, retries.policy());
+    messages.redraw();
+  });
+  const messages = queueMessages(visit, databaseName, queueName, (its) => poison.markOf(its) ?? retries.markOf(its));
 
   async function enable() {
     await enableQueue(databaseName, queueName);
@@ -53,5 +59,5 @@ export function queuePage(visit) {
   });
   const trail = [html("a", { href: pageAddress("queues") }, "Queues"), ` / ${databaseName} / ${queueName.schema}`];
   const readers = queueReaders(visit, databaseName, queueName);
-  return [heading(queueName.name, trail), health, parked, ...messages.parts, readers];
+  return [heading(queueName.name, trail), health, parked, resting, ...messages.parts, readers, policy];
 }

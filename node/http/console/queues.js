@@ -15,6 +15,7 @@ function queueState(queue) {
   if (!queue.is_enabled) return badge("error", "Disabled");
   if (queue.is_activation_failing) return badge("error", "Activation failing");
   if (queue.parked_groups > 0) return badge("warning", `${count(queue.parked_groups)} parked`);
+  if (queue.resting_groups > 0) return badge("info", `${count(queue.resting_groups)} resting`);
   return badge("good", "On");
 }
 

@@ -5,7 +5,8 @@ import { explain, field, form, notice, offer } from "./widgets.js";
 
 /** @import { Visit } from "./page.js" */
 
-const CHOICES = `SELECT name FROM sys.services ORDER BY name;
+// A topic is among the services, but begins no dialog and takes messages only from PUBLISH.
+const CHOICES = `SELECT name FROM sys.services EXCEPT SELECT topic_name FROM duologue.topics ORDER BY name;
   SELECT DISTINCT remote_service_name AS name FROM sys.routes WHERE remote_service_name IS NOT NULL;
   SELECT name FROM sys.service_contracts ORDER BY name;
   SELECT name FROM sys.service_message_types ORDER BY name;`;

@@ -91,6 +91,9 @@ export function topologyOf(status) {
   }
   const databases = status.databases
     .map((database) => ({ database, ways: waysOf(database) }))
-    .filter(({ database, ways }) => database.services.length > 0 || ways.some((way) => way.address !== "LOCAL"));
+    .filter(
+      ({ database, ways }) =>
+        database.services.length + database.topics.length > 0 || ways.some((way) => way.address !== "LOCAL"),
+    );
   return { databases, peers: peers.sort((a, b) => a.address.localeCompare(b.address)) };
 }

@@ -192,9 +192,11 @@ export function tiles(figures) {
   return html("div", { class: "tiles" }, shown);
 }
 
-/** @param {[term: string, value: Content][]} entries */
+/** @param {([term: string, value: Content, look?: string] | false)[]} entries */
 export function facts(entries) {
-  const shown = entries.map(([term, value]) => html("div", {}, html("dt", {}, term), html("dd", {}, value)));
+  const shown = entries
+    .filter((entry) => entry !== false)
+    .map(([term, value, look]) => html("div", { class: look }, html("dt", {}, term), html("dd", {}, value)));
   return html("dl", { class: "facts" }, shown);
 }
 
