@@ -26,4 +26,5 @@ mod shell;
 mod side;
 mod stand_in;
 mod steady;
+mod topics;
 mod upgrades;

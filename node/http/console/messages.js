@@ -16,7 +16,7 @@ const LONGEST_SEARCH = 200;
 
 /** @type {Record<string, keyof MessageFilter>} */
 const FILTERS = {
-  "Body, type or service": "search",
+  "Body, type, subject or service": "search",
   "Conversation handle": "conversation_handle",
   Group: "conversation_group_id",
 };

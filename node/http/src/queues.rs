@@ -24,7 +24,7 @@ const MOST_SKIPPED: u32 = 100_000;
 const MOST_SOUGHT_CHARS: usize = 200;
 
 /// A body may be in any of the three encodings.
-const HAS_TEXT: &str = " AND 0 < CHARINDEX(@text, CONCAT(message_type_name, ' ', service_name) COLLATE DATABASE_DEFAULT) \
+const HAS_TEXT: &str = " AND 0 < CHARINDEX(@text, CONCAT(message_type_name, ' ', service_name, ' ', subject) COLLATE DATABASE_DEFAULT) \
     + ISNULL(CHARINDEX(@text, CAST(message_body AS nvarchar(max))) + CHARINDEX(@text, CAST(message_body AS varchar(max))) \
     + CHARINDEX(CAST(TO_UTF8(@text) AS varchar(max)), CAST(message_body AS varchar(max))), 0)";
 /// An answer has a body as text and in base 64, and is made from one more copy of the text.

@@ -10,6 +10,8 @@ mod subscriber;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use duologue_txn::fatal::Result;
 use duologue_txn::{Serial, Timestamp};
@@ -61,11 +63,8 @@ pub(crate) trait Log {
 
 impl Publication {
     /// As a subscriber gets it, which thus knows where to go on.
-    fn placed(&self) -> Self {
-        Self {
-            labels: self.labels.at(Place { position: self.position, is_past_gap: false }),
-            body: self.body.clone(),
-            ..*self
-        }
+    fn placed(&self) -> Arc<Self> {
+        let labels = self.labels.at(Place { position: self.position, is_past_gap: false });
+        Arc::new(Self { labels, body: self.body.clone(), ..*self })
     }
 }

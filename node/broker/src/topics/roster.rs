@@ -1,6 +1,7 @@
 //! All subscribers of one topic: who is sent what next, and what must be kept for them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use duologue_governor::pause;
 use duologue_txn::fatal::Result;
@@ -16,7 +17,7 @@ const ROUND_WEIGHT: usize = 4 << 20;
 /// Likewise, to so many.
 const ROUND_SUBSCRIBERS: usize = 256;
 
-pub(crate) type Feeds = BTreeMap<SubscriberId, Vec<Publication>>;
+pub(crate) type Feeds = BTreeMap<SubscriberId, Vec<Arc<Publication>>>;
 
 #[derive(Default)]
 pub(crate) struct Roster {

@@ -181,7 +181,7 @@ impl Subscriber {
     }
 
     /// Reads the log until it has no room, `effort` is spent, or it is live. Gives what is to be sent.
-    pub(super) fn catch_up(&mut self, log: &impl Log, effort: &mut usize) -> Result<Vec<Publication>> {
+    pub(super) fn catch_up(&mut self, log: &impl Log, effort: &mut usize) -> Result<Vec<Arc<Publication>>> {
         if self.sample.is_none() && self.enrolment.next < self.enrolment.sampled_before {
             self.sample = Some(self.take_sample(log)?);
         }

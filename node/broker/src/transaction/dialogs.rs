@@ -376,9 +376,13 @@ impl Transaction {
         message_type: MessageTypeId,
         body: Body<'_>,
     ) -> OutboxHeader {
+        self.note_outgoing(database, endpoint, sequence);
+        OutboxHeader { message_type, encoding: body.encoding, enqueued: self.node.now(), due: Timestamp::default() }
+    }
+
+    pub(super) fn note_outgoing(&mut self, database: DatabaseId, endpoint: &Endpoint, sequence: u64) {
         self.holdings.first_sent.entry((database, endpoint.identity.handle)).or_insert(sequence);
         self.note_send((database, endpoint.identity.handle));
-        OutboxHeader { message_type, encoding: body.encoding, enqueued: self.node.now(), due: Timestamp::default() }
     }
 
     pub(super) fn write_outgoing(

@@ -88,7 +88,7 @@ impl Transaction {
                     topics
                         .iter()
                         .filter_map(|topic| node.topic(topic.database, topic.id))
-                        .for_each(|topic| topic.do_send(topic::Request::Look));
+                        .for_each(|topic| topic.do_send(topic::Request::Published));
                     return Ok((sends, ddl));
                 }
             }

@@ -9,14 +9,14 @@ use duologue_txn::{DatabaseId, Error as TxnError, Kind};
 
 use super::dialogs::ENDPOINT_BYTES;
 use super::{Body, Filter, NewDialog, Patience, Related, Transaction};
-use crate::actors::topic::{Errand, Task};
+use crate::actors::topic::{Errand, Parcel, Task};
 use crate::catalog::{TOPICS_QUEUE, TopicSubscription};
-use crate::dialog::{Action, Bundler, Duty, Fault, NO_LABELS, Opener, Place};
+use crate::dialog::{Action, Duty, Fault, NO_LABELS, Opener, Place};
 use crate::error::{Error, Result};
 use crate::ids::{Handle, MessageTypeId};
 use crate::records::topics::TopicKey;
 use crate::records::{SubscriptionDialog, keys};
-use crate::topics::{Publication, Request};
+use crate::topics::Request;
 
 impl Transaction {
     /// The caller has the topic locked, and undoes an errand that fails.
@@ -27,10 +27,10 @@ impl Transaction {
     ) -> Result<()> {
         let (database, mut need) = (topic.database, Need::Relief);
         match task {
-            Task::Feed(messages) => {
+            Task::Feed(parcel) => {
                 // The copies take room, and yet are the way to empty the log.
                 need = Need::Change;
-                self.feed(database, *handle, messages).await?;
+                self.feed(database, *handle, parcel).await?;
             }
             Task::Accept { supersedes } => {
                 let request =
@@ -51,34 +51,16 @@ impl Transaction {
         Ok(())
     }
 
-    async fn feed(&mut self, database: DatabaseId, handle: Handle, messages: &[Publication]) -> Result<()> {
-        let (mut endpoint, mut rest) = (self.lock_endpoint(database, handle).await?, messages.iter().peekable());
+    async fn feed(&mut self, database: DatabaseId, handle: Handle, parcel: &Parcel) -> Result<()> {
+        let mut endpoint = self.lock_endpoint(database, handle).await?;
         endpoint.allows(Action::Send)?;
-        self.check_room(
-            messages.len(),
-            messages.iter().map(|message| message.body.len()).sum::<usize>() + ENDPOINT_BYTES,
-        )?;
-        while let Some(Publication { message_type, encoding, labels, body, .. }) = rest.next() {
-            let (first, mut bodies) = (endpoint.take_sequence(), Bundler::new(labels, body));
-            while let Some(next) = rest.next_if(|next| {
-                (next.message_type, next.encoding) == (*message_type, *encoding)
-                    && bodies.has_room_for(&next.labels, &next.body)
-            }) {
-                endpoint.take_sequence();
-                bodies.push(&next.labels, &next.body);
-            }
-            let header = self.begin_outgoing(
-                database,
-                &endpoint,
-                first,
-                *message_type,
-                Body { bytes: body, encoding: *encoding, labels },
-            );
-            endpoint.outbound.sent_in_bundle = (bodies.count() - 1) as u8;
-            self.base.writes_mut().insert(
-                keys::outbox(database, endpoint.identity.serial, first),
-                bodies.finish(|shape| header.encode(shape)),
-            );
+        self.check_room(parcel.len(), parcel.iter().map(|(_, record)| record.len()).sum::<usize>() + ENDPOINT_BYTES)?;
+        for (count, record) in parcel {
+            let first = endpoint.take_sequence();
+            (1..*count).for_each(|_| _ = endpoint.take_sequence());
+            endpoint.outbound.sent_in_bundle = (count - 1) as u8;
+            self.note_outgoing(database, &endpoint, first);
+            self.base.writes_mut().insert(keys::outbox(database, endpoint.identity.serial, first), record.clone());
             pause();
         }
         self.write_outbound(database, &mut endpoint);

@@ -1,5 +1,7 @@
 //! The encoding of commits inside a record: tagged operations, each commit closed by an end tag.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 
 use crate::batch::Operation;
@@ -10,10 +12,24 @@ const PUT: u8 = 1;
 const INSERT: u8 = 2;
 const DELETE: u8 = 3;
 const TRANSFER: u8 = 4;
+/// An insert whose value is that of an earlier operation of the commit.
+const INSERT_AGAIN: u8 = 5;
+/// A shorter value is not worth looking for.
+const LEAST_SHARED_BYTES: usize = 1024;
 
+/// Inserts that share one buffer, as a topic's subscribers do, have it logged once.
 pub(crate) fn encode_commit(operations: &[Operation], out: &mut Vec<u8>) {
-    for operation in operations {
+    let mut logged = HashMap::new();
+    for (place, operation) in operations.iter().enumerate() {
         match operation {
+            Operation::Insert { key, value }
+                if value.len() >= LEAST_SHARED_BYTES
+                    && let first = *logged.entry(value.as_ptr_range()).or_insert(place)
+                    && first < place =>
+            {
+                write_fields(out, INSERT_AGAIN, &[key]);
+                write_number(out, first);
+            }
             Operation::Put { key, value } => write_fields(out, PUT, &[key, value]),
             Operation::Insert { key, value } => write_fields(out, INSERT, &[key, value]),
             Operation::Delete { key } => write_fields(out, DELETE, &[key]),
@@ -40,6 +56,10 @@ pub(super) fn decode_commit(input: &mut &[u8]) -> Option<Vec<Operation>> {
                 to: read_key(input)?,
                 header: read_value(input)?,
                 skip: read_number(input)?,
+            },
+            INSERT_AGAIN => match (read_key(input)?, operations.get(read_number(input)?)?) {
+                (key, Operation::Insert { value, .. }) => Operation::Insert { key, value: value.clone() },
+                _ => return None,
             },
             _ => return None,
         });
@@ -115,5 +135,16 @@ mod tests {
         for bytes in [&huge[..], &[[DELETE].as_slice(), &[0xFF; 20]].concat(), &[9, END]] {
             assert_eq!(decode_commit(&mut &bytes[..]), None);
         }
+    }
+
+    #[test]
+    fn a_buffer_that_inserts_share_is_logged_once() {
+        let (value, mut bytes) = (Bytes::from(vec![7; 2 * LEAST_SHARED_BYTES]), Vec::new());
+        let values = [value.slice(..LEAST_SHARED_BYTES), value.clone(), value.slice(..LEAST_SHARED_BYTES), value];
+        let operations = values.map(|value| Operation::Insert { key: Key::from_slice(b"key"), value });
+        encode_commit(&operations, &mut bytes);
+        assert_eq!(bytes.len() / LEAST_SHARED_BYTES, 3);
+        assert_eq!(decode_commit(&mut &bytes[..]).unwrap(), operations);
+        assert_eq!(decode_commit(&mut &[INSERT_AGAIN, 1, b'k', 0, END][..]), None);
     }
 }

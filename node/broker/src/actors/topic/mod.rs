@@ -7,7 +7,7 @@ mod errand;
 mod mail;
 mod report;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +18,10 @@ use duologue_txn::keys::catalog_entry;
 use duologue_txn::record::Source;
 use duologue_txn::{Kind, Timestamp};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-pub(crate) use self::errand::{Errand, Task};
+use self::errand::pack;
+pub(crate) use self::errand::{Errand, Parcel, Task};
 pub use self::report::{SubscriberReport, SubscriberState, TopicReport};
 use super::{Chore, Node};
 use crate::catalog::{Service, TopicOptions};
@@ -29,6 +31,10 @@ use crate::records::topics::{StoredLog, TopicKey};
 use crate::topics::{Log, Phase, Roster, SubscriberId, position_at};
 
 const RETRY: Duration = Duration::from_millis(200);
+/// A round costs a few actor messages and a RECEIVE for each subscriber, however little it has. So after one with the messages of
+/// this many commits, the next begins no sooner than `GATHERING` later.
+const BUSY_COMMITS: u32 = 8;
+const GATHERING: Duration = Duration::from_millis(2);
 /// The log is trimmed no more often than this, and no less.
 const TRIMMING: [Duration; 2] = [Duration::from_secs(1), Duration::from_hours(1)];
 /// For so long after its dialog has failed, a subscriber keeps its place.
@@ -37,6 +43,8 @@ const GRACE: Duration = Duration::from_hours(1);
 pub(crate) enum Request {
     /// There may be more to do.
     Look,
+    Published,
+    Gathered,
     /// An endpoint of the topic has something to read, or has been ended.
     Attend(Handle),
     /// The dialog's messages below `next` have arrived.
@@ -64,6 +72,10 @@ pub(crate) struct Topic {
     key: TopicKey,
     roster: Roster,
     is_in_round: bool,
+    /// Those that have published since the last feed.
+    commits: u32,
+    gathers_until: Option<Instant>,
+    awaits_gathering: bool,
     /// That waits for the end of the round, whose outcome may move a subscriber back.
     is_trim_due: bool,
     /// The endpoints to attend to.
@@ -95,7 +107,20 @@ impl Handler<Request> for Topic {
 impl Topic {
     pub fn new(node: Arc<Node>, key: TopicKey) -> Self {
         let (roster, mail, put_off, counts) = Default::default();
-        Self { node, key, roster, is_in_round: false, is_trim_due: false, mail, put_off, counts, alarm: None }
+        Self {
+            node,
+            key,
+            roster,
+            is_in_round: false,
+            commits: 0,
+            gathers_until: None,
+            awaits_gathering: false,
+            is_trim_due: false,
+            mail,
+            put_off,
+            counts,
+            alarm: None,
+        }
     }
 
     /// `None` once it has been dropped.
@@ -110,6 +135,8 @@ impl Topic {
     fn take_up(&mut self, request: Request, context: &mut Context<Self>) -> Result<()> {
         match request {
             Request::Look => {}
+            Request::Published => self.commits = self.commits.saturating_add(1),
+            Request::Gathered => self.awaits_gathering = false,
             Request::Attend(handle) => _ = self.mail.insert(handle),
             Request::Acknowledged { handle, next } => self.roster.acknowledge(handle, next),
             Request::Done(put_off) => {
@@ -129,7 +156,7 @@ impl Topic {
     }
 
     fn begin_round(&mut self, context: &mut Context<Self>) -> Result<()> {
-        if self.is_in_round {
+        if self.is_in_round || self.is_gathering(context) {
             return Ok(());
         }
         let Some(topic) = self.definition() else {
@@ -146,9 +173,7 @@ impl Topic {
         }
         let mut errands = self.read_mail(&topic, &log)?;
         if errands.is_empty() && self.roster.has_work(&log) {
-            for (id, messages) in self.roster.plan(&log)? {
-                errands.extend(self.errand_for(id, Task::Feed(messages)));
-            }
+            errands = self.feed(&log)?;
             if errands.is_empty() && (self.roster.has_work(&log) || !self.counts.is_empty()) {
                 pause();
                 context.address().do_send(Request::Look);
@@ -164,6 +189,25 @@ impl Topic {
             self.node.order(Chore::ServeTopic { topic: self.key, errands, actor: context.address() });
         }
         Ok(())
+    }
+
+    fn feed(&mut self, log: &StoredLog) -> Result<Vec<Errand>> {
+        let (feeds, now, mut parcels) = (self.roster.plan(log)?, self.node.now(), BTreeMap::new());
+        let is_busy = std::mem::take(&mut self.commits) >= BUSY_COMMITS && feeds.len() > 1;
+        self.gathers_until = is_busy.then(|| Instant::now() + GATHERING);
+        let errands = feeds.into_iter().filter_map(|(id, messages)| {
+            let positions: Vec<_> = messages.iter().map(|message| message.position).collect();
+            self.errand_for(id, Task::Feed(parcels.entry(positions).or_insert_with(|| pack(&messages, now)).clone()))
+        });
+        Ok(errands.collect())
+    }
+
+    fn is_gathering(&mut self, context: &mut Context<Self>) -> bool {
+        if let Some(until) = self.gathers_until.take().filter(|until| Instant::now() < *until) {
+            context.notify_later(Request::Gathered, until - Instant::now());
+            self.awaits_gathering = true;
+        }
+        self.awaits_gathering && self.counts.is_empty()
     }
 
     /// It stores the subscriber as the roster has it.

@@ -31,8 +31,10 @@ pub(super) async fn of_database(requester: &Requester, database: &Database) -> R
     findings.extend(of_membership(&requester.node));
     for service in paced(database.services.iter()).filter(|service| !service.id.is_built_in()) {
         findings.extend((!database.options.is_broker_enabled).then(|| disabled_broker(broker, database)));
-        findings.extend(of_queue(requester, database, service.queue).await?);
-        findings.extend(leak(broker, database, service).await?);
+        findings.extend(of_queue(requester, database, service).await?);
+        if service.topic.is_none() {
+            findings.extend(leak(broker, database, service).await?);
+        }
         findings.extend(held_back(broker, database, service).await);
     }
     findings.extend(dead_letters(broker, database)?);

@@ -97,8 +97,9 @@ pub(crate) async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i
 
 /// Follows the probe, and looks at the queue that replies come to.
 async fn there_and_back(requester: &Requester, database: &Database, probe: Probe) -> Result<Report> {
-    let queue = database.services.named(&probe.path.from_service).map(|service| service.queue);
-    let own = OptionFuture::from(queue.map(|queue| queues::of_queue(requester, database, queue))).await.transpose()?;
+    let service = database.services.named(&probe.path.from_service);
+    let own =
+        OptionFuture::from(service.map(|service| queues::of_queue(requester, database, service))).await.transpose()?;
     let mut report = probe.follow(requester, Some(database.id)).await?;
     report.findings.extend(own.flatten());
     Ok(report)

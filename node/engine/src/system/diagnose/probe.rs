@@ -135,7 +135,7 @@ impl Probe {
         if self.is_returning {
             return Ok(Report::unsure(findings));
         }
-        findings.extend(queues::of_queue(requester, database, service.queue).await?);
+        findings.extend(queues::of_queue(requester, database, service).await?);
         if self.is_verbose {
             let absent =
                 || Level::Info.in_database(database, format!("The service '{}' has no end of it.", service.name));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use duologue_broker::catalog::{QueueEvent, QueueOptions};
+use duologue_broker::catalog::{QueueEvent, QueueOptions, Service};
 use duologue_broker::{ParkedGroup, QueueHealth};
-use duologue_txn::{ObjectId, Timestamp};
+use duologue_txn::Timestamp;
 use duologue_values::{Result, counted};
 
 use super::finding::{Finding, Level};
@@ -22,7 +22,9 @@ const UNREAD_FOR: Duration = Duration::from_secs(10);
 /// The level, the end of a sentence about the queue, and what mends it.
 type Fault<'a> = (Level, String, Option<Fix<'a>>);
 
-pub(super) async fn of_queue(requester: &Requester, database: &Database, id: ObjectId) -> Result<Option<Finding>> {
+/// A topic's own queue is the broker's to read.
+pub(super) async fn of_queue(requester: &Requester, database: &Database, service: &Service) -> Result<Option<Finding>> {
+    let Service { queue: id, topic: None, .. } = *service else { return Ok(None) };
     let (queue, options) = database.queue(id).numbered()?;
     let health = requester.broker().queue_health(database, id).await.numbered()?;
     let state = QueueState { requester, database, queue, options, health, now: requester.broker().now() };
