@@ -75,6 +75,8 @@ pub enum Error {
     IsTopic(String),
     #[error("Only the broker sends on a subscription's dialog.")]
     SendOnSubscription,
+    #[error("A subscription's dialog stays in its group, which keeps its messages in order.")]
+    MoveOfSubscription,
     #[error(
         "A subject has up to {MAX_SUBJECT_CHARS} characters: words with dots between them, of which none is empty, '*' or '>'."
     )]

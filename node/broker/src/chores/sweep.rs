@@ -19,7 +19,7 @@ use super::run_chore;
 use crate::actors::group::{Event, Request};
 use crate::actors::{Chore, Node, Pending, SweepScope};
 use crate::catalog::Database;
-use crate::dialog::{Endpoint, Far, Fault, Idleness, OutboxHeader, State};
+use crate::dialog::{Endpoint, Far, Fault, Identity, Idleness, OutboxHeader, State};
 use crate::ids::{Role, ServiceId};
 use crate::inspect::Inspector;
 use crate::records::keys::{self, Space};
@@ -204,10 +204,29 @@ async fn carry_out(
     if run_chore(node, "ending a dialog", pending, attempt).await?.is_none() {
         return Ok(());
     }
+    if matches!(consequence, Consequence::Vanish) && endpoint.identity.duty.is_some() {
+        tell_far_end(node, endpoint).await?;
+    }
     if let Consequence::Fail { here, far } = consequence {
         // An endpoint that sends no Error gets no acknowledgement to show that the far side has stopped sending.
         let far = if far.is_some() { Far::Abandoned } else { Far::Failed };
         update(node, database, endpoint, Event::Failed(far, here.clone())).await;
+    }
+    Ok(())
+}
+
+/// NEW_BROKER tells no far side. But neither end of a subscription would ever ask, so one on this node is told all the same.
+async fn tell_far_end(node: &Arc<Node>, vanished: &Endpoint) -> Result<()> {
+    let (catalog, Identity { conversation, role, .. }) = (node.catalog(), &*vanished.identity);
+    let Some(broker) = vanished.far_broker() else { return Ok(()) };
+    for database in catalog.brokers_with(broker) {
+        let far = node.endpoints.endpoint(&node.store, database.id, conversation.handle(role.other(), broker))?;
+        // What has vanished may have been a copy, whose original goes on.
+        if let Some(far) =
+            far.filter(|its| its.far_broker().is_some_and(|old| catalog.brokers_with(old).next().is_none()))
+        {
+            update(node, database.id, &far, Event::Failed(Far::Failed, Fault::far_endpoint_gone())).await;
+        }
     }
     Ok(())
 }

@@ -607,7 +607,7 @@ impl Endpoint {
     }
 
     /// Why the messages that it has not delivered never will be.
-    pub(crate) fn failure(&self) -> Failure {
+    pub fn failure(&self) -> Failure {
         let own = self.outbound.farewell.and(self.outbound.failure.as_ref());
         let known = self.inbound.aftermath.failure.as_ref().or(own);
         known.cloned().unwrap_or_else(|| match (self.outbound.farewell, self.inbound.far) {

@@ -123,7 +123,7 @@ impl Fault {
         Some(Self { code: content("Code")?.parse().ok()?, description })
     }
 
-    pub(crate) fn to_body(&self) -> Bytes {
+    pub fn to_body(&self) -> Bytes {
         let elements = xml::elements(&[("Code", &self.code.to_string()), ("Description", &self.description)]);
         let namespace = "http://schemas.microsoft.com/SQL/ServiceBroker/Error";
         xml::body(&format!(r#"<?xml version="1.0"?><Error xmlns="{namespace}">{elements}</Error>"#))

@@ -292,7 +292,11 @@ impl Transaction {
     }
 
     pub async fn move_conversation(&mut self, database: DatabaseId, handle: Handle, to: GroupId) -> Result<()> {
-        self.lock_endpoint(database, handle).await?.allows(Action::Move)?;
+        let endpoint = self.lock_endpoint(database, handle).await?;
+        endpoint.allows(Action::Move)?;
+        if endpoint.identity.duty.is_some() {
+            return Err(Error::MoveOfSubscription);
+        }
         self.lock_group((database, to)).await?;
         let mut endpoint = self.lock_endpoint(database, handle).await?;
         let (from, service) = (endpoint.group(), endpoint.identity.service);

@@ -71,7 +71,7 @@ fn kind_of(error: &Error) -> ErrorKind {
         Error::TimerBeyondLifetime => ErrorKind::TimerBeyondLifetime,
         Error::QueueDisabled(_) => ErrorKind::QueueDisabled,
         Error::BrokerGuidInUse(_) => ErrorKind::BrokerGuidInUse,
-        Error::IsTopic(_) | Error::SendOnSubscription => ErrorKind::NotForTopic,
+        Error::IsTopic(_) | Error::SendOnSubscription | Error::MoveOfSubscription => ErrorKind::NotForTopic,
         Error::BadSubject => ErrorKind::BadSubject,
         Error::InvalidBody { .. } => ErrorKind::InvalidPublication,
         Error::RetentionQueueDisabled(_) => ErrorKind::SendFromDisabledQueue,

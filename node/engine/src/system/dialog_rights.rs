@@ -1,7 +1,7 @@
 //! What the conversation statements need, which depends on the values that they are given.
 
 use duologue_broker::{Error, Handle, Opener, ServiceId, State};
-use duologue_txn::catalog::{Class, Permission};
+use duologue_txn::catalog::{Class, Permission, Ruling};
 use duologue_txn::{FIRST_USER_ID, PrincipalId};
 use duologue_values::{ErrorKind, Result};
 
@@ -59,6 +59,15 @@ pub(crate) fn authorize_publishing(cx: &Context<'_>, topic: &str) -> Result<()> 
     let (catalog, database) = (cx.session.catalog(), cx.session.database.id);
     let id = catalog.database(database).numbered()?.services.named(topic).map_or(MISSING, |topic| topic.id.0);
     cx.demand(database, Right::Use(Permission::Send, Class::Service.of(id), Link::Caller), &topic.into())
+}
+
+/// A topic of the same database asks for no grant, as a service would not. But it gives away data, so a DENY holds.
+pub(crate) fn authorize_subscribing(cx: &Context<'_>, topic: &str) -> Result<()> {
+    let rights = cx.session.rights();
+    let database = rights.catalog.database(cx.session.database.id).numbered()?;
+    let ruling =
+        || rights.token_in(database)?.ruling(Permission::Send, Class::Service.of(database.services.named(topic)?.id));
+    if ruling() == Some(Ruling::Deny) { authorize_publishing(cx, topic) } else { Ok(()) }
 }
 
 pub(crate) fn authorize_on(cx: &mut Context<'_>, handle: Handle, act: Act) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::catalog::errors::Numbered;
 use crate::query::binder::Binder;
 use crate::query::context::Context;
 use crate::query::expr::Expr;
-use crate::system::dialog_rights::{authorize_dialog, authorize_publishing, opener};
+use crate::system::dialog_rights::{authorize_dialog, authorize_publishing, authorize_subscribing, opener};
 
 pub(super) struct Publish {
     topic: Expr,
@@ -73,6 +73,7 @@ pub(super) async fn create_subscription(cx: &mut Context<'_>, written: &ast::Cre
         opener: opener(cx),
     };
     authorize_dialog(cx, new.service, new.contract)?;
+    authorize_subscribing(cx, new.topic)?;
     let database = cx.session.database.id;
     cx.transaction().create_subscription(database, new).await.numbered()
 }

@@ -59,8 +59,9 @@ impl Receiver<'_> {
         findings.extend(self.of_usages(terms, contract));
         if self.is_opening && !service.contracts.contains(&contract.id) {
             let cause = HoldCause::ContractNotAccepted { contract: name.clone(), service: service.name.clone() };
-            let fix = Fix::AcceptContract { contract: name, service: &service.name };
-            findings.push(Level::Error.with_fix(database, cause, fix));
+            let fix = service.topic.is_none().then_some(Fix::AcceptContract { contract: name, service: &service.name });
+            let advice = service.topic.map_or("", |_| " Create the subscription again, on the topic's contract.");
+            findings.push(Level::Error.with_fix(database, format!("{cause}{advice}"), fix));
         }
         Ok(findings)
     }

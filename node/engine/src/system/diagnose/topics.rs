@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use duologue_broker::Broker;
 use duologue_broker::catalog::Service;
+use duologue_broker::{Broker, Cause};
 use duologue_values::{Result, counted};
 
 use super::finding::{Finding, Level};
@@ -34,14 +34,23 @@ pub(super) async fn held_back(broker: &Broker, database: &Database, service: &Se
 pub(super) fn lapsed_subscriptions(broker: &Broker, database: &Database) -> Result<Vec<Finding>> {
     let (inspector, mut findings) = (broker.begin().inspect(database.id), Vec::new());
     for its in paced(database.subscriptions.iter()) {
-        let is_open =
-            inspector.endpoint_of_subscription(its.id).numbered()?.is_some_and(|endpoint| endpoint.far_side_may_send());
-        if !is_open && findings.len() < MOST_LAPSED {
-            let problem = format!(
-                "The subscription '{}' has lost its dialog with the topic '{}', and will begin another. Its queue has been given the Error.",
-                its.name, its.topic
-            );
-            findings.push(Level::Warning.in_database(database, problem));
+        let (level, trouble) = match inspector.endpoint_of_subscription(its.id).numbered()? {
+Some(endpoint) if !endpoint.far_side_may_send() && endpoint.failure().cause == Cause::Validation => (Level::Error, "meets a message that fails this database's validation, and gets no further until ALTER MESSAGE TYPE lets it in.".to_owned()),
+Some(endpoint) if endpoint.far_side_may_send() => {
+if !(inspector.has_heard_from_far_end(&endpoint).numbered()? && inspector.has_undelivered(&endpoint).numbered()?) { continue; }
+(Level::Warning, format!("has had no answer to its last check. If the topic's database has had NEW_BROKER, read what is in the queue, \
+                     and have the subscription begin anew with END CONVERSATION '{}' WITH CLEANUP.", endpoint.identity.handle))
+}
+_ => (Level::Warning, "has lost its dialog, and will begin another. Its queue has been given the Error.".to_owned()),
+};
+        findings.push(
+            level.in_database(
+                database,
+                format!("The subscription '{}' to the topic '{}' {trouble}", its.name, its.topic),
+            ),
+        );
+        if findings.len() == MOST_LAPSED {
+            break;
         }
     }
     Ok(findings)

@@ -44,7 +44,8 @@ impl Edit<'_> {
     fn idleness(&self, is_busy: bool) -> Idleness {
         let catalog = &self.state.catalog;
         let service = catalog.broker_of(self.database).and_then(|its| its.services.get(self.endpoint.identity.service));
-        let timeout = service.and_then(|service| service.idle_timeout);
+        let timeout =
+            service.and_then(|service| service.idle_timeout).filter(|_| self.endpoint.identity.duty.is_none());
         timeout.map_or(Idleness::Spared, |timeout| {
             let since = self.state.histories.awake_since(self.database);
             self.endpoint.idleness(timeout, since, is_busy, self.now)
