@@ -2,6 +2,7 @@
 //!
 //! | Crate | Job |
 //! |---|---|
+//! | `node/bridge` | A client that joins PostgreSQL to a node |
 //! | `node/tds`, `node/http` | The SQL Server wire protocol; HTTP |
 //! | `node/engine` | Sessions that run T-SQL over tables and the broker |
 //! | `node/tsql`, `node/values` | Text to syntax trees, and script files; types and error numbers |
@@ -14,6 +15,7 @@
 
 mod backup;
 mod bench;
+mod bridge;
 mod certs;
 mod config;
 mod connection;
@@ -67,6 +69,7 @@ enum Command {
     Invite(nodes::InviteArgs),
     Nodes(nodes::Args),
     Replicas(replicas::Args),
+    Bridge(bridge::Args),
     Backup(backup::Args),
     Restore(backup::restore::Args),
     Check(backup::check::Args),
@@ -83,7 +86,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = read_command();
-    let logging = if let Ok(Command::Serve(args)) = &command { args.logging.limited() } else { Logging::default() };
+    let logging = match &command {
+        Ok(Command::Serve(args)) => args.logging.limited(),
+        Ok(Command::Bridge(args)) => args.logging.limited(),
+        _ => Logging::default(),
+    };
     process::run(logging, async move {
         match command? {
             Command::Serve(args) => serve::serve(*args).await,
@@ -95,6 +102,7 @@ fn main() -> ExitCode {
             Command::Invite(args) => nodes::invite(args).await,
             Command::Nodes(args) => nodes::nodes(args).await,
             Command::Replicas(args) => replicas::replicas(args).await,
+            Command::Bridge(args) => bridge::bridge(args).await,
             Command::Backup(args) => backup::backup(args).await,
             Command::Restore(args) => backup::restore::restore(args).await,
             Command::Check(args) => backup::check::check(args),

@@ -3,6 +3,7 @@
 mod activation;
 mod backup;
 mod bench;
+mod bridge;
 mod configuration;
 mod damage;
 mod delivery;

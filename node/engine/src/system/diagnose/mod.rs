@@ -4,6 +4,7 @@
 //! `terms` compares the two sides' contracts, `queues` and `health` look at a node's state, and `route_faults` words the
 //! rest. `fix` has every statement that a finding can offer.
 
+mod bridges;
 mod finding;
 mod fix;
 mod health;
@@ -57,7 +58,7 @@ pub(crate) async fn run(cx: &mut Context<'_>, arguments: Vec<Value>) -> Result<i
     let (broker, catalog) = (requester.broker(), cx.session.catalog());
     let database = catalog.database(cx.session.database.id).numbered()?;
     let mut findings = match (arguments[0].as_guid(), [1, 2, 3].map(|place| arguments[place].as_str())) {
-        (None, [None, None, None]) => of_database(requester, database).await?,
+        (None, [None, None, None]) => [bridges::away(cx, database)?, of_database(requester, database).await?].concat(),
         (Some(handle), [None, None, None]) => {
             let endpoint = broker.begin().endpoint(database.id, Handle(handle));
             let endpoint = endpoint.and_then(|found| found.ok_or(Error::UnknownHandle(Handle(handle)))).numbered()?;

@@ -1,0 +1,78 @@
+//! The queues of the bridged services, and waiting for their messages.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use duologue_tds::client::ClientError;
+use duologue_txn::names::bracketed;
+use duologue_values::{ErrorKind, Value};
+
+use super::session::{NodeLogin, Session};
+use crate::error::{Error, Result};
+
+/// How often a queue that is off is tried.
+const DISABLED_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Queue {
+    /// As T-SQL writes it.
+    pub(super) name: String,
+    pub services: Vec<String>,
+}
+
+/// RECEIVE cannot choose by service, so a queue's services are all bridged or none.
+pub(super) async fn queues_of(session: &mut Session, bridged: &[String]) -> Result<Vec<Queue>> {
+    let all = "SELECT SCHEMA_NAME(q.schema_id), q.name, s.name FROM sys.services AS s
+        JOIN sys.service_queues AS q ON q.object_id = s.service_queue_id ORDER BY s.service_id";
+    let mut queues = BTreeMap::<_, Vec<_>>::new();
+    for row in session.run(all).await? {
+        let [schema, queue, service] = [0, 1, 2].map(|place| row[place].as_str().unwrap_or_default());
+        queues.entry(format!("{}.{}", bracketed(schema), bracketed(queue))).or_default().push(service.to_owned());
+    }
+    queues.retain(|_, services| services.iter().any(|service| bridged.contains(service)));
+    let found: Vec<_> = queues.values().flatten().collect();
+    if let Some(missing) = bridged.iter().find(|service| !found.contains(service)) {
+        return Err(Error::UnknownService(missing.clone()));
+    }
+    if let Some(other) = found.into_iter().find(|service| !bridged.contains(service)) {
+        return Err(Error::SharedQueue(other.clone()));
+    }
+    Ok(queues.into_iter().map(|(name, services)| Queue { name, services }).collect())
+}
+
+/// A session that waits on one queue, and receives nothing.
+pub(crate) struct Watcher {
+    session: Session,
+    pub queue: Queue,
+}
+
+impl Watcher {
+    pub async fn open(login: &NodeLogin, queue: Queue) -> Result<Self> {
+        Ok(Self { session: Session::open(login).await?, queue })
+    }
+
+    /// Ends once the queue has a message.
+    pub async fn wait(mut self) -> Result<Self> {
+        let wait = format!(
+            "DECLARE @group uniqueidentifier; WAITFOR (GET CONVERSATION GROUP @group FROM {}), TIMEOUT 10000; SELECT @group",
+            self.queue.name
+        );
+        let mut has_warned = false;
+        loop {
+            match self.session.run(&wait).await {
+                Ok(rows) if rows != [[Value::Null]] => return Ok(self),
+                Ok(_) => has_warned = false,
+                Err(Error::Node(ClientError::Server(error))) if error.is(ErrorKind::QueueDisabled) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(queue = ?self.queue.name, "a bridged queue is switched off");
+                    }
+                    tokio::time::sleep(DISABLED_INTERVAL).await;
+                }
+                Err(error) => return Err(error),
+            }
+            if queues_of(&mut self.session, &self.queue.services).await? != [self.queue.clone()] {
+                return Err(Error::QueuesChanged);
+            }
+        }
+    }
+}
