@@ -233,3 +233,73 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: unsteady}
             exp_annotations: {summary: "The set has had more than eight elections in an hour. Look at its network and its disks."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="duologue-bridge", instance="down"}', values: 0x5}
+      - {series: 'up{job="duologue-bridge", instance="restarted"}', values: 1 1 1 0 0 1}
+      - {series: 'up{job="duologue"}', values: 0x5}
+    alert_rule_test:
+      - alertname: DuologueBridgeDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: duologue-bridge, instance: down}
+            exp_annotations: {summary: The bridge is down. The end of its log says why.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_bridge_working{database="shop", instance="first"}', values: 0x5}
+      - {series: 'duologue_bridge_working{database="shop", instance="spare"}', values: 0x5}
+      - {series: 'duologue_bridge_working{database="depot", instance="first"}', values: 1x5}
+      - {series: 'duologue_bridge_working{database="depot", instance="spare"}', values: 0x5}
+    alert_rule_test:
+      - alertname: DuologueBridgeInterrupted
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, database: shop}
+            exp_annotations: {summary: No bridge of shop reaches both PostgreSQL and the node. Read their logs.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_bridge_outbox_lag_seconds{database="shop", instance="first"}', values: 61x10}
+      - {series: 'duologue_bridge_outbox_lag_seconds{database="shop", instance="spare"}', values: 61x10}
+      - {series: 'duologue_bridge_outbox_lag_seconds{database="depot"}', values: 60x10}
+    alert_rule_test:
+      - alertname: DuologueBridgeOutboxBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop}
+            exp_annotations: {summary: A message has waited over a minute to leave shop.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_bridge_inbox_lag_seconds{service="Shop"}', values: 601x10}
+      - {series: 'duologue_bridge_inbox_lag_seconds{service="Depot"}', values: 600x10}
+    alert_rule_test:
+      - alertname: DuologueBridgeInboxBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: Shop}
+            exp_annotations: {summary: A message for Shop has waited over ten minutes to be received in PostgreSQL.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_bridge_resting_groups{service="Shop"}', values: 1x10}
+      - {series: 'duologue_bridge_resting_groups{service="Depot"}', values: 0x7 1 1 1}
+    alert_rule_test:
+      - alertname: DuologueBridgeFunctionFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: Shop}
+            exp_annotations: {summary: The function fails on messages for Shop. See duologue.resting_groups in PostgreSQL.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'duologue_bridge_dead_letters{database="shop"}', values: 1x1}
+      - {series: 'duologue_bridge_dead_letters{database="depot"}', values: 0x1}
+    alert_rule_test:
+      - alertname: DuologueBridgeDeadLetters
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, database: shop}
+            exp_annotations: {summary: shop has refused or unread messages. See duologue.dead_letters in PostgreSQL.}

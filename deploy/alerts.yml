@@ -1,4 +1,4 @@
-# Prometheus alert rules for nodes that are scraped under the job name "duologue".
+# Prometheus alert rules for nodes that are scraped under the job name "duologue", and bridges under "duologue-bridge".
 groups:
   - name: duologue-node
     rules:
@@ -145,3 +145,47 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The set has had more than eight elections in an hour. Look at its network and its disks.
+
+  # The instance is left out, so that a bridge and its spare count as one.
+  - name: duologue-bridges
+    rules:
+      - alert: DuologueBridgeDown
+        expr: up{job="duologue-bridge"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The bridge is down. The end of its log says why.
+
+      - alert: DuologueBridgeInterrupted
+        expr: max without (instance) (duologue_bridge_working) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No bridge of {{ $labels.database }} reaches both PostgreSQL and the node. Read their logs.
+
+      - alert: DuologueBridgeOutboxBehind
+        expr: max without (instance) (duologue_bridge_outbox_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A message has waited over a minute to leave {{ $labels.database }}.
+
+      - alert: DuologueBridgeInboxBehind
+        expr: max without (instance) (duologue_bridge_inbox_lag_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A message for {{ $labels.service }} has waited over ten minutes to be received in PostgreSQL.
+
+      - alert: DuologueBridgeFunctionFailing
+        expr: max without (instance) (duologue_bridge_resting_groups) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The function fails on messages for {{ $labels.service }}. See duologue.resting_groups in PostgreSQL.
+
+      - alert: DuologueBridgeDeadLetters
+        expr: max without (instance) (duologue_bridge_dead_letters) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.database }} has refused or unread messages. See duologue.dead_letters in PostgreSQL."

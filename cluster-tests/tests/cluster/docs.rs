@@ -5,6 +5,7 @@
 //! A block with a `:connect` is run by `duologue test` instead, on nodes of its own.
 //!
 //! The tutorial's scripts are saved under the names in their first lines, and its `sh` blocks are run by a shell.
+//! Examples for PostgreSQL are `pgsql` blocks, which `bridge::docs` runs.
 
 use std::fs;
 use std::path::Path;
@@ -20,10 +21,10 @@ const TUTORIAL: &str = "docs/tutorial.md";
 const TUTORIAL_PORTS: [u16; 3] = [14350, 14330, 14340];
 
 #[derive(Debug, PartialEq)]
-struct Example {
-    line: usize,
-    script: String,
-    shown_output: Option<String>,
+pub struct Example {
+    pub line: usize,
+    pub script: String,
+    pub shown_output: Option<String>,
 }
 
 impl Example {
@@ -47,7 +48,7 @@ fn untimed(output: &str) -> Vec<&str> {
 }
 
 /// The blocks in the language `wanted`.
-fn examples(page: &str, wanted: &str) -> Vec<Example> {
+pub fn examples(page: &str, wanted: &str) -> Vec<Example> {
     let mut examples: Vec<Example> = Vec::new();
     let mut lines = page.lines().zip(1..);
     let mut follows_script = false;
