@@ -61,3 +61,20 @@ DECLARE @h uniqueidentifier = (SELECT handle FROM Dialogs WHERE name = 'held');
 SEND ON CONVERSATION @h ('second');
 BEGIN CONVERSATION TIMER (@h) TIMEOUT = 30;
 BACKUP DATABASE Shop TO DISK = 'database.bak';
+GO
+
+-- From format 2 on: a topic that keeps messages, a subscriber that is behind, and a group that has been rolled back.
+CREATE DATABASE Press;
+GO
+USE Press;
+CREATE TOPIC News WITH KEEP_LAST = ON;
+CREATE QUEUE Desk WITH POISON_MESSAGE_HANDLING (STATUS = ON, ACTION = RETRY, BACKOFF = (0.01, 0.01));
+CREATE SERVICE Desk ON QUEUE Desk;
+CREATE SUBSCRIPTION Daily ON TOPIC 'News' TO SERVICE Desk WITH SUBJECT = 'eu.>';
+EXEC sp_set_session_context 'traceparent', '00-000102030405060708090a0b0c0d0e0f-f0f1f2f3f4f5f6f7-01';
+PUBLISH TO TOPIC News SUBJECT 'eu.one' ('first');
+BEGIN TRANSACTION;
+WAITFOR (RECEIVE subject FROM Desk);
+ROLLBACK;
+ALTER QUEUE Desk WITH STATUS = OFF;
+PUBLISH TO TOPIC News SUBJECT 'eu.two' ('second');

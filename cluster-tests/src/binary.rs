@@ -1,9 +1,8 @@
 //! The `duologue` binary of the sources as they are now.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process;
 use std::sync::LazyLock;
+use std::{env, process};
 
 use serde_json::Value;
 use tokio::process::Command;
@@ -14,9 +13,10 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate lies in the workspace")
 }
 
-/// The first call builds it.
+/// The first call builds it, unless `DUOLOGUE_BINARY` names another.
 pub fn binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(build);
+    static BINARY: LazyLock<PathBuf> =
+        LazyLock::new(|| env::var_os("DUOLOGUE_BINARY").map_or_else(build, PathBuf::from));
     &BINARY
 }
 

@@ -53,6 +53,18 @@ async fn expect_whole(node: &Node, format: u32) -> Result<()> {
     Ok(())
 }
 
+async fn expect_topic(node: &Node) -> Result<()> {
+    let mut sql = node.connect().await?;
+    sql.run("USE Press; ALTER QUEUE Desk WITH STATUS = ON; PUBLISH TO TOPIC News SUBJECT 'eu.three' ('third')").await?;
+    sql.wait_for_count("Desk", 3).await?;
+    let receive = "WAITFOR (RECEIVE CONCAT_WS(' ', subject, CAST(message_body AS varchar(9)), delivery_count, RIGHT(traceparent, 5)) FROM Desk)";
+    assert_eq!(
+        sql.column::<String>(receive).await?,
+        ["eu.one first 2 f7-01", "eu.two second 1 f7-01", "eu.three third 1"]
+    );
+    Ok(())
+}
+
 #[tokio::test]
 async fn the_data_and_the_backups_of_every_format_open_whole() -> Result<()> {
     let mut cluster = Cluster::start(["a"]).await?;
@@ -66,9 +78,15 @@ async fn the_data_and_the_backups_of_every_format_open_whole() -> Result<()> {
         node.start().await?;
         expect_whole(node, format).await?;
         assert_eq!(node.connect().await?.count("Shop.sys.transmission_queue").await?, 1);
+        if format > 1 {
+            expect_topic(node).await?;
+        }
 
         node.restore(&sample.path().join("node.bak"), &["--dialogs", "keep"]).await?;
         expect_whole(node, format).await?;
+        if format > 1 {
+            expect_topic(node).await?;
+        }
 
         let file = sample.path().join("database.bak");
         let restore = format!("RESTORE DATABASE Shop FROM DISK = '{}' WITH ENABLE_BROKER", file.display());

@@ -24,6 +24,8 @@ pub enum Error {
     QueuesChanged,
     #[error("PostgreSQL is not on loopback, so sslmode=disable is refused")]
     TlsDisabled,
+    #[error("--postgres is not a URL such as postgres://USER@HOST/NAME")]
+    NotAUrl,
     #[error("cannot read the certificates of sslrootcert: {0}")]
     Roots(Box<dyn std::error::Error + Send + Sync>),
     #[error("the bridge needs PostgreSQL 14 or later, and a database whose encoding is UTF8")]
@@ -32,8 +34,10 @@ pub enum Error {
     NewerSchema(i32),
     #[error("PostgreSQL has no function {0}(duologue.message)")]
     UnknownFunction(String),
-    #[error("the node's database has no service {0:?} whose queue this login may receive from")]
+    #[error("the node's database has no service {0:?}")]
     UnknownService(String),
+    #[error("the login needs VIEW DEFINITION on the node's database, to see which services share a queue")]
+    HiddenServices,
     #[error("the service {0:?} shares a queue with a bridged one; bridge it too, or give it a queue of its own")]
     SharedQueue(String),
     #[error("cannot serve the metrics: {0}")]

@@ -50,8 +50,9 @@ pub(crate) struct Relay<'a> {
 
 impl<'a> Relay<'a> {
     pub async fn join(options: &'a Options, metrics: &'a Metrics) -> Result<Self> {
-        let database = Database::lead(&options.postgres).await?;
+        // The node first, so that a spare shows its mistakes now, and none takes a lead that it cannot use.
         let node = Node::open(&options.node, &options.services).await?;
+        let database = Database::lead(&options.postgres).await?;
         let (inboxes, watching, alerted, retry, hindrance) = Default::default();
         let mut relay = Self {
             options,
@@ -114,6 +115,10 @@ impl<'a> Relay<'a> {
             let is_reminding = self.reminder <= now && self.has_unread();
             if is_reminding || self.alerted.iter().any(|watcher| self.room_for(&watcher.queue) < MOST_MESSAGES) {
                 self.count_inboxes(is_reminding).await?;
+            }
+            // Only a watcher would notice that the node has gone.
+            if is_reminding && self.watching.is_empty() {
+                self.node.ping().await?;
             }
             let (rows, bookmark) =
                 self.database.read_outbox(if self.retry.is_some() { 0 } else { self.most_rows }).await?;
@@ -226,7 +231,7 @@ impl<'a> Relay<'a> {
     }
 
     async fn count_inboxes(&mut self, reminds: bool) -> Result<()> {
-        self.inboxes = self.database.count_inbox(&self.options.services, reminds).await?.into_iter().collect();
+        self.inboxes = self.database.count_inbox(reminds).await?.into_iter().collect();
         if reminds {
             self.reminder = Instant::now() + REMINDING;
         }

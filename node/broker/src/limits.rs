@@ -8,7 +8,7 @@ pub const MAX_ERROR_DESCRIPTION_CHARS: usize = 3000;
 pub const MAX_RECEIVE_BYTES: usize = 256 << 20;
 
 pub(crate) fn is_remote_name(name: &str) -> bool {
-    (1..=MAX_REMOTE_NAME_CHARS).contains(&name.chars().count())
+    (1..=MAX_REMOTE_NAME_CHARS).contains(&name.encode_utf16().count())
 }
 
 /// For how much of a backlog stays in memory. A debug build keeps little, so that all tests put the rest to use.

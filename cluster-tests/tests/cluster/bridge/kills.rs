@@ -57,7 +57,6 @@ impl Traffic {
         dice: &mut Xoshiro256PlusPlus,
         sql: &str,
     ) -> Option<Vec<String>> {
-        sleep(Duration::from_millis(dice.random_range(0..60))).await;
         let open = match session.take() {
             Some(open) => open,
             None => Session::open(&self.url).await.ok()?,
@@ -74,7 +73,9 @@ impl Traffic {
     async fn write(&self, number: u64) {
         let (mut session, mut dice, mut dialog) = (None, self.dice(number), None);
         while self.is_writing.get() {
-            dialog.take_if(|_| dice.random_bool(0.05));
+            // A debug build must be able to catch up between the kills.
+            sleep(Duration::from_millis(dice.random_range(0..500))).await;
+            dialog.take_if(|_| dice.random_bool(0.1));
             let handle = dialog
                 .as_ref()
                 .map_or("duologue.begin_dialog('Shop', 'Echo')".to_owned(), |known| format!("'{known}'"));
@@ -90,6 +91,7 @@ impl Traffic {
     async fn receive(&self, number: u64) {
         let (mut session, mut dice) = (None, self.dice(number));
         loop {
+            sleep(Duration::from_millis(dice.random_range(0..60))).await;
             let take = format!(
                 "INSERT INTO got (dialog, body) SELECT conversation_handle, duologue.text_of(m) FROM duologue.receive('Shop', {}) AS m RETURNING 1;",
                 dice.random_range(1..30)

@@ -1,6 +1,9 @@
 //! The bridge, between real nodes and a real PostgreSQL. `.ci/run` runs these tests.
 
+mod docs;
+mod interface;
 mod kills;
+mod operation;
 mod postgres;
 
 use std::net::SocketAddr;

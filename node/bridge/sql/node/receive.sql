@@ -1,17 +1,28 @@
-    -- It takes one message at a time until it knows that they are small. A queue that is off must not stop the others.
-    SELECT @room = @room{number}, @top = 1, @bytes = 0, @received = 0;
+    -- It takes one message at a time unless they seem small, and puts several back that are not. A queue that is off must not
+    -- stop the others.
+    SELECT @room = @room{number}, @top = 1, @most = 100, @bytes = 0, @received = 0;
     BEGIN TRY
         WHILE @received < @room AND @bytes < {most_bytes}
         BEGIN
+            SAVE TRANSACTION step;
             RECEIVE TOP (@top) priority, conversation_group_id, conversation_handle, message_sequence_number, service_name,
                 service_contract_name, message_type_name, validation, message_body, message_enqueue_time, message_encoding,
                 subject, traceparent
             FROM {queue} INTO @got;
             IF @@ROWCOUNT = 0 BREAK;
-            INSERT duologue_bridge.messages SELECT @bridge, * FROM @got;
-            SELECT @received += COUNT(*), @bytes += ISNULL(SUM(DATALENGTH(body)), 0) FROM @got;
+            SELECT @count = COUNT(*), @size = ISNULL(SUM(DATALENGTH(body)), 0) FROM @got;
+            IF @count > 1 AND @size > {most_bytes}
+            BEGIN
+                ROLLBACK TRANSACTION step;
+                SET @most = 1;
+            END
+            ELSE
+            BEGIN
+                INSERT duologue_bridge.messages SELECT @bridge, * FROM @got;
+                SELECT @received += @count, @bytes += @size;
+            END;
             DELETE @got;
-            SET @top = IIF(@bytes / @received > 16384, 1, IIF(@room - @received < 64, @room - @received, 64));
+            SET @top = IIF(@bytes > @received * 16384, 1, IIF(@room - @received < @most, @room - @received, @most));
         END;
     END TRY
     BEGIN CATCH

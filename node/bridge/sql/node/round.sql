@@ -4,7 +4,7 @@ DECLARE @action varchar(7), @count int, @is_first bit, @known_handle uniqueident
     @service nvarchar(max), @target nvarchar(max), @contract nvarchar(max), @type nvarchar(max), @subject nvarchar(max),
     @seconds int, @end_code int, @end_reason nvarchar(max), @is_flowing bit;
 DECLARE @handle uniqueidentifier, @code int, @reason nvarchar(max), @body varbinary(max), @at int = 1, @outcomes int = 0;
-DECLARE @room int, @top int, @bytes bigint, @received int;
+DECLARE @room int, @top int, @most int, @size bigint, @bytes bigint, @received int;
 DECLARE @got TABLE (
     place int IDENTITY PRIMARY KEY, priority tinyint, group_id uniqueidentifier, handle uniqueidentifier, sequence bigint,
     service nvarchar(512), contract nvarchar(256), type nvarchar(256), validation nchar(2), body varbinary(max), enqueued datetime,

@@ -8,14 +8,15 @@ WITH late AS MATERIALIZED (
     UNION ALL
     SELECT id FROM duologue.outbox WHERE xid >= pg_snapshot_xmax($2::text::pg_snapshot)
 ), next AS (
-    SELECT *, sum(coalesce(length(body), 0)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
+    SELECT *, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before
     FROM (
-        SELECT * FROM duologue.outbox WHERE id >= least($1::bigint + 1, (SELECT min(id) FROM late)) ORDER BY id LIMIT $3
+        SELECT *, coalesce(length(body), 0) + 1 AS bytes FROM duologue.outbox
+        WHERE id >= least($1::bigint + 1, (SELECT min(id) FROM late)) ORDER BY id LIMIT $3
     ) AS o
 )
-SELECT CASE WHEN o.bytes_before IS NULL THEN pg_current_snapshot()::text END AS snapshot,
+SELECT CASE WHEN coalesce(o.bytes_before, 0) = 0 THEN pg_current_snapshot()::text END AS snapshot,
     o.id, o.written, o.action, o.handle, o.service, o.target, o.contract, o.message_type, o.subject, o.is_json, o.body,
     ceil(extract(epoch FROM o.expires - clock_timestamp()))::bigint AS seconds_left,
     o.error_code, o.description, l.node_handle, l.error_code AS refusal_code, l.description AS refusal
 FROM (SELECT) AS one
-LEFT JOIN (next AS o LEFT JOIN duologue.links AS l USING (handle)) ON coalesce(o.bytes_before, 0) < $4::bigint
+LEFT JOIN (next AS o LEFT JOIN duologue.links AS l USING (handle)) ON o.bytes_before < $4::bigint

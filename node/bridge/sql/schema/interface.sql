@@ -18,7 +18,7 @@ BEGIN
     PERFORM duologue.demand('service', from_service), duologue.demand_bridged(from_service);
     IF to_service IS NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'to_service is null';
-    ELSIF span NOT BETWEEN '1 second' AND '2147483647 seconds' THEN
+    ELSIF extract(epoch FROM now() + span - now()) NOT BETWEEN 1 AND 2147483647 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a lifetime is from 1 to 2147483647 seconds';
     END IF;
     INSERT INTO duologue.dialogs VALUES (dialog.*);
@@ -145,9 +145,13 @@ $$;
 -- Anyone may call the interface, which then checks the grants.
 
 ALTER TABLE duologue.dead_letters ENABLE ROW LEVEL SECURITY;
-DROP POLICY IF EXISTS own ON duologue.dead_letters;
-CREATE POLICY own ON duologue.dead_letters
-USING (duologue.may_use(CASE WHEN topic IS NULL THEN 'service' ELSE 'topic' END, coalesce(topic, service_name)));
+DO $$
+BEGIN
+    CREATE POLICY own ON duologue.dead_letters
+    USING (duologue.may_use(CASE WHEN topic IS NULL THEN 'service' ELSE 'topic' END, coalesce(topic, service_name)));
+EXCEPTION WHEN duplicate_object THEN
+END
+$$;
 
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA duologue FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION

@@ -78,10 +78,18 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION duologue.floor_of(service text) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN coalesce((SELECT floor FROM duologue.services WHERE name = service), 0);
+END
+$$;
+
 -- A group is locked by its oldest row. Until the holder commits, others see that row even if it has been received.
 CREATE OR REPLACE FUNCTION duologue.lock_next_group(service text, skips_resting boolean) RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
+    floor bigint := duologue.floor_of(service);
     held uuid[] := '{}';
     oldest bigint;
     its_group uuid;
@@ -89,7 +97,8 @@ BEGIN
     LOOP
         SELECT i.queuing_order, i.conversation_group_id INTO oldest, its_group
         FROM duologue.inbox AS i
-        WHERE i.service_name = service AND i.conversation_group_id <> ALL (held) AND NOT (skips_resting AND EXISTS (
+        WHERE i.service_name = service AND i.queuing_order >= floor
+        AND i.conversation_group_id <> ALL (held) AND NOT (skips_resting AND EXISTS (
             SELECT FROM duologue.resting_groups AS r
             WHERE (r.service_name, r.conversation_group_id) = (service, i.conversation_group_id) AND r.next_attempt > now()
         ))
@@ -120,6 +129,7 @@ $$;
 CREATE OR REPLACE FUNCTION duologue.take(service text, group_id uuid, top bigint) RETURNS SETOF duologue.message
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
+    floor bigint := duologue.floor_of(service);
     message duologue.message;
     open_handle uuid;
 BEGIN
@@ -127,10 +137,11 @@ BEGIN
         WITH taken AS (
             DELETE FROM duologue.inbox
             WHERE service_name = service AND queuing_order = ANY (ARRAY(
-                -- With an equality, the planner could take the order from the other index.
+                -- With equalities, the planner could take the order from the other index.
                 SELECT i.queuing_order FROM duologue.inbox AS i
-                WHERE i.conversation_group_id BETWEEN group_id AND group_id AND i.service_name = service
-                ORDER BY i.conversation_group_id, i.queuing_order LIMIT top
+                WHERE (i.conversation_group_id, i.service_name, i.queuing_order) >= (group_id, service, floor)
+                    AND i.conversation_group_id <= group_id AND i.service_name BETWEEN service AND service
+                ORDER BY i.conversation_group_id, i.service_name, i.queuing_order LIMIT top
             ))
             RETURNING *
         )
@@ -164,13 +175,15 @@ BEGIN
 END
 $$;
 
-DROP TRIGGER IF EXISTS ring ON duologue.outbox;
-CREATE CONSTRAINT TRIGGER ring AFTER INSERT ON duologue.outbox
-INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION duologue.ring(1);
-
-DROP TRIGGER IF EXISTS ring ON duologue.inbox;
-CREATE CONSTRAINT TRIGGER ring AFTER DELETE ON duologue.inbox
-INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION duologue.ring(2);
+DO $$
+BEGIN
+    CREATE CONSTRAINT TRIGGER ring AFTER INSERT ON duologue.outbox
+    INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION duologue.ring(1);
+    CREATE CONSTRAINT TRIGGER ring AFTER DELETE ON duologue.inbox
+    INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION duologue.ring(2);
+EXCEPTION WHEN duplicate_object THEN
+END
+$$;
 
 -- False if some commit takes long, and the bridge must look again.
 CREATE OR REPLACE FUNCTION duologue.ask_to_be_rung(bell integer) RETURNS boolean

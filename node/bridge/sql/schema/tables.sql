@@ -40,7 +40,11 @@ INSERT INTO duologue.bridge (schema_version) VALUES (1)
 ON CONFLICT (is_single) DO UPDATE SET schema_version = excluded.schema_version;
 
 -- Those that the bridge was last started with.
-CREATE TABLE IF NOT EXISTS duologue.services (name text PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS duologue.services (
+    name text PRIMARY KEY,
+    -- Its inbox has no message below this queuing order. Readers start there, and so pass over few deleted rows.
+    floor bigint NOT NULL DEFAULT 0
+);
 
 CREATE TABLE IF NOT EXISTS duologue.grants (
     kind text CHECK (kind IN ('service', 'topic')),

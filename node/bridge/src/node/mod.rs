@@ -40,6 +40,7 @@ const REFUSALS: &[ErrorKind] = {
         NotForTopic,
         BadSubject,
         InvalidPublication,
+        SendFromDisabledQueue,
     ]
 };
 
@@ -113,6 +114,10 @@ impl Node {
         receipt_of(self.session.run_with(&self.round, parameters).await?)
     }
 
+    pub async fn ping(&mut self) -> Result<()> {
+        self.session.run("SELECT 1").await.map(drop)
+    }
+
     /// Some errors end a batch where it cannot catch them.
     pub async fn roll_back(&mut self) -> Result<()> {
         self.session.run("IF @@TRANCOUNT > 0 ROLLBACK").await.map(drop)
@@ -126,7 +131,7 @@ impl Node {
             .map(drop)
     }
 
-    /// Takes them from whichever bridge has them. Its last receipt stays, since PostgreSQL may never have had it.
+    /// After [`Self::fail_conversations`]. The former bridge's last receipt stays, since PostgreSQL may never have had it.
     pub async fn free_services(&mut self, services: &[String]) -> Result<()> {
         let free =
             "DELETE duologue_bridge.services WHERE bridge = @bridge OR name IN (SELECT value FROM OPENJSON(@services))";

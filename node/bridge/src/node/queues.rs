@@ -22,6 +22,9 @@ pub(crate) struct Queue {
 
 /// RECEIVE cannot choose by service, so a queue's services are all bridged or none.
 pub(super) async fn queues_of(session: &mut Session, bridged: &[String]) -> Result<Vec<Queue>> {
+    if session.run("SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')").await? != [[Value::Int(1)]] {
+        return Err(Error::HiddenServices);
+    }
     let all = "SELECT SCHEMA_NAME(q.schema_id), q.name, s.name FROM sys.services AS s
         JOIN sys.service_queues AS q ON q.object_id = s.service_queue_id ORDER BY s.service_id";
     let mut queues = BTreeMap::<_, Vec<_>>::new();

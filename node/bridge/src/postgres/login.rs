@@ -45,7 +45,10 @@ impl PostgresLogin {
     /// `password` is for a URL that has none.
     pub fn new(url: &str, password: Option<String>) -> Result<Self> {
         let (url, root_file) = without_libpq_options(url);
-        let mut config: Config = url.parse()?;
+        // What is wrong with any other text is said by quoting it, and so perhaps the password.
+        let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");
+        let mut config: Config =
+            url.parse().map_err(|error| if is_url { Error::Postgres(error) } else { Error::NotAUrl })?;
         match (is_local(&config), config.get_ssl_mode()) {
             (true, SslMode::Prefer) if root_file.is_none() => config.ssl_mode(SslMode::Disable),
             (true, SslMode::Disable) => &mut config,

@@ -68,13 +68,12 @@ impl Database {
         }
         install(client).await?;
         client.batch_execute("LISTEN duologue_bridge").await?;
-        let count_inbox = "SELECT name, count, CASE WHEN $2 AND count > 0 THEN pg_notify('duologue', name)::text END
-            FROM unnest($1::text[]) AS name, LATERAL (SELECT count(*) FROM duologue.inbox WHERE service_name = name) AS c";
+
         Ok(Self {
             outbox: Outbox::prepare(client).await?,
             settler: Settler::prepare(client).await?,
             ask_to_be_rung: client.prepare("SELECT duologue.ask_to_be_rung($1)").await?,
-            count_inbox: client.prepare(count_inbox).await?,
+            count_inbox: client.prepare(include_str!("../../sql/postgres/count_inbox.sql")).await?,
             is_rung: [false; _],
             connection,
         })
@@ -116,8 +115,8 @@ impl Database {
     }
 
     /// With `reminds`, the workers of each service that has messages are notified again.
-    pub async fn count_inbox(&self, services: &[String], reminds: bool) -> Result<Arrivals> {
-        let rows = self.connection.client.query(&self.count_inbox, &[&services, &reminds]).await?;
+    pub async fn count_inbox(&self, reminds: bool) -> Result<Arrivals> {
+        let rows = self.connection.client.query(&self.count_inbox, &[&reminds]).await?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 

@@ -54,7 +54,7 @@ fn row_of(row: &Row) -> Option<OutboxRow> {
         contract: row.get("contract"),
         message_type: row.get("message_type"),
         subject: row.get("subject"),
-        seconds: row.get("seconds_left"),
+        seconds: row.get::<_, Option<i64>>("seconds_left").map(|left| left.clamp(0, i32::MAX.into())),
         end_code: row.get("error_code"),
         end_reason: row.get("description"),
     };

@@ -122,6 +122,8 @@ pub(crate) fn securable_named(
         return Some((current, if is_database { Securable::DATABASE } else { Securable::SERVER }));
     };
     let class = SecurableClass::NAMES.iter().find(|(own, _)| class.is_some_and(|class| same_name(own, class)))?.1;
-    let name = names::parse(name).filter(|_| class == SecurableClass::Object).unwrap_or_else(|| ObjectName::bare(name));
+    let name = names::parse(name)
+        .filter(|_| class == SecurableClass::Object || name.starts_with('['))
+        .unwrap_or_else(|| ObjectName::bare(name));
     Some(securable::find(&cx.session.catalog(), cx.session.here(), &SecurableName { class, name }))
 }
