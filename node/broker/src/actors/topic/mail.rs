@@ -64,6 +64,10 @@ impl Topic {
         while errands.len() < MAIL_PER_ROUND
             && let Some(handle) = self.mail.pop_first()
         {
+            // Letting go of its group has had it offered again, which must not bring the next attempt forward.
+            if self.put_off.contains_key(&handle) {
+                continue;
+            }
             let endpoint = self.node.endpoints.endpoint(&log.snapshot, self.key.database, handle)?;
             let request = endpoint
                 .as_ref()

@@ -81,7 +81,7 @@ pub(crate) struct Topic {
     /// The endpoints to attend to.
     mail: BTreeSet<Handle>,
     /// What is to be tried again, at the next alarm.
-    put_off: Vec<(Option<SubscriberId>, Handle)>,
+    put_off: BTreeMap<Handle, Option<SubscriberId>>,
     counts: Vec<oneshot::Sender<u64>>,
     alarm: Option<(Timestamp, SpawnHandle)>,
 }
@@ -144,7 +144,7 @@ impl Topic {
                 for Errand { subscriber, handle, .. } in put_off {
                     let id = subscriber.map(|(id, _)| id);
                     id.iter().try_for_each(|id| self.reload(*id, false))?;
-                    self.put_off.push((id, handle));
+                    self.put_off.insert(handle, id);
                     self.set_alarm(RETRY, context);
                 }
             }
@@ -234,7 +234,7 @@ impl Topic {
     fn trim(&mut self, options: TopicOptions, context: &mut Context<Self>) -> Result<()> {
         let now = self.node.now();
 
-        for (id, handle) in std::mem::take(&mut self.put_off) {
+        for (handle, id) in std::mem::take(&mut self.put_off) {
             id.iter().try_for_each(|id| self.reload(*id, true))?;
             self.mail.insert(handle);
         }
