@@ -127,9 +127,12 @@ impl Endpoint {
             let fault = self.fail(Far::Abandoned, Failure::of(&Fault::out_of_step())).then(Fault::out_of_step);
             return Arrival { fault, ..nothing(0, Verdict::Failed(Fault::out_of_step())) };
         }
+        // A farewell is acknowledged together with all before it, so the receipt must say what was taken of that.
+        let can_acknowledge =
+            if self.has_early_error() { admitted.is_lone_error() } else { admitted.farewell.is_some() };
         match self.inbound.far {
             // Its far side has ended or been told, and ignores this answer, unless a restore has made it forget that.
-            Far::Open | Far::Ended | Far::Failed if self.is_closed() && admitted.farewell.is_none() => {
+            Far::Open | Far::Ended | Far::Failed if self.is_closed() && !can_acknowledge => {
                 return nothing(0, Verdict::Failed(Fault::far_endpoint_gone()));
             }
             Far::Ended if !self.is_ended() => return nothing(expected, Verdict::Accepted),

@@ -533,6 +533,11 @@ impl Endpoint {
         self
     }
 
+    /// Such a target knows nothing of its dialog, which may also have been opened, closed and forgotten here.
+    pub(super) fn has_early_error(&self) -> bool {
+        matches!(self.inbound.phase, Phase::EarlyError { .. })
+    }
+
     /// The far side runs the same clock, so a farewell that is still owed is given up.
     pub(crate) fn expire(&mut self) -> bool {
         self.inbound.is_farewell_done |= self.outbound.farewell.is_some();
@@ -600,10 +605,10 @@ impl Endpoint {
         }
     }
 
-    /// `None` while it may still take messages.
+    /// `None` while it may still take messages, and if it cannot know.
     pub(crate) fn taken(&self) -> Option<Taken> {
         let taken = Taken { messages: self.receive_sequence(), last_stamp: self.inbound.last_stamp };
-        (self.is_ended() || self.inbound.far != Far::Open).then_some(taken)
+        ((self.is_ended() || self.inbound.far != Far::Open) && !self.has_early_error()).then_some(taken)
     }
 
     /// Why the messages that it has not delivered never will be.

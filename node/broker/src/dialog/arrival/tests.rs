@@ -82,6 +82,16 @@ fn an_error_after_a_gap_is_held_and_not_asked_for_again_at_once() {
 }
 
 #[test]
+fn a_target_that_has_only_heard_an_error_vouches_for_no_message() {
+    let mut target = target_having(0).with_early_error(Timestamp(0));
+    assert_eq!(arrive(&mut target, ending_in(Far::Failed, 1..2)), (vec![], 2, Verdict::Accepted));
+    for run in [admitted(0..1), ending_in(Far::Failed, 0..2), ending_in(Far::Ended, 1..3)] {
+        assert_eq!(arrive(&mut target, run), (vec![], 0, Verdict::Failed(Fault::far_endpoint_gone())));
+    }
+    assert_eq!(target.taken(), None);
+}
+
+#[test]
 fn an_ended_endpoint_drops_what_arrives_silently_until_it_has_closed() {
     let mut target = target_having(1);
     target.bid_farewell(Farewell::EndDialog);
