@@ -1,6 +1,6 @@
 //! Reading what the nodes hold at the end, for the ledger.
 
-use duologue_broker::{Broker, LetterId, Result, State};
+use duologue_broker::{Broker, Cause, LetterId, Result, State};
 use duologue_txn::DatabaseId;
 use duologue_txn::keys::rows_prefix;
 
@@ -9,6 +9,8 @@ use crate::site::{Site, Table};
 use crate::world::World;
 
 const DIALOG_SPACES: std::ops::RangeInclusive<u8> = 3..=18;
+/// Its identity, its two halves, its alarm and its place on its service's roll.
+const RECORDS_OF_A_TOMBSTONE: usize = 5;
 
 /// Whether the site has nothing left to send, and every endpoint has closed.
 pub fn is_drained(world: &World, site: Site) -> Result<bool> {
@@ -35,7 +37,7 @@ pub fn enter_leftovers(world: &World, broker: &Broker, database: DatabaseId, nam
     let left_over = [
         ("transmission queue", outgoing(broker, database)?),
         ("endpoints", broker.begin().inspect(database).endpoints().count()),
-        ("stored records of dialogs", dialog_records(broker, database)?),
+        ("stored records of dialogs", dialog_records(broker, database)? - records_of_guards(broker, database)?),
         ("subscriptions", broker.subscriptions().len()),
     ];
     for (place, count) in left_over {
@@ -79,4 +81,13 @@ fn dialog_records(broker: &Broker, database: DatabaseId) -> Result<usize> {
         count += usize::from(DIALOG_SPACES.contains(&key[database.len()]));
     }
     Ok(count)
+}
+
+/// A sender that has gone back may never prove that it has let go of its first message, and its target must then stay.
+fn records_of_guards(broker: &Broker, database: DatabaseId) -> Result<usize> {
+    let mut count = 0;
+    for endpoint in broker.begin().inspect(database).hidden_endpoints() {
+        count += usize::from(endpoint?.failure().cause == Cause::Restore);
+    }
+    Ok(count * RECORDS_OF_A_TOMBSTONE)
 }

@@ -68,10 +68,23 @@ impl Inspector {
     }
 
     pub fn endpoints_within(self, serials: Range<Serial>) -> impl Iterator<Item = Result<Endpoint>> + Send {
+        self.endpoints_where(serials, Endpoint::is_visible)
+    }
+
+    /// Those that no view shows, such as the closed targets that guard against a replay.
+    pub fn hidden_endpoints(self) -> impl Iterator<Item = Result<Endpoint>> + Send {
+        self.endpoints_where(Serial(0)..Serial(u64::MAX), |endpoint| !endpoint.is_visible())
+    }
+
+    fn endpoints_where(
+        self,
+        serials: Range<Serial>,
+        is_wanted: fn(&Endpoint) -> bool,
+    ) -> impl Iterator<Item = Result<Endpoint>> + Send {
         self.identities(serials, Direction::Forward).filter_map(move |row| {
             let endpoint =
                 row.and_then(|(_, record)| self.endpoint_of_serial(self.node.endpoints.learn(self.database, &record)?));
-            endpoint.map(|endpoint| endpoint.filter(Endpoint::is_visible)).transpose()
+            endpoint.map(|endpoint| endpoint.filter(is_wanted)).transpose()
         })
     }
 
