@@ -20,11 +20,11 @@ pub enum Error {
     UnreadableReceipt,
     #[error("another bridge has settled this round")]
     Overtaken,
-    #[error("a service has moved to another queue")]
+    #[error("the bridged services or their queues have changed")]
     QueuesChanged,
     #[error("PostgreSQL is not on loopback, so sslmode=disable is refused")]
     TlsDisabled,
-    #[error("--postgres is not a URL such as postgres://USER@HOST/NAME")]
+    #[error("--postgres is not a URL such as postgres://USER@HOST/NAME, or has an unknown option or value")]
     NotAUrl,
     #[error("cannot read the certificates of sslrootcert: {0}")]
     Roots(Box<dyn std::error::Error + Send + Sync>),

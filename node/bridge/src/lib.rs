@@ -13,6 +13,7 @@
 
 mod activation;
 mod error;
+mod intake;
 mod metrics;
 mod node;
 mod postgres;
@@ -56,7 +57,7 @@ pub async fn run(mut options: Options) -> Result<Infallible, Error> {
     loop {
         let rounds = metrics.rounds.get();
         let Err(error) = async {
-            let relay = Relay::join(&options, &metrics).await?;
+            let relay = Relay::join(&options, &metrics, has_worked).await?;
             let activation = activation::prepare(&options).await?;
             has_worked = true;
             tracing::info!(services = ?options.services, "the bridge is at work");

@@ -1,30 +1,31 @@
 //! Bringing the two sides into step, and then deciding when a round is due and what it takes.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use duologue_tds::client::ClientError;
 use duologue_values::{ErrorKind, SqlError};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Options;
 use crate::error::{Divergence, Error, Result};
+use crate::intake::{Intake, MOST_MESSAGES};
 use crate::metrics::Metrics;
-use crate::node::{Node, Queue, Watcher};
+use crate::node::{Node, Watcher};
 use crate::postgres::{Bell, Bookmark, Database};
 use crate::round::{MOST_BYTES, OutboxRow, Receipt, Shipment, Taken};
 
-/// Of the outbox, and of each queue.
+/// Of the outbox, in one round.
 const MOST_ROWS: u32 = 4000;
-const MOST_MESSAGES: i64 = 1000;
-/// A row that the node cannot take for now is tried again after this.
+/// A row that the node cannot take for now, or a queue from which it cannot give, is tried again after this.
 const RETRY: Duration = Duration::from_millis(500);
 /// An empty round follows the last by this much, so that no receipt with bodies stays at the node.
 const TIDYING: Duration = Duration::from_secs(1);
 /// A rollback cannot notify, so workers are reminded this often of messages that wait.
 const REMINDING: Duration = Duration::from_secs(1);
+/// How often it checks that the services still have the same queues.
+const CHECKING: Duration = Duration::from_secs(5);
 
 pub(crate) struct Relay<'a> {
     options: &'a Options,
@@ -35,25 +36,33 @@ pub(crate) struct Relay<'a> {
     round: i64,
     /// It halves when the node cannot take a round, and doubles when it can.
     most_rows: u32,
-    /// For each service, at least as many as its inbox has.
-    inboxes: HashMap<String, i64>,
+    intake: Intake,
     watching: JoinSet<Result<Watcher>>,
     /// Those whose queues have messages.
     alerted: Vec<Watcher>,
     /// Sending is paused until then.
     retry: Option<Instant>,
-    /// The error for which it was last paused, until a row has gone.
+    /// The error for which sending was last paused, until a row has gone.
     hindrance: Option<i32>,
     tidying: Option<Instant>,
     reminder: Instant,
+    check: Instant,
 }
 
 impl<'a> Relay<'a> {
-    pub async fn join(options: &'a Options, metrics: &'a Metrics) -> Result<Self> {
+    /// Once the bridge has worked, a service that cannot be read is no reason to stop the others.
+    pub async fn join(options: &'a Options, metrics: &'a Metrics, has_worked: bool) -> Result<Self> {
         // The node first, so that a spare shows its mistakes now, and none takes a lead that it cannot use.
-        let node = Node::open(&options.node, &options.services).await?;
+        let mut node = Node::open(&options.node, &options.services).await?;
+        if !has_worked && let Some(mistake) = node.find_queues().await?.into_iter().next() {
+            return Err(mistake);
+        }
+        node.install().await?;
         let database = Database::lead(&options.postgres).await?;
-        let (inboxes, watching, alerted, retry, hindrance) = Default::default();
+        for mistake in node.find_queues().await? {
+            tracing::warn!(error = ?mistake.to_string(), "the bridge does not receive for all of its services");
+        }
+        let (watching, alerted, retry, hindrance) = Default::default();
         let mut relay = Self {
             options,
             metrics,
@@ -61,21 +70,22 @@ impl<'a> Relay<'a> {
             node,
             round: 0,
             most_rows: MOST_ROWS,
-            inboxes,
+            intake: Intake::new(options.inbox_limit),
             watching,
             alerted,
             retry,
             hindrance,
             tidying: None,
             reminder: Instant::now(),
+            check: Instant::now() + CHECKING,
         };
         match relay.get_into_step().await {
             Err(Error::OutOfStep(cause)) if options.starts_over => {
                 tracing::warn!("{cause}; all dialogs of the bridged services are failed");
                 // The sides stay out of step until the last of these.
-                relay.node.fail_conversations(&options.services).await?;
+                relay.node.fail_conversations().await?;
                 relay.database.start_over().await?;
-                relay.node.free_services(&options.services).await?;
+                relay.node.free_services().await?;
                 relay.get_into_step().await?;
             }
             outcome => outcome?,
@@ -91,7 +101,7 @@ impl<'a> Relay<'a> {
 
     async fn get_into_step(&mut self) -> Result<()> {
         let (id, postgres) = self.database.position().await?;
-        let (node, taken) = self.node.enter(id, &self.options.services).await?;
+        let (node, taken) = self.node.enter(id).await?;
         self.round = postgres;
         match node - postgres {
             0 => Ok(()),
@@ -108,17 +118,17 @@ impl<'a> Relay<'a> {
         let mut has_just_sent = false;
         loop {
             while let Some(watcher) = self.watching.try_join_next() {
-                self.alerted.push(watcher.expect("a watcher does not panic")?);
+                self.alert(watcher.expect("a watcher does not panic")?);
             }
             let now = Instant::now();
             self.retry.take_if(|retry| *retry <= now);
-            let is_reminding = self.reminder <= now && self.has_unread();
-            if is_reminding || self.alerted.iter().any(|watcher| self.room_for(&watcher.queue) < MOST_MESSAGES) {
+            let is_reminding = self.reminder <= now && self.intake.has_unread();
+            if is_reminding || self.alerted.iter().any(|watcher| self.intake.room_for(&watcher.queue) < MOST_MESSAGES) {
                 self.count_inboxes(is_reminding).await?;
             }
-            // Only a watcher would notice that the node has gone.
-            if is_reminding && self.watching.is_empty() {
-                self.node.ping().await?;
+            if self.check <= now {
+                self.node.check_queues().await?;
+                self.check = now + CHECKING;
             }
             let (rows, bookmark) =
                 self.database.read_outbox(if self.retry.is_some() { 0 } else { self.most_rows }).await?;
@@ -127,8 +137,7 @@ impl<'a> Relay<'a> {
             if (has_rows && had_rows) || self.retry.is_some() {
                 self.database.do_without(Bell::Sent).await?;
             }
-            let may_receive = self.alerted.iter().any(|watcher| self.room_for(&watcher.queue) > 0);
-            if has_rows || may_receive || self.tidying.is_some_and(|due| due <= now) {
+            if has_rows || self.may_receive() || self.tidying.is_some_and(|due| due <= now) {
                 self.exchange(rows, bookmark).await?;
             } else {
                 self.pass(bookmark);
@@ -137,28 +146,20 @@ impl<'a> Relay<'a> {
         }
     }
 
+    /// If the round fails, each of its parts gets one of its own, so that none holds up or is blamed for another.
     async fn exchange(&mut self, rows: Vec<OutboxRow>, bookmark: Bookmark) -> Result<()> {
-        let rooms: Vec<_> =
-            self.node.queues.iter().map(|queue| self.room_for(queue).min(MOST_MESSAGES) as i32).collect();
-        let (large, shipment) = (
-            matches!(&rows[..], [row] if row.body.len() > MOST_BYTES / 4),
-            Shipment::pack(rows, &self.options.services),
-        );
-        let taken = shipment.taken.clone();
-        let receipt = match self.node.exchange(self.round + 1, shipment, &rooms).await {
-            Ok(receipt) => receipt,
-            Err(Error::Node(ClientError::Server(error))) if !taken.ids.is_empty() && !error.is(ErrorKind::Raised) => {
-                return self.ease_off(taken.ids.len(), large, error).await;
+        let (has_rows, rooms) = (!rows.is_empty(), self.intake.rooms(&self.node.queues));
+        if let Err(error) = self.attempt(rows, Some(bookmark), &rooms).await? {
+            if !has_rows && !self.may_receive() {
+                return Err(ClientError::Server(error).into());
             }
-            Err(error) => return Err(error),
-        };
-        if !taken.ids.is_empty() {
-            (self.most_rows, self.hindrance) = ((2 * self.most_rows).min(MOST_ROWS), None);
+            self.receive_apart().await?;
+            if has_rows {
+                self.send_apart().await?;
+            }
         }
-        self.pass(bookmark);
-        self.settle(&taken, receipt).await?;
         for watcher in std::mem::take(&mut self.alerted) {
-            if self.room_for(&watcher.queue) > 0 {
+            if self.intake.room_for(&watcher.queue) > 0 {
                 self.watching.spawn_local(watcher.wait());
             } else {
                 self.alerted.push(watcher);
@@ -167,21 +168,67 @@ impl<'a> Relay<'a> {
         Ok(())
     }
 
-    /// After a round that has failed at the node.
-    async fn ease_off(&mut self, rows: usize, is_large: bool, error: SqlError) -> Result<()> {
-        self.node.roll_back().await?;
-        self.most_rows = (rows as u32 / 2).max(1);
-        if is_large && error.is(ErrorKind::OutOfMemory) {
+    /// The inner error is one with which the node has rolled the round back.
+    async fn attempt(
+        &mut self,
+        rows: Vec<OutboxRow>,
+        bookmark: Option<Bookmark>,
+        rooms: &[i32],
+    ) -> Result<Result<(), SqlError>> {
+        let shipment = Shipment::pack(rows, &self.options.services);
+        let taken = shipment.taken.clone();
+        let receipt = match self.node.exchange(self.round + 1, shipment, rooms).await {
+            Ok(receipt) => receipt,
+            Err(Error::Node(ClientError::Server(error))) if !error.is(ErrorKind::Raised) => {
+                return self.node.roll_back().await.map(|()| Err(error));
+            }
+            Err(error) => return Err(error),
+        };
+        if !taken.ids.is_empty() {
+            (self.most_rows, self.hindrance) = ((2 * self.most_rows).min(MOST_ROWS), None);
+        }
+        if let Some(bookmark) = bookmark {
+            self.pass(bookmark);
+        }
+        self.intake.pass_turn(&self.node.queues, &receipt.messages);
+        self.settle(&taken, receipt).await.map(Ok)
+    }
+
+    async fn receive_apart(&mut self) -> Result<()> {
+        for watcher in std::mem::take(&mut self.alerted) {
+            let (queue, room) = (&watcher.queue, self.intake.room_for(&watcher.queue));
+            let rooms: Vec<_> = self.node.queues.iter().map(|each| if each == queue { room } else { 0 }).collect();
+            if room > 0
+                && let Err(error) = self.attempt(Vec::new(), None, &rooms).await?
+            {
+                tracing::warn!(queue = ?queue.name, error = ?error.message, "the node gives no messages from a queue for now");
+                self.intake.resting.insert(queue.clone());
+                self.watching.spawn_local(async {
+                    sleep(RETRY).await;
+                    watcher.wait().await
+                });
+            } else {
+                self.alerted.push(watcher);
+            }
+        }
+        Ok(())
+    }
+
+    async fn send_apart(&mut self) -> Result<()> {
+        let is_large = |row: &OutboxRow| row.body.len() > MOST_BYTES / 4;
+        let (rows, bookmark) = self.database.read_outbox(self.most_rows).await?;
+        let (count, is_one_large, rooms) =
+            (rows.len(), matches!(&rows[..], [row] if is_large(row)), vec![0; self.node.queues.len()]);
+        let Err(error) = self.attempt(rows, Some(bookmark), &rooms).await? else { return Ok(()) };
+        self.most_rows = (count as u32 / 2).max(1);
+        if is_one_large && error.is(ErrorKind::OutOfMemory) {
             // It would stand in the way of all others for good.
             let (mut rows, _) = self.database.read_outbox(1).await?;
-            rows.retain(|row| row.body.len() > MOST_BYTES / 4);
+            rows.retain(is_large);
             rows.iter_mut().for_each(|row| row.order.refuse(error.number, &*error.message));
-            let (shipment, rooms) = (Shipment::pack(rows, &self.options.services), vec![0; self.node.queues.len()]);
-            let (taken, receipt) =
-                (shipment.taken.clone(), self.node.exchange(self.round + 1, shipment, &rooms).await?);
-            return self.settle(&taken, receipt).await;
+            return Ok(self.attempt(rows, None, &rooms).await?.map_err(ClientError::Server)?);
         }
-        if rows == 1 {
+        if count == 1 {
             self.retry = Some(Instant::now() + RETRY);
             if self.hindrance.replace(error.number) != Some(error.number) {
                 tracing::warn!(error = ?error.message, "the node takes no messages for now, and they wait in the outbox");
@@ -197,9 +244,7 @@ impl<'a> Relay<'a> {
             tracing::warn!(rows = refusals.len(), first_error = ?first, "the node has refused rows of the outbox; duologue.dead_letters has their bodies");
         }
         let counts = [taken.ids.len() - refusals.len(), refusals.len(), received];
-        for (service, count) in self.database.settle(self.round + 1, taken, receipt).await? {
-            self.inboxes.entry(service).and_modify(|known| *known += count);
-        }
+        self.intake.add(self.database.settle(self.round + 1, taken, receipt).await?);
         self.metrics.count_round(counts);
         (self.round, self.tidying) = (self.round + 1, (counts != [0; 3]).then(|| Instant::now() + TIDYING));
         Ok(())
@@ -221,29 +266,29 @@ impl<'a> Relay<'a> {
         if self.retry.is_none() && !self.database.ask_for(Bell::Sent).await? {
             return Ok(());
         }
-        let alarm = [self.retry, self.tidying, self.has_unread().then_some(self.reminder)].into_iter().flatten().min();
+        let alarms = [self.retry, self.tidying, self.intake.has_unread().then_some(self.reminder)];
         tokio::select! {
             () = self.database.news() => {}
-            () = sleep_until(alarm.unwrap_or(self.reminder)), if alarm.is_some() => {}
-            Some(watcher) = self.watching.join_next() => self.alerted.push(watcher.expect("a watcher does not panic")?),
+            () = sleep_until(alarms.into_iter().flatten().fold(self.check, Instant::min)) => {}
+            Some(watcher) = self.watching.join_next() => self.alert(watcher.expect("a watcher does not panic")?),
         }
         Ok(())
     }
 
     async fn count_inboxes(&mut self, reminds: bool) -> Result<()> {
-        self.inboxes = self.database.count_inbox(reminds).await?.into_iter().collect();
+        self.intake.recount(self.database.count_inbox(reminds).await?);
         if reminds {
             self.reminder = Instant::now() + REMINDING;
         }
         Ok(())
     }
 
-    fn has_unread(&self) -> bool {
-        self.inboxes.values().any(|count| *count > 0)
+    fn alert(&mut self, watcher: Watcher) {
+        self.intake.resting.remove(&watcher.queue);
+        self.alerted.push(watcher);
     }
 
-    fn room_for(&self, queue: &Queue) -> i64 {
-        let fullest = queue.services.iter().filter_map(|service| self.inboxes.get(service)).max();
-        (i64::from(self.options.inbox_limit) - fullest.unwrap_or(&0)).max(0)
+    fn may_receive(&self) -> bool {
+        self.alerted.iter().any(|watcher| self.intake.room_for(&watcher.queue) > 0)
     }
 }

@@ -9,7 +9,7 @@ use duologue_broker::Fault;
 use serde::Serialize;
 use uuid::Uuid;
 
-/// A round takes rows until their bodies pass this, and likewise messages from each queue.
+/// A round takes rows until their bodies pass this, and likewise messages from the queues.
 pub(crate) const MOST_BYTES: usize = 4 << 20;
 const LIFETIME_EXPIRED: i32 = 8489;
 const UNKNOWN_SERVICE: i32 = 8423;

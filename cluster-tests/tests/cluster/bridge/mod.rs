@@ -5,6 +5,7 @@ mod interface;
 mod kills;
 mod operation;
 mod postgres;
+mod queues;
 
 use std::net::SocketAddr;
 

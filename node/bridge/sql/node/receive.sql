@@ -2,7 +2,7 @@
     -- stop the others.
     SELECT @room = @room{number}, @top = 1, @most = 100, @bytes = 0, @received = 0;
     BEGIN TRY
-        WHILE @received < @room AND @bytes < {most_bytes}
+        WHILE @received < @room AND @all_bytes < {most_bytes}
         BEGIN
             SAVE TRANSACTION step;
             RECEIVE TOP (@top) priority, conversation_group_id, conversation_handle, message_sequence_number, service_name,
@@ -10,6 +10,11 @@
                 subject, traceparent
             FROM {queue} INTO @got;
             IF @@ROWCOUNT = 0 BREAK;
+            IF EXISTS (SELECT * FROM @got WHERE service COLLATE Latin1_General_BIN2 NOT IN (SELECT value FROM OPENJSON(@services)))
+            BEGIN
+                ROLLBACK TRANSACTION step;
+                THROW 50000, 'A service that is not bridged has come to share a queue with one that is.', 1;
+            END;
             SELECT @count = COUNT(*), @size = ISNULL(SUM(DATALENGTH(body)), 0) FROM @got;
             IF @count > 1 AND @size > {most_bytes}
             BEGIN
@@ -18,8 +23,19 @@
             END
             ELSE
             BEGIN
+                IF @size > {most_bytes}
+                BEGIN
+                    SELECT @body = body, @at = 1 FROM @got;
+                    UPDATE @got SET body = NULL;
+                    WHILE @at <= @size
+                    BEGIN
+                        INSERT duologue_bridge.pieces VALUES (@bridge, @at, SUBSTRING(@body, @at, 1048576));
+                        SET @at += 1048576;
+                    END;
+                    SET @body = NULL;
+                END;
                 INSERT duologue_bridge.messages SELECT @bridge, * FROM @got;
-                SELECT @received += @count, @bytes += @size;
+                SELECT @received += @count, @bytes += @size, @all_bytes += @size;
             END;
             DELETE @got;
             SET @top = IIF(@bytes > @received * 16384, 1, IIF(@room - @received < @most, @room - @received, @most));

@@ -4,7 +4,7 @@ DECLARE @action varchar(7), @count int, @is_first bit, @known_handle uniqueident
     @service nvarchar(max), @target nvarchar(max), @contract nvarchar(max), @type nvarchar(max), @subject nvarchar(max),
     @seconds int, @end_code int, @end_reason nvarchar(max), @is_flowing bit;
 DECLARE @handle uniqueidentifier, @code int, @reason nvarchar(max), @body varbinary(max), @at int = 1, @outcomes int = 0;
-DECLARE @room int, @top int, @most int, @size bigint, @bytes bigint, @received int;
+DECLARE @room int, @top int, @most int, @size bigint, @bytes bigint, @all_bytes bigint = 0, @received int;
 DECLARE @got TABLE (
     place int IDENTITY PRIMARY KEY, priority tinyint, group_id uniqueidentifier, handle uniqueidentifier, sequence bigint,
     service nvarchar(512), contract nvarchar(256), type nvarchar(256), validation nchar(2), body varbinary(max), enqueued datetime,
@@ -15,9 +15,11 @@ BEGIN TRANSACTION;
 BEGIN TRY
     UPDATE duologue_bridge.bridges SET round = @round, taken = @taken, digest = @digest
     WHERE id = @bridge AND session = @session AND round = @round - 1;
-    IF @@ROWCOUNT = 0 THROW 50000, 'Another connection has taken the place of this one.', 1;
+    IF @@ROWCOUNT = 0 THROW 50000, 'Another connection has taken the place of this one, or its last answer was cut short.', 1;
     DELETE duologue_bridge.outcomes WHERE bridge = @bridge;
     DELETE duologue_bridge.messages WHERE bridge = @bridge;
+    WHILE EXISTS (SELECT * FROM duologue_bridge.pieces WHERE bridge = @bridge)
+        DELETE TOP (1) duologue_bridge.pieces WHERE bridge = @bridge;
 
     DECLARE steps CURSOR LOCAL FAST_FORWARD FOR
     SELECT * FROM OPENJSON(@steps) WITH (

@@ -45,6 +45,13 @@ BEGIN
         traceparent varchar(55),
         PRIMARY KEY (bridge, place)
     );
+    -- The body of a round's last message, if that is large. As one row it could take more memory to read or delete than there is.
+    CREATE TABLE duologue_bridge.pieces (
+        bridge uniqueidentifier,
+        start int,
+        bytes varbinary(max) NOT NULL,
+        PRIMARY KEY (bridge, start)
+    );
 END;
 COMMIT;
 SET XACT_ABORT OFF;

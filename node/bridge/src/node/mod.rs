@@ -46,6 +46,7 @@ const REFUSALS: &[ErrorKind] = {
 
 pub(crate) struct Node {
     session: Session,
+    services: Vec<String>,
     pub queues: Vec<Queue>,
     bridge: Uuid,
     /// What its rounds are signed with. A later connection's keeps out a round that this one has left under way.
@@ -55,10 +56,19 @@ pub(crate) struct Node {
 
 impl Node {
     pub async fn open(login: &NodeLogin, services: &[String]) -> Result<Self> {
-        let mut session = Session::open(login).await?;
-        let queues = queues::queues_of(&mut session, services).await?;
-        session.run(include_str!("../../sql/node/tables.sql")).await?;
-        session.run(include_str!("../../sql/node/carry_out.sql")).await?;
+        let (session, services) = (Session::open(login).await?, services.to_vec());
+        let (queues, bridge, round) = Default::default();
+        Ok(Self { session, services, queues, bridge, token: Uuid::new_v4(), round })
+    }
+
+    pub async fn install(&mut self) -> Result<()> {
+        self.session.run(include_str!("../../sql/node/tables.sql")).await?;
+        self.session.run(include_str!("../../sql/node/carry_out.sql")).await.map(drop)
+    }
+
+    /// Looks up the queues that rounds are to read. Gives why any services are left out.
+    pub async fn find_queues(&mut self) -> Result<Vec<Error>> {
+        let (queues, mistakes) = queues::queues_of(&mut self.session, &self.services).await?;
         // A queue's name goes in last, since it may hold any text.
         let receive = include_str!("../../sql/node/receive.sql").replace("{most_bytes}", &MOST_BYTES.to_string());
         let receives = queues
@@ -69,16 +79,19 @@ impl Node {
         let round = include_str!("../../sql/node/round.sql")
             .replace("{refusals}", &refusals.join(", "))
             .replace("{receives}", &receives.collect::<String>());
-        Ok(Self { session, queues, bridge: Uuid::nil(), token: Uuid::new_v4(), round: round + RECEIPT })
+        (self.queues, self.round) = (queues, round + RECEIPT);
+        Ok(mistakes)
+    }
+
+    pub async fn check_queues(&mut self) -> Result<()> {
+        let (queues, _) = queues::queues_of(&mut self.session, &self.services).await?;
+        if queues == self.queues { Ok(()) } else { Err(Error::QueuesChanged) }
     }
 
     /// Takes the place of any earlier connection of the bridge. Gives the last round, with the rows that it has taken.
-    pub async fn enter(&mut self, bridge: Uuid, services: &[String]) -> Result<(i64, Taken)> {
+    pub async fn enter(&mut self, bridge: Uuid) -> Result<(i64, Taken)> {
         self.bridge = bridge;
-        let rows = self
-            .session
-            .run_with(include_str!("../../sql/node/enter.sql"), self.signed([services_parameter(services)]))
-            .await?;
+        let rows = self.session.run_with(include_str!("../../sql/node/enter.sql"), self.signed([])).await?;
         match rows.concat()[..] {
             [Value::Int(round), Value::Binary(ref ids), Value::Int(digest)] => {
                 Ok((round, Taken { ids: ids.as_chunks().0.iter().copied().map(i64::from_be_bytes).collect(), digest }))
@@ -114,46 +127,47 @@ impl Node {
         receipt_of(self.session.run_with(&self.round, parameters).await?)
     }
 
-    pub async fn ping(&mut self) -> Result<()> {
-        self.session.run("SELECT 1").await.map(drop)
-    }
-
     /// Some errors end a batch where it cannot catch them.
     pub async fn roll_back(&mut self) -> Result<()> {
         self.session.run("IF @@TRANCOUNT > 0 ROLLBACK").await.map(drop)
     }
 
     /// Ends all conversations of the services with an error.
-    pub async fn fail_conversations(&mut self, services: &[String]) -> Result<()> {
+    pub async fn fail_conversations(&mut self) -> Result<()> {
         self.session
-            .run_for_long(include_str!("../../sql/node/fail_conversations.sql"), vec![services_parameter(services)])
+            .run_for_long(include_str!("../../sql/node/fail_conversations.sql"), self.signed([]))
             .await
             .map(drop)
     }
 
     /// After [`Self::fail_conversations`]. The former bridge's last receipt stays, since PostgreSQL may never have had it.
-    pub async fn free_services(&mut self, services: &[String]) -> Result<()> {
+    pub async fn free_services(&mut self) -> Result<()> {
         let free =
             "DELETE duologue_bridge.services WHERE bridge = @bridge OR name IN (SELECT value FROM OPENJSON(@services))";
-        self.session.run_with(free, self.signed([services_parameter(services)])).await.map(drop)
+        self.session.run_with(free, self.signed([])).await.map(drop)
     }
 
     fn signed(&self, others: impl IntoIterator<Item = Parameter>) -> Vec<Parameter> {
         let own =
             [("bridge", self.bridge), ("session", self.token)].map(|(name, id)| parameter(name, UniqueIdentifier, id));
-        own.into_iter().chain(others).collect()
+        own.into_iter().chain([services_parameter(&self.services)]).chain(others).collect()
     }
 }
 
 fn receipt_of(rows: Vec<Vec<Value>>) -> Result<Receipt> {
-    let mut receipt = Receipt::default();
+    let (mut receipt, mut pieces) = (Receipt::default(), Vec::new());
     for row in rows {
-        if let [Value::Int(id), handle, code, reason] = &row[..] {
-            let code = code.as_int().map(|code| code as i32);
-            receipt.outcomes.push(Outcome { id: *id, handle: handle.as_guid(), code, reason: text(reason) });
-        } else {
-            receipt.messages.push(message_of(&row).ok_or(Error::UnreadableReceipt)?);
+        match &row[..] {
+            [Value::Int(id), handle, code, reason] => {
+                let code = code.as_int().map(|code| code as i32);
+                receipt.outcomes.push(Outcome { id: *id, handle: handle.as_guid(), code, reason: text(reason) });
+            }
+            [Value::Binary(piece)] => pieces.extend_from_slice(piece),
+            _ => receipt.messages.push(message_of(&row).ok_or(Error::UnreadableReceipt)?),
         }
+    }
+    if !pieces.is_empty() {
+        receipt.messages.last_mut().ok_or(Error::UnreadableReceipt)?.body = Some(pieces.into());
     }
     Ok(receipt)
 }

@@ -13,15 +13,16 @@ use crate::error::{Error, Result};
 /// How often a queue that is off is tried.
 const DISABLED_INTERVAL: Duration = Duration::from_secs(1);
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Queue {
     /// As T-SQL writes it.
-    pub(super) name: String,
+    pub name: String,
     pub services: Vec<String>,
 }
 
-/// RECEIVE cannot choose by service, so a queue's services are all bridged or none.
-pub(super) async fn queues_of(session: &mut Session, bridged: &[String]) -> Result<Vec<Queue>> {
+/// Gives the queues that can be read, and why the other services have none. RECEIVE cannot choose by service, so a queue's
+/// services are all bridged or none.
+pub(super) async fn queues_of(session: &mut Session, bridged: &[String]) -> Result<(Vec<Queue>, Vec<Error>)> {
     if session.run("SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')").await? != [[Value::Int(1)]] {
         return Err(Error::HiddenServices);
     }
@@ -34,13 +35,11 @@ pub(super) async fn queues_of(session: &mut Session, bridged: &[String]) -> Resu
     }
     queues.retain(|_, services| services.iter().any(|service| bridged.contains(service)));
     let found: Vec<_> = queues.values().flatten().collect();
-    if let Some(missing) = bridged.iter().find(|service| !found.contains(service)) {
-        return Err(Error::UnknownService(missing.clone()));
-    }
-    if let Some(other) = found.into_iter().find(|service| !bridged.contains(service)) {
-        return Err(Error::SharedQueue(other.clone()));
-    }
-    Ok(queues.into_iter().map(|(name, services)| Queue { name, services }).collect())
+    let missing = bridged.iter().filter(|service| !found.contains(service)).cloned().map(Error::UnknownService);
+    let others = found.iter().copied().filter(|service| !bridged.contains(service)).cloned().map(Error::SharedQueue);
+    let mistakes = missing.chain(others).collect();
+    queues.retain(|_, services| services.iter().all(|service| bridged.contains(service)));
+    Ok((queues.into_iter().map(|(name, services)| Queue { name, services }).collect(), mistakes))
 }
 
 /// A session that waits on one queue, and receives nothing.
@@ -72,9 +71,6 @@ impl Watcher {
                     tokio::time::sleep(DISABLED_INTERVAL).await;
                 }
                 Err(error) => return Err(error),
-            }
-            if queues_of(&mut self.session, &self.queue.services).await? != [self.queue.clone()] {
-                return Err(Error::QueuesChanged);
             }
         }
     }

@@ -45,10 +45,8 @@ impl PostgresLogin {
     /// `password` is for a URL that has none.
     pub fn new(url: &str, password: Option<String>) -> Result<Self> {
         let (url, root_file) = without_libpq_options(url);
-        // What is wrong with any other text is said by quoting it, and so perhaps the password.
-        let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");
-        let mut config: Config =
-            url.parse().map_err(|error| if is_url { Error::Postgres(error) } else { Error::NotAUrl })?;
+        // The parser's error quotes the text, and so perhaps the password.
+        let mut config: Config = url.parse().map_err(|_| Error::NotAUrl)?;
         match (is_local(&config), config.get_ssl_mode()) {
             (true, SslMode::Prefer) if root_file.is_none() => config.ssl_mode(SslMode::Disable),
             (true, SslMode::Disable) => &mut config,
@@ -154,5 +152,13 @@ mod tests {
             assert_eq!(mode(url), Some(SslMode::Require), "{url}");
         }
         assert_eq!(mode("postgres://a@db.example/b?sslmode=disable"), None);
+    }
+
+    #[test]
+    fn no_part_of_a_bad_url_is_quoted() {
+        for url in ["postgres://a@localhost/b?password=hun&ter2=1", "password=hun ter2=1"] {
+            let error = PostgresLogin::new(url, None).err().unwrap().to_string();
+            assert!(!error.contains("ter2"), "{error}");
+        }
     }
 }
